@@ -6,29 +6,17 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from msgspec import Struct
-
 from git_lot.gates import commands
 from git_lot.gates.environments.loan import Loan, Mount, Site
+from git_lot.gates.job import Job
 from git_lot.gates.process import Cancellation, Ended, run_process
 from git_lot.gates.sandbox import bubblewrap
 from git_lot.gates.slots import Slot
 from git_lot.repo.files import remove
 from git_lot.repo.repository import Repository
-from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import Ending, Run
 from git_lot.runners.launch import Launch
-from git_lot.runners.suite import Suite
-
-
-class Job(Struct, frozen=True):
-    name: str
-    gate: Gate
-    suite: Suite
-    tree: str  # already cut down to the gate's inputs
-    parent: str | None  # the commit that the checkout's history hangs on
-    is_workspace: bool
 
 
 class Execution:
@@ -62,7 +50,13 @@ class Execution:
         tree = self.repo.objects.tree(job.tree)
         site = Site(checkout.root, self.root, directory / "borrowed", tree, self.sandboxed, self._prepare)
         launch = Launch(
-            job.gate, [program, *job.gate.argv[1:]], dict(env), self.root, checkout.root, self.scratch
+            job.gate,
+            [program, *job.gate.argv[1:]],
+            dict(env),
+            self.root,
+            checkout.root,
+            self.scratch,
+            job.only,
         )
         try:
             furnishing = self.loan.furnish(site, launch, job.is_workspace)
@@ -73,10 +67,11 @@ class Execution:
                 [*furnishing.prelude, *launch.argv], job.gate.cwd, launch.env, furnishing.mounts
             )
             report = job.suite.read(launch, self.log, ended.exit_code)
+            footprint = job.suite.observe(launch)
         finally:
             self.loan.tidy(site)
         altered, was_damaged = checkout.sweep()
-        return Run(*ended, tuple(altered), report), was_damaged
+        return Run(*ended, tuple(altered), report, footprint), was_damaged
 
     def _look_up(self, word: str, path: str, mounts: Sequence[Mount]) -> str:
         """In what was just prepared, which the gate may see at another place than we do."""

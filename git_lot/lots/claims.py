@@ -10,7 +10,7 @@ from git_lot.lots.terms import Terms, is_signed, terms_for
 from git_lot.rules.commits import Commit
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.receipts import Receipt
-from git_lot.rules.revisions import Approval, Revision, standing
+from git_lot.rules.revisions import Approval, Revision, revisions_in_force
 
 
 def accepted_terms(
@@ -30,7 +30,7 @@ def accepted_terms(
     accepted = []
     refusals: list[Problem] = []
     excuses: list[Problem] = []
-    for revision in standing(revisions, objects.tree(base_tree), objects.tree(tree))[0]:
+    for revision in revisions_in_force(revisions, objects.tree(base_tree), objects.tree(tree))[0]:
         if is_signed(revision, approvers) if approvers else accept_all or session.ledger.decision(revision):
             accepted.append(revision)
             continue

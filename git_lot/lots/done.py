@@ -11,7 +11,7 @@ from git_lot.lots.session import Session, collecting
 from git_lot.lots.upkeep import keep, keep_within_bounds
 from git_lot.lots.verify import judge_work
 from git_lot.lots.work import DEFAULT_FLOW, Work
-from git_lot.repo import moves
+from git_lot.repo import branch_updates
 from git_lot.repo.refs import add_notes
 from git_lot.repo.signing import identity
 from git_lot.repo.snapshot import take_snapshot
@@ -148,7 +148,7 @@ def _commit(work: Work, result: Judgement, message: str) -> None:
 def _move(work: Work, sealed: Sealed, lock: int) -> None:
     session, repo, tree = work.session, work.session.repo, work.snapshot.tree
     git, ref = repo.git.holding(lock), work.branch or "HEAD"
-    with moves.index_draft(repo, git) as draft:
+    with branch_updates.index_draft(repo, git) as draft:
         staged = draft.text("write-tree")
         was_staged = {
             change.path for change in repo.objects.diff(repo.objects.tree_of(work.head), staged) if change.new
@@ -172,9 +172,9 @@ def _move(work: Work, sealed: Sealed, lock: int) -> None:
             ),
         )
         number = session.ledger.add_intent(intent)
-        moves.stage_tree(repo, draft, tree, staged)
+        branch_updates.stage_tree(repo, draft, tree, staged)
         reason = f"lot done: {repo.objects.commit(sealed.commit).subject}"
-        if not moves.swap_ref(repo, git, ref, sealed.commit, work.head, reason):
+        if not branch_updates.swap_ref(repo, git, ref, sealed.commit, work.head, reason):
             raise _drift("the branch")
-        moves.publish_index(repo)
+        branch_updates.publish_index(repo)
     close_commit(session, number, intent)

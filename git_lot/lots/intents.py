@@ -6,17 +6,17 @@ from contextlib import contextmanager
 
 from git_lot.ledger.records import Intent
 from git_lot.lots.session import Session
-from git_lot.repo import moves
+from git_lot.repo import branch_updates
 from git_lot.repo.git import Git
-from git_lot.repo.honesty import is_being_rewritten, operation_in_progress
 from git_lot.repo.repository import Repository
+from git_lot.repo.workspace_state import is_being_rewritten, operation_in_progress
 
 
 @contextmanager
 def writing(session: Session) -> Iterator[int]:
     """The turn to write, with whatever a killed command left finished first. Yields the lock."""
     with session.repo.writing() as git:
-        moves.release_index(session.repo)
+        branch_updates.release_index(session.repo)
         for number, intent in session.ledger.intents():
             _resume(session, git.held[-1], number, intent)
         yield git.held[-1]
@@ -33,14 +33,14 @@ def _holder(session: Session, intent: Intent) -> Repository | None:
     if path is None:
         return None
     repo = session.repo if path == session.repo.worktree else session.repo.open_other(path)
-    moves.release_index(repo)
+    branch_updates.release_index(repo)
     return repo if (repo.branch() or "HEAD") == intent.ref else None
 
 
 def _resume(session: Session, lock: int, number: int, intent: Intent) -> None:
     holder = _holder(session, intent)
     repo = holder or session.repo
-    moves.clear_ref_locks(repo, intent.ref, intent.new, intent.at)
+    branch_updates.clear_ref_locks(repo, intent.ref, intent.new, intent.at)
     git, now = repo.git.holding(lock), repo.ref(intent.ref)
     if repo.objects.info(intent.new) is None:
         pass  # Pruned, so no ref had reached it.
@@ -48,9 +48,9 @@ def _resume(session: Session, lock: int, number: int, intent: Intent) -> None:
         _follow(repo, git, intent, has_files=holder is not None, resuming=True)
     elif intent.kind == "commit" and now and repo.is_ancestor(intent.new, now):
         if holder and now == intent.new and repo.objects.info(intent.staged):
-            with moves.index_draft(repo, git) as draft:
-                moves.stage_tree(repo, draft, repo.objects.tree_of(intent.new), intent.staged)
-                moves.publish_index(repo)
+            with branch_updates.index_draft(repo, git) as draft:
+                branch_updates.stage_tree(repo, draft, repo.objects.tree_of(intent.new), intent.staged)
+                branch_updates.publish_index(repo)
         close_commit(session, number, intent)
     session.ledger.close_intent(number)
 
@@ -88,8 +88,10 @@ def advance(
         obstacle = _follow(repo, git, intent, has_files=bool(places), resuming=False)
         session.ledger.close_intent(number)
     elif places:
-        with moves.index_draft(repo, git) as draft:
-            obstacle = moves.switch_files(repo, draft, *map(repo.objects.tree_of, (old, new)), dry_run=True)
+        with branch_updates.index_draft(repo, git) as draft:
+            obstacle = branch_updates.switch_files(
+                repo, draft, *map(repo.objects.tree_of, (old, new)), dry_run=True
+            )
     return f"{obstacle} (in '{places[0]}')" if obstacle and places else obstacle
 
 
@@ -97,11 +99,19 @@ def _follow(repo: Repository, git: Git, intent: Intent, *, has_files: bool, resu
     old_tree, new_tree = repo.objects.tree_of(intent.old), repo.objects.tree_of(intent.new)
     moved = "the branch has moved meanwhile"
     if not has_files or old_tree == new_tree:
-        return None if moves.swap_ref(repo, git, intent.ref, intent.new, intent.old, "lot land") else moved
-    with moves.index_draft(repo, git) as draft:
+        return (
+            None
+            if branch_updates.swap_ref(repo, git, intent.ref, intent.new, intent.old, "lot land")
+            else moved
+        )
+    with branch_updates.index_draft(repo, git) as draft:
         if repo.ref(intent.ref) != intent.old:
             return moved
-        if obstacle := moves.switch_files(repo, draft, old_tree, new_tree, resuming=resuming):
+        if obstacle := branch_updates.switch_files(repo, draft, old_tree, new_tree, resuming=resuming):
             return obstacle
-        moves.publish_index(repo)
-        return None if moves.swap_ref(repo, git, intent.ref, intent.new, intent.old, "lot land") else moved
+        branch_updates.publish_index(repo)
+        return (
+            None
+            if branch_updates.swap_ref(repo, git, intent.ref, intent.new, intent.old, "lot land")
+            else moved
+        )

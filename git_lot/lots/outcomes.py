@@ -10,7 +10,7 @@ from git_lot.lots.work import Work
 from git_lot.rules.commits import one_line
 from git_lot.rules.problems import Code, Problem, Verdict, verdict_of
 from git_lot.rules.results import Judgement
-from git_lot.rules.revisions import standing
+from git_lot.rules.revisions import revisions_in_force
 from git_lot.rules.trees import Entry
 
 _AUTHORITY = (Code.APPROVAL_STALE, Code.CLAIM_LOST)
@@ -35,7 +35,7 @@ def revised_in(work: Work, tree: str) -> dict[str, Entry | None]:
     """The operator's revised files that are in force for that tree."""
     objects, revisions = work.session.repo.objects, work.revisions.values()
     deliberate = [revision for revision in revisions if revision.kind == "revise"]
-    return standing(deliberate, objects.tree(work.base_tree), objects.tree(tree))[1]
+    return revisions_in_force(deliberate, objects.tree(work.base_tree), objects.tree(tree))[1]
 
 
 def outcome_of(work: Work, dispatch: Dispatch, opinion: Verdict | None, reason: str) -> Outcome:

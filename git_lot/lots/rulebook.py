@@ -10,8 +10,8 @@ from git_lot.lots.terms import Terms
 from git_lot.rules.contract import Gate
 from git_lot.rules.contract_reading import normal_gate
 from git_lot.rules.digests import digest
-from git_lot.rules.judge import Allowance
-from git_lot.rules.paths import Guard, Touch, link_problems, linked_files, touches
+from git_lot.rules.judge import AcceptedLosses
+from git_lot.rules.paths import ProtectedChange, ProtectedPaths, link_problems, linked_files, touches
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.revisions import Revision
 from git_lot.rules.trees import EMPTY_TREE, LINK
@@ -25,9 +25,9 @@ class Standard(Struct, frozen=True):
     originals: str
     revisions: tuple[Revision, ...]
 
-    def allowance(self, gate: str) -> Allowance:
+    def allowance(self, gate: str) -> AcceptedLosses:
         lost = frozenset(test for revision in self.revisions for test in revision.lost.get(gate, ()))
-        return Allowance(lost, sum(revision.fewer.get(gate, 0) for revision in self.revisions))
+        return AcceptedLosses(lost, sum(revision.fewer.get(gate, 0) for revision in self.revisions))
 
 
 class Rulebook:
@@ -50,7 +50,7 @@ class Rulebook:
         self.gates = self._gates()
         self.suites = {name: self._suite(gate) for name, gate in self.gates.items()}
         self.guards = {name: self._guard(suite) for name, suite in self.suites.items()}
-        self._touches: dict[tuple[Guard, str], list[Touch]] = {}
+        self._touches: dict[tuple[ProtectedPaths, str], list[ProtectedChange]] = {}
         originals = [standard.originals for standard in self.standards]
         self.binding = digest([terms.contract_digest, terms.plans, self.gates, originals, terms.revisions])
 
@@ -92,15 +92,15 @@ class Rulebook:
         added = {change.path for change in changes if change.new and change.new.mode == LINK}
         return sorted(set(known).difference(change.path for change in changes) | added)
 
-    def _guard(self, suite: Suite) -> Guard:
-        guard = Guard(suite.protections, self.terms.contract.tests)
+    def _guard(self, suite: Suite) -> ProtectedPaths:
+        guard = ProtectedPaths(suite.protections, self.terms.contract.tests)
         if not guard.patterns():
             return guard
         trees = [standard.originals for standard in self.standards]
         linked = [linked_files(guard, self._objects.tree(tree), self._links(tree)) for tree in trees]
         return replace(guard, linked=frozenset().union(*linked))
 
-    def touches(self, gate: str, since: str) -> list[Touch]:
+    def touches(self, gate: str, since: str) -> list[ProtectedChange]:
         """How the work differs from that tree in what the gate protects."""
         guard = self.guards[gate]
         if (guard, since) not in self._touches:
@@ -108,7 +108,7 @@ class Rulebook:
             self._touches[guard, since] = touches(guard, self._objects.diff(since, self.tree), *trees)
         return self._touches[guard, since]
 
-    def all_touches(self, since: str) -> list[Touch]:
+    def all_touches(self, since: str) -> list[ProtectedChange]:
         return [touch for gate in self.gates for touch in self.touches(gate, since)]
 
     def tests_changed(self) -> list[str]:

@@ -14,8 +14,8 @@ from git_lot.rules.revisions import (
     REVISION_NAMESPACE,
     Approval,
     Revision,
+    revisions_in_force,
     signed_content,
-    standing,
 )
 from git_lot.rules.trees import Change, Entry
 
@@ -53,7 +53,7 @@ def terms_for(
 ) -> Terms:
     objects = session.repo.objects
     base, candidate = objects.tree(base_tree), objects.tree(tree)
-    in_force, revised = standing(revisions, base, candidate)
+    in_force, revised = revisions_in_force(revisions, base, candidate)
     entry = revised[CONTRACT_PATH] if CONTRACT_PATH in revised else base.entry(CONTRACT_PATH)
     contract = session.contract(entry)
     known = tuple(name for name in dict.fromkeys(plans) if name in contract.lots)

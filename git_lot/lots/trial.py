@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Finished
-from git_lot.gates.execution import Job
 from git_lot.gates.inputs import cut, sees
+from git_lot.gates.job import Job
 from git_lot.gates.schedule import run_side_by_side
 from git_lot.lots.rulebook import Rulebook, Standard
 from git_lot.lots.session import Session
 from git_lot.rules import judge
-from git_lot.rules.paths import Touch
+from git_lot.rules.paths import ProtectedChange
 from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import RAN, Run
@@ -33,30 +33,43 @@ class Trial:
     ) -> None:
         self._session, self._rules, self._engine = session, rules, session.engine
         self._is_workspace, self._on, self._reuse, self._authority = is_workspace, on, reuse, authority
-        self._loan = self._engine.loan(rules.terms.base_tree, rules.terms.contract.borrow)
         self._finished: dict[str, dict[str, Finished]] = {name: {} for name in rules.gates}
 
     def refusals(self, names: Collection[str]) -> Iterator[Problem]:
         for name in names:
             try:
-                self._engine.program(self._loan, name, self._rules.gates[name])
+                self._engine.program(self.job(name, self._rules.tree, self._on))
             except LotError as error:
                 yield from error.problems
+
+    def job(self, name: str, tree: str, on: On) -> Job:
+        rules = self._rules
+        return Job(
+            name=name,
+            gate=rules.gates[name],
+            suite=rules.suites[name],
+            on=on,
+            tree=tree,
+            base_tree=rules.terms.base_tree,
+            parent=rules.parent,
+            borrow=rules.terms.contract.borrow,
+            is_workspace=self._is_workspace,
+        )
 
     def cut(self, name: str, tree: str) -> str:
         session, rules = self._session, self._rules
         return cut(session.repo, session.ledger, rules.gates[name].inputs, tree, rules.terms.base_tree)
 
     def run(self, name: str, tree: str, on: On) -> Run:
-        rules, tree = self._rules, self.cut(name, tree)
+        tree = self.cut(name, tree)
         if tree not in self._finished[name]:
-            job = Job(name, rules.gates[name], rules.suites[name], tree, rules.parent, self._is_workspace)
+            job = self.job(name, tree, on)
             finished = None
             # The baseline that `verify` used serves a landing too, whatever lockfile the base has.
             if on == "base" and self._reuse and not self._is_workspace:
-                finished = self._engine.recall(self._loan, replace(job, is_workspace=True), on)
+                finished = self._engine.recall(replace(job, is_workspace=True))
             if finished is None or not judge.is_whole(finished.run):
-                finished = self._engine.run(self._loan, job, on, reuse=self._reuse, before=self._authority)
+                finished = self._engine.run(job, reuse=self._reuse, before=self._authority)
             self._finished[name][tree] = finished
         return self._finished[name][tree].run
 
@@ -68,7 +81,7 @@ class Trial:
                 return None
             raise
 
-    def with_originals(self, touches: Sequence[Touch]) -> str:
+    def with_originals(self, touches: Sequence[ProtectedChange]) -> str:
         """The candidate with these protected files put back."""
         objects, entries = self._session.repo.objects, {}
         for touch in touches:
@@ -81,7 +94,7 @@ class Trial:
         return objects.edit(self._rules.tree, {**whole, **entries})
 
     def _replay(
-        self, name: str, touches: Sequence[Touch], into: Judgement
+        self, name: str, touches: Sequence[ProtectedChange], into: Judgement
     ) -> tuple[Run | None, list[Problem]]:
         gate = self._rules.gates[name]
         seen = [touch for touch in touches if touch.needs_replay and sees(gate.inputs, touch.path)]

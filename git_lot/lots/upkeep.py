@@ -1,16 +1,13 @@
 """Bounds on what daily use leaves behind. Nothing of an open lot is touched."""
 
 import time
-from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec import Struct
 
+from git_lot.gates.cache_expiry import expire_cache
 from git_lot.lots.session import Session
-from git_lot.repo.files import content_of, remove
-from git_lot.repo.git import Git, decode
-from git_lot.repo.locks import locked
+from git_lot.repo.git import Git
 from git_lot.repo.refs import KEPT, PINS, refs_below, set_own_refs
 from git_lot.repo.repository import Repository
 
@@ -55,7 +52,7 @@ def keep_within_bounds(session: Session) -> None:
 
 def collect(session: Session, bounds: Bounds) -> dict[str, int]:
     removed = _trim_ledger(session, bounds) | _trim_refs(session, bounds)
-    return removed | {"checkouts": _trim_cache(session.repo, bounds)}
+    return removed | {"checkouts": expire_cache(session.repo, bounds.idle_days)}
 
 
 def _trim_ledger(session: Session, bounds: Bounds) -> dict[str, int]:
@@ -113,44 +110,3 @@ def _trim_refs(session: Session, bounds: Bounds) -> dict[str, int]:
         kept = [ref for ref in refs_below(repo, KEPT) if ref < oldest]
         set_own_refs(repo, git, dict.fromkeys(pins + kept))
     return {"pins": len(pins), "kept": len(kept)}
-
-
-def _idle(paths: Iterable[Path], days: float, mark: str = "") -> list[Path]:
-    found = []
-    for path in paths:
-        with suppress(FileNotFoundError):
-            marked = path / mark if (path / mark).exists() else path
-            if marked.stat().st_mtime <= time.time() - days * _DAY:
-                found.append(path)
-    return found
-
-
-def _remove_unless_busy(path: Path, lock: Path) -> bool:
-    try:
-        with locked(lock, wait=False):
-            remove(path)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _trim_cache(repo: Repository, bounds: Bounds) -> int:
-    removed = 0
-    for cache in repo.cache.parent.iterdir():
-        owner = content_of(cache / "owner")
-        is_orphan = bool(owner) and not Path(decode(owner or b"")).exists()
-        days = 0 if is_orphan else bounds.idle_days if cache == repo.cache else Bounds().idle_days
-        for slot in _idle(filter(Path.is_dir, cache.glob("checkouts/*")), days, "used"):
-            removed += _remove_unless_busy(slot, slot.with_suffix(".lock"))
-        # A running gate may be using these, and it does not hold their locks.
-        for shelf in _idle(
-            filter(Path.is_dir, cache.glob("prepared/*")), days if is_orphan else max(days, 1)
-        ):
-            _remove_unless_busy(shelf, shelf.with_suffix(".lock"))
-        for scratch in _idle(cache.glob("scratch/*"), days, "started"):
-            _remove_unless_busy(scratch / "git", scratch / "lock")
-        for leftover in _idle([*cache.glob("tmp*"), *cache.glob("logs/*")], 1):
-            remove(leftover)
-        if is_orphan and not any(path.is_dir() for path in cache.glob("checkouts/*")):
-            remove(cache)
-    return removed

@@ -91,18 +91,15 @@ def judge_work(
 
 def _get_ready(work: Work) -> None:
     """What the base alone decides, while the snapshot is being taken."""
-    from git_lot.gates.execution import Job
+    from git_lot.lots.trial import Trial
 
     session, tree = work.session, work.base_tree
-    loan = session.engine.loan(tree, session.trust_in(tree).borrow)
     # Whatever is wrong here is reported in its turn.
     with suppress(LotError):
         rules = Rulebook(session, terms_for(session, tree, tree), work.base.commit)
         if name := next((name for name, gate in rules.gates.items() if not gate.inputs), None):
-            gate = rules.gates[name]
-            if work.is_slow_to_snapshot:
-                session.engine.fill_checkout(loan, gate, rules.suites[name], tree)
-            session.engine.recipe(loan, Job(name, gate, rules.suites[name], tree, None, True))
+            job = Trial(session, rules, is_workspace=True).job(name, tree, "base")
+            session.engine.warm_up(job, fill_checkout=work.is_slow_to_snapshot)
 
 
 def _judge(work: Work, result: Judgement, gates: Sequence[str], reuse: bool) -> None:

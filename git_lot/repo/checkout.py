@@ -10,7 +10,8 @@ from pathlib import Path
 from git_lot.repo import lfs
 from git_lot.repo.attributes import attribute_files, parents_of
 from git_lot.repo.background import Task
-from git_lot.repo.files import changed_since, make_accessible, remove, stamp, touch, write_whole
+from git_lot.repo.changed_files import changed_since
+from git_lot.repo.files import make_accessible, remove, stamp, touch, write_whole
 from git_lot.repo.git import Git, create_git_dir, nul_joined
 from git_lot.repo.lent_repository import lend_repository
 from git_lot.repo.listing import index_sum, is_large

@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
-from git_lot.repo import honesty
+from git_lot.repo import workspace_state
 from git_lot.repo.attributes import conversion_sources, converting_directories, parents_of
 from git_lot.repo.background import Task
 from git_lot.repo.files import content_of, touch, write_whole
@@ -94,7 +94,7 @@ class _Scratch:
         try:
             listing = Listing.of(repo.git)
             others = Task(lambda: _untracked(repo.git))
-            problems = honesty.unmerged(repo, listing)
+            problems = workspace_state.unmerged(repo, listing)
             stale = listing.paths_unlike(previous)
             directories = parents_of(stale).union(kept.directories if kept else ())
             sources = conversion_sources(repo, directories)
@@ -128,7 +128,7 @@ class _Scratch:
         absent -= stale
         left_out = {path for path, seed in seeds.items() if seed is None}.difference(present)
         absent |= (left_out & untracked) | listing.entries(left_out - untracked).keys()
-        problems += honesty.nested_repositories(repo, sorted(nested))
+        problems += workspace_state.nested_repositories(repo, sorted(nested))
         if problems:
             raise LotError(*problems)
 
@@ -184,7 +184,7 @@ class _Scratch:
         for path, indexed in listing.submodules().items():
             status = _status(f"{self.root}/{path}")
             if path not in listing.flagged and status and stat.S_ISDIR(status.st_mode):
-                state = honesty.submodule_state(self.repo, path, indexed)
+                state = workspace_state.submodule_state(self.repo, path, indexed)
                 if isinstance(state, Problem):
                     problems.append(state)
                 else:

@@ -16,7 +16,7 @@ _NAMED_AT_MOST = 1000  # tests per kind of problem; the log and `git lot show` h
 _REVISE = 'git lot revise -m "<why>"'
 
 
-class Allowance(Struct, frozen=True):
+class AcceptedLosses(Struct, frozen=True):
     """What revisions have accepted for one gate."""
 
     lost: frozenset[str] = frozenset()
@@ -167,7 +167,7 @@ def _unheard(base: Report | None, *later: Report | None) -> list[str]:
 
 
 def comparison_problems(
-    name: str, candidate: Report, base: Run | None, replay: Report | None, allowed: Allowance
+    name: str, candidate: Report, base: Run | None, replay: Report | None, allowed: AcceptedLosses
 ) -> Iterator[Problem]:
     """Tests that ran before must still run. Ids are compared as multisets, since duplicates are legal."""
     before = ran(base.report if base else None)

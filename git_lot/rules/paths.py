@@ -10,7 +10,7 @@ from git_lot.rules.contract import Contract
 from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.protection import Partial, Protection, Role
+from git_lot.rules.protection import ProtectedPart, Protection, Role
 from git_lot.rules.trees import DIRECTORY, EXECUTABLE, FILE, LINK, Change, Entry, Tree
 
 _LONGEST_CHAIN = 40
@@ -32,7 +32,7 @@ def scope_problems(owner: str, scopes: Sequence[tuple[str, ...]], paths: Iterabl
             yield Problem(Code.OUT_OF_SCOPE, f"'{path}' is outside the scope of {owner}", hint, path=path)
 
 
-class Guard(Struct, frozen=True):
+class ProtectedPaths(Struct, frozen=True):
     """All that one gate protects."""
 
     protections: tuple[Protection, ...]
@@ -47,7 +47,7 @@ class Guard(Struct, frozen=True):
             return Role.TEST
         return Role.FIXTURE if Role.FIXTURE in roles or matches(self.declared, path) else None
 
-    def partials(self, path: str) -> list[Partial]:
+    def partials(self, path: str) -> list[ProtectedPart]:
         return [part for item in self.protections for part in item.partial if matches(part.patterns, path)]
 
     def patterns(self) -> list[str]:
@@ -64,7 +64,7 @@ class Guard(Struct, frozen=True):
         return bool(self.role(path)) or any(part.role is Role.HARNESS for part in self.partials(path))
 
 
-class Touch(Struct, frozen=True):
+class ProtectedChange(Struct, frozen=True):
     """A change of a protected file, and what the replay has in its place."""
 
     path: str
@@ -74,7 +74,9 @@ class Touch(Struct, frozen=True):
     is_replayable: bool = True  # False if tests inside a source file have no place to be put back in
 
 
-def touches(guard: Guard, changes: Iterable[Change], originals: Tree, candidate: Tree) -> list[Touch]:
+def touches(
+    guard: ProtectedPaths, changes: Iterable[Change], originals: Tree, candidate: Tree
+) -> list[ProtectedChange]:
     found, changes = [], list(changes)
     for change in changes:
         path, old, new = change
@@ -84,7 +86,7 @@ def touches(guard: Guard, changes: Iterable[Change], originals: Tree, candidate:
             role = guard.role(f"{path}/")
         if role:
             steers = role is Role.HARNESS or any(part.role is Role.HARNESS for part in guard.partials(path))
-            found.append(Touch(path, old, old is not None or steers))
+            found.append(ProtectedChange(path, old, old is not None or steers))
         elif (partials := guard.partials(path)) and (
             touch := _partial_touch(partials, change, originals, candidate)
         ):
@@ -93,8 +95,12 @@ def touches(guard: Guard, changes: Iterable[Change], originals: Tree, candidate:
 
 
 def _allowing_moves(
-    guard: Guard, found: list[Touch], changes: list[Change], originals: Tree, candidate: Tree
-) -> list[Touch]:
+    guard: ProtectedPaths,
+    found: list[ProtectedChange],
+    changes: list[Change],
+    originals: Tree,
+    candidate: Tree,
+) -> list[ProtectedChange]:
     """A source file may be renamed with its tests as they are. The replay then leaves both ends alone."""
 
     def tests_in(tree: Tree, path: str) -> list[object] | None:
@@ -113,8 +119,8 @@ def _allowing_moves(
         if new is None and path in by_path and not by_path[path].is_replayable:
             tests = tests_in(originals, path)
             if successor := next((other for other in added if added[other][1] == tests), None):
-                by_path[path] = Touch(path, None, False, False)
-                by_path[successor] = Touch(successor, added.pop(successor)[0], False, False)
+                by_path[path] = ProtectedChange(path, None, False, False)
+                by_path[successor] = ProtectedChange(successor, added.pop(successor)[0], False, False)
     return list(by_path.values())
 
 
@@ -125,14 +131,16 @@ def _text(tree: Tree, path: str) -> bytes:
     return text
 
 
-def _has_part(partials: list[Partial], tree: Tree, path: str) -> bool:
+def _has_part(partials: list[ProtectedPart], tree: Tree, path: str) -> bool:
     try:
         return any(part.split(_text(tree, path))[0] for part in partials)
     except ValueError:
         return False
 
 
-def _partial_touch(partials: list[Partial], change: Change, originals: Tree, candidate: Tree) -> Touch | None:
+def _partial_touch(
+    partials: list[ProtectedPart], change: Change, originals: Tree, candidate: Tree
+) -> ProtectedChange | None:
     path, old, new = change
     is_code = all(part.role is Role.TEST for part in partials)
     try:
@@ -145,16 +153,18 @@ def _partial_touch(partials: list[Partial], change: Change, originals: Tree, can
                 restored = part.restore(before, restored) if new else restored
     except ValueError:
         if not is_code:
-            return Touch(path, old, True)
+            return ProtectedChange(path, old, True)
         # Putting the whole file back would replay the old code.
-        return Touch(path, new, True, False, False) if _has_part(partials, originals, path) else None
+        return (
+            ProtectedChange(path, new, True, False, False) if _has_part(partials, originals, path) else None
+        )
     if not differs:
         return None
     if new is None:
-        return Touch(path, None if is_code else old, True, rest_same, not is_code)
+        return ProtectedChange(path, None if is_code else old, True, rest_same, not is_code)
     # Even empty, a new file may steer the runner: a nested go.mod hides its tests. And new inline tests
     # may take the ids of a module that is no longer compiled.
-    return Touch(path, restored if old or restored else None, True, rest_same)
+    return ProtectedChange(path, restored if old or restored else None, True, rest_same)
 
 
 def follow(tree: Tree, link: str) -> tuple[list[str], str]:
@@ -188,7 +198,7 @@ def follow(tree: Tree, link: str) -> tuple[list[str], str]:
     return [*chain, place], ""
 
 
-def _is_test_link(guard: Guard, tree: Tree, link: str) -> bool:
+def _is_test_link(guard: ProtectedPaths, tree: Tree, link: str) -> bool:
     role = guard.role(link)
     if role in (Role.TEST, Role.HARNESS) or matches(guard.declared, link) or guard.partials(link):
         return role is not None or guard.holds(link)
@@ -201,7 +211,7 @@ def _is_test_link(guard: Guard, tree: Tree, link: str) -> bool:
     )
 
 
-def _holds_tests(guard: Guard, tree: Tree, directory: str, seen_as: str) -> bool:
+def _holds_tests(guard: ProtectedPaths, tree: Tree, directory: str, seen_as: str) -> bool:
     return any(
         _holds_tests(guard, tree, posixpath.join(directory, name), f"{seen_as}/{name}")
         if entry.mode == DIRECTORY
@@ -210,12 +220,12 @@ def _holds_tests(guard: Guard, tree: Tree, directory: str, seen_as: str) -> bool
     )
 
 
-def linked_files(guard: Guard, tree: Tree, links: Iterable[str]) -> frozenset[str]:
+def linked_files(guard: ProtectedPaths, tree: Tree, links: Iterable[str]) -> frozenset[str]:
     chains = (follow(tree, link)[0] for link in links if _is_test_link(guard, tree, link))
     return frozenset(path for chain in chains for path in chain)
 
 
-def link_problems(guard: Guard, tree: Tree, links: Iterable[str]) -> Iterator[Problem]:
+def link_problems(guard: ProtectedPaths, tree: Tree, links: Iterable[str]) -> Iterator[Problem]:
     for link in links:
         if _is_test_link(guard, tree, link) and (fault := follow(tree, link)[1]):
             hint = "replace it with the file itself, or with a relative link to a tracked file"

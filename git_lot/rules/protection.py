@@ -14,7 +14,7 @@ class Role(StrEnum):
     FIXTURE = "fixture"
 
 
-class Partial(Struct, frozen=True):
+class ProtectedPart(Struct, frozen=True):
     """Files of which only a part is protected, such as a runner's keys in a manifest.
 
     `split` gives (protected part, the rest) as comparable values; the first is falsy if the file has no such
@@ -34,7 +34,8 @@ class Protection(Struct, frozen=True):
     tests: tuple[str, ...] = ()  # files that the runner collects
     fixtures: tuple[str, ...] = ()  # what tests use: test directories, data, snapshots
     harness: tuple[str, ...] = ()  # what steers the run; adding one calls for a replay too
-    partial: tuple[Partial, ...] = ()
+    partial: tuple[ProtectedPart, ...] = ()
+    is_remembered: bool = False  # whether old versions of its harness stay binding: scripts and tools' config
 
     def role(self, path: str) -> Role | None:
         """The role of a wholly protected file."""

@@ -39,6 +39,25 @@ class Report(Struct, frozen=True):
     misses_coverage: bool = False  # a coverage tool said that its threshold was not met
 
 
+class Footprint(Struct, frozen=True):
+    """The files of the tree that a gate's tools said they had loaded, from the repository's root."""
+
+    tests: tuple[str, ...] = ()  # collected as tests, even if they gave none
+    harness: tuple[
+        str, ...
+    ] = ()  # a runner's config, plugins, set-up and transforms; never the code under test
+    code_with_tests: tuple[str, ...] = ()  # source files that hold tests too, such as doctests
+    tool_config: tuple[str, ...] = ()  # what steers a linter, a type checker or a coverage threshold
+    is_complete: bool = True  # False if a tool ended before it had said all that it loaded
+
+
+class Selection(Struct, frozen=True):
+    """Tests to run in one file. A runner may run more of them, never fewer."""
+
+    file: str
+    names: tuple[str, ...] = ()  # of functions, or literal titles, as the source has them; empty for all
+
+
 class Ending(StrEnum):
     EXITED = "exited"
     TIMEOUT = "timeout"
@@ -52,6 +71,14 @@ class Run(Struct, frozen=True):
     log: str  # digest of the output
     altered: tuple[str, ...] = ()  # tracked files that the gate changed
     report: Report | None = None  # None for a gate judged by its exit status alone
+    footprint: Footprint = Footprint()
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it ran to its end and reported every test, whatever their outcomes."""
+        if self.ending is not Ending.EXITED or self.report is None:
+            return False
+        return not (self.report.incomplete or self.report.errors)
 
     @property
     def succeeded(self) -> bool:

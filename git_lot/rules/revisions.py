@@ -52,7 +52,7 @@ def id_digest(test_id: str) -> str:
     return sha256(test_id.encode(errors="surrogatepass")).hexdigest()[:20]
 
 
-def standing(
+def revisions_in_force(
     revisions: Iterable[Revision], base: Tree, candidate: Tree
 ) -> tuple[tuple[Revision, ...], dict[str, Entry | None]]:
     """(the revisions in force, what they put in place of the base's files).

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.trees import Tree
+from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.manifests import join, subdirectories, table, upwards
 from git_lot.runners.runner import runners
-from git_lot.runners.trace import Trace
 from git_lot.runners.wrappers.make import MAKEFILES
 from git_lot.runners.wrappers.packages import manager_of, members, scripts_of
 
@@ -42,7 +42,9 @@ def _test_script(tree: Tree, package: str) -> Found:
         return {}
     gate = Gate((manager_of(tree, package), "test"), cwd=package)
     return {
-        (package, "npm"): gate if Trace(gate, tree).calls else replace(gate, runner=_likely(tree, package))
+        (package, "npm"): gate
+        if CallGraph(gate, tree).calls
+        else replace(gate, runner=_likely(tree, package))
     }
 
 
@@ -51,13 +53,13 @@ def _in_directory(tree: Tree, directory: str) -> Found:
     if not found:
         for member in members(tree, directory):
             found |= _test_script(tree, member)
-    reached = {name for gate in found.values() for name in (gate.runner, *Trace(gate, tree).calls)}
+    reached = {name for gate in found.values() for name in (gate.runner, *CallGraph(gate, tree).calls)}
     for name, runner in runners().items():
         if name not in reached and (gate := runner.detect(tree, directory)):
             found[directory, name] = replace(gate, cwd=directory)
     if not found and any(name in tree.listing(directory) for name in MAKEFILES):
         gate = Gate(("make", "test"), cwd=directory)
-        if Trace(gate, tree).calls:
+        if CallGraph(gate, tree).calls:
             found[directory, "make"] = gate
     return found
 

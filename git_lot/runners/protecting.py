@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from io import StringIO
 
 from git_lot.rules.patterns import below, literal
-from git_lot.rules.protection import Partial
+from git_lot.rules.protection import ProtectedPart
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import Table, is_file, join, lookup, parser_for, upwards
 
@@ -71,7 +71,7 @@ def _take(table: Table, key: tuple[str, ...]) -> object:
     return value
 
 
-def manifest_keys(name: str, patterns: tuple[str, ...], *keys: tuple[str, ...]) -> Partial:
+def manifest_keys(name: str, patterns: tuple[str, ...], *keys: tuple[str, ...]) -> ProtectedPart:
     """Protects some keys of the JSON, TOML or INI files called `name`."""
 
     def split(data: bytes) -> tuple[dict[tuple[str, ...], object], Table]:
@@ -96,4 +96,4 @@ def manifest_keys(name: str, patterns: tuple[str, ...], *keys: tuple[str, ...]) 
             holder[key[-1]] = value
         return _written(name, restored) if restored or base else b""
 
-    return Partial(patterns, split, restore)
+    return ProtectedPart(patterns, split, restore)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_lot.rules.contract import Gate
-from git_lot.rules.protection import Protection
-from git_lot.rules.reports import Report
+from git_lot.rules.protection import ProtectedPart, Protection
+from git_lot.rules.reports import Footprint, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import Launch
 
@@ -45,6 +45,13 @@ class Runner(NamedTuple):
     detect: Callable[[Tree, str], Gate | None] = lambda tree, directory: None
     caches: Callable[[Tree, Call], tuple[str, ...]] = lambda tree, call: ()
     marks: tuple[str, ...] = ()  # text by which a script shows that it starts this runner in its own process
+    # What it loaded in the run that has just ended, while the checkout is still as the gate left it.
+    observe: Callable[[Launch], Footprint] = lambda launch: Footprint()
+    # How to tell the tests from the code in the files of a footprint's `code_with_tests`; it has no patterns.
+    tests_in_code: ProtectedPart | None = None
+    # Given a test file's path, its content and a word: the content with tests added that must all fail, and
+    # whose ids hold that word. None if the file can take none.
+    with_failing_tests: Callable[[str, bytes, str], bytes | None] = lambda path, content, word: None
 
 
 @cache

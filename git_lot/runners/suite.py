@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.protection import Protection
-from git_lot.rules.reports import Report
+from git_lot.rules.reports import Footprint, Report
 from git_lot.rules.trees import Tree
+from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.detection import detect
+from git_lot.runners.footprints import combined
 from git_lot.runners.launch import INSIDE, Launch
 from git_lot.runners.manifests import join
 from git_lot.runners.results import merged, steady
 from git_lot.runners.runner import Call, runner_names, runners
-from git_lot.runners.trace import Trace
 
 __all__ = ["Suite", "detect_gates", "runner_names", "suite_for"]
 
@@ -57,10 +58,16 @@ class Suite(Struct, frozen=True):
         unloaded = tuple(with_tests(report.unloaded, launch))
         return replace(report, unloaded=unloaded, misses_coverage=misses_coverage(log))
 
+    def observe(self, launch: Launch) -> Footprint:
+        try:
+            return combined(runners()[name].observe(launch) for name in self.runners)
+        except (ValueError, OSError, RecursionError):
+            return Footprint(is_complete=False)
+
 
 def suite_for(gate: Gate, tree: Tree) -> Suite:
-    trace = Trace(gate, tree)
-    reporting = dict(trace.calls)
+    graph = CallGraph(gate, tree)
+    reporting = dict(graph.calls)
     named = gate.runner
     if named is None and gate.report:
         named = "junit" if gate.report.endswith(".xml") else "tap"
@@ -69,11 +76,12 @@ def suite_for(gate: Gate, tree: Tree) -> Suite:
     if named == "none":
         reporting = {}
     elif named is not None:
-        unseen = Call(named, (), gate.cwd, tuple(trace.texts))
-        reporting = {named: trace.calls.get(named, [unseen])}
-    reached = [(runners()[name], call) for name, calls in (trace.calls | reporting).items() for call in calls]
-    wrappers = Protection(harness=tuple(dict.fromkeys(trace.harness)), partial=tuple(trace.partial))
-    protections = [wrappers] * bool(trace.harness or trace.partial)
+        unseen = Call(named, (), gate.cwd, tuple(graph.texts))
+        reporting = {named: graph.calls.get(named, [unseen])}
+    reached = [(runners()[name], call) for name, calls in (graph.calls | reporting).items() for call in calls]
+    scripts = tuple(dict.fromkeys(graph.harness))
+    wrappers = Protection(harness=scripts, partial=tuple(graph.partial), is_remembered=True)
+    protections = [wrappers] * bool(graph.harness or graph.partial)
     protections += [runner.protect(tree, call) for runner, call in reached]
     caches = {path for runner, call in reached for path in runner.caches(tree, call)}
     calls = tuple(tuple(calls) for calls in reporting.values())

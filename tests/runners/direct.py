@@ -10,7 +10,7 @@ from support import Project
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.contract_reading import normal_gate
-from git_lot.rules.paths import Guard
+from git_lot.rules.paths import ProtectedPaths
 from git_lot.rules.trees import DIRECTORY, FILE, Entry
 from git_lot.runners.launch import Launch
 from git_lot.runners.suite import runner_names, suite_for
@@ -49,11 +49,16 @@ def suite_of(files, command, **options):
 
 
 def guard_of(files, command, **options):
-    return Guard(suite_of(files, command, **options).protections)
+    return ProtectedPaths(suite_of(files, command, **options).protections)
 
 
 def run(place, files, command, **options):
     """The report of this command, run in a new directory below `place`."""
+    return observed_run(place, files, command, **options)[0]
+
+
+def observed_run(place, files, command, only=(), **options):
+    """As `run`, but it gives the footprint too."""
     top = Path(tempfile.mkdtemp(dir=place))
     root, scratch, log = top / "check out", top / "scratch space", top / "log"
     scratch.mkdir()
@@ -61,13 +66,13 @@ def run(place, files, command, **options):
     gate, suite = gate_of(command, **options), suite_of(files, command, **options)
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST", "PYTHON"))}
     argv = [shutil.which(gate.argv[0]) or gate.argv[0], *gate.argv[1:]]
-    launch = Launch(gate, argv, env | {"CI": "true"}, root, root, scratch)
+    launch = Launch(gate, argv, env | {"CI": "true"}, root, root, scratch, only)
     suite.instrument(launch)
     with log.open("wb") as output:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         status = subprocess.run(launch.argv, cwd=root / gate.cwd, env=launch.env, **streams).returncode
     print(log.read_text(errors="replace"))
-    return suite.read(launch, log, status)
+    return suite.read(launch, log, status), suite.observe(launch)
 
 
 def outcomes(report):

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
-from git_lot.rules.protection import Partial, Protection, Role
+from git_lot.rules.protection import ProtectedPart, Protection, Role
 from git_lot.rules.reports import Case, Outcome, Report, Unloaded
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import INJECTED, Launch
@@ -78,7 +78,7 @@ def protect(tree: Tree, call: Call) -> Protection:
         harness=above(package, CONFIGS),
         partial=(
             manifest_keys("Cargo.toml", around(package, ("Cargo.toml",)), *KEYS),
-            Partial(
+            ProtectedPart(
                 below(package, ("*.rs", *(f"!{glob}" for glob in whole))),
                 split_tests,
                 restore_tests,

@@ -9,7 +9,7 @@ from msgspec import Struct, convert
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
-from git_lot.rules.protection import Partial, Protection
+from git_lot.rules.protection import ProtectedPart, Protection
 from git_lot.rules.reports import BAD, Case, Outcome, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import INJECTED, Launch
@@ -63,7 +63,7 @@ def protect(tree: Tree, call: Call) -> Protection:
         tests=below(call.cwd, ("*_test.go",)),
         fixtures=below(call.cwd, ("testdata/",)),
         harness=above(call.cwd, ("go.work",)),
-        partial=(Partial(around(call.cwd, ("go.mod",)), _split_module, _restore_module),),
+        partial=(ProtectedPart(around(call.cwd, ("go.mod",)), _split_module, _restore_module),),
     )
 
 

@@ -5,7 +5,7 @@ import re
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import is_directory, join
 from git_lot.runners.runner import Call
-from git_lot.runners.wrappers.opening import Command, Opening
+from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.shell import commands_in
 
 PREFIXES = (
@@ -38,7 +38,7 @@ def after_options(
     return args[at:]
 
 
-def open_launcher(tree: Tree, call: Call) -> Opening | None:
+def expand_launcher(tree: Tree, call: Call) -> Expansion | None:
     args = call.args
     if call.program in WITH_RUN:
         verb = after_options(args)
@@ -50,7 +50,7 @@ def open_launcher(tree: Tree, call: Call) -> Opening | None:
         call.program == "npx" and args[:1] == ("-c",)
     ):
         scripts = [re.sub(r"^(npm|pnpm|yarn):", r"\1 run ", word) for word in args if word[:1] != "-"]
-        return Opening(commands_in(tree, "\n".join(scripts), call.cwd), " ".join(args))
+        return Expansion(commands_in(tree, "\n".join(scripts), call.cwd), " ".join(args))
     elif call.program not in PREFIXES:
         return None
     # `-p` is a package or a Python, except to coverage.
@@ -61,4 +61,4 @@ def open_launcher(tree: Tree, call: Call) -> Opening | None:
         words = ("python", *words)
     elif words:
         words = (re.sub(r"(?<=\w)@.*", "", words[0]), *words[1:])
-    return Opening([Command(words, places[-1] if places else call.cwd)], " ".join(call.args))
+    return Expansion([Command(words, places[-1] if places else call.cwd)], " ".join(call.args))

@@ -9,7 +9,7 @@ from git_lot.rules.patterns import literal
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import is_directory, is_file, is_inside, join, text
 from git_lot.runners.runner import Call
-from git_lot.runners.wrappers.opening import Command, Opening
+from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.shell import ROOT, commands_in
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
@@ -98,7 +98,7 @@ class _Makefile:
         return commands
 
 
-def open_make(tree: Tree, call: Call) -> Opening | None:
+def expand_make(tree: Tree, call: Call) -> Expansion | None:
     if call.program not in ("make", "gmake"):
         return None
     # `-Cdir` is `-C dir`.
@@ -109,7 +109,7 @@ def open_make(tree: Tree, call: Call) -> Opening | None:
     for path in call.values("-C", "--directory"):
         directory = join(directory, path)
     if not is_directory(tree, directory):
-        return Opening()
+        return Expansion()
     named = call.values("-f", "--file", "--makefile")
     values = call.values("-C", "-f")
     words = [word for word in args if word[:1] != "-" and word not in values and not word.isdigit()]
@@ -118,4 +118,4 @@ def open_make(tree: Tree, call: Call) -> Opening | None:
         makefile.include(name)
     rivals = [] if named else [literal(join(directory, name)) for name in MAKEFILES]
     commands = makefile.commands([word for word in words if "=" not in word])
-    return Opening(commands, "\n".join(makefile.sources.values()), (*rivals, *makefile.patterns))
+    return Expansion(commands, "\n".join(makefile.sources.values()), (*rivals, *makefile.patterns))

@@ -20,8 +20,8 @@ from git_lot.runners.manifests import (
 )
 from git_lot.runners.protecting import above, manifest_keys
 from git_lot.runners.runner import Call
+from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.launchers import after_options
-from git_lot.runners.wrappers.opening import Command, Opening
 from git_lot.runners.wrappers.shell import commands_in
 
 MANAGERS = ("npm", "pnpm", "yarn")
@@ -85,7 +85,7 @@ def _selected(tree: Tree, package: str, selectors: list[str]) -> list[str]:
     return chosen or everyone
 
 
-def _run_scripts(tree: Tree, packages: list[str], names: list[str], extra: tuple[str, ...] = ()) -> Opening:
+def _run_scripts(tree: Tree, packages: list[str], names: list[str], extra: tuple[str, ...] = ()) -> Expansion:
     commands, texts = [], []
     keys = [f"{hook}{name}" for name in names for hook in ("pre", "", "post")]
     for package in packages:
@@ -94,7 +94,7 @@ def _run_scripts(tree: Tree, packages: list[str], names: list[str], extra: tuple
             texts.append(f"{scripts[key]} {shlex.join(extra) if key in names else ''}")
             commands += commands_in(tree, texts[-1], package)
     manifests = tuple(literal(join(package, "package.json")) for package in packages)
-    return Opening(
+    return Expansion(
         commands,
         "\n".join(texts),
         tuple(pattern for package in packages for pattern in above(package, SETTINGS)),
@@ -102,7 +102,7 @@ def _run_scripts(tree: Tree, packages: list[str], names: list[str], extra: tuple
     )
 
 
-def _open_manager(tree: Tree, call: Call, package: str) -> Opening:
+def _expand_manager(tree: Tree, call: Call, package: str) -> Expansion:
     selecting = MEMBER_OPTIONS + ("-w",) * (call.program == "npm")
     with_values = (
         *DIRECTORY_OPTIONS,
@@ -132,20 +132,20 @@ def _open_manager(tree: Tree, call: Call, package: str) -> Opening:
     if verb in (*RUN, "exec", "x", "dlx"):
         rest = after_options(rest[1:], with_values)
     if not rest or verb in OWN_COMMANDS:
-        return Opening()
+        return Expansion()
     name = VERBS.get(verb, rest[0])
     extra = rest[1:] if call.program != "npm" else call.args[len(own.args) :]
-    opening = _run_scripts(tree, packages, [name], tuple(word for word in extra if word != "--"))
-    if verb in ("exec", "x", "dlx") or (call.program != "npm" and not opening.text):
-        opening = opening._replace(commands=[Command(rest, at) for at in packages])
+    expansion = _run_scripts(tree, packages, [name], tuple(word for word in extra if word != "--"))
+    if verb in ("exec", "x", "dlx") or (call.program != "npm" and not expansion.text):
+        expansion = expansion._replace(commands=[Command(rest, at) for at in packages])
     if is_spread:
         declaration = manifest_keys("package.json", above(package, ("package.json",)), ("workspaces",))
-        harness = (*opening.harness, *above(package, ("pnpm-workspace.yaml",)))
-        opening = opening._replace(harness=harness, partial=(*opening.partial, declaration))
-    return opening
+        harness = (*expansion.harness, *above(package, ("pnpm-workspace.yaml",)))
+        expansion = expansion._replace(harness=harness, partial=(*expansion.partial, declaration))
+    return expansion
 
 
-def open_package_script(tree: Tree, call: Call) -> Opening | None:
+def expand_package_script(tree: Tree, call: Call) -> Expansion | None:
     is_sequence = call.program in ("run-s", "run-p", "npm-run-all", "npm-run-all2")
     is_node_run = call.program == "node" and call.has("--run")
     if not (is_sequence or is_node_run or call.program in MANAGERS + TASK_RUNNERS):
@@ -153,7 +153,7 @@ def open_package_script(tree: Tree, call: Call) -> Opening | None:
     package = nearest(tree, call.cwd, "package.json")
     package = call.cwd if package is None else package
     if call.program in MANAGERS:
-        return _open_manager(tree, call, package)
+        return _expand_manager(tree, call, package)
     if is_node_run:
         return _run_scripts(tree, [package], call.values("--run"))
     given = [
@@ -164,5 +164,5 @@ def open_package_script(tree: Tree, call: Call) -> Opening | None:
     if is_sequence:
         names = [name for glob in given for name in scripts_of(tree, package) if fnmatchcase(name, glob)]
         return _run_scripts(tree, [package], names)
-    opening = _run_scripts(tree, members(tree, package), given + call.values("--target", "--targets"))
-    return opening._replace(harness=(*opening.harness, *above(package, (f"{call.program}.json",))))
+    expansion = _run_scripts(tree, members(tree, package), given + call.values("--target", "--targets"))
+    return expansion._replace(harness=(*expansion.harness, *above(package, (f"{call.program}.json",))))

@@ -10,8 +10,8 @@ from git_lot.runners.manifests import is_file, join, text
 from git_lot.runners.protecting import is_code, is_named_for_tests
 from git_lot.runners.python import shadows
 from git_lot.runners.runner import Call, runners
+from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.launchers import after_options, is_python
-from git_lot.runners.wrappers.opening import Command, Opening
 from git_lot.runners.wrappers.shell import commands_in
 
 SHELLS = ("sh", "bash", "dash", "zsh", "source", ".")
@@ -72,7 +72,7 @@ def is_tooling(path: str, cwd: str) -> bool:
     return not is_code(relative) and (is_named_for_tests(relative) or bool(re.search(TOOLING, relative)))
 
 
-def open_script(tree: Tree, command: Command, path: str) -> Opening:
+def expand_script(tree: Tree, command: Command, path: str) -> Expansion:
     source = text(tree, path)
     is_shell = (
         posixpath.basename(command.words[0]) in SHELLS
@@ -83,14 +83,14 @@ def open_script(tree: Tree, command: Command, path: str) -> Opening:
         commands = commands_in(tree, source, command.cwd, posixpath.dirname(path))
     else:
         commands = _started_by(tree, source, command.cwd)
-    return Opening(commands, source, (literal(path),))
+    return Expansion(commands, source, (literal(path),))
 
 
-def open_interpreter(tree: Tree, call: Call) -> Opening | None:
+def expand_interpreter(tree: Tree, call: Call) -> Expansion | None:
     """`sh -c TEXT`, `python -m MODULE`, and node with a program from node_modules."""
     if call.program in SHELLS and any(re.fullmatch(r"-\w*c", word) for word in call.args[:3]):
         script = "".join(after_options(call.args, ("-o",))[:1])
-        return Opening(commands_in(tree, script, call.cwd), script)
+        return Expansion(commands_in(tree, script, call.cwd), script)
     words = after_options(call.args)
     options = call.args[: len(call.args) - len(words)]
     if is_python(call.program) or call.program.startswith("$"):
@@ -98,7 +98,7 @@ def open_interpreter(tree: Tree, call: Call) -> Opening | None:
         if (module := (*joined[:1], *words)) and (joined or _names_module(options)):
             # Any other module may be one that the work is meant to add.
             harness = shadows(tree, call.cwd, module[0]) if module[0] in TOOL_MODULES else ()
-            return Opening([Command(module, call.cwd)], harness=harness)
+            return Expansion([Command(module, call.cwd)], harness=harness)
     if call.program == "node" and words and "node_modules/" in words[0]:
-        return Opening([Command(words, call.cwd)])
+        return Expansion([Command(words, call.cwd)])
     return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import is_directory, join
-from git_lot.runners.wrappers.opening import Command
+from git_lot.runners.wrappers.expansion import Command
 
 TOKEN = (
     r"(?s)#[^\n]*|\d*[<>]+&?[ \t]*[^\s;&|()]*"  # a comment or a redirection

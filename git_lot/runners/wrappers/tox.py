@@ -9,8 +9,8 @@ from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import Table, join, lookup, nearest, parsed, setting, table, text, words
 from git_lot.runners.protecting import above, files_among, manifest_keys
 from git_lot.runners.runner import Call
-from git_lot.runners.wrappers.opening import Command, Opening
-from git_lot.runners.wrappers.scripts import open_script
+from git_lot.runners.wrappers.expansion import Command, Expansion
+from git_lot.runners.wrappers.scripts import expand_script
 from git_lot.runners.wrappers.shell import commands_in
 
 KEYS = ("commands_pre", "commands", "commands_post")
@@ -77,11 +77,11 @@ def _lines(tree: Tree, call: Call, home: str) -> list[str]:
     return []
 
 
-def open_tox(tree: Tree, call: Call) -> Opening | None:
+def expand_tox(tree: Tree, call: Call) -> Expansion | None:
     if call.program == "nox":
-        opening = open_script(tree, Command(("nox",), call.cwd), join(call.cwd, "noxfile.py"))
+        expansion = expand_script(tree, Command(("nox",), call.cwd), join(call.cwd, "noxfile.py"))
         sessions = call.values("-s", "--session", "--sessions", "-e")
-        return opening._replace(commands=[]) if sessions and "test" not in " ".join(sessions) else opening
+        return expansion._replace(commands=[]) if sessions and "test" not in " ".join(sessions) else expansion
     if call.program != "tox":
         return None
     home = nearest(tree, call.cwd, "tox.ini", "tox.toml", "pyproject.toml", "setup.cfg") or ""
@@ -94,7 +94,7 @@ def open_tox(tree: Tree, call: Call) -> Opening | None:
     ):
         script = re.sub(pattern, meaning, script)
     configs = [path for path in call.values("-c", "--conf") if not path.endswith("pyproject.toml")]
-    return Opening(
+    return Expansion(
         commands_in(tree, script, home),
         f"{script}\n{text(tree, join(home, 'tox.ini'))}",
         (

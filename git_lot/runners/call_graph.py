@@ -3,33 +3,33 @@
 import posixpath
 
 from git_lot.rules.contract import Gate
-from git_lot.rules.protection import Partial
+from git_lot.rules.protection import ProtectedPart
 from git_lot.rules.trees import Tree
 from git_lot.runners.protecting import is_named_for_tests
 from git_lot.runners.runner import Call, runners
-from git_lot.runners.wrappers.launchers import open_launcher
-from git_lot.runners.wrappers.make import open_make
-from git_lot.runners.wrappers.opening import Command, Opening
-from git_lot.runners.wrappers.packages import open_package_script
+from git_lot.runners.wrappers.expansion import Command, Expansion
+from git_lot.runners.wrappers.launchers import expand_launcher
+from git_lot.runners.wrappers.make import expand_make
+from git_lot.runners.wrappers.packages import expand_package_script
 from git_lot.runners.wrappers.scripts import (
+    expand_interpreter,
+    expand_script,
     is_tooling,
-    open_interpreter,
-    open_script,
     runners_within,
     script_of,
 )
-from git_lot.runners.wrappers.tox import open_tox
+from git_lot.runners.wrappers.tox import expand_tox
 
-WRAPPERS = (open_launcher, open_make, open_package_script, open_tox, open_interpreter)
+WRAPPERS = (expand_launcher, expand_make, expand_package_script, expand_tox, expand_interpreter)
 DEEPEST = 24
 
 
-class Trace:
+class CallGraph:
     def __init__(self, gate: Gate, tree: Tree) -> None:
         self.tree = tree
         self.calls: dict[str, list[Call]] = {}  # by runner
         self.harness: list[str] = []
-        self.partial: list[Partial] = []
+        self.partial: list[ProtectedPart] = []
         self.texts: list[str] = []
         self._reaches_runner: dict[Command, bool] = {}
         self._follow(Command(gate.argv, gate.cwd), (), is_own=True)
@@ -50,25 +50,25 @@ class Trace:
             return self._enter_script(command, *script, via, is_own)
         for name in names:
             self.calls.setdefault(name, []).append(call)
-        for open_wrapper in () if names else WRAPPERS:
-            if (opening := open_wrapper(self.tree, call)) is not None:
-                self.harness += opening.harness
-                self.partial += opening.partial
-                return self._enter(opening, via, is_own and not (opening.harness or opening.partial))
+        for expand_wrapper in () if names else WRAPPERS:
+            if (expansion := expand_wrapper(self.tree, call)) is not None:
+                self.harness += expansion.harness
+                self.partial += expansion.partial
+                return self._enter(expansion, via, is_own and not (expansion.harness or expansion.partial))
         return bool(names)
 
-    def _enter(self, opening: Opening, via: tuple[str, ...], is_own: bool) -> bool:
-        self.texts.append(opening.text)
-        via = (*via, opening.text) if opening.text else via
-        reached = [self._follow(command, via, is_own) for command in opening.commands]
+    def _enter(self, expansion: Expansion, via: tuple[str, ...], is_own: bool) -> bool:
+        self.texts.append(expansion.text)
+        via = (*via, expansion.text) if expansion.text else via
+        reached = [self._follow(command, via, is_own) for command in expansion.commands]
         return any(reached)
 
     def _enter_script(
         self, command: Command, path: str, args: tuple[str, ...], via: tuple[str, ...], is_own: bool
     ) -> bool:
-        opening = open_script(self.tree, command, path)
-        call = Call(posixpath.basename(path), args, command.cwd, (*via, opening.text))
-        names = runners_within(opening.text) or [
+        expansion = expand_script(self.tree, command, path)
+        call = Call(posixpath.basename(path), args, command.cwd, (*via, expansion.text))
+        names = runners_within(expansion.text) or [
             name for name, runner in runners().items() if runner.recognises(call)
         ]
         is_test = bool(names) and is_named_for_tests(call.program)
@@ -76,7 +76,7 @@ class Trace:
             named = posixpath.relpath(path, command.cwd or ".")
             self.calls.setdefault(name, []).append(call._replace(args=(*args, named)) if is_test else call)
         # What a test starts is its subject, not its harness.
-        reaches_runner = bool(names) or self._enter(opening, via, is_own=False)
+        reaches_runner = bool(names) or self._enter(expansion, via, is_own=False)
         if not is_test and (is_own or reaches_runner or is_tooling(path, command.cwd)):
-            self.harness += opening.harness
+            self.harness += expansion.harness
         return reaches_runner

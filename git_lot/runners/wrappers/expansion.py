@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from git_lot.rules.protection import Partial
+from git_lot.rules.protection import ProtectedPart
 
 
 class Command(NamedTuple):
@@ -11,8 +11,8 @@ class Command(NamedTuple):
     cwd: str
 
 
-class Opening(NamedTuple):
+class Expansion(NamedTuple):
     commands: Sequence[Command] = ()
     text: str = ""  # the script, recipe or config that holds the commands
     harness: tuple[str, ...] = ()
-    partial: tuple[Partial, ...] = ()
+    partial: tuple[ProtectedPart, ...] = ()

@@ -1,0 +1,21 @@
+"""One run that is asked of the engine."""
+
+from msgspec import Struct
+
+from git_lot.rules.contract import Gate
+from git_lot.rules.reports import Selection
+from git_lot.rules.results import On
+from git_lot.runners.suite import Suite
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    name: str
+    gate: Gate
+    suite: Suite
+    on: On
+    tree: str  # already cut down to the gate's inputs
+    base_tree: str
+    parent: str | None  # the commit that the checkout's history hangs on
+    borrow: tuple[str, ...]  # the contract's
+    is_workspace: bool  # whether the workspace's own dependencies are known to suit the tree
+    only: tuple[Selection, ...] = ()  # empty for the whole suite
