@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from git_lot.rules.problems import Code, LotError
 
+STAND_IN_NAME, STAND_IN_EMAIL = "git lot", "lot@localhost"
+
 # What `git rev-parse --local-env-vars` lists, less config, plus what changes the meaning of our arguments.
 _LOCATING = frozenset(
     "GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY "  # noqa: SIM905
@@ -63,9 +65,17 @@ class Git(Struct, frozen=True):
             name: value for name, value in git.env.items() if not name.startswith(("GIT_CONFIG", "GIT_LFS"))
         }
         env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-        for role in ("AUTHOR", "COMMITTER"):
-            env |= {f"GIT_{role}_NAME": "git lot", f"GIT_{role}_EMAIL": "lot@localhost"}
-        return cls(cwd, env | {"GIT_DIR": str(git_dir)}).configured(f"core.attributesFile={os.devnull}")
+        git = cls(cwd, env | {"GIT_DIR": str(git_dir)})
+        return git.configured(f"core.attributesFile={os.devnull}").as_stand_in()
+
+    def as_stand_in(self) -> "Git":
+        """Git that commits as "git lot", for commits that are not the user's own and need no identity."""
+        return self.using(
+            GIT_AUTHOR_NAME=STAND_IN_NAME,
+            GIT_AUTHOR_EMAIL=STAND_IN_EMAIL,
+            GIT_COMMITTER_NAME=STAND_IN_NAME,
+            GIT_COMMITTER_EMAIL=STAND_IN_EMAIL,
+        )
 
     def configured(self, *settings: str) -> "Git":
         return replace(self, settings=self.settings + settings)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from git_lot.repo import lfs
 from git_lot.repo.files import content_of, remove
-from git_lot.repo.git import create_git_dir
+from git_lot.repo.git import STAND_IN_EMAIL, STAND_IN_NAME, create_git_dir
 from git_lot.repo.repository import Repository
 
 
@@ -33,7 +33,7 @@ def lend_repository(
 
 def _write_commit(git_dir: Path, tree: str, parent: str | None) -> str:
     """By hand, since git can't read the stores from here: they are named as the gate sees them."""
-    person = f"git lot <lot@localhost> {int(time.time())} +0000"
+    person = f"{STAND_IN_NAME} <{STAND_IN_EMAIL}> {int(time.time())} +0000"
     parents = f"parent {parent}\n" if parent else ""
     body = f"tree {tree}\n{parents}author {person}\ncommitter {person}\n\nWork to be judged\n"
     content = f"commit {len(body)}\0{body}".encode()

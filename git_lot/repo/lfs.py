@@ -84,8 +84,7 @@ def fill_in(repo: Repository, tree: str, root: Path, paths: Iterable[str]) -> li
                 heads[path] = file.read(_POINTER_BYTES.stop)
     pointers = [Pointer(oid, path, "") for path, head in heads.items() if (oid := _pointed_at(head))]
     if not all(_place(repo, pointer.oid).exists() for pointer in pointers):
-        nobody = repo.git.configured("user.name=git lot", "user.email=lot@localhost")
-        commit = nobody.text("commit-tree", tree, "-m", "LFS content")
+        commit = repo.git.as_stand_in().text("commit-tree", tree, "-m", "LFS content")
         with _git_lfs(repo, commit) as git:
             _fetch(repo, git, commit)
     for pointer in pointers:
