@@ -5,14 +5,15 @@ from pathlib import Path
 from git_lot.repo.git import Git, create_git_dir, decode
 from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import TreeId
 
 
-def apply_change(repo: Repository, old: str, new: str, onto: str) -> str | list[str]:
+def apply_change(repo: Repository, old: str, new: str, onto: str) -> TreeId | list[str]:
     """The tree `onto` with the change from `old` to `new`, or the paths in conflict."""
     from tempfile import TemporaryDirectory
 
     if onto in (old, new):
-        return new
+        return TreeId(new)
     fetch_missing_blobs(repo, old, new, onto)
     with TemporaryDirectory(dir=repo.cache, prefix="tmp") as name:
         directory = Path(name)
@@ -28,4 +29,4 @@ def apply_change(repo: Repository, old: str, new: str, onto: str) -> str | list[
         reply = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
     if reply.status == 1 and reply.output:
         return [path for path in decode(reply.output).split("\0")[1:] if path]
-    return decode(reply.checked()).partition("\0")[0]
+    return TreeId(decode(reply.checked()).partition("\0")[0])

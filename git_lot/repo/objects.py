@@ -9,6 +9,7 @@ from typing import IO, NamedTuple, cast
 
 from git_lot.repo.git import Git, decode
 from git_lot.rules.commits import Commit
+from git_lot.rules.ids import BlobId, TreeId
 from git_lot.rules.limits import CONFIG_BYTES, MESSAGE_BYTES
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import DIRECTORY, EMPTY_TREE, EXECUTABLE, FILE, LINK, SUBMODULE, Change, Entry
@@ -116,8 +117,8 @@ class Objects:
             self._commits |= {oid: Commit.parse(oid, raw) for oid, raw in raws.items()}
         return [self.commit(oid) for oid in oids]
 
-    def tree_of(self, commit: str | None) -> str:
-        return self.commit(commit).tree if commit else EMPTY_TREE
+    def tree_of(self, commit: str | None) -> TreeId:
+        return TreeId(self.commit(commit).tree if commit else EMPTY_TREE)
 
     def tree(self, oid: str) -> "StoredTree":
         return StoredTree(self, oid)
@@ -164,13 +165,13 @@ class Objects:
                 changes = self._diffs[headings[-1][:40], headings[-1][41:]] = []
             changes.append(parse_change(summary, next(records)))
 
-    def write_blob(self, content: bytes) -> str:
-        return self._git.text("hash-object", "-w", "--no-filters", "--stdin", input=content)
+    def write_blob(self, content: bytes) -> BlobId:
+        return BlobId(self._git.text("hash-object", "-w", "--no-filters", "--stdin", input=content))
 
-    def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
+    def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> TreeId:
         """The tree with these paths set, or removed where None. Links are replaced, never written through."""
         if not entries:
-            return tree
+            return TreeId(tree)
         listing = dict(self.listing(tree))
         inner: dict[str, dict[str, Entry | None]] = {}
         for path, entry in entries.items():
@@ -190,7 +191,7 @@ class Objects:
             elif is_directory:
                 del listing[name]
         if not listing:
-            return EMPTY_TREE
+            return TreeId(EMPTY_TREE)
         kinds = {DIRECTORY: "tree", SUBMODULE: "commit"}
         rows = "".join(
             f"{mode} {kinds.get(mode, 'blob')} {oid}\t{name}\0" for name, (mode, oid) in listing.items()
@@ -198,7 +199,7 @@ class Objects:
         with self._turn:
             oid = self._ask(("mktree", "-z", "--missing", "--batch"), os.fsencode(rows + "\0"))[0]
         self._listings[oid] = listing
-        return oid
+        return TreeId(oid)
 
 
 RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
@@ -238,7 +239,7 @@ class StoredTree:
     """A tree in the object store, as `rules.trees.Tree`."""
 
     def __init__(self, objects: Objects, oid: str) -> None:
-        self._objects, self.oid = objects, oid
+        self._objects, self.oid = objects, TreeId(oid)
         self._files: bytes | None = None
 
     def entry(self, path: str) -> Entry | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from git_lot.repo.git import Git
 from git_lot.repo.remote import NOTES
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.trees import DIRECTORY, EMPTY_TREE, FILE, Entry
 
 PINS = "refs/lots/trees/"
@@ -46,11 +47,11 @@ def notes_on(repo: Repository, notes: str | None, commit: str) -> dict[str, str]
         inner = listing.get(rest[:2])
         if inner is None or inner.mode != DIRECTORY:
             break
-        tree, directory, rest = inner.oid, f"{directory}{rest[:2]}/", rest[2:]
+        tree, directory, rest = TreeId(inner.oid), f"{directory}{rest[:2]}/", rest[2:]
     return found
 
 
-def with_notes(repo: Repository, notes: str | None, blobs: Mapping[str, str]) -> str | None:
+def with_notes(repo: Repository, notes: str | None, blobs: Mapping[str, str]) -> CommitId | None:
     """A notes commit on top of `notes` that has these blobs; `notes` itself if it has them already."""
     entries: dict[str, Entry | None] = {}
     for commit, blob in blobs.items():
@@ -58,18 +59,17 @@ def with_notes(repo: Repository, notes: str | None, blobs: Mapping[str, str]) ->
         if blob not in present.values():
             entries[next(iter(present), f"{commit[:2]}/{commit[2:]}")] = Entry(FILE, blob)
     if not entries:
-        return notes
+        return CommitId(notes) if notes else None
     tree = repo.objects.edit(repo.objects.tree_of(notes), entries)
-    return repo.git.text(
-        "commit-tree", tree, *(["-p", notes] if notes else []), "-m", "Receipts from git lot"
-    )
+    parents = ["-p", notes] if notes else []
+    return CommitId(repo.git.text("commit-tree", tree, *parents, "-m", "Receipts from git lot"))
 
 
 def add_notes(repo: Repository, git: Git, blobs: Mapping[str, str], fetched: str | None = None) -> None:
     """Add to this clone's notes, taking in the remote's, so that `git log --notes=lot` shows them all."""
     ours = notes = repo.ref(NOTES)
     if fetched and not (ours and repo.is_ancestor(fetched, ours)):
-        notes = fetched
+        notes = CommitId(fetched)
         if ours and not repo.is_ancestor(ours, fetched):
             differing = repo.objects.diff(repo.objects.tree_of(fetched), repo.objects.tree_of(ours))
             only_ours = {path.replace("/", ""): new.oid for path, old, new in differing if new and not old}

@@ -5,6 +5,7 @@ import re
 from git_lot.repo.files import content_of
 from git_lot.repo.git import Reply, decode
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError
 
 NOTES = "refs/notes/lot"
@@ -26,7 +27,7 @@ def _failure(remote: str, reply: Reply) -> LotError:
     )
 
 
-def fetch(repo: Repository, remote: str, branch: str | None, *options: str) -> str | None:
+def fetch(repo: Repository, remote: str, branch: str | None, *options: str) -> CommitId | None:
     """Fetch the receipts and the branch, and give its tip; None if the remote has no such branch."""
     # A pattern, because a plain refspec is an error until the first receipt is there.
     refspecs = [f"+{NOTES}*:{fetched_notes(remote)}*"]
@@ -56,7 +57,7 @@ def default_branch(repo: Repository, remote: str) -> str | None:
     return found[1] if found else None
 
 
-def fetch_target(repo: Repository, remote: str, branch: str) -> str | None:
+def fetch_target(repo: Repository, remote: str, branch: str) -> CommitId | None:
     """As `fetch`, but a shallow clone that never had the branch does not get all its history."""
     is_new = repo.is_shallow and not repo.ref(tracking_ref(remote, branch))
     return fetch(repo, remote, branch, *(["--depth=1"] if is_new else []))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 from git_lot.repo.config import Config
 from git_lot.repo.files import content_of
@@ -14,7 +14,10 @@ from git_lot.repo.git import Git, decode
 from git_lot.repo.locks import locked
 from git_lot.repo.objects import Objects
 from git_lot.rules.commits import Commit
+from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError
+
+Id = TypeVar("Id", bound=str)
 
 _POINTERS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
 _QUARANTINE = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH")
@@ -145,11 +148,11 @@ class Repository:
         with locked(self.state_dir / "write.lock") as lock:
             yield self.git.holding(lock)
 
-    def ref(self, name: str) -> str | None:
+    def ref(self, name: str) -> CommitId | None:
         info = self.objects.info(name)
-        return info.oid if info else None
+        return CommitId(info.oid) if info else None
 
-    def head(self) -> str | None:
+    def head(self) -> CommitId | None:
         return self.ref("HEAD")
 
     def branch(self) -> str | None:
@@ -165,8 +168,9 @@ class Repository:
             )
         return self.objects.commit(oid)
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return one if one == other else self.git.answer("merge-base", one, other)
+    def merge_base(self, one: Id, other: Id) -> Id | None:
+        found = one if one == other else self.git.answer("merge-base", one, other)
+        return cast(Id | None, found)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git.answer("merge-base", "--is-ancestor", older, newer) is not None

@@ -8,6 +8,7 @@ from git_lot.repo.git import Git, config_value, create_git_dir, nul_joined
 from git_lot.repo.listing import Listing
 from git_lot.repo.objects import index_info
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import TreeId
 from git_lot.rules.trees import SUBMODULE, Entry
 
 _CONFIG = """\
@@ -78,7 +79,7 @@ def rehash(
         git.run("update-index", "--skip-worktree", "-z", "--stdin", input=nul_joined(flagged))
 
 
-def indexed_tree(repo: Repository, git: Git, last: str | None, changed: set[str]) -> str:
+def indexed_tree(repo: Repository, git: Git, last: str | None, changed: set[str]) -> TreeId:
     """The index's tree, given the last one and the paths that have changed since."""
     if last and len(changed) <= _FEW and repo.objects.info(last):
         entries = Listing.of(git, changed).entries(changed) if changed else {}
@@ -86,7 +87,7 @@ def indexed_tree(repo: Repository, git: Git, last: str | None, changed: set[str]
         # Git may be pruning beside us.
         if all(repo.objects.info(entry.oid) for entry in entries.values() if entry.mode != SUBMODULE):
             return tree
-    return git.text("write-tree")
+    return TreeId(git.text("write-tree"))
 
 
 def snapshot_paths_like(repo: Repository, patterns: Iterable[str], below: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from git_lot.repo.git import decode
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
+from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError
 
 _LITERAL_KEY = ("key::", "ssh-")
@@ -31,7 +32,7 @@ def write_commit(
     original: Commit | None,
     *,
     sign: bool = True,
-) -> str:
+) -> CommitId:
     """A commit with the author of `original`, or the user's own."""
     git = repo.git
     if original and (author := re.fullmatch(r"(.*?) ?<(.*)> (\d+ [+-]\d+)", original.author)):
@@ -49,7 +50,7 @@ def write_commit(
         if signing:
             hint = "check your signer (git config user.signingKey), then run the command again"
             raise LotError.of(Code.SIGNING_FAILED, f"the commit could not be signed: {reply.errors}", hint)
-    return decode(reply.checked()).strip()
+    return CommitId(decode(reply.checked()).strip())
 
 
 def _keygen(

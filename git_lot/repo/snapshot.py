@@ -20,6 +20,7 @@ from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
 from git_lot.repo.scanner import changed_paths
 from git_lot.repo.scratch import create_shadow, indexed_tree, rehash, scratch_dir, scratch_git
+from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
 from git_lot.rules.trees import Entry
@@ -28,10 +29,8 @@ LARGE_FILE_BYTES = 50_000_000
 
 
 class Snapshot(Struct, frozen=True):
-    tree: str
-    flagged: dict[
-        str, str
-    ]  # paths that keep their indexed content, with the flag; none that is merely sparse
+    tree: TreeId
+    flagged: dict[str, str]  # paths that keep their indexed content, with the flag; not sparse ones
     converting: list[str]  # directories below which some attributes file speaks of a conversion
 
 
