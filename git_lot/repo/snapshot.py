@@ -32,6 +32,7 @@ class Snapshot(Struct, frozen=True):
     tree: TreeId
     flagged: dict[str, str]  # paths that keep their indexed content, with the flag; not sparse ones
     converting: list[str]  # directories below which some attributes file speaks of a conversion
+    untracked: list[str]  # paths of the tree that the user's index does not have
 
 
 class _Kept(Struct):
@@ -152,7 +153,9 @@ class _Scratch:
             started,
         )
         write_whole(self.directory / "state", json.dumps(msgspec.to_builtins(state)).encode())
-        return Snapshot(tree, self._visible_flags(listing), converting_directories(sources))
+        return Snapshot(
+            tree, self._visible_flags(listing), converting_directories(sources), sorted(untracked - absent)
+        )
 
     def _visible_flags(self, listing: Listing) -> dict[str, str]:
         if not self.repo.config.enabled("core.sparsecheckout"):

@@ -1,9 +1,14 @@
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support import belongings, cold_tree, script
+
+from git_lot.repo.repository import Repository
+from git_lot.repo.snapshot import take_snapshot
+from git_lot.rules.progress import Progress
 
 
 def snapshot(project, **options):
@@ -61,6 +66,18 @@ def test_a_tracked_file_that_was_gone_comes_back(local):
     local.commit({"a": "1", "b": "2"})
     assert paths(local.write({"a": None})) == ["b"]
     assert paths(local.write({"a": "3"})) == ["a", "b"]
+
+
+def test_it_names_the_paths_that_the_index_lacks(local):
+    def untracked():
+        with closing(Repository(local / ".")) as repo:
+            return take_snapshot(repo, Progress()).untracked
+
+    local.commit({"a": "1", ".gitignore": "ignored\n"})
+    local.write({"a": "2", "d/new": "3", "other": "4", "ignored": "5"})
+    assert untracked() == untracked() == ["d/new", "other"]
+    local.git("add", "other")
+    assert untracked() == ["d/new"]
 
 
 def test_a_directory_that_became_a_cycle_of_links(local):
