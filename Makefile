@@ -23,7 +23,7 @@ lint: .venv/installed
 
 # Man pages, completions, schemas and the reference pages.
 generated: .venv/installed
-	.venv/bin/python -m git_lot.cli.manual
+	.venv/bin/python -m manual
 
 benchmark: .venv/installed .tools/peers/installed
 	.venv/bin/python benchmarks/speed.py $(ARGS)

@@ -84,9 +84,9 @@ def test_pip_compiles_the_modules(venv):
     assert [path for path in modules if not any(path.parent.glob(f"__pycache__/{path.stem}.*"))] == []
 
 
-def test_the_wheel_has_every_file_but_the_generators(build):
+def test_the_wheel_has_every_file_of_the_package(build):
     root = Path(build.sources["wheel"]).parents[1] / "source"
     wanted = {str(path.relative_to(root)) for path in root.glob("git_lot/**/*") if path.is_file()}
     with zipfile.ZipFile(build.sources["wheel"]) as wheel:
         shipped = {name for name in wheel.namelist() if name.startswith("git_lot/")}
-    assert shipped == {name for name in wanted if not name.startswith("git_lot/cli/manual/")}
+    assert shipped == wanted

@@ -11,11 +11,11 @@ from jsonschema import Draft202012Validator
 from support import BROKEN_CALC, CALC, CALC_TESTS, PYTEST_PROJECT, Project, gated
 
 from git_lot.cli.app import COMMANDS
-from git_lot.cli.manual.generated import ROOT
-from git_lot.cli.manual.sources import CONTRACT_TEXT
 from git_lot.rules.contract_reading import parse_contract
 from git_lot.rules.problems import LotError
 from git_lot.runners.suite import runner_names
+from manual.generated import ROOT
+from manual.sources import CONTRACT_TEXT
 
 OUTPUT = json.loads((ROOT / "schemas/output.schema.json").read_text())
 CONTRACT = json.loads((ROOT / "schemas/contract.schema.json").read_text())

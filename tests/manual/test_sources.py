@@ -8,14 +8,14 @@ import subprocess
 import pytest
 
 from git_lot.cli.app import COMMANDS, build
-from git_lot.cli.manual import generated
-from git_lot.cli.manual.completions import kinds_of
-from git_lot.cli.manual.generated import ROOT
-from git_lot.cli.manual.schemas import contract_tables
-from git_lot.cli.manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, PROBLEM_TEXTS, SETTINGS_TEXT
 from git_lot.cli.syntax import describe
 from git_lot.rules import limits
 from git_lot.rules.problems import Code
+from manual import generated
+from manual.completions import kinds_of
+from manual.generated import ROOT
+from manual.schemas import contract_tables
+from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, PROBLEM_TEXTS, SETTINGS_TEXT
 
 FREE_TEXT = {"BINDING", "CMD", "DURATION", "ID", "REASON", "TEXT", "TREE"}
 # Set by git lot for its own processes inside a gate.
@@ -24,15 +24,13 @@ PAGES = sorted(ROOT.glob("man/*/*"))
 
 
 def found_in_code(pattern, leaving_out=()):
-    files = [
-        path for path in ROOT.glob("git_lot/**/*.py") if not path.is_relative_to(ROOT / "git_lot/cli/manual")
-    ]
+    files = ROOT.glob("git_lot/**/*.py")
     files = [path for path in files if not str(path.relative_to(ROOT)).startswith(leaving_out)]
     return {name for path in files for name in re.findall(pattern, path.read_text())}
 
 
 def test_nothing_has_drifted():
-    assert list(generated.stale(ROOT)) == [], "run: python -m git_lot.cli.manual"
+    assert list(generated.stale(ROOT)) == [], "run: make generated"
 
 
 def test_rewriting_mends_and_removes(tmp_path):
@@ -84,7 +82,7 @@ def test_examples_parse(name):
 
 def test_the_prose_names_only_real_commands_and_options():
     root = describe(build())
-    prose = "".join(path.read_text() for path in ROOT.glob("git_lot/cli/manual/texts/*.toml"))
+    prose = "".join(path.read_text() for path in ROOT.glob("manual/texts/*.toml"))
     quotations = re.findall(r"`git lot ([a-z][^`]*)`", prose + (ROOT / "docs/install.md").read_text())
     assert quotations
     for words in map(str.split, quotations):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from git_lot import __version__
-from git_lot.cli.manual.sources import NOTICE
+from manual.sources import NOTICE
 
 RELEASE_DATE = "2026-12-31"  # change it with the version
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from git_lot.cli.app import GROUPS
 from git_lot.cli.help import usage_text
-from git_lot.cli.manual import reference
-from git_lot.cli.manual.document import Block, Heading, Listing, Page, Table, paragraphs
-from git_lot.cli.manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, SETTINGS_TEXT, CommandText
 from git_lot.cli.syntax import Command
 from git_lot.rules.contract import CONTRACT_PATH
+from manual import reference
+from manual.document import Block, Heading, Listing, Page, Table, paragraphs
+from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, SETTINGS_TEXT, CommandText
 
 _COMMON_EXITS = {"2": "The command line is wrong.", "4": "It could not be judged or carried out."}
 _LINE_WIDTH = 70  # of 80 columns, less man's margins

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from git_lot.cli.manual.document import Block, Heading, Listing, Table, paragraphs
-from git_lot.cli.manual.schemas import contract_tables
-from git_lot.cli.manual.sources import CONTRACT_TEXT, PROBLEM_TEXTS, SETTINGS_TEXT
 from git_lot.cli.output import USAGE_EXIT
 from git_lot.rules import limits
 from git_lot.rules.problems import Code
+from manual.document import Block, Heading, Listing, Table, paragraphs
+from manual.schemas import contract_tables
+from manual.sources import CONTRACT_TEXT, PROBLEM_TEXTS, SETTINGS_TEXT
 
 _EXITS = {1: "a gate or test failed", 2: "usage", 3: "a rule forbids it", 4: "it could not be carried out"}
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from git_lot.cli.app import build
-from git_lot.cli.manual import completions, pages, reference, schemas
-from git_lot.cli.manual.document import markdown, roff
 from git_lot.cli.syntax import describe
+from manual import completions, pages, reference, schemas
+from manual.document import markdown, roff
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[1]
 DIRECTORIES = ("man", "completions", "schemas")  # nothing in them is written by hand
 
 

@@ -1,4 +1,0 @@
-"""The generators of the man pages, completions, schemas and reference pages.
-
-After changing a command, a result, the contract or a file in `texts/`: python -m git_lot.cli.manual
-"""

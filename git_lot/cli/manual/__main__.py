@@ -1,4 +1,0 @@
-from git_lot.cli.manual.generated import ROOT, rewrite
-
-for path in rewrite(ROOT):
-    print(path)

@@ -1,0 +1,4 @@
+from manual.generated import ROOT, rewrite
+
+for path in rewrite(ROOT):
+    print(path)
