@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections import Counter
+from collections.abc import Container
 
 from msgspec.structs import replace
 
@@ -70,14 +72,27 @@ def _projects_below(tree: Tree, directory: str) -> list[str]:
     return [at for at in children if any(tree.entry(join(at, name)) for name in MANIFESTS)]
 
 
+def _name(directory: str, kind: str, taken: Container[str]) -> str:
+    """A valid gate name that is not yet taken, whatever characters the directory's name holds."""
+    place = re.sub(r"\W+", "-", directory)[-80:].strip("-")
+    wanted = "-".join(filter(None, ("test", place, kind)))
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}-{number}"
+    return name
+
+
 def detect(tree: Tree, package: str) -> dict[str, Gate]:
     found = _in_directory(tree, package)
-    for project in [] if found else _projects_below(tree, package):
-        found |= _in_directory(tree, project)
+    if not found:
+        for project in _projects_below(tree, package):
+            found |= _in_directory(tree, project)
+    if len(found) == 1:
+        return {"test": next(iter(found.values()))}
+    suites_in = Counter(directory for directory, _ in found)
     gates: dict[str, Gate] = {}
     for (directory, kind), gate in found.items():
-        place = re.sub(r"\W+", "-", directory.removeprefix(package)).strip("-")[-80:]
-        is_shared = sum(at == directory for at, _ in found) > 1
-        name = "-".join(filter(None, ("test", place, kind * is_shared))) if len(found) > 1 else "test"
-        gates[f"{name}-{len(gates)}" if name in gates else name] = gate
+        suffix = kind if suites_in[directory] > 1 else ""
+        gates[_name(directory.removeprefix(package), suffix, gates)] = gate
     return gates

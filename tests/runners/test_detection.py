@@ -93,3 +93,17 @@ def test_projects_below_a_bare_root():
     )
     assert detected(files) == {"test-api": "api: go test ./...: go", "test-web": "web: npm test: jest"}
     assert detected(files, "api/calc") == {"test": "api/calc: go test ./...: go"}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["café", "cafe\u0301", "cafe", "茶"],
+        ["a-b-2", "a b", "a.b", "a-b", "a-b-3"],
+        ["+++", "🙂", "1", "2", 'say "hi"', "x.lock", "a..b"],
+        ["a" + "x" * 200, "b" + "x" * 200],
+    ],
+)
+def test_every_project_gets_a_valid_name_of_its_own(names):
+    files = {f"{name}/package.json": package("jest")["package.json"] for name in names}
+    assert sorted(detected(files).values()) == sorted(f"{name}: npm test: jest" for name in names)
