@@ -11,9 +11,10 @@ from git_lot.rules.contract import Gate
 from git_lot.rules.trees import Tree
 from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.manifests import join, subdirectories, table, upwards
+from git_lot.runners.package_managers import node_manager, node_workspace_members
 from git_lot.runners.runner import runners
 from git_lot.runners.wrappers.make import MAKEFILES
-from git_lot.runners.wrappers.packages import manager_of, members, scripts_of
+from git_lot.runners.wrappers.packages import SCRIPT_MANAGERS, scripts_of
 
 MANIFESTS = (
     "package.json",
@@ -25,14 +26,14 @@ MANIFESTS = (
     "Cargo.toml",
 )
 GROUPS = ("packages", "apps", "services", "libs", "crates", "modules", "projects")
-NO_PROJECTS = ("docs", "doc", "example", "examples", "samples", "vendor", "third_party", "tools", "scripts")
+NOT_PROJECTS = ("docs", "doc", "example", "examples", "samples", "vendor", "third_party", "tools", "scripts")
 PLACEHOLDER = r"""\s*(?:(?:echo\b(?:"[^"]*"|'[^']*'|[^&;|])*+|exit(?: \d+)?|true|:)\s*(?:&&|;)?\s*)*+"""
 
 Found = dict[tuple[str, str], Gate]  # by directory and kind
 
 
-def _likely(tree: Tree, package: str) -> str:
-    """The runner behind a script that we can't see through. With TAP, no results means no pass."""
+def _likely_runner(tree: Tree, package: str) -> str:
+    """Guess the runner of a script that can't be followed. TAP is safe: without results, it does not pass."""
     needed = (
         name for at in upwards(package) for name in table(tree, join(at, "package.json"), "devDependencies")
     )
@@ -42,18 +43,17 @@ def _likely(tree: Tree, package: str) -> str:
 def _test_script(tree: Tree, package: str) -> Found:
     if re.fullmatch(PLACEHOLDER, scripts_of(tree, package).get("test", "")):
         return {}
-    gate = Gate((manager_of(tree, package), "test"), cwd=package)
-    return {
-        (package, "npm"): gate
-        if CallGraph(gate, tree).calls
-        else replace(gate, runner=_likely(tree, package))
-    }
+    manager = node_manager(tree, package).name
+    gate = Gate((manager if manager in SCRIPT_MANAGERS else "npm", "test"), cwd=package)
+    if not CallGraph(gate, tree).calls:
+        gate = replace(gate, runner=_likely_runner(tree, package))
+    return {(package, "npm"): gate}
 
 
 def _in_directory(tree: Tree, directory: str) -> Found:
     found = _test_script(tree, directory)
     if not found:
-        for member in members(tree, directory):
+        for member in node_workspace_members(tree, directory):
             found |= _test_script(tree, member)
     reached = {name for gate in found.values() for name in (gate.runner, *CallGraph(gate, tree).calls)}
     for name, runner in runners().items():
@@ -67,7 +67,7 @@ def _in_directory(tree: Tree, directory: str) -> Found:
 
 
 def _projects_below(tree: Tree, directory: str) -> list[str]:
-    children = [at for at in subdirectories(tree, directory) if posixpath.basename(at) not in NO_PROJECTS]
+    children = [at for at in subdirectories(tree, directory) if posixpath.basename(at) not in NOT_PROJECTS]
     children += [at for group in GROUPS for at in subdirectories(tree, join(directory, group))]
     return [at for at in children if any(tree.entry(join(at, name)) for name in MANIFESTS)]
 

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from git_lot.rules.limits import CONFIG_BYTES
@@ -54,24 +55,27 @@ def subdirectories(tree: Tree, directory: str) -> list[str]:
     ]
 
 
-def shallow_walk(tree: Tree, directory: str, most: int) -> Iterator[str]:
+def shallow_walk(tree: Tree, directory: str, most: int | None = None) -> Iterator[str]:
     """The directory and those below it, nearest first, giving up after `most`."""
     queue = [directory]
-    for _, current in zip(range(most), queue, strict=False):
+    for current in islice(queue, most):
         yield current
         queue += subdirectories(tree, current)
 
 
+def _matching(tree: Tree, directory: str, name: str) -> Iterable[str]:
+    """The directories that one part of a glob leads to."""
+    if name == "**":
+        return shallow_walk(tree, directory)
+    if is_directory(tree, join(directory, name)):
+        return [join(directory, name)]
+    return [at for at in subdirectories(tree, directory) if fnmatchcase(posixpath.basename(at), name)]
+
+
 def directories_matching(tree: Tree, directory: str, glob: str) -> list[str]:
     found = [directory]
-    for part in glob.strip("/").split("/"):
-        if part == "**":
-            found = [below for at in found for below in shallow_walk(tree, at, 500)]
-        elif "*" in part:
-            children = [child for at in found for child in subdirectories(tree, at)]
-            found = [child for child in children if fnmatchcase(posixpath.basename(child), part)]
-        else:
-            found = [join(at, part) for at in found if is_directory(tree, join(at, part))]
+    for name in glob.strip("/").split("/"):
+        found = [below for at in found for below in _matching(tree, at, name)]
     return found
 
 

@@ -16,6 +16,7 @@ from git_lot.gates.environments.touch_ups import touch_up
 from git_lot.repo.files import remove
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import Launch
+from git_lot.runners.package_managers import PNPM, UV
 
 
 class Furnisher:
@@ -123,12 +124,9 @@ class Furnisher:
         uv_name = os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv")
         for item, at in virtualenvs:
             if item.source.match(uv_name) and (os.path.isabs(uv_name) or not item.is_outside):
-                env.setdefault("UV_NO_SYNC", "1")
+                env |= {**UV.run_variables, **env}
                 if uv_name != ".venv":
                     env["UV_PROJECT_ENVIRONMENT"] = str(at)
                 break
         if any(item.kind is Kind.NODE and os.path.isdir(item.source / ".pnpm") for item in self._seen_at):
-            for prefix in ("npm_config_", "pnpm_config_"):
-                env[f"{prefix}verify_deps_before_run"] = "false"
-                env[f"{prefix}confirm_modules_purge"] = "false"
-                env[f"{prefix}package_import_method"] = "clone-or-copy"
+            env |= PNPM.run_variables

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from git_lot.gates.environments.files import names_in
-from git_lot.gates.environments.places import manifest_text, members, strings, within
+from git_lot.gates.environments.places import manifest_text, within
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import lookup
+from git_lot.runners.package_managers import YARN, workspace_directories, workspace_globs
 
 ARCHIVES = (".tgz", ".tar", ".gz")
-YARN_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz")
+YARN_FILES = YARN.borrowed
 
 
 def _manifest(tree: Tree, directory: str) -> object:
@@ -25,13 +26,8 @@ def _manifest(tree: Tree, directory: str) -> object:
 
 def workspace_packages(base: Tree, tree: Tree, directory: str) -> Iterator[str]:
     """The base's globs count too, since `inputs` may have cut the manifest from the tree."""
-    globs = set[str]()
     for source in (base, tree):
-        globs.update(strings(_manifest(source, directory), "workspaces", "workspaces.packages"))
-        pnpm = manifest_text(source, directory, "pnpm-workspace.yaml")
-        if listed := re.search(r"(?ms)^packages:(.*?)(?=^\w|\Z)", re.sub(r"#.*", "", pnpm)):
-            globs.update(re.findall(r"""[^\s"',\[\]]+""", listed[1]))
-    return members(tree, directory, sorted(globs - {"-"}))
+        yield from workspace_directories(tree, directory, workspace_globs(source, directory, "node"))
 
 
 def installed_copies(base: Tree, tree: Tree, lender: Path, package: str) -> Iterator[tuple[str, str]]:

@@ -1,8 +1,6 @@
 """Directories of a tree: those that globs name, and where a path can be put."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 
 from git_lot.rules.trees import DIRECTORY, SUBMODULE, Tree
 from git_lot.runners.manifests import is_inside, join, lookup, text, upwards
@@ -17,23 +15,6 @@ def within(directory: str, path: str) -> str | None:
 def subdirectories(tree: Tree, directory: str) -> list[str]:
     entries = tree.listing(directory).items()
     return [posixpath.join(directory, name) for name, entry in entries if entry.mode == DIRECTORY]
-
-
-def members(tree: Tree, directory: str, globs: Iterable[str]) -> Iterator[str]:
-    """The directories that a workspace's globs name."""
-
-    def matching(here: str, names: list[str]) -> Iterator[str]:
-        if not names:
-            yield here
-            return
-        if names[0] == "**":
-            yield from matching(here, names[1:])
-        for below in subdirectories(tree, here):
-            if fnmatchcase(posixpath.basename(below), names[0]):
-                yield from matching(below, names if names[0] == "**" else names[1:])
-
-    for glob in globs:
-        yield from matching(directory, [name for name in glob.split("/") if name not in ("", ".")])
 
 
 def has_room(tree: Tree, path: str) -> bool:

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from git_lot.gates.environments import pythons, recipes
 from git_lot.gates.environments.inventory import Inventory, is_own_virtualenv
 from git_lot.gates.environments.python_projects import PythonProject, native_sources
-from git_lot.gates.environments.recipes import Lockfile, Recipe
+from git_lot.gates.environments.recipes import Recipe
 from git_lot.gates.environments.terms import Borrowed, Kind, Lender
 from git_lot.gates.environments.toolchains import toolchains
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import upwards
+from git_lot.runners.package_managers import Lockfile, nearest_lockfile
 
 
 class Plan(NamedTuple):
@@ -80,13 +81,16 @@ class Planner:
         borrowed = [item for item in self._found if item not in stale]
         return Plan(borrowed, list(dict.fromkeys(chosen)), stale, self._projects, self._host_sites)
 
+    def _lockfile(self, kind: Kind, directory: str) -> Lockfile | None:
+        return nearest_lockfile(self._tree, directory, kind.value, self._gate.argv)
+
     def _has(self, kind: Kind) -> bool:
         return any(item.kind is kind and item.serves(self._gate.cwd) for item in self._environments)
 
     def _missing(self) -> list[_Need]:
         needs = []
         for kind in self._toolchains:
-            lockfile = None if self._has(kind) else recipes.nearest_lockfile(self._tree, kind, self._gate.cwd)
+            lockfile = None if self._has(kind) else self._lockfile(kind, self._gate.cwd)
             if lockfile and lockfile.has_dependencies(self._tree):
                 needs.append(_Need(lockfile, [], None))
         if self._gate.prepare:
@@ -110,7 +114,7 @@ class Planner:
         users: dict[tuple[Lockfile, Path], list[Borrowed]] = {}
         for item in self._environments:
             directory = self._gate.cwd if item.is_outside else posixpath.dirname(item.path)
-            lockfile = recipes.nearest_lockfile(self._tree, item.kind, directory)
+            lockfile = self._lockfile(item.kind, directory)
             if lockfile and (lender := self._lender_of(item)) and lender not in trusted:
                 users.setdefault((lockfile, lender), []).append(item)
         needs = [
@@ -151,7 +155,7 @@ class Planner:
                 if (edited or not is_workspace) and (
                     self._differs(lender, path) or (edited and _changed_after(lender / path, when))
                 ):
-                    lockfile = recipes.nearest_lockfile(self._tree, Kind.PYTHON, project.directory)
+                    lockfile = self._lockfile(Kind.PYTHON, project.directory)
                     needs.append(_Need(lockfile, [*built, *virtualenvs], _stale_extension(path, lender)))
                     break
         return needs
@@ -162,7 +166,7 @@ def _changed_after(path: Path, when: int) -> bool:
 
 
 def _stale_lockfile(lockfile: Lockfile, lender: Path) -> LotError:
-    tool = lockfile.manager.command.partition(" ")[0]
+    tool = lockfile.manager.name
     message = f"'{lockfile.path}' differs from the one in '{lender}', and '{tool}' is not there to install it"
     hint = (
         f"install {tool}, set the gate's 'prepare', or check out that lockfile and install its dependencies"

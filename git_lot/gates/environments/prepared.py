@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,29 +19,10 @@ from git_lot.repo.locks import locked
 from git_lot.rules.contract import Gate
 from git_lot.rules.trees import DIRECTORY, Tree
 from git_lot.runners.launch import Launch
+from git_lot.runners.package_managers import PACKAGE_MANAGERS
 
-# What an installer needs to reach the user's registries. Gates do not get these.
-_INSTALLER_PREFIXES = ("uv_", "pip_", "poetry_", "pdm_", "npm_", "pnpm_", "yarn_", "corepack_", "ssl_cert_")
-_INSTALLER_SUFFIXES = ("_proxy", "_ca_bundle", "_ca_certs")
-# These would send the installer to an environment outside the checkout, or make it do nothing.
-_MISLEADING = (
-    *(
-        "VIRTUAL_ENV",
-        "CONDA_PREFIX",
-        "UV_PROJECT",
-        "UV_PROJECT_ENVIRONMENT",
-        "UV_NO_SYNC",
-        "UV_SYSTEM_PYTHON",
-    ),
-    *("PIP_TARGET", "PIP_PREFIX", "PIP_USER", "npm_config_local_prefix", "npm_config_global"),
-)
-_IN_THE_CHECKOUT = {
-    "POETRY_VIRTUALENVS_CREATE": "true",
-    "POETRY_VIRTUALENVS_IN_PROJECT": "true",
-    "PIPENV_VENV_IN_PROJECT": "1",
-    "PIPENV_IGNORE_VIRTUALENVS": "1",
-    "PDM_IGNORE_ACTIVE_VENV": "1",
-}
+# What an installer needs to reach the user's registries, beside its own variables. Gates do not get these.
+_NETWORK_VARIABLES = r"(corepack|ssl_cert)_.*|.*_(proxy|ca_bundle|ca_certs)"
 _UNUSED_SECONDS = 14 * 24 * 3600
 
 
@@ -63,7 +45,7 @@ def prepared(
             return kept
         remove(shelf)
         _forget_unused(shelf.parent)
-        site.prepare(recipe.argv, recipe.cwd, _installer_environment(launch), ())
+        _install(recipe, site, launch)
         made = list(_untracked(site, ""))
         found = _borrowable(site, made, base, launch.gate, borrow)
         if all(item.kind in (Kind.METADATA, Kind.EXTENSION) for item in found):
@@ -77,6 +59,16 @@ def prepared(
         rows = [(i.kind, os.fsencode(i.path), i.parts and list(map(os.fsencode, i.parts))) for i in found]
         record.write_bytes(msgpack.encode((bytes(site.root), rows)))
         return Prepared([item._replace(lender=files) for item in found], site.root)
+
+
+def _install(recipe: Recipe, site: Site, launch: Launch) -> None:
+    """Run the command, and undo its changes to other managers' lockfiles, which are not the gate's doing."""
+    paths = [site.checkout / recipe.cwd / name for manager in PACKAGE_MANAGERS for name in manager.rewrites]
+    before = {path: path.read_bytes() for path in paths if path.is_file()}
+    site.prepare(recipe.argv, recipe.cwd, _installer_environment(launch), ())
+    for path, content in before.items():
+        if path.resolve().is_relative_to(site.checkout.resolve()):
+            path.write_bytes(content)
 
 
 def _kept(record: Path, files: Path) -> Prepared | None:
@@ -93,14 +85,18 @@ def _kept(record: Path, files: Path) -> Prepared | None:
 
 
 def _installer_environment(launch: Launch) -> dict[str, str]:
-    settings = {
+    prefixes = tuple(prefix for manager in PACKAGE_MANAGERS for prefix in manager.user_variables)
+    env = {
         name: value
         for name, value in os.environ.items()
-        if name.lower().startswith(_INSTALLER_PREFIXES) or name.lower().endswith(_INSTALLER_SUFFIXES)
+        if name.lower().startswith(prefixes) or re.fullmatch(_NETWORK_VARIABLES, name.lower())
     }
-    # Bytecode written during a run is lost with the overlay.
-    env = {"UV_COMPILE_BYTECODE": "1"} | settings | launch.env | _IN_THE_CHECKOUT
-    return {name: value for name, value in env.items() if name not in _MISLEADING}
+    env |= launch.env
+    withheld = {"VIRTUAL_ENV", "CONDA_PREFIX"}
+    for manager in PACKAGE_MANAGERS:
+        env |= manager.install_variables
+        withheld.update(manager.withheld_variables)
+    return {name: value for name, value in env.items() if name not in withheld}
 
 
 def _untracked(site: Site, directory: str) -> Iterator[str]:

@@ -4,9 +4,10 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from git_lot.gates.environments.places import manifest_text, members, strings, within
+from git_lot.gates.environments.places import manifest_text, strings, within
 from git_lot.rules.trees import DIRECTORY, Tree
 from git_lot.runners.manifests import join, lookup, setting
+from git_lot.runners.package_managers import workspace_directories, workspace_globs
 
 _VERSION_FILES = (
     "tool.setuptools_scm.version_file",
@@ -36,16 +37,15 @@ class PythonProject(NamedTuple):
     version_files: list[str]
     builds_extensions: bool
     extras: list[str]
-    member_globs: list[str]
 
 
 def python_projects(tree: Tree, directories: list[str]) -> list[PythonProject]:
     """The projects in these directories, and the members of their uv workspaces."""
     found = {directory: _project(tree, directory) for directory in directories}
     for project in list(filter(None, found.values())):
-        found |= {
-            path: _project(tree, path) for path in members(tree, project.directory, project.member_globs)
-        }
+        globs = workspace_globs(tree, project.directory, "python")
+        for member in workspace_directories(tree, project.directory, globs):
+            found[member] = _project(tree, member)
     return list(filter(None, found.values()))
 
 
@@ -73,7 +73,6 @@ def _project(tree: Tree, directory: str) -> PythonProject | None:
         list(filter(None, (within(directory, path) for path in versions))),
         bool(re.search(_BUILDS_EXTENSIONS, f"{build_config}{setup}")),
         strings(table, "project.optional-dependencies"),
-        strings(table, "tool.uv.workspace.members"),
     )
 
 

@@ -8,53 +8,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from git_lot.gates.environments.places import manifest_text, within
+from git_lot.gates.environments.places import within
 from git_lot.gates.environments.python_projects import native_sources, python_projects
 from git_lot.gates.environments.pythons import search_path
-from git_lot.gates.environments.terms import Kind
 from git_lot.rules.contract import Gate
 from git_lot.rules.digests import digest
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import upwards
+from git_lot.runners.package_managers import PACKAGE_MANAGERS, Lockfile
 
-
-class Manager(NamedTuple):
-    kind: Kind
-    lockfile: str
-    command: str
-    dependency: str  # a regular expression that matches the lockfile if there is anything to install
-
-
-MANAGERS = (
-    Manager(Kind.PYTHON, "uv.lock", "uv sync --frozen --all-packages", r"(?s)\[\[package]].*\[\[package]]"),
-    Manager(Kind.PYTHON, "poetry.lock", "poetry install --no-interaction", r"\[\[package]]"),
-    Manager(Kind.PYTHON, "pdm.lock", "pdm sync", r"\[\[package]]"),
-    Manager(Kind.PYTHON, "Pipfile.lock", "pipenv sync --dev", r'"version"'),
-    Manager(Kind.NODE, "pnpm-lock.yaml", "pnpm install --frozen-lockfile", r"specifier"),
-    Manager(Kind.NODE, "yarn.lock", "yarn install --frozen-lockfile", r"(?m)^  version"),
-    Manager(Kind.NODE, "bun.lock", "bun install --frozen-lockfile", r"ependencies"),
-    Manager(Kind.NODE, "npm-shrinkwrap.json", "npm ci", r'"node_modules/|"dependencies"'),
-    Manager(Kind.NODE, "package-lock.json", "npm ci", r'"node_modules/|"dependencies"'),
-)
 # Files that pin dependencies but tell us no command, and so count only where the contract gives one.
 _OTHER_LOCKFILES = r".*\.lockb?|.*requirements.*\.txt|constraints.*\.txt|pylock.*\.toml"
-_MANIFESTS = (
-    r"pyproject\.toml|setup\.(py|cfg)|uv\.toml|\.python-version"
-    r"|package\.json|pnpm-workspace\.yaml|\.npmrc|\.yarnrc.*|patches"
+_LOCKFILES = [name for manager in PACKAGE_MANAGERS for name in manager.lockfiles]
+_MANIFESTS = "|".join(
+    [r"pyproject\.toml|setup\.(py|cfg)|\.python-version|package\.json|pnpm-workspace\.yaml|patches"]
+    + [re.escape(name) for manager in PACKAGE_MANAGERS for name in manager.settings]
 )
 _TEST_EXTRAS = ("dev", "test", "testing", "tests")
-
-
-class Lockfile(NamedTuple):
-    manager: Manager
-    directory: str
-
-    @property
-    def path(self) -> str:
-        return posixpath.join(self.directory, self.manager.lockfile)
-
-    def has_dependencies(self, tree: Tree) -> bool:
-        return bool(re.search(self.manager.dependency, manifest_text(tree, "", self.path)))
 
 
 class Recipe(NamedTuple):
@@ -63,19 +33,13 @@ class Recipe(NamedTuple):
     key: str  # of everything that decides the result
 
 
-def nearest_lockfile(tree: Tree, kind: Kind, directory: str) -> Lockfile | None:
-    managers = [manager for manager in MANAGERS if manager.kind is kind]
-    candidates = (Lockfile(manager, above) for above in upwards(directory) for manager in managers)
-    return next((lockfile for lockfile in candidates if tree.entry(lockfile.path)), None)
-
-
 def _files(tree: Tree, cwd: str, pattern: str) -> list[str]:
     names = ((above, name) for above in upwards(cwd) for name in tree.listing(above))
     return [posixpath.join(above, name) for above, name in names if re.fullmatch(pattern, name)]
 
 
 def all_lockfiles(tree: Tree, cwd: str) -> list[str]:
-    return _files(tree, cwd, "|".join((_OTHER_LOCKFILES, *(re.escape(m.lockfile) for m in MANAGERS))))
+    return _files(tree, cwd, "|".join((_OTHER_LOCKFILES, *map(re.escape, _LOCKFILES))))
 
 
 def _recipe(tree: Tree, argv: Sequence[str], cwd: str, lockfiles: list[str], borrow: Sequence[str]) -> Recipe:
@@ -94,7 +58,7 @@ def detected_recipe(
     tree: Tree, lockfile: Lockfile, worktrees: list[Path], borrow: Sequence[str]
 ) -> Recipe | None:
     """None if its tool is not installed, other than in an environment that the recipe is to replace."""
-    tool, *words = lockfile.manager.command.split()
+    tool, words = lockfile.manager.name, lockfile.manager.install.split()
     places = (str(entry) for entry in search_path() if not any(map(entry.is_relative_to, worktrees)))
     if not (program := shutil.which(tool, path=os.pathsep.join(places))):
         return None

@@ -1,57 +1,33 @@
 """npm, pnpm and yarn, and the task runners over them: the scripts of package.json."""
 
-import re
 import shlex
 from fnmatch import fnmatchcase
 
 from git_lot.rules.patterns import literal
 from git_lot.rules.trees import Tree
-from git_lot.runners.manifests import (
-    directories_matching,
-    is_directory,
-    is_file,
-    join,
-    nearest,
-    setting,
-    table,
-    text,
-    upwards,
-    words,
-)
+from git_lot.runners.manifests import is_directory, join, nearest, setting, table, upwards
+from git_lot.runners.package_managers import NPM, PNPM, YARN, node_workspace_members
 from git_lot.runners.protecting import above, manifest_keys
 from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.launchers import after_options
 from git_lot.runners.wrappers.shell import commands_in
 
-MANAGERS = ("npm", "pnpm", "yarn")
+SCRIPT_MANAGERS = {manager.name: manager for manager in (NPM, PNPM, YARN)}
 TASK_RUNNERS = ("turbo", "lerna", "nx")
-SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "node_modules/.bin/")
+SEQUENCE_RUNNERS = ("run-s", "run-p", "npm-run-all", "npm-run-all2")
+# Those of every manager, since a task runner starts one that we don't see.
+SETTINGS = sorted({name for manager in SCRIPT_MANAGERS.values() for name in manager.settings})
 DIRECTORY_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
 MEMBER_OPTIONS = ("--workspace", "--filter", "-F", "--scope")
+OTHER_OPTIONS_WITH_VALUES = ("--loglevel", "--workspace-concurrency", "--from", "--include")
 EVERY_MEMBER = ("--workspaces", "-ws", "--ws", "-r", "--recursive")
-VERBS = {"t": "test", "tst": "test", "cit": "test", "it": "test"}
+ALIASES = {"t": "test", "tst": "test", "cit": "test", "it": "test"}
 RUN = ("run", "run-script")
+EXEC = ("exec", "x", "dlx")
 OWN_COMMANDS = ("install", "i", "ci", "add", "audit", "pack", "publish", "why", "dedupe")
 
-
-def members(tree: Tree, root: str) -> list[str]:
-    """The directories of a workspace's packages."""
-    declared = setting(tree, join(root, "package.json"), "workspaces")
-    globs = words(declared.get("packages") if isinstance(declared, dict) else declared)
-    if listed := re.search(r"(?ms)^packages:(.*?)(?=^\w|\Z)", text(tree, join(root, "pnpm-workspace.yaml"))):
-        globs = re.findall(r"""(?:^|[\s\[,])["']?([!\w.*@][^\s"',\]]*)""", re.sub("#.*", "", listed[1]))
-    excluded = [join(root, glob[1:]).removesuffix("/**") for glob in globs if glob.startswith("!")]
-    found = [
-        at for glob in globs if not glob.startswith("!") for at in directories_matching(tree, root, glob)
-    ]
-    return [
-        at
-        for at in dict.fromkeys(found)
-        if at != root
-        and is_file(tree, join(at, "package.json"))
-        and not any(fnmatchcase(place, glob) for glob in excluded for place in upwards(at))
-    ]
+Words = tuple[str, ...]
 
 
 def scripts_of(tree: Tree, package: str) -> dict[str, str]:
@@ -59,110 +35,129 @@ def scripts_of(tree: Tree, package: str) -> dict[str, str]:
     return {name: script for name, script in scripts.items() if isinstance(script, str)}
 
 
-def manager_of(tree: Tree, package: str) -> str:
-    for at in upwards(package):
-        declared = str(setting(tree, join(at, "package.json"), "packageManager")).partition("@")[0]
-        names = tree.listing(at)
-        if declared in MANAGERS:
-            return declared
-        if "pnpm-lock.yaml" in names or "pnpm-workspace.yaml" in names:
-            return "pnpm"
-        if "yarn.lock" in names or "package-lock.json" in names:
-            return "npm" if "package-lock.json" in names else "yarn"
-    return "npm"
+def _run_scripts(tree: Tree, packages: list[str], names: list[str], arguments: Words = ()) -> Expansion:
+    commands, texts = [], []
+    keys = [f"{hook}{name}" for name in names for hook in ("pre", "", "post")]
+    harness: list[str] = []
+    for package in packages:
+        harness += above(package, (*SETTINGS, "node_modules/.bin/"))
+        scripts = scripts_of(tree, package)
+        for key in filter(scripts.__contains__, keys):
+            texts.append(f"{scripts[key]} {shlex.join(arguments) if key in names else ''}")
+            commands += commands_in(tree, texts[-1], package)
+    manifests = tuple(literal(join(package, "package.json")) for package in packages)
+    used_scripts = manifest_keys("package.json", manifests, *(("scripts", key) for key in keys))
+    return Expansion(commands, "\n".join(texts), tuple(harness), (used_scripts,))
 
 
-def _selected(tree: Tree, package: str, selectors: list[str]) -> list[str]:
+def _member_options(call: Call) -> Words:
+    return (*MEMBER_OPTIONS, "-w") if call.program == "npm" else MEMBER_OPTIONS
+
+
+def _skip_options(call: Call, words: Words) -> Words:
+    return after_options(words, (*DIRECTORY_OPTIONS, *_member_options(call), *OTHER_OPTIONS_WITH_VALUES))
+
+
+def _own_arguments(call: Call) -> Call:
+    """The call without what the manager hands on: for npm all after `--`, else all from the script's name."""
+    if call.program == "npm":
+        end = call.args.index("--") if "--" in call.args else len(call.args)
+        return call._replace(args=call.args[:end])
+    handed_on = _skip_options(call, call.args)
+    if handed_on and handed_on[0] in RUN:
+        handed_on = _skip_options(call, handed_on[1:])
+    return call._replace(args=call.args[: len(call.args) - len(handed_on)])
+
+
+def _selectors_and_command(call: Call) -> tuple[list[str] | None, Words]:
+    """What selects workspace members (None if the call is for one package), and the words from the verb on."""
+    own, words = _own_arguments(call), _skip_options(call, call.args)
+    selectors = own.values(*_member_options(call))
+    if words[:1] == ("workspace",):
+        return list(words[1:2]), words[2:]
+    if words[:1] in (("workspaces",), ("recursive",)):
+        return selectors, _skip_options(call, words[2:] if words[1:2] == ("foreach",) else words[1:])
+    if own.has(*EVERY_MEMBER, *_member_options(call)):
+        return selectors, words
+    return None, words
+
+
+def _selected_members(tree: Tree, package: str, selectors: list[str]) -> list[str]:
     """The members that the selectors name; all of them if that can't be told."""
-    everyone = next(filter(None, (members(tree, at) for at in upwards(package))), [])
+    members = next(filter(None, (node_workspace_members(tree, at) for at in upwards(package))), [])
     chosen = [
         at
-        for at in everyone
+        for at in members
         for selector in selectors
         if fnmatchcase(at, join(package, selector))
         or fnmatchcase(str(setting(tree, join(at, "package.json"), "name")), selector)
     ]
-    return chosen or everyone
+    return chosen or members
 
 
-def _run_scripts(tree: Tree, packages: list[str], names: list[str], extra: tuple[str, ...] = ()) -> Expansion:
-    commands, texts = [], []
-    keys = [f"{hook}{name}" for name in names for hook in ("pre", "", "post")]
-    for package in packages:
-        scripts = scripts_of(tree, package)
-        for key in [key for key in keys if key in scripts]:
-            texts.append(f"{scripts[key]} {shlex.join(extra) if key in names else ''}")
-            commands += commands_in(tree, texts[-1], package)
-    manifests = tuple(literal(join(package, "package.json")) for package in packages)
-    return Expansion(
-        commands,
-        "\n".join(texts),
-        tuple(pattern for package in packages for pattern in above(package, SETTINGS)),
-        (manifest_keys("package.json", manifests, *(("scripts", key) for key in keys)),),
-    )
-
-
-def _expand_manager(tree: Tree, call: Call, package: str) -> Expansion:
-    selecting = MEMBER_OPTIONS + ("-w",) * (call.program == "npm")
-    with_values = (
-        *DIRECTORY_OPTIONS,
-        *selecting,
-        "--loglevel",
-        "--workspace-concurrency",
-        "--from",
-        "--include",
-    )
-    own = call._replace(args=call.args[: call.args.index("--")] if "--" in call.args else call.args)
-    rest = after_options(call.args, with_values)
-    if call.program != "npm":  # the others hand on whatever follows the script's name
-        named = after_options(rest[1:], with_values) if rest[:1] and rest[0] in RUN else rest
-        own = call._replace(args=call.args[: len(call.args) - len(named)])
-    for path in own.values(*DIRECTORY_OPTIONS):
-        package = join(call.cwd, path) if is_directory(tree, join(call.cwd, path)) else package
-    selectors, is_spread = own.values(*selecting), own.has(*EVERY_MEMBER, *selecting)
-    if rest[:1] == ("workspace",):
-        selectors, is_spread, rest = list(rest[1:2]), True, rest[2:]
-    elif rest[:1] in (("workspaces",), ("recursive",)):
-        is_spread, rest = (
-            True,
-            after_options(rest[2:] if rest[1:2] == ("foreach",) else rest[1:], with_values),
-        )
-    packages = _selected(tree, package, selectors) if is_spread else [package]
-    verb = rest[0] if rest else ""
-    if verb in (*RUN, "exec", "x", "dlx"):
-        rest = after_options(rest[1:], with_values)
-    if not rest or verb in OWN_COMMANDS:
-        return Expansion()
-    name = VERBS.get(verb, rest[0])
-    extra = rest[1:] if call.program != "npm" else call.args[len(own.args) :]
-    expansion = _run_scripts(tree, packages, [name], tuple(word for word in extra if word != "--"))
-    if verb in ("exec", "x", "dlx") or (call.program != "npm" and not expansion.text):
-        expansion = expansion._replace(commands=[Command(rest, at) for at in packages])
-    if is_spread:
-        declaration = manifest_keys("package.json", above(package, ("package.json",)), ("workspaces",))
-        harness = (*expansion.harness, *above(package, ("pnpm-workspace.yaml",)))
-        expansion = expansion._replace(harness=harness, partial=(*expansion.partial, declaration))
+def _run_command(tree: Tree, call: Call, packages: list[str], words: Words) -> Expansion | None:
+    """`words` start with the verb. None if the manager runs neither a script nor a program."""
+    verb = words[0] if words else ""
+    if verb in (*RUN, *EXEC):
+        words = _skip_options(call, words[1:])
+    if not words or verb in OWN_COMMANDS:
+        return None
+    handed_on = call.args[len(_own_arguments(call).args) :] if call.program == "npm" else words[1:]
+    arguments = tuple(word for word in handed_on if word != "--")
+    expansion = _run_scripts(tree, packages, [ALIASES.get(verb, words[0])], arguments)
+    # Where no script has that name, pnpm and yarn look for a program.
+    if verb in EXEC or (call.program != "npm" and not expansion.text):
+        return expansion._replace(commands=[Command(words, at) for at in packages])
     return expansion
 
 
+def _expand_manager(tree: Tree, call: Call, package: str) -> Expansion:
+    for path in _own_arguments(call).values(*DIRECTORY_OPTIONS):
+        if is_directory(tree, join(call.cwd, path)):
+            package = join(call.cwd, path)
+    selectors, words = _selectors_and_command(call)
+    packages = [package] if selectors is None else _selected_members(tree, package, selectors)
+    expansion = _run_command(tree, call, packages, words)
+    if expansion is None:
+        return Expansion()
+    if selectors is None:
+        return expansion
+    members = manifest_keys("package.json", above(package, ("package.json",)), ("workspaces",))
+    harness = (*expansion.harness, *above(package, ("pnpm-workspace.yaml",)))
+    return expansion._replace(harness=harness, partial=(*expansion.partial, members))
+
+
+def _script_names(call: Call) -> list[str]:
+    operands = [word for word in call.args if not word.startswith("-") and word not in (*RUN, "run-many")]
+    return [word.partition(" ")[0] for word in operands]
+
+
+def _expand_sequence(tree: Tree, call: Call, package: str) -> Expansion:
+    scripts = scripts_of(tree, package)
+    names = [name for glob in _script_names(call) for name in scripts if fnmatchcase(name, glob)]
+    return _run_scripts(tree, [package], names)
+
+
+def _expand_task_runner(tree: Tree, call: Call, package: str) -> Expansion:
+    names = _script_names(call) + call.values("--target", "--targets")
+    expansion = _run_scripts(tree, node_workspace_members(tree, package), names)
+    return expansion._replace(harness=(*expansion.harness, *above(package, (f"{call.program}.json",))))
+
+
+def _expand_node_run(tree: Tree, call: Call, package: str) -> Expansion:
+    return _run_scripts(tree, [package], call.values("--run"))
+
+
 def expand_package_script(tree: Tree, call: Call) -> Expansion | None:
-    is_sequence = call.program in ("run-s", "run-p", "npm-run-all", "npm-run-all2")
-    is_node_run = call.program == "node" and call.has("--run")
-    if not (is_sequence or is_node_run or call.program in MANAGERS + TASK_RUNNERS):
+    if call.program in SCRIPT_MANAGERS:
+        expand = _expand_manager
+    elif call.program in SEQUENCE_RUNNERS:
+        expand = _expand_sequence
+    elif call.program in TASK_RUNNERS:
+        expand = _expand_task_runner
+    elif call.program == "node" and call.has("--run"):
+        expand = _expand_node_run
+    else:
         return None
     package = nearest(tree, call.cwd, "package.json")
-    package = call.cwd if package is None else package
-    if call.program in MANAGERS:
-        return _expand_manager(tree, call, package)
-    if is_node_run:
-        return _run_scripts(tree, [package], call.values("--run"))
-    given = [
-        word.partition(" ")[0]
-        for word in call.args
-        if not word.startswith("-") and word not in (*RUN, "run-many")
-    ]
-    if is_sequence:
-        names = [name for glob in given for name in scripts_of(tree, package) if fnmatchcase(name, glob)]
-        return _run_scripts(tree, [package], names)
-    expansion = _run_scripts(tree, members(tree, package), given + call.values("--target", "--targets"))
-    return expansion._replace(harness=(*expansion.harness, *above(package, (f"{call.program}.json",))))
+    return expand(tree, call, call.cwd if package is None else package)
