@@ -4,7 +4,7 @@ import json
 
 import pytest
 from environments.lending import package
-from runners.direct import Files
+from runners.direct import Files, guard_of
 from support import script
 
 from git_lot.runners.package_managers import nearest_lockfile, node_workspace_members
@@ -74,3 +74,30 @@ def test_a_large_workspace_is_read_in_full(workspaces):
     files = {f"{member}/package.json": "{}" for member in members}
     tree = Files(files | {"package.json": json.dumps({"workspaces": workspaces})})
     assert node_workspace_members(tree, "") == members
+
+
+@pytest.mark.parametrize(
+    "command", ["pnpm test", "pnpm exec jest", "pnpm -r test", "pnpm install", "run-s test"]
+)
+@pytest.mark.parametrize("cwd", ["", "web"])
+def test_pnpms_settings_are_protected_for_every_call(command, cwd):
+    files = {f"{cwd}/package.json".lstrip("/"): package("app", scripts={"test": "jest"})}
+    guard = guard_of(files, command, cwd=cwd)
+    for name in ("pnpm-workspace.yaml", ".pnpmfile.cjs", ".npmrc"):
+        assert guard.holds(name)
+    assert not guard.holds("index.js")
+
+
+@pytest.mark.slow
+def test_pnpms_settings_cannot_replace_the_test_script(project):
+    project.publish(
+        {
+            ".lot/contract.toml": 'gates.check.run = "pnpm test"',
+            "package.json": package("app", scripts={"test": "grep good a.txt"}),
+            "a.txt": "good\n",
+        }
+    )
+    project.write({"a.txt": "bad\n", "pnpm-workspace.yaml": "scriptShell: /usr/bin/true\n"})
+    project.run("pnpm", "test")
+    assert project.lot("verify")["verdict"] == "fail"
+    project.write({"a.txt": "good too\n", "pnpm-workspace.yaml": "saveExact: true\n"}).passes("verify")

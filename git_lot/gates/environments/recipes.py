@@ -21,7 +21,7 @@ from git_lot.runners.package_managers import PACKAGE_MANAGERS, Lockfile
 _OTHER_LOCKFILES = r".*\.lockb?|.*requirements.*\.txt|constraints.*\.txt|pylock.*\.toml"
 _LOCKFILES = [name for manager in PACKAGE_MANAGERS for name in manager.lockfiles]
 _MANIFESTS = "|".join(
-    [r"pyproject\.toml|setup\.(py|cfg)|\.python-version|package\.json|pnpm-workspace\.yaml|patches"]
+    [r"pyproject\.toml|setup\.(py|cfg)|\.python-version|package\.json|patches"]
     + [re.escape(name) for manager in PACKAGE_MANAGERS for name in manager.settings]
 )
 _TEST_EXTRAS = ("dev", "test", "testing", "tests")

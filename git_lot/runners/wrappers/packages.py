@@ -119,11 +119,11 @@ def _expand_manager(tree: Tree, call: Call, package: str) -> Expansion:
     packages = [package] if selectors is None else _selected_members(tree, package, selectors)
     expansion = _run_command(tree, call, packages, words)
     if expansion is None:
-        return Expansion()
+        return Expansion(harness=above(package, SCRIPT_MANAGERS[call.program].settings))
     if selectors is None:
         return expansion
     members = manifest_keys("package.json", above(package, ("package.json",)), ("workspaces",))
-    harness = (*expansion.harness, *above(package, ("pnpm-workspace.yaml",)))
+    harness = (*expansion.harness, *above(package, SETTINGS))
     return expansion._replace(harness=harness, partial=(*expansion.partial, members))
 
 
