@@ -10,9 +10,8 @@ _TAKE_SNAPSHOTS = ("verify", "done", "status", "snapshot", "revise", "start", "n
 
 def main() -> None:
     args = sys.argv[1:]
-    # Until a command has set its own handlers, an interrupt ends it without a traceback.
-    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
-        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    _reset_signals()
+    _open_standard_streams()
     # Start-up makes many objects and no garbage; a command's whole life is short.
     gc.set_threshold(200_000)
     if args[:2] == ["hook", "stop"] and not {"-h", "--help"} & set(args):
@@ -37,3 +36,21 @@ def main() -> None:
         pass  # The reader has gone.
     # Everything is closed by now, and tearing the interpreter down costs a tenth of a small run.
     os._exit(status)
+
+
+def _reset_signals() -> None:
+    # With SIGCHLD ignored, the system throws exit statuses away, and every child seems to succeed.
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+    # Until a command has set its own handlers, an interrupt ends it without a traceback.
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+
+
+def _open_standard_streams() -> None:
+    """Put the null device in place of a closed one, whose number the next lock or pipe would take."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r"))

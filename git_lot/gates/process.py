@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import subprocess
 import sys
 import time
@@ -77,6 +78,8 @@ def run_process(
                 stderr=output_end,
                 pass_fds=(lock,) if sandboxed else (lock, lifeline_end),
                 start_new_session=True,
+                # Only when needed, since it makes the start slower.
+                preexec_fn=_stop_ignoring_signals if _ignored_signals() else None,
             )
         finally:
             os.close(output_end)
@@ -106,6 +109,17 @@ def run_process(
                 _end_sandbox(process, output)
             process.wait()
     return Ended(ending, process.returncode, time.monotonic() - began, digest.hexdigest())
+
+
+def _ignored_signals() -> list[int]:
+    """Those that a child would ignore too, as under `nohup`. `Popen` resets the two that Python ignores."""
+    numbers = signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}
+    return [number for number in numbers if signal.getsignal(number) is signal.SIG_IGN]
+
+
+def _stop_ignoring_signals() -> None:
+    for number in _ignored_signals():
+        signal.signal(number, signal.SIG_DFL)
 
 
 def _end_sandbox(process: "subprocess.Popen[bytes]", output: int) -> None:

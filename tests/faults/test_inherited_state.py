@@ -1,0 +1,35 @@
+"""The state that a parent process hands down, and what happens to our own process, changes no verdict."""
+
+import os
+import signal
+
+from support import gated
+
+
+def test_an_ignored_sigchld_hides_no_failure(project, sandbox):
+    project.publish(gated("exit 1"))
+    project.stops("exit-status", "verify", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+
+
+def test_a_gate_gets_signals_that_our_parent_ignored_or_blocked(project, sandbox):
+    def deafen():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD, signal.SIGTERM])
+
+    body = 'for name in HUP USR1 TERM; do sh -c "kill -$name \\$\\$" && exit 1; done; exit 0'
+    project.publish(gated(body, gate="timeout = 20"))
+    project.passes("verify", preexec_fn=deafen)
+
+
+def test_closed_standard_descriptors(project, sandbox):
+    project.publish(gated("echo said; exit 1"))
+    closed = project.spawn("verify", preexec_fn=lambda: os.closerange(0, 3))
+    closed.communicate()
+    assert closed.returncode == 1
+    assert project.run("git", "lot", "show", "--log", "check").stdout == "said\n"
+
+
+def test_the_stop_hook_answers_with_its_input_closed(local):
+    stop = local.spawn("hook", "stop", preexec_fn=lambda: os.close(0))
+    assert (*stop.communicate(), stop.returncode) == ("{}\n", "", 0)
