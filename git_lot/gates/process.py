@@ -16,6 +16,7 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Ending
 
 _WARDEN = Path(__file__).with_name("warden.py")
+_TICK = 0.1  # seconds
 
 
 class Ended(NamedTuple):
@@ -23,6 +24,22 @@ class Ended(NamedTuple):
     exit_code: int
     seconds: float
     log: str
+
+
+class _Stopwatch:
+    """Counts the seconds in which this process is not suspended. Read it at least once a tick.
+
+    While we are suspended nobody reads a gate's output or sees it end, so that time is not the gate's.
+    """
+
+    def __init__(self) -> None:
+        self._seconds, self._last_read = 0.0, time.monotonic()
+
+    def read(self) -> float:
+        now = time.monotonic()
+        self._seconds += min(now - self._last_read, 2 * _TICK)
+        self._last_read = now
+        return self._seconds
 
 
 class Cancellation:
@@ -66,7 +83,7 @@ def run_process(
     if not sandboxed:
         argv = [sys.executable, "-I", "-S", str(_WARDEN), str(lifeline_end), *argv]
         env = {**env, "GIT_LOT_LIBRARIES": os.pathsep.join(filter(os.path.isabs, sys.path))}
-    began = time.monotonic()
+    stopwatch = _Stopwatch()
     with open(output, "rb", buffering=0), open(lifeline, "wb") as life, log.open("wb") as sink:
         try:
             process = subprocess.Popen(
@@ -91,10 +108,11 @@ def run_process(
         try:
             # The sandbox or the warden holds the pipe until the last process is gone.
             while ending is Ending.EXITED:
-                left = began + gate.timeout - time.monotonic()
-                if left <= 0 or not watched.poll(left * 1000):
+                if stopwatch.read() >= gate.timeout:
                     ending = Ending.TIMEOUT
                     break
+                if not watched.poll(_TICK * 1000):
+                    continue
                 cancellation.check()
                 if not (chunk := os.read(output, 1 << 16)):
                     process.wait()
@@ -108,7 +126,7 @@ def run_process(
             if sandboxed and process.poll() is None:
                 _end_sandbox(process, output)
             process.wait()
-    return Ended(ending, process.returncode, time.monotonic() - began, digest.hexdigest())
+    return Ended(ending, process.returncode, stopwatch.read(), digest.hexdigest())
 
 
 def _ignored_signals() -> list[int]:

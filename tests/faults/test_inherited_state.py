@@ -2,8 +2,10 @@
 
 import os
 import signal
+import time
 
-from support import gated
+import pytest
+from support import gated, wait_for
 
 
 def test_an_ignored_sigchld_hides_no_failure(project, sandbox):
@@ -33,3 +35,17 @@ def test_closed_standard_descriptors(project, sandbox):
 def test_the_stop_hook_answers_with_its_input_closed(local):
     stop = local.spawn("hook", "stop", preexec_fn=lambda: os.close(0))
     assert (*stop.communicate(), stop.returncode) == ("{}\n", "", 0)
+
+
+@pytest.mark.slow
+def test_time_spent_suspended_is_not_the_gates(project, tmp_path):
+    """The gate prints more than a pipe holds, and so can't end while we are suspended."""
+    body = f"touch {tmp_path}/began; until test -e {tmp_path}/go; do sleep 0.02; done; seq 100000"
+    project.publish(gated(body, gate="timeout = 2"))
+    running = project.spawn("verify")
+    wait_for((tmp_path / "began").exists)
+    running.send_signal(signal.SIGSTOP)
+    (tmp_path / "go").touch()
+    time.sleep(2.2)
+    running.send_signal(signal.SIGCONT)
+    assert running.communicate() and running.returncode == 0
