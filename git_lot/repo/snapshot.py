@@ -189,8 +189,8 @@ class _Scratch:
                 state = workspace_state.submodule_state(self.repo, path, indexed)
                 if isinstance(state, Problem):
                     problems.append(state)
-                else:
-                    found[path] = state
+                    state = indexed
+                found[path] = state
         return found
 
     def _sort_out(

@@ -135,6 +135,13 @@ def test_a_nested_repository_is_refused(local, has_commit, place):
     assert (answer["tree"], answer["problems"][0]["path"]) == (None, place)
 
 
+def test_a_dirty_submodule_is_called_only_that(local):
+    local.git("init", "-q", "sub")
+    local.git("-C", "sub", "commit", "-q", "--allow-empty", "-m", "x")
+    local.commit()
+    assert local.write({"sub/new": ""}).lot("snapshot").codes == {"dirty-submodule"}
+
+
 def test_own_worktrees_inside_are_left_out(local):
     local.commit({"a": "1"})
     local.git("worktree", "add", "-q", "inner")
