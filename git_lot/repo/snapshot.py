@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from git_lot.repo import workspace_state
-from git_lot.repo.attributes import conversion_sources, converting_directories, parents_of
+from git_lot.repo.attributes import conversion_sources, conversions, converting_directories, parents_of
 from git_lot.repo.background import Task
 from git_lot.repo.files import content_of, touch, write_whole
 from git_lot.repo.git import Git
@@ -227,9 +227,16 @@ class _Scratch:
             seeds[path] = indexed.get(path)
             present.append(path)
             if path in untracked and status.st_size > LARGE_FILE_BYTES:
-                size = f"{status.st_size / 1e6:.0f} MB"
-                self.progress.note(f"'{path}' ({size}) is not ignored, so it is part of this lot")
+                self._note_large_file(path, status.st_size)
         return seeds, present
+
+    def _note_large_file(self, path: str, size: int) -> None:
+        if conversions(self.repo.git, [path]).get(path, {}).get("filter") != "lfs":
+            self.progress.note(
+                f"'{path}' ({size / 1e6:.0f} MB) is not ignored, so it is part of this lot and git stores a copy; "
+                "to keep it out, add it to .gitignore or track it with Git LFS, "
+                "then free the space: git lot gc --all && git gc --prune=now"
+            )
 
 
 def _untracked(git: Git) -> set[str]:

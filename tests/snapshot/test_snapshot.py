@@ -166,11 +166,16 @@ def test_a_large_file_is_named_and_stored_once(local):
     local.commit({"a": "1"})
     with (local / "dump").open("wb") as dump:
         dump.truncate(60_000_000)
-    assert "'dump' (60 MB)" in local.passes("snapshot").stderr
+    note = local.passes("snapshot").stderr
+    assert "'dump' (60 MB)" in note and ".gitignore" in note and "LFS" in note
     stored = local.git("count-objects", "-v")
     (local / "dump").touch()
     snapshot(local)
     assert local.git("count-objects", "-v") == stored
+    blob = local.git("hash-object", "dump")
+    local.write({"dump": None}).git("gc", "-q", "--prune=now")
+    assert local.run("git", "cat-file", "-e", blob, check=False).returncode
+    assert paths(local) == ["a"]
 
 
 @pytest.mark.parametrize("name", ["git/index", "git/config", "git/HEAD", "listing", "state", "git", "."])
