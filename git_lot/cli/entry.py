@@ -26,14 +26,10 @@ def main() -> None:
             # The snapshot's thread waits on git a dozen times, and must not queue behind imports after each.
             sys.setswitchinterval(0.0003)
         from git_lot.cli.app import invoke
+        from git_lot.cli.output import exit_status
 
-        status = invoke(args)
+        status = exit_status(invoke(args))
         scanner.dismiss()
-    try:
-        sys.stdout.flush()
-        sys.stderr.flush()
-    except OSError:
-        pass  # The reader has gone.
     # Everything is closed by now, and tearing the interpreter down costs a tenth of a small run.
     os._exit(status)
 

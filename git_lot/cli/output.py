@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -22,6 +23,8 @@ _ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 Piece = str | tuple[str, str]  # text, or text and a rich style
+
+_write_errors: list[str] = []
 
 
 def plain(text: str) -> str:
@@ -49,10 +52,24 @@ class Output:
 
     def write(self, text: str) -> None:
         try:
-            self.stream.buffer.write(text.encode(self.stream.encoding, "replace"))
-            self.stream.flush()
-        except BrokenPipeError:
+            self._send(text.encode(self.stream.encoding, "replace"))
+        except OSError as error:
+            # A reader that has gone, such as `head`, has all that it wanted.
+            if not isinstance(error, BrokenPipeError):
+                _write_errors.append(f"can't write to {self.stream.name}: {error.strerror}")
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+
+    def _send(self, data: bytes) -> None:
+        while True:
+            try:
+                data = data[self.stream.buffer.write(data) :]
+                self.stream.flush()
+                if not data:
+                    return
+            except BlockingIOError as error:
+                # Our parent made the pipe non-blocking, and it is full.
+                data = data[error.characters_written :]
+                select.select([], [self.stream], [])
 
     def line(self, *pieces: Piece) -> None:
         styled = [
@@ -103,6 +120,16 @@ class Output:
                 hints[f"full log: git lot show --log {gate}"] = None
         for hint in hints:
             self.hint(hint)
+
+
+def exit_status(status: int) -> int:
+    """The command's own status, unless some of its output could not be written; that is then reported."""
+    Output(sys.stdout).write("")
+    if not _write_errors:
+        return status
+    hint = "send the output to a place with free space, then run the command again"
+    Output(sys.stderr).problems([Problem(Code.STORAGE, _write_errors[0], hint)])
+    return Code.STORAGE.verdict.exit_code
 
 
 def fail_usage(message: str, args: Sequence[str]) -> int:

@@ -1,11 +1,15 @@
 """The state that a parent process hands down, and what happens to our own process, changes no verdict."""
 
+import json
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import gated, wait_for
+
+from git_lot.cli.output import Output
 
 
 def test_an_ignored_sigchld_hides_no_failure(project, sandbox):
@@ -49,3 +53,24 @@ def test_time_spent_suspended_is_not_the_gates(project, tmp_path):
     time.sleep(2.2)
     running.send_signal(signal.SIGCONT)
     assert running.communicate() and running.returncode == 0
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("stream", "args"), [("stdout", ["snapshot", "--json"]), ("stdout", ["-h"]), ("stderr", ["show", "--no"])]
+)
+def test_output_to_a_full_device(local, stream, args):
+    with open("/dev/full", "w") as full:
+        running = local.spawn(*args, **{stream: full})
+    errors = running.communicate()[1]
+    assert running.returncode == 4
+    assert stream == "stderr" or errors.startswith("error: can't write to <stdout>: No space left")
+
+
+def test_long_output_to_a_non_blocking_pipe():
+    source, sink = os.pipe()
+    os.set_blocking(sink, False)
+    with open(source) as reader, open(sink, "w") as writer, ThreadPoolExecutor() as pool:
+        line = pool.submit(reader.readline)
+        Output(writer).json(["x"] * 200_000)
+        assert len(json.loads(line.result())) == 200_000
