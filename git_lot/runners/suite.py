@@ -65,27 +65,36 @@ class Suite(Struct, frozen=True):
             return Footprint(is_complete=False)
 
 
+def _reporting_calls(gate: Gate, graph: CallGraph) -> dict[str, list[Call]]:
+    """The calls whose results are read, by runner. What the contract says wins over what was found."""
+    if gate.runner:
+        name = gate.runner
+    elif gate.report:
+        name = "junit" if gate.report.endswith(".xml") else "tap"
+    elif not graph.calls and (gate.min_passed or gate.strict):
+        name = "tap"  # tests are to be counted, so the exit status is not enough
+    else:
+        return graph.calls
+    if name == "none":
+        return {}
+    unseen = Call(name, (), gate.cwd, tuple(graph.texts))
+    return {name: graph.calls.get(name, [unseen])}
+
+
 def suite_for(gate: Gate, tree: Tree) -> Suite:
     graph = CallGraph(gate, tree)
-    reporting = dict(graph.calls)
-    named = gate.runner
-    if named is None and gate.report:
-        named = "junit" if gate.report.endswith(".xml") else "tap"
-    elif named is None and not reporting and (gate.min_passed or gate.strict):
-        named = "tap"  # tests are to be counted, so the exit status is not enough
-    if named == "none":
-        reporting = {}
-    elif named is not None:
-        unseen = Call(named, (), gate.cwd, tuple(graph.texts))
-        reporting = {named: graph.calls.get(named, [unseen])}
-    reached = [(runners()[name], call) for name, calls in (graph.calls | reporting).items() for call in calls]
-    scripts = tuple(dict.fromkeys(graph.harness))
-    wrappers = Protection(harness=scripts, partial=tuple(graph.partial), is_remembered=True)
-    protections = [wrappers] * bool(graph.harness or graph.partial)
-    protections += [runner.protect(tree, call) for runner, call in reached]
-    caches = {path for runner, call in reached for path in runner.caches(tree, call)}
-    calls = tuple(tuple(calls) for calls in reporting.values())
-    return Suite(tuple(reporting), tuple(protections), tuple(sorted(caches)), calls)
+    reporting = _reporting_calls(gate, graph)
+    protections = []
+    caches: set[str] = set()
+    if graph.harness or graph.partial:
+        scripts = tuple(dict.fromkeys(graph.harness))
+        protections.append(Protection(harness=scripts, partial=tuple(graph.partial), is_remembered=True))
+    for name, calls in (graph.calls | reporting).items():
+        for call in calls:
+            protections.append(runners()[name].protect(tree, call))
+            caches.update(runners()[name].caches(tree, call))
+    reported = tuple(tuple(calls) for calls in reporting.values())
+    return Suite(tuple(reporting), tuple(protections), tuple(sorted(caches)), reported)
 
 
 def detect_gates(tree: Tree, package: str = "") -> dict[str, Gate]:

@@ -38,27 +38,38 @@ def after_options(
     return args[at:]
 
 
-def expand_launcher(tree: Tree, call: Call) -> Expansion | None:
+def _launched(call: Call) -> tuple[str, ...] | None:
+    """The words of the command that this one starts; None if it is no launcher."""
     args = call.args
     if call.program in WITH_RUN:
-        verb = after_options(args)
-        verb = verb[1:] if verb[:1] == ("tool",) else verb
-        if verb[:1] != ("run",):
+        args = after_options(args)
+        if args[:1] == ("tool",):
+            args = args[1:]
+        if args[:1] != ("run",):
             return None
-        args = verb[2:] if call.program == "rustup" else verb[1:]
-    elif call.program in ("concurrently", "cross-env-shell") or (
-        call.program == "npx" and args[:1] == ("-c",)
-    ):
-        scripts = [re.sub(r"^(npm|pnpm|yarn):", r"\1 run ", word) for word in args if word[:1] != "-"]
-        return Expansion(commands_in(tree, "\n".join(scripts), call.cwd), " ".join(args))
+        args = args[2:] if call.program == "rustup" else args[1:]
     elif call.program not in PREFIXES:
         return None
-    # `-p` is a package or a Python, except to coverage.
-    words = after_options(args, OPTIONS_WITH_VALUES + ("-p",) * (call.program != "coverage"))
+    if call.program == "coverage":  # to the others, `-p` is a package or a Python
+        return after_options(args)
+    return after_options(args, (*OPTIONS_WITH_VALUES, "-p"))
+
+
+def expand_launcher(tree: Tree, call: Call) -> Expansion | None:
+    if call.program in ("concurrently", "cross-env-shell") or (call.program, *call.args[:1]) == ("npx", "-c"):
+        scripts = [re.sub(r"^(npm|pnpm|yarn):", r"\1 run ", word) for word in call.args if word[:1] != "-"]
+        return Expansion(commands_in(tree, "\n".join(scripts), call.cwd), " ".join(call.args))
+    words = _launched(call)
+    if words is None:
+        return None
     own = call._replace(args=call.args[: len(call.args) - len(words)])
-    places = [at for path in own.values(*DIRECTORY_OPTIONS) if is_directory(tree, at := join(call.cwd, path))]
+    cwd = call.cwd
+    for path in own.values(*DIRECTORY_OPTIONS):
+        if is_directory(tree, join(call.cwd, path)):
+            cwd = join(call.cwd, path)
     if words and words[0].endswith(".py"):
         words = ("python", *words)
     elif words:
-        words = (re.sub(r"(?<=\w)@.*", "", words[0]), *words[1:])
-    return Expansion([Command(words, places[-1] if places else call.cwd)], " ".join(call.args))
+        without_version = re.sub(r"(?<=\w)@.*", "", words[0])
+        words = (without_version, *words[1:])
+    return Expansion([Command(words, cwd)], " ".join(call.args))

@@ -71,9 +71,12 @@ class _Makefile:
                     self.include(name)
             elif found := re.match(r"([^#:=]+)::?([^#;]*)(?:;(.*))?", line):
                 targets = self.expand(found[1]).split()
-                for target in targets:
-                    self.needs[target] += [] if "=" in found[2] else self.expand(found[2]).split()
-                    self.recipes[target] += [found[3]] if found[3] else []
+                self._add_rule(targets, found[2], found[3])
+
+    def _add_rule(self, targets: list[str], needs: str, recipe: str | None) -> None:
+        for target in targets:
+            self.needs[target] += [] if "=" in needs else self.expand(needs).split()
+            self.recipes[target] += [recipe] if recipe else []
 
     def _assign(self, name: str, operator: str, value: str) -> None:
         if operator == "+":
@@ -81,41 +84,69 @@ class _Makefile:
         if operator != "?" or name not in self.variables:
             self.variables[name] = (self.expand(value) if ":" in operator else value).strip()
 
+    def _default_goals(self) -> list[str]:
+        ordinary = [target for target in self.needs if not target.startswith(".") and "%" not in target]
+        return self.variables.get(".DEFAULT_GOAL", "").split() or ordinary[:1]
+
+    def _rules_for(self, goal: str) -> list[str]:
+        """Its own rule, and the pattern rules that match it if that has no recipe."""
+        if self.recipes.get(goal):
+            return [goal]
+        patterns = [rule for rule in self.recipes if "%" in rule and matching([goal], rule.replace("%", "*"))]
+        return [goal, *patterns]
+
     def commands(self, goals: list[str]) -> list[Command]:
-        first = [target for target in self.needs if not target.startswith(".") and "%" not in target][:1]
-        reached = goals or self.variables.get(".DEFAULT_GOAL", "").split() or first
+        reached = goals or self._default_goals()
         commands, seen = [], set(reached)
         for goal in reached:
-            patterns = [
-                rule for rule in self.recipes if "%" in rule and matching([goal], rule.replace("%", "*"))
-            ]
-            for rule in [goal] if self.recipes.get(goal) else [goal, *patterns]:
+            for rule in self._rules_for(goal):
                 reached += [need for need in self.needs.get(rule, ()) if need not in seen]
                 seen.update(self.needs.get(rule, ()))
                 lines = [self.expand(line.replace("$@", goal)) for line in self.recipes.get(rule, ())]
-                for line in ["\n".join(lines)] if ".ONESHELL" in self.needs else lines:
+                if ".ONESHELL" in self.needs:
+                    lines = ["\n".join(lines)]
+                for line in lines:
                     commands += commands_in(self.tree, re.sub(r"(?m)^[\s@+-]+", "", line), self.directory)
         return commands
+
+
+def _with_values_apart(call: Call) -> Call:
+    """Spells `-Cdir` as `-C dir`."""
+    args: list[str] = []
+    for word in call.args:
+        args += [word[:2], word[2:]] if re.match(r"-[Cf].", word) else [word]
+    return call._replace(args=tuple(args))
+
+
+def _goals_and_overrides(call: Call) -> tuple[list[str], dict[str, str]]:
+    values = call.values("-C", "-f")
+    goals, overrides = [], {}
+    for word in call.args:
+        if word.startswith("-") or word in values or word.isdigit():
+            continue
+        name, equals, value = word.partition("=")
+        if equals:
+            overrides[name] = value
+        else:
+            goals.append(word)
+    return goals, overrides
 
 
 def expand_make(tree: Tree, call: Call) -> Expansion | None:
     if call.program not in ("make", "gmake"):
         return None
-    # `-Cdir` is `-C dir`.
-    args = [
-        part for word in call.args for part in ([word[:2], word[2:]] if re.match(r"-[Cf].", word) else [word])
-    ]
-    call, directory = call._replace(args=tuple(args)), call.cwd
+    call, directory = _with_values_apart(call), call.cwd
     for path in call.values("-C", "--directory"):
         directory = join(directory, path)
     if not is_directory(tree, directory):
         return Expansion()
-    named = call.values("-f", "--file", "--makefile")
-    values = call.values("-C", "-f")
-    words = [word for word in args if word[:1] != "-" and word not in values and not word.isdigit()]
-    makefile = _Makefile(tree, directory, dict(word.split("=", 1) for word in words if "=" in word))
-    for name in named or [name for name in MAKEFILES if is_file(tree, join(directory, name))][:1]:
+    goals, overrides = _goals_and_overrides(call)
+    makefile = _Makefile(tree, directory, overrides)
+    names = call.values("-f", "--file", "--makefile")
+    if not names:
+        # A new file with one of the other names could take its place.
+        makefile.patterns += [literal(join(directory, name)) for name in MAKEFILES]
+        names = [name for name in MAKEFILES if is_file(tree, join(directory, name))][:1]
+    for name in names:
         makefile.include(name)
-    rivals = [] if named else [literal(join(directory, name)) for name in MAKEFILES]
-    commands = makefile.commands([word for word in words if "=" not in word])
-    return Expansion(commands, "\n".join(makefile.sources.values()), (*rivals, *makefile.patterns))
+    return Expansion(makefile.commands(goals), "\n".join(makefile.sources.values()), tuple(makefile.patterns))

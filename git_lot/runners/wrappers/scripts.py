@@ -86,19 +86,27 @@ def expand_script(tree: Tree, command: Command, path: str) -> Expansion:
     return Expansion(commands, source, (literal(path),))
 
 
+def _expand_module(tree: Tree, call: Call) -> Expansion | None:
+    words = after_options(call.args)
+    options = call.args[: len(call.args) - len(words)]
+    joined = [word[2:] for word in options if word.startswith("-m") and word != "-m"]
+    if joined:
+        words = (joined[0], *words)
+    elif not (words and _names_module(options)):
+        return None
+    # Any other module may be one that the work is meant to add.
+    harness = shadows(tree, call.cwd, words[0]) if words[0] in TOOL_MODULES else ()
+    return Expansion([Command(words, call.cwd)], harness=harness)
+
+
 def expand_interpreter(tree: Tree, call: Call) -> Expansion | None:
     """`sh -c TEXT`, `python -m MODULE`, and node with a program from node_modules."""
     if call.program in SHELLS and any(re.fullmatch(r"-\w*c", word) for word in call.args[:3]):
         script = "".join(after_options(call.args, ("-o",))[:1])
         return Expansion(commands_in(tree, script, call.cwd), script)
-    words = after_options(call.args)
-    options = call.args[: len(call.args) - len(words)]
     if is_python(call.program) or call.program.startswith("$"):
-        joined = [word[2:] for word in options if word.startswith("-m") and word != "-m"]
-        if (module := (*joined[:1], *words)) and (joined or _names_module(options)):
-            # Any other module may be one that the work is meant to add.
-            harness = shadows(tree, call.cwd, module[0]) if module[0] in TOOL_MODULES else ()
-            return Expansion([Command(module, call.cwd)], harness=harness)
+        return _expand_module(tree, call)
+    words = after_options(call.args)
     if call.program == "node" and words and "node_modules/" in words[0]:
         return Expansion([Command(words, call.cwd)])
     return None

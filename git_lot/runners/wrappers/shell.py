@@ -57,7 +57,20 @@ def _expanded(word: str, variables: dict[str, str]) -> list[str]:
 
 
 def _from(cwd: str, word: str) -> str:
-    return "../" * (cwd.count("/") + bool(cwd)) + "./" + word[1:].lstrip("/") if word[:1] == ROOT else word
+    """A path that starts at ROOT, as seen from `cwd`. Any other word stays as it is."""
+    if not word.startswith(ROOT):
+        return word
+    depth = len(cwd.split("/")) if cwd else 0
+    return "../" * depth + "./" + word[1:].lstrip("/")
+
+
+def _command_words(raw: list[str], variables: dict[str, str], cwd: str) -> list[str]:
+    """The expanded words from the program on. Assignments before it go into `variables`."""
+    words = [part for word in raw for part in _expanded(word, variables)]
+    while words and (words[0] in KEYWORDS or re.match(r"\w+=", words[0])):
+        name, _, value = words.pop(0).partition("=")
+        variables[name] = value
+    return [_from(cwd, word) for word in words]
 
 
 def commands_in(tree: Tree, script: str, cwd: str, home: str = "") -> list[Command]:
@@ -74,14 +87,13 @@ def commands_in(tree: Tree, script: str, cwd: str, home: str = "") -> list[Comma
         elif raw == ")" and outer:
             cwd = outer.pop()
         elif isinstance(raw, list):
-            words = [part for word in raw for part in _expanded(word, variables)]
-            while words and (words[0] in KEYWORDS or re.match(r"\w+=", words[0])):
-                name, _, variables[name] = words.pop(0).partition("=")
-            words = [_from(cwd, word) for word in words]
+            words = _command_words(raw, variables, cwd)
             if words[:1] == ["popd"] or words == ["cd", "-"]:
                 cwd = previous
             elif words[:1] in (["cd"], ["pushd"]):
-                previous, cwd = cwd, to if is_directory(tree, to := join(cwd, words[-1])) else cwd
+                previous = cwd
+                if is_directory(tree, join(cwd, words[-1])):
+                    cwd = join(cwd, words[-1])
             elif words:
                 commands.append(Command(tuple(words), cwd))
     return commands

@@ -6,7 +6,7 @@ from typing import Any
 
 from git_lot.rules.patterns import below
 from git_lot.rules.trees import Tree
-from git_lot.runners.manifests import Table, join, lookup, nearest, parsed, setting, table, text, words
+from git_lot.runners.manifests import Table, join, lookup, nearest, parsed, table, text, words
 from git_lot.runners.protecting import above, files_among, manifest_keys
 from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Command, Expansion
@@ -59,18 +59,21 @@ def _toml_lines(config: Table, environments: list[str]) -> list[str]:
     return [shlex.join(part for word in command for part in flat(word)) for command in commands]
 
 
-def _lines(tree: Tree, call: Call, home: str) -> list[str]:
+def _asked_environments(call: Call) -> list[str]:
     asked = [name for value in call.values("-e") for name in value.split(",")]
-    asked += [word[2:] for word in call.args if re.match(r"-e[^=]", word)]
+    return asked + [word[2:] for word in call.args if re.match(r"-e[^=]", word)]
+
+
+def _lines(tree: Tree, call: Call, home: str) -> list[str]:
+    """The command lines, from the first file that configures tox."""
+    asked = _asked_environments(call)
     for name in (*call.values("-c", "--conf"), "tox.ini", "setup.cfg", "pyproject.toml", "tox.toml"):
-        path = join(home, name)
-        config = table(tree, path, *(("tool", "tox") if name.endswith("pyproject.toml") else ()))
-        if name.endswith(".toml") and "legacy_tox_ini" not in config:
-            if config:
-                return _toml_lines(config, asked or ["", *words(config.get("env_list"))])
-            continue
-        if legacy := setting(tree, path, "tool", "tox", "legacy_tox_ini"):
-            config = parsed("tox.ini", str(legacy).encode())
+        keys = ("tool", "tox") if name.endswith("pyproject.toml") else ()
+        config = table(tree, join(home, name), *keys)
+        if "legacy_tox_ini" in config:
+            config = parsed("tox.ini", str(config["legacy_tox_ini"]).encode())
+        elif config and name.endswith(".toml"):
+            return _toml_lines(config, asked or ["", *words(config.get("env_list"))])
         if any(section.startswith("testenv") for section in config):
             listed = lookup(config, ("tox", "envlist")) or lookup(config, ("tox", "env_list")) or ""
             return _ini_lines(config, asked or ["", *re.findall(r"[\w.-]+", str(listed))])
