@@ -10,7 +10,6 @@ from git_lot.runners.recordings import source
 from git_lot.runners.results import read_bounded
 
 DECLARES_A_TEST = rb"(?m)^\s*(?:(?:async )?def test|class \w*Test)|\b(?:it|test|describe|suite)(?:\.\w+)*\("
-RUST_TEST = rb"#\[(?:\w+::)*test\b[^\n]*?\](?:\s*#\[[^\n]*?\])*\s*(?:pub |async )*fn (\w+)"
 COVERAGE_THRESHOLDS = (
     rb"ERROR: Coverage for \w+ \([\d.]+%\) does not meet",  # c8, nyc and Vitest
     rb"Jest: \"[^\"\n]+\" coverage threshold for \w+ \([\d.]+%\) not met",
@@ -21,13 +20,24 @@ COVERAGE_THRESHOLDS = (
 )
 
 
+def _with_rust_tests(file: str, text: bytes) -> Iterator[Unloaded]:
+    from git_lot.runners.rust_source import names_of_tests
+
+    try:
+        if names := names_of_tests(text):
+            yield Unloaded(file, tuple(names))
+    except ValueError:
+        # With a bracket left open, any function may be a test.
+        if b"test]" in text:
+            yield Unloaded(file, tuple(name.decode() for name in re.findall(rb"\bfn (\w+)", text)))
+
+
 def with_tests(unloaded: Iterable[Unloaded], launch: Launch) -> Iterator[Unloaded]:
     """Those that declare a test; a helper may be named like one."""
     for file in sorted({item.file for item in unloaded}):
         text = source(launch, file)
         if file.endswith(".rs"):
-            if names := re.findall(RUST_TEST, text):
-                yield Unloaded(file, tuple(name.decode() for name in names))
+            yield from _with_rust_tests(file, text)
         elif re.search(DECLARES_A_TEST, text):
             yield Unloaded(file)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from git_lot.runners.rust_source import restore_tests, split_tests
+from git_lot.runners.rust_source import names_of_tests, restore_tests, split_tests
 
 CODE = b"""\
 #![deny(warnings)]
@@ -50,3 +50,34 @@ def test_tests_return_to_their_own_module():
 def test_unbalanced_source_is_refused(source):
     with pytest.raises(ValueError):
         split_tests(source)
+
+
+UNKNOWN_SYNTAX = b"pub macro twice($x:expr) { $x * 2 }\nfn f() { let _ = do yeet 1; }\n"
+
+
+@pytest.mark.parametrize("before", [b"", UNKNOWN_SYNTAX])
+def test_syntax_that_the_grammar_lacks_neither_hides_tests_nor_stops_the_work(before):
+    base, code = before + CODE + TESTS, UNKNOWN_SYNTAX + CODE.replace(b"'}'", b"'{'")
+    assert split_tests(code + TESTS)[0] == split_tests(base)[0]
+    assert restore_tests(base, code + TESTS.replace(b"==", b"!=")).split() == (code + TESTS).split()
+
+
+@pytest.mark.parametrize("code", [CODE, UNKNOWN_SYNTAX])
+@pytest.mark.parametrize("start", [b"\xef\xbb\xbf", b"#!/usr/bin/env run-rust\n"])
+def test_files_as_people_save_them(start, code):
+    saved = (start + code + TESTS).replace(b"\n", b"\r\n").rstrip()
+    assert split_tests(saved)[0] == split_tests(CODE + TESTS)[0]
+    assert restore_tests(saved, saved.replace(b"==", b"!=")).split() == saved.split()
+
+
+def test_names_of_tests_are_those_of_real_test_functions():
+    source = b"""
+        // #[test] fn commented() {}
+        mod m { #[test] /* why */ #[ignore] pub(crate) fn a() {} fn helper() {} }
+        #[tokio::test(
+            flavor = "multi_thread"
+        )]
+        async fn b() {}
+        proptest! { #[test] fn c(n in 0..9) {} }
+    """
+    assert sorted(names_of_tests(source)) == ["a", "b", "c"]

@@ -18,7 +18,6 @@ from git_lot.runners.protecting import above, around, manifest_keys
 from git_lot.runners.recordings import Recording, read_recordings, source
 from git_lot.runners.results import merged
 from git_lot.runners.runner import Call, Runner
-from git_lot.runners.rust_source import restore_tests, split_tests
 
 KEYS = (
     ("test",),
@@ -69,6 +68,19 @@ def caches(tree: Tree, call: Call) -> tuple[str, ...]:
     return (join(next(workspaces, package), "target"),)
 
 
+# The parser is imported only when there is Rust source to read.
+def _split_source(data: bytes) -> tuple[object, object]:
+    from git_lot.runners.rust_source import split_tests
+
+    return split_tests(data)
+
+
+def _restore_source(base: bytes, candidate: bytes) -> bytes:
+    from git_lot.runners.rust_source import restore_tests
+
+    return restore_tests(base, candidate)
+
+
 def protect(tree: Tree, call: Call) -> Protection:
     package = _package(tree, call)
     whole = ("**/tests/**/*.rs", "tests.rs")
@@ -80,8 +92,8 @@ def protect(tree: Tree, call: Call) -> Protection:
             manifest_keys("Cargo.toml", around(package, ("Cargo.toml",)), *KEYS),
             ProtectedPart(
                 below(package, ("*.rs", *(f"!{glob}" for glob in whole))),
-                split_tests,
-                restore_tests,
+                _split_source,
+                _restore_source,
                 Role.TEST,
             ),
         ),
