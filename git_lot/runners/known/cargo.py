@@ -122,13 +122,17 @@ def _workspace(launch: Launch, directories: list[str]) -> str:
     return next((at for at in manifests if _is_workspace(manifests[at])), next(iter(manifests), ""))
 
 
+class _Target(Struct):
+    name: str = ""
+    file: str = ""
+
+
 class _Block(Struct):
     """From `running N tests` to its `test result`."""
 
-    target: str
-    file: str
     planned: int
     lines: list[str] = []
+    totals: list[int] = []  # passed, failed, ignored and measured; empty if the result never came
 
 
 def _outcomes(lines: list[str]) -> dict[Outcome, list[str]]:
@@ -158,24 +162,33 @@ def _failure(launch: Launch, workspace: str, output: str) -> tuple[Outcome, str]
     return Outcome.FAILED if asserted else Outcome.ERRORED, file if line else ""
 
 
-def _block_report(block: _Block, totals: list[int], launch: Launch, workspace: str) -> Report:
+def _captured(lines: list[str]) -> dict[str, list[str]]:
+    """What each failed test printed."""
     captured: dict[str, list[str]] = defaultdict(list)
-    section = ""
-    for line in block.lines:
+    test = ""
+    for line in lines:
         if line == "failures:" or (line.startswith("---- ") and line.endswith(" stdout ----")):
-            section = line[5:-12]
+            test = line[5:-12]
         elif not line.startswith("note: run with"):
-            captured[section].append(line)
-    cases = []
-    for (outcome, names), total in zip(_outcomes(block.lines).items(), totals, strict=False):
+            captured[test].append(line)
+    return captured
+
+
+def _block_report(block: _Block, target: _Target, launch: Launch, workspace: str) -> Report:
+    if not block.totals:
+        return Report(incomplete=f"'{target.name}' ended before it had finished its tests")
+    cases, captured = [], _captured(block.lines)
+    for (outcome, names), total in zip(_outcomes(block.lines).items(), block.totals, strict=False):
         # Lines beyond the total were printed by a test, before its own.
         for name in names[max(len(names) - total, 0) :]:
-            detail = "\n".join(captured[name]) if outcome is Outcome.FAILED else ""
-            kind, file = _failure(launch, workspace, detail) if outcome is Outcome.FAILED else (outcome, "")
+            kind, file, detail = outcome, "", ""
+            if outcome is Outcome.FAILED:
+                detail = "\n".join(captured[name])
+                kind, file = _failure(launch, workspace, detail)
             steady_name = re.sub(r" ?\(line \d+\)", "", name)
-            cases.append(Case(f"{block.target}::{steady_name}", kind, file or block.file, detail))
-    is_complete = len(cases) + totals[3] == sum(totals) == block.planned
-    why = f"'{block.target}' was to run {block.planned} tests and reported {len(cases)}"
+            cases.append(Case(f"{target.name}::{steady_name}", kind, file or target.file, detail))
+    is_complete = len(cases) + block.totals[3] == sum(block.totals) == block.planned
+    why = f"'{target.name}' was to run {block.planned} tests and reported {len(cases)}"
     return Report(tuple(cases), incomplete="" if is_complete else why)
 
 
@@ -185,31 +198,46 @@ def _build_failure(lines: list[str], workspace: str) -> Report:
     return Report((), ("\n".join(lines[:12]),), "cargo could not build the tests", unloaded)
 
 
+def _sections(lines: list[str]) -> Iterator[_Block | str]:
+    """Each harness's output as one block, and the lines that cargo wrote between them."""
+    blocks: list[_Block] = []  # more than one while a test runs tests of its own
+    for line in lines:
+        if line.startswith("running ") and (found := re.fullmatch(r"running (\d{1,9}) tests?", line)):
+            blocks.append(_Block(int(found[1])))
+        elif not blocks:
+            yield line
+        elif found := re.match(RESULT, line):
+            block = blocks.pop()
+            block.totals = [int(count) for count in found.groups()]
+            if not blocks:
+                yield block
+        else:
+            blocks[-1].lines.append(line)
+    yield from blocks[:1]
+
+
+def _target(announcement: re.Match[str], recording: Recording, launch: Launch) -> _Target:
+    path, name, documented = announcement.groups()
+    if documented:
+        return _Target(f"{documented} (doc)")
+    paths = (join(at, path) for at in recording.directories)
+    return _Target(f"{name} ({path})", next((at for at in paths if (launch.checkout / at).is_file()), ""))
+
+
 def parse(recording: Recording, launch: Launch) -> Report:
     workspace = _workspace(launch, recording.directories)
-    reports, target, file, is_silent = [], "", "", False
-    blocks: list[_Block] = []  # more than one while a test runs tests of its own
-    for index, line in enumerate(recording.lines):
-        if line.startswith("running ") and (found := re.fullmatch(r"running (\d{1,9}) tests?", line)):
-            blocks.append(_Block(target, file, int(found[1])))
+    reports, target, is_silent = [], _Target(), False
+    for section in _sections(recording.lines):
+        if isinstance(section, _Block):
+            reports.append(_block_report(section, target, launch, workspace))
             is_silent = False
-        elif blocks and (found := re.match(RESULT, line)):
-            block = blocks.pop()
-            if not blocks:
-                reports.append(_block_report(block, [int(n) for n in found.groups()], launch, workspace))
-        elif blocks:
-            blocks[-1].lines.append(line)
-        elif found := re.match(TARGET, line):
-            target = f"{found[3]} (doc)" if found[3] else f"{found[2]} ({found[1]})"
+        elif found := re.match(TARGET, section):
+            target = _target(found, recording, launch)
             is_silent = True  # as a target with a harness of its own may remain
-            paths = [join(at, found[1] or "") for at in recording.directories]
-            file = next((path for path in paths if found[1] and (launch.checkout / path).is_file()), "")
-        elif "process didn't exit successfully" in line and is_silent:
-            reports.append(Report(errors=(f"'{target}' failed outside any test: {line.strip()}",)))
-        elif not target and re.match(r"error(\[\w+\])?: ", line):
-            return _build_failure(recording.lines[index:], workspace)
-    if blocks:
-        reports.append(Report(incomplete=f"'{blocks[0].target}' ended before it had finished its tests"))
+        elif "process didn't exit successfully" in section and is_silent:
+            reports.append(Report(errors=(f"'{target.name}' failed outside any test: {section.strip()}",)))
+        elif not target.name and re.match(r"error(\[\w+\])?: ", section):
+            return _build_failure(recording.lines[recording.lines.index(section) :], workspace)
     return merged(reports) if reports else Report(incomplete="cargo ran no test harness")
 
 

@@ -111,65 +111,79 @@ def _modules(recording: Recording, launch: Launch) -> dict[str, str]:
     }
 
 
-def _package_report(package: str, events: list[_Event], files: dict[str, str]) -> Report:
-    output: dict[str, list[str]] = defaultdict(list)
-    subtests: dict[str, set[Outcome]] = defaultdict(set)
-    running: dict[str, None] = {}
-    cases, ending, crashed = [], "", False
+class _PackageRun:
+    """The report of one package, built up from its events."""
 
-    def add(test: str, outcome: Outcome) -> None:
+    def __init__(self, package: str, files: dict[str, str]) -> None:
+        self.package, self.files = package, files
+        self.output: dict[str, list[str]] = defaultdict(list)  # by test; the package's own is under ""
+        self.subtests: dict[str, set[Outcome]] = defaultdict(set)
+        self.running: dict[str, None] = {}
+        self.cases: list[Case] = []
+        self.ending = ""
+        self.has_crashed = False
+
+    def take(self, event: _Event) -> None:
+        if event.action == "output" and not event.output.lstrip().startswith(("=== ", "--- ")):
+            self.output[event.test].append(event.output)
+        elif event.action == "run" and not event.test.startswith("Benchmark"):
+            self.running[event.test] = None
+        elif event.action in OUTCOMES and not event.test:
+            self.ending = event.action
+        elif event.action in OUTCOMES and event.test in self.running:
+            self._finish(event.test, OUTCOMES[event.action])
+
+    def _finish(self, test: str, outcome: Outcome) -> None:
+        del self.running[test]
+        inner = self.subtests.pop(test, None)
+        if outcome is Outcome.FAILED and any(line.startswith("panic: ") for line in self.output[test]):
+            outcome, self.has_crashed = Outcome.ERRORED, True
+        elif outcome is Outcome.PASSED and inner == {Outcome.SKIPPED}:
+            outcome = Outcome.SKIPPED
         parts = test.split("/")
         for depth in range(1, len(parts)):
-            subtests["/".join(parts[:depth])].add(outcome)
-        detail = "".join(output.pop(test, ()))
-        cases.append(Case(f"{package}::{test}", outcome, files.get(parts[0], ""), detail * (outcome in BAD)))
+            self.subtests["/".join(parts[:depth])].add(outcome)
+        self.cases.append(self._case(test, outcome))
 
-    for event in events:
-        if event.action == "output" and not event.output.lstrip().startswith(("=== ", "--- ")):
-            output[event.test].append(event.output)
-        elif event.action == "run" and not event.test.startswith("Benchmark"):
-            running[event.test] = None
-        elif event.action in OUTCOMES and not event.test:
-            ending = event.action
-        elif event.action in OUTCOMES and event.test in running:
-            del running[event.test]
-            outcome, inner = OUTCOMES[event.action], subtests.pop(event.test, None)
-            if outcome is Outcome.FAILED and any(line.startswith("panic: ") for line in output[event.test]):
-                outcome, crashed = Outcome.ERRORED, True
-            elif outcome is Outcome.PASSED and inner == {Outcome.SKIPPED}:
-                outcome = Outcome.SKIPPED
-            add(event.test, outcome)
-    for test in running:
-        add(test, Outcome.ERRORED)
+    def _case(self, test: str, outcome: Outcome) -> Case:
+        output = "".join(self.output.pop(test, ()))
+        file = self.files.get(test.partition("/")[0], "")
+        return Case(f"{self.package}::{test}", outcome, file, output if outcome in BAD else "")
 
-    # The test binary itself prints PASS or FAIL once it has run every test.
-    summed_up = any(line in ("PASS\n", "FAIL\n") or line.endswith("PASS\n") for line in output[""])
-    is_empty = not cases and any(line.startswith(("?  ", f"\t{package}\t")) for line in output[""])
-    is_complete = ending and not running and not crashed and (summed_up or is_empty)
-    failed_outside = ending == "fail" and not any(case.outcome in BAD for case in cases)
-    return Report(
-        tuple(cases),
-        (f"{package} failed outside its tests: {''.join(output[''])}",) * failed_outside,
-        "" if is_complete else f"the tests of '{package}' did not run to their end",
-    )
+    def _is_complete(self) -> bool:
+        if not self.ending or self.running or self.has_crashed:
+            return False
+        # The test binary itself prints PASS or FAIL once it has run every test.
+        if any(line == "FAIL\n" or line.endswith("PASS\n") for line in self.output[""]):
+            return True
+        has_no_tests = any(line.startswith(("?  ", f"\t{self.package}\t")) for line in self.output[""])
+        return has_no_tests and not self.cases
+
+    def report(self) -> Report:
+        cases = self.cases + [self._case(test, Outcome.ERRORED) for test in self.running]
+        errors = []
+        if self.ending == "fail" and not any(case.outcome in BAD for case in cases):
+            errors.append(f"{self.package} failed outside its tests: {''.join(self.output[''])}")
+        why = f"the tests of '{self.package}' did not run to their end"
+        return Report(tuple(cases), tuple(errors), "" if self._is_complete() else why)
 
 
 def parse(recording: Recording, launch: Launch) -> Report:
-    packages: dict[str, list[_Event]] = defaultdict(list)
-    build = []
+    packages: dict[str, _PackageRun] = {}
+    modules, build = _modules(recording, launch), []
     for line in recording.lines:
         try:
             event = convert(json.loads(line), _Event)
         except ValueError:
             event = _Event("build-output", output=f"{line}\n")  # what go wrote to standard error
-        if event.package:
-            packages[event.package].append(event)
-        else:
+        if not event.package:
             build.append(event.output)
-    modules, said = _modules(recording, launch), "".join(build).strip()
-    report = merged(
-        _package_report(name, events, _test_files(launch, modules, name)) for name, events in packages.items()
-    )
+            continue
+        if event.package not in packages:
+            packages[event.package] = _PackageRun(event.package, _test_files(launch, modules, event.package))
+        packages[event.package].take(event)
+    said = "".join(build).strip()
+    report = merged(package.report() for package in packages.values())
     if not packages:
         return Report(incomplete=f"go tested no package: {said}")
     return Report(report.cases, tuple(f"{error}{said}" for error in report.errors), report.incomplete)
