@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from git_lot.repo import lfs
@@ -53,8 +54,16 @@ class Checkout:
         self._is_new, self._begun = False, 0
         self._inner: dict[str, Checkout] = {}
 
+    @cached_property
+    def _mode(self) -> int:
+        """The mode of a new directory, which depends on the umask."""
+        probe = self.home / "probe"
+        remove(probe)
+        probe.mkdir()
+        return probe.stat().st_mode
+
     def _record(self, *, in_use: bool) -> None:
-        state = [self._tree.oid, index_sum(self._index), in_use, sorted(self._inner)]
+        state = [self._tree.oid, index_sum(self._index), in_use, sorted(self._inner), self._mode]
         write_whole(self.home / "state", json.dumps(state).encode())
 
     def update(self, tree: str) -> None:
@@ -84,9 +93,9 @@ class Checkout:
         return entry.oid if entry else None
 
     def _update_kept(self, tree: str) -> None:
-        last, last_sum, in_use, inner = json.loads((self.home / "state").read_bytes())
+        last, last_sum, in_use, inner, mode = json.loads((self.home / "state").read_bytes())
         (self.home / "state").unlink()
-        if index_sum(self._index) != last_sum or not self.root.is_dir():
+        if index_sum(self._index) != last_sum or mode != self._mode or not self.root.is_dir():
             raise ValueError("damaged")
         changes = self.repo.objects.diff(last, tree)
         if sorted(self._inner) != inner or any(change.path.endswith(".gitattributes") for change in changes):
@@ -187,7 +196,9 @@ class Checkout:
 
     def _sweep_own(self) -> tuple[list[str], bool]:
         spared = {".git", *self._inner, *(path for path in self._caches if self._tree.entry(path) is None)}
-        sweep = Sweep(self.root, self._tree, spared, self._begun, keeps_bytecode=self._keeps_bytecode)
+        sweep = Sweep(
+            self.root, self._tree, spared, self._begun, self._mode, keeps_bytecode=self._keeps_bytecode
+        )
         sweep.visit(self._changed(sorted(spared)), self._written)
         lost = set()
         if sweep.missing:
@@ -195,7 +206,10 @@ class Checkout:
             lost = {path for path in indexed if not sweep.missing.isdisjoint({path, *parents_of([path])})}
         altered = lost | self._unlike_the_tree(sweep.suspects)
         forget_bytecode(self.root, self._tree, lost | sweep.suspects)
-        self._write_files(altered)
+        # Also those with the right content, whose mode, times or links a later run must not find.
+        for path in sweep.suspects:
+            remove(self.root / path)
+        self._write_files(lost | sweep.suspects)
         touch(self.home / "swept")
         # Nothing tells when a file went missing.
         return sorted(altered), sweep.was_damaged or (bool(lost) and not self._is_new)
@@ -216,5 +230,7 @@ def _same(one: Path, other: Path) -> bool:
         return False
     if stat.S_ISLNK(modes[0]):
         return os.readlink(one) == os.readlink(other)
+    if not modes[1] & stat.S_IRUSR:
+        other.chmod(stat.S_IRUSR)
     filecmp.clear_cache()
     return filecmp.cmp(one, other, shallow=False)

@@ -13,8 +13,14 @@ BYTECODE = "__pycache__"
 
 
 class Sweep:
-    def __init__(self, root: Path, tree: Tree, spared: set[str], begun: int, *, keeps_bytecode: bool) -> None:
-        """`begun` is when the gate began; what changed before then was not its doing."""
+    def __init__(
+        self, root: Path, tree: Tree, spared: set[str], begun: int, mode: int, *, keeps_bytecode: bool
+    ) -> None:
+        """`begun` is when the gate began; what changed before then was not its doing.
+
+        `mode` is that of a new directory.
+        """
+        self._mode = mode
         self._root, self._tree, self._spared, self._begun = root, tree, spared, begun
         self._above_spared, self._keeps_bytecode = parents_of(spared), keeps_bytecode
         self.suspects: set[str] = set()  # tracked files that were touched
@@ -27,6 +33,8 @@ class Sweep:
             entry = self._tree.entry(path)
             directory, _, name = path.rpartition("/")
             is_bytecode = self._is_bytecode(directory)
+            if self._is_bytecode(path) and os.path.isdir(self._root / path):
+                os.chmod(self._root / path, stat.S_IMODE(self._mode))
             # Any other stray goes in its directory's turn.
             if (entry is None and path not in self._above_spared and not is_bytecode) or not os.path.lexists(
                 self._root / path
@@ -54,6 +62,10 @@ class Sweep:
         return is_named and bool(self._tree.listing(parent)) and not os.path.islink(self._root / directory)
 
     def _visit_directory(self, directory: str) -> None:
+        status = os.lstat(self._root / directory)
+        if status.st_mode != self._mode:
+            self.was_damaged |= status.st_ctime_ns <= self._begun
+            os.chmod(self._root / directory, stat.S_IMODE(self._mode))
         prefix, tracked = f"{directory}/".lstrip("/"), self._tree.listing(directory)
         names = set(os.listdir(self._root / directory))
         for path in (prefix + name for name in names - tracked.keys()):

@@ -1,0 +1,65 @@
+"""Whatever a run or anyone else does to a kept checkout, the next run finds it as new."""
+
+import os
+import subprocess
+from contextlib import closing, contextmanager
+
+import pytest
+
+from git_lot.gates.slots import free_slot
+from git_lot.repo.repository import Repository
+from git_lot.rules.contract import Gate
+from git_lot.runners.suite import Suite
+
+GATE = Gate(run="true")
+LISTING = "find . -name .git -prune -o -exec ls -ld {} + | awk '{print $NF, $1, $2}' | sort"
+
+
+@pytest.fixture
+def repo(local):
+    local.commit({"key": "1", "twin": "1", "d/e/run": "#!/bin/sh\n"})
+    with closing(Repository(local.root)) as repo:
+        yield repo
+
+
+@contextmanager
+def in_use(repo):
+    with free_slot(repo, GATE, Suite(), None) as slot:
+        slot.checkout.update(repo.objects.tree_of(repo.head()))
+        slot.checkout.begin(repo.head(), None)
+        yield slot.checkout
+
+
+def shell(command, directory):
+    return subprocess.run(["sh", "-ec", command], cwd=directory, check=True, capture_output=True).stdout
+
+
+def use(repo, command):
+    """The command's output, and the tracked files that it changed."""
+    with in_use(repo) as checkout:
+        return shell(command, checkout.root), checkout.sweep()[0]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "chmod 600 key; chmod 4700 d/e/run",
+        "chmod 700 . d; chmod g+s,+t d/e",
+        "chmod 0 key d/e d",
+        "ln -f key twin",
+    ],
+)
+def test_modes_and_links_do_not_stay(repo, harm):
+    before = use(repo, LISTING)
+    assert use(repo, harm)[1] == []
+    assert use(repo, LISTING) == before
+
+
+def test_an_earlier_umask_does_not_stay(repo):
+    usual = os.umask(0o077)
+    try:
+        assert b"./key -rw-------" in use(repo, LISTING)[0]
+        os.umask(0o022)
+        assert b"./key -rw-r--r--" in use(repo, LISTING)[0]
+    finally:
+        os.umask(usual)
