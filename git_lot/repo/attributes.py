@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from git_lot.repo.files import content_of
+from git_lot.repo.files import content_of, parents_of
 from git_lot.repo.git import Git, create_git_dir, decode, nul_joined
 from git_lot.repo.objects import index_info
 from git_lot.repo.repository import Repository
@@ -78,12 +78,3 @@ def committed_conversions(repo: Repository, tree: str, paths: Collection[str]) -
 def attribute_files(paths: Iterable[str]) -> list[str]:
     """Where in the tree attributes for these paths may stand."""
     return [f"{directory}/{_NAME}".lstrip("/") for directory in parents_of(paths)]
-
-
-def parents_of(paths: Iterable[str]) -> set[str]:
-    """Every directory above the paths; "" is the root."""
-    found = {""}
-    for path in paths:
-        while (path := path.rpartition("/")[0]) not in found:
-            found.add(path)
-    return found

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from git_lot.repo.attributes import parents_of
-from git_lot.repo.files import content_of
+from git_lot.repo.files import content_of, parents_of
 from git_lot.repo.git import Git, nul_joined
 from git_lot.repo.objects import RAW_DIFF, index_info, parse_changes
 from git_lot.repo.repository import Repository

@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 
 from git_lot.repo import lfs
-from git_lot.repo.attributes import attribute_files, parents_of
+from git_lot.repo.attributes import attribute_files
 from git_lot.repo.background import Task
 from git_lot.repo.changed_files import changed_since
-from git_lot.repo.files import make_accessible, remove, stamp, touch, write_whole
+from git_lot.repo.files import make_accessible, parents_of, remove, stamp, touch, write_whole
 from git_lot.repo.git import Git, create_git_dir, nul_joined
 from git_lot.repo.lent_repository import lend_repository
 from git_lot.repo.listing import index_sum, is_large
@@ -109,15 +109,21 @@ class Checkout:
         if not changes:
             return
         gone = {change.path for change in changes if change.new is None}
-        # Deepest first, so that emptied directories go too; and never through a link.
-        for path in sorted(gone | parents_of(gone), reverse=True):
-            parent = (self.root / path).parent
-            if self._tree.entry(path) is None and parent.resolve() == parent:
-                remove(self.root / path)
+        self._remove(gone)
         forget_bytecode(self.root, self._tree, gone | self._written)
         entries = {change.path: change.new for change in changes}
         self._git.run("update-index", "-z", "--index-info", input=index_info(entries))
         self._write_files(self._written - self._inner.keys())
+
+    def _remove(self, paths: set[str]) -> None:
+        """Remove the files, and the directories above them that the tree no longer has."""
+        directories = {path for path in parents_of(paths) if self._tree.listing(path)} | {""}
+        for path in (paths | parents_of(paths)) - directories:
+            place = self.root / path
+            # Only the topmost, and never through a link.
+            is_topmost = path.rpartition("/")[0] in directories
+            if is_topmost and place.parent.resolve() == place.parent:
+                remove(place)
 
     def _rebuild(self, tree: str) -> None:
         remove(self.root)

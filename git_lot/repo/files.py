@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import threading
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -14,6 +15,15 @@ def content_of(path: Path | str) -> bytes | None:
             return file.read()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
+
+
+def parents_of(paths: Iterable[str]) -> set[str]:
+    """Every directory above the paths; "" is the root."""
+    found = {""}
+    for path in paths:
+        while (path := path.rpartition("/")[0]) not in found:
+            found.add(path)
+    return found
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -34,9 +44,12 @@ def remove(path: Path) -> None:
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
+    except (OSError, RecursionError):
+        # Unlike rmtree, these two programs reach any depth.
         make_accessible(path)
-        shutil.rmtree(path)
+        done = subprocess.run(["rm", "-rf", path], capture_output=True, check=False)
+        if done.returncode:
+            raise OSError(f"can't remove '{path}': {os.fsdecode(done.stderr[-200:]).strip()}") from None
 
 
 def make_accessible(directory: Path) -> None:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, NamedTuple, cast
 
+from git_lot.repo.files import parents_of
 from git_lot.repo.git import Git, decode
 from git_lot.rules.commits import Commit
 from git_lot.rules.ids import BlobId, TreeId
@@ -139,20 +140,21 @@ class Objects:
         if old == new:
             return []
         if (old, new) not in self._diffs:
-            self._diffs[old, new] = sorted(self._changes(old, new, ""), key=lambda change: change.path)
+            self._diffs[old, new] = sorted(self._changes(old, new), key=lambda change: change.path)
         return self._diffs[old, new]
 
-    def _changes(self, old: str, new: str, prefix: str) -> Iterator[Change]:
-        """It enters only directories that differ; `git diff-tree` would first read the whole index."""
-        before, after = self.listing(old), self.listing(new)
-        for name in {name for name, _ in before.items() ^ after.items()}:
-            sides = before.get(name), after.get(name)
-            trees = [side.oid if side and side.mode == DIRECTORY else EMPTY_TREE for side in sides]
-            files = [side if side and side.mode != DIRECTORY else None for side in sides]
-            if trees[0] != trees[1]:
-                yield from self._changes(trees[0], trees[1], f"{prefix}{name}/")
-            if any(files):
-                yield Change(prefix + name, files[0], files[1])
+    def _changes(self, old_tree: str, new_tree: str) -> Iterator[Change]:
+        """Enter only the directories that differ; `git diff-tree` would first read the whole index."""
+        pending = [("", old_tree, new_tree)]
+        while pending:
+            prefix, old_tree, new_tree = pending.pop()
+            before, after = self.listing(old_tree), self.listing(new_tree)
+            for name in {name for name, _ in before.items() ^ after.items()}:
+                old, new = before.get(name), after.get(name)
+                if _subtree(old) != _subtree(new):
+                    pending.append((f"{prefix}{name}/", _subtree(old), _subtree(new)))
+                if _file(old) or _file(new):
+                    yield Change(prefix + name, _file(old), _file(new))
 
     def load_diffs(self, pairs: Iterable[tuple[str, str]]) -> None:
         """Work out many diffs in one process."""
@@ -172,24 +174,25 @@ class Objects:
         """The tree with these paths set, or removed where None. Links are replaced, never written through."""
         if not entries:
             return TreeId(tree)
-        listing = dict(self.listing(tree))
-        inner: dict[str, dict[str, Entry | None]] = {}
-        for path, entry in entries.items():
-            name, _, rest = path.partition("/")
-            if rest:
-                inner.setdefault(name, {})[rest] = entry
-            elif entry is not None:
-                listing[name] = entry
-            elif name in listing and listing[name].mode != DIRECTORY:
-                del listing[name]
-        for name, edits in inner.items():
-            present = listing.get(name)
-            is_directory = present is not None and present.mode == DIRECTORY
-            subtree = self.edit(present.oid if present and is_directory else EMPTY_TREE, edits)
-            if subtree != EMPTY_TREE:
-                listing[name] = Entry(DIRECTORY, subtree)
-            elif is_directory:
-                del listing[name]
+        listings = {"": dict(self.listing(tree))}
+        for path in sorted(parents_of(entries).union(entries) - {""}):
+            directory, _, name = path.rpartition("/")
+            if directory not in listings:
+                parent, _, own_name = directory.rpartition("/")
+                listings[directory] = dict(self.listing(_subtree(listings[parent].get(own_name))))
+            if entry := entries.get(path):
+                listings[directory][name] = entry
+            elif path in entries and _file(listings[directory].get(name)):
+                del listings[directory][name]
+        for directory in sorted(listings.keys() - {""}, reverse=True):
+            parent, _, name = directory.rpartition("/")
+            if listings[directory]:
+                listings[parent][name] = Entry(DIRECTORY, self._write_tree(listings[directory]))
+            elif not _file(listings[parent].get(name)):
+                listings[parent].pop(name, None)
+        return self._write_tree(listings[""])
+
+    def _write_tree(self, listing: dict[str, Entry]) -> TreeId:
         if not listing:
             return TreeId(EMPTY_TREE)
         kinds = {DIRECTORY: "tree", SUBMODULE: "commit"}
@@ -200,6 +203,14 @@ class Objects:
             oid = self._ask(("mktree", "-z", "--missing", "--batch"), os.fsencode(rows + "\0"))[0]
         self._listings[oid] = listing
         return TreeId(oid)
+
+
+def _subtree(entry: Entry | None) -> str:
+    return entry.oid if entry and entry.mode == DIRECTORY else EMPTY_TREE
+
+
+def _file(entry: Entry | None) -> Entry | None:
+    return entry if entry and entry.mode != DIRECTORY else None
 
 
 RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
@@ -249,8 +260,10 @@ class StoredTree:
         return self.listing(directory).get(name)
 
     def listing(self, directory: str = "") -> Mapping[str, Entry]:
-        entry = self.entry(directory)
-        return self._objects.listing(entry.oid) if entry and entry.mode == DIRECTORY else {}
+        listing = self._objects.listing(self.oid)
+        for name in directory.split("/") if directory else ():
+            listing = self._objects.listing(_subtree(listing.get(name)))
+        return listing
 
     def read(self, path: str, limit: int = CONFIG_BYTES) -> bytes | None:
         entry = self.entry(path)

@@ -3,7 +3,6 @@
 import json
 import os
 import stat
-from functools import cache
 from pathlib import Path
 from zlib import crc32
 
@@ -11,9 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from git_lot.repo import workspace_state
-from git_lot.repo.attributes import conversion_sources, conversions, converting_directories, parents_of
+from git_lot.repo.attributes import conversion_sources, conversions, converting_directories
 from git_lot.repo.background import Task
-from git_lot.repo.files import content_of, touch, write_whole
+from git_lot.repo.files import content_of, parents_of, touch, write_whole
 from git_lot.repo.git import Git
 from git_lot.repo.listing import Listing, index_sum, is_large
 from git_lot.repo.locks import locked
@@ -202,13 +201,11 @@ class _Scratch:
         nested: set[str],
     ) -> tuple[dict[str, Entry | None], list[str]]:
         """(entries to put back as the real index has them, files to hash). Adds to `nested`."""
-
-        @cache
-        def is_directory(path: str) -> bool:
-            """Parents first, so that no link is followed."""
-            status = path and is_directory(path.rpartition("/")[0]) and _status(f"{self.root}/{path}")
-            return not path or bool(status and stat.S_ISDIR(status.st_mode))
-
+        # Parents first, so that no link is followed.
+        directories = {""}
+        for path in sorted(parents_of(stale)):
+            if path.rpartition("/")[0] in directories and _is_directory(f"{self.root}/{path}"):
+                directories.add(path)
         indexed = listing.entries(stale - untracked)
         seeds: dict[str, Entry | None] = dict.fromkeys(stale)
         present = []
@@ -216,7 +213,7 @@ class _Scratch:
             if path in listing.flagged or path in submodules:
                 seeds[path] = submodules.get(path) or indexed[path]
                 continue
-            wanted = (path in indexed or path in untracked) and is_directory(path.rpartition("/")[0])
+            wanted = (path in indexed or path in untracked) and path.rpartition("/")[0] in directories
             if not wanted or not (status := _status(f"{self.root}/{path}")):
                 continue
             if stat.S_ISDIR(status.st_mode):
@@ -253,3 +250,8 @@ def _status(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def _is_directory(path: str) -> bool:
+    status = _status(path)
+    return status is not None and stat.S_ISDIR(status.st_mode)

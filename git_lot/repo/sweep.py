@@ -5,8 +5,7 @@ import stat
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from git_lot.repo.attributes import parents_of
-from git_lot.repo.files import remove
+from git_lot.repo.files import parents_of, remove
 from git_lot.rules.trees import DIRECTORY, SUBMODULE, Tree
 
 BYTECODE = "__pycache__"

@@ -2,9 +2,11 @@
 
 import os
 import subprocess
+import sys
 from contextlib import closing, contextmanager
 
 import pytest
+from support import gated
 
 from git_lot.gates.slots import free_slot
 from git_lot.repo.repository import Repository
@@ -63,3 +65,23 @@ def test_an_earlier_umask_does_not_stay(repo):
         assert b"./key -rw-r--r--" in use(repo, LISTING)[0]
     finally:
         os.umask(usual)
+
+
+def test_folders_beyond_the_longest_path_are_swept(repo):
+    before = use(repo, LISTING)
+    use(repo, f'{sys.executable} -c \'import os\nfor _ in range(2500): os.mkdir("n"); os.chdir("n")\'')
+    assert use(repo, LISTING) == before
+
+
+@pytest.mark.slow
+def test_a_tree_that_is_deeper_than_pythons_stack(project):
+    deep = "n/" * 1100
+    project.publish(gated(f"test ! -e n || grep -q good {deep}file"))
+    try:
+        project.passes("verify")
+        project.run("sh", "-c", f"mkdir -p {deep} && echo good > {deep}file")
+        project.passes("verify")
+        project.write({f"{deep}file": "bad"}).stops("exit-status", "verify")
+    finally:
+        project.run("rm", "-rf", "n")
+    project.write({"a.txt": "two"}).passes("verify")
