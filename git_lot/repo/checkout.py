@@ -172,6 +172,8 @@ class Checkout:
 
         With `seen_at` the real object stores are out of reach, and the result says where below it to show them.
         """
+        # The sandbox would make the workspace's directory again, to mount on.
+        self.repo.check_in_place()
         stores = {
             store: seen_at / digest(str(store))[:16] if seen_at else store for store in self.repo.object_dirs
         }
@@ -184,6 +186,7 @@ class Checkout:
 
     def sweep(self) -> tuple[list[str], bool]:
         """Put all back. Gives the tracked files that differed, and whether that may date from before `begin`."""
+        self.repo.check_in_place()
         altered, was_damaged = self._sweep_own()
         self._record(in_use=False)
         for path, inner in self._inner.items():

@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from git_lot.rules.problems import Code, LotError
+
 
 def content_of(path: Path | str) -> bytes | None:
     try:
@@ -24,6 +26,11 @@ def parents_of(paths: Iterable[str]) -> set[str]:
         while (path := path.rpartition("/")[0]) not in found:
             found.add(path)
     return found
+
+
+def moved_or_deleted(path: Path) -> LotError:
+    message = f"'{path}' was moved or deleted while this command ran"
+    return LotError.of(Code.STORAGE, message, "run the command again, from where the repository is now")
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot.repo.files import moved_or_deleted
 from git_lot.rules.problems import Code, LotError
 
 STAND_IN_NAME, STAND_IN_EMAIL = "git lot", "lot@localhost"
@@ -90,16 +91,23 @@ class Git(Struct, frozen=True):
     def start(self, *args: str, shielded: bool = False, quiet: bool = False) -> "subprocess.Popen[bytes]":
         """A `shielded` command is out of reach of signals to our process group, and leaves no lock file."""
         argv = ["git", *(word for setting in self.settings for word in ("-c", setting)), *args]
-        return subprocess.Popen(
-            argv,
-            cwd=self.cwd,
-            env=self.env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL if quiet else subprocess.PIPE,
-            pass_fds=self.held,
-            start_new_session=shielded,
-        )
+        try:
+            return subprocess.Popen(
+                argv,
+                cwd=self.cwd,
+                env=self.env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL if quiet else subprocess.PIPE,
+                pass_fds=self.held,
+                start_new_session=shielded,
+            )
+        except FileNotFoundError:
+            if not self.cwd.exists():
+                raise moved_or_deleted(self.cwd) from None
+            raise LotError.of(
+                Code.COMMAND_MISSING, "git is not on PATH", "install git 2.39 or later"
+            ) from None
 
     def attempt(self, *args: str, input: bytes = b"", shielded: bool = False) -> "Reply":
         with self.start(*args, shielded=shielded) as process:

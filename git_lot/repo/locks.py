@@ -6,11 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from git_lot.repo.files import moved_or_deleted
+
 
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
-    """Yields the descriptor, for children to inherit. Without `wait`, a held lock is BlockingIOError."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """Yield the descriptor, for children to inherit. Without `wait`, a held lock is BlockingIOError."""
+    try:
+        # Only one level, so that a repository or cache that has gone is not made again.
+        path.parent.mkdir(exist_ok=True)
+    except FileNotFoundError:
+        raise moved_or_deleted(path.parent.parent) from None
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

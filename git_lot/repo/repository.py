@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
 from git_lot.repo.config import Config
-from git_lot.repo.files import content_of
+from git_lot.repo.files import content_of, moved_or_deleted
 from git_lot.repo.git import Git, decode
 from git_lot.repo.locks import locked
 from git_lot.repo.objects import Objects
@@ -39,12 +39,7 @@ class Repository:
         git = Git.at(here)
         pointers = {name: os.environ[name] for name in _POINTERS if name in os.environ and not start}
         questions = ("--show-object-format", "--git-dir", "--git-common-dir", "--show-toplevel")
-        try:
-            reply = git.using(**pointers).attempt("rev-parse", "--path-format=absolute", *questions)
-        except FileNotFoundError:
-            raise LotError.of(
-                Code.COMMAND_MISSING, "git is not on PATH", "install git 2.39 or later"
-            ) from None
+        reply = git.using(**pointers).attempt("rev-parse", "--path-format=absolute", *questions)
         answers = decode(reply.output).split("\n")[:-1]
         if len(answers) < 3:
             message = reply.errors.removeprefix("fatal: ")
@@ -87,6 +82,12 @@ class Repository:
         self.objects.close()
         for other in self._others.values():
             other.close()
+
+    def check_in_place(self) -> None:
+        """Raise if the repository or this worktree is no longer where it was."""
+        for path in (*self.roots[:1], self.git_dir):
+            if not path.exists():
+                raise moved_or_deleted(path)
 
     @property
     def workspace(self) -> Path:

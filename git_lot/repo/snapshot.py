@@ -56,6 +56,7 @@ def is_slow_to_snapshot(repo: Repository) -> bool:
 
 def take_snapshot(repo: Repository, progress: Progress) -> Snapshot:
     directory = scratch_dir(repo)
+    directory.parent.mkdir(exist_ok=True)
     with locked(directory / "lock") as lock:
         scratch = _Scratch(repo, directory, lock, progress)
         if kept := scratch.kept():

@@ -163,3 +163,12 @@ def test_many_commands_at_once_in_several_worktrees(work, tmp_path):
         ]
     assert work.remote.git("ls-tree", "--name-only", "main").split()[-3:] == ["own0", "own1", "own3"]
     assert belongings(work)[:2] == before
+
+
+@pytest.mark.parametrize("moved", [".", ".git"])
+def test_a_repository_that_moves_during_a_run_is_not_made_again(project, tmp_path, moved):
+    project.git("config", "lot.sandbox", "none")
+    project.publish(gated(f"mv {project / moved} {tmp_path}/elsewhere"))
+    answer = project.stops("storage", "verify")
+    (tmp_path / "elsewhere").rename(project / moved)  # It fails if anything is there.
+    assert f"'{project / moved}' was moved or deleted" in answer["problems"][0]["message"]
