@@ -1,5 +1,6 @@
 """The pool of kept checkouts. A run has one to itself, under a lock that its processes inherit."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
@@ -31,16 +32,20 @@ def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) 
     family = digest([gate.inputs, suite.caches, keeps_bytecode, place])[:8]
     with ExitStack() as stack:
         for number in count():
-            directory = repo.cache / "checkouts" / f"{family}-{number}"
+            # Beside the directory, so that `gc` can remove that under the lock.
+            lock_file = repo.cache / "checkouts" / f"{family}-{number}.lock"
             try:
-                # Beside the directory, so that `gc` can remove that under the lock.
-                lock = stack.enter_context(locked(directory.with_suffix(".lock"), wait=False))
+                lock = stack.enter_context(locked(lock_file, wait=False))
             except BlockingIOError:
                 continue
+            # If the lock file is deleted during a run, the next one is another inode. So its holder gets
+            # another directory, and the two runs never meet.
+            directory = lock_file.with_suffix(f".{os.fstat(lock).st_ino}")
             directory.mkdir(exist_ok=True)
             (directory / "used").touch()
             home, root = directory / "records", directory / "tree"
-            yield Slot(
-                directory, lock, Checkout(repo, home, root, lock, suite.caches, keeps_bytecode=keeps_bytecode)
-            )
+            checkout = Checkout(repo, home, root, lock, suite.caches, keeps_bytecode=keeps_bytecode)
+            checkout.depend_on(lock_file)
+            stack.callback(checkout.close)
+            yield Slot(directory, lock, checkout)
             return

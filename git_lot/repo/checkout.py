@@ -12,7 +12,7 @@ from git_lot.repo import lfs
 from git_lot.repo.attributes import attribute_files
 from git_lot.repo.background import Task
 from git_lot.repo.changed_files import changed_since
-from git_lot.repo.files import make_accessible, parents_of, remove, stamp, touch, write_whole
+from git_lot.repo.files import check_same_file, make_accessible, parents_of, remove, stamp, touch, write_whole
 from git_lot.repo.git import Git, create_git_dir, nul_joined
 from git_lot.repo.lent_repository import lend_repository
 from git_lot.repo.listing import index_sum, is_large
@@ -53,6 +53,18 @@ class Checkout:
         self._written: set[str] = set()
         self._is_new, self._begun = False, 0
         self._inner: dict[str, Checkout] = {}
+        self._opened: dict[Path, int] = {}
+
+    def depend_on(self, path: Path) -> None:
+        """Make `sweep` raise if this file or directory has been deleted or replaced by then."""
+        if path in self._opened:
+            os.close(self._opened.pop(path))
+        # While it is open, no other can get its inode.
+        self._opened[path] = os.open(path, os.O_RDONLY)
+
+    def close(self) -> None:
+        while self._opened:
+            os.close(self._opened.popitem()[1])
 
     @cached_property
     def _mode(self) -> int:
@@ -174,19 +186,25 @@ class Checkout:
         """
         # The sandbox would make the workspace's directory again, to mount on.
         self.repo.check_in_place()
+        self.depend_on(self.root)
+        return self._begin(parent, seen_at)
+
+    def _begin(self, parent: str | None, seen_at: Path | None) -> dict[Path, Path]:
         stores = {
             store: seen_at / digest(str(store))[:16] if seen_at else store for store in self.repo.object_dirs
         }
         self._record(in_use=True)
         lend_repository(self.repo, self.root, self._index, self._tree.oid, parent, stores.values())
         for path, inner in self._inner.items():
-            stores |= inner.begin(self._commit_at(path), seen_at)
+            stores |= inner._begin(self._commit_at(path), seen_at)
         self._begun = stamp(self.home / "begun")
         return stores
 
     def sweep(self) -> tuple[list[str], bool]:
         """Put all back. Gives the tracked files that differed, and whether that may date from before `begin`."""
         self.repo.check_in_place()
+        for place, descriptor in self._opened.items():
+            check_same_file(descriptor, place)
         altered, was_damaged = self._sweep_own()
         self._record(in_use=False)
         for path, inner in self._inner.items():

@@ -33,6 +33,13 @@ def moved_or_deleted(path: Path) -> LotError:
     return LotError.of(Code.STORAGE, message, "run the command again, from where the repository is now")
 
 
+def check_same_file(descriptor: int, path: Path) -> None:
+    """Raise unless the path still leads to the open file or directory."""
+    if not (path.exists() and os.path.samestat(os.fstat(descriptor), path.stat())):
+        message = f"'{path}' was deleted or replaced while it was in use"
+        raise LotError.of(Code.STORAGE, message, "run the command again")
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """Readers see the old content or the new, never a part."""
     draft = path.with_name(f"{path.name}.{os.getpid()}-{threading.get_ident()}.tmp")

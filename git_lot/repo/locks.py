@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from git_lot.repo.files import moved_or_deleted
+from git_lot.repo.files import check_same_file, moved_or_deleted
 
 
 @contextmanager
@@ -20,6 +20,7 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        check_same_file(descriptor, path)
         yield descriptor
     finally:
         os.close(descriptor)

@@ -1,14 +1,17 @@
 """The scratch index: git writes it, and libgit2 reads it through a git directory of our own."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from git_lot.repo.files import remove
 from git_lot.repo.git import Git, config_value, create_git_dir, nul_joined
 from git_lot.repo.listing import Listing
+from git_lot.repo.locks import locked
 from git_lot.repo.objects import index_info
 from git_lot.repo.repository import Repository
 from git_lot.rules.ids import TreeId
+from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import SUBMODULE, Entry
 
 _CONFIG = """\
@@ -30,7 +33,8 @@ _PLAIN_INDEX = (
     "core.splitIndex=false",
     "core.sparseCheckout=false",
     "index.sparse=false",
-    "index.version=4",
+    # Ours is made as version 4. One that git made anew, because ours was deleted, is then easy to tell.
+    "index.version=2",
     "index.skipHash=false",
     "core.safecrlf=false",
 )
@@ -46,7 +50,7 @@ def scratch_git(repo: Repository) -> Git:
     return repo.git.using(GIT_INDEX_FILE=scratch_dir(repo) / "git/index").configured(*_PLAIN_INDEX)
 
 
-def create_shadow(repo: Repository, shadow: Path) -> None:
+def create_shadow(repo: Repository, git: Git, shadow: Path) -> None:
     """A git directory that gives libgit2 our index and our settings, and nothing else of the user's."""
     file_mode = repo.config.get("core.filemode") is None or repo.config.enabled("core.filemode")
     precompose = repo.config.enabled("core.precomposeunicode")
@@ -56,6 +60,15 @@ def create_shadow(repo: Repository, shadow: Path) -> None:
     (shadow / "info").mkdir()
     # libgit2 then clears a touched file only if its raw bytes are the blob; git decides every other case.
     (shadow / "info/attributes").write_text("* -text -eol -crlf -ident -filter\n")
+    git.run("update-index", "--index-version=4")
+
+
+def check_index(index: Path) -> None:
+    """Raise if the index has been deleted since `create_shadow`. Git would take it for an empty one."""
+    with suppress(FileNotFoundError), index.open("rb") as file:
+        if file.read(8) == b"DIRC\0\0\0\4":
+            return
+    raise LotError.of(Code.STORAGE, f"'{index}' was deleted while it was in use", "run the command again")
 
 
 def rehash(
@@ -94,6 +107,9 @@ def snapshot_paths_like(repo: Repository, patterns: Iterable[str], below: list[s
     """Paths of the last snapshot in these directories that match any pattern; git sifts a large tree quicker."""
     git = scratch_git(repo)
     excludes = [f"--exclude={pattern}" for pattern in patterns if not pattern.startswith("!")]
-    return git.records(
-        "ls-files", "-z", "--cached", "--ignored", *excludes, "--", *(f":(literal){d or '.'}" for d in below)
-    )
+    places = [f":(literal){directory or '.'}" for directory in below]
+    # Another command may be rebuilding the index.
+    with locked(scratch_dir(repo) / "lock"):
+        paths = git.records("ls-files", "-z", "--cached", "--ignored", *excludes, "--", *places)
+        check_index(scratch_dir(repo) / "git/index")
+    return paths

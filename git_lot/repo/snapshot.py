@@ -12,13 +12,13 @@ from msgspec import Struct
 from git_lot.repo import workspace_state
 from git_lot.repo.attributes import conversion_sources, conversions, converting_directories
 from git_lot.repo.background import Task
-from git_lot.repo.files import content_of, parents_of, touch, write_whole
+from git_lot.repo.files import check_same_file, content_of, parents_of, touch, write_whole
 from git_lot.repo.git import Git
 from git_lot.repo.listing import Listing, index_sum, is_large
 from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
 from git_lot.repo.scanner import changed_paths
-from git_lot.repo.scratch import create_shadow, indexed_tree, rehash, scratch_dir, scratch_git
+from git_lot.repo.scratch import check_index, create_shadow, indexed_tree, rehash, scratch_dir, scratch_git
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
@@ -89,6 +89,7 @@ class _Scratch:
 
     def update(self, kept: _Kept | None, previous: Listing) -> Snapshot:
         repo = self.repo
+        self._check_lock()
         started = touch(self.directory / "started")
         scan = Task(lambda: changed_paths(str(self.shadow), self.git.held[-1]) if kept else set())
         try:
@@ -132,12 +133,15 @@ class _Scratch:
         if problems:
             raise LotError(*problems)
 
+        self._check_lock()
         if stale or kept is None:
             (self.directory / "state").unlink(missing_ok=True)
             if kept is None:
-                create_shadow(repo, self.shadow)
+                create_shadow(repo, self.git, self.shadow)
             rehash(self.git, seeds, present, [path for path in stale & listing.flagged.keys() if seeds[path]])
         tree = indexed_tree(repo, self.git, kept.tree if kept else None, stale)
+        self._check_lock()
+        check_index(self.shadow / "index")
         if listing.raw != previous.raw or kept is None:
             write_whole(self.directory / "listing", listing.raw)
         state = _Kept(
@@ -156,6 +160,10 @@ class _Scratch:
         return Snapshot(
             tree, self._visible_flags(listing), converting_directories(sources), sorted(untracked - absent)
         )
+
+    def _check_lock(self) -> None:
+        """If the cache has been deleted, the files at our paths may be another command's."""
+        check_same_file(self.git.held[-1], self.directory / "lock")
 
     def _visible_flags(self, listing: Listing) -> dict[str, str]:
         if not self.repo.config.enabled("core.sparsecheckout"):

@@ -11,6 +11,7 @@ from support import gated
 from git_lot.gates.slots import free_slot
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
+from git_lot.rules.problems import LotError
 from git_lot.runners.suite import Suite
 
 GATE = Gate(run="true")
@@ -85,3 +86,22 @@ def test_a_tree_that_is_deeper_than_pythons_stack(project):
     finally:
         project.run("rm", "-rf", "n")
     project.write({"a.txt": "two"}).passes("verify")
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "rm -r checkouts",
+        "rm checkouts/*.lock",
+        "mv checkouts old; cp -Rp old checkouts",
+        "cd checkouts/*/; cp -Rp tree copy; rm -r tree; mkdir tree; cp -Rp copy/. tree",
+    ],
+)
+def test_a_run_that_lost_its_checkout_gives_no_result_and_spares_the_next(repo, harm):
+    with in_use(repo) as first:
+        shell(harm, repo.cache)
+        with in_use(repo) as second:
+            assert second.root != first.root
+            with pytest.raises(LotError, match="deleted or replaced"):
+                first.sweep()
+            assert second.sweep() == ([], False)

@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import belongings, cold_tree, script
+from support import Project, belongings, cold_tree, script
 
 from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import take_snapshot
@@ -195,4 +195,23 @@ def test_a_damaged_scratch_index_is_rebuilt(local, name, harm):
         path.write_bytes(content if harm == "flip" else content[: len(content) // 2])
     assert snapshot(local) == cold_tree(local)
     local.write({"a": "edited", "c": None})
+    assert snapshot(local) == cold_tree(local)
+
+
+@pytest.mark.parametrize("name", ["git/index", "lock"])
+def test_a_scratch_index_that_is_deleted_in_use_gives_no_tree(local, tmp_path, name):
+    local.commit({"a": "1", "b": "1"})
+    snapshot(local)
+    (path,) = (p / name for p in Path(os.environ["GIT_LOT_CACHE_DIR"]).glob("repositories/*/scratch/main"))
+    body = f'case "$*" in *update-index*) rm -f {path};; esac; exec {shutil.which("git")} "$@"'
+    Project(tmp_path).write({"shims/git": script(body)})
+    local.write({"a": "2"})
+    done = local.run(
+        "git-lot",
+        "snapshot",
+        check=False,
+        env=os.environ | {"PATH": f"{tmp_path}/shims:{os.environ['PATH']}"},
+    )
+    assert (done.returncode, done.stdout) == (4, "")
+    local.write({"b": "2"})
     assert snapshot(local) == cold_tree(local)
