@@ -4,9 +4,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 from git_lot.cli.output import Output, plain
+from git_lot.repo.locks import report_waits_to
 from git_lot.rules.progress import Progress
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ class LiveProgress(Progress):
         self._active: dict[object, tuple[str, float]] = {}
         self._turn = threading.RLock()
         self._live: Live | None = None
+        # Cached, so that each is said once.
+        report_waits_to(cache(self.note))
 
     def note(self, text: str) -> None:
         with self._turn:

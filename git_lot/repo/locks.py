@@ -2,11 +2,22 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from git_lot.repo.files import check_same_file, moved_or_deleted
+
+_QUIET_SECONDS = 1.0
+_HOLDER_BYTES = 80
+_listeners: list[Callable[[str], None]] = []
+
+
+def report_waits_to(listener: Callable[[str], None]) -> None:
+    """The listener gets a sentence, in another thread, when a wait for a lock lasts."""
+    _listeners[:] = [listener]
 
 
 @contextmanager
@@ -19,8 +30,38 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
         raise moved_or_deleted(path.parent.parent) from None
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if not wait:
+                raise
+            _wait_for(descriptor, path)
         check_same_file(descriptor, path)
+        _write_holder(descriptor)
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _write_holder(descriptor: int) -> None:
+    command = " ".join([os.path.basename(sys.argv[0]).replace("git-lot", "git lot"), *sys.argv[1:2]])
+    record = os.fsencode(f"{os.getpid()} {command}").ljust(_HOLDER_BYTES)
+    with suppress(OSError):  # A full disk must not keep `gc` from its locks.
+        os.pwrite(descriptor, record[:_HOLDER_BYTES], 0)
+
+
+def _wait_for(descriptor: int, path: Path) -> None:
+    def report() -> None:
+        pid, _, command = os.fsdecode(os.pread(descriptor, _HOLDER_BYTES, 0)).strip().partition(" ")
+        holder = f"'{command}' (pid {pid})" if pid else "another process"
+        if pid != str(os.getpid()):
+            for listener in _listeners:
+                listener(f"waiting for {holder}, which holds '{path}'")
+
+    timer = threading.Timer(_QUIET_SECONDS, report)
+    timer.start()
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    finally:
+        timer.cancel()
+        timer.join()

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support import Project, belongings, files_of, gated, script
 
+from git_lot.repo.locks import locked
+
 
 @pytest.fixture
 def work(project):
@@ -172,3 +174,14 @@ def test_a_repository_that_moves_during_a_run_is_not_made_again(project, tmp_pat
     answer = project.stops("storage", "verify")
     (tmp_path / "elsewhere").rename(project / moved)  # It fails if anything is there.
     assert f"'{project / moved}' was moved or deleted" in answer["problems"][0]["message"]
+
+
+def test_a_command_that_waits_for_a_lock_says_for_whom(work, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["/bin/git-lot", "land", "--review"])
+    with locked(work / ".git/lot/write.lock"):
+        waiting = work.spawn("verify", "--json")
+        note = waiting.stderr.readline()
+    assert note.startswith(f"note: waiting for 'git lot land' (pid {os.getpid()})")
+    output, errors = waiting.communicate()
+    assert json.loads(output)["verdict"] == "pass"
+    assert "waiting" not in errors
