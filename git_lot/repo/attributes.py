@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from git_lot.repo.files import content_of, parents_of
+from git_lot.repo.files import content_of, parents_of, temporary_directory
 from git_lot.repo.git import Git, create_git_dir, decode, nul_joined
 from git_lot.repo.objects import index_info
 from git_lot.repo.repository import Repository
@@ -58,8 +58,6 @@ def conversions(git: Git, paths: Collection[str], *options: str) -> Attributes:
 
 def committed_conversions(repo: Repository, tree: str, paths: Collection[str]) -> Attributes:
     """The conversions that the tree itself gives, with no attributes file from outside it."""
-    from tempfile import TemporaryDirectory
-
     if not paths:
         return {}
     stored = repo.objects.tree(tree)
@@ -68,9 +66,9 @@ def committed_conversions(repo: Repository, tree: str, paths: Collection[str]) -
     }
     if not entries:
         return {}
-    with TemporaryDirectory(dir=repo.cache, prefix="tmp") as directory:
-        create_git_dir(Path(directory, ".git"), repo.object_dirs)
-        git = Git.private(Path(directory, ".git"), Path(directory))
+    with temporary_directory(repo.cache) as directory:
+        create_git_dir(directory / ".git", repo.object_dirs)
+        git = Git.private(directory / ".git", directory)
         git.run("update-index", "-z", "--index-info", input=index_info(entries))
         return conversions(git, paths, "--cached")
 

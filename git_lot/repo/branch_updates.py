@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from git_lot.repo.files import content_of, parents_of
-from git_lot.repo.git import Git, nul_joined
+from git_lot.repo.git import NO_SPACE, Git, nul_joined
 from git_lot.repo.objects import RAW_DIFF, index_info, parse_changes
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import Code, LotError
@@ -103,6 +103,8 @@ def switch_files(
     draft.run("update-index", "--force-write-index", "-z", "--index-info", input=index_info(present))
     draft.attempt("update-index", "-q", "--refresh")
     reply = draft.attempt("read-tree", "-m", "-u", *(["-n"] if dry_run else []), old, new, shielded=True)
+    if NO_SPACE.search(reply.errors):
+        reply.checked()
     return reply.errors.removeprefix("error: ").partition("\n")[0] if reply.status else None
 
 

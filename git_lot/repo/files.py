@@ -1,11 +1,14 @@
 """File operations that survive a kill."""
 
+import errno
 import os
 import shutil
 import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from git_lot.rules.problems import Code, LotError
@@ -40,11 +43,43 @@ def check_same_file(descriptor: int, path: Path) -> None:
         raise LotError.of(Code.STORAGE, message, "run the command again")
 
 
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Add the path to an error for lack of space; the system gives none when a write fails."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
+            error.filename = str(path)
+        raise
+
+
+@contextmanager
+def temporary_directory(parent: Path | None = None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=parent, prefix="tmp") as name, writing_to(Path(name)):
+        yield Path(name)
+
+
+def is_full(path: Path) -> bool:
+    """Whether the file system of the path has next to no room, for data or for more files."""
+    try:
+        disk = os.statvfs(path)
+    except OSError:
+        return False
+    if disk.f_flag & os.ST_RDONLY:
+        return False
+    # Some file systems count neither.
+    return (
+        disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < 1_000_000
+    ) or disk.f_files > 20 > disk.f_favail
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """Readers see the old content or the new, never a part."""
     draft = path.with_name(f"{path.name}.{os.getpid()}-{threading.get_ident()}.tmp")
     try:
-        draft.write_bytes(content)
+        with writing_to(path):
+            draft.write_bytes(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """The one place that starts git."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,10 +9,12 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.repo.files import moved_or_deleted
+from git_lot.repo.files import is_full, moved_or_deleted
 from git_lot.rules.problems import Code, LotError
 
 STAND_IN_NAME, STAND_IN_EMAIL = "git lot", "lot@localhost"
+
+NO_SPACE = re.compile("no space left|out of diskspace|quota exceeded", re.IGNORECASE)
 
 # What `git rev-parse --local-env-vars` lists, less config, plus what changes the meaning of our arguments.
 _LOCATING = frozenset(
@@ -38,6 +41,11 @@ _FORCED = (
 
 def decode(output: bytes) -> str:
     return os.fsdecode(output)
+
+
+def without_credentials(text: str) -> str:
+    """The text with the user name, password and query taken out of each URL, since any may be a token."""
+    return re.sub(r"(?<=://)(?:\S*@)?([^\s?]*)\S*", r"\1", text)
 
 
 def nul_joined(items: Iterable[str]) -> bytes:
@@ -117,7 +125,13 @@ class Git(Struct, frozen=True):
                 if not shielded:
                     process.terminate()
                 raise
-        return Reply(args[0], process.returncode, output, decode(errors).strip())
+        return Reply(args[0], process.returncode, output, decode(errors).strip(), self.places())
+
+    def places(self) -> tuple[Path, ...]:
+        git_dir = self.cwd / self.env.get("GIT_DIR", "")
+        objects = Path(self.env.get("GIT_OBJECT_DIRECTORY", git_dir))
+        index = Path(self.env.get("GIT_INDEX_FILE", git_dir / "index"))
+        return objects, git_dir, index.parent, self.cwd
 
     def run(self, *args: str, input: bytes = b"", shielded: bool = False) -> bytes:
         return self.attempt(*args, input=input, shielded=shielded).checked()
@@ -143,16 +157,28 @@ class Reply(Struct, frozen=True):
     status: int
     output: bytes
     errors: str
+    places: tuple[Path, ...]  # the directories that the command may have written to
 
     def checked(self) -> bytes:
-        if not self.status:
-            return self.output
+        if self.status:
+            raise self.failure()
+        return self.output
+
+    def failure(self) -> LotError:
         message = f"git {self.command} failed: {self.errors[-2000:] or f'exit status {self.status}'}"
-        if "No space left" in self.errors or "Out of diskspace" in self.errors:
-            raise LotError.of(
-                Code.STORAGE, message, "free some space (git lot gc --all may help), then run it again"
-            )
-        raise LotError.of(Code.GIT_FAILED, message, "put right what git reports, then run the command again")
+        hint = "put right what git reports, then run the command again"
+        return self.lack_of_space() or LotError.of(Code.GIT_FAILED, message, hint)
+
+    def lack_of_space(self) -> LotError | None:
+        """Git seldom says where it could not write, and not always why, so the disks are asked."""
+        full = [place for place in self.places if is_full(place)] if self.status else []
+        if not full and not (self.status and NO_SPACE.search(self.errors)):
+            return None
+        message = (
+            f"git {self.command} has no space left in '{(full or self.places)[0]}': {self.errors[-2000:]}"
+        )
+        hint = "free some space (git lot gc --all may help), then run the command again"
+        return LotError.of(Code.STORAGE, message, hint)
 
 
 def create_git_dir(git_dir: Path, alternates: Iterable[Path], config: str = "") -> None:

@@ -12,7 +12,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from git_lot.repo.attributes import committed_conversions
+from git_lot.repo.files import temporary_directory
 from git_lot.repo.git import Git
+from git_lot.repo.remote import full_remote
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
 from git_lot.rules.patterns import literal
@@ -49,12 +51,10 @@ def missing(reason: str) -> LotError:
 @contextmanager
 def _git_lfs(repo: Repository, rules_from: str | None) -> Iterator[Git]:
     """Git for `git lfs`, which sees that commit's `.lfsconfig` and never the workspace's."""
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory(dir=repo.cache, prefix="tmp") as directory:
+    with temporary_directory(repo.cache) as directory:
         settings = repo.objects.tree(repo.objects.tree_of(rules_from)).read(".lfsconfig")
-        Path(directory, ".lfsconfig").write_bytes(settings or b"")
-        git = replace(repo.git, cwd=Path(directory)).using(GIT_WORK_TREE=directory)
+        (directory / ".lfsconfig").write_bytes(settings or b"")
+        git = replace(repo.git, cwd=directory).using(GIT_WORK_TREE=directory)
         git = git.configured("lfs.allowincompletepush=false", "core.bare=false")
         for key, url in repo.config.below("remote."):
             # A relative path would be taken from this directory.
@@ -71,8 +71,11 @@ def _git_lfs(repo: Repository, rules_from: str | None) -> Iterator[Git]:
 
 def _fetch(repo: Repository, git: Git, commit: str, include: str = "") -> None:
     for remote in repo.remotes:
-        if not git.attempt("lfs", "fetch", f"--include={include}", "--exclude=", remote, commit).status:
+        reply = git.attempt("lfs", "fetch", f"--include={include}", "--exclude=", remote, commit)
+        if not reply.status:
             return
+        if error := reply.lack_of_space():
+            raise error
 
 
 def fill_in(repo: Repository, tree: str, root: Path, paths: Iterable[str]) -> list[str]:
@@ -148,4 +151,5 @@ def upload(repo: Repository, remote: str, pointers: list[Pointer], rules_from: s
             reply = git.attempt("lfs", "push", "--object-id", remote, *oids[start : start + 1000])
             if reply.status:
                 hint = "nothing has moved; check the LFS server (git lfs env), then run the command again"
-                raise LotError.of(Code.LFS_MISSING, f"the LFS upload failed: {reply.errors[-1000:]}", hint)
+                message = f"the LFS upload failed: {reply.errors[-1000:]}"
+                raise full_remote(repo, remote, reply) or LotError.of(Code.LFS_MISSING, message, hint)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from git_lot.repo.files import check_same_file, moved_or_deleted
+from git_lot.repo.files import check_same_file, moved_or_deleted, writing_to
 
 _QUIET_SECONDS = 1.0
 _HOLDER_BYTES = 80
@@ -38,7 +38,8 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
             _wait_for(descriptor, path)
         check_same_file(descriptor, path)
         _write_holder(descriptor)
-        yield descriptor
+        with writing_to(path.parent):
+            yield descriptor
     finally:
         os.close(descriptor)
 

@@ -1,7 +1,6 @@
 """Applying one commit's change on another tree, as git would, but with no local driver or attribute."""
 
-from pathlib import Path
-
+from git_lot.repo.files import temporary_directory
 from git_lot.repo.git import Git, create_git_dir, decode
 from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
@@ -10,13 +9,10 @@ from git_lot.rules.ids import TreeId
 
 def apply_change(repo: Repository, old: str, new: str, onto: str) -> TreeId | list[str]:
     """The tree `onto` with the change from `old` to `new`, or the paths in conflict."""
-    from tempfile import TemporaryDirectory
-
     if onto in (old, new):
         return TreeId(new)
     fetch_missing_blobs(repo, old, new, onto)
-    with TemporaryDirectory(dir=repo.cache, prefix="tmp") as name:
-        directory = Path(name)
+    with temporary_directory(repo.cache) as directory:
         create_git_dir(directory, repo.object_dirs, "bare = true\n")
         (directory / "info").mkdir()
         # The target's own attributes hold, such as merge=union; they can name no program.

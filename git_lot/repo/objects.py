@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, NamedTuple, cast
 
 from git_lot.repo.files import parents_of
-from git_lot.repo.git import Git, decode
+from git_lot.repo.git import Git, Reply, decode
 from git_lot.rules.commits import Commit
 from git_lot.rules.ids import BlobId, TreeId
 from git_lot.rules.limits import CONFIG_BYTES, MESSAGE_BYTES
@@ -55,8 +55,8 @@ class Objects:
             pass  # The empty answer below says so.
         if not (line := source.readline()):
             self._servers.pop(command[0]).wait()
-            hint = "check the disk's free space and the repository (git fsck), then run the command again"
-            raise LotError.of(Code.GIT_FAILED, f"git {command[0]} could not read or write an object", hint)
+            reason = "it could not read or write an object (check the repository: git fsck)"
+            raise Reply(command[0], 1, b"", reason, self._git.places()).failure()
         return decode(line).removesuffix("\n"), source
 
     def _look_up(self, verb: str, name: str) -> tuple[Info | None, IO[bytes]]:

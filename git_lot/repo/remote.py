@@ -2,8 +2,8 @@
 
 import re
 
-from git_lot.repo.files import content_of
-from git_lot.repo.git import Reply, decode
+from git_lot.repo.files import content_of, is_full
+from git_lot.repo.git import NO_SPACE, Reply, decode, without_credentials
 from git_lot.repo.repository import Repository
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError
@@ -22,8 +22,23 @@ def tracking_ref(remote: str, branch: str) -> str:
 
 def _failure(remote: str, reply: Reply) -> LotError:
     hint = f"check that you can reach it (git ls-remote {remote}), then run the command again"
-    return LotError.of(
+    return reply.lack_of_space() or LotError.of(
         Code.REMOTE_FAILED, f"git {reply.command} with '{remote}' failed: {reply.errors}", hint
+    )
+
+
+def full_remote(repo: Repository, remote: str, reply: Reply) -> LotError | None:
+    """The error for an upload that failed because the remote could not store it."""
+    url = repo.git.attempt("remote", "get-url", "--push", remote).output.strip()
+    place = without_credentials(decode(url)) or remote
+    said = f"{reply.errors}\n{decode(reply.output)}".strip()
+    # Git gives no reason when it can't make the directory for incoming objects.
+    is_said = NO_SPACE.search(said) or "unable to create temporary object directory" in said
+    if not is_said and not is_full(repo.git.cwd / place.removeprefix("file://")):
+        return None
+    hint = "have some space freed there, then run the command again"
+    return LotError.of(
+        Code.STORAGE, f"'{remote}' has no space left in '{place}': {reply.errors[-2000:]}", hint
     )
 
 
@@ -92,6 +107,8 @@ def push(repo: Repository, remote: str, ref: str, new: str, old: str | None) -> 
     reply = git.attempt("push", *options, f"--force-with-lease={ref}:{old or ''}", remote, f"{new}:{ref}")
     if not reply.status:
         return None
+    if error := full_remote(repo, remote, reply):
+        return error
     refusal = re.search(r"^!\t\S+\t\[(?:remote )?rejected\] ?(.*)", decode(reply.output), re.MULTILINE)
     if not refusal:
         return _failure(remote, reply)

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from git_lot.repo.files import temporary_directory
 from git_lot.repo.git import decode
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
@@ -47,7 +48,7 @@ def write_commit(
     )
     if reply.status:
         identity(repo)
-        if signing:
+        if signing and not reply.lack_of_space():
             hint = "check your signer (git config user.signingKey), then run the command again"
             raise LotError.of(Code.SIGNING_FAILED, f"the commit could not be signed: {reply.errors}", hint)
     return CommitId(decode(reply.checked()).strip())
@@ -64,19 +65,17 @@ def _keygen(
 
 def sign(repo: Repository, payload: bytes, namespace: str) -> str:
     """Sign with the SSH key that git is told to sign with."""
-    from tempfile import NamedTemporaryFile
-
     hint = "an approver must do this, with: git config user.signingKey ~/.ssh/<key>"
     key = repo.config.get("user.signingkey")
     if not key:
         raise LotError.of(
             Code.UNSIGNED, "the contract asks for an approver's signature, and you have no key", hint
         )
-    with NamedTemporaryFile("w") as public:
+    with temporary_directory() as directory:
         if key.startswith(_LITERAL_KEY):
-            public.write(key.removeprefix("key::"))
-            public.flush()
-            key = public.name
+            (directory / "key").touch(0o600)
+            (directory / "key").write_text(key.removeprefix("key::"))
+            key = str(directory / "key")
         program = repo.config.get("gpg.ssh.program") or "ssh-keygen"
         done = _keygen(
             "-Y", "sign", "-n", namespace, "-f", _key_file(repo, key), input=payload, program=program
@@ -107,12 +106,10 @@ def _key_file(repo: Repository, key: str) -> Path:
 
 def is_signed_by(keys: Sequence[str], payload: bytes, signature: str, namespace: str) -> bool:
     """Checked by ssh-keygen itself, so that no config of the repository has a say."""
-    from tempfile import TemporaryDirectory
-
     if not keys or not signature:
         return False
-    with TemporaryDirectory() as name:
-        signers, signed = Path(name, "signers"), Path(name, "signature")
+    with temporary_directory() as directory:
+        signers, signed = directory / "signers", directory / "signature"
         signers.write_text("".join(f"trusted {' '.join(key.split()[:2])}\n" for key in keys))
         signed.write_text(signature, errors="replace")
         options = ("-n", namespace, "-I", "trusted", "-f", signers, "-s", signed)
@@ -126,13 +123,9 @@ def is_commit_signed_by(keys: Sequence[str], commit: Commit) -> bool:
 
 def has_broken_signature(commit: Commit) -> bool:
     """Whether the commit carries an SSH signature that is not one of its content, by any key."""
-    from tempfile import NamedTemporaryFile
-
     if (parts := commit.signed_parts()) is None:
         return False
-    with NamedTemporaryFile("w") as signed:
-        signed.write(parts[1])
-        signed.flush()
-        return bool(
-            _keygen("-Y", "check-novalidate", "-n", "git", "-s", signed.name, input=parts[0]).returncode
-        )
+    with temporary_directory() as directory:
+        signed = directory / "signature"
+        signed.write_text(parts[1], errors="replace")
+        return bool(_keygen("-Y", "check-novalidate", "-n", "git", "-s", signed, input=parts[0]).returncode)

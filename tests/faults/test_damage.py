@@ -105,6 +105,7 @@ def test_pruning_in_the_middle_of_a_command(work, tmp_path, command):
         work.passes("audit", "HEAD~..HEAD")
 
 
+@pytest.mark.slow
 def test_a_full_disk(work, tmp_path):
     """On a small file system of its own, with a little more room each time."""
     work.git("config", "lot.sandbox", "none")
@@ -124,11 +125,24 @@ def test_a_full_disk(work, tmp_path):
     answers = [json.loads(line) for line in done.stdout.splitlines()]
     assert done.stderr.split() == ["two", "1"] * 13
     assert {answer["verdict"] for answer in answers[::2]} == {"error", "pass"}
-    assert {problem["code"] for answer in answers for problem in answer["problems"]} <= {
-        "storage",
-        "git-failed",
-    }
+    for problem in (problem for answer in answers for problem in answer["problems"]):
+        assert problem["code"] == "storage", problem
+        assert str(tmp_path / "disk") in problem["message"] + problem["hint"], problem
     assert {answer["verdict"] for answer in answers[1::2]} == {"pass"}
+
+
+def test_a_full_disk_on_the_remote(work, tmp_path):
+    work.git("config", "lot.sandbox", "none")
+    work.passes("done", "-m", "x")
+    remote, disk = work.remote.root, tmp_path / "disk"
+    disk.mkdir()
+    work.git("remote", "set-url", "origin", str(disk / "remote"))
+    body = f"cp -R {remote} {disk}/remote; cat /dev/zero > {disk}/filler; git lot land --json"
+    mount = ("bwrap", "--dev-bind", "/", "/", "--size", "4000000", "--tmpfs", disk)
+    done = work.run(*mount, "sh", "-c", body, check=False)
+    (problem,) = json.loads(done.stdout)["problems"]
+    assert (done.returncode, problem["code"]) == (4, "storage")
+    assert f"no space left in '{disk}/remote'" in problem["message"]
 
 
 def test_many_commands_at_once_in_one_worktree(work):
