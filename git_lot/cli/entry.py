@@ -14,6 +14,11 @@ def main() -> None:
     _open_standard_streams()
     # Start-up makes many objects and no garbage; a command's whole life is short.
     gc.set_threshold(200_000)
+    if os.environ.get("GIT_LOT_TRACE", "").lower() not in ("", "0", "false", "no", "off"):
+        from git_lot.cli.output import print_trace
+        from git_lot.repo.tracing import listen
+
+        listen(print_trace)
     if args[:2] == ["hook", "stop"] and not {"-h", "--help"} & set(args):
         from git_lot.cli.stop import stop
 

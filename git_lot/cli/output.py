@@ -122,6 +122,11 @@ class Output:
             self.hint(hint)
 
 
+def print_trace(step: str, seconds: float) -> None:
+    line = plain(step).replace("\n", " ")
+    Output(sys.stderr).write(f"trace: {seconds * 1000:8.1f} ms  {line}\n")
+
+
 def exit_status(status: int) -> int:
     """The command's own status, unless some of its output could not be written; that is then reported."""
     Output(sys.stdout).write("")

@@ -11,6 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from git_lot.repo.tracing import traced
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Ending
@@ -84,7 +85,9 @@ def run_process(
         argv = [sys.executable, "-I", "-S", str(_WARDEN), str(lifeline_end), *argv]
         env = {**env, "GIT_LOT_LIBRARIES": os.pathsep.join(filter(os.path.isabs, sys.path))}
     stopwatch = _Stopwatch()
-    with open(output, "rb", buffering=0), open(lifeline, "wb") as life, log.open("wb") as sink:
+    # Without the arguments, which may hold a secret.
+    step = f"gate process: {os.path.basename(gate.argv[0])}"
+    with traced(step), open(output, "rb", buffering=0), open(lifeline, "wb") as life, log.open("wb") as sink:
         try:
             process = subprocess.Popen(
                 argv,

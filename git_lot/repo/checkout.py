@@ -21,6 +21,7 @@ from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
 from git_lot.repo.submodules import submodule_repositories
 from git_lot.repo.sweep import Sweep, forget_bytecode
+from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
 from git_lot.rules.problems import LotError
 from git_lot.rules.trees import DIRECTORY, EMPTY_TREE
@@ -78,6 +79,7 @@ class Checkout:
         state = [self._tree.oid, index_sum(self._index), in_use, sorted(self._inner), self._mode]
         write_whole(self.home / "state", json.dumps(state).encode())
 
+    @traced("checkout: update")
     def update(self, tree: str) -> None:
         """Make the files those of the tree, whatever state the last use left."""
         tags = Task(lambda: self.repo.tags)  # For `begin`.
@@ -137,6 +139,7 @@ class Checkout:
             if is_topmost and place.parent.resolve() == place.parent:
                 remove(place)
 
+    @traced("checkout: write every file")
     def _rebuild(self, tree: str) -> None:
         remove(self.root)
         remove(self.home)
@@ -179,6 +182,7 @@ class Checkout:
                 "update-index", "-q", "--refresh"
             )
 
+    @traced("checkout: begin")
     def begin(self, parent: str | None, seen_at: Path | None) -> dict[Path, Path]:
         """Give the files a repository of their own, and note the time.
 
@@ -200,6 +204,7 @@ class Checkout:
         self._begun = stamp(self.home / "begun")
         return stores
 
+    @traced("checkout: sweep")
     def sweep(self) -> tuple[list[str], bool]:
         """Put all back. Gives the tracked files that differed, and whether that may date from before `begin`."""
         self.repo.check_in_place()
@@ -213,6 +218,7 @@ class Checkout:
             was_damaged |= damaged
         return altered, was_damaged
 
+    @traced("checkout: find changed files")
     def _changed(self, skip: list[str]) -> list[str]:
         listing = self._tree.listing() if is_large(self._index) else {}
         split = [name for name, entry in listing.items() if entry.mode == DIRECTORY and name not in skip]

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError
 
 
@@ -96,14 +97,16 @@ def remove(path: Path) -> None:
     except (OSError, RecursionError):
         # Unlike rmtree, these two programs reach any depth.
         make_accessible(path)
-        done = subprocess.run(["rm", "-rf", path], capture_output=True, check=False)
+        with traced(f"rm -rf {path}"):
+            done = subprocess.run(["rm", "-rf", path], capture_output=True, check=False)
         if done.returncode:
             raise OSError(f"can't remove '{path}': {os.fsdecode(done.stderr[-200:]).strip()}") from None
 
 
 def make_accessible(directory: Path) -> None:
     # Gates leave read-only directories; Go's module cache is one.
-    subprocess.run(["chmod", "-R", "u+rwX", directory], capture_output=True, check=False)
+    with traced(f"chmod -R {directory}"):
+        subprocess.run(["chmod", "-R", "u+rwX", directory], capture_output=True, check=False)
 
 
 def touch(path: Path) -> int:

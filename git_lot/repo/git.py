@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from git_lot.repo.files import is_full, moved_or_deleted
+from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError
 
 STAND_IN_NAME, STAND_IN_EMAIL = "git lot", "lot@localhost"
@@ -46,6 +47,11 @@ def decode(output: bytes) -> str:
 def without_credentials(text: str) -> str:
     """The text with the user name, password and query taken out of each URL, since any may be a token."""
     return re.sub(r"(?<=://)(?:\S*@)?([^\s?]*)\S*", r"\1", text)
+
+
+def _described(args: tuple[str, ...]) -> str:
+    """A command for the trace. Our `-c` settings are left out, since a URL or a header may be among them."""
+    return without_credentials(" ".join(("git", *args[:12])))[:200]
 
 
 def nul_joined(items: Iterable[str]) -> bytes:
@@ -118,7 +124,7 @@ class Git(Struct, frozen=True):
             ) from None
 
     def attempt(self, *args: str, input: bytes = b"", shielded: bool = False) -> "Reply":
-        with self.start(*args, shielded=shielded) as process:
+        with traced(_described(args)), self.start(*args, shielded=shielded) as process:
             try:
                 output, errors = process.communicate(input)
             except BaseException:

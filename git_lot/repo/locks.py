@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from git_lot.repo.files import check_same_file, moved_or_deleted, writing_to
+from git_lot.repo.tracing import traced
 
 _QUIET_SECONDS = 1.0
 _HOLDER_BYTES = 80
@@ -62,7 +63,8 @@ def _wait_for(descriptor: int, path: Path) -> None:
     timer = threading.Timer(_QUIET_SECONDS, report)
     timer.start()
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        with traced(f"wait for {path}"):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
     finally:
         timer.cancel()
         timer.join()

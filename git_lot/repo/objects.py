@@ -9,6 +9,7 @@ from typing import IO, NamedTuple, cast
 
 from git_lot.repo.files import parents_of
 from git_lot.repo.git import Git, Reply, decode
+from git_lot.repo.tracing import traced
 from git_lot.rules.commits import Commit
 from git_lot.rules.ids import BlobId, TreeId
 from git_lot.rules.limits import CONFIG_BYTES, MESSAGE_BYTES
@@ -45,7 +46,8 @@ class Objects:
 
     def _ask(self, command: tuple[str, ...], request: bytes) -> tuple[str, IO[bytes]]:
         if command[0] not in self._servers:
-            self._servers[command[0]] = self._git.start(*command, quiet=True)
+            with traced(f"start git {' '.join(command)}"):
+                self._servers[command[0]] = self._git.start(*command, quiet=True)
         server = self._servers[command[0]]
         sink, source = cast(IO[bytes], server.stdin), cast(IO[bytes], server.stdout)
         try:
@@ -86,7 +88,10 @@ class Objects:
         info = self.info(oid)
         if info is None or info.size <= limit:
             return self.read(oid)
-        with self._git.start("cat-file", "blob", oid, quiet=True) as process:
+        with (
+            traced(f"git cat-file blob {oid}"),
+            self._git.start("cat-file", "blob", oid, quiet=True) as process,
+        ):
             content = cast(IO[bytes], process.stdout).read(limit + 1)
             process.terminate()
         return content

@@ -9,6 +9,7 @@ from pathlib import Path
 from git_lot.repo.files import temporary_directory
 from git_lot.repo.git import decode
 from git_lot.repo.repository import Repository
+from git_lot.repo.tracing import traced
 from git_lot.rules.commits import Commit
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError
@@ -58,7 +59,8 @@ def _keygen(
     *args: str | Path, input: bytes, program: str = "ssh-keygen"
 ) -> "subprocess.CompletedProcess[bytes]":
     try:
-        return subprocess.run([program, *args], input=input, capture_output=True, check=False)
+        with traced(f"{program} {args[0]} {args[1]}"):
+            return subprocess.run([program, *args], input=input, capture_output=True, check=False)
     except FileNotFoundError:
         raise LotError.of(Code.SIGNING_FAILED, f"'{program}' is not installed", "install OpenSSH") from None
 

@@ -19,6 +19,7 @@ from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
 from git_lot.repo.scanner import changed_paths
 from git_lot.repo.scratch import check_index, create_shadow, indexed_tree, rehash, scratch_dir, scratch_git
+from git_lot.repo.tracing import traced
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
@@ -54,6 +55,7 @@ def is_slow_to_snapshot(repo: Repository) -> bool:
     return is_large(repo.git_dir / "index") and not (scratch_dir(repo) / "state").exists()
 
 
+@traced("snapshot")
 def take_snapshot(repo: Repository, progress: Progress) -> Snapshot:
     directory = scratch_dir(repo)
     directory.parent.mkdir(exist_ok=True)
@@ -91,7 +93,7 @@ class _Scratch:
         repo = self.repo
         self._check_lock()
         started = touch(self.directory / "started")
-        scan = Task(lambda: changed_paths(str(self.shadow), self.git.held[-1]) if kept else set())
+        scan = Task(lambda: self._scan() if kept else set())
         try:
             listing = Listing.of(repo.git)
             others = Task(lambda: _untracked(repo.git))
@@ -160,6 +162,10 @@ class _Scratch:
         return Snapshot(
             tree, self._visible_flags(listing), converting_directories(sources), sorted(untracked - absent)
         )
+
+    @traced("snapshot: find changed files")
+    def _scan(self) -> set[str] | None:
+        return changed_paths(str(self.shadow), self.git.held[-1])
 
     def _check_lock(self) -> None:
         """If the cache has been deleted, the files at our paths may be another command's."""
