@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterator
 
-from git_lot.cli.app import LIST_NAMES
 from git_lot.cli.syntax import Command, Parameter
+from git_lot.cli.words import LIST_NAMES
 from manual.sources import NOTICE, text_of
 
 # What a value is completed with, by its placeholder. `files` is the shell's own.

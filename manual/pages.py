@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from git_lot.cli.app import GROUPS
 from git_lot.cli.help import usage_text
 from git_lot.cli.syntax import Command
+from git_lot.cli.words import GROUPS
 from git_lot.rules.contract import CONTRACT_PATH
 from manual import reference
 from manual.document import Block, Heading, Listing, Page, Table, paragraphs

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from git_lot.cli.app import COMMANDS
+from git_lot.cli.words import COMMANDS
 from git_lot.rules.contract import CONTRACT_PATH, CONTRACT_VERSION, Contract
 from git_lot.rules.problems import Code
 from git_lot.rules.results import Result

@@ -1,4 +1,4 @@
-"""The table of commands, and parsing a command line with typer."""
+"""Parsing a command line with typer, and calling its command."""
 
 import sys
 from collections.abc import Sequence
@@ -7,15 +7,7 @@ from typing import Annotated, Any
 
 from git_lot import __version__
 from git_lot.cli.output import USAGE_EXIT, Output, fail_usage
-
-GROUPS = {
-    "Everyday": ("verify", "done", "land", "status", "show", "init"),
-    "Plans": ("start", "next", "approve", "revise", "abandon"),
-    "Plumbing": ("snapshot", "audit", "hook", "gc", "setup"),
-}
-COMMANDS = tuple(name for names in GROUPS.values() for name in names)
-HELP_FLAGS = ("-h", "--help")
-LIST_NAMES = "--list-names="  # what the completions ask, as git's own ask `git --list-cmds=`
+from git_lot.cli.words import COMMANDS, HELP_FLAGS, LIST_NAMES
 
 
 def build(names: Sequence[str] = COMMANDS) -> Any:

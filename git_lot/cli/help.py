@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterable
 
-from git_lot.cli.app import GROUPS
 from git_lot.cli.syntax import Command, Parameter
+from git_lot.cli.words import GROUPS
 
 _WIDTH = 80
 _OPTION_COLUMN = 26

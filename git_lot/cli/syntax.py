@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, get_args, get_type_hints
 
-from git_lot.cli.app import HELP_FLAGS
+from git_lot.cli.words import HELP_FLAGS
 
 
 class Parameter(NamedTuple):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import BROKEN_CALC, CALC
 
-from git_lot.cli.app import COMMANDS
+from git_lot.cli.words import COMMANDS
 
 SUITE = """\
 import unittest

@@ -10,7 +10,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from support import BROKEN_CALC, CALC, CALC_TESTS, PYTEST_PROJECT, Project, gated
 
-from git_lot.cli.app import COMMANDS
+from git_lot.cli.words import COMMANDS
 from git_lot.rules.contract_reading import parse_contract
 from git_lot.rules.problems import LotError
 from git_lot.runners.suite import runner_names

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from git_lot.cli.app import COMMANDS, build
+from git_lot.cli.app import build
 from git_lot.cli.syntax import describe
+from git_lot.cli.words import COMMANDS
 from git_lot.rules import limits
 from git_lot.rules.problems import Code
 from manual import generated
