@@ -111,16 +111,27 @@ def _zsh(command: Command) -> Iterator[str]:
 
 
 def _zsh_option(item: Parameter, flag: str) -> str:
-    others = "*" if item.repeats else f"({' '.join(item.flags)})" if len(item.flags) > 1 else ""
-    joint = ("=" if flag.startswith("--") else "+") if item.value else ""
+    others = ""
+    if item.repeats:
+        others = "*"
+    elif len(item.flags) > 1:
+        others = f"({' '.join(item.flags)})"
     about = _brief(item.help).replace("[", r"\[").replace("]", r"\]")
-    return f"{others}{flag}{joint}[{about}]{_zsh_value(item) if item.value else ''}"
+    if not item.value:
+        return f"{others}{flag}[{about}]"
+    joint = "=" if flag.startswith("--") else "+"
+    return f"{others}{flag}{joint}[{about}]{_zsh_value(item)}"
 
 
 def _zsh_value(item: Parameter) -> str:
     kinds = kinds_of(item)
-    action = f" __git_lot_names {' '.join(kinds)}" if kinds else " "
-    action = f"({' '.join(item.choices)})" if item.choices else "_files" if "files" in kinds else action
+    action = " "
+    if item.choices:
+        action = f"({' '.join(item.choices)})"
+    elif "files" in kinds:
+        action = "_files"
+    elif kinds:
+        action = f" __git_lot_names {' '.join(kinds)}"
     return f":{item.value.lower().replace('|', ' or ')}:{action}"
 
 
@@ -141,7 +152,9 @@ def _fish(command: Command) -> Iterator[str]:
 def _fish_offers(item: Parameter) -> str:
     kinds = kinds_of(item)
     offers = " ".join([*item.choices, *(f"(__git_lot_names {kind})" for kind in kinds)])
-    return " -F" if "files" in kinds else f" -a '{offers}'" if offers else ""
+    if "files" in kinds:
+        return " -F"
+    return f" -a '{offers}'" if offers else ""
 
 
 def _fish_quoted(text: str) -> str:

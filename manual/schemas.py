@@ -34,7 +34,9 @@ def _without_null(rule: Schema) -> Schema:
     """TOML has no null: such a key is left out."""
     rule = {word: value for word, value in rule.items() if value is not None}
     kinds = [kind for kind in rule.pop("anyOf", ()) if kind != {"type": "null"}]
-    return rule | ({"anyOf": kinds} if len(kinds) > 1 else kinds[0] if kinds else {})
+    if len(kinds) > 1:
+        return rule | {"anyOf": kinds}
+    return rule | kinds[0] if kinds else rule
 
 
 def contract_schema() -> str:

@@ -53,8 +53,6 @@ def _age(git: Git) -> str:
 
 
 def _lfs_filter_fault(git: Git) -> str:
-    return (
-        ""
-        if git.answer("config", "--get-regexp", r"^filter\.lfs\.")
-        else "'git lfs install' has not been run"
-    )
+    if git.answer("config", "--get-regexp", r"^filter\.lfs\."):
+        return ""
+    return "'git lfs install' has not been run"

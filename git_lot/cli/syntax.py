@@ -18,7 +18,7 @@ class Parameter(NamedTuple):
 
     @property
     def placeholder(self) -> str:
-        """As git writes one."""
+        """The value as git's help writes it, such as `<rev>` or `(on | off)`."""
         words = self.choices or [f"<{word.lower()}>" for word in self.value.split("|") if word]
         return f"({' | '.join(words)})" if len(words) > 1 else "".join(words)
 
@@ -29,11 +29,12 @@ class Parameter(NamedTuple):
     @property
     def usage(self) -> str:
         text = " ".join(filter(None, [*self.flags[:1], self.placeholder]))
+        dots = "..." if self.repeats else ""
         if self.is_required:
-            return text + "..." * self.repeats
+            return text + dots
         if self.flags:
-            return f"[{text}]" + "..." * self.repeats
-        return f"[{text.strip('()')}{'...' * self.repeats}]"
+            return f"[{text}]{dots}"
+        return f"[{text.strip('()')}{dots}]"
 
 
 HELP = Parameter(HELP_FLAGS, "Print a short help.")
@@ -71,7 +72,7 @@ class Command(NamedTuple):
 
 
 def describe(command: Any, path: tuple[str, ...] = ()) -> Command:
-    """`command` is what `app.build` gives."""
+    """The plain data for a click command, such as `app.build` returns."""
     summary, *paragraphs = (" ".join(text.split()) for text in (command.help or "").split("\n\n"))
     types = get_type_hints(inspect.unwrap(command.callback)) if command.callback else {}
     parameters = [_parameter(item, types[item.name]) for item in command.params if not item.hidden]
@@ -92,18 +93,24 @@ def describe(command: Any, path: tuple[str, ...] = ()) -> Command:
 def _parameter(declared: Any, annotation: Any) -> Parameter:
     # Kinds of value come from our annotations, since typer's own classes for them change.
     kinds = list(_leaves(annotation))
-    enums = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Enum)]
-    flags = tuple(sorted((flag for flag in declared.opts if flag.startswith("-")), key=len))
-    value = "" if bool in kinds else (declared.metavar or declared.name).strip("[].").upper()
-    has_default = value and isinstance(declared.default, str | int) and declared.default != ""
+    about, value = declared.help or "", ""
+    if bool not in kinds:
+        value = (declared.metavar or declared.name).strip("[].").upper()
+        if isinstance(declared.default, str | int) and declared.default != "":
+            about += f" The default is {declared.default}."
     return Parameter(
-        flags,
-        (declared.help or "") + (f" The default is {declared.default}." if has_default else ""),
+        tuple(sorted((flag for flag in declared.opts if flag.startswith("-")), key=len)),
+        about,
         value,
-        choices=tuple(member.value for kind in enums for member in kind),
+        choices=_choices(kinds),
         is_required=declared.required,
         repeats=declared.multiple or declared.nargs == -1,
     )
+
+
+def _choices(kinds: list[Any]) -> tuple[str, ...]:
+    enums = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Enum)]
+    return tuple(member.value for kind in enums for member in kind)
 
 
 def _leaves(annotation: Any) -> Iterator[Any]:

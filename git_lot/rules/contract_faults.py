@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from git_lot.rules.contract import FLOW_ENDS, Contract, Gate, Stage
+from git_lot.rules.contract import FLOW_ENDS, Contract, Gate, PlannedLot, Stage
 from git_lot.rules.patterns import matches
 
 
@@ -24,22 +24,25 @@ def faults_in(contract: Contract) -> Faults:
     yield from _gate_faults("gates", contract.gates, {})
     yield from _graph_faults("lots", "needs", {name: lot.needs for name, lot in contract.lots.items()}, ())
     for name, lot in contract.lots.items():
-        key = f"lots.{name}"
-        yield from _pattern_faults(f"{key}.scope", lot.scope)
-        yield from _gate_faults(f"{key}.gates", lot.gates, contract.gates)
-        if lot.flow is not None and lot.flow not in contract.flows:
-            yield f"{key}.flow", f"there is no flow '{lot.flow}'"
-        covered = {item for gate in (contract.gates | lot.gates).values() for item in gate.covers}
-        for index, requirement in enumerate(lot.requirements):
-            if requirement not in covered:
-                yield f"{key}.requirements", f"no gate of this lot covers '{requirement}'"
-            if requirement in lot.requirements[:index]:
-                yield f"{key}.requirements", f"'{requirement}' is listed twice"
+        yield from _lot_faults(f"lots.{name}", lot, contract)
     for name, stages in contract.flows.items():
         yield from _flow_faults(f"flows.{name}", stages)
     for key, keys in (("approvers", contract.approvers), ("verifiers", contract.verifiers)):
         if not all(re.fullmatch(r"(ssh|ecdsa|sk)-\S+ [\w+/=]+( [^\r\n]*)?", item) for item in keys):
             yield f"trust.{key}", "expected SSH public keys, as in a .pub file"
+
+
+def _lot_faults(key: str, lot: PlannedLot, contract: Contract) -> Faults:
+    yield from _pattern_faults(f"{key}.scope", lot.scope)
+    yield from _gate_faults(f"{key}.gates", lot.gates, contract.gates)
+    if lot.flow is not None and lot.flow not in contract.flows:
+        yield f"{key}.flow", f"there is no flow '{lot.flow}'"
+    covered = {item for gate in (contract.gates | lot.gates).values() for item in gate.covers}
+    for index, requirement in enumerate(lot.requirements):
+        if requirement not in covered:
+            yield f"{key}.requirements", f"no gate of this lot covers '{requirement}'"
+        if requirement in lot.requirements[:index]:
+            yield f"{key}.requirements", f"'{requirement}' is listed twice"
 
 
 def _pattern_faults(key: str, patterns: tuple[str, ...]) -> Faults:

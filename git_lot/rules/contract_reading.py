@@ -71,17 +71,11 @@ def parse_contract(content: bytes, runners: Collection[str]) -> Contract:
         raise LotError.of(Code.NEWER_FORMAT, message, "upgrade git-lot", path=CONTRACT_PATH)
     contract = _convert(table, Contract, "")
 
-    def normal(gates: dict[str, Gate], key: str) -> dict[str, Gate]:
-        try:
-            return {(at := name): normal_gate(gate, runners) for name, gate in gates.items()}
-        except ValueError as error:
-            raise LotError(_invalid(f"{key}.{at}", str(error))) from None
-
     lots = {
-        name: replace(lot, gates=normal(lot.gates, f"lots.{name}.gates"))
+        name: replace(lot, gates=_normal_gates(f"lots.{name}.gates", lot.gates, runners))
         for name, lot in contract.lots.items()
     }
-    contract = replace(contract, gates=normal(contract.gates, "gates"), lots=lots)
+    contract = replace(contract, gates=_normal_gates("gates", contract.gates, runners), lots=lots)
     if faults := [_invalid(key, message) for key, message in faults_in(contract)]:
         raise LotError(*faults)
     return contract
@@ -96,6 +90,16 @@ def salvage(content: bytes) -> Contract:
         return msgspec.convert({key: table[key] for key in ("target", "trust") if key in table}, Contract)
     except (ValueError, RecursionError):
         return Contract()
+
+
+def _normal_gates(key: str, gates: dict[str, Gate], runners: Collection[str]) -> dict[str, Gate]:
+    normal = {}
+    for name, gate in gates.items():
+        try:
+            normal[name] = normal_gate(gate, runners)
+        except ValueError as error:
+            raise LotError(_invalid(f"{key}.{name}", str(error))) from None
+    return normal
 
 
 def _command(command: str | tuple[str, ...], key: str) -> tuple[str, tuple[str, ...]]:
@@ -126,6 +130,7 @@ def _inside(path: str, key: str) -> str:
 
 
 def normal_gate(gate: Gate, runners: Collection[str]) -> Gate:
+    """The gate with its commands split into words, and a leading `cd` moved to `cwd`. Raises ValueError."""
     directory, argv = _command(gate.run, "run")
     cwd = _inside(posixpath.join(gate.cwd, directory), "cwd")
     if gate.runner not in (None, "none", *runners):
