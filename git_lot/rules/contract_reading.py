@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Collection
+from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -21,14 +22,24 @@ from git_lot.rules.contract import (
 from git_lot.rules.contract_faults import faults_in
 from git_lot.rules.limits import CONTRACT_BYTES
 from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.toml import TooComplexError, parse_toml
 
 T = TypeVar("T")
+
+_MOST_FAULTS = 100  # that are reported at once
+_LONGEST_QUOTATION = 500
+_LONGEST_COMMAND = 20_000  # shlex takes time in the square of a word's length
 
 
 def _invalid(key: str, message: str) -> Problem:
     hint = f'correct it, then accept the correction: git lot revise -m "<why>" {CONTRACT_PATH}'
-    where = f"'{key}' in {CONTRACT_PATH}" if key else CONTRACT_PATH
-    return Problem(Code.CONTRACT_INVALID, f"{where}: {message}", hint, path=CONTRACT_PATH)
+    where = f"'{_shortened(key)}' in {CONTRACT_PATH}" if key else CONTRACT_PATH
+    return Problem(Code.CONTRACT_INVALID, f"{where}: {_shortened(message)}", hint, path=CONTRACT_PATH)
+
+
+def _shortened(text: str) -> str:
+    half = _LONGEST_QUOTATION // 2
+    return text if len(text) <= _LONGEST_QUOTATION else f"{text[:half]}...{text[-half:]}"
 
 
 def _convert(table: Any, kind: type[T], key: str) -> T:
@@ -41,31 +52,35 @@ def _convert(table: Any, kind: type[T], key: str) -> T:
         if named := re.match(r"\.(gates|lots|flows)\[\.\.\.\]", where):
             section = named[1]
             for name, item in table[section].items():
+                inner_key = _shortened(f"{key}.{section}.{name}".lstrip("."))
                 if section == "flows" and isinstance(item, dict):
                     for stage, value in item.items():
-                        _convert(value, Stage, f"flows.{name}.{stage}")
+                        _convert(value, Stage, f"{inner_key}.{stage}")
                 else:
-                    inner = Gate if section == "gates" else PlannedLot
-                    _convert(item, inner, f"{key}.{section}.{name}".lstrip("."))
+                    _convert(item, Gate if section == "gates" else PlannedLot, inner_key)
         message = message.replace("Object contains unknown field", "unknown key")
         message = message.replace("Object missing required field", "missing key").replace("`", "'")
         raise LotError(_invalid((key + where).lstrip("."), message[0].lower() + message[1:])) from None
 
 
-def parse_contract(content: bytes, runners: Collection[str]) -> Contract:
-    """The contract in its normal form, or every reason why it can't be used."""
-    import tomllib
-
+def _table(content: bytes) -> dict[str, Any]:
     if len(content) > CONTRACT_BYTES:
         raise LotError(_invalid("", f"larger than the limit of {CONTRACT_BYTES:,} bytes"))
     try:
-        table = tomllib.loads(content.decode("utf-8-sig"))
+        return parse_toml(content)
     except UnicodeDecodeError:
         raise LotError(_invalid("", "not saved as UTF-8")) from None
-    except (ValueError, RecursionError) as error:
+    except TooComplexError as error:
+        raise LotError(_invalid("", str(error))) from None
+    except ValueError as error:
         odd = re.search(rb"\xc2\xa0|\xe2\x80[\x98\x99\x9c\x9d]|\r(?!\n)", content)
         cause = "; it holds no-break spaces, curly quotes or CR-only line ends" if odd else ""
         raise LotError(_invalid("", f"not valid TOML: {error}{cause}")) from None
+
+
+def parse_contract(content: bytes, runners: Collection[str]) -> Contract:
+    """The contract in its normal form. Raises LotError with the reasons why it can't be used."""
+    table = _table(content)
     if isinstance(version := table.get("version"), int) and version > CONTRACT_VERSION:
         message = f"the contract has format {version}, and this release reads up to {CONTRACT_VERSION}"
         raise LotError.of(Code.NEWER_FORMAT, message, "upgrade git-lot", path=CONTRACT_PATH)
@@ -76,19 +91,18 @@ def parse_contract(content: bytes, runners: Collection[str]) -> Contract:
         for name, lot in contract.lots.items()
     }
     contract = replace(contract, gates=_normal_gates("gates", contract.gates, runners), lots=lots)
-    if faults := [_invalid(key, message) for key, message in faults_in(contract)]:
+    faults = [_invalid(key, message) for key, message in islice(faults_in(contract), _MOST_FAULTS)]
+    if faults:
         raise LotError(*faults)
     return contract
 
 
 def salvage(content: bytes) -> Contract:
     """The target and the keys of an invalid contract, which still hold while it is being corrected."""
-    import tomllib
-
     try:
-        table = tomllib.loads(content.decode("utf-8-sig"))
+        table = parse_toml(content)
         return msgspec.convert({key: table[key] for key in ("target", "trust") if key in table}, Contract)
-    except (ValueError, RecursionError):
+    except ValueError:
         return Contract()
 
 
@@ -106,6 +120,8 @@ def _command(command: str | tuple[str, ...], key: str) -> tuple[str, tuple[str, 
     """(directory, argv). Shell syntax is refused, since as plain words it would run less than was meant."""
     directory = ""
     if isinstance(command, str):
+        if len(command) > _LONGEST_COMMAND:
+            raise ValueError(f"'{key}' is longer than {_LONGEST_COMMAND:,} characters; put it in a script")
         if found := re.match(r"""\s*cd\s+("[^"]*"|'[^']*'|[^\s&]+)\s*&&""", command):
             directory, command = shlex.split(found[1])[0], command[found.end() :]
         unquoted = re.sub(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", "", command.strip(), flags=re.DOTALL)

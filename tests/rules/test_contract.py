@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from git_lot.rules.contract_reading import parse_contract
+from git_lot.rules.contract import Contract
+from git_lot.rules.contract_reading import parse_contract, salvage
 from git_lot.rules.limits import CONTRACT_BYTES
 from git_lot.rules.problems import LotError
 
@@ -84,7 +85,7 @@ def test_meaning_counts_in_the_digest():
         ('trust.approvers = ["someone"]', "'trust.approvers'"),
         ("[gates.a]\n[gates.a]", "not valid TOML"),
         (GOOD.encode("utf-16"), "UTF-8"),
-        ("a = " + "[" * 5000, "not valid TOML"),
+        ("a = " + "[" * 5000, "nested too deeply"),
         ("#" * (CONTRACT_BYTES + 1), "limit"),
     ],
     ids=lambda value: repr(value[:40]),
@@ -94,6 +95,44 @@ def test_a_fault_is_refused_by_name(text, said):
         parse(text)
     assert caught.value.code == "contract-invalid"
     assert said in str(caught.value)
+
+
+COSTLY = {
+    "a deep key": (".".join("a" * 30_000) + " = 1", "more than 32 parts"),
+    "many tables": ("[[a]]\n" * 130_000, "more than 250,000"),
+    "a long number": ("version = 0x" + "f" * 5000, "longer than 1,000"),
+    "a long command": (f"gates.a.run = '{'a' * 20_001}'", "put it in a script"),
+    "a long name": (f"lots.'{'a' * 100_000}'.needs = ['b']", "a name is"),
+    "a long flow name": (f"flows.{'a' * 101}.s = {{expect = 'red', pass = 'done'}}", "a name is"),
+    "a run of stars": (f"frozen = ['{'*' * 1000}x']", "too many '*'"),
+    "stars in one name": ("lots.l.scope = ['*a*a*a*a*a*b']", "too many '*'"),
+    "stars in many names": (f"tests = ['{'**/a/' * 7}']", "too many '*'"),
+    "many patterns": (f"frozen = {['a'] * 10_001}", "more than 10,000 patterns"),
+    "wide ranges": (f"frozen = ['{'[a-龥]' * 1000}']", "too many of its patterns"),
+    "many faults": (f"lots.l.needs = {['b'] * 5000}", "there is no 'b'"),
+}
+
+
+@pytest.mark.parametrize("name", COSTLY)
+def test_a_contract_that_is_costly_to_read_is_refused_briefly(name):
+    text, said = COSTLY[name]
+    with pytest.raises(LotError) as caught:
+        parse(text)
+    assert caught.value.code == "contract-invalid"
+    assert said in str(caught.value)
+    assert len(caught.value.problems) <= 100
+    assert len(str(caught.value)) < 1100
+
+
+def test_a_large_plan_is_read():
+    lots = "".join(f'[lots.l{n}]\nscope = ["d{n}/**/*.py"]\nneeds = ["l{n - 1}"]\n' for n in range(1, 3000))
+    assert parse(f"[lots.l0]\n{lots}").lots["l2999"].needs == ("l2998",)
+
+
+def test_an_invalid_contract_keeps_its_target_and_keys():
+    kept = salvage(b'target = "trunk"\nfrozne = []\ntrust.approvers = ["key"]\n')
+    assert (kept.target, kept.approvers) == ("trunk", ("key",))
+    assert salvage(COSTLY["a deep key"][0].encode()) == salvage(b"[") == Contract()
 
 
 def test_a_newer_format_is_refused_by_name():
