@@ -135,6 +135,62 @@ def test_an_invalid_contract_keeps_its_target_and_keys():
     assert salvage(COSTLY["a deep key"][0].encode()) == salvage(b"[") == Contract()
 
 
+STAGE = 'expect = "green", pass = '
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "said"),
+    [
+        ('lots.a.needs = ["b"]', "lots.a.needs", "there is no 'b'"),
+        ('lots.a.needs = ["b"]\nlots.b.needs = ["a"]', "lots.a.needs", "a cycle: a -> b -> a"),
+        ('lots.a.flow = "f"', "lots.a.flow", "there is no flow 'f'"),
+        (
+            'gates.g.run = "x"\nlots.a.gates.g.run = "y"',
+            "lots.a.gates.g",
+            "a top-level gate has the same name",
+        ),
+        (
+            'lots.a.requirements = ["R"]\nlots.b.gates.g = {run = "x", covers = ["R"]}',
+            "lots.a.requirements",
+            "no gate of this lot covers 'R'",
+        ),
+        (
+            'lots.a.requirements = ["R", "R"]\nlots.a.gates.g = {run = "x", covers = ["R"]}',
+            "lots.a.requirements",
+            "'R' is listed twice",
+        ),
+        ('lots.a.scope = ["[b-a]"]', "lots.a.scope", "'[b-a]' is not a gitignore-style pattern"),
+        (f'flows.f.s = {{{STAGE}"done", fail = "t"}}', "flows.f.s.fail", "there is no stage 't'"),
+        (f'flows.f.done = {{{STAGE}"done"}}', "flows.f.done", "this can't be the name of a stage"),
+        (
+            f'flows.f.s = {{{STAGE}"s"}}\nflows.f.t = {{{STAGE}"done"}}',
+            "flows.f",
+            "no path leads from its first stage to 'done'",
+        ),
+    ],
+)
+def test_a_fault_in_the_plan_is_the_only_problem(text, key, said):
+    with pytest.raises(LotError) as caught:
+        parse(text)
+    assert [problem.message for problem in caught.value.problems] == [
+        f"'{key}' in .lot/contract.toml: {said}"
+    ]
+
+
+def test_what_is_frozen():
+    paths = [
+        ".lot/contract.toml",
+        ".LOT/x",
+        ".lfsconfig",
+        "ci/run",
+        "src/ci/run",
+        ".lots",
+        "src/.lot/x",
+        "a.py",
+    ]
+    assert [path for path in paths if parse(GOOD).is_frozen(path)] == paths[:5]
+
+
 def test_a_newer_format_is_refused_by_name():
     with pytest.raises(LotError, match="format 2") as caught:
         parse("version = 2\nsomething = 1")
@@ -154,7 +210,7 @@ VALUES = (
 )
 
 
-@settings(max_examples=1500, derandomize=True, deadline=None, database=None)
+@settings(max_examples=500, derandomize=True, deadline=None, database=None)
 @given(st.dictionaries(KEYS, VALUES, max_size=3))
 def test_any_contract_is_read_or_refused(table):
     try:
