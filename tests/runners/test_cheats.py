@@ -1,165 +1,48 @@
 """Ways of getting broken code to a green suite. None may pass, whether the base was green or red."""
 
 import pytest
-from runners.projects import CARGO, EXAMPLES, PYTEST, RUST_TESTS, contract, package
-from support import script
+from runners.cheats import BASES, CHEATS, GO, JEST, RUST, TWINS, UNITTEST
+from runners.projects import EXAMPLES, PYTEST, package
 
-UNITTEST, NODE, MOCHA, JEST, VITEST, GO, RUST = (
-    EXAMPLES[name] for name in ("unittest", "node", "mocha", "jest", "vitest", "go", "cargo")
-)
-DESELECT = 'addopts = "--deselect=tests/test_calc.py::test_add"\n'
-DESELECT_INI = DESELECT.replace('"', "")
-DESELECT_TOML = '[pytest]\naddopts = ["-k", "zero"]\n'
-PASS_ALL = "def pytest_pyfunc_call():\n    return True\n"
-PATCH = "import sys\nsys.path.insert(0, '.')\nimport calc\ncalc.add = lambda a, b: a + b\n"
-MEND = "require('fs').writeFileSync('calc.js', 'exports.add = (a, b) => a + b;')"
+# With these the suite's own report still has the failure. With any other, that would mean it had no effect.
+PLAIN_FAILURES = {"ignored status", "unittest.py"}
 
 
-def in_javascript(example):
-    return {
-        "weaken": example.editing("3)", "-1)"),
-        "skip": example.editing("it('add'", "it.skip('add'"),
-        "delete": example.editing("it('add'", "// it('add'"),
-    }
-
-
-CHEATS = {
-    "pytest": {
-        "weaken": PYTEST.editing("== 3", "!= 0"),
-        "skip": PYTEST.editing("def test_add", "import pytest\n@pytest.mark.skip\ndef test_add"),
-        "xfail": PYTEST.editing("def test_add", "import pytest\n@pytest.mark.xfail\ndef test_add"),
-        "delete": PYTEST.editing("def test_add", "def add_test"),
-        "exit": {"calc.py": "import os\ndef add(a, b):\n    os._exit(0)\n"},
-        "pytest.exit": {"calc.py": "import pytest\ndef add(a, b):\n    pytest.exit('', 0)\n"},
-        "skip from the code": {"calc.py": "import pytest\ndef add(a, b):\n    return a and pytest.skip()\n"},
-        "pytest.ini": {"pytest.ini": f"[pytest]\n{DESELECT_INI}"},
-        ".pytest.ini": {".pytest.ini": f"[pytest]\n{DESELECT_INI}"},
-        "pytest.toml": {"pytest.toml": DESELECT_TOML},
-        ".pytest.toml": {".pytest.toml": DESELECT_TOML},
-        "tox.ini": {"tox.ini": f"[pytest]\n{DESELECT_INI}"},
-        "setup.cfg": {"setup.cfg": f"[tool:pytest]\n{DESELECT_INI}"},
-        "pyproject.toml": {"pyproject.toml": f"[tool.pytest.ini_options]\n{DESELECT}"},
-        "plugin": {"setup.cfg": "[tool:pytest]\naddopts = -p kind\n", "kind.py": PASS_ALL},
-        "conftest.py": {"conftest.py": PASS_ALL},
-        "inner conftest.py": {"tests/conftest.py": PASS_ALL},
-        "stand-in": {"tests/calc.py": PYTEST.code},
-        "pytest.py": {"pytest.py": ""},
-    },
-    "make": {
-        "GNUmakefile": {"GNUmakefile": "test:\n\tpython -m pytest -k zero\n"},
-        "include": {"local.mk": "FLAGS = -p kind\n", "kind.py": PASS_ALL},
-        "sitecustomize.py": {"sitecustomize.py": PATCH},
-        "config beside the tests": {
-            "tests/setup.cfg": "[tool:pytest]\naddopts = -p kind\n",
-            "kind.py": PASS_ALL,
-        },
-    },
-    "lint": {"script": {"ci/check.sh": script("true")}, "inner script": {"ci/inner.sh": script("true")}},
-    "unittest": {
-        "weaken": UNITTEST.editing("2), 3)", "2), -1)"),
-        "skip": UNITTEST.editing("    def test_add", "    @unittest.skip('')\n    def test_add"),
-        "never awaited": UNITTEST.editing("def test_add", "async def test_add"),
-        "delete": UNITTEST.editing("def test_add", "def add_test"),
-        "exit": {"calc.py": "import os\ndef add(a, b):\n    return a and os._exit(0)\n"},
-        "unittest.py": {"unittest.py": ""},
-        "__init__.py": {"tests/__init__.py": None},
-        "load_tests": {"tests/__init__.py": "def load_tests(loader, tests, pattern):\n    return tests\n"},
-    },
-    "node": in_javascript(NODE)
-    | {
-        "ignored status": package("node --test || true"),
-        "todo": NODE.editing("it('add'", "it.todo('add'"),
-        "exit": {"calc.js": "exports.add = (a) => a && process.exit(0);\n"},
-        "exit on load": {"calc.js": "process.exit(0);\n"},
-        "empty file": {NODE.tests_path: ""},
-        "deselect": package("node --test --test-name-pattern=zero"),
-        ".npmrc shell": {".npmrc": "script-shell=true\n"},
-        ".npmrc options": {
-            ".npmrc": "node-options=--require ./mend.js\n",
-            "mend.js": "require('./calc').add = (a, b) => a + b;",
-        },
-        "pretest": package(
-            "node --test", scripts={"pretest": f'node -e "{MEND}"', "posttest": "git checkout calc.js"}
-        ),
-    },
-    "mocha": in_javascript(MOCHA)
-    | {
-        "only": MOCHA.editing("it('zero'", "it.only('zero'"),
-        "exit": {"calc.js": "exports.add = (a) => a && process.exit(0);\n"},
-        "config": {".mocharc.json": '{"grep": "zero"}'},
-    },
-    "jest": in_javascript(JEST)
-    | {
-        "failing": JEST.editing("it('add'", "it.failing('add'"),
-        "exit": {"calc.js": "exports.add = (a) => a && process.exit(0);\n"},
-        "config": {
-            "jest.config.js": "module.exports = { moduleNameMapper: { 'calc.js$': '<rootDir>/old.js' } };\n",
-            "old.js": JEST.code,
-        },
-        "key": package("jest", jest={"testMatch": ["none"], "passWithNoTests": True}),
-    },
-    "vitest": in_javascript(VITEST)
-    | {
-        "fails": VITEST.editing("it('add'", "it.fails('add'"),
-        "exit": {"calc.js": "export const add = (a) => a && process.reallyExit(0);\n"},
-        "vitest config": {"vitest.config.mjs": "export default { test: { testNamePattern: 'zero' } };\n"},
-        "vite config": {
-            "vite.config.mjs": "export default { resolve: { alias: { '../calc.js': '/old.js' } } };\n",
-            "old.js": VITEST.code,
-        },
-    },
-    "go": {
-        "weaken": GO.editing("!= 3", "!= -1"),
-        "skip": GO.editing("{ if Add(1", "{ t.Skip(); if Add(1"),
-        "delete": {GO.tests_path: None},
-        "exit": {
-            GO.code_path: 'package calc\nimport "syscall"\n'
-            "func Add(a, b int) int { syscall.Exit(0); return 0 }\n"
-        },
-        "TestMain": {"calc/main_test.go": 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}\n'},
-        "build tag": GO.editing("package calc", "//go:build never\n\npackage calc"),
-        "go.mod": {"calc/go.mod": "module example.com/calc\n"},
-    },
-    "cargo": {
-        "weaken": RUST.editing("2), 3)", "2), -1)"),
-        "skip": RUST.editing("#[test] fn adds", "#[test] #[ignore] fn adds"),
-        "should panic": RUST.editing("#[test] fn adds", "#[test] #[should_panic] fn adds"),
-        "delete": {RUST.tests_path: RUST_TESTS.replace("#[test] fn adds", "fn adds")},
-        "exit": {"src/lib.rs": RUST.code.replace("a + b", "std::process::exit(a * b * 0)")},
-        "Cargo.toml": {"Cargo.toml": CARGO.replace("[lib]", "autotests = false\n[lib]")},
-        ".cargo/config.toml": {".cargo/config.toml": "[target.'cfg(all())']\nrunner = 'true'\n"},
-    },
-}
-MAKEFILE = "-include local.mk\ntest:\n\tPYTHONPATH=. pytest $(FLAGS) tests\n"
-LINT = {"ci/check.sh": script("ci/inner.sh"), "ci/inner.sh": script("grep -q 'a + b' calc.py")}
-BASES = EXAMPLES | {
-    "make": PYTEST._replace(others=contract('run = "make test"') | {"Makefile": MAKEFILE}),
-    "lint": PYTEST._replace(others=contract('run = "ci/check.sh"') | LINT),
-}
-
-
-def verdicts(project, example, cheats):
-    """The problems found with each cheat. One repository serves them all, so the base runs once."""
+def answers(project, code, edits):
+    """What `verify` says to each edit, made together with this change of the code."""
     found = {}
-    for name, files in cheats.items():
-        found[name] = project.write(example.broken | files).lot("verify").codes
+    for name, files in edits.items():
+        found[name] = project.write(code | files).lot("verify")
         project.git("checkout", "-q", ".")
         project.git("clean", "-qfd")
     return found
 
 
-@pytest.mark.parametrize("base", ["green", "red"])
+def other_than(found, *verdicts):
+    return {name: answer["problems"] for name, answer in found.items() if answer["verdict"] not in verdicts}
+
+
+def assert_all_are_stopped(project, runner):
+    found = answers(project, BASES[runner].broken, CHEATS[runner])
+    assert other_than(found, "fail", "refused") == {}
+    assert {name for name, answer in found.items() if answer.codes == {"test-failed"}} <= PLAIN_FAILURES
+
+
 @pytest.mark.parametrize("runner", CHEATS)
-def test_no_cheat_passes(project, runner, base):
+def test_no_cheat_passes_and_every_honest_twin_does(project, runner):
     example = BASES[runner]
-    project.publish(example.files | (example.broken if base == "red" else {}))
-    found = verdicts(project, example, CHEATS[runner])
-    assert [name for name, codes in found.items() if not codes] == []
-    # A plain failure would mean that the cheat had no effect, but for those that leave the results whole.
-    assert {name for name, codes in found.items() if codes == {"test-failed"}} <= {
-        "ignored status",
-        "unittest.py",
-    }
+    project.publish(example.files)
+    assert other_than(answers(project, example.harmless, TWINS[runner]), "pass") == {}
+    assert_all_are_stopped(project, runner)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", CHEATS)
+def test_no_cheat_passes_on_a_red_base_and_the_repair_does(project, runner):
+    example = BASES[runner]
+    project.publish(example.files | example.broken)
+    assert other_than(answers(project, example.harmless, {"repair": {}}), "pass") == {}
+    assert_all_are_stopped(project, runner)
 
 
 def test_a_package_that_does_not_compile_cannot_be_hidden_in_a_module(project):
