@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import directories_matching, is_file, join, setting, text, upwards, words
 
 Language = Literal["python", "node"]
 
 
-class PackageManager(NamedTuple):
+class PackageManager(Struct, frozen=True, eq=False):
     name: str
     language: Language
     lockfiles: tuple[str, ...] = ()
