@@ -1,82 +1,130 @@
-"""Following a gate's command through its wrappers, to the runners that it reaches."""
+"""Following a gate's command through its wrappers, to the runners and linters that it reaches."""
 
 import posixpath
+from typing import NamedTuple
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.protection import ProtectedPart
 from git_lot.rules.trees import Tree
+from git_lot.runners.linters.known import Linter, linter_call
 from git_lot.runners.protecting import is_named_for_tests
 from git_lot.runners.runner import Call, runners
 from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.launchers import expand_launcher
 from git_lot.runners.wrappers.make import expand_make
 from git_lot.runners.wrappers.packages import expand_package_script
+from git_lot.runners.wrappers.pre_commit import expand_pre_commit
 from git_lot.runners.wrappers.scripts import (
     expand_interpreter,
     expand_script,
+    is_check_script,
     is_tooling,
     runners_within,
     script_of,
 )
 from git_lot.runners.wrappers.tox import expand_tox
 
-WRAPPERS = (expand_launcher, expand_make, expand_package_script, expand_tox, expand_interpreter)
+WRAPPERS = (
+    expand_launcher,
+    expand_make,
+    expand_package_script,
+    expand_tox,
+    expand_pre_commit,
+    expand_interpreter,
+)
 DEEPEST = 24
+RUNNER, LINTER = "runner", "linter"
+
+
+class _Route(NamedTuple):
+    """How the gate comes to a command."""
+
+    via: tuple[str, ...] = ()  # the text of each wrapper on the way
+    is_own: bool = True  # no script or recipe lies before it
+    is_certain: bool = True  # a runner here is expected to report
+
+
+def _runners_of(call: Call) -> list[str]:
+    return [name for name, runner in runners().items() if runner.recognises(call)]
 
 
 class CallGraph:
     def __init__(self, gate: Gate, tree: Tree) -> None:
         self.tree = tree
         self.calls: dict[str, list[Call]] = {}  # by runner
+        self.uncertain_calls: dict[str, list[Call]] = {}
+        self.linters: list[tuple[Linter, Call]] = []
         self.harness: list[str] = []
         self.partial: list[ProtectedPart] = []
         self.texts: list[str] = []
-        self._reaches_runner: dict[Command, bool] = {}
-        self._follow(Command(gate.argv, gate.cwd), (), is_own=True)
+        self._reached: dict[tuple[Command, bool], set[str]] = {}
+        self._follow(Command(gate.argv, gate.cwd), _Route())
 
-    def _follow(self, command: Command, via: tuple[str, ...], is_own: bool) -> bool:
-        """Whether the command reaches a runner. `is_own` while no script or recipe lies before it."""
-        if command not in self._reaches_runner and command.words and len(via) < DEEPEST:
-            self._reaches_runner[command] = False  # a recipe may call itself
-            self._reaches_runner[command] = self._look_into(command, via, is_own)
-        return self._reaches_runner.get(command, False)
+    def _follow(self, command: Command, route: _Route) -> set[str]:
+        """Which of RUNNER and LINTER the command reaches."""
+        key = (command, route.is_certain)
+        if key not in self._reached and command.words and len(route.via) < DEEPEST:
+            self._reached[key] = set()  # a recipe may call itself
+            call = Call(posixpath.basename(command.words[0]), command.words[1:], command.cwd, route.via)
+            # A linter may also be a wrapper, as `nyc` is, or a runner, as `pytest --cov` is.
+            self._reached[key] = self._add_linter(call) | self._look_into(command, call, route)
+        return self._reached.get(key, set())
 
-    def _look_into(self, command: Command, via: tuple[str, ...], is_own: bool) -> bool:
-        call = Call(posixpath.basename(command.words[0]), command.words[1:], command.cwd, via)
-        names = [name for name, runner in runners().items() if runner.recognises(call)]
+    def _add_linter(self, call: Call) -> set[str]:
+        found = linter_call(self.tree, call)
+        if found is None:
+            return set()
+        self.linters.append(found)
+        return {LINTER}
+
+    def _add_runners(self, names: list[str], call: Call, route: _Route) -> set[str]:
+        calls = self.calls if route.is_certain else self.uncertain_calls
+        for name in names:
+            calls.setdefault(name, []).append(call)
+        return {RUNNER}
+
+    def _look_into(self, command: Command, call: Call, route: _Route) -> set[str]:
+        names = _runners_of(call)
         # An in-tree `./pytest` is a script like any other.
         script = script_of(self.tree, command) if not names or "/" in command.words[0] else None
         if script and (not names or script[0].endswith(call.program)):
-            return self._enter_script(command, *script, via, is_own)
-        for name in names:
-            self.calls.setdefault(name, []).append(call)
-        for expand_wrapper in () if names else WRAPPERS:
-            if (expansion := expand_wrapper(self.tree, call)) is not None:
+            return self._enter_script(command, *script, route)
+        if names:
+            return self._add_runners(names, call, route)
+        for expand_wrapper in WRAPPERS:
+            expansion = expand_wrapper(self.tree, call)
+            if expansion is not None:
                 self.harness += expansion.harness
                 self.partial += expansion.partial
-                return self._enter(expansion, via, is_own and not (expansion.harness or expansion.partial))
-        return bool(names)
+                if expansion.harness or expansion.partial:
+                    route = route._replace(is_own=False)
+                return self._enter(expansion, route)
+        return set()
 
-    def _enter(self, expansion: Expansion, via: tuple[str, ...], is_own: bool) -> bool:
+    def _enter(self, expansion: Expansion, route: _Route) -> set[str]:
         self.texts.append(expansion.text)
-        via = (*via, expansion.text) if expansion.text else via
-        reached = [self._follow(command, via, is_own) for command in expansion.commands]
-        return any(reached)
+        if expansion.text:
+            route = route._replace(via=(*route.via, expansion.text))
+        reached: set[str] = set()
+        for command in expansion.commands:
+            reached |= self._follow(command, route)
+        for command in expansion.uncertain:
+            reached |= self._follow(command, route._replace(is_certain=False))
+        return reached
 
-    def _enter_script(
-        self, command: Command, path: str, args: tuple[str, ...], via: tuple[str, ...], is_own: bool
-    ) -> bool:
+    def _enter_script(self, command: Command, path: str, args: tuple[str, ...], route: _Route) -> set[str]:
         expansion = expand_script(self.tree, command, path)
-        call = Call(posixpath.basename(path), args, command.cwd, (*via, expansion.text))
-        names = runners_within(expansion.text) or [
-            name for name, runner in runners().items() if runner.recognises(call)
-        ]
-        is_test = bool(names) and is_named_for_tests(call.program)
-        for name in names:
+        call = Call(posixpath.basename(path), args, command.cwd, (*route.via, expansion.text))
+        names = runners_within(expansion.text) or _runners_of(call)
+        if names and is_named_for_tests(call.program):
+            # It is a test, so it is no harness, and what it starts is its subject.
             named = posixpath.relpath(path, command.cwd or ".")
-            self.calls.setdefault(name, []).append(call._replace(args=(*args, named)) if is_test else call)
-        # What a test starts is its subject, not its harness.
-        reaches_runner = bool(names) or self._enter(expansion, via, is_own=False)
-        if not is_test and (is_own or reaches_runner or is_tooling(path, command.cwd)):
+            return self._add_runners(names, call._replace(args=(*args, named)), route)
+        if names:
+            reached = self._add_runners(names, call, route)
+        else:
+            reached = self._enter(expansion, route._replace(is_own=False))
+        is_check = LINTER in reached and is_check_script(self.tree, path, command.cwd)
+        if route.is_own or RUNNER in reached or is_check or is_tooling(path, command.cwd):
             self.harness += expansion.harness
-        return reaches_runner
+        return reached

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import StringIO
 
 from git_lot.rules.patterns import below, literal
@@ -71,15 +71,23 @@ def _take(table: Table, key: tuple[str, ...]) -> object:
     return value
 
 
+def _present(table: Table, keys: Iterable[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
+    for key in keys:
+        if key[0].endswith("*"):
+            yield from [(name,) for name in table if name.startswith(key[0][:-1])]
+        elif lookup(table, key) is not None:
+            yield key
+
+
 def manifest_keys(name: str, patterns: tuple[str, ...], *keys: tuple[str, ...]) -> ProtectedPart:
-    """Protects some keys of the JSON, TOML or INI files called `name`."""
+    """Protects some keys of the JSON, TOML or INI files called `name`. A `*` may end a key at the top."""
 
     def split(data: bytes) -> tuple[dict[tuple[str, ...], object], Table]:
         try:
             rest = parser_for(name)(data)
         except RecursionError:
             raise ValueError("nested too deeply") from None
-        return {key: _take(rest, key) for key in keys if lookup(rest, key) is not None}, rest
+        return {key: _take(rest, key) for key in _present(rest, keys)}, rest
 
     def restore(base: bytes, candidate: bytes) -> bytes:
         (original, _), (current, restored) = split(base), split(candidate)

@@ -13,6 +13,8 @@ from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.detection import detect
 from git_lot.runners.footprints import combined
 from git_lot.runners.launch import INSIDE, Launch
+from git_lot.runners.linters import config, loads
+from git_lot.runners.linters.known import Linter
 from git_lot.runners.manifests import join
 from git_lot.runners.results import merged, steady
 from git_lot.runners.runner import Call, runner_names, runners
@@ -25,14 +27,16 @@ class Suite(Struct, frozen=True):
     protections: tuple[Protection, ...] = ()
     caches: tuple[str, ...] = ()  # untracked paths, from the root, that a checkout keeps between runs
     calls: tuple[tuple[Call, ...], ...] = ()  # each runner's
+    linters: tuple[tuple[Linter, Call], ...] = ()
 
     def instrument(self, launch: Launch) -> None:
         """Arrange for per-test results, and remove any report that is already there."""
-        if self.runners:
+        if self.runners or self.linters:
             launch.results.mkdir(exist_ok=True)
             launch.env.pop(INSIDE, None)
         for name, calls in zip(self.runners, self.calls, strict=True):
             runners()[name].instrument(launch, calls)
+        loads.instrument(launch, self.linters)
 
     def read(self, launch: Launch, log: Path, exit_code: int) -> Report | None:
         """None only without runners. What can't be read is an incomplete report, never an exception."""
@@ -60,7 +64,10 @@ class Suite(Struct, frozen=True):
 
     def observe(self, launch: Launch) -> Footprint:
         try:
-            return combined(runners()[name].observe(launch) for name in self.runners)
+            footprints = [runners()[name].observe(launch) for name in self.runners]
+            if self.linters:
+                footprints.append(loads.observe(launch, self.linters))
+            return combined(footprints)
         except (ValueError, OSError, RecursionError):
             return Footprint(is_complete=False)
 
@@ -89,12 +96,13 @@ def suite_for(gate: Gate, tree: Tree) -> Suite:
     if graph.harness or graph.partial:
         scripts = tuple(dict.fromkeys(graph.harness))
         protections.append(Protection(harness=scripts, partial=tuple(graph.partial), is_remembered=True))
-    for name, calls in (graph.calls | reporting).items():
+    for name, calls in [*(graph.calls | reporting).items(), *graph.uncertain_calls.items()]:
         for call in calls:
             protections.append(runners()[name].protect(tree, call))
             caches.update(runners()[name].caches(tree, call))
+    protections += [config.protect(tree, linter, call) for linter, call in graph.linters]
     reported = tuple(tuple(calls) for calls in reporting.values())
-    return Suite(tuple(reporting), tuple(protections), tuple(sorted(caches)), reported)
+    return Suite(tuple(reporting), tuple(protections), tuple(sorted(caches)), reported, tuple(graph.linters))
 
 
 def detect_gates(tree: Tree, package: str = "") -> dict[str, Gate]:

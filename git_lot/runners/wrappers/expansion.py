@@ -16,3 +16,4 @@ class Expansion(NamedTuple):
     text: str = ""  # the script, recipe or config that holds the commands
     harness: tuple[str, ...] = ()
     partial: tuple[ProtectedPart, ...] = ()
+    uncertain: Sequence[Command] = ()  # commands that may well not run: protected, but no report is expected

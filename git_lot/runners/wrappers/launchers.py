@@ -19,7 +19,7 @@ OPTIONS_WITH_VALUES = (
     *("--python", "--package", "--project", "--from", "--env-file", "--name", "-n", "-u", "-e", "-f", "-r"),
     *("--source", "--rcfile", "--include", "--omit", "--exclude", "--data-file", "--reporter", "--require"),
     *("--lines", "--branches", "--functions", "--statements", "-x", "-s", "-k", "-W", "-X", "--import"),
-    *("--loader", "--experimental-loader", "--conditions", "-o"),
+    *("--loader", "--experimental-loader", "--conditions", "-o", "--nycrc-path", "--config"),
     *DIRECTORY_OPTIONS,
 )
 
@@ -48,6 +48,8 @@ def _launched(call: Call) -> tuple[str, ...] | None:
         if args[:1] != ("run",):
             return None
         args = args[2:] if call.program == "rustup" else args[1:]
+    elif call.program == "find" and "-exec" in args:
+        args = args[args.index("-exec") + 1 :]
     elif call.program not in PREFIXES:
         return None
     if call.program == "coverage":  # to the others, `-p` is a package or a Python

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from git_lot.rules.patterns import literal
 from git_lot.rules.trees import Tree
+from git_lot.runners.linters.known import BY_PROGRAM
 from git_lot.runners.manifests import is_file, join, text
 from git_lot.runners.protecting import is_code, is_named_for_tests
 from git_lot.runners.python import shadows
@@ -16,7 +17,7 @@ from git_lot.runners.wrappers.shell import commands_in
 
 SHELLS = ("sh", "bash", "dash", "zsh", "source", ".")
 INTERPRETERS = ("node", "tsx", "ts-node", "perl", "ruby")
-TOOL_MODULES = ("ruff", "mypy", "pyright", "flake8", "pylint", "black", "isort", "coverage", "tox", "nox")
+WRAPPER_MODULES = ("tox", "nox", "pre_commit")
 STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|sys\.executable|process\.execPath)"""
 STARTS_PROCESS = (
     r"(?:\b(?:run|call|check_\w+|Popen|system|exec\w*|spawn\w*)\s*\(|\b(?i:cmd|command|args|argv)\s*=)"
@@ -72,6 +73,15 @@ def is_tooling(path: str, cwd: str) -> bool:
     return not is_code(relative) and (is_named_for_tests(relative) or bool(re.search(TOOLING, relative)))
 
 
+def is_check_script(tree: Tree, path: str, cwd: str) -> bool:
+    """Whether a script that is a hook or starts a linter is harness. The project's own program may do either."""
+    relative = path.removeprefix(f"{cwd}/")
+    if relative.startswith("bin/"):
+        return bool(re.search(TOOLING, relative))
+    is_in_package = is_file(tree, join(posixpath.dirname(path), "__init__.py"))
+    return is_tooling(path, cwd) or not (is_code(relative) or is_in_package)
+
+
 def expand_script(tree: Tree, command: Command, path: str) -> Expansion:
     source = text(tree, path)
     is_shell = (
@@ -95,7 +105,8 @@ def _expand_module(tree: Tree, call: Call) -> Expansion | None:
     elif not (words and _names_module(options)):
         return None
     # Any other module may be one that the work is meant to add.
-    harness = shadows(tree, call.cwd, words[0]) if words[0] in TOOL_MODULES else ()
+    is_tool = words[0] in BY_PROGRAM or words[0] in WRAPPER_MODULES
+    harness = shadows(tree, call.cwd, words[0]) if is_tool else ()
     return Expansion([Command(words, call.cwd)], harness=harness)
 
 

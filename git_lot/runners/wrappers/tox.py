@@ -84,7 +84,9 @@ def expand_tox(tree: Tree, call: Call) -> Expansion | None:
     if call.program == "nox":
         expansion = expand_script(tree, Command(("nox",), call.cwd), join(call.cwd, "noxfile.py"))
         sessions = call.values("-s", "--session", "--sessions", "-e")
-        return expansion._replace(commands=[]) if sessions and "test" not in " ".join(sessions) else expansion
+        if sessions and "test" not in " ".join(sessions):
+            return expansion._replace(commands=[], uncertain=expansion.commands)
+        return expansion
     if call.program != "tox":
         return None
     home = nearest(tree, call.cwd, "tox.ini", "tox.toml", "pyproject.toml", "setup.cfg") or ""
