@@ -1,5 +1,6 @@
 """Removing what has lain unused in the cache."""
 
+import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,47 +10,70 @@ from git_lot.repo.files import content_of, remove
 from git_lot.repo.git import decode
 from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
+from git_lot.repo.tracing import traced
 
 IDLE_DAYS = 14
 _DAY = 86400
 
 
-def _idle(paths: Iterable[Path], days: float, mark: str = "") -> list[Path]:
+def expire_cache(repo: Repository, idle_days: float) -> int:
+    """Returns the number of checkouts removed. Other repositories' caches get `IDLE_DAYS`."""
+    removed = 0
+    with traced("expire the cache"):
+        for cache in repo.cache.parent.iterdir():
+            owner = content_of(cache / "owner")
+            if owner and not Path(decode(owner)).exists():
+                removed += _expire(cache, days=0, prepared_days=0)
+                if not _directories(cache / "checkouts"):
+                    remove(cache)
+            else:
+                days = idle_days if cache == repo.cache else IDLE_DAYS
+                # A running gate may be using prepared dependencies, and it does not hold their locks.
+                removed += _expire(cache, days, prepared_days=max(days, 1))
+    return removed
+
+
+def remove_oldest_siblings(path: Path, keep: int) -> None:
+    """Leave `keep` entries in the directory that holds `path`: that one, and the newest others."""
+    others = [other for other in path.parent.iterdir() if other != path]
+    for other in sorted(others, key=os.path.getmtime, reverse=True)[keep - 1 :]:
+        remove(other)
+
+
+def _expire(cache: Path, days: float, prepared_days: float) -> int:
+    removed = 0
+    for checkout in _idle(_directories(cache / "checkouts"), days, "used"):
+        removed += _remove_unless_locked(checkout.with_suffix(".lock"), checkout)
+    for prepared in _idle(_directories(cache / "prepared"), prepared_days):
+        # The record goes first, so that what a kill leaves is not taken for complete.
+        _remove_unless_locked(prepared.with_suffix(".lock"), prepared / "record", prepared)
+    for scratch in _idle(cache.glob("scratch/*"), days, "started"):
+        _remove_unless_locked(scratch / "lock", scratch / "git")
+    for leftover in _idle([*cache.glob("tmp*"), *cache.glob("logs/*")], 1):
+        remove(leftover)
+    return removed
+
+
+def _directories(parent: Path) -> list[Path]:
+    return [path for path in parent.glob("*") if path.is_dir()]
+
+
+def _idle(paths: Iterable[Path], days: float, marker: str = "") -> list[Path]:
+    """Those last used that long ago, going by the time of the file `marker` inside, or else by their own."""
     found = []
     for path in paths:
         with suppress(FileNotFoundError):
-            marked = path / mark if (path / mark).exists() else path
-            if marked.stat().st_mtime <= time.time() - days * _DAY:
+            timed = path / marker if (path / marker).exists() else path
+            if timed.stat().st_mtime <= time.time() - days * _DAY:
                 found.append(path)
     return found
 
 
-def _remove_unless_busy(path: Path, lock: Path) -> bool:
+def _remove_unless_locked(lock: Path, *paths: Path) -> bool:
     try:
         with locked(lock, wait=False):
-            remove(path)
+            for path in paths:
+                remove(path)
     except BlockingIOError:
         return False
     return True
-
-
-def expire_cache(repo: Repository, idle_days: float) -> int:
-    removed = 0
-    for cache in repo.cache.parent.iterdir():
-        owner = content_of(cache / "owner")
-        is_orphan = bool(owner) and not Path(decode(owner or b"")).exists()
-        days = 0 if is_orphan else idle_days if cache == repo.cache else IDLE_DAYS
-        for slot in _idle(filter(Path.is_dir, cache.glob("checkouts/*")), days, "used"):
-            removed += _remove_unless_busy(slot, slot.with_suffix(".lock"))
-        # A running gate may be using these, and it does not hold their locks.
-        for shelf in _idle(
-            filter(Path.is_dir, cache.glob("prepared/*")), days if is_orphan else max(days, 1)
-        ):
-            _remove_unless_busy(shelf, shelf.with_suffix(".lock"))
-        for scratch in _idle(cache.glob("scratch/*"), days, "started"):
-            _remove_unless_busy(scratch / "git", scratch / "lock")
-        for leftover in _idle([*cache.glob("tmp*"), *cache.glob("logs/*")], 1):
-            remove(leftover)
-        if is_orphan and not any(path.is_dir() for path in cache.glob("checkouts/*")):
-            remove(cache)
-    return removed

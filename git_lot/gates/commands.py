@@ -1,7 +1,6 @@
 """What a gate's first word means on this machine, and the environment that it gets."""
 
 import os
-import posixpath
 import re
 import shlex
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.runners.manifests import is_inside, join
 
 COMMON_TOOLS = """
     true false test echo sleep cmp diff grep git make gmake just task cmake ctest ninja meson bazel
@@ -22,7 +22,7 @@ COMMON_TOOLS = """
     cc gcc clang clang-format clang-tidy shellcheck shfmt actionlint hadolint yamllint terraform
 """
 _SHELLS = "sh bash dash zsh ksh csh tcsh fish ash busybox pwsh env xargs sudo"
-_PASSED = """
+_PASSED_VARIABLES = """
     HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ TMPDIR XDG_CACHE_HOME
     CC CXX CARGO_HOME RUSTUP_HOME GOROOT GOPATH GOCACHE GOMODCACHE JAVA_HOME SDKROOT DEVELOPER_DIR CONDA_PREFIX
     PYENV_ROOT PYENV_VERSION ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR VOLTA_HOME NVM_DIR COREPACK_HOME PNPM_HOME
@@ -32,7 +32,7 @@ _PASSED = """
 
 
 def search_path(repo: Repository, borrowed: Sequence[Path]) -> list[str]:
-    """The borrowed programs, then the user's PATH less any place that the work itself can write to."""
+    """The borrowed programs, then the user's PATH without the directories inside a worktree."""
     # Git puts its own directory first, which would make `git lot X` and `git-lot-X` differ.
     entries = [entry for entry in os.get_exec_path() if entry != os.environ.get("GIT_EXEC_PATH")]
     inside = tuple(f"{root}/" for root in repo.roots)
@@ -41,7 +41,9 @@ def search_path(repo: Repository, borrowed: Sequence[Path]) -> list[str]:
 
 
 def environment(gate: Gate, path: Sequence[str]) -> dict[str, str]:
-    passed = {name: os.environ[name] for name in (*_PASSED.split(), *gate.env) if name in os.environ}
+    passed = {
+        name: os.environ[name] for name in (*_PASSED_VARIABLES.split(), *gate.env) if name in os.environ
+    }
     # Without CI, Jest and Vitest write a missing snapshot and pass.
     return {"CI": "true"} | passed | {"PATH": os.pathsep.join(path)}
 
@@ -50,34 +52,40 @@ def resolve(
     repo: Repository, name: str, word: str, cwd: str, borrowed: Sequence[Path], *, may_prepare: bool
 ) -> str:
     """An absolute path, a path inside the tree, or a bare name that a prepared environment may yet supply."""
-    path = os.pathsep.join(search_path(repo, borrowed))
-    # Git allows only letters, digits and dashes in the last part of a key.
-    key = (
-        f"lot.command.{word}" if re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", word) else f"lot.command.{word}.path"
-    )
-    chosen = repo.config.personal(key.lower() if not key.endswith(".path") else key)
-    if chosen:
-        if (found := shutil.which(os.path.expanduser(chosen), path=path)) and os.path.isabs(found):
-            return found
-        hint = f"correct it: git config --global {shlex.quote(key)} <absolute path>"
-        raise LotError(
-            Problem(Code.COMMAND_MISSING, f"'{key}' is '{chosen}', which is no program", hint, name)
-        )
+    path, key = os.pathsep.join(search_path(repo, borrowed)), _config_key(word)
+    allow = f"git config --global {shlex.quote(key)}"
+    if configured := repo.config.personal(key if key.endswith(".path") else key.lower()):
+        program = shutil.which(os.path.expanduser(configured), path=path)
+        if program and os.path.isabs(program):
+            return program
+        message = f"'{key}' is '{configured}', which is no program"
+        raise LotError(Problem(Code.COMMAND_MISSING, message, f"correct it: {allow} <absolute path>", name))
     if not repo.config.enabled_anywhere("lot.allowlistonly"):
-        if "/" in word:
-            if posixpath.normpath(posixpath.join(cwd, word)).partition("/")[0] not in ("", ".."):
-                return word
-        elif word not in _SHELLS.split():
-            found = shutil.which(word, path=path)
-            if found and Path(found).parent in borrowed:
-                return found
-            if re.sub(r"[\d.]+$", "", word) in COMMON_TOOLS.split() or (may_prepare and not found):
-                return found or word
-    program = shutil.which(word) or "<absolute path>"
-    hint = f"if you trust it, allow it: git config --global {shlex.quote(key)} {shlex.quote(program)}"
-    raise LotError(
-        Problem(Code.COMMAND_DENIED, f"'{name}' runs '{word}', which is not allowed here", hint, name)
-    )
+        if "/" in word and is_inside(join(cwd, word)):
+            return word
+        if "/" not in word and (program := _allowed_by_default(word, path, borrowed, may_prepare)):
+            return program
+    hint = f"if you trust it, allow it: {allow} {shlex.quote(shutil.which(word) or '<absolute path>')}"
+    message = f"'{name}' runs '{word}', which is not allowed here"
+    raise LotError(Problem(Code.COMMAND_DENIED, message, hint, name))
+
+
+def _config_key(word: str) -> str:
+    # Git allows only letters, digits and dashes in the last part of a key.
+    if re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", word):
+        return f"lot.command.{word}"
+    return f"lot.command.{word}.path"
+
+
+def _allowed_by_default(word: str, path: str, borrowed: Sequence[Path], may_prepare: bool) -> str | None:
+    """A borrowed program, a common tool, or one that `prepare` may install; never a shell."""
+    if word in _SHELLS.split():
+        return None
+    found = shutil.which(word, path=path)
+    is_common = re.sub(r"[\d.]+$", "", word) in COMMON_TOOLS.split()
+    if found:
+        return found if is_common or Path(found).parent in borrowed else None
+    return word if is_common or may_prepare else None
 
 
 def not_installed(name: str, word: str) -> LotError:
@@ -88,7 +96,7 @@ def not_installed(name: str, word: str) -> LotError:
 
 
 def identity(program: str) -> str:
-    """Changes when the program is replaced."""
+    """A text that changes when the program is replaced."""
     if not os.path.isabs(program):
         return program
     status = os.stat(program)

@@ -1,4 +1,4 @@
-"""One run of one gate on one tree, from the checkout to the sweep."""
+"""One run of one gate on one tree, from updating the checkout to cleaning it."""
 
 import os
 import shutil
@@ -7,15 +7,18 @@ from hashlib import sha256
 from pathlib import Path
 
 from git_lot.gates import commands
-from git_lot.gates.environments.loan import Loan, Mount, Site
+from git_lot.gates.environments.borrowed import Mount, RunContext
+from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.job import Job
 from git_lot.gates.process import Cancellation, Ended, run_process
 from git_lot.gates.sandbox import bubblewrap
 from git_lot.gates.slots import Slot
 from git_lot.repo.files import remove
 from git_lot.repo.repository import Repository
+from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import Ending, Run
+from git_lot.rules.results import label
 from git_lot.runners.launch import Launch
 
 
@@ -23,68 +26,68 @@ class Execution:
     def __init__(
         self,
         repo: Repository,
-        loan: Loan,
+        provider: EnvironmentProvider,
         job: Job,
         slot: Slot,
         cancellation: Cancellation,
-        seen_at: Path | None,
+        mount_point: Path | None,
     ) -> None:
-        """`seen_at` is where the sandbox shows the checkout; None without a sandbox."""
-        self.repo, self.loan, self.job, self.slot = repo, loan, job, slot
-        self.cancellation, self.sandboxed = cancellation, seen_at is not None
-        self.checkout, self.root = slot.checkout, seen_at or slot.checkout.root
+        """`mount_point` is where the sandbox shows the checkout; None without a sandbox."""
+        self.repo, self.provider, self.job, self.slot = repo, provider, job, slot
+        self.cancellation, self.sandboxed = cancellation, mount_point is not None
+        self.checkout, self.root = slot.checkout, mount_point or slot.checkout.root
         self.log, self.scratch = slot.directory / "output", slot.directory / "run"
+        self.label = label(job.name, job.on)
         self.stores: dict[Path, Path] = {}
 
     def run(self, program: str, env: dict[str, str]) -> Run:
-        run, damaged = self._attempt(program, env)
-        return self._attempt(program, env)[0] if damaged else run
+        """Runs a second time if the checkout turns out to have been changed before the gate began."""
+        run, was_damaged = self._attempt(program, env)
+        if was_damaged:
+            run, _ = self._attempt(program, env)
+        return run
 
     def _attempt(self, program: str, env: dict[str, str]) -> tuple[Run, bool]:
         job, checkout, directory = self.job, self.checkout, self.slot.directory
-        checkout.update(job.tree)
-        remove(self.scratch)
-        self.scratch.mkdir()
-        (directory / "borrowed").mkdir(exist_ok=True)
-        self.stores = checkout.begin(job.parent, directory / "stores" if self.sandboxed else None)
+        with traced(f"check out {self.label}"):
+            checkout.update(job.tree)
+            remove(self.scratch)
+            self.scratch.mkdir()
+            self.stores = checkout.begin(job.parent, directory / "stores" if self.sandboxed else None)
+        argv = [program, *job.gate.argv[1:]]
+        launch = Launch(job.gate, argv, dict(env), self.root, checkout.root, self.scratch, job.only)
         tree = self.repo.objects.tree(job.tree)
-        site = Site(checkout.root, self.root, directory / "borrowed", tree, self.sandboxed, self._prepare)
-        launch = Launch(
-            job.gate,
-            [program, *job.gate.argv[1:]],
-            dict(env),
-            self.root,
-            checkout.root,
-            self.scratch,
-            job.only,
-        )
-        try:
-            furnishing = self.loan.furnish(site, launch, job.is_workspace)
+        context = RunContext(launch, tree, directory / "copies", self.sandboxed, self._install)
+        with self.provider.provide(context, job.is_workspace) as placed:
             if "/" not in launch.argv[0]:
-                launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], furnishing.mounts)
+                launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], placed.mounts)
             job.suite.instrument(launch)
-            ended = self._start(
-                [*furnishing.prelude, *launch.argv], job.gate.cwd, launch.env, furnishing.mounts
-            )
-            report = job.suite.read(launch, self.log, ended.exit_code)
-            footprint = job.suite.observe(launch)
-        finally:
-            self.loan.tidy(site)
-        altered, was_damaged = checkout.sweep()
+            with traced(f"run {self.label}"):
+                ended = self._start(
+                    [*placed.command_prefix, *launch.argv], job.gate.cwd, launch.env, placed.mounts
+                )
+            with traced(f"read the results of {self.label}"):
+                report = job.suite.read(launch, self.log, ended.exit_code)
+                footprint = job.suite.observe(launch)
+        with traced(f"clean up after {self.label}"):
+            altered, was_damaged = checkout.sweep()
         return Run(*ended, tuple(altered), report, footprint), was_damaged
 
     def _look_up(self, word: str, path: str, mounts: Sequence[Mount]) -> str:
-        """In what was just prepared, which the gate may see at another place than we do."""
+        """Find a program on the gate's PATH, whose directories the sandbox may show at other paths."""
+        views = [*reversed(mounts), Mount(self.checkout.root, self.root)] if self.sandboxed else []
         for entry in map(Path, path.split(os.pathsep)):
-            views = [*reversed(mounts), Mount(self.checkout.root, self.root)] if self.sandboxed else []
-            ours = next((s / entry.relative_to(t) for s, t in views if entry.is_relative_to(t)), entry)
-            if shutil.which(word, path=ours):
+            outside = (
+                source / entry.relative_to(target) for source, target in views if entry.is_relative_to(target)
+            )
+            if shutil.which(word, path=next(outside, entry)):
                 return str(entry / word)
         raise commands.not_installed(self.job.name, word)
 
     def _start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], mounts: Sequence[Mount]) -> Ended:
         if not (self.checkout.root / cwd).is_dir():
-            self.log.write_bytes(message := os.fsencode(f"the directory '{cwd}' is not in the tree\n"))
+            message = os.fsencode(f"the directory '{cwd}' is not in the tree\n")
+            self.log.write_bytes(message)
             return Ended(Ending.EXITED, 127, 0, sha256(message).hexdigest())
         if self.sandboxed:
             places = (self.checkout.root, self.root, self.scratch)
@@ -93,15 +96,14 @@ class Execution:
         env = {**env, "PWD": str(self.root / cwd)}
         return run_process(argv, self.checkout.root / cwd, env, *limits, sandboxed=self.sandboxed)
 
-    def _prepare(
-        self, argv: Sequence[str], cwd: str, env: Mapping[str, str], mounts: Sequence[Mount]
-    ) -> None:
+    def _install(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         name, program = self.job.name, argv[0]
         if tuple(argv) == self.job.gate.prepare_argv:
             program = commands.resolve(self.repo, name, program, cwd, (), may_prepare=False)
             if "/" not in program:
                 raise commands.not_installed(name, program)
-        ended = self._start([program, *argv[1:]], cwd, env, mounts)
+        with traced(f"prepare {self.label}"):
+            ended = self._start([program, *argv[1:]], cwd, env, ())
         if ended.exit_code or ended.ending is not Ending.EXITED:
             kept = shutil.copyfile(self.log, self.repo.cache / "prepare.log")
             message = f"'{' '.join(argv)}' could not prepare the dependencies of '{name}'"

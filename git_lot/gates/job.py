@@ -15,7 +15,7 @@ class Job(Struct, frozen=True, kw_only=True):
     on: On
     tree: str  # already cut down to the gate's inputs
     base_tree: str
-    parent: str | None  # the commit that the checkout's history hangs on
-    borrow: tuple[str, ...]  # the contract's
+    parent: str | None  # the commit whose history the gate sees
+    borrow: tuple[str, ...]  # the contract's patterns
     is_workspace: bool  # whether the workspace's own dependencies are known to suit the tree
     only: tuple[Selection, ...] = ()  # empty for the whole suite

@@ -6,23 +6,27 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from git_lot.gates.environments.loan import Mount
+from git_lot.gates.environments.borrowed import Mount
 from git_lot.repo.repository import Repository
+from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError
 
 _ISOLATION = ("--dev-bind", "/", "/", "--unshare-pid", "--die-with-parent", "--proc", "/proc")
 
 
 def bubblewrap_fault() -> str:
-    """Why bubblewrap can't serve on this machine; empty if it can."""
+    """Why bubblewrap can't be used on this machine; empty if it can."""
     if sys.platform != "linux":
         return "it exists only on Linux"
     if not (program := shutil.which("bwrap")):
         return "it is not installed"
     here = str(Path(__file__).parent)
     probe = [program, *_ISOLATION, "--overlay-src", here, "--tmp-overlay", here, "true"]
-    done = subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    return done.stderr.decode(errors="replace").strip() or "it fails to start" if done.returncode else ""
+    with traced("probe bubblewrap"):
+        done = subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if done.returncode == 0:
+        return ""
+    return done.stderr.decode(errors="replace").strip() or "it fails to start"
 
 
 def uses_bubblewrap(repo: Repository) -> bool:
@@ -48,14 +52,10 @@ def bubblewrap(
     mounts: Sequence[Mount],
     cwd: str,
 ) -> list[str]:
-    """The words to put before a gate's command. Sources are named as they are outside."""
+    """The words to put before a gate's command. Sources are paths outside the sandbox."""
     argv: list[str | Path] = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
     # A worktree inside another is hidden with it.
-    places = [
-        place
-        for place in dict.fromkeys([root, *repo.roots])
-        if not any(r in place.parents for r in repo.roots)
-    ]
+    places = [place for place in (root, *repo.roots) if set(repo.roots).isdisjoint(place.parents)]
     for hidden in (repo.cache_root, repo.common_dir):
         if not any(hidden.is_relative_to(place) for place in places):
             argv += ["--tmpfs", hidden]
@@ -65,9 +65,8 @@ def bubblewrap(
     for store, place in stores.items():
         argv += ["--ro-bind", store, place]
     for source, target in mounts:
-        argv += (
-            ["--overlay-src", source, "--tmp-overlay", target]
-            if source.is_dir()
-            else ["--ro-bind", source, target]
-        )
+        if source.is_dir():
+            argv += ["--overlay-src", source, "--tmp-overlay", target]
+        else:
+            argv += ["--ro-bind", source, target]
     return [*map(str, argv), "--chdir", str(root / cwd), "--"]

@@ -1,7 +1,7 @@
 """Gates side by side, in the order that `after` and `exclusive` ask for."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from queue import SimpleQueue
 
@@ -10,11 +10,20 @@ from git_lot.repo.background import Task
 from git_lot.rules.contract import Gate
 
 
+def _may_start(
+    gate: Gate, gates: Mapping[str, Gate], running: Collection[str], ended: Collection[str]
+) -> bool:
+    if any(other in gates and other not in ended for other in gate.after):
+        return False
+    if running and (gate.exclusive or any(gates[other].exclusive for other in running)):
+        return False
+    return len(running) < max(4, os.cpu_count() or 1)
+
+
 def run_side_by_side(
     gates: Mapping[str, Gate], judge: Callable[[str], bool], cancellation: Cancellation
 ) -> list[str]:
-    """Call `judge` for each gate, and give those that were left out because one before them failed."""
-    at_once = max(4, os.cpu_count() or 1)
+    """Call `judge` for each gate, and return those that were left out because one before them failed."""
     waiting, left_out = dict(gates), []
     running: dict[str, Task[bool]] = {}
     passed: dict[str, bool] = {}
@@ -29,14 +38,11 @@ def run_side_by_side(
     try:
         while waiting or running:
             for name, gate in list(waiting.items()):
-                before = [other for other in gate.after if other in gates]
-                if any(passed.get(other) is False for other in before):
+                if any(passed.get(other) is False for other in gate.after):
                     del waiting[name]
                     passed[name] = False
                     left_out.append(name)
-                    continue
-                is_blocked = running and (gate.exclusive or any(gates[other].exclusive for other in running))
-                if all(other in passed for other in before) and not is_blocked and len(running) < at_once:
+                elif _may_start(gate, gates, running, passed):
                     del waiting[name]
                     running[name] = Task(partial(work, name))
             if running:

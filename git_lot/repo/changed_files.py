@@ -3,34 +3,55 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 from git_lot.repo.background import Task
+from git_lot.repo.tracing import traced
+
+PATHS_PER_COMMAND = 1000  # well within every system's limit on a command line
+_SPLIT_PROCESSES = 6
+
+
+def system_path() -> str:
+    """A PATH on which the system's own programs come before any of the same name in an environment."""
+    return os.pathsep.join((os.defpath, *os.get_exec_path()))
+
+
+def find_changed(
+    root: Path, mark: Path, groups: Iterable[Sequence[str | bytes]], skip: Iterable[str]
+) -> list[bytes]:
+    """The paths whose inode changed after `mark` was modified, with one `find` for each group of paths.
+
+    Paths start with ".". `skip` holds such paths, or bare names to skip everywhere. Raises OSError.
+    """
+    expression: list[str | Path] = []
+    for path in skip:
+        escaped = re.sub(r"[\\*?\[]", r"\\\g<0>", path)
+        expression += ["-path" if "/" in path else "-name", escaped, "-prune", "-o"]
+    expression += ["-cnewer", mark, "-print0"]
+
+    def find(starts: Sequence[str | bytes]) -> list[bytes]:
+        with traced(f"find changed files in {root}"):
+            env = {"PATH": system_path()}
+            done = subprocess.run(["find", *starts, *expression], cwd=root, env=env, capture_output=True)
+        if done.returncode:
+            raise OSError(os.fsdecode(done.stderr).strip())
+        return done.stdout.split(b"\0")[:-1]
+
+    tasks = [Task(partial(find, group)) for group in groups if group]
+    return [path for task in tasks for path in task.result()]
 
 
 def changed_since(root: Path, mark: Path, skip: Iterable[str], split: Iterable[str] = ()) -> list[str]:
-    """Paths whose inode changed after the stamp; "" is the root. The `split` directories are read side by side."""
-
-    def find(starts: list[str], pruned: Iterable[str]) -> list[str]:
-        argv = ["find", *starts]
-        for path in pruned:
-            argv += ["-path", "./" + re.sub(r"[\\*?\[]", r"\\\g<0>", path), "-prune", "-o"]
-        done = subprocess.run([*argv, "-cnewer", mark, "-print0"], cwd=root, capture_output=True, check=False)
-        if done.returncode:
-            raise OSError(os.fsdecode(done.stderr).strip())
-        return [path[2:] for path in os.fsdecode(done.stdout).split("\0")[:-1]]
-
-    skip, split = list(skip), list(split)
-    if not split:
-        return find(["."], skip)
-    apart = set(split)
-    rest = [f"./{name}" for name in os.listdir(root) if name not in apart and name not in skip]
-    present = [f"./{name}" for name in split if os.path.lexists(root / name)]
-    shares = [present[index::6] for index in range(6)] + [
-        rest[at : at + 1000] for at in range(0, len(rest), 1000)
-    ]
-    nested = [path for path in skip if "/" in path]
-    tasks = [Task(partial(find, share, nested)) for share in shares if share]
-    return ["", *(path for task in tasks for path in task.result())]
+    """As `find_changed`, with paths from the root, which is "". The `split` directories are read side by side."""
+    skipped, apart = [f"./{path}" for path in skip], {f"./{name}" for name in split}
+    if not apart:
+        return [os.fsdecode(path[2:]) for path in find_changed(root, mark, [["."]], skipped)]
+    names = {f"./{name}" for name in os.listdir(root)}.difference(skipped)
+    directories, rest = sorted(names & apart), sorted(names - apart)
+    groups = [directories[start::_SPLIT_PROCESSES] for start in range(_SPLIT_PROCESSES)]
+    groups += [rest[start : start + PATHS_PER_COMMAND] for start in range(0, len(rest), PATHS_PER_COMMAND)]
+    nested = [path for path in skipped if path.count("/") > 1]
+    return ["", *(os.fsdecode(path[2:]) for path in find_changed(root, mark, groups, nested))]

@@ -24,6 +24,12 @@ def is_inside(path: str) -> bool:
     return not path.startswith("/") and path.partition("/")[0] != ".." and "\0" not in path
 
 
+def within(directory: str, path: str) -> str | None:
+    """The joined path, unless that is outside the tree."""
+    joined = join(directory, path)
+    return joined if is_inside(joined) else None
+
+
 def upwards(directory: str) -> list[str]:
     """The directory and each one above it, ending with the root."""
     names = directory.split("/") if directory else []

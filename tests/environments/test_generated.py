@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from environments.lending import checked, install, python_project, side_commit
+from environments.samples import checked, install, python_project, side_commit
 
 pytestmark = pytest.mark.usefixtures("sandbox")
 

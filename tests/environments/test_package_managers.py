@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from environments.lending import package
+from environments.samples import package
 from runners.direct import Files, guard_of
 from support import script
 

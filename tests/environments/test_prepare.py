@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from environments.lending import (
+from environments.samples import (
     SOURCE,
     checked,
     contents,

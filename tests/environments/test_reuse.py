@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from environments.lending import checked, install, wheel
+from environments.samples import checked, install, wheel
 from support import wait_for
 
 MODULES = {f"node_modules/{name}/lib/index.js": "good" for name in ("dep", "other", "third")}

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from environments.lending import (
+from environments.samples import (
     CHECK_CALC,
     SOURCE,
     assert_loads_the_checkout,

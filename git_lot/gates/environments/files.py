@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from git_lot.repo.changed_files import PATHS_PER_COMMAND, system_path
+from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError
 
-ARGUMENTS_PER_COMMAND = 1000  # paths that stay well within every system's limit on a command line
 _COPY = ("cp", "-PRp", "-c" if sys.platform == "darwin" else "--reflink=auto")
 
 
@@ -24,20 +25,18 @@ def is_directory(path: Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def run_tool(*argv: str | Path) -> None:
-    """One of the system's own programs, never a borrowed one of the same name."""
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, env={"PATH": tool_path()})
+def run_system_tool(*argv: str | Path) -> None:
+    with traced(str(argv[0])):
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, env={"PATH": system_path()}
+        )
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
         hint = "check the free space in the cache directory and that the path is readable, then run it again"
-        raise LotError.of(Code.STORAGE, f"could not lend a path to the gate: {reason}", hint)
-
-
-def tool_path() -> str:
-    return os.pathsep.join((os.defpath, *os.get_exec_path()))
+        raise LotError.of(Code.STORAGE, f"could not copy a borrowed path for the gate: {reason}", hint)
 
 
 def copy(sources: Sequence[Path], target: Path) -> None:
     """Shares blocks where the file system can, but never inodes: a write must not reach the original."""
-    for start in range(0, len(sources), ARGUMENTS_PER_COMMAND):
-        run_tool(*_COPY, *sources[start : start + ARGUMENTS_PER_COMMAND], target)
+    for start in range(0, len(sources), PATHS_PER_COMMAND):
+        run_system_tool(*_COPY, *sources[start : start + PATHS_PER_COMMAND], target)

@@ -4,9 +4,8 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from git_lot.gates.environments.places import manifest_text, strings, within
 from git_lot.rules.trees import DIRECTORY, Tree
-from git_lot.runners.manifests import join, lookup, setting
+from git_lot.runners.manifests import join, lookup, setting, text, within
 from git_lot.runners.package_managers import workspace_directories, workspace_globs
 
 _VERSION_FILES = (
@@ -49,19 +48,28 @@ def python_projects(tree: Tree, directories: list[str]) -> list[PythonProject]:
     return list(filter(None, found.values()))
 
 
+def _strings(table: object, *dotted_keys: str) -> list[str]:
+    """The string, the strings of the list, or the keys of the table, at each of these keys."""
+    items: list[object] = []
+    for keys in dotted_keys:
+        value = lookup(table, keys.split("."))
+        items += value if isinstance(value, list | dict) else [value]
+    return [item for item in items if isinstance(item, str)]
+
+
 def _project(tree: Tree, directory: str) -> PythonProject | None:
     table = setting(tree, join(directory, "pyproject.toml"))
-    setup = manifest_text(tree, directory, "setup.cfg") + manifest_text(tree, directory, "setup.py")
+    setup = text(tree, join(directory, "setup.cfg")) + text(tree, join(directory, "setup.py"))
     if not tree.entry(join(directory, "pyproject.toml")) and not setup:
         return None
-    names = strings(table, "project.name", "tool.poetry.name")
+    names = _strings(table, "project.name", "tool.poetry.name")
     names += re.findall(r"""(?m)(?:^|setup\()\s*name\s*=\s*["']?([\w.-]+)["']?\s*(?:[,)]|$)""", setup)
-    wheel_packages = strings(table, "tool.hatch.build.targets.wheel.packages")
-    roots = [*strings(table, *_SOURCE_ROOTS), *map(posixpath.dirname, wheel_packages)]
+    wheel_packages = _strings(table, "tool.hatch.build.targets.wheel.packages")
+    roots = [*_strings(table, *_SOURCE_ROOTS), *map(posixpath.dirname, wheel_packages)]
     roots += re.findall(r"""package_dir\s*=\s*(?:\{\s*["']{2}\s*:\s*["']|=\s*)([\w./-]+)""", setup)
-    versions = strings(table, *_VERSION_FILES)
+    versions = _strings(table, *_VERSION_FILES)
     versions += re.findall(r"""(?:write_to|version_file)["']?\s*[:=]\s*["']?([\w./-]+)""", setup)
-    for written in strings(table, "tool.pdm.version.write_to"):
+    for written in _strings(table, "tool.pdm.version.write_to"):
         versions += [posixpath.join(root, written) for root in (*roots, "src", "")]
     build_config = [
         lookup(table, key.split(".")) for key in ("build-system", "tool.setuptools", "tool.hatch.build")
@@ -72,7 +80,7 @@ def _project(tree: Tree, directory: str) -> PythonProject | None:
         roots,
         list(filter(None, (within(directory, path) for path in versions))),
         bool(re.search(_BUILDS_EXTENSIONS, f"{build_config}{setup}")),
-        strings(table, "project.optional-dependencies"),
+        _strings(table, "project.optional-dependencies"),
     )
 
 

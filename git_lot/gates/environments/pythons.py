@@ -18,6 +18,10 @@ def is_virtualenv(path: Path) -> bool:
     return os.path.isfile(path / "pyvenv.cfg")
 
 
+def is_our_own(virtualenv: Path) -> bool:
+    return os.path.realpath(virtualenv) == os.path.realpath(sys.prefix)
+
+
 def search_path() -> list[Path]:
     return [Path(entry) for entry in dict.fromkeys(os.get_exec_path()) if os.path.isabs(entry)]
 
@@ -31,11 +35,13 @@ def virtualenvs_on_path() -> list[Path]:
     return [entry.parent for entry in search_path() if entry.name == "bin" and is_virtualenv(entry.parent)]
 
 
-def virtualenv_in(directory: Path, names: Iterable[str]) -> str | None:
-    """Of several, the one that the user works in."""
+def virtualenv_in(directory: Path, names: Iterable[str] = ()) -> str | None:
+    """The name of the directory's virtualenv: the activated one, one with a usual name, or one of these."""
     active = activated()
-    preferred = (*([active.name] if active and active.parent == directory else []), *_USUAL_NAMES)
-    return next((name for name in (*preferred, *sorted(names)) if is_virtualenv(directory / name)), None)
+    candidates = [*_USUAL_NAMES, *sorted(names)]
+    if active and active.parent == directory:
+        candidates.insert(0, active.name)
+    return next((name for name in candidates if is_virtualenv(directory / name)), None)
 
 
 def managed_virtualenvs(project: Path) -> Iterator[Path]:
@@ -53,12 +59,15 @@ def managed_virtualenvs(project: Path) -> Iterator[Path]:
         yield from sorted(filter(is_virtualenv, found), key=os.path.getmtime, reverse=True)
 
 
-def site_directories(prefix: Path) -> list[Path]:
-    versions = [name for name in names_in(prefix / "lib") if name.startswith(("python", "pypy"))]
-    places = (
-        prefix / "lib" / name / site for name in versions for site in ("site-packages", "dist-packages")
-    )
-    return [place for place in places if os.path.isdir(place)]
+def site_directories(*prefixes: Path) -> list[Path]:
+    places = [
+        prefix / "lib" / version / site
+        for prefix in prefixes
+        for version in names_in(prefix / "lib")
+        if version.startswith(("python", "pypy"))
+        for site in ("site-packages", "dist-packages")
+    ]
+    return list(filter(os.path.isdir, places))
 
 
 def host_site_directories(worktrees: Iterable[Path]) -> list[Path]:
@@ -70,7 +79,7 @@ def host_site_directories(worktrees: Iterable[Path]) -> list[Path]:
                 prefixes += [entry.parent / "versions" / name for name in names_in(entry.parent / "versions")]
             else:
                 prefixes += [entry.parent, entry.parent / "local"]
-    return [site for prefix in dict.fromkeys(prefixes) for site in site_directories(prefix)]
+    return site_directories(*dict.fromkeys(prefixes))
 
 
 def distributions(site: Path) -> list[str]:
@@ -89,7 +98,7 @@ def installs(sites: Iterable[Path], project_names: Iterable[str]) -> list[Path]:
 
 
 def local_installs(sites: Iterable[Path], project_names: Iterable[str]) -> list[Path]:
-    """Without copies from an index, which are there as a dependency of something else."""
+    """Those installed from a directory or a file. One from an index is only some package's dependency."""
     return [
         path
         for path in installs(sites, project_names)

@@ -40,33 +40,40 @@ def installed_from(info):
     return directory.rstrip("/"), '"editable":true' in text.replace(" ", "")
 
 
+def installed_files(info):
+    """The files of a distribution inside its site directory."""
+    files = [line.rsplit(",", 2)[0] for line in read(os.path.join(info, "RECORD")).splitlines()]
+    files += [line[3:] for line in read(os.path.join(info, "installed-files.txt")).splitlines()]
+    return [path for path in files if not path.startswith(("..", "__editable__"))]
+
+
 def is_built_by_gate(info):
-    """As by tox, which means to test the package that it has just made from the checkout."""
+    """Whether the gate installed it from a local build, as tox does with the package that it means to test."""
     is_local = '"file://' in read(os.path.join(info, "direct_url.json"))
     return is_local and os.stat(info).st_ctime_ns > os.stat(__file__).st_mtime_ns
 
 
 class Guard:
-    def __init__(self, root, moves, projects, generated, spare_prefix, host_sites):
+    def __init__(self, root, moved, projects, generated, pip_prefix, host_sites):
         self.root, self.projects, self.generated = root, projects, generated
-        self.spare_prefix, self.host_sites = spare_prefix, host_sites
+        self.pip_prefix, self.host_sites = pip_prefix, host_sites
         # An interpreter that lives in a worktree is not the worktree's code.
-        own = [(prefix, prefix) for prefix in {sys.prefix, sys.base_prefix} if prefix not in dict(moves)]
-        self.moves = moves + own
+        own = [(prefix, prefix) for prefix in {sys.prefix, sys.base_prefix} if prefix not in dict(moved)]
+        self.moved = moved + own
         self.sites = set()
         self.copies = set()  # the source files of installed copies of the project
-        self.leftovers = {}  # their modules that only a build makes, and where those are
-        self.asking = set()
+        self.built_modules = {}  # their modules that only a build makes, and where those are
+        self.in_progress = set()
 
-    def moved(self, path):
-        matches = [move for move in self.moves if is_under(path, move[0])]
+    def relocated(self, path):
+        matches = [move for move in self.moved if is_under(path, move[0])]
         if not matches:
             return path
         old, new = max(matches, key=lambda move: len(move[0]))
         return new + path[len(old) :]
 
-    def settle(self):
-        """Take in the site directories added since the last call: a .pth file starts us before the last."""
+    def read_new_sites(self):
+        """Handle the site directories added since the last call: a .pth file may start us before all are."""
         added = [entry for entry in sys.path if entry not in self.sites and is_site(entry)]
         if not added:
             return
@@ -75,12 +82,16 @@ class Guard:
             for name in os.listdir(site):
                 if name.endswith((".dist-info", ".egg-info")):
                     self.inspect(site, name)
-        sys.path[:] = [self.moved(entry) if isinstance(entry, str) else entry for entry in sys.path]
+        sys.path[:] = [self.relocated(entry) if isinstance(entry, str) else entry for entry in sys.path]
+        self.redirect_editable_finders()
+
+    def redirect_editable_finders(self):
+        """setuptools keeps an editable install's paths in a module of its own."""
         for name, module in list(sys.modules.items()):
             if name.startswith("__editable__") and hasattr(module, "MAPPING"):
-                module.MAPPING.update({key: self.moved(path) for key, path in module.MAPPING.items()})
+                module.MAPPING.update({key: self.relocated(path) for key, path in module.MAPPING.items()})
                 for paths in getattr(module, "NAMESPACES", {}).values():
-                    paths[:] = map(self.moved, paths)
+                    paths[:] = map(self.relocated, paths)
 
     def inspect(self, site, name):
         info = os.path.join(site, name)
@@ -88,30 +99,26 @@ class Guard:
         project = self.projects.get(name.partition("-")[0].replace(".", "_").lower())
         if project:
             directory, roots = os.path.normpath(os.path.join(self.root, project[0])), project[1]
-        elif origin and is_under(self.moved(origin), self.root):
-            directory, roots = self.moved(origin), []
+        elif origin and is_under(self.relocated(origin), self.root):
+            directory, roots = self.relocated(origin), []
         else:
             return
         if editable:
-            if not is_under(self.moved(origin), self.root):
-                self.moves.append((origin, directory))  # installed from another clone of the project
+            if not is_under(self.relocated(origin), self.root):
+                self.moved.append((origin, directory))  # installed from another clone of the project
         elif not is_built_by_gate(info):
-            self.displace(
+            self.override_copy(
                 site, info, [os.path.normpath(os.path.join(directory, r)) for r in roots + USUAL_ROOTS]
             )
 
-    def displace(self, site, info, roots):
+    def override_copy(self, site, info, roots):
         """Put the checkout's sources ahead of an installed copy, and note the copy's files to refuse them."""
-        files = [line.rsplit(",", 2)[0] for line in read(os.path.join(info, "RECORD")).splitlines()]
-        files += [line[3:] for line in read(os.path.join(info, "installed-files.txt")).splitlines()]
         sources = []
-        for path in files:
+        for path in installed_files(info):
             folder, base = os.path.split(path)
-            if path.startswith(("..", "__editable__")):
-                continue
             if base in self.generated or base.endswith(tuple(EXTENSION_SUFFIXES)):
                 module = os.path.join(folder, base.partition(".")[0]).replace("/", ".")
-                self.leftovers[module] = os.path.join(site, folder)
+                self.built_modules[module] = os.path.join(site, folder)
             elif base.endswith(".py"):
                 sources.append(path)
         self.copies.update(os.path.join(site, path) for path in sources)
@@ -121,19 +128,19 @@ class Guard:
                 sys.path.insert(sys.path.index(site), root)
 
     def find_spec(self, name, path=None, target=None):
-        if name in self.asking:  # another finder that asks all the others
+        if name in self.in_progress:  # another finder that asks all the others
             return None
         if name == "pip._internal":
             self.divert_pip()
-        self.asking.add(name)
+        self.in_progress.add(name)
         try:
             if path is None:
-                self.settle()
-            return self.vetted(name, path, target)
+                self.read_new_sites()
+            return self.checked_spec(name, path, target)
         finally:
-            self.asking.discard(name)
+            self.in_progress.discard(name)
 
-    def vetted(self, name, path, target):
+    def checked_spec(self, name, path, target):
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if not hasattr(finder, "find_spec"):
                 continue
@@ -141,43 +148,44 @@ class Guard:
             if spec is not None:
                 break
         else:
-            return PathFinder.find_spec(name, [self.leftovers[name]]) if name in self.leftovers else None
+            return (
+                PathFinder.find_spec(name, [self.built_modules[name]]) if name in self.built_modules else None
+            )
         origin = spec.origin if spec.has_location else None
         if origin in self.copies:
             message = (
                 f"No module named {name!r} in the checkout; git lot will not load the installed {origin}"
             )
             raise ModuleNotFoundError(message, name=name)
-        if origin is None or self.moved(origin) == origin:
+        if origin is None or self.relocated(origin) == origin:
             return spec
-        if finder is not PathFinder and os.path.exists(
-            self.moved(origin)
-        ):  # an editable install's own finder
+        # Any other finder is an editable install's own.
+        if finder is not PathFinder and os.path.exists(self.relocated(origin)):
             from importlib.util import spec_from_file_location
 
-            return spec_from_file_location(name, self.moved(origin))
+            return spec_from_file_location(name, self.relocated(origin))
         message = f"No module named {name!r} in the checkout; git lot will not load the workspace's {origin}"
         raise ModuleNotFoundError(message, name=name)
 
     def is_host(self):
-        """Whether this is one of the user's own Pythons, rather than a clone or one that the gate made."""
+        """Whether this is one of the user's own Pythons, rather than a borrowed copy or one that the gate made."""
         return sys.prefix == sys.base_prefix or any(is_under(site, sys.prefix) for site in self.host_sites)
 
     def divert_pip(self):
         """pip installs in what it takes for its virtualenv, and removes nothing outside that."""
-        if self.is_host() and sys.prefix != self.spare_prefix:
-            sys.prefix = sys.exec_prefix = self.spare_prefix
+        if self.is_host() and sys.prefix != self.pip_prefix:
+            sys.prefix = sys.exec_prefix = self.pip_prefix
             if sys.modules.pop("sysconfig", None):
                 __import__("sysconfig")
 
-    def add_spare_site(self):
+    def add_pip_site(self):
         version = "python{}.{}".format(*sys.version_info)
-        spare = os.path.join(self.spare_prefix, "lib", version, "site-packages")
-        if os.path.isdir(spare) and self.is_host():
+        installed = os.path.join(self.pip_prefix, "lib", version, "site-packages")
+        if os.path.isdir(installed) and self.is_host():
             import site
 
             before = list(sys.path)
-            site.addsitedir(spare)
+            site.addsitedir(installed)
             added = sys.path[len(before) :]
             first = next((n for n, entry in enumerate(before) if is_site(entry)), len(before))
             sys.path[:] = before[:first] + added + before[first:]
@@ -185,6 +193,6 @@ class Guard:
 
 def install(**settings):
     guard = Guard(**settings)
-    guard.add_spare_site()
-    guard.settle()
+    guard.add_pip_site()
+    guard.read_new_sites()
     sys.meta_path.insert(0, guard)

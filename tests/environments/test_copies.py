@@ -1,4 +1,4 @@
-"""A kept survey equals a fresh one, and a kept clone equals its lender, whatever happened to either side."""
+"""A kept scan equals a fresh one, and a kept copy equals its source, whatever happened to either side."""
 
 import itertools
 import os
@@ -7,10 +7,10 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from git_lot.gates.environments.clones import Clone
-from git_lot.gates.environments.moves import Moves
-from git_lot.gates.environments.surveys import survey
-from git_lot.gates.environments.terms import Borrowed, Kind, Site
+from git_lot.gates.environments.borrowed import Borrowed, Kind
+from git_lot.gates.environments.copies import DirectoryCopy
+from git_lot.gates.environments.relocation import PathMap
+from git_lot.gates.environments.scanning import scan_directory
 from git_lot.repo.files import remove
 
 PATHS = st.lists(st.sampled_from("abc"), min_size=1, max_size=3).map("/".join)
@@ -52,22 +52,23 @@ def state(root):
 
 @settings(max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.lists(EDITS, max_size=4), min_size=2, max_size=5))
-def test_surveys_and_clones_follow_every_change(tmp_path, rounds):
+def test_scans_and_copies_follow_every_change(tmp_path, rounds):
     place = tmp_path / str(next(numbers))
-    lent, checkout = place / "lender/deps", place / "checkout"
-    lent.mkdir(parents=True)
+    source, checkout = place / "worktree/deps", place / "checkout"
+    source.mkdir(parents=True)
     checkout.mkdir()
     for path in ("a/a/a", "a/b/a", "b/a", "c"):
-        edit(lent, "write", path, path)
-    site = Site(checkout, checkout, place / "state", None, False, None)
+        edit(source, "write", path, path)
 
     for edits in rounds:
-        kept = survey(lent, Kind.NAMED, place / "kept.record")
-        assert kept.digest == survey(lent, Kind.NAMED, place / f"{next(numbers)}.record").digest
-        clone = Clone(site, Borrowed(Kind.NAMED, "deps", lent.parent))
-        clone.refresh(kept, Moves({lent.parent: checkout}))
-        clone.move_in()
-        assert state(checkout / "deps") == state(lent)
+        kept = scan_directory(source, Kind.NAMED, place / "kept")
+        assert kept.digest == scan_directory(source, Kind.NAMED, place / f"{next(numbers)}").digest
+        copy = DirectoryCopy(
+            Borrowed(Kind.NAMED, "deps", source.parent), place / "copies", checkout, checkout
+        )
+        copy.update(kept, PathMap({source.parent: checkout}))
+        copy.move_in()
+        assert state(checkout / "deps") == state(source)
         for by_the_gate, *change in edits:
-            edit(checkout / "deps" if by_the_gate else lent, *change)
-        clone.move_out()
+            edit(checkout / "deps" if by_the_gate else source, *change)
+        copy.move_out()

@@ -3,21 +3,23 @@
 import os
 from pathlib import Path
 
-from git_lot.gates.environments.moves import Moves
 from git_lot.gates.environments.python_projects import PythonProject
+from git_lot.gates.environments.relocation import PathMap
 from git_lot.runners.launch import Launch
 
 STARTUP_SOURCE = "startup.pth"
 _GUARD = Path(__file__).with_name("injected") / "git_lot_guard.py"
 
 
-def guard(launch: Launch, moves: Moves, projects: list[PythonProject], host_sites: list[Path]) -> None:
+def add_import_guard(
+    launch: Launch, path_map: PathMap, projects: list[PythonProject], host_sites: list[Path]
+) -> None:
     settings = {
         "root": str(launch.root),
-        "moves": list(moves.places.items()),
+        "moved": list(path_map.directories.items()),
         "projects": {p.name: (p.directory, p.source_roots) for p in projects if p.name},
         "generated": [os.path.basename(path) for project in projects for path in project.version_files],
-        "spare_prefix": str(launch.scratch / "prefix"),
+        "pip_prefix": str(launch.scratch / "prefix"),
         "host_sites": [str(site) for site in host_sites],
     }
     module = launch.scratch / _GUARD.name
@@ -32,6 +34,6 @@ def guard(launch: Launch, moves: Moves, projects: list[PythonProject], host_site
     )
 
 
-def mark_start(launch: Launch) -> None:
+def mark_start_of_gate(launch: Launch) -> None:
     """The guard takes anything installed after its own mtime for the gate's own build of the checkout."""
     os.utime(Path(launch.env["GIT_LOT_PYTHON"]) / _GUARD.name)

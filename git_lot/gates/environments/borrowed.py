@@ -1,0 +1,97 @@
+"""The paths that a gate borrows, where they come from and where they go."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple
+
+from git_lot.rules.trees import Tree
+from git_lot.runners.launch import Launch
+from git_lot.runners.package_managers import PACKAGE_MANAGERS
+
+_PYTHON_TOOLS = (
+    r"(python|pypy|pip)[\d.]*|pytest|py\.test|uvx|tox|nox|hatch|coverage|ruff|mypy|black|flake8|pylint"
+)
+_NODE_TOOLS = r"node|npx|jest|vitest|mocha|tsc|eslint|prettier"
+_OTHER_TOOLS = (
+    r"cargo|rustc|rustfmt|go|gofmt|golangci-lint|mvn|gradle|dotnet|swift|zig"
+    r"|true|false|test|echo|sleep|cmp|diff|grep"
+)
+
+
+class Kind(Enum):
+    PYTHON = "python"  # a virtualenv
+    NODE = "node"  # node_modules, or Yarn's files in its place
+    NAMED = "named"  # by the contract's `borrow`
+    METADATA = "metadata"  # a version file, or an egg-info directory
+    EXTENSION = "extension"  # a compiled Python module
+
+
+def environment_kinds(program: str) -> tuple[Kind, ...]:
+    """The environments that a program can be expected to use. A script or `make` may use any."""
+    for manager in PACKAGE_MANAGERS:
+        if manager.name == program:
+            return (Kind(manager.language),)
+    if re.fullmatch(_PYTHON_TOOLS, program):
+        return (Kind.PYTHON,)
+    if re.fullmatch(_NODE_TOOLS, program):
+        return (Kind.NODE,)
+    return () if re.fullmatch(_OTHER_TOOLS, program) else (Kind.PYTHON, Kind.NODE)
+
+
+class Borrowed(NamedTuple):
+    kind: Kind
+    path: str  # from `root`; absolute for a virtualenv outside the worktrees
+    root: Path = Path("/")  # the worktree that has it, or the cache's directory if it was prepared
+    ignored_parts: tuple[str, ...] | None = None  # if the tree tracks some of it, the paths that are borrowed
+    is_chosen: bool = False  # by the user's shell or package manager
+
+    @property
+    def is_outside(self) -> bool:
+        return self.path.startswith("/")
+
+    @property
+    def source(self) -> Path:
+        return self.root / self.path
+
+    @property
+    def bin_directory(self) -> str | None:
+        if self.kind is Kind.PYTHON:
+            return f"{self.path}/bin"
+        return f"{self.path}/.bin" if self.source.name == "node_modules" else None
+
+    @property
+    def parts(self) -> list["Borrowed"]:
+        """Its ignored parts, or else itself."""
+        if self.ignored_parts is None:
+            return [self]
+        return [Borrowed(self.kind, path, self.root) for path in self.ignored_parts]
+
+    def is_used_from(self, cwd: str) -> bool:
+        """Whether a shell in that directory would use it. If not, it belongs to another project."""
+        parent = self.path.rpartition("/")[0]
+        return self.is_chosen or self.is_outside or not parent or f"{cwd}/".startswith(f"{parent}/")
+
+
+class Worktree(NamedTuple):
+    root: Path
+    ignored: Callable[[], list[str]]  # a wholly ignored directory is one entry ending in "/"
+
+
+class Mount(NamedTuple):
+    """Shown at `target` inside the sandbox; writes to a directory are thrown away, a file is read-only."""
+
+    source: Path
+    target: Path
+
+
+class RunContext(NamedTuple):
+    """A gate that is about to start in a locked checkout of `tree`."""
+
+    launch: Launch
+    tree: Tree
+    copies: Path  # where this checkout keeps its copies of borrowed directories
+    sandboxed: bool
+    # Runs (argv, cwd, env) in the checkout as the gate would be run; raises `prepare-failed`.
+    install: Callable[[Sequence[str], str, Mapping[str, str]], None]

@@ -1,0 +1,173 @@
+"""The state of borrowed files. A recorded scan is checked with `find`, so Python need not visit every file."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from threading import Lock
+
+from msgspec import DecodeError, Struct, msgpack
+
+from git_lot.gates.environments.borrowed import Borrowed, Kind
+from git_lot.repo.background import Task
+from git_lot.repo.changed_files import PATHS_PER_COMMAND, find_changed
+from git_lot.repo.locks import locked
+from git_lot.repo.tracing import traced
+from git_lot.rules.digests import digest
+
+STARTUP_FILE = "zz_git_lot.pth"  # named to come last, when the other .pth files have done their work
+# What merely running tools leaves at the top of an environment. Gates start without it.
+TOOL_CACHES = {
+    Kind.PYTHON: (".lock",),
+    Kind.NODE: (
+        *(".cache", ".tmp", ".vite", ".vite-temp", ".vitest", ".vitest-cache", ".experimental-vitest-cache"),
+        *(".pnpm-workspace-state.json", ".pnpm-workspace-state-v1.json"),
+    ),
+}
+# Python checks bytecode against its source, which is scanned.
+_SKIPPED = frozenset(map(os.fsencode, ("__pycache__", ".DS_Store", STARTUP_FILE)))
+_CLOCK_SLACK_NS = 2 * 10**9  # the coarsest file times in use
+_ENTRIES_PER_FIND = 4000
+ROOT = b"."
+
+Listings = dict[bytes, bytes]  # a digest of each directory's own entries, by its path from "."; parents first
+
+
+class Scan(Struct):
+    digest: str
+    listings: Listings
+    top_directories: list[bytes]  # the few that hold most of the others; we check these ourselves
+    find_groups: list[list[bytes]]  # the directories below those, in even groups for one `find` each
+
+
+class Scanner:
+    """Scans each borrowed directory once for a command, whichever threads ask."""
+
+    def __init__(self, cache: Path) -> None:
+        self._records = cache / "scans"
+        self._locks: dict[Path, Lock] = {}
+        self._scans: dict[Path, Scan] = {}
+        self._early: list[Task[Scan]] = []
+
+    def _record(self, source: Path) -> Path:
+        return self._records / digest(str(source))[:32]
+
+    def scan(self, item: Borrowed) -> Scan:
+        source = item.source.resolve()
+        with self._locks.setdefault(source, Lock()):
+            if source not in self._scans:
+                self._scans[source] = scan_directory(source, item.kind, self._record(source))
+        return self._scans[source]
+
+    def start_early(self, root: Path) -> None:
+        """Scan the usual environments in the background, if earlier commands borrowed them."""
+        for item in (Borrowed(Kind.NODE, "node_modules", root), Borrowed(Kind.PYTHON, ".venv", root)):
+            if os.path.isdir(item.source) and self._record(item.source.resolve()).exists():
+                self._early.append(Task(partial(self.scan, item)))  # whoever needs it meets any error again
+
+    def wait(self) -> None:
+        for task in self._early:
+            task.wait()
+
+    def state(self, item: Borrowed) -> object:
+        """A value that changes whenever the file or directory does."""
+        if item.source.is_dir():
+            return self.scan(item).digest
+        if not item.source.exists():
+            return None
+        if item.kind is Kind.METADATA:  # every editable install writes it again, mostly as it was
+            return item.source.read_bytes().hex()
+        status = item.source.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def scan_directory(root: Path, kind: Kind, record: Path) -> Scan:
+    """`record` holds the last scan, and its mtime is a moment before that was taken."""
+    with traced(f"scan {root}"), locked(record.with_suffix(".lock")):
+        moment = time.time_ns() - _CLOCK_SLACK_NS
+        scan = _recorded(record, moment)
+        if scan is None or not _is_current(scan, root, kind, record):
+            scan = _walk(bytes(root), kind)
+            draft = record.with_suffix(".new")
+            draft.write_bytes(msgpack.encode(scan))
+            os.utime(draft, ns=(moment, moment))
+            draft.replace(record)
+        os.utime(record, ns=(moment, moment))
+        return scan
+
+
+def _recorded(record: Path, moment: int) -> Scan | None:
+    try:
+        clock_went_back = record.stat().st_mtime_ns > moment
+        return None if clock_went_back else msgpack.decode(record.read_bytes(), type=Scan)
+    except (FileNotFoundError, DecodeError):
+        return None
+
+
+def _listing(root: bytes, directory: bytes, kind: Kind) -> tuple[bytes, list[bytes], int]:
+    """(digest, subdirectories, size). Times of directories are left out: a new cache changes them."""
+    skipped = _SKIPPED.union(map(os.fsencode, TOOL_CACHES.get(kind, ()))) if directory == ROOT else _SKIPPED
+    rows, below = [], []
+    try:
+        rows.append(b"%o" % os.stat(root + b"/" + directory).st_mode)
+        with os.scandir(root + b"/" + directory) as entries:
+            for entry in entries:
+                if entry.name in skipped:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    rows.append(b"%s/%d" % (entry.name, entry.inode()))
+                    below.append(directory + b"/" + entry.name)
+                else:
+                    s = entry.stat(follow_symlinks=False)
+                    rows.append(b"%s/%d/%d/%d" % (entry.name, s.st_size, s.st_mtime_ns, s.st_ctime_ns))
+    except OSError as error:
+        rows.append(b"/%d" % (error.errno or 0))
+    return sha256(b"\0".join(sorted(rows))).digest()[:16], below, len(rows)
+
+
+def _walk(root: bytes, kind: Kind) -> Scan:
+    listings, children, sizes = {}, {}, Counter[bytes]()
+    directories = [ROOT]
+    for directory in directories:
+        listings[directory], children[directory], sizes[directory] = _listing(root, directory, kind)
+        directories += children[directory]
+    for directory in reversed(directories[1:]):
+        sizes[directory.rpartition(b"/")[0]] += sizes[directory]
+    whole = sha256(b"".join(listings[directory] for directory in sorted(listings))).hexdigest()
+    return Scan(whole, listings, *_divide(children, sizes))
+
+
+def _divide(
+    children: dict[bytes, list[bytes]], sizes: Counter[bytes]
+) -> tuple[list[bytes], list[list[bytes]]]:
+    """A scan's `top_directories` and `find_groups`. `sizes` counts all the entries below each directory."""
+    top, rest = [ROOT], []
+    for directory in top:
+        for child in children[directory]:
+            if sizes[child] * 2 > sizes[ROOT] and children[child]:
+                top.append(child)
+            else:
+                rest.append(child)
+    rest.sort(key=sizes.__getitem__)
+    processes = min(os.cpu_count() or 1, 8, sizes[ROOT] // _ENTRIES_PER_FIND)
+    count = max(processes, len(rest) // PATHS_PER_COMMAND + 1)
+    return top, [rest[start::count] for start in range(count)]
+
+
+def _is_current(scan: Scan, root: Path, kind: Kind, record: Path) -> bool:
+    def are_unchanged(directories: Iterable[bytes]) -> bool:
+        return all(_listing(bytes(root), path, kind)[0] == scan.listings[path] for path in directories)
+
+    skip = [] if kind is Kind.NODE else ["__pycache__"]
+    finding = Task(partial(find_changed, root, record, scan.find_groups, skip))
+    is_top_unchanged = are_unchanged(scan.top_directories)
+    try:
+        changed = finding.result()
+    except OSError:
+        return False
+    suspects = {path if path in scan.listings else path.rpartition(b"/")[0] for path in changed}
+    # A directory that is new to us has changed its parent, whose listing then decides.
+    return is_top_unchanged and are_unchanged(suspects & scan.listings.keys())
