@@ -14,7 +14,7 @@ from git_lot.runners.javascript import add_hook
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.linters.config import extended_files, shared_files
 from git_lot.runners.linters.known import BY_PROGRAM, Linter
-from git_lot.runners.manifests import decode, join, parsed, upwards
+from git_lot.runners.manifests import Table, decode, join, parsed, upwards
 from git_lot.runners.python import instrument_python
 from git_lot.runners.runner import Call
 
@@ -91,22 +91,30 @@ def _strings_in(value: object) -> Iterator[str]:
             yield from _strings_in(item)
 
 
+def _entry_modules(manifest: Table) -> set[str]:
+    declared = [manifest.get("main", "index.js"), *map(manifest.get, ("module", "exports", "bin"))]
+    return {_module_name(entry) for entry in _strings_in(declared)}
+
+
+def _is_internal_config(package: str, manifest: Table) -> bool:
+    """Whether a package exists only to hold rules or config for the others, as `@repo/eslint-config` does."""
+    is_internal = manifest.get("private") or "version" not in manifest or re.match(TOOL_DIRECTORY, package)
+    return bool(
+        package and is_internal and re.search("lint|prettier|config", f"{manifest.get('name')} {package}")
+    )
+
+
 def _node_config(launch: Launch, package: str, files: list[str], is_checked_itself: bool) -> list[str]:
     """Those of one package's loaded files that are no part of what it ships. Paths are from the package."""
     manifest = parsed("package.json", _text(launch, join(package, "package.json")).encode())
-    is_named_for_tool = re.search("lint|prettier", f"{manifest.get('name')} {package}")
-    is_internal = manifest.get("private") or "version" not in manifest or re.match(TOOL_DIRECTORY, package)
-    if package and is_internal and not is_checked_itself and (is_named_for_tool or "config" in package):
+    if not is_checked_itself and _is_internal_config(package, manifest):
         return files
-    declared = [
-        manifest.get("main", "index.js"),
-        *(manifest.get(key) for key in ("module", "exports", "bin")),
-    ]
-    entries = {_module_name(entry) for entry in _strings_in(declared)}
-    files_beside = [file for file in files if _module_name(file) not in entries]
-    if is_named_for_tool or files_beside != files:  # the project is a plugin, and checks itself
+    entries = _entry_modules(manifest)
+    others = [file for file in files if _module_name(file) not in entries]
+    is_plugin_itself = others != files or re.search("lint|prettier", str(manifest.get("name")))
+    if is_plugin_itself:
         config = rf"{TOOL_DIRECTORY}|(.*/)?(eslint|prettier|tsconfig)[^/]*$"
-        return [file for file in files_beside if re.match(config, file)]
+        return [file for file in others if re.match(config, file)]
     return [file for file in files if "lint" in file or not re.match(SOURCE_DIRECTORY, file)]
 
 
