@@ -9,7 +9,7 @@ import pytest
 from runners.direct import Files, gate_of, guard_of, observed_run, suite_of
 from support import Project, script
 
-from git_lot.rules.paths import touches
+from git_lot.rules.paths import ProtectedPaths, touches
 from git_lot.rules.trees import Change
 
 NODE_PROGRAMS = Path(__file__).parents[2] / ".tools/node/node_modules/.bin"
@@ -198,6 +198,14 @@ def test_old_config_stays_binding():
     protections = suite_of({}, "python -m ruff check").protections
     assert protections
     assert all(protection.is_remembered for protection in protections)
+
+
+def test_a_threshold_among_the_options_of_pytest_stays_binding():
+    base = "[pytest]\naddopts = --cov --cov-fail-under=90\n"
+    protections = suite_of({"pytest.ini": base}, "pytest").protections
+    guard = ProtectedPaths(tuple(protection for protection in protections if protection.is_remembered))
+    (part,) = guard.partials("pytest.ini")
+    assert b"=90" in part.restore(base.encode(), base.replace("90", "10").encode())
 
 
 @pytest.mark.parametrize(

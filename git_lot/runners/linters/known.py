@@ -41,6 +41,13 @@ COVERAGE = Linter(
     _pyproject("coverage") + _ini(SHARED_INI, "coverage:*"),
     options=("--rcfile", "--cov-config", "COVERAGE_RCFILE"),
 )
+PYTEST_OPTIONS = (
+    *((file, "pytest", "addopts") for file in ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")),
+    ("pyproject.toml", "tool", "pytest", "addopts"),
+    ("pyproject.toml", "tool", "pytest", "ini_options", "addopts"),
+    ("setup.cfg", "tool:pytest", "addopts"),
+    ("tox.ini", "pytest", "addopts"),
+)
 LINTERS = (
     COVERAGE,
     Linter(
@@ -186,7 +193,6 @@ LINTERS = (
     Linter(("shellcheck",), (".shellcheckrc", "shellcheckrc"), options=("--rcfile",), is_nested=True),
 )
 BY_PROGRAM = {program: linter for linter in LINTERS for program in linter.programs}
-PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", *SHARED_INI)
 
 
 def loose_words(source: str) -> Words:
@@ -194,23 +200,26 @@ def loose_words(source: str) -> Words:
     return tuple(re.findall(r"""[^\s"',=\[\]]+""", source))
 
 
-def _pytest_cov_call(tree: Tree, call: Call) -> Call | None:
+def _pytest_cov_call(tree: Tree, call: Call) -> tuple[Linter, Call] | None:
     """What pytest is told about coverage, also through its config; None if it measures none."""
-    configs = [join(at, name) for at in upwards(call.cwd) for name in PYTEST_FILES]
+    configs = [join(at, section[0]) for at in upwards(call.cwd) for section in PYTEST_OPTIONS]
     configs += [join(call.cwd, path) for path in call.values("-c", "--config-file")]
-    sources = [text(tree, path) for path in configs] + [via for via in call.via if "PYTEST_ADDOPTS" in via]
-    added = [word for source in sources if "--cov" in source for word in loose_words(source)]
+    sources = [text(tree, path) for path in dict.fromkeys(configs)]
+    sources += [via for via in call.via if "PYTEST_ADDOPTS" in via]
+    added = loose_words("\n".join(source for source in sources if "--cov" in source))
     told = call._replace(args=(*call.args, *added))
     if not told.has("--cov"):
         return None
-    return call._replace(args=tuple(f"--cov-config={path}" for path in told.values("--cov-config")))
+    linter = COVERAGE
+    if "--cov-fail-under" in added:
+        linter = COVERAGE._replace(sections=COVERAGE.sections + PYTEST_OPTIONS)
+    return linter, call._replace(args=tuple(f"--cov-config={path}" for path in told.values("--cov-config")))
 
 
 def linter_call(tree: Tree, call: Call) -> tuple[Linter, Call] | None:
     """The tool that the command starts, and the command as that tool sees it."""
     if call.program in ("pytest", "py.test", "pytest-3"):
-        measuring = _pytest_cov_call(tree, call)
-        return (COVERAGE, measuring) if measuring else None
+        return _pytest_cov_call(tree, call)
     program = re.sub(r"\.[cm]?js$", "", call.program)
     # As in `cargo +nightly clippy` and `go run example.com/cmd/staticcheck@latest`.
     subcommands = [f"{program} {posixpath.basename(word).partition('@')[0]}" for word in call.args]
