@@ -126,6 +126,8 @@ class Member:
 
     def declared(self, keyword: bytes) -> str:
         """The name after a keyword such as `fn` or `mod`; empty if it has none."""
+        if not any(keyword.split()[0] in text_of(node) for node in self.nodes):
+            return ""
         pattern = rb"(?:^| )" + keyword + rb" (?:r # )?([\w\x80-\xff]+)"
         found = re.search(pattern, b" ".join(self.head))
         return found[1].decode(errors="replace") if found else ""
@@ -146,6 +148,13 @@ class Body:
     @property
     def bracket(self) -> bytes:
         return text_of(self.node)[:1]
+
+    @property
+    def macro(self) -> bytes:
+        """The name of the macro whose argument it is, if any."""
+        bang = self.node.prev_sibling if self.is_tokens else None
+        name = bang.prev_sibling if bang and bang.type == "!" else None
+        return text_of(name).rpartition(b":")[2] if name else b""
 
     @cached_property
     def _parts(self) -> list[Attribute | Node]:
