@@ -1,11 +1,12 @@
 """What a shim kept of each run of its program."""
 
 import os
+import shlex
 from collections.abc import Callable
 from typing import NamedTuple
 
 from git_lot.rules.reports import Report
-from git_lot.runners.launch import Launch
+from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import is_inside, upwards
 from git_lot.runners.results import in_repository, lines_of, merged, read_bounded
 
@@ -13,6 +14,13 @@ from git_lot.runners.results import in_repository, lines_of, merged, read_bounde
 class Recording(NamedTuple):
     lines: list[str]
     directories: list[str]  # where it ran, then each directory above, from the repository's root
+
+
+def add_recording_shim(launch: Launch, program: str, **variables: str) -> None:
+    """Put `injected/PROGRAM.sh` in front of the program, with these shell variables set."""
+    variables["is_selection"] = "yes" if launch.only else ""
+    header = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
+    launch.add_shim(program, header + (INJECTED / f"{program}.sh").read_text())
 
 
 def read_recordings(

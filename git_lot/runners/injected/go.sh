@@ -20,6 +20,69 @@ for word; do
     -json | --json | -json=true) show=cat ;;
     esac
 done
+
+# Lists are split at newlines alone.
+set -f
+IFS='
+'
+# Sets $role for each word in turn: package, flag, open (a flag whose value follows), value or argument.
+classify() {
+    case $role,$1 in
+    argument,* | "$role",-args | "$role",--args) role=argument ;;
+    open,*) role=value ;;
+    *)
+        case ${1#-} in
+        "$1") role=package ;;
+        *=* | [avnx] | race | [am]san | short | cover | json | failfast | trimpath | benchmem | fullpath) role=flag ;;
+        *) role=open ;;
+        esac
+        ;;
+    esac
+}
+role= packages= build_flags= flag=
+for word; do
+    classify "$word"
+    [ "$role" = value ] || flag=${word#-}
+    case $role:${flag#-} in
+    package:*) packages=$packages$word$IFS ;;
+    argument:*) ;;
+    *:tags | *:tags=* | *:mod | *:mod=* | *:modfile | *:modfile=* | *:race) build_flags=$build_flags$word$IFS ;;
+    esac
+done
+
+# Lists the whole module, since any of its packages may import one that the tests use.
+list_packages() {
+    module=$PWD
+    while [ -n "$module" ] && [ ! -f "$module/go.mod" ]; do module=${module%/*}; done
+    case $packages in *.go"$IFS"*) packages= ;; esac
+    GOPROXY=off "$real" list -e -test -deps -json="$fields" $build_flags ${packages:-.} ${module:+"$module/..."} \
+        >"$record.listing" 2>/dev/null && mv "$record.listing" "$record.packages"
+}
+
 record
-recorded "$real" test -json -count=1 "$@" | $show
+if [ -z "$is_selection" ]; then
+    printf '%s\n' $build_flags "$GOFLAGS" >"$record.flags"
+    list_packages &
+    recorded "$real" test -json -count=1 "$@" | $show
+    # It fails while the test run has yet to download a module.
+    wait $! || list_packages
+    finish
+fi
+
+# $chooser prints those of the command's packages that hold a selected file.
+case $packages in *.go"$IFS"*) chooser= ;; esac
+if [ -n "$chooser" ] && chosen=$("$real" list -e -find -f "$chooser" $build_flags $packages); then
+    if [ -z "$chosen" ]; then
+        echo 0 >"$record.status"
+        : >"$record.out"
+        finish
+    fi
+    role=
+    for word; do
+        shift
+        classify "$word"
+        if [ "$role" = package ]; then set -- "$@" $chosen; chosen=; else set -- "$@" "$word"; fi
+    done
+fi
+recorded "$real" test -json -count=1 -vet=off ${names:+"-run=$names"} "$@" | $show
 finish

@@ -13,14 +13,18 @@ record() {
     pwd -P >"$record.cwd"
 }
 # The last line ends the copying, even if a process that a test left behind holds the pipe open.
+# $divert is a sed script that may take lines out.
+divert=
 recorded() {
     {
         GIT_LOT_INSIDE=1 "$@" 2>&1
         echo $? >"$record.status"
         printf '\nend of run %s\n' $$
-    } | LC_ALL=C sed -n -e "/^end of run $$\$/q" -e 'w /dev/stdout' | tee "$record.out"
+    } | LC_ALL=C sed -n -e "/^end of run $$\$/q" ${divert:+-e "$divert"} -e 'w /dev/stdout' | tee "$record.out"
 }
+# Only the report of a selection counts, so its status must not stop the gate's script.
 finish() {
+    [ -z "$is_selection" ] || exit 0
     read -r status <"$record.status"
     exit "${status:-1}"
 }

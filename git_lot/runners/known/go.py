@@ -1,6 +1,7 @@
 """go test, through a `go` shim that adds `-json -count=1`."""
 
 import json
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,16 +11,19 @@ from msgspec import Struct, convert
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection
-from git_lot.rules.reports import BAD, Case, Outcome, Report
+from git_lot.rules.reports import BAD, Case, Footprint, Outcome, Report, Selection
 from git_lot.rules.trees import Tree
-from git_lot.runners.launch import INJECTED, Launch
+from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import decode, is_file, is_inside, join, nearest, text, upwards
 from git_lot.runners.protecting import above, around
-from git_lot.runners.recordings import Recording, read_recordings, source
+from git_lot.runners.recordings import Recording, add_recording_shim, read_recordings, source
 from git_lot.runners.results import merged
 from git_lot.runners.runner import Call, Runner
 
 IGNORE = rb"(?m)^ignore\s*(?:\([^)]*\)|.*)\n?"
+PACKAGE_CLAUSE = rb"(?s)(?:\xef\xbb\xbf)?(?:\s|//[^\n]*|/\*.*?\*/)*+package\s+[\w\x80-\xff]+"
+# A panic would end the whole run.
+FAILURES = {"error": 't.Error("must fail")', "fatal": 't.Fatal("must fail")', "fail": "t.Fail()"}
 OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
 
 
@@ -67,8 +71,33 @@ def protect(tree: Tree, call: Call) -> Protection:
     )
 
 
+def _selected_tests(launch: Launch, selection: Selection) -> list[str]:
+    """The test functions to run; none for all of the package's."""
+    code = decode(source(launch, selection.file))
+    # A suite's methods are started by a function that may stand in another file.
+    if re.search(r"(?m)^func \(.*?\) Test", code):
+        return []
+    tests = re.findall(r"(?m)^func\s+((?!TestMain\b)(?:Test|Example|Fuzz)\w*)\s*\(", code)
+    matches = [[test for test in tests if name in test] for name in selection.names]
+    return [test for found in matches for test in found] if matches and all(matches) else tests
+
+
+def _narrowing(launch: Launch) -> tuple[str, str]:
+    """(a template for `go list` that prints the selected packages, a pattern for `-run`); empty for all."""
+    if not launch.only or not all(selection.file.endswith("_test.go") for selection in launch.only):
+        return "", ""  # data and helpers may serve any package
+    directories = {join(root, posixpath.dirname(item.file)) for root in launch.roots for item in launch.only}
+    quoted = " ".join(json.dumps(directory, ensure_ascii=False) for directory in sorted(directories))
+    tests = [_selected_tests(launch, selection) for selection in launch.only]
+    names = "|".join(test for found in tests for test in found)
+    return "{{if eq .Dir " + quoted + "}}{{.ImportPath}}{{end}}", f"^({names})$" if all(tests) else ""
+
+
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
-    launch.add_shim("go", (INJECTED / "go.sh").read_text())
+    from git_lot.runners.go_footprint import FIELDS
+
+    chooser, names = _narrowing(launch)
+    add_recording_shim(launch, "go", fields=FIELDS, chooser=chooser, names=names)
     # Any value outranks `go env -w`, where a `-run` would narrow every run.
     launch.env["GOFLAGS"] = launch.env.get("GOFLAGS") or "-count=1"
     has_own = any(source(launch, join(at, "go.work")) for call in calls for at in upwards(call.cwd))
@@ -169,6 +198,8 @@ class _PackageRun:
 
 
 def parse(recording: Recording, launch: Launch) -> Report:
+    if launch.only and not any(recording.lines):
+        return Report()  # this call has none of the selected packages
     packages: dict[str, _PackageRun] = {}
     modules, build = _modules(recording, launch), []
     for line in recording.lines:
@@ -189,6 +220,30 @@ def parse(recording: Recording, launch: Launch) -> Report:
     return Report(report.cases, tuple(f"{error}{said}" for error in report.errors), report.incomplete)
 
 
+def observe(launch: Launch) -> Footprint:
+    from git_lot.runners import go_footprint
+
+    return go_footprint.observe(launch)
+
+
+def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
+    clause = re.match(PACKAGE_CLAUSE, content)
+    if not path.endswith("_test.go") or not clause:
+        return None
+    # The file may import `testing` under any name, or not at all.
+    imported = f'\n\nimport {word}_testing "testing"'.encode()
+    tests = (
+        f"\nfunc Test_{word}_{name}(t *{word}_testing.T) {{ {body} }}\n" for name, body in FAILURES.items()
+    )
+    return content[: clause.end()] + imported + content[clause.end() :] + "".join(tests).encode()
+
+
 RUNNER = Runner(
-    recognises, protect, instrument, lambda launch, log: read_recordings("go", launch, parse), detect
+    recognises,
+    protect,
+    instrument,
+    lambda launch, log: read_recordings("go", launch, parse),
+    detect,
+    observe=observe,
+    with_failing_tests=with_failing_tests,
 )

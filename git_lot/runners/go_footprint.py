@@ -1,0 +1,115 @@
+"""What go compiled only for tests, from `go list -test -deps`."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct, field, json
+
+from git_lot.rules.reports import Footprint
+from git_lot.runners.helper_packages import Package, Traits, helper_packages
+from git_lot.runners.launch import Launch
+from git_lot.runners.manifests import is_inside, join
+from git_lot.runners.protecting import is_test_directory
+from git_lot.runners.recordings import source
+from git_lot.runners.results import in_repository, read_bounded
+
+_FAILS_A_TEST = rb"\.(?:Helper|Fail|FailNow)\(\)|\b(?:t|tb)\.(?:Error|Fatal)f?\("
+_GENERATED = rb"(?m)^// Code generated .* DO NOT EDIT\.\r?$"
+_TEST_TAG = rb"(?i)(?<![\w.])(?:(?:unit_?)?test(?:s|ing|only)?|integration|e2e)(?![\w.])"
+_NEVER_TEST_DATA = r"(^|/)go\.(mod|sum)$|^(README|CHANGELOG)[^/]*$"
+
+
+class _Module(Struct, rename="pascal"):
+    main: bool = False
+
+
+class _Listed(Struct, rename="pascal"):
+    import_path: str
+    dir: str = ""
+    name: str = ""
+    for_test: str = ""
+    module: _Module = field(default_factory=_Module)
+    go_files: list[str] = []
+    cgo_files: list[str] = []
+    embed_files: list[str] = []
+    imports: list[str] = []
+    test_go_files: list[str] = []
+    test_embed_files: list[str] = []
+    test_imports: list[str] = []
+    x_test_go_files: list[str] = []
+    x_test_embed_files: list[str] = []
+    x_test_imports: list[str] = []
+
+    @property
+    def code(self) -> list[str]:
+        return [join(self.dir, name) for name in self.go_files + self.cgo_files + self.embed_files]
+
+    @property
+    def tests(self) -> list[str]:
+        names = self.test_go_files + self.x_test_go_files + self.test_embed_files + self.x_test_embed_files
+        return [join(self.dir, name) for name in names] if self.module.main else []
+
+
+FIELDS = ",".join(_Listed.__struct_encode_fields__)
+
+
+def _listed(path: Path, launch: Launch) -> Iterator[_Listed]:
+    for package in json.Decoder(_Listed).decode_lines(read_bounded(path)):
+        # A package is listed again for each test binary that needs its own build of it.
+        name, _, variant = package.import_path.partition(" ")
+        is_copy = variant and package.for_test in (name, name.removesuffix("_test"))
+        if not package.dir or is_copy or (name.endswith(".test") and package.name == "main"):
+            continue
+        package.import_path, package.dir = name, in_repository(launch, package.dir)
+        package.imports = [other.partition(" ")[0] for other in package.imports]
+        if is_inside(package.dir):
+            yield package
+
+
+def _traits(package: _Listed, launch: Launch) -> Traits:
+    text = b"\n".join(source(launch, file) for file in package.code if file.endswith(".go"))
+    is_vendored = not package.module.main and "/vendor/" in f"/{package.dir}"
+    is_internal = "/internal/" in f"/{package.dir}/" or is_test_directory(package.dir)
+    return Traits(
+        has_code=not is_vendored and b"\nfunc " in text,
+        is_tested=bool(package.tests),
+        is_private=is_internal or not package.module.main,
+        is_for_tests=is_vendored or "testing" in package.imports or bool(re.search(_FAILS_A_TEST, text)),
+    )
+
+
+def _helper_files(listed: dict[str, _Listed], launch: Launch) -> set[str]:
+    packages = {
+        name: Package(item.dir, item.imports, item.test_imports + item.x_test_imports if item.tests else [])
+        for name, item in listed.items()
+    }
+    helpers = helper_packages(packages, cache(lambda name: _traits(listed[name], launch)))
+    # Generated mocks have to follow the interfaces of the code.
+    files = (file for name in helpers for file in listed[name].code)
+    return {file for file in files if not re.search(_GENERATED, source(launch, file))}
+
+
+def _is_built_only_for_tests(text: bytes) -> bool:
+    """Whether its build constraint needs a tag such as `test`."""
+    constraint = re.search(
+        rb"(?m)^//go:build (.*)", text.partition(b"\npackage ")[0].removeprefix(b"\xef\xbb\xbf")
+    )
+    if not constraint or re.search(rb"\|\||\(", constraint[1]):
+        return False
+    return any(re.fullmatch(_TEST_TAG, term.strip()) for term in constraint[1].split(b"&&"))
+
+
+def observe(launch: Launch) -> Footprint:
+    listings = launch.result_files("go", "packages")
+    listed = {package.import_path: package for path in listings for package in _listed(path, launch)}
+    code = {file for package in listed.values() for file in package.code}
+    tests = {file for package in listed.values() for file in package.tests} - code
+    tests |= _helper_files(listed, launch)
+    if any(re.search(_TEST_TAG, read_bounded(path)) for path in launch.result_files("go", "flags")):
+        tests |= {file for file in code if _is_built_only_for_tests(source(launch, file))}
+    return Footprint(
+        tests=tuple(sorted(file for file in tests if not re.search(_NEVER_TEST_DATA, file))),
+        is_complete=len(listings) == len(launch.result_files("go", "cwd")),
+    )
