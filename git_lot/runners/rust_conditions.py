@@ -8,6 +8,7 @@ from git_lot.runners.rust_syntax import Attribute, Member
 Words = list[bytes]
 _TEST_OPTIONS = (b"test", b"doctest")
 _TEST_ATTRIBUTE = rb"(?:\w+::)*(?:rs)?test(?:\(.*\))?"
+_SHARED_WITH_OTHER_TESTS = rb'cfg\(any\((?=.*\btest[,)])(?:(?:test|feature="_*test[\w-]*"),?)+\)\)'
 _STANDARD_CHECKS = r"(?:debug_)?assert(?:_eq|_ne)?|panic"
 
 
@@ -41,6 +42,9 @@ def _value(condition: Words, enabled: Collection[bytes]) -> bool | None:
 
 def needs_test(condition: Words) -> bool:
     """Whether `cfg(...)` can hold only in a build of the tests."""
+    # `any(test, feature = "test-utils")` lends helpers to the tests of other crates.
+    if re.fullmatch(_SHARED_WITH_OTHER_TESTS, b"".join(condition)):
+        return True
     is_possible = any(_value(condition, [option]) is not False for option in _TEST_OPTIONS)
     return is_possible and _value(condition, []) is False
 

@@ -105,6 +105,7 @@ PLACES = {
     "field": "fn f() -> S { S { #[cfg(test)] a: STRICT, b: OLD } }",
     "inner attribute": "mod m { #![cfg(test)] fn check() { STRICT } } fn f() { OLD }",
     "condition": "#[cfg(all(not(miri), any(test, doctest)))] fn check() { STRICT } fn f() { OLD }",
+    "lent to other tests": '#[cfg(any(test, feature = "test-utils"))] fn check() { STRICT } fn f() { OLD }',
     "conditional test": "#[cfg_attr(unix, test)] fn t() { STRICT } fn f() { OLD }",
     "module without cfg": "mod tests { fn check() { STRICT } #[test] fn t() {} } fn f() { OLD }",
     "example": "/// Adds.\n///\n/// ```\n/// STRICT\n/// ```\n#[inline]\npub fn f() { OLD }",
