@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from git_lot.runners import rust_conditions as cfg
-from git_lot.runners.rust_docs import docs_among, examples
-from git_lot.runners.rust_syntax import Attribute, Body, Member, parse, words_of
+from git_lot.runners.rust_docs import docs_among, examples, markdown_examples
+from git_lot.runners.rust_syntax import Attribute, Body, Member, is_rust, parse, words_of
 
 Scope = tuple[bytes, ...]  # the name and the opening bracket of each member on the way in
 Edit = tuple[int, int, bytes]
@@ -131,10 +131,18 @@ def split_tests(source: bytes) -> tuple[object, object]:
     file = _File(source)
     tests = sorted((scope, file.fingerprint(member)) for scope, member in file.tests)
     protected = [*tests, *_examples(file), *sorted(switch.condition for switch in file.switches)]
+    return protected, _code(file).split()
+
+
+def without_tests(source: bytes) -> bytes:
+    return _code(_File(source))
+
+
+def _code(file: _File) -> bytes:
     cuts = [(member.start, member.end, b"") for _, member in file.tests]
     for namesakes in file.docs.values():
         cuts += [(doc.start, doc.end, b"") for docs in namesakes for doc in docs_among(docs.attributes)]
-    return protected, _edited(source, cuts).split()
+    return _edited(file.source, cuts)
 
 
 def _declaration(member: Member) -> bytes:
@@ -216,3 +224,10 @@ def restore_tests(base: bytes, candidate: bytes) -> bytes:
     old, new = (_File(source, as_tokens=as_tokens, is_whole=True) for source in (base, candidate))
     steps = (_insertions, _original_examples, _new_switches_off, _removals)
     return _edited(candidate, [edit for step in steps for edit in step(old, new)])
+
+
+def split_included(data: bytes) -> tuple[object, object]:
+    """The tests in a file that is included as docs, or that is a helper crate's: Markdown's examples, or all."""
+    if re.search(rb"(?m)^(?:```|~~~)", data) and not is_rust(data):
+        return markdown_examples(data.decode("utf-8-sig", "replace").replace("\r", "")), b""
+    return data, b""

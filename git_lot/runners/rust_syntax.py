@@ -244,3 +244,7 @@ def parse(source: bytes, *, as_tokens: bool = False) -> Body:
     if root.has_error or tokens is None or tokens.type != "token_tree":
         raise ValueError("a bracket, a string or a comment is never closed")
     return Body(tokens, start, len(source))
+
+
+def is_rust(data: bytes) -> bool:
+    return not Parser(_language()).parse(data).root_node.has_error

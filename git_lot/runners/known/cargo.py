@@ -10,12 +10,12 @@ from msgspec import Struct
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection, Role
-from git_lot.rules.reports import Case, Outcome, Report, Unloaded
+from git_lot.rules.reports import Case, Footprint, Outcome, Report, Unloaded
 from git_lot.rules.trees import Tree
-from git_lot.runners.launch import INJECTED, Launch
+from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, content, is_file, join, lookup, nearest, parsed, upwards
 from git_lot.runners.protecting import above, around, manifest_keys
-from git_lot.runners.recordings import Recording, read_recordings, source
+from git_lot.runners.recordings import Recording, add_recording_shim, read_recordings, source
 from git_lot.runners.results import merged
 from git_lot.runners.runner import Call, Runner
 
@@ -32,6 +32,14 @@ KEYS = (
     ),
 )
 CONFIGS = (".cargo/config", ".cargo/config.toml")
+FAILURES = {
+    "panic": 'panic!("must fail")',
+    "assert": 'assert!("a".is_empty())',
+    "assert_eq": "assert_eq!(1, 2)",
+    "assert_ne": 'assert_ne!("a".len(), 1)',
+    "debug_assert": 'debug_assert!("a".is_empty())',
+    "overflow": 'let _ = "255".parse::<u8>().unwrap() + 1',
+}
 OUTCOMES = {"ok": Outcome.PASSED, "FAILED": Outcome.FAILED, "ignored": Outcome.SKIPPED}
 TARGET = r" {2,}(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]{16}\)|Doc-tests (\S+))$"
 RESULT = r"test result: \w+\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored; (\d{1,9}) measured"
@@ -81,6 +89,12 @@ def _restore_source(base: bytes, candidate: bytes) -> bytes:
     return restore_tests(base, candidate)
 
 
+def _split_included(data: bytes) -> tuple[object, object]:
+    from git_lot.runners.rust_source import split_included
+
+    return split_included(data)
+
+
 def protect(tree: Tree, call: Call) -> Protection:
     package = _package(tree, call)
     whole = ("**/tests/**/*.rs", "tests.rs")
@@ -109,7 +123,13 @@ def _outside_configs(launch: Launch) -> Iterator[tuple[Path, Table]]:
 
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
-    launch.add_shim("cargo", (INJECTED / "cargo.sh").read_text())
+    targets: list[str] = []
+    filters: list[str] = []
+    if launch.only:
+        from git_lot.runners.cargo_selection import narrowing
+
+        targets, filters = narrowing(launch)
+    add_recording_shim(launch, "cargo", targets=" ".join(targets), filters=" ".join(filters))
     # A directory shared with other checkouts would hand this one their binaries.
     launch.env.pop("CARGO_TARGET_DIR", None)
     for key, variable in (("target-dir", "CARGO_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")):
@@ -243,7 +263,7 @@ def parse(recording: Recording, launch: Launch) -> Report:
 
 def read(launch: Launch, log: Path) -> list[Report]:
     reports = read_recordings("cargo", launch, parse)
-    for path, config in _outside_configs(launch) if reports else ():
+    for path, config in _outside_configs(launch) if reports and not launch.only else ():
         targets = config.get("target")
         # A runner is harmless, as an emulator is, unless it filters the tests.
         if isinstance(targets, dict) and any(lookup(target, ("runner",)) for target in targets.values()):
@@ -255,4 +275,28 @@ def read(launch: Launch, log: Path) -> list[Report]:
     return reports
 
 
-RUNNER = Runner(recognises, protect, instrument, read, detect, caches)
+def observe(launch: Launch) -> Footprint:
+    from git_lot.runners import cargo_footprint
+
+    return cargo_footprint.observe(launch)
+
+
+def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
+    if not path.endswith(".rs") or b"#[test]" not in content:
+        return None
+    tests = (f"\n#[test]\nfn {word}_{name}() {{\n    {body};\n}}\n" for name, body in FAILURES.items())
+    return content + "".join(tests).encode()
+
+
+RUNNER = Runner(
+    recognises,
+    protect,
+    instrument,
+    read,
+    detect,
+    caches,
+    observe=observe,
+    # A new file stays in the replay, since the code or a manifest names it. Inline tests are split by `protect`.
+    tests_in_code=ProtectedPart((), _split_included, lambda base, candidate: base or candidate, Role.TEST),
+    with_failing_tests=with_failing_tests,
+)
