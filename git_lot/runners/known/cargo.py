@@ -12,6 +12,7 @@ from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection, Role
 from git_lot.rules.reports import Case, Footprint, Outcome, Report, Unloaded
 from git_lot.rules.trees import Tree
+from git_lot.runners.cargo_manifest import features_and_dev_dependencies
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, content, is_file, join, lookup, nearest, parsed, upwards
 from git_lot.runners.protecting import above, around, manifest_keys
@@ -24,12 +25,7 @@ KEYS = (
     *(("lib", key) for key in ("test", "doctest", "harness")),
     *(("package", key) for key in ("autotests", "autolib", "autobins")),
     *(("workspace", key) for key in ("members", "default-members", "exclude")),
-    ("profile", "test"),
-    *(
-        ("profile", name, key)
-        for name in ("dev", "release")
-        for key in ("debug-assertions", "overflow-checks")
-    ),
+    ("profile",),  # whole, since overrides and `inherits` can turn a check off from anywhere in it
 )
 CONFIGS = (".cargo/config", ".cargo/config.toml")
 FAILURES = {
@@ -104,6 +100,7 @@ def protect(tree: Tree, call: Call) -> Protection:
         harness=above(package, CONFIGS),
         partial=(
             manifest_keys("Cargo.toml", around(package, ("Cargo.toml",)), *KEYS),
+            features_and_dev_dependencies(around(package, ("Cargo.toml",)), tree, package),
             ProtectedPart(
                 below(package, ("*.rs", *(f"!{glob}" for glob in whole))),
                 _split_source,
