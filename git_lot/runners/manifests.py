@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from git_lot.rules.limits import CONFIG_BYTES
+from git_lot.rules.toml import parse_toml as parse_toml
 from git_lot.rules.trees import DIRECTORY, LINK, Tree
 
 Table = dict[str, Any]
@@ -109,12 +110,6 @@ def parse_json(data: bytes) -> Table:
     if not isinstance(table, dict):
         raise ValueError("not a JSON object")
     return table
-
-
-def parse_toml(data: bytes) -> Table:
-    import tomllib
-
-    return tomllib.loads(data.decode("utf-8-sig"))
 
 
 def parse_ini(data: bytes) -> Table:
