@@ -39,7 +39,7 @@ def prepare(command: InstallCommand, run: RunContext, search: Search, cache: Pat
             return kept
         remove(directory)
         _install(command, run)
-        made = list(_untracked(run.tree, checkout, ""))
+        made = list(_untracked(run.tree, checkout))
         in_checkout = Search(
             [Worktree(checkout, lambda: made)], search.base, run.tree, search.gate, search.borrow
         )
@@ -81,14 +81,16 @@ def _installer_variables(gate_variables: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in withheld}
 
 
-def _untracked(tree: Tree, checkout: Path, directory: str) -> Iterator[str]:
-    tracked = tree.listing(directory)
-    for name in names_in(checkout / directory):
-        path = join(directory, name)
-        if name not in tracked and path != ".git":
-            yield path
-        elif name in tracked and tracked[name].mode == DIRECTORY and is_directory(checkout / path):
-            yield from _untracked(tree, checkout, path)
+def _untracked(tree: Tree, checkout: Path) -> Iterator[str]:
+    directories = [""]
+    for directory in directories:
+        tracked = tree.listing(directory)
+        for name in names_in(checkout / directory):
+            path = join(directory, name)
+            if name not in tracked and path != ".git":
+                yield path
+            elif name in tracked and tracked[name].mode == DIRECTORY and is_directory(checkout / path):
+                directories.append(path)
 
 
 def _store(found: list[Borrowed], built_at: Path, directory: Path) -> Prepared:

@@ -86,11 +86,11 @@ def _project(tree: Tree, directory: str) -> PythonProject | None:
 
 def native_sources(tree: Tree, directory: str) -> dict[str, str]:
     """The blob id of each file that a project in this directory may compile."""
-    found: dict[str, str] = {}
-    for name, entry in tree.listing(directory).items():
-        path = posixpath.join(directory, name)
-        if entry.mode == DIRECTORY and name not in _NOT_BUILT:
-            found |= native_sources(tree, path)
-        elif name.endswith(_NATIVE_SUFFIXES):
-            found[path] = entry.oid
+    found, directories = {}, [directory]
+    for parent in directories:
+        for name, entry in tree.listing(parent).items():
+            if entry.mode == DIRECTORY and name not in _NOT_BUILT:
+                directories.append(join(parent, name))
+            elif name.endswith(_NATIVE_SUFFIXES):
+                found[join(parent, name)] = entry.oid
     return found

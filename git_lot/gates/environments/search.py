@@ -196,14 +196,15 @@ class Search:
             return item
         if entry is not None and entry.mode != DIRECTORY:
             return None
-        ignored = _ignored(self._worktrees[self.roots.index(item.root)])
-        parts = sorted(self._ignored_below(item, item.path, ignored))
+        parts = sorted(self._ignored_parts(item))
         return item._replace(ignored_parts=tuple(parts)) if parts else None
 
-    def _ignored_below(self, item: Borrowed, path: str, ignored: set[str]) -> Iterator[str]:
-        entry = self.tree.entry(path)
-        if entry is None and not ignored.isdisjoint(upwards(path)):
-            yield path
-        elif (entry is None or entry.mode == DIRECTORY) and not os.path.islink(item.root / path):
-            for name in set(names_in(item.root / path)) - {"__pycache__", *TOOL_CACHES.get(item.kind, ())}:
-                yield from self._ignored_below(item, f"{path}/{name}", ignored)
+    def _ignored_parts(self, item: Borrowed) -> Iterator[str]:
+        ignored = _ignored(self._worktrees[self.roots.index(item.root)])
+        skipped, paths = {"__pycache__", *TOOL_CACHES.get(item.kind, ())}, [item.path]
+        for path in paths:
+            entry = self.tree.entry(path)
+            if entry is None and not ignored.isdisjoint(upwards(path)):
+                yield path
+            elif (entry is None or entry.mode == DIRECTORY) and not os.path.islink(item.root / path):
+                paths += [f"{path}/{name}" for name in set(names_in(item.root / path)) - skipped]
