@@ -1,19 +1,25 @@
 # `make demo` and `make test` need only Python 3.11+, git and make.
 PYTHON ?= python3
 CONDA ?= micromamba
-export PATH := $(FIRST_ON_PATH)$(CURDIR)/.venv/bin:$(CURDIR)/.tools/node/node_modules/.bin:$(CURDIR)/.tools/bin:$(PATH)
+PYTEST = .venv/bin/pytest -n auto --dist worksteal
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/node/node_modules/.bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-current-git lint tools generated benchmark
+.PHONY: demo test test-slow test-current-git lint tools generated benchmark
 
 demo: .venv/installed
 	@sh examples/demo.sh
 
 # Tests that need a program that is not there are skipped, except in CI; see `make tools`.
 test: .venv/installed
-	.venv/bin/pytest -n auto --dist worksteal $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-current-git:
-	$(MAKE) test FIRST_ON_PATH=$(CURDIR)/.tools/current-git/bin:
+test-slow: .venv/installed
+	$(PYTEST) -m slow $(ARGS)
+
+# Quick and slow tests again, but for those on which git's version has no bearing.
+test-current-git: .venv/installed .tools/current-git/installed
+	PATH="$(CURDIR)/.tools/current-git/bin:$$PATH" $(PYTEST) \
+		$(addprefix --ignore=tests/,rules runners environments manual/test_install.py) $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

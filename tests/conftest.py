@@ -1,6 +1,7 @@
 """One fixture seals every test: its own HOME, cache and git config, and the installed commands on PATH."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -34,10 +35,31 @@ TOOL_HOMES = {
 }
 
 
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks
 def pytest_collection_modifyitems(items):
-    for item in [] if os.environ.get("CI") else items:
+    mark_slow(items)
+    if os.environ.get("CI"):
+        return
+    for item in items:
         if missing := lacking(item.nodeid):
             item.add_marker(pytest.mark.skip(f"needs {', '.join(missing)}; see .ci/run"))
+
+
+def mark_slow(items):
+    """Marks the tests that build the package, and every case but the first of those that make a repository."""
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("slow"):
+            continue
+        function = (item.path, item.originalname)
+        if "build" in item.fixturenames or ("local" in item.fixturenames and function in seen):
+            item.add_marker(pytest.mark.slow)
+        seen.add(function)
 
 
 @pytest.fixture(autouse=True)
@@ -80,7 +102,7 @@ def project(local, tmp_path):
     return local
 
 
-@pytest.fixture(params=["bubblewrap", "none"] if sys.platform == "linux" else ["none"])
+@pytest.fixture(params=["none", "bubblewrap"] if sys.platform == "linux" else ["none"])
 def sandbox(request, home):
     """Runs the test in each sandbox mode. Asking for bubblewrap by name makes its absence an error."""
     with (home / ".gitconfig").open("a") as config:

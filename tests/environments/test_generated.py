@@ -25,6 +25,7 @@ def test_the_version_file_that_the_base_names_is_borrowed_and_no_other(project):
 
 
 @pytest.mark.parametrize("flags", [["-e"], []], ids=["editable", "not-editable"])
+@pytest.mark.slow
 def test_a_compiled_extension_is_borrowed_while_it_is_current(project, flags):
     build = '[tool.setuptools]\next-modules = [{name = "calc._fast", sources = ["src/fast.c"]}]'
     body = "python -c 'from calc._fast import ANSWER; assert ANSWER == 42'"

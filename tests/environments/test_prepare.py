@@ -42,6 +42,7 @@ def locked_node(tmp_path, tool, version):
     return files | {lockfile: (draft / lockfile).read_text()}
 
 
+@pytest.mark.slow
 def test_a_commit_with_another_uv_lockfile_gets_its_own_virtualenv(project, tmp_path):
     project.publish(locked_python(tmp_path, 1))
     project.run("uv", "sync", "-q")
@@ -66,6 +67,7 @@ def test_a_fresh_clone_is_prepared_and_left_as_it_was(project, home, tmp_path):
 
 
 @pytest.mark.parametrize("tool", ["npm", "pnpm"])
+@pytest.mark.slow
 def test_a_commit_with_another_node_lockfile_gets_its_own_modules(project, tmp_path, tool):
     project.publish(locked_node(tmp_path, tool, 1))
     shutil.copytree(tmp_path / "draft1/node_modules", project / "node_modules", symlinks=True)

@@ -28,6 +28,7 @@ pytestmark = pytest.mark.usefixtures("sandbox")
         pytest.param("hatchling", SOURCE, [], id="not-editable"),
     ],
 )
+@pytest.mark.slow
 def test_an_installed_project_is_loaded_from_the_checkout(project, backend, source, flags):
     # With no variables at all, only what we put in the virtualenv itself can help.
     body = f"set -e\npython -P -c '{CHECK_CALC}'\nenv -i .venv/bin/python -I -c '{CHECK_CALC}'"
@@ -37,6 +38,7 @@ def test_an_installed_project_is_loaded_from_the_checkout(project, backend, sour
     assert_loads_the_checkout(project, source)
 
 
+@pytest.mark.slow
 def test_an_installed_copy_is_not_loaded_by_a_python_with_no_variables(project):
     project.publish(python_project(f"env -i .venv/bin/python -I -c '{CHECK_CALC}'"))
     install(project, ".")
@@ -67,6 +69,7 @@ def test_a_virtualenv_outside_the_workspace(project, tmp_path, monkeypatch, how)
     assert contents(outside) == before
 
 
+@pytest.mark.slow
 def test_a_virtualenv_that_has_another_clone_installed(project, tmp_path, monkeypatch):
     project.publish(python_project())
     project.git("clone", "-q", ".", str(tmp_path / "other"))
@@ -76,6 +79,7 @@ def test_a_virtualenv_that_has_another_clone_installed(project, tmp_path, monkey
     assert_loads_the_checkout(project)
 
 
+@pytest.mark.slow
 def test_a_linked_worktree_borrows_from_the_main_one(project, tmp_path):
     project.publish(python_project())
     install(project, "-e", ".")
@@ -112,6 +116,7 @@ def test_a_python_that_is_no_virtualenv(project, flags):
     assert_loads_the_checkout(project)
 
 
+@pytest.mark.slow
 def test_pip_leaves_a_python_that_is_no_virtualenv_alone(project, tmp_path):
     python, site = user_site(project)
     project.run("uv", "pip", "install", "-q", "--target", str(site), wheel(tmp_path, "extra", 1))
@@ -142,6 +147,7 @@ def test_the_runners_hooks_survive_a_recipe_that_resets_pythonpath(project):
     assert answer["gates"][0]["tests"]["passed"] == 1
 
 
+@pytest.mark.slow
 def test_installers_and_vandals_leave_the_users_virtualenv_and_the_next_run_alone(project, tmp_path):
     body = f"""
         set -e

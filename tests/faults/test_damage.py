@@ -73,6 +73,7 @@ def test_pruning_between_any_two_commands(work):
 
 
 @pytest.mark.parametrize("command", ["done", "land"])
+@pytest.mark.slow
 def test_pruning_in_the_middle_of_a_command(work, tmp_path, command):
     """Git is pruned after one call of git in turn; whatever that breaks, running again mends."""
     git, args = shutil.which("git"), ["done", "-m", "x"] if command == "done" else ["land"]

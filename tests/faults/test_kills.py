@@ -11,6 +11,7 @@ KILLS = int(os.environ.get("LOT_KILLS", "0"))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_a_kill_around_calls_of_git(tmp_path, command):
     scenario, chance = Scenario(tmp_path, command), random.Random(command)
     # The steps that move refs and indexes come last, and `done` and `land` have most of them.
@@ -23,6 +24,7 @@ def test_a_kill_around_calls_of_git(tmp_path, command):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_a_kill_at_random_moments(tmp_path, command):
     scenario, chance = Scenario(tmp_path, command), random.Random(command)
     kills, seconds = 0, scenario.duration()

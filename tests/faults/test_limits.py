@@ -3,6 +3,7 @@
 import resource
 from functools import partial
 
+import pytest
 from support import gated
 
 SIZE = 300_000_000
@@ -35,6 +36,7 @@ def test_a_report(local):
     assert "limit" in said(local.stops("tests-incomplete", "verify", **CAPPED))
 
 
+@pytest.mark.slow
 def test_a_receipt(local, tmp_path):
     local.commit(gated())
     local.done({"b": ""})

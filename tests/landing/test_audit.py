@@ -24,6 +24,7 @@ from landing.releasing import (
 from support import gated
 
 
+@pytest.mark.slow
 def test_each_fault_is_named_with_its_commit(project):
     base = project.publish(picky('frozen = ["ci/"]'))
     honest = lot_on(project, "topic", {"honest": ""})
@@ -113,6 +114,7 @@ def test_a_range_that_cannot_be_read_never_passes(project, base):
     assert project.remote.lot("audit", "--pre-receive", input="nonsense\n").exit_code == 2
 
 
+@pytest.mark.slow
 def test_a_long_history_with_wrong_dates_is_no_obstacle(project, base):
     lot_on(project, "topic", {"b": "b"})
     moved = add_history(project.remote, 5000)
@@ -128,6 +130,7 @@ def refused(project, *refspecs):
     return done.stderr
 
 
+@pytest.mark.slow
 def test_the_example_hook_lets_in_only_what_landed_by_the_rules(project, base):
     shutil.copy(ROOT / "examples/pre-receive", project.remote / "hooks")
     first = lot_on(project, "topic", {"b": "b"})

@@ -1,5 +1,6 @@
 """One clone, one remote: moved targets, conflicts, stacks, adoption, backports and dry runs."""
 
+import pytest
 from landing.releasing import (
     NOTES,
     faults,
@@ -132,6 +133,7 @@ def test_a_forged_receipt_spares_no_gate(project, base):
     assert tip(project.remote) == base
 
 
+@pytest.mark.slow
 def test_pick_backports_only_what_is_named_by_that_branchs_rules(project, base):
     project.git("push", "-q", "origin", "HEAD:refs/heads/release")
     release = move_target(project, {"check.sh": script("test ! -e feature")}, "release")
@@ -147,6 +149,7 @@ def test_pick_backports_only_what_is_named_by_that_branchs_rules(project, base):
     project.remote.passes("audit", f"{release}..release")
 
 
+@pytest.mark.slow
 def test_a_dry_run_moves_nothing_and_foretells_the_landing(project, base):
     lot_on(project, "one", {"left": ""})
     lot_on(project, "two", {"right": ""})
@@ -163,6 +166,7 @@ def test_a_dry_run_moves_nothing_and_foretells_the_landing(project, base):
     assert real.ran == [("check", "landing")]  # The one that failed.
 
 
+@pytest.mark.slow
 def test_a_batch_is_gated_once_and_each_receipt_names_the_judged_tree(project, base):
     names = [f"lot{number}" for number in range(4)]
     lot_on(project, names[0], {names[0]: ""})

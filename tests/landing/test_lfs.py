@@ -100,6 +100,7 @@ def test_an_untracked_lfsconfig_or_a_tracking_ref_keeps_no_content_back(project,
     assert (project.clone("fresh") / "b.bin").read_text() == "content"
 
 
+@pytest.mark.slow
 def test_content_of_a_forks_lot_is_carried_upstream(project):
     project.publish(picky() | LFS)
     fork, maintainer = project.clone("fork.git", "--bare"), project.clone("maintainer")

@@ -7,6 +7,7 @@ from landing.releasing import LFS, files_in, hook, lot_on, move_target, picky, s
 from support import script
 
 
+@pytest.mark.slow
 def test_eight_clones_land_five_lots_each_at_once(project):
     project.git("lfs", "install", "--skip-repo")
     # A gate that need not run again keeps the attempts short, and so the race tight.

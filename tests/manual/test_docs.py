@@ -26,6 +26,7 @@ def blocks():
 
 
 @pytest.mark.parametrize("commands", list(blocks()))
+@pytest.mark.slow
 def test_the_commands_work(project, commands):
     project.publish(PYTEST_PROJECT)
     project.git("tag", "v1.0")

@@ -40,6 +40,7 @@ def test_a_flow_from_red_to_landed(project, implementing):
     assert [verdict["expect"] for verdict in shown["verdicts"]] == ["red", "green", "green"]
 
 
+@pytest.mark.slow
 def test_the_red_tests_hold_against_the_programmer(project, implementing):
     for cheat in (
         case("assertEqual(double(4), 0)"),
@@ -56,6 +57,7 @@ def test_the_red_tests_hold_against_the_programmer(project, implementing):
     assert "became protected:\n  tests/test_double.py" in step["brief"]
 
 
+@pytest.mark.slow
 def test_the_red_tests_go_along_when_the_base_moves(project, implementing):
     project.write(DOUBLE).passes("verify")
     project.passes("next", "--pause")
@@ -78,6 +80,7 @@ def test_the_operator_revises_a_wrong_red_test(project, implementing):
     assert route(project) == ("pass", "", "review")
 
 
+@pytest.mark.slow
 def test_a_later_red_stage_does_not_adopt_what_the_programmer_weakened(project):
     contract = CALC_PLAN[".lot/contract.toml"].replace('"review" }', '"review", fail = "write-tests" }')
     dispatched(project, CALC_PLAN | {".lot/contract.toml": contract}, "double")

@@ -3,12 +3,14 @@
 import sys
 from pathlib import Path
 
+import pytest
 from plans.planning import states
 from support import Project
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_two_workers_land_and_three_are_routed_by_their_edges(tmp_path):
     printed = Project(tmp_path).run("sh", ROOT / "examples/pipeline/run.sh", tmp_path / "a place").stdout
     project = Project(tmp_path / "a place/kit")

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from plans.planning import (
     CALC_PLAN,
     DOUBLE,
@@ -124,6 +125,7 @@ def test_weakening_a_test_before_an_unattended_start_does_not_land(project):
     assert project.remote.git("rev-parse", "main") == base
 
 
+@pytest.mark.slow
 def test_the_package_of_the_start_judges_the_landing(project):
     packages = {f"{name}/{path}": text for name in ("api", "old") for path, text in PYTEST_PROJECT.items()}
     project.publish(packages | {"old/calc.py": BROKEN_CALC})

@@ -90,6 +90,7 @@ def test_a_pipe_that_stays_open_does_not_hold_it(project, worker, written):
 
 
 @pytest.mark.parametrize("args", [(), ("--nudge",)])
+@pytest.mark.slow
 def test_it_lets_the_agent_stop_and_harms_nothing_when_it_cannot_check(project, worker, home, args):
     assert stop(project, {"cwd": str(home)}, *args) == stop(project, {"cwd": "\0"}, *args) == {}
     with ledger(project) as database:

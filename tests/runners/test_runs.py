@@ -58,6 +58,7 @@ def test_pytest_outcomes(tmp_path, options):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_tox_that_ignores_pythonpath_hands_it_on(tmp_path, name, config):
     files = {name: config, "test_a.py": "def test_a(): pass\n"}
     assert outcomes(run(tmp_path, files, "python -Em tox")) == {"test_a": "passed"}
@@ -170,6 +171,7 @@ class A(unittest.TestCase):
 
 
 @pytest.mark.parametrize("command", NESTING)
+@pytest.mark.slow
 def test_tests_that_run_tests_add_nothing(tmp_path, command):
     ((name, outcome),) = outcomes(run(tmp_path, NESTING[command], command)).items()
     assert name.endswith("outer") and outcome == "passed"
@@ -197,6 +199,7 @@ def test_tests_that_run_tests_add_nothing(tmp_path, command):
         ),
     ],
 )
+@pytest.mark.slow
 def test_config_from_outside_is_named(tmp_path, runner, command, outside):
     Project(tmp_path).write(outside)
     files = {path: text for path, text in EXAMPLES[runner].files.items() if path != "pyproject.toml"}

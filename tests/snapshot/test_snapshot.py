@@ -162,6 +162,7 @@ def test_a_conflict_is_unmerged(local, command):
     local.stops("unmerged", "verify")
 
 
+@pytest.mark.slow
 def test_a_large_file_is_named_and_stored_once(local):
     local.commit({"a": "1"})
     with (local / "dump").open("wb") as dump:
@@ -180,6 +181,7 @@ def test_a_large_file_is_named_and_stored_once(local):
 
 @pytest.mark.parametrize("name", ["git/index", "git/config", "git/HEAD", "listing", "state", "git", "."])
 @pytest.mark.parametrize("harm", ["remove", "cut", "flip"])
+@pytest.mark.slow
 def test_a_damaged_scratch_index_is_rebuilt(local, name, harm):
     local.commit({"a": "1", "d/b": "2"})
     local.write({"c": "3"})

@@ -223,6 +223,7 @@ def test_lfs_content_is_there(project, sandbox):
     assert log(project) == "old\nnew\n"
 
 
+@pytest.mark.slow
 def test_lfs_content_is_put_back_and_checked(project):
     project.git("lfs", "install", "--local")
     files = {".gitattributes": "*.bin filter=lfs\n", "a.bin": "content\n"}

@@ -69,6 +69,7 @@ def test_old_skips_are_allowed_unless_strict(project):
     assert project.lot("verify").codes == {"test-skipped", "too-few-tests"}
 
 
+@pytest.mark.slow
 def test_the_replay_stands_in_for_a_base_that_does_not_load(project):
     project.publish(PYTEST_PROJECT | {"calc.py": "syntax error"})
     project.write({"calc.py": CALC, TESTS: SHORTER}).stops("tests-decreased", "verify")
@@ -120,6 +121,7 @@ def test_red_needs_a_new_failing_assertion_and_nothing_else(calc):
 
 
 @pytest.mark.parametrize("command", [(), ("--test-command", "pytest -q")], ids=["detected", "chosen"])
+@pytest.mark.slow
 def test_starting_in_a_package_exempts_no_other_that_is_changed(project, command):
     project.publish({f"{name}/{path}": text for name in "abc" for path, text in PYTEST_PROJECT.items()})
     project.passes("start", "--package", "a", *command)

@@ -98,6 +98,7 @@ def test_a_detached_head(origin):
     assert origin.git("branch", "--show-current") == ""
 
 
+@pytest.mark.slow
 def test_a_moved_repository_keeps_its_runs(origin, tmp_path):
     here = clone(origin, tmp_path)
     here.write({"b": ""}).passes("verify")

@@ -30,6 +30,7 @@ def calc(project):
     return project.write(NEW_BEHAVIOUR)
 
 
+@pytest.mark.slow
 def test_at_a_terminal_it_shows_the_difference_and_asks(calc):
     status, seen = at_terminal(calc, b"n\n", "revise", "-m", "Subtract")
     assert status == 3
@@ -43,6 +44,7 @@ def test_at_a_terminal_it_shows_the_difference_and_asks(calc):
     calc.passes("land")
 
 
+@pytest.mark.slow
 def test_without_a_terminal_it_needs_current_values(calc):
     calc.stops("revision-stale", "revise", "-m", "x")
     status = calc.passes("status")
@@ -66,6 +68,7 @@ def test_it_covers_no_later_edit(calc):
     calc.passes("verify")
 
 
+@pytest.mark.slow
 def test_it_survives_a_rebase_and_an_amend(calc):
     calc.revise()
     calc.passes("done", "-m", "x")
@@ -87,6 +90,7 @@ def test_lost_tests_are_accepted_only_for_the_paths_named(project):
     assert "test_a.py::test_a" not in project.git("notes", "--ref=lot", "show")
 
 
+@pytest.mark.slow
 def test_a_renamed_test_leaves_no_room_to_drop_another(calc):
     calc.write({"tests/test_a.py": "def test_a(): pass\n"}).git("add", "tests/test_a.py")
     calc.git("commit", "-qm", "x")
@@ -96,6 +100,7 @@ def test_a_renamed_test_leaves_no_room_to_drop_another(calc):
     calc.write({"tests/test_a.py": None}).stops("tests-decreased", "verify")
 
 
+@pytest.mark.slow
 def test_the_contract_must_be_named(project):
     project.publish(gated("exit 1", contract='frozen = ["ci/"]'))
     project.write({".lot/contract.toml": 'frozen = ["ci/"]\ngates.g.run = "true"\n', "ci/x": ""})
@@ -105,6 +110,7 @@ def test_the_contract_must_be_named(project):
     assert project.passes("verify").ran == [("g", "candidate")]
 
 
+@pytest.mark.slow
 def test_an_invalid_contract_can_be_corrected_but_not_accepted(project):
     project.publish({".lot/contract.toml": "gates.g.rnu = 1"})
     project.stops("contract-invalid", "verify")
@@ -114,6 +120,7 @@ def test_an_invalid_contract_can_be_corrected_but_not_accepted(project):
     project.passes("land", "--accept-revisions")
 
 
+@pytest.mark.slow
 def test_the_test_command_is_revised_only_without_a_contract(project):
     project.publish({"t.sh": script("true")})
     assert project.revise("--test-command", "./t.sh").exit_code == 0
