@@ -42,12 +42,10 @@ class Engine:
         self.repo, self.ledger, self.progress = repo, ledger, progress
         self.cancellation = Cancellation()
         self._sandboxed = Task(partial(uses_bubblewrap, repo))
-        self._providers: dict[tuple[str, tuple[str, ...]], EnvironmentProvider] = {}
+        self._providers: dict[str, EnvironmentProvider] = {}
 
     def close(self) -> None:
         self._sandboxed.wait()
-        for provider in self._providers.values():
-            provider.close()
         self.cancellation.close()
 
     def program(self, job: Job) -> str:
@@ -55,7 +53,7 @@ class Engine:
         name, gate = job.name, job.gate
         if gate.prepare:
             commands.resolve(self.repo, name, gate.prepare_argv[0], gate.cwd, (), may_prepare=False)
-        borrowed = self._provider(job).bin_directories(gate)
+        borrowed = self._provider(job).bin_directories(job)
         return commands.resolve(
             self.repo, name, gate.argv[0], gate.cwd, borrowed, may_prepare=bool(gate.prepare)
         )
@@ -99,11 +97,9 @@ class Engine:
         return _finished(job, key, run, why)
 
     def _provider(self, job: Job) -> EnvironmentProvider:
-        repo, key = self.repo, (job.base_tree, job.borrow)
-        if key not in self._providers:
-            base = repo.objects.tree(job.base_tree)
-            self._providers[key] = EnvironmentProvider(repo.roots, base, job.borrow, repo.cache)
-        return self._providers[key]
+        if job.base_tree not in self._providers:
+            self._providers[job.base_tree] = EnvironmentProvider(self.repo)
+        return self._providers[job.base_tree]
 
     def _mount_point(self, job: Job) -> Path | None:
         """Where the sandbox shows the checkout; None without a sandbox."""
@@ -113,16 +109,15 @@ class Engine:
         with traced(f"resolve {label(job.name, job.on)}"):
             provider, program = self._provider(job), self.program(job)
             env = commands.environment(
-                job.gate, commands.search_path(self.repo, provider.bin_directories(job.gate))
+                job.gate, commands.search_path(self.repo, provider.bin_directories(job))
             )
-            tree = self.repo.objects.tree(job.tree)
             key_parts = {
                 "tree": job.tree,
                 "gate's definition": digest([job.gate, job.suite.runners]),
                 "choice of tests": digest(job.only),
                 "program": commands.identity(program),
                 "environment": digest(env),
-                "borrowed files": provider.fingerprint(job.gate, tree, job.is_workspace),
+                "borrowed files": provider.fingerprint(job),
                 "set of initialised submodules": digest(sorted(submodule_homes(self.repo, job.tree))),
                 "sandbox mode": "bubblewrap" if self._sandboxed.result() else "none",
                 "version of git-lot": __version__,

@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from git_lot.gates import commands
-from git_lot.gates.environments.borrowed import Mount, RunContext
+from git_lot.gates.environments.borrowed import Mount
 from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.job import Job
 from git_lot.gates.process import Cancellation, Ended, run_process
@@ -18,7 +18,6 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import Ending, Run
-from git_lot.rules.results import label
 from git_lot.runners.launch import Launch
 
 
@@ -37,7 +36,6 @@ class Execution:
         self.cancellation, self.sandboxed = cancellation, mount_point is not None
         self.checkout, self.root = slot.checkout, mount_point or slot.checkout.root
         self.log, self.scratch = slot.directory / "output", slot.directory / "run"
-        self.label = label(job.name, job.on)
         self.stores: dict[Path, Path] = {}
 
     def run(self, program: str, env: dict[str, str]) -> Run:
@@ -49,28 +47,25 @@ class Execution:
 
     def _attempt(self, program: str, env: dict[str, str]) -> tuple[Run, bool]:
         job, checkout, directory = self.job, self.checkout, self.slot.directory
-        with traced(f"check out {self.label}"):
-            checkout.update(job.tree)
-            remove(self.scratch)
-            self.scratch.mkdir()
-            self.stores = checkout.begin(job.parent, directory / "stores" if self.sandboxed else None)
+        checkout.update(job.tree)
+        remove(self.scratch)
+        self.scratch.mkdir()
+        self.stores = checkout.begin(job.parent, directory / "stores" if self.sandboxed else None)
         argv = [program, *job.gate.argv[1:]]
         launch = Launch(job.gate, argv, dict(env), self.root, checkout.root, self.scratch, job.only)
-        tree = self.repo.objects.tree(job.tree)
-        context = RunContext(launch, tree, directory / "copies", self.sandboxed, self._install)
-        with self.provider.provide(context, job.is_workspace) as placed:
+        with self.provider.provide(
+            job, launch, directory / "copies", self._install, self.sandboxed
+        ) as placed:
             if "/" not in launch.argv[0]:
                 launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], placed.mounts)
             job.suite.instrument(launch)
-            with traced(f"run {self.label}"):
-                ended = self._start(
-                    [*placed.command_prefix, *launch.argv], job.gate.cwd, launch.env, placed.mounts
-                )
-            with traced(f"read the results of {self.label}"):
+            ended = self._start(
+                [*placed.command_prefix, *launch.argv], job.gate.cwd, launch.env, placed.mounts
+            )
+            with traced(f"read the results of {job.name}"):
                 report = job.suite.read(launch, self.log, ended.exit_code)
                 footprint = job.suite.observe(launch)
-        with traced(f"clean up after {self.label}"):
-            altered, was_damaged = checkout.sweep()
+        altered, was_damaged = checkout.sweep()
         return Run(*ended, tuple(altered), report, footprint), was_damaged
 
     def _look_up(self, word: str, path: str, mounts: Sequence[Mount]) -> str:
@@ -102,7 +97,7 @@ class Execution:
             program = commands.resolve(self.repo, name, program, cwd, (), may_prepare=False)
             if "/" not in program:
                 raise commands.not_installed(name, program)
-        with traced(f"prepare {self.label}"):
+        with traced(f"prepare {name}"):
             ended = self._start([program, *argv[1:]], cwd, env, ())
         if ended.exit_code or ended.ending is not Ending.EXITED:
             kept = shutil.copyfile(self.log, self.repo.cache / "prepare.log")

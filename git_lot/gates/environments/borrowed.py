@@ -1,13 +1,11 @@
 """The paths that a gate borrows, where they come from and where they go."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
-from git_lot.rules.trees import Tree
-from git_lot.runners.launch import Launch
 from git_lot.runners.package_managers import PACKAGE_MANAGERS
 
 _PYTHON_TOOLS = (
@@ -44,7 +42,7 @@ class Borrowed(NamedTuple):
     kind: Kind
     path: str  # from `root`; absolute for a virtualenv outside the worktrees
     root: Path = Path("/")  # the worktree that has it, or the cache's directory if it was prepared
-    ignored_parts: tuple[str, ...] | None = None  # if the tree tracks some of it, the paths that are borrowed
+    ignored_parts: tuple[str, ...] = ()  # if the tree tracks some of it, the paths that are borrowed
     is_chosen: bool = False  # by the user's shell or package manager
 
     @property
@@ -64,9 +62,7 @@ class Borrowed(NamedTuple):
     @property
     def parts(self) -> list["Borrowed"]:
         """Its ignored parts, or else itself."""
-        if self.ignored_parts is None:
-            return [self]
-        return [Borrowed(self.kind, path, self.root) for path in self.ignored_parts]
+        return [Borrowed(self.kind, path, self.root) for path in self.ignored_parts] or [self]
 
     def is_used_from(self, cwd: str) -> bool:
         """Whether a shell in that directory would use it. If not, it belongs to another project."""
@@ -84,14 +80,3 @@ class Mount(NamedTuple):
 
     source: Path
     target: Path
-
-
-class RunContext(NamedTuple):
-    """A gate that is about to start in a locked checkout of `tree`."""
-
-    launch: Launch
-    tree: Tree
-    copies: Path  # where this checkout keeps its copies of borrowed directories
-    sandboxed: bool
-    # Runs (argv, cwd, env) in the checkout as the gate would be run; raises `prepare-failed`.
-    install: Callable[[Sequence[str], str, Mapping[str, str]], None]

@@ -57,13 +57,12 @@ class DependencyResolver:
         return Dependencies(borrowed, self._commands(reasons), stale, self._host_sites)
 
     def _commands(self, reasons: list[_ReasonToInstall]) -> list[InstallCommand]:
-        borrow = self._search.borrow
         if self._gate.prepare and (reasons or self._has_nothing_prepared() or self._any_lockfile_changed()):
             lockfiles = [reason.lockfile.path for reason in reasons if reason.lockfile]
-            return [prepare_command(self._tree, self._gate, lockfiles, borrow)]
+            return [prepare_command(self._search, lockfiles)]
         commands = []
         for lockfile, _, error in reasons:
-            command = lockfile and lockfile_command(self._tree, lockfile, self._roots, borrow)
+            command = lockfile and lockfile_command(self._search, lockfile)
             if command:
                 commands.append(command)
             elif error:

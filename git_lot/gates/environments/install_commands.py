@@ -4,12 +4,11 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from git_lot.gates.environments.python_projects import native_sources, python_projects
 from git_lot.gates.environments.pythons import search_path
-from git_lot.rules.contract import Gate
+from git_lot.gates.environments.search import Search
 from git_lot.rules.digests import digest
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import join, upwards, within
@@ -38,34 +37,32 @@ def all_lockfiles(tree: Tree, cwd: str) -> list[str]:
     return _files_above(tree, cwd, _OTHER_LOCKFILES, *_LOCKFILES)
 
 
-def _command(
-    tree: Tree, argv: Sequence[str], cwd: str, lockfiles: list[str], borrow: Sequence[str]
-) -> InstallCommand:
+def _command(search: Search, argv: Sequence[str], cwd: str, lockfiles: list[str]) -> InstallCommand:
+    tree = search.tree
     named = filter(None, (within(cwd, word) for word in argv))  # a script, or a file of requirements
     paths = [*lockfiles, *_files_above(tree, cwd, _MANIFESTS, *_SETTINGS), *named]
     inputs = {path: tree.entry(path) for path in paths}
     projects = python_projects(tree, upwards(cwd))
     compiled = [native_sources(tree, project.directory) for project in projects if project.builds_extensions]
-    return InstallCommand(tuple(argv), cwd, digest([argv, cwd, inputs, compiled, borrow]))
+    return InstallCommand(tuple(argv), cwd, digest([argv, cwd, inputs, compiled, search.borrow]))
 
 
-def prepare_command(tree: Tree, gate: Gate, lockfiles: list[str], borrow: Sequence[str]) -> InstallCommand:
+def prepare_command(search: Search, lockfiles: list[str]) -> InstallCommand:
     """The gate's own `prepare`."""
-    return _command(tree, gate.prepare_argv, gate.cwd, [*all_lockfiles(tree, gate.cwd), *lockfiles], borrow)
+    gate = search.gate
+    return _command(search, gate.prepare_argv, gate.cwd, [*all_lockfiles(search.tree, gate.cwd), *lockfiles])
 
 
-def lockfile_command(
-    tree: Tree, lockfile: Lockfile, worktrees: list[Path], borrow: Sequence[str]
-) -> InstallCommand | None:
+def lockfile_command(search: Search, lockfile: Lockfile) -> InstallCommand | None:
     """None if the lockfile's package manager is not installed outside the worktrees."""
-    path = [str(entry) for entry in search_path() if not any(map(entry.is_relative_to, worktrees))]
+    path = [str(entry) for entry in search_path() if not any(map(entry.is_relative_to, search.roots))]
     program = shutil.which(lockfile.manager.name, path=os.pathsep.join(path))
     if program is None:
         return None
     argv = [program, *lockfile.manager.install.split()]
     if lockfile.manager is UV:
-        projects = python_projects(tree, [lockfile.directory])
+        projects = python_projects(search.tree, [lockfile.directory])
         argv += [f"--extra={name}" for name in _TEST_EXTRAS if any(name in p.extras for p in projects)]
         # uv would take an extension from its cache, which does not look at the sources.
         argv += [f"--reinstall-package={p.name}" for p in projects if p.builds_extensions and p.name]
-    return _command(tree, argv, lockfile.directory, [lockfile.path], borrow)
+    return _command(search, argv, lockfile.directory, [lockfile.path])

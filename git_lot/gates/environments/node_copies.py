@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from git_lot.gates.environments.files import is_directory, names_in
+from git_lot.gates.environments.search import Search
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import join, table, within
 
@@ -13,9 +14,12 @@ _ARCHIVES = (".tgz", ".tar", ".gz")
 _PNPM_DIRECTORY = r"(?m)^  '?(\S+)@file:.*\n\s+resolution: \{directory: '?(.+?)'?, type: directory"
 
 
-def installed_copies(base: Tree, tree: Tree, worktree: Path, package: str) -> Iterator[tuple[str, str]]:
+def installed_copies(search: Search, worktree: Path, package: str) -> Iterator[tuple[str, str]]:
     """(copy, original) for each of this package's dependencies that was copied instead of linked."""
-    for name, original in {*_file_dependencies(base, package), *_file_dependencies(tree, package)}:
+    for name, original in {
+        *_file_dependencies(search.base, package),
+        *_file_dependencies(search.tree, package),
+    }:
         for parent in (package, ""):
             copy = os.path.relpath(os.path.realpath(worktree / parent / "node_modules" / name), worktree)
             if within("", copy) and "node_modules/" in copy and os.path.isdir(worktree / copy):

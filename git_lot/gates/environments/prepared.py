@@ -1,66 +1,59 @@
 """Installing dependencies in the checkout, and keeping the result in the cache for later runs to borrow."""
 
+import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from msgspec import DecodeError, msgpack
-
-from git_lot.gates.environments.borrowed import Borrowed, Kind, RunContext, Worktree
+from git_lot.gates.environments.borrowed import Borrowed, Kind, Worktree
 from git_lot.gates.environments.files import is_directory, names_in
 from git_lot.gates.environments.install_commands import InstallCommand
 from git_lot.gates.environments.search import Search
 from git_lot.repo.files import remove
 from git_lot.repo.locks import locked
 from git_lot.rules.trees import DIRECTORY, Tree
+from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import join
 from git_lot.runners.package_managers import PACKAGE_MANAGERS
 
 # What an installer needs to reach the user's registries, beside its own variables. Gates do not get these.
 _NETWORK_VARIABLES = r"(corepack|ssl_cert)_.*|.*_(proxy|ca_bundle|ca_certs)"
 
-# Paths are bytes, since they may not be UTF-8: `built_at`, then each item's kind, path and ignored parts.
-_Record = tuple[bytes, list[tuple[Kind, bytes, list[bytes] | None]]]
+# Runs (argv, cwd, env) in the checkout as the gate would be run; raises `prepare-failed`.
+Installer = Callable[[Sequence[str], str, Mapping[str, str]], None]
 
 
-class Prepared(NamedTuple):
-    borrowed: list[Borrowed]
-    built_at: Path  # the root that the absolute paths inside it name
-
-
-def prepare(command: InstallCommand, run: RunContext, search: Search, cache: Path) -> Prepared:
-    """What this command installs; it runs only if the cache does not have that yet."""
-    directory, checkout = cache / "prepared" / command.key[:32], run.launch.checkout
+def prepare(
+    command: InstallCommand, installer: Installer, launch: Launch, search: Search, cache: Path
+) -> dict[Borrowed, Path]:
+    """What the command installs, each with the root that it was built at. It runs only if that is not kept."""
+    directory, checkout = cache / "prepared" / command.key[:32], launch.checkout
     with locked(directory.with_suffix(".lock")):
         if kept := _load(directory):
             os.utime(directory)
             return kept
         remove(directory)
-        _install(command, run)
-        made = list(_untracked(run.tree, checkout))
-        in_checkout = Search(
-            [Worktree(checkout, lambda: made)], search.base, run.tree, search.gate, search.borrow
-        )
-        found = [item for item in in_checkout.everything() if not item.is_outside]
+        _install(command, installer, launch)
+        made = list(_untracked(search.tree, checkout))
+        worktree = Worktree(checkout, lambda: made)
+        found = Search([worktree], search.base, search.tree, search.gate, search.borrow).everything()
+        found = [item for item in found if not item.is_outside]
         if all(item.kind in (Kind.METADATA, Kind.EXTENSION) for item in found):
-            return Prepared(
-                [], run.launch.root
-            )  # nothing that we could keep, so its output stays for this run
-        kept = _store(found, run.launch.root, directory)
+            return {}  # nothing that we could keep, so its output stays for this run
+        _store(found, launch.root, directory)
         # The rest may have been built from this tree's code, and no later run would have it.
         for path in made:
             remove(checkout / path)
-        return kept
+        return _load(directory)
 
 
-def _install(command: InstallCommand, run: RunContext) -> None:
+def _install(command: InstallCommand, installer: Installer, launch: Launch) -> None:
     """Run the command, and undo its changes to other managers' lockfiles, which are not the gate's doing."""
-    checkout = run.launch.checkout.resolve()
+    checkout = launch.checkout.resolve()
     paths = [checkout / command.cwd / name for manager in PACKAGE_MANAGERS for name in manager.rewrites]
     before = {path: path.read_bytes() for path in paths if path.is_file()}
-    run.install(command.argv, command.cwd, _installer_variables(run.launch.env))
+    installer(command.argv, command.cwd, _installer_variables(launch.env))
     for path, content in before.items():
         if path.resolve().is_relative_to(checkout):
             path.write_bytes(content)
@@ -93,29 +86,21 @@ def _untracked(tree: Tree, checkout: Path) -> Iterator[str]:
                 directories.append(path)
 
 
-def _store(found: list[Borrowed], built_at: Path, directory: Path) -> Prepared:
+def _store(found: list[Borrowed], built_at: Path, directory: Path) -> None:
     """Move these from the checkout into the cache. The record is written last, and marks them as complete."""
-    files, rows = directory / "files", []
     for item in found:
         for part in item.parts:
-            (files / part.path).parent.mkdir(parents=True, exist_ok=True)
-            part.source.rename(files / part.path)
-        parts = list(map(os.fsencode, item.ignored_parts)) if item.ignored_parts else None
-        rows.append((item.kind, os.fsencode(item.path), parts))
-    (directory / "record").write_bytes(msgpack.encode((bytes(built_at), rows)))
-    return Prepared([item._replace(root=files) for item in found], built_at)
+            (directory / "files" / part.path).parent.mkdir(parents=True, exist_ok=True)
+            part.source.rename(directory / "files" / part.path)
+    rows = [(item.kind.value, item.path, item.ignored_parts) for item in found]
+    (directory / "record").write_text(json.dumps([str(built_at), rows]))
 
 
-def _load(directory: Path) -> Prepared | None:
+def _load(directory: Path) -> dict[Borrowed, Path]:
+    """Empty unless all that was stored is there."""
     try:
-        built_at, rows = msgpack.decode((directory / "record").read_bytes(), type=_Record)
-    except (FileNotFoundError, DecodeError):
-        return None
-    borrowed = [
-        Borrowed(
-            kind, os.fsdecode(path), directory / "files", tuple(map(os.fsdecode, parts)) if parts else None
-        )
-        for kind, path, parts in rows
-    ]
-    is_complete = all(os.path.lexists(item.source) for item in borrowed)
-    return Prepared(borrowed, Path(os.fsdecode(built_at))) if is_complete else None
+        built_at, rows = json.loads((directory / "record").read_bytes())
+        items = [Borrowed(Kind(kind), path, directory / "files", tuple(parts)) for kind, path, parts in rows]
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
+    return dict.fromkeys(items, Path(built_at)) if all(os.path.lexists(item.source) for item in items) else {}

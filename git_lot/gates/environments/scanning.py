@@ -47,30 +47,17 @@ class Scanner:
     """Scans each borrowed directory once for a command, whichever threads ask."""
 
     def __init__(self, cache: Path) -> None:
-        self._records = cache / "scans"
-        self._locks: dict[Path, Lock] = {}
+        self._records, self._lock = cache / "scans", Lock()
         self._scans: dict[Path, Scan] = {}
-        self._early: list[Task[Scan]] = []
-
-    def _record(self, source: Path) -> Path:
-        return self._records / digest(str(source))[:32]
 
     def scan(self, item: Borrowed) -> Scan:
         source = item.source.resolve()
-        with self._locks.setdefault(source, Lock()):
+        with self._lock:
             if source not in self._scans:
-                self._scans[source] = scan_directory(source, item.kind, self._record(source))
-        return self._scans[source]
-
-    def start_early(self, root: Path) -> None:
-        """Scan the usual environments in the background, if earlier commands borrowed them."""
-        for item in (Borrowed(Kind.NODE, "node_modules", root), Borrowed(Kind.PYTHON, ".venv", root)):
-            if os.path.isdir(item.source) and self._record(item.source.resolve()).exists():
-                self._early.append(Task(partial(self.scan, item)))  # whoever needs it meets any error again
-
-    def wait(self) -> None:
-        for task in self._early:
-            task.wait()
+                self._scans[source] = scan_directory(
+                    source, item.kind, self._records / digest(str(source))[:32]
+                )
+            return self._scans[source]
 
     def state(self, item: Borrowed) -> object:
         """A value that changes whenever the file or directory does."""

@@ -10,34 +10,37 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from git_lot.gates.environments.borrowed import Borrowed, Kind, RunContext
+from git_lot.gates.environments.borrowed import Borrowed, Kind
 from git_lot.gates.environments.files import names_in, run_system_tool
 from git_lot.gates.environments.import_guard import STARTUP_SOURCE
 from git_lot.gates.environments.node_copies import installed_copies
 from git_lot.gates.environments.pythons import site_directories
 from git_lot.gates.environments.scanning import STARTUP_FILE, TOOL_CACHES
+from git_lot.gates.environments.search import Search
 from git_lot.repo.changed_files import system_path
-from git_lot.rules.trees import Tree
+from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import upwards
 
 Commands = Iterator[tuple[str | Path, ...]]
 
 
-def set_up(run: RunContext, base: Tree, seen_at: Mapping[Borrowed, Path]) -> tuple[str, ...]:
+def set_up(
+    launch: Launch, search: Search, seen_at: Mapping[Borrowed, Path], sandboxed: bool
+) -> tuple[str, ...]:
     """Run the script, or with a sandbox return the words that run it before the gate's command."""
     commands = [
         *_remove_caches(seen_at),
-        *_add_startup_files(run.launch.scratch / STARTUP_SOURCE, seen_at),
-        *_replace_package_copies(run, base, seen_at),
+        *_add_startup_files(launch.scratch / STARTUP_SOURCE, seen_at),
+        *_replace_package_copies(launch, search, seen_at),
     ]
     if not commands:
         return ()
     steps = "\n".join(shlex.join(map(str, command)) for command in commands)
-    script = run.launch.scratch / "set-up.sh"
+    script = launch.scratch / "set-up.sh"
     # `set -e` has no effect in a subshell that is itself the left side of `&&`.
     text = f'(\nset -e\nPATH={shlex.quote(system_path())}\n{steps}\n)\n[ $? = 0 ] && exec "$@"\n'
     script.write_bytes(os.fsencode(text))
-    if run.sandboxed:
+    if sandboxed:
         return "/bin/sh", str(script)
     run_system_tool("/bin/sh", script)
     return ()
@@ -45,7 +48,7 @@ def set_up(run: RunContext, base: Tree, seen_at: Mapping[Borrowed, Path]) -> tup
 
 def _remove_caches(seen_at: Mapping[Borrowed, Path]) -> Commands:
     for item, at in seen_at.items():
-        if item.ignored_parts is None and item.bin_directory:
+        if not item.ignored_parts and item.bin_directory:
             yield "rm", "-rf", *(at / name for name in TOOL_CACHES[item.kind])
 
 
@@ -60,18 +63,18 @@ def _add_startup_files(startup: Path, seen_at: Mapping[Borrowed, Path]) -> Comma
                 yield "cp", startup, at / packages.relative_to(source) / STARTUP_FILE
 
 
-def _replace_package_copies(run: RunContext, base: Tree, seen_at: Mapping[Borrowed, Path]) -> Commands:
+def _replace_package_copies(launch: Launch, search: Search, seen_at: Mapping[Borrowed, Path]) -> Commands:
     def contents(directory: Path) -> list[str]:
         return [name for name in names_in(directory) if name not in ("node_modules", ".git")]
 
-    root, placed = run.launch.root, {part.path for item in seen_at for part in item.parts}
+    root, placed = launch.root, {part.path for item in seen_at for part in item.parts}
     copies: set[tuple[Path, str, str]] = set()
     for item in seen_at:
         if item.source.name == "node_modules":
-            for copy, original in installed_copies(base, run.tree, item.root, posixpath.dirname(item.path)):
+            for copy, original in installed_copies(search, item.root, posixpath.dirname(item.path)):
                 if not placed.isdisjoint(upwards(copy)):
                     copies.add((item.root, copy, original))
     for worktree, copy, original in sorted(copies):
         yield "rm", "-rf", *(root / copy / name for name in contents(worktree / copy))
-        if names := contents(run.launch.checkout / original):
+        if names := contents(launch.checkout / original):
             yield "cp", "-PRp", *(root / original / name for name in names), root / copy
