@@ -16,24 +16,25 @@ MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Pipfile", "n
 SAMPLED_FILES, SEARCHED_DIRECTORIES = 20, 60
 
 
+def _tests_below(tree: Tree, place: str) -> list[str]:
+    files = (
+        join(at, name)
+        for at in shallow_walk(tree, place, SEARCHED_DIRECTORIES)
+        for name in tree.listing(at)
+        if name.endswith("_test.py") or (name.startswith("test") and name.endswith(".py"))
+    )
+    sample = islice(files, SAMPLED_FILES)
+    return [file for file in sample if re.search(rb"def test|TestCase", content(tree, file))]
+
+
 def sample_tests(tree: Tree, directory: str) -> list[str]:
     """Some test files, from the first of the usual places that has any."""
     names = tree.listing(directory)
     places = [join(directory, name) for name in ("tests", "test") if name in names]
-    is_project = any(name in MANIFESTS or name.endswith(".py") for name in names)
-    searches = [(place, SEARCHED_DIRECTORIES) for place in places]
-    for place, most in searches + [(directory, SEARCHED_DIRECTORIES)] * is_project:
-        files = (
-            join(at, name)
-            for at in shallow_walk(tree, place, most)
-            for name in tree.listing(at)
-            if name.endswith("_test.py") or (name.startswith("test") and name.endswith(".py"))
-        )
-        if tests := [
-            file
-            for file in islice(files, SAMPLED_FILES)
-            if re.search(rb"def test|TestCase", content(tree, file))
-        ]:
+    if any(name in MANIFESTS or name.endswith(".py") for name in names):
+        places.append(directory)
+    for place in places:
+        if tests := _tests_below(tree, place):
             return tests
     return []
 
