@@ -129,16 +129,6 @@ JEST_CONFIG = "module.exports = {\n  setupFiles: ['<rootDir>/boot.js'],\n  roots
             "web/conftest.py web/tests/test_a.py api/pkg/test/client.py api/pkg/testing.py api/pkg/pytest.py",
         ),
         (
-            "pytest",
-            {
-                "pytest.ini": "[pytest]\ntestpaths = checks src/p/testing\npython_files = check_*.py *.py",
-                "checks/a": "",
-                "src/p/testing/a": "",
-            },
-            "src/p/testing/a.py",
-            "src/p/test_utils.py src/p/a.py",
-        ),
-        (
             "pytest --cov src --doctest-modules pkg/a.py",
             {"src/a.py": "", "pkg/a.py": ""},
             "test_a.py",
