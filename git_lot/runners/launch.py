@@ -39,13 +39,13 @@ class Launch(Struct):
     def prepend(self, variable: str, value: str | Path, separator: str = os.pathsep) -> None:
         self.env[variable] = separator.join(filter(None, (str(value), self.env.get(variable))))
 
-    def add_python_module(self, source: Path, *, at_startup: bool = False) -> None:
+    def add_python_module(self, source: Path, *, at_startup: bool = False, name: str = "") -> None:
         """Make a module importable in the gate's Pythons, and have each import it first if `at_startup`.
 
         `$GIT_LOT_PYTHON` names the directory, so that a `.pth` file can restore it when a recipe resets
         PYTHONPATH: it need only add that to `sys.path` and import `git_lot_startup`.
         """
-        directory = self.scratch / "python"
+        directory, name = self.scratch / "python", name or source.stem
         if not directory.exists():
             directory.mkdir()
             (directory / "git_lot_startup.py").touch()
@@ -53,10 +53,10 @@ class Launch(Struct):
             self.env["GIT_LOT_PYTHON"] = str(directory)
             # Copies, since the sandbox hides our own files if we are installed inside the workspace.
             (directory / "sitecustomize.py").write_bytes((INJECTED / "git_lot_sitecustomize.py").read_bytes())
-        (directory / source.name).write_bytes(source.read_bytes())
+        (directory / f"{name}.py").write_bytes(source.read_bytes())
         if at_startup:
             with (directory / "git_lot_startup.py").open("a") as startup:
-                startup.write(f"import {source.stem}\n")
+                startup.write(f"import {name}\n")
 
     def add_shim(self, program: str, body: str) -> Path:
         """Put a shell script in front of a program. `body` finds the program in `$real`."""

@@ -1,14 +1,17 @@
 """What the Python runners share: where tests lie, and getting our modules into the gate's Pythons."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from git_lot.rules.patterns import below, literal
+from git_lot.rules.protection import ProtectedPart, Role
+from git_lot.rules.reports import Footprint, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import INJECTED, Launch
-from git_lot.runners.manifests import content, is_file, join, shallow_walk, text
+from git_lot.runners.manifests import content, is_directory, is_file, join, shallow_walk, subdirectories, text
 from git_lot.runners.protecting import is_test_directory
 from git_lot.runners.runner import Call
 
@@ -60,17 +63,36 @@ def needs_pytest(tree: Tree, tests: list[str]) -> bool:
     ) or any(file.endswith("_test.py") for file in tests)
 
 
-def fixtures(directory: str, places: Iterable[str]) -> tuple[str, ...]:
+def usual_tests(tree: Tree, directory: str, names: Sequence[str]) -> tuple[str, ...]:
+    """The files that count as tests before any run has said which are."""
+    if tree.listing(directory).keys().isdisjoint(("tests", "test")):
+        return below(directory, names)
+    # Where the tests are kept apart, a `src/package/test_utils.py` is code unless a run collects it.
+    in_source = (f"/src/**/tests/**/{name}" for name in names)
+    return below(directory, (*names, "!/src/**/*.py", *in_source))
+
+
+def _holds_tests(tree: Tree, directory: str) -> bool:
+    files = (name for at in shallow_walk(tree, directory, SAMPLED_FILES) for name in tree.listing(at))
+    return any(name.startswith("test_") or name == "conftest.py" for name in files)
+
+
+def fixtures(tree: Tree, call: Call) -> tuple[str, ...]:
+    """The directories of tests, with whatever data they hold."""
+
+    def is_for_tests(place: str) -> bool:
+        return is_test_directory(place.removeprefix(call.cwd)) and is_directory(tree, place)
+
+    places = list(filter(is_for_tests, (join(call.cwd, word) for word in call.args)))
+    places += [at for at in subdirectories(tree, call.cwd) if is_for_tests(at) and _holds_tests(tree, at)]
     # A package's inner `test` or `testing` is often code that it ships, as with `django.test`.
-    usual = below(directory, ("tests/", "/test/", "__snapshots__/"))
-    return usual + tuple(
-        f"{literal(place)}/" for place in places if is_test_directory(place.removeprefix(directory))
-    )
+    usual = below(call.cwd, ("tests/", "/test/", "__snapshots__/"))
+    return usual + tuple(f"{literal(place)}/" for place in places)
 
 
-def helpers(directory: str, tests: Iterable[str]) -> tuple[str, ...]:
+def helpers(directory: str, names: Iterable[str]) -> tuple[str, ...]:
     """Modules beside the tests, which are on the import path: a new one could stand in for the code."""
-    return (*below(directory, ("**/tests/**/*.py", "/test/**/*.py")), *(f"!{pattern}" for pattern in tests))
+    return below(directory, ("**/tests/**/*.py", "/test/**/*.py", *(f"!{name}" for name in names)))
 
 
 def shadows(tree: Tree, directory: str, *modules: str) -> tuple[str, ...]:
@@ -84,11 +106,22 @@ def shadows(tree: Tree, directory: str, *modules: str) -> tuple[str, ...]:
     return (*patterns, *below(directory, startup))
 
 
+def _names_by_file(only: Sequence[Selection]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for selection in only:
+        names.setdefault(selection.file, []).extend(selection.names)
+    return names | {selection.file: [] for selection in only if not selection.names}
+
+
 def instrument_python(launch: Launch, calls: Sequence[Call]) -> None:
-    if (launch.scratch / "python" / "root").exists():
+    directory = launch.scratch / "python"
+    if (directory / "roots").exists():
         return
+    launch.add_python_module(INJECTED / "git_lot_modules.py", at_startup=True)
     launch.add_python_module(INJECTED / "git_lot_journal.py")
-    (launch.scratch / "python" / "root").write_bytes(os.fsencode(launch.roots[-1]))
+    launch.add_python_module(INJECTED / "git_lot_selection.py")
+    (directory / "roots").write_bytes(os.fsencode("\0".join(launch.roots)))
+    (directory / "only.json").write_text(json.dumps(_names_by_file(launch.only)))
     wrappers = [wrapper for call in calls for wrapper in call.via]
     if wrappers:
         launch.add_python_module(INJECTED / "git_lot_children.py", at_startup=True)
@@ -101,3 +134,25 @@ def instrument_python(launch: Launch, calls: Sequence[Call]) -> None:
         for program in ("python", "python3", "pytest", "py.test", "coverage", "uv", "poetry"):
             if shutil.which(program, path=launch.env.get("PATH")):
                 launch.add_shim(program, (INJECTED / "python.sh").read_text())
+
+
+# These import on demand, since a run that is reused needs none of them.
+def observe(launch: Launch) -> Footprint:
+    from git_lot.runners.python_footprint import read_footprint
+
+    return read_footprint(launch)
+
+
+def _split(source: bytes) -> tuple[object, object]:
+    from git_lot.runners.python_source import split_tests
+
+    return split_tests(source)
+
+
+def _restore(base: bytes, candidate: bytes) -> bytes:
+    from git_lot.runners.python_source import restore_tests
+
+    return restore_tests(base, candidate)
+
+
+TESTS_IN_CODE = ProtectedPart((), _split, _restore, Role.TEST)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from git_lot_journal import HERE, is_nested  # type: ignore[import-not-found]
+from git_lot_journal import is_nested  # type: ignore[import-not-found]
+from git_lot_modules import HERE  # type: ignore[import-not-found]
 
 
 def _including(ours: str, value: str, separator: str) -> str:
@@ -16,15 +17,15 @@ def _hand_on() -> None:
     import subprocess
 
     start = subprocess.Popen.__init__
-    has_plugin = os.path.exists(os.path.join(HERE, "git_lot_pytest.py"))
+    plugins = [name[: -len(".py")] for name in os.listdir(HERE) if name.startswith("git_lot_pytest")]
 
     def start_with_settings(self: Any, *args: Any, **options: Any) -> None:
         if not is_nested():
             given = options.get("env")
             env = options["env"] = dict(os.environ if given is None else given)
             env["PYTHONPATH"] = _including(HERE, str(env.get("PYTHONPATH", "")), os.pathsep)
-            if has_plugin:
-                env["PYTEST_PLUGINS"] = _including("git_lot_pytest", env.get("PYTEST_PLUGINS", ""), ",")
+            for plugin in plugins:
+                env["PYTEST_PLUGINS"] = _including(plugin, env.get("PYTEST_PLUGINS", ""), ",")
         start(self, *args, **options)
 
     start_with_settings.__wrapped__ = start  # type: ignore[attr-defined]

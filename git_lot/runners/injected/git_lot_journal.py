@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 
-INSIDE = "GIT_LOT_INSIDE"
-HERE = os.path.dirname(os.path.abspath(__file__))
+from git_lot_modules import HERE, INSIDE  # type: ignore[import-not-found]
+
 # A test's worst result is the one that counts.
 GRAVITY = ("passed", "skipped", "todo", "failed", "errored")
 _running: list[Journal] = []

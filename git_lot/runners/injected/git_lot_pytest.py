@@ -1,4 +1,4 @@
-"""The pytest plugin that writes a journal. PYTEST_DONT_REWRITE"""
+"""The pytest plugin: it writes a journal, notes what was loaded and narrows a short run. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 
@@ -6,15 +6,32 @@ import os
 from typing import Any, Generator
 
 import pytest
-from git_lot_journal import HERE, Journal, is_nested  # type: ignore[import-not-found]
+from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
+from git_lot_modules import ROOTS  # type: ignore[import-not-found]
+from git_lot_observer import Observer, path_of  # type: ignore[import-not-found]
+from git_lot_selection import ONLY, chosen, from_root, leads_to_selection  # type: ignore[import-not-found]
 
-with open(os.path.join(HERE, "root"), "rb") as _file:
-    ROOT = os.fsdecode(_file.read())
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: Any) -> Generator[None, Any, None]:
+    is_short = bool(ONLY) and not is_nested()
+    # xdist's workers take longer to start than a few tests to run. But `loadgroup` is a part of the ids.
+    if is_short and getattr(config.option, "numprocesses", None) and config.option.dist != "loadgroup":
+        config.option.numprocesses, config.option.dist = 0, "no"
+    outcome = yield
+    if is_short:
+        outcome.force_result(0)  # so that the gate's script goes on to its next call
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
-    if not is_nested() and not hasattr(config, "workerinput") and not config.option.collectonly:
+    is_our_worker = "git_lot" in getattr(config, "workerinput", ())
+    if (is_nested() and not is_our_worker) or config.option.collectonly:
+        return
+    config.pluginmanager.register(Observer(config), "git-lot-observer")
+    if ONLY:
+        config.pluginmanager.register(Selector(), "git-lot-selector")
+    if not is_our_worker:
         config.option.maxfail = 0  # a run that stops early says nothing of the other tests
         config.option.continue_on_collection_errors = True
         config.pluginmanager.register(Recorder(config), "git-lot-recorder")
@@ -52,7 +69,41 @@ def _explanation(report: Any) -> str:
 
 def _is_above_root(path: object) -> bool:
     directory = os.path.dirname(os.path.realpath(str(path)))
-    return ROOT.startswith(os.path.join(directory, ""))
+    root: str = ROOTS[-1].rstrip("/")
+    return root.startswith(os.path.join(directory, ""))
+
+
+def _is_passed_over(path: object) -> bool | None:
+    """None leaves the choice to the project's own settings."""
+    # Before pytest 8, a package is collected through its `__init__.py`.
+    if leads_to_selection(path) or os.path.basename(str(path)) == "__init__.py":
+        return None
+    return True
+
+
+class Selector:
+    if int(pytest.__version__.partition(".")[0]) in range(1, 7):
+
+        def pytest_ignore_collect(self, path: object) -> bool | None:
+            return _is_passed_over(path)
+    else:
+
+        def pytest_ignore_collect(self, collection_path: object) -> bool | None:  # type: ignore[misc]
+            return _is_passed_over(collection_path)
+
+    def pytest_sessionstart(self, session: Any) -> None:
+        # A file that is an argument is collected whatever the hook above says.
+        args = session.config.args
+        args[:] = [arg for arg in args if not os.path.isfile(arg) or leads_to_selection(arg)]
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        tests = [(from_root(path_of(item)), item.nodeid.partition("::")[2]) for item in items]
+        kept = {
+            file: chosen(file, [name for at, name in tests if at == file])
+            for file in ONLY.keys() & dict(tests)
+        }
+        items[:] = [item for item, (file, name) in zip(items, tests) if name in kept.get(file, ())]
 
 
 class Recorder:
@@ -83,6 +134,10 @@ class Recorder:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
         self.planned = list(ids)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["git_lot"] = True
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         test = self._test(report.nodeid)

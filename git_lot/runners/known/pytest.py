@@ -1,5 +1,6 @@
 """pytest, through a plugin: its JUnit report hides deselection, an early exit and the kind of a failure."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,44 +12,29 @@ from git_lot.runners import python
 from git_lot.runners.journal import read_journals
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import (
-    Table,
     content,
-    directories_matching,
-    is_file,
     join,
-    table,
-    upwards,
-    words,
 )
 from git_lot.runners.protecting import (
     around,
-    files_among,
-    is_named_for_tests,
-    is_test_directory,
     manifest_keys,
 )
 from git_lot.runners.runner import Call, Runner
 
+TEST_NAMES = ("test_*.py", "*_test.py")
 OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
-SHARED_FILES = {"pyproject.toml": ("tool", "pytest"), "tox.ini": ("pytest",), "setup.cfg": ("tool:pytest",)}
-OPTIONS_WITH_PATHS = ("--cov", "--ignore", "--deselect", "--rootdir", "--cov-config", "-c", "-p", "-k", "-m")
-
-
-def _settings(tree: Tree, directory: str) -> tuple[str, Table]:
-    """The config that pytest finds first, and its directory."""
-    for at in upwards(directory):
-        for name, keys in (dict.fromkeys(OWN_FILES, ("pytest",)) | SHARED_FILES).items():
-            # Looking for the word first saves loading a parser.
-            found = table(tree, join(at, name), *keys) if b"pytest" in content(tree, join(at, name)) else {}
-            if found or (name in OWN_FILES and is_file(tree, join(at, name))):
-                options = found.get("ini_options", found)
-                return at, options if isinstance(options, dict) else {}
-    return directory, {}
+# A plugin that an entry point names is loaded once the project is installed, as tox does.
+SHARED_FILES = {
+    "pyproject.toml": (("tool", "pytest"), ("project", "entry-points", "pytest11")),
+    "tox.ini": (("pytest",),),
+    "setup.cfg": (("tool:pytest",), ("options.entry_points", "pytest11")),
+}
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
     is_named = python.names_pytest(tree, directory)
-    if not (is_named and "testpaths" in _settings(tree, directory)[1]):
+    configs = (content(tree, join(directory, name)) for name in (*OWN_FILES, *SHARED_FILES))
+    if not (is_named and any(b"testpaths" in config for config in configs)):
         tests = python.sample_tests(tree, directory)
         if not tests or not (is_named or python.needs_pytest(tree, tests)):
             return None
@@ -63,48 +49,40 @@ def recognises(call: Call) -> bool:
 
 
 def protect(tree: Tree, call: Call) -> Protection:
-    home, settings = _settings(tree, call.cwd)
-    values = call.values(*OPTIONS_WITH_PATHS)
-    named = [word.partition("::")[0] for word in call.args if not word.startswith("-") and word not in values]
-    files = [name for name in named if name.endswith(".py") and is_named_for_tests(name)]
-    places = [place for name in named for place in directories_matching(tree, call.cwd, name)]
-    if home == call.cwd:
-        places += [
-            at for glob in words(settings.get("testpaths")) for at in directories_matching(tree, home, glob)
-        ]
-    globs = words(settings.get("python_files")) or ["test_*.py", "*_test.py"]
-    tests = list(files_among(tree, call.cwd, files))
-    for place in places or [call.cwd]:
-        # A glob such as `*.py` collects from the code as well.
-        tests += below(
-            place, [glob for glob in globs if not glob.startswith("*.") or is_test_directory(place)]
-        )
-    options = call._replace(args=(*call.args, *words(settings.get("addopts"))))
-    plugins = [f"{module.replace('.', '/')}.py" for module in options.values("-p")]
-    configs = [path for path in call.values("-c", "--config-file") if path not in SHARED_FILES]
+    tests = python.usual_tests(tree, call.cwd, TEST_NAMES)
     harness = (
-        *python.helpers(call.cwd, tests),
+        *python.helpers(call.cwd, TEST_NAMES),
         *around(call.cwd, ("conftest.py", *OWN_FILES)),
         *below(call.cwd, ("/*-info/entry_points.txt",)),
         *python.shadows(tree, call.cwd, "pytest", "_pytest", "pluggy", "unittest"),
-        *files_among(tree, call.cwd, configs + plugins),
     )
-    return Protection(
-        tests=tuple(tests),
-        fixtures=python.fixtures(call.cwd, places),
-        harness=harness,
-        partial=tuple(
-            manifest_keys(name, around(call.cwd, (name,)), keys) for name, keys in SHARED_FILES.items()
-        ),
-    )
+    manifests = (manifest_keys(name, around(call.cwd, (name,)), *keys) for name, keys in SHARED_FILES.items())
+    return Protection(tests, python.fixtures(tree, call), harness, tuple(manifests))
 
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     python.instrument_python(launch, calls)
-    launch.add_python_module(INJECTED / "git_lot_pytest.py")
-    launch.prepend("PYTEST_PLUGINS", "git_lot_pytest", ",")
+    launch.add_python_module(INJECTED / "git_lot_observer.py")
+    # The tree comes first on the import path, so the plugin has a name that no file there can have.
+    plugin = f"git_lot_pytest_{os.urandom(6).hex()}"
+    launch.add_python_module(INJECTED / "git_lot_pytest.py", name=plugin)
+    launch.prepend("PYTEST_PLUGINS", plugin, ",")
+
+
+def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
+    from git_lot.runners.python_failing_tests import for_pytest
+
+    return for_pytest(content, word) if path.endswith(".py") else None
 
 
 RUNNER = Runner(
-    recognises, protect, instrument, partial(read_journals, "pytest"), detect, marks=("pytest.main(",)
+    recognises,
+    protect,
+    instrument,
+    partial(read_journals, "pytest"),
+    detect,
+    marks=("pytest.main(",),
+    observe=python.observe,
+    tests_in_code=python.TESTS_IN_CODE,
+    with_failing_tests=with_failing_tests,
 )

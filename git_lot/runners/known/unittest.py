@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from functools import partial
 
 from git_lot.rules.contract import Gate
-from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
 from git_lot.rules.trees import Tree
 from git_lot.runners import python
 from git_lot.runners.journal import read_journals
 from git_lot.runners.launch import INJECTED, Launch
-from git_lot.runners.manifests import is_directory, is_file, join, text, upwards
-from git_lot.runners.protecting import files_among, is_named_for_tests
+from git_lot.runners.manifests import is_file, join, text, upwards
 from git_lot.runners.runner import Call, Runner
+
+# Narrower than unittest's `test*.py`, which also takes in `testing.py` and `testcases.py`.
+TEST_NAMES = ("test_*.py", "test.py", "tests.py", "tests_*.py", "test[A-Z]*.py")
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
@@ -39,30 +40,20 @@ def recognises(call: Call) -> bool:
 
 
 def protect(tree: Tree, call: Call) -> Protection:
-    named = [word for word in call.args if is_named_for_tests(word)]
-    starts = [join(call.cwd, word) for word in [*call.values("-s", "--start-directory"), *named]]
-    places = [place for place in starts if is_directory(tree, place)]
-    # Narrower than unittest's `test*.py`, which also takes in `testing.py` and `testcases.py`.
-    globs = call.values("-p", "--pattern") or [
-        "test_*.py",
-        "test.py",
-        "tests.py",
-        "tests_*.py",
-        "test[A-Z]*.py",
-    ]
-    globs = [glob for glob in globs if "test" in glob.lower()]
-    modules = [f"{word.removesuffix('.py').replace('.', '/')}.py" for word in named]
-    tests = (
-        *(pattern for place in places or [call.cwd] for pattern in below(place, globs)),
-        *files_among(tree, call.cwd, modules),
-    )
-    harness = (*python.helpers(call.cwd, tests), *python.shadows(tree, call.cwd, "unittest"))
-    return Protection(tests, python.fixtures(call.cwd, places), harness)
+    modules = ("unittest",) if call.program == "unittest" else ("unittest", "django")
+    harness = (*python.helpers(call.cwd, TEST_NAMES), *python.shadows(tree, call.cwd, *modules))
+    return Protection(python.usual_tests(tree, call.cwd, TEST_NAMES), python.fixtures(tree, call), harness)
 
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     python.instrument_python(launch, calls)
     launch.add_python_module(INJECTED / "git_lot_unittest.py", at_startup=True)
+
+
+def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
+    from git_lot.runners.python_failing_tests import for_unittest
+
+    return for_unittest(content, word) if path.endswith(".py") else None
 
 
 RUNNER = Runner(
@@ -72,4 +63,7 @@ RUNNER = Runner(
     partial(read_journals, "unittest"),
     detect,
     marks=("unittest.main(", "TextTestRunner("),
+    observe=python.observe,
+    tests_in_code=python.TESTS_IN_CODE,
+    with_failing_tests=with_failing_tests,
 )

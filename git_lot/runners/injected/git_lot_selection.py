@@ -1,0 +1,45 @@
+"""The tests that a short run is asked for."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from git_lot_modules import HERE, ROOTS  # type: ignore[import-not-found]
+
+with open(os.path.join(HERE, "only.json"), "rb") as _file:
+    # The names asked for in each file, from the root. No names stand for all, and no files for a whole run.
+    ONLY: dict[str, list[str]] = json.load(_file)
+
+
+def from_root(path: object) -> str:
+    absolute = os.path.abspath(str(path))
+    return next((absolute[len(root) :] for root in ROOTS if f"{absolute}/".startswith(root)), absolute)
+
+
+def leads_to_selection(path: object) -> bool:
+    """Whether this is a selected file, or a directory above one."""
+    place = from_root(path)
+    return not place or place in ONLY or any(file.startswith(f"{place}/") for file in ONLY)
+
+
+def _is_word_of(name: str, text: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
+
+
+def _names_tests(name: str, file: str, tests: list[str]) -> bool:
+    matching = [test for test in tests if name in test]
+    if any(_is_word_of(name, test.partition("[")[0]) for test in matching):
+        return True
+    # A helper called `check` may be used by more tests than `test_check`.
+    with open(ROOTS[0] + file, encoding="utf-8", errors="replace") as source:
+        return bool(matching) and not _is_word_of(name, source.read())
+
+
+def chosen(file: str, tests: list[str]) -> set[str]:
+    """Those to run, of the names of all the tests in a selected file."""
+    names = ONLY[file]
+    if not names or not all(_names_tests(name, file, tests) for name in names):
+        return set(tests)
+    return {test for test in tests if any(name in test for name in names)}
