@@ -79,6 +79,32 @@ class _Reader:
         self.doubts: list[str] = []
         self.saw_tap = False
         self.last: _Point | None = None
+        self.yaml_indent: int | None = None  # of the last point's YAML block, while that is open
+
+    def take_yaml(self, indent: int, words: str) -> bool:
+        """Whether the line belongs to the last point's YAML block."""
+        if self.last is None:
+            return False
+        if self.yaml_indent is None or (words and indent < self.yaml_indent):
+            self.yaml_indent = indent if words == "---" and indent else None
+            return self.yaml_indent is not None
+        if words == "..." and indent == self.yaml_indent:
+            self.yaml_indent = None
+        else:
+            self.last.notes.append(words)
+        return True
+
+    def take_line(self, indent: int, words: str) -> None:
+        if words.lower().startswith("bail out!"):
+            self.doubts.append(words)
+        elif indent % 4:
+            return
+        elif found := re.match(POINT, words):
+            self.point(indent, bool(found[1]), found[2], found[3] or "")
+        elif found := re.match(r"1\.\.(\d{1,9})\s*(#|$)", words):
+            self.plan(indent, int(found[1]))
+        elif words.startswith("#") and self.last and self.last.outcome in BAD:
+            self.last.notes.append(words.lstrip("# "))
 
     def _check_plan(self, level: _Level) -> None:
         if level.planned is None and level.counted:
@@ -116,9 +142,13 @@ class _Reader:
             self.doubts.append(f"TAP test {number} came where {level.counted} was due")
         title, *directive = re.split(r"(?i)(?<!\\)#\s*(skip|todo|time=)", description, maxsplit=1)
         word = directive[0].lower() if directive else ""
-        outcome = Outcome.FAILED if failed else Outcome.SKIPPED if word == "skip" else Outcome.PASSED
-        title = title.strip() or "unnamed"
-        self.last = _Point(title, Outcome.TODO if word == "todo" else outcome, subtests)
+        if word == "todo":
+            outcome = Outcome.TODO
+        elif failed:
+            outcome = Outcome.FAILED
+        else:
+            outcome = Outcome.SKIPPED if word == "skip" else Outcome.PASSED
+        self.last = _Point(title.strip() or "unnamed", outcome, subtests)
         level.points.append(self.last)
 
     def finish(self) -> list[_Point]:
@@ -129,48 +159,40 @@ class _Reader:
         return self.levels[0].points + orphans
 
 
+def _outcome(point: _Point, notes: str, subtests: Report) -> Outcome:
+    """The point's outcome, corrected by what its notes and subtests show."""
+    if point.outcome is Outcome.FAILED and re.search(CRASH, notes) and "subtestsFailed" not in notes:
+        return Outcome.ERRORED
+    if point.outcome is Outcome.PASSED and {case.outcome for case in subtests.cases} == {Outcome.SKIPPED}:
+        return Outcome.SKIPPED
+    return point.outcome
+
+
 def _report(point: _Point, prefix: str) -> Report:
-    name, outcome, notes = prefix + point.title, point.outcome, "\n".join(point.notes)
-    if "duration_ms" in notes and not point.subtests and (stand_in := file_as_test(name, outcome, notes)):
-        return stand_in
-    if outcome is Outcome.FAILED and re.search(THROWN, notes):
+    name, notes = prefix + point.title, "\n".join(point.notes)
+    if "duration_ms" in notes and not point.subtests:
+        stand_in = file_as_test(name, point.outcome, notes)
+        if stand_in:
+            return stand_in
+    if point.outcome is Outcome.FAILED and re.search(THROWN, notes):
         return Report(errors=(name,))
     inner = merged(_report(subtest, f"{name} > ") for subtest in point.subtests)
-    if outcome is Outcome.FAILED and re.search(CRASH, notes) and "subtestsFailed" not in notes:
-        outcome = Outcome.ERRORED
-    elif outcome is Outcome.PASSED and {case.outcome for case in inner.cases} == {Outcome.SKIPPED}:
-        outcome = Outcome.SKIPPED
-    elif outcome is Outcome.TODO:
+    outcome = _outcome(point, notes, inner)
+    if outcome is Outcome.TODO:
         inner = replace(inner, cases=tuple(replace(case, outcome=Outcome.TODO) for case in inner.cases))
-    if "type: 'suite'" in point.notes and point.outcome is not Outcome.SKIPPED:
-        return merged([inner, Report(errors=(f"{name}: {notes}",) * (outcome is Outcome.ERRORED))])
-    return merged([inner, Report((Case(name, outcome, detail=notes * (outcome in BAD)),))])
+    if "type: 'suite'" not in point.notes or point.outcome is Outcome.SKIPPED:
+        return merged([inner, Report((Case(name, outcome, detail=notes if outcome in BAD else ""),))])
+    if outcome is Outcome.ERRORED:
+        return merged([inner, Report(errors=(f"{name}: {notes}",))])
+    return inner
 
 
 def parse(data: bytes) -> Report:
-    reader, yaml_indent = _Reader(), None
+    reader = _Reader()
     for line in lines_of(data):
-        words = line.strip()
-        indent = len(line) - len(line.lstrip(" "))
-        if yaml_indent is not None and reader.last and (indent >= yaml_indent or not words):
-            if words == "..." and indent == yaml_indent:
-                yaml_indent = None
-            else:
-                reader.last.notes.append(words)
-            continue
-        yaml_indent = None
-        if words == "---" and indent and reader.last:
-            yaml_indent = indent
-        elif words.lower().startswith("bail out!"):
-            reader.doubts.append(words)
-        elif indent % 4:
-            continue
-        elif found := re.match(POINT, words):
-            reader.point(indent, bool(found[1]), found[2], found[3] or "")
-        elif found := re.match(r"1\.\.(\d{1,9})\s*(#|$)", words):
-            reader.plan(indent, int(found[1]))
-        elif words.startswith("#") and reader.last and reader.last.outcome in BAD:
-            reader.last.notes.append(words.lstrip("# "))
+        words, indent = line.strip(), len(line) - len(line.lstrip(" "))
+        if not reader.take_yaml(indent, words):
+            reader.take_line(indent, words)
     if not reader.saw_tap:
         return Report(incomplete=reader.doubts[0] if reader.doubts else NO_TAP)
     reports = [_report(point, "") for point in reader.finish()]
