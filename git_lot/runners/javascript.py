@@ -3,20 +3,21 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, convert
 
-from git_lot.rules.patterns import below, literal
+from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
 from git_lot.rules.reports import Case, Outcome, Report, Unloaded
 from git_lot.rules.trees import Tree
+from git_lot.runners.javascript_source import titles_to_run
 from git_lot.runners.journal import parse_journal
 from git_lot.runners.launch import INJECTED, Launch
-from git_lot.runners.manifests import join, setting, text, upwards
-from git_lot.runners.protecting import around, files_among, is_code, is_named_for_tests, manifest_keys
+from git_lot.runners.protecting import around, files_among, is_named_for_tests, manifest_keys
+from git_lot.runners.recordings import source
 from git_lot.runners.results import in_repository, merged, read_bounded, without_colour
 from git_lot.runners.runner import Call
 
@@ -31,8 +32,7 @@ FIXTURES = (
     "*.snap",
     "*.snapshot",
 )
-SETUP_OPTIONS = ("--require", "-r", "--import", "--loader", "--file", "--config", "-c")
-SETUP_KEYS = r"setupFiles\w*|global(?:Setup|Teardown)|test(?:Environment|Runner|Sequencer)|require|file"
+SHARED_SCRIPTS = ("preload.cjs", "imports.cjs", "modules.cjs", "selection.cjs", "vitest.reporter.mjs")
 OUTCOMES = {"passed": Outcome.PASSED, "todo": Outcome.TODO, "skipped": Outcome.SKIPPED}
 
 
@@ -40,13 +40,16 @@ def scripts(*stems: str) -> tuple[str, ...]:
     return tuple(f"{stem}.{extension}" for stem in stems for extension in EXTENSIONS)
 
 
-def _setup_files(tree: Tree, directory: str, config: str) -> Iterable[str]:
-    """The files that a config names to be run before the tests. It is a program, so this reads its text."""
-    for value in re.findall(rf"""\b(?:{SETUP_KEYS})["']?\s*:\s*(\[[^\]]*\]|[^\n]*)""", config):
-        for name in re.findall(r"""["'`](?:<rootDir>/)?([^"'`]+)["'`]""", value):
-            yield from files_among(
-                tree, directory, [name + end for end in ("", ".js", ".ts") if not is_code(name)]
-            )
+def _default_or_named_tests(tree: Tree, call: Call, defaults: tuple[str, ...]) -> tuple[str, ...]:
+    preloaded = call.values("--require", "-r", "--import", "--loader", "--file", "--config", "-c")
+    named = [
+        word for word in call.args if word[:1] != "-" and word not in preloaded and is_named_for_tests(word)
+    ]
+    globs = [
+        f"/{word.removeprefix('./')}" for word in named if "*" in word and not re.search(r"\\|\.\.|\[", word)
+    ]
+    usual = scripts("*.test", "*.spec", "**/__tests__/**/*")
+    return (*below(call.cwd, (*usual, *(globs if named else defaults))), *files_among(tree, call.cwd, named))
 
 
 def protection(
@@ -56,33 +59,27 @@ def protection(
 
     `tests` are further patterns that it collects when the command names no tests.
     """
-    given = call.values(*SETUP_OPTIONS)
-    harness = [
-        *around(call.cwd, tuple(f"{start}*" for start in configs)),
-        *below(call.cwd, ("__mocks__/",)),
-        *files_among(tree, call.cwd, [path for path in given if not is_code(path)]),
-    ]
-    for at in upwards(call.cwd):
-        names = [name for name in tree.listing(at) if name.startswith(configs)]
-        for name in names + (call.values("--config", "-c") if at == call.cwd else []):
-            harness += _setup_files(tree, at, text(tree, join(at, name)))
-        harness += _setup_files(tree, at, json.dumps(setting(tree, join(at, "package.json"), key), indent=0))
-    named = [word for word in call.args if word[:1] != "-" and word not in given and is_named_for_tests(word)]
-    globs = [
-        f"/{word.removeprefix('./')}" for word in named if "*" in word and not re.search(r"\\|\.\.|\[", word)
-    ]
+    given = call.values("--config", "-c")
     return Protection(
-        tests=(
-            *below(
-                call.cwd,
-                (*scripts("*.test", "*.spec", "**/__tests__/**/*"), *(() if named else tests), *globs),
-            ),
-            *files_among(tree, call.cwd, named),
-        ),
+        tests=_default_or_named_tests(tree, call, tests),
         fixtures=below(call.cwd, FIXTURES),
-        harness=tuple(pattern for pattern in harness if pattern != literal(join(call.cwd, "package.json"))),
+        harness=(
+            *around(call.cwd, tuple(f"{start}*" for start in configs)),
+            *below(call.cwd, ("__mocks__/",)),
+            *files_among(tree, call.cwd, [path for path in given if not path.endswith("package.json")]),
+        ),
         partial=(manifest_keys("package.json", around(call.cwd, ("package.json",)), (key,)),) if key else (),
     )
+
+
+def _titles_by_file(launch: Launch) -> dict[str, list[str]]:
+    """The selection as injected/selection.cjs takes it."""
+    titles: dict[str, list[str]] = {}
+    for file in {selection.file for selection in launch.only}:
+        lists = [selection.names for selection in launch.only if selection.file == file]
+        names = [name for names in lists for name in names] if all(lists) else []
+        titles[f"{launch.roots[-1]}/{file}"] = titles_to_run(source(launch, file), names)
+    return titles
 
 
 def add_hook(runner: str, launch: Launch, calls: Sequence[Call]) -> None:
@@ -91,7 +88,10 @@ def add_hook(runner: str, launch: Launch, calls: Sequence[Call]) -> None:
     if not directory.exists():
         directory.mkdir()
         (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
-        (directory / "preload.cjs").write_bytes((INJECTED / "preload.cjs").read_bytes())
+        for name in SHARED_SCRIPTS:
+            (directory / name).write_bytes((INJECTED / name).read_bytes())
+        if launch.only:
+            (directory / "selection.json").write_text(json.dumps(_titles_by_file(launch)))
         launch.prepend(
             "NODE_OPTIONS", f"--require {json.dumps(str(directory / 'preload.cjs'), ensure_ascii=False)}", " "
         )

@@ -1,9 +1,10 @@
 // Listens to node:test inside each test file's own process. A reporter gets its events later and in
 // another process, so it takes `process.exit(0)` for success and loses the failures just before it.
 "use strict";
+const fs = require("fs");
 const path = require("path");
 const { Readable } = require("stream");
-const { claim } = require("./preload.cjs");
+const { claim, journalAt, resultStem, selection } = require("./preload.cjs");
 
 const isTestFile = Boolean(process.env.NODE_TEST_CONTEXT);
 const [, script = ""] = process.argv;
@@ -17,7 +18,12 @@ let drained = false;
 let failed = false;
 
 function begin() {
-  ({ write } = claim("node"));
+  const modules = require("./modules.cjs");
+  if (isTestFile) modules.join();
+  else modules.begin("node");
+  modules.note("tests", script);
+  modules.configured();
+  modules.watchBabel();
   process.on("beforeExit", () => (drained = true));
   process.on("exit", (code) => {
     if (unfinished > 0 || !(drained || declared)) write("incomplete", `'${script}' exited before its tests ended`);
@@ -25,6 +31,38 @@ function begin() {
     if (code && !declared) write("unloaded", script);
     write("end");
   });
+  ({ write } = claim("node"));
+}
+
+function selectFile(options) {
+  const file = path.resolve(options.cwd ?? "", options.args.at(-1));
+  const pattern = selection.patternFor(file);
+  if (!selection.has(file) && fs.existsSync(file)) {
+    Object.assign(options, { file: "/bin/sh", args: ["sh", "-c", ":"] });
+  } else if (pattern && !options.args.some((word) => word.startsWith("--test-name-pattern"))) {
+    options.args.splice(1, 0, `--test-name-pattern=${pattern}`);
+  }
+}
+
+// `node --test` and `run()` start one process for each test file.
+function watchTestFiles() {
+  const { prototype } = require("child_process").ChildProcess;
+  const { spawn } = prototype;
+  let isFirst = true;
+  prototype.spawn = function (options) {
+    const startsFile = !process.env.GIT_LOT_INSIDE && options.envPairs?.some((pair) => pair.startsWith("NODE_TEST_CONTEXT="));
+    if (!startsFile) return spawn.call(this, options);
+    if (isFirst && selection) {
+      selection.exitWithZero();
+      journalAt(`${resultStem("node")}.journal`)("end"); // there may be no other
+    } else if (isFirst) {
+      require("./modules.cjs").begin("node");
+    }
+    isFirst = false;
+    if (selection) selectFile(options);
+    else options.envPairs.push(`GIT_LOT_MODULES=${process.env.GIT_LOT_MODULES}`);
+    return spawn.call(this, options);
+  };
 }
 
 function outcomeOf({ skip, todo, expectFailure, details: { error } }, subtests) {
@@ -60,6 +98,8 @@ function hear(type, data) {
     begin();
   }
   if (type === "test:enqueue") {
+    // Without isolation, one process holds all the files.
+    if (process.execArgv.includes("--test")) require("./modules.cjs").note("tests", data.file);
     unfinished++;
     declared = true;
   } else if (type === "test:start") titles[data.nesting] = data.name;
@@ -76,3 +116,4 @@ Readable.prototype.emit = function (type, data) {
 };
 
 if (isTestFile) begin();
+else watchTestFiles();

@@ -5,6 +5,9 @@ const path = require("path");
 
 const scratch = path.dirname(__dirname);
 const shims = path.join(scratch, "shims", "node");
+const root = fs.readFileSync(path.join(__dirname, "root"), "utf8");
+// Undefined unless only some tests are to run.
+const selection = fs.existsSync(path.join(__dirname, "selection.json")) ? require("./selection.cjs") : undefined;
 // Kept from the start, since tests replace them.
 const { openSync, writeSync } = fs;
 const { stringify } = JSON;
@@ -14,9 +17,14 @@ function journalAt(file) {
   return (...event) => writeSync(descriptor, stringify(event) + "\n");
 }
 
+function resultStem(runner) {
+  return path.join(scratch, "results", `${runner}-${process.pid}-${process.hrtime.bigint()}`);
+}
+
 // Starts a run's journal, and keeps the processes that its tests start out of the results.
 function claim(runner) {
-  const stem = path.join(scratch, "results", `${runner}-${process.pid}-${process.hrtime.bigint()}`);
+  const stem = resultStem(runner);
+  selection?.exitWithZero();
   process.env.GIT_LOT_INSIDE = "1";
   process.env.PATH = (process.env.PATH || "").split(`${shims}:`).join("");
   process.env.NODE_OPTIONS = (process.env.NODE_OPTIONS || "").replace(/--require "[^"]*\/node\/preload\.cjs" ?/, "");
@@ -48,7 +56,6 @@ function namesIn(directory) {
 // Runners search upwards for their config, past the repository's root.
 function refuseOutsideConfig(write, names) {
   if (process.argv.some((word) => /^(-c|--config|--no-config)(=|$)/.test(word))) return;
-  const root = fs.readFileSync(path.join(__dirname, "root"), "utf8");
   for (let at = process.cwd(); at !== path.dirname(at); at = path.dirname(at)) {
     const found = namesIn(at).find((name) => names.test(name));
     if (!found) continue;
@@ -73,11 +80,13 @@ function keepShimFirst() {
   process.env.PATH = `${shims}:${process.env.PATH}`;
 }
 
-module.exports = { addArguments, claim, isProgram, journalAt, refuseOutsideConfig };
+module.exports = { addArguments, claim, isProgram, journalAt, refuseOutsideConfig, resultStem, root, selection };
 
 if (!process.env.GIT_LOT_INSIDE && require("worker_threads").isMainThread) {
   for (const name of fs.readdirSync(__dirname)) {
     if (name.endsWith(".hook.cjs")) require(`./${name}`);
   }
+  // A few tests meet no coverage threshold.
+  if (selection && isProgram(/\/(c8|nyc)\/bin\/\w+\.js$/)) selection.exitWithZero();
   if (!process.env.GIT_LOT_INSIDE) keepShimFirst();
 }

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
-from git_lot.rules.reports import BAD, Case, Outcome, Report
+from git_lot.rules.reports import BAD, Case, Footprint, Outcome, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import join
+from git_lot.runners.module_graph import named_test_files
 from git_lot.runners.protecting import USUAL_TEST_DIRECTORIES
 from git_lot.runners.results import file_as_test, fresh_reports, in_repository, read_bounded, remove_reports
 from git_lot.runners.runner import Call, Runner
@@ -140,4 +141,13 @@ def read(launch: Launch, log: Path) -> list[Report]:
     return [parse(read_bounded(path), launch) for path in fresh_reports(launch)]
 
 
-RUNNER = Runner(lambda call: False, protect, lambda launch, calls: remove_reports(launch), read)
+def observe(launch: Launch) -> Footprint:
+    cases = [case for path in fresh_reports(launch) for case in parse(read_bounded(path), launch).cases]
+    # Some tools give the file as the class name.
+    files = {case.file or join(launch.gate.cwd, case.id.partition("::")[0]) for case in cases}
+    return Footprint(tests=named_test_files(launch, files))
+
+
+RUNNER = Runner(
+    lambda call: False, protect, lambda launch, calls: remove_reports(launch), read, observe=observe
+)

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from git_lot.runners import javascript
+from git_lot.runners import javascript, module_graph
+from git_lot.runners.javascript_source import with_failing_tests
 from git_lot.runners.journal import read_journals
 from git_lot.runners.runner import Call, Runner
 
@@ -18,4 +19,6 @@ RUNNER = Runner(
     ),
     partial(javascript.add_hook, "mocha"),
     partial(read_journals, "mocha"),
+    observe=partial(module_graph.observe, "mocha"),
+    with_failing_tests=partial(with_failing_tests, assertions="assert"),
 )

@@ -4,7 +4,8 @@ from functools import partial
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.trees import Tree
-from git_lot.runners import javascript
+from git_lot.runners import javascript, module_graph
+from git_lot.runners.javascript_source import with_failing_tests
 from git_lot.runners.journal import read_journals
 from git_lot.runners.manifests import content, join
 from git_lot.runners.protecting import is_named_for_tests
@@ -33,4 +34,6 @@ RUNNER = Runner(
     partial(read_journals, "node"),
     detect,
     marks=('"node:test"', "'node:test'"),
+    observe=partial(module_graph.observe, "node"),
+    with_failing_tests=partial(with_failing_tests, module="node:test", assertions="node:assert"),
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
 from git_lot.rules.reports import BAD, Case, Outcome, Report
 from git_lot.rules.trees import Tree
-from git_lot.runners import javascript
+from git_lot.runners import javascript, module_graph
 from git_lot.runners.launch import Launch
 from git_lot.runners.protecting import USUAL_TEST_DIRECTORIES
 from git_lot.runners.results import (
@@ -51,7 +52,7 @@ def protect(tree: Tree, call: Call) -> Protection:
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     remove_reports(launch)
-    if any(call.program == "ava" for call in calls):
+    if any(call.program in ("ava", "tape") for call in calls):
         javascript.add_hook("tap", launch, calls)
     if any(call.program == "tap" for call in calls):
         launch.env["TAP_REPORTER"] = "tap"
@@ -203,4 +204,4 @@ def read(launch: Launch, log: Path) -> list[Report]:
     return [parse(read_bounded(path)) for path in (fresh_reports(launch) if launch.gate.report else [log])]
 
 
-RUNNER = Runner(recognises, protect, instrument, read)
+RUNNER = Runner(recognises, protect, instrument, read, observe=partial(module_graph.observe, "tap"))

@@ -1,0 +1,84 @@
+// Which files a script imports. Node 18 and 20 tell that of an ES module only to a costly loader thread,
+// so this reads the script's text.
+"use strict";
+const { readFileSync, realpathSync, statSync } = require("fs");
+const { createRequire, isBuiltin } = require("module");
+const path = require("path");
+const { fileURLToPath } = require("url");
+
+const SCRIPT = /\.([cm]?[jt]s|[jt]sx|vue|svelte|coffee)$/;
+const ENDINGS = [".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".json"];
+const IMPORT = /\b(?:from|import|require|(?:require|import)Actual|register)\s*\(?\s*(?:new URL\()?["'`]([^"'`\n]+)["'`]/g;
+// Also what a script may start, or load in a way of its own.
+const MENTION = new RegExp(`${IMPORT.source}|["'\`](\\.\\.?/[^"'\`\\n]*|[\\w/.-]+\\.[cm]?[jt]sx?)["'\`]`, "g");
+
+// Gives undefined for what is absent or unreadable.
+function attempt(action, ...args) {
+  try {
+    return action(...args);
+  } catch {
+    return undefined;
+  }
+}
+
+const isFile = (file) => Boolean(attempt(statSync, file, { throwIfNoEntry: false })?.isFile());
+const textOf = (file) => attempt(readFileSync, file, "utf8") ?? "";
+const manifestOf = (file) => attempt(JSON.parse, textOf(file).trim()) ?? {};
+
+// Every string in a value, however deeply it lies.
+function stringsIn(value) {
+  if (typeof value === "string") return [value];
+  return value && typeof value === "object" ? Object.values(value).flatMap(stringsIn) : [];
+}
+
+function nearest(directory, name) {
+  const file = path.join(directory, name);
+  if (isFile(file)) return file;
+  return directory === path.dirname(directory) ? undefined : nearest(path.dirname(directory), name);
+}
+
+// The file that a path stands for, by node's rules and those of TypeScript and bundlers.
+function completed(stem) {
+  const typed = stem.replace(/\.([cm]?)js(x?)$/, ".$1ts$2");
+  const endings = [...ENDINGS, ...ENDINGS.map((ending) => `/index${ending}`)];
+  const found = [stem, typed, ...endings.map((ending) => stem + ending)].find(isFile);
+  return found && realpathSync.native(found);
+}
+
+// The files by which others use the package with this package.json.
+function publicFiles(manifest) {
+  const { name, main, module, source, browser, bin, exports, files } = manifestOf(manifest);
+  const usual = ["index", "src/index", /preset/.test(name) && "jest-preset"];
+  const names = stringsIn([main, module, source, browser, bin, exports, files, usual]);
+  return names.map((word) => completed(path.resolve(path.dirname(manifest), word))).filter(Boolean);
+}
+
+function resolveAnew(directory, specifier) {
+  if (specifier.startsWith("file:")) return attempt(fileURLToPath, specifier);
+  if (isBuiltin(specifier)) return undefined;
+  const file = /^[./]/.test(specifier) && completed(path.resolve(directory, specifier));
+  const found = file || attempt(createRequire(path.join(directory, "_")).resolve, specifier);
+  if (found || !/^[@\w]/.test(specifier)) return found;
+  // `require` can't resolve a package that exports for `import` alone.
+  const manifest = nearest(directory, `node_modules/${specifier}/package.json`);
+  return manifest && publicFiles(manifest)[0];
+}
+
+const resolved = new Map();
+function resolve(directory, specifier) {
+  const key = `${directory}\0${specifier}`;
+  if (!resolved.has(key)) resolved.set(key, resolveAnew(directory, specifier));
+  return resolved.get(key);
+}
+
+function specifiersIn(file, text, withMentions) {
+  if (/\.jsonc?$/.test(file)) {
+    const [, bases = ""] = /"extends"\s*:\s*(\[[^\]]*\]|"[^"]*")/.exec(text) ?? [];
+    return stringsIn(attempt(JSON.parse, bases));
+  }
+  if (!SCRIPT.test(file) && !text.startsWith("#!")) return [];
+  const code = text.replace(/^\s*(\/\/|\/?\*).*/gm, "");
+  return [...code.matchAll(withMentions ? MENTION : IMPORT)].map((found) => found[1] ?? found[2]);
+}
+
+module.exports = { attempt, completed, isFile, manifestOf, nearest, publicFiles, resolve, specifiersIn, stringsIn, textOf };

@@ -1,0 +1,217 @@
+// Lists the tree's files that a runner loads, as what, and their imports; module_graph.py gives the format.
+// All processes of one run append to one list, and the first of them completes it as it exits.
+"use strict";
+const fs = require("fs");
+const Module = require("module");
+const path = require("path");
+const url = require("url");
+const { journalAt, resultStem, root, selection } = require("./preload.cjs");
+const { attempt, completed, isFile, manifestOf, nearest, publicFiles, resolve, specifiersIn, textOf } = require("./imports.cjs");
+
+const NODE_FLAGS = {
+  setup: /^(-r|--require|--import|--test-global-setup)$/,
+  plugin: /^--((experimental-)?loader|test-reporter)$/,
+  config: /^--(env-file(-if-exists)?|experimental-config-file)$/,
+};
+const cwd = process.cwd();
+const { parse } = JSON;
+const written = new Set();
+const patches = [];
+let append;
+let isReadingConfig = () => false;
+
+const isInTree = (file) =>
+  typeof file === "string" && file.startsWith(`${root}/`) && !file.includes("/node_modules/", root.length);
+
+function write(...fact) {
+  const key = fact.join("\0");
+  if (!append || written.has(key)) return;
+  written.add(key);
+  append(...fact);
+}
+
+// Each name is a path from `directory`, or a module's name. Any other value is passed over.
+function note(kind, names, directory = cwd) {
+  for (const name of append ? [names].flat() : []) {
+    if (typeof name !== "string" || !name) continue;
+    const given = path.resolve(directory, name);
+    const file = isFile(given) ? given : (completed(given) ?? resolve(directory, name));
+    if (isInTree(file)) write(kind, file);
+  }
+}
+
+function noteImport(importer, file) {
+  if (isInTree(importer) && isInTree(file)) write("import", importer, file);
+}
+
+function noteNodeFlags() {
+  const options = (process.env.NODE_OPTIONS ?? "").match(/(?:"[^"]*"|\S)+/g) ?? [];
+  const words = [...process.execArgv, ...options.map((word) => word.replaceAll('"', ""))];
+  words.forEach((word, at) => {
+    const [flag, ...value] = word.split("=");
+    const kind = Object.keys(NODE_FLAGS).find((each) => NODE_FLAGS[each].test(flag));
+    if (kind) note(kind, value.length ? value.join("=") : words[at + 1]);
+  });
+}
+
+// `patch` is given the exports of each CommonJS module whose path matches, and may return others.
+function onLoad(pattern, patch) {
+  if (patches.push({ pattern, patch }) > 1) return;
+  const { load } = Module.prototype;
+  Module.prototype.load = function (file) {
+    if (isReadingConfig()) note("plugin", file);
+    const result = load.apply(this, arguments);
+    for (const each of patches) {
+      if (each.pattern.test(file)) this.exports = each.patch(this.exports) ?? this.exports;
+    }
+    return result;
+  };
+}
+
+// Notes each file that is read, required or imported while `isDue()`, until the returned function is called.
+function watchConfig(isDue = () => true) {
+  isReadingConfig = isDue;
+  // A CommonJS tool turns a path into a URL in order to import it.
+  const undo = [[fs, "readFileSync"], [url, "pathToFileURL"]].map(([holder, name]) => {
+    const original = holder[name];
+    const watched = function (file) {
+      if (isReadingConfig() && typeof file === "string" && isFile(file)) note("plugin", file);
+      return original.apply(this, arguments);
+    };
+    holder[name] = watched;
+    return () => holder[name] === watched && (holder[name] = original);
+  });
+  return () => {
+    isReadingConfig = () => false;
+    for (const restore of undo) restore();
+  };
+}
+
+function watchBabel() {
+  onLoad(/\/@babel\/core\/lib\/config\/config-chain\.js$/, (babel) => {
+    const { buildRootChain } = babel;
+    if (!buildRootChain) return;
+    babel.buildRootChain = function* (...args) {
+      const chain = yield* buildRootChain(...args);
+      if (chain?.files) {
+        note("config", [...chain.files]);
+        note("plugin", [...chain.plugins, ...chain.presets].map((item) => item.file?.resolved));
+      }
+      return chain;
+    };
+  });
+}
+
+// Has the runner's own further processes, whose script `isOwn` accepts, run this hook too.
+function followInto(isOwn, hook) {
+  const { prototype } = require("child_process").ChildProcess;
+  const { spawn } = prototype;
+  prototype.spawn = function (options) {
+    if (options.file === process.execPath && options.args.some(isOwn)) options.args.splice(1, 0, `--require=${hook}`);
+    return spawn.call(this, options);
+  };
+}
+
+// Whether `followInto` brought the hook here. If so, the processes that tests fork won't inherit it.
+function wasFollowed(hook) {
+  if (process.execArgv[0] !== `--require=${hook}`) return false;
+  process.execArgv.shift();
+  return true;
+}
+
+class Walk {
+  // `mapped(specifier)` gives [target, whether the config spells it out] if an alias applies.
+  // `resolveOther(importer, specifier)` is the runner's own resolution.
+  constructor({ mapped = () => undefined, resolveOther = () => undefined }) {
+    Object.assign(this, { mapped, resolveOther });
+    this.seen = new Set();
+    this.importedByName = new Set();
+    this.replacements = new Set();
+  }
+
+  target(importer, specifier) {
+    const directory = path.dirname(importer);
+    const plain = resolve(directory, specifier);
+    const [alias, isSpelledOut] = this.mapped(specifier) ?? [];
+    const file = alias && resolve(directory, alias);
+    if (!file || file === plain) {
+      this.importedByName.add(plain);
+      return plain ?? attempt(this.resolveOther, importer, specifier);
+    }
+    if (isSpelledOut && isInTree(file)) {
+      // An alias from a package's own name to its source replaces nothing.
+      const { name } = manifestOf(nearest(path.dirname(file), "package.json"));
+      const isOwnName = `${specifier}/`.startsWith(`${name}/`);
+      write("alias", file);
+      if ((plain || Module.isBuiltin(specifier)) && !isOwnName) this.replacements.add(file);
+    }
+    return file;
+  }
+
+  from(files, withMentions) {
+    const pending = [...files];
+    const starts = new Set(withMentions ? files : []);
+    for (const file of pending) {
+      if (this.seen.has(file) || !isInTree(file)) continue;
+      this.seen.add(file);
+      const text = textOf(file);
+      const [, environment] = /@(?:jest|vitest)-environment\s+(\S+)/.exec(text) ?? [];
+      const imported = specifiersIn(file, text, starts.has(file)).map((specifier) => this.target(file, specifier));
+      if (environment?.includes("/")) {
+        const own = resolve(path.dirname(file), environment) ?? resolve(cwd, environment);
+        note("plugin", own);
+        pending.push(own);
+      }
+      // These include what a computed name led to.
+      const required = Module._cache[file]?.children?.map((child) => child.filename) ?? [];
+      for (const other of [...imported, ...required]) noteImport(file, other);
+      pending.push(...imported, ...required);
+    }
+  }
+}
+
+function complete(list, resolution) {
+  const facts = () => textOf(list).split("\n").slice(0, -1).map((line) => parse(line));
+  const filesOf = (kinds) => facts().filter(([kind]) => kinds.test(kind)).map((fact) => fact.at(-1));
+  if (!filesOf(/^configured$/).length) return;
+  const tests = filesOf(/^(tests|code_with_tests)$/);
+  const beside = (files, name) => [...new Set(files.map(path.dirname))].map((at) => nearest(at, name));
+  // Compilers in native code read these unseen.
+  note("config", beside(tests.filter((file) => /\.[cm]?tsx?$/.test(file)), "tsconfig.json"));
+  note("config", beside(tests, ".swcrc"));
+  const walk = new Walk(resolution);
+  const harness = filesOf(/^(config|plugin|setup)$/);
+  const isPlain = (file) => /\.(jsonc?|ya?ml)$/.test(file);
+  // The graph serves to tell code from harness and tests. A small run would feel its cost.
+  if (resolution.mapped || !harness.every(isPlain) || !tests.every((file) => /\b(tests?|spec)\b/.test(file.slice(root.length)))) {
+    const entries = [...new Set(beside(tests, "package.json"))].filter(isInTree).flatMap(publicFiles);
+    note("public", entries);
+    walk.from([...tests, ...entries], true);
+  }
+  walk.from([...harness, ...filesOf(/^import$/)], false);
+  for (const file of walk.replacements) {
+    if (!walk.importedByName.has(file)) write("stand-in", file);
+  }
+  write("end");
+}
+
+// Adds to the list that `begin` started in another process. A selected run has none.
+function join() {
+  if (selection || !process.env.GIT_LOT_MODULES) return;
+  append = journalAt(process.env.GIT_LOT_MODULES);
+  noteNodeFlags();
+}
+
+// Starts a run's list. The runner's hook may fill in `resolution`, as `Walk` takes it, until the run ends.
+function begin(runner, resolution = {}) {
+  if (selection) return;
+  const list = `${resultStem(runner)}.modules`;
+  process.env.GIT_LOT_MODULES = list;
+  join();
+  process.on("exit", () => attempt(complete, list, resolution));
+}
+
+// Says that the runner got as far as choosing its tests; without this the list is incomplete.
+const configured = () => write("configured");
+
+module.exports = { begin, configured, followInto, join, note, noteImport, onLoad, wasFollowed, watchBabel, watchConfig };

@@ -1,0 +1,190 @@
+"""The footprint of a JavaScript runner: what it loaded, less the project's own code.
+
+injected/modules.cjs writes one `RUNNER-*.modules` file for each run. A line is a JSON array:
+[kind, absolute path], ["import", importer, imported], ["configured"] or ["end"]. The kinds are:
+
+    tests, code_with_tests  collected as tests
+    input     given to a runner that may not be one of tests
+    config    a config file; never code
+    plugin    loaded to configure or extend the runner; so is what it imports, unless that is code
+    setup     run before the tests; what it imports is code, unless that shows itself to be test support
+    alias     the fixed target of an alias
+    stand-in  such a target that takes the place of a module which exists
+    public    how others enter a package that has tests
+"""
+
+import json
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+
+from git_lot.rules.reports import Footprint
+from git_lot.runners.launch import Launch
+from git_lot.runners.manifests import is_inside, upwards
+from git_lot.runners.recordings import source
+from git_lot.runners.results import in_repository, read_bounded
+
+SOURCE_DIRECTORIES = {"src", "source", "lib", "bin", "app", "server", "api"}
+# A path with one of these words is there for the tests, even if they import it.
+TEST_WORDS = {
+    *("test", "tests", "testing", "spec", "specs", "e2e", "fixture", "fixtures", "jest", "vitest", "mocha"),
+    *("mock", "mocks", "stub", "stubs", "fake", "fakes"),
+}
+# These say so only of a file that neither the tests nor the code import.
+SUPPORT_WORDS = {"setup", "teardown", "support", "helper", "helpers", "matchers", "assertions", "harness"}
+USES_TEST_API = (
+    rb"""(?m)(?:from|import|require)\s*\(?\s*["'](?:vitest|chai|sinon|expect|mocha|node:test|@jest/|jest-|@testing-)"""
+    rb"|\b(?:expect\.(?:extend|add\w+)|(?:jest|vi)\.\w+)\(|^(?:before|after)(?:Each|All)?\("
+    rb"|\bmocha(?:Hooks|Global)|\bglobal(?:This)?\.(?:assert|expect)\b"
+)
+
+
+def words_in(path: str) -> set[str]:
+    """The words of a path in lower case, however they are joined: `__mocks__/fileStub.js` has four."""
+    return {word.lower() for word in re.findall(r"e2e|[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path)}
+
+
+def named_test_files(launch: Launch, paths: Iterable[str]) -> tuple[str, ...]:
+    """Those that exist and are named for tests. A report may also name code, as for a doctest."""
+    words = {"test", "tests", "spec", "specs", "e2e", "check", "checks", "bats", "feature", "t"}
+    named = {path for path in paths if words & words_in(path) and is_inside(path)}
+    return tuple(sorted(path for path in named if os.path.isfile(launch.checkout / path)))
+
+
+class _Graph:
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
+        self.files: dict[str, set[str]] = defaultdict(set)  # by kind
+        self.imports: dict[str, set[str]] = defaultdict(set)
+        self.package_of = cache(self._package_of)
+        self.in_repository = cache(partial(in_repository, launch))
+
+    def read(self, data: bytes) -> bool:
+        """Add one run's list, and say whether that is complete."""
+        has_ended = False
+        # What follows the last newline was cut off.
+        for line in data.split(b"\n")[:-1]:
+            match json.loads(line):
+                case ["import", str(importer), str(imported)]:
+                    self.imports[self.in_repository(importer)].add(self.in_repository(imported))
+                case [str(kind), str(path)]:
+                    self.files[kind].add(self.in_repository(path))
+                case ["end"]:
+                    has_ended = True
+                case ["configured"]:
+                    pass
+                case _:
+                    raise ValueError("its list of loaded files is damaged")
+        return has_ended
+
+    def _package_of(self, directory: str) -> str:
+        """The nearest package with a name; a package.json may be there only to set the module type."""
+        for at in upwards(directory):
+            if b'"name"' in source(self.launch, posixpath.join(at, "package.json")):
+                return at
+        return ""
+
+    def in_package(self, path: str) -> str:
+        return path.removeprefix(self.package_of(posixpath.dirname(path))).lstrip("/")
+
+    def is_named(self, path: str, words: set[str]) -> bool:
+        return bool(words & words_in(self.in_package(path)))
+
+    def is_in_source(self, path: str) -> bool:
+        return posixpath.dirname(self.in_package(path)).partition("/")[0] in SOURCE_DIRECTORIES
+
+    def reached(self, starts: Iterable[str], may_enter: Callable[[str], bool]) -> set[str]:
+        found = set(starts)
+        pending = list(found)
+        while pending:
+            new = set(filter(may_enter, self.imports[pending.pop()] - found))
+            found |= new
+            pending += new
+        return found
+
+    def imported_by(self, files: Iterable[str]) -> set[str]:
+        return {imported for file in files for imported in self.imports[file]}
+
+
+class _Sorter:
+    """Tells code from harness. In doubt a file is code: to put code back would replay the old code."""
+
+    def __init__(self, graph: _Graph) -> None:
+        self.graph, self.files = graph, graph.files
+        self.stand_ins = {path for path in self.files["stand-in"] if not graph.is_in_source(path)}
+        self.stand_ins -= self.files["public"]
+        self.code: set[str] = set()
+        self._add_code(self.files["public"] | self.files["code_with_tests"])
+        with_support = graph.reached(self.files["tests"], self._is_for_tests)
+        self._add_code({path for path in graph.imported_by(with_support) if not self._is_for_tests(path)})
+
+    def _add_code(self, files: set[str]) -> None:
+        self.code |= self.graph.reached(files, lambda path: not self._replaces_code(path))
+
+    def _replaces_code(self, path: str) -> bool:
+        is_mock = path in self.files["alias"] and self.graph.is_named(path, TEST_WORDS)
+        return is_mock or path in self.stand_ins
+
+    def _is_for_tests(self, path: str) -> bool:
+        """Whether a file that the tests import is their support, and not their subject."""
+        if self.graph.is_named(path, TEST_WORDS) or self.graph.in_package(path).startswith("support/"):
+            return True
+        return path in self.stand_ins or (path in self.files["setup"] and "setup" in words_in(path))
+
+    def _shows_support(self, path: str) -> bool:
+        graph = self.graph
+        if graph.is_named(path, TEST_WORDS) or "setup" in words_in(graph.in_package(path)):
+            return True
+        if graph.is_named(path, SUPPORT_WORDS) and not graph.is_in_source(path):
+            return True
+        return bool(re.search(USES_TEST_API, source(graph.launch, path)))
+
+    def _may_be_harness(self, path: str) -> bool:
+        return path not in self.code and (not self.graph.is_in_source(path) or self._shows_support(path))
+
+    def _setup_files(self) -> set[str]:
+        graph = self.graph
+        replacing = filter(self._replaces_code, self.files["alias"])
+        starts = set(filter(self._may_be_harness, {*self.files["setup"], *replacing}))
+        # A directory that holds set-up files and no code is there for them.
+        own = {posixpath.dirname(path) for path in starts if "/" in graph.in_package(path)}
+        own -= {posixpath.dirname(path) for path in self.code}
+
+        def is_support(path: str) -> bool:
+            is_beside = not graph.is_in_source(path) and not own.isdisjoint(upwards(posixpath.dirname(path)))
+            return path not in self.code and (is_beside or self._shows_support(path))
+
+        return graph.reached(starts, is_support)
+
+    def harness(self) -> set[str]:
+        graph = self.graph
+        # A config may import a set-up file, and does not make harness of the code behind that.
+        setup = self._setup_files()
+        self._add_code(graph.imported_by(setup) - setup - self.files["config"] - self.files["plugin"])
+        plugins = set(filter(self._may_be_harness, self.files["plugin"]))
+        found = graph.reached(self.files["config"] | plugins, self._may_be_harness) | (setup - self.code)
+        # Only some keys of a package.json steer a runner, and those are protected by name.
+        return {path for path in found if posixpath.basename(path) != "package.json"}
+
+    def tests(self) -> set[str]:
+        collected = self.files["tests"]
+        named = {path for path in collected | self.files["input"] if self.graph.is_named(path, TEST_WORDS)}
+        return named | (collected - self.code)
+
+
+def observe(runner: str, launch: Launch) -> Footprint:
+    if launch.only:
+        return Footprint(is_complete=False)
+    graph = _Graph(launch)
+    endings = [graph.read(read_bounded(path)) for path in launch.result_files(runner, "modules")]
+    sorter = _Sorter(graph)
+    tests = sorter.tests()
+    return Footprint(
+        tests=tuple(sorted(tests)),
+        harness=tuple(sorted(sorter.harness())),
+        code_with_tests=tuple(sorted(graph.files["code_with_tests"] - tests)),
+        is_complete=all(endings),
+    )

@@ -1,0 +1,68 @@
+"""Reading JavaScript source: which titles a pattern can pick, and Vitest's in-source tests."""
+
+import pytest
+
+from git_lot.runners.javascript_source import (
+    restore_in_source,
+    split_in_source,
+    titles_to_run,
+    with_failing_tests,
+)
+
+SOURCE = rb"""
+const pattern = /[(']/, text = `(${[1].map((n) => `{${n}`)}`;
+// it('remark', () => {});
+describe("group", () => {
+  it.only('plain', () => {});
+  test(`parent`, async (t) => { await t.test('child', () => {}); test('inner', () => {}); });
+  it.each([1])('row %s', () => {});
+  it('isn\'t', () => {});
+  it(`made ${text}`, () => {});
+});
+"""
+
+
+def test_literal_titles_are_picked_by_any_part():
+    assert titles_to_run(SOURCE, ["group", "lai", "parent"]) == ["group", "lai", "parent"]
+
+
+@pytest.mark.parametrize("name", ["remark", "child", "inner", "row %s", "isn't", "made", "pattern"])
+def test_any_other_name_runs_the_whole_file(name):
+    assert titles_to_run(SOURCE, ["plain", name]) == []
+
+
+@pytest.mark.parametrize("ending", [b"(", b")", b"`${", b"[}"])
+def test_source_with_unmatched_brackets_runs_whole(ending):
+    assert titles_to_run(SOURCE + ending, ["plain"]) == []
+
+
+CODE = b"export const add = (a, b) => a + b\n"
+BLOCK = b"if (import.meta.vitest) {\n  const { it } = import.meta.vitest\n  it('}', () => check(3))\n}"
+
+
+def test_a_replay_has_the_new_code_and_the_original_tests():
+    broken = CODE.replace(b"+", b"-")
+    restored = restore_in_source(CODE + BLOCK, BLOCK.replace(b"3", b"-1") + b"\n" + broken)
+    assert split_in_source(restored) == ([BLOCK], b"\n" + broken.rstrip())
+
+
+def test_line_endings_do_not_change_the_tests():
+    assert split_in_source((CODE + BLOCK).replace(b"\n", b"\r\n"))[0] == [BLOCK]
+
+
+@pytest.mark.parametrize("hidden", [b"/*%s*/", b"`%s`"])
+def test_tests_in_a_comment_or_string_are_none(hidden):
+    assert split_in_source(CODE + hidden % BLOCK)[0] == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [b"if (false)\n%s", b"function never() { %s }", b"%s else { mend() }", b"import.meta.vitest = null\n%s"],
+)
+def test_tests_that_cannot_be_told_from_the_code_are_refused(source):
+    with pytest.raises(ValueError):
+        split_in_source(CODE + source % BLOCK)
+
+
+def test_a_file_in_another_language_takes_no_failing_tests():
+    assert with_failing_tests("test/a.coffee", b"it 'a', ->", "word") is None
