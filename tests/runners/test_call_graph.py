@@ -137,7 +137,7 @@ JEST_CONFIG = "module.exports = {\n  setupFiles: ['<rootDir>/boot.js'],\n  roots
         (
             "jest",
             {"jest.config.js": JEST_CONFIG, "boot.js": "", "src/a.js": ""},
-            "boot.js src/a.spec.tsx src/__snapshots__/a.snap __mocks__/fs.js",
+            "src/a.spec.tsx src/__snapshots__/a.snap __mocks__/fs.js",
             "src/a.js app/test/page.js api.spec.yaml",
         ),
         (
