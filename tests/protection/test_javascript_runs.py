@@ -238,6 +238,12 @@ def test_a_runner_with_none_of_the_selection_lets_the_script_go_on(tmp_path):
     assert outcomes(report) == {"case 1": "passed", "case 2": "passed"}
 
 
+def test_node_reports_a_file_whose_first_test_a_pattern_leaves_out(tmp_path):
+    files = {"a.test.js": head_for("node") + "it('first', () => {}); it('second', () => {});"}
+    report, _ = observed_run(tmp_path, files, "node --test --test-name-pattern=second")
+    assert ran(report) == {"second": "passed"}
+
+
 OWN_TEST = "it('own', () => {}) // no line end"
 # The test files, and set-up that makes one way of asserting pass.
 SPOILED = {

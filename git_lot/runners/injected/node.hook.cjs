@@ -110,7 +110,9 @@ function hear(type, data) {
 let events;
 Readable.prototype.emit = function (type, data) {
   if (typeof type === "string" && type.startsWith("test:") && this.constructor.name === "TestsStream") {
-    if (this === (events ??= this)) hear(type, data);
+    // From node 22, tests that a pattern leaves out go to a stream of their own, to which nothing listens.
+    if (this.eventNames().length) events ??= this;
+    if (this === events) hear(type, data);
   }
   return Object.getPrototypeOf(Readable.prototype).emit.apply(this, arguments);
 };
