@@ -77,14 +77,10 @@ class Listing:
         # Most of both is the same at each end, and only what lies between is split.
         ours, theirs = self.raw, other.raw
         sizes, view = range(min(len(ours), len(theirs)) + 1), memoryview(theirs)
-        same = bisect_left(sizes, True, key=lambda n: not ours.startswith(view[:n])) - 1
-        head = ours.rindex(b"\0", 0, same)
-        same = (
-            bisect_left(
-                sizes[: len(sizes) - head], True, key=lambda n: not ours.endswith(view[len(view) - n :])
-            )
-            - 1
-        )
-        tail = len(ours) - ours.index(b"\0", len(ours) - same)
+        first_difference = bisect_left(sizes, True, key=lambda n: not ours.startswith(view[:n])) - 1
+        head = ours.rindex(b"\0", 0, first_difference)
+        sizes = sizes[: len(sizes) - head]
+        common_end = bisect_left(sizes, True, key=lambda n: not ours.endswith(view[len(view) - n :])) - 1
+        tail = len(ours) - ours.index(b"\0", len(ours) - common_end)
         middles = [set(raw[head : len(raw) - tail].split(b"\0")) for raw in (ours, theirs)]
         return {decode(record[_PATH_AT:]) for record in middles[0] ^ middles[1] if record}

@@ -1,13 +1,15 @@
-"""libgit2's look at the scratch index. It compares times in nanoseconds, where git compares seconds.
+"""Finding changed files with libgit2, which compares times in nanoseconds where git compares seconds.
 
-Importing pygit2 takes as long as all our other imports, so a command may fork a process to do it on another
+Importing pygit2 is about a fifth of a warm `verify`, so a command may fork a process to do it on another
 core. This module is loaded before that, and so imports next to nothing.
 """
 
-import _socket
+import _socket  # `socket` is slow to import
 import marshal
 import os
 import sys
+
+from git_lot.repo.tracing import traced
 
 _children: list[int] = []
 _channels: list[_socket.socket] = []
@@ -22,14 +24,14 @@ def _load() -> None:
         pygit2.option(Option.SET_SEARCH_PATH, level, "")
 
 
-def _scan(shadow: str, keep: list[object]) -> set[str] | None:
-    """What is put in `keep` is slow to free."""
+def _scan(git_dir: str, keep: list[object]) -> set[str] | None:
+    """The index goes in `keep`, so that a large one is not freed before the answer is sent."""
     import pygit2
     from pygit2.enums import DiffOption, RepositoryOpenFlag
 
     flags = DiffOption.IGNORE_SUBMODULES | DiffOption.UPDATE_INDEX | DiffOption.SKIP_BINARY_CHECK
     try:
-        keep.append(index := pygit2.Repository(shadow, RepositoryOpenFlag.NO_SEARCH).index)
+        keep.append(index := pygit2.Repository(git_dir, RepositoryOpenFlag.NO_SEARCH).index)
         return {os.fsdecode(delta.old_file.raw_path) for delta in index.diff_to_workdir(flags).deltas}
     except (pygit2.GitError, OSError, KeyError, ValueError):
         return None
@@ -49,9 +51,9 @@ def fork() -> None:
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         _load()
         # The scratch index's lock comes with the request, so that it is held even if the parent is killed.
-        if shadow := theirs.recvmsg(1 << 16, _socket.CMSG_SPACE(4))[0]:
+        if git_dir := theirs.recvmsg(1 << 16, _socket.CMSG_SPACE(4))[0]:
             unfreed: list[object] = []
-            theirs.sendall(marshal.dumps(_scan(os.fsdecode(shadow), unfreed)))
+            theirs.sendall(marshal.dumps(_scan(os.fsdecode(git_dir), unfreed)))
             theirs.shutdown(_socket.SHUT_WR)
     finally:
         os._exit(0)
@@ -64,15 +66,16 @@ def dismiss() -> None:
         os.waitpid(child, 0)
 
 
-def changed_paths(shadow: str, lock: int) -> set[str] | None:
+@traced("snapshot: find changed files")
+def changed_paths(git_dir: str, lock: int) -> set[str] | None:
     """Indexed paths whose file is gone or may differ. None if the index can't be used."""
     if not _channels:
         _load()
-        return _scan(shadow, [])
+        return _scan(git_dir, [])
     channel = _channels.pop()
     try:
         rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, lock.to_bytes(4, sys.byteorder))
-        channel.sendmsg([os.fsencode(shadow)], [rights])
+        channel.sendmsg([os.fsencode(git_dir)], [rights])
         found: set[str] | None = marshal.loads(b"".join(iter(lambda: channel.recv(1 << 20), b"")))
     except (OSError, EOFError, ValueError):
         return None

@@ -46,53 +46,56 @@ def scratch_dir(repo: Repository) -> Path:
     return repo.cache / "scratch" / (f"linked-{repo.worktree_id}" if repo.worktree_id else "main")
 
 
+def index_file(repo: Repository) -> Path:
+    return scratch_dir(repo) / "git/index"
+
+
 def scratch_git(repo: Repository) -> Git:
-    return repo.git.using(GIT_INDEX_FILE=scratch_dir(repo) / "git/index").configured(*_PLAIN_INDEX)
+    return repo.git.using(GIT_INDEX_FILE=index_file(repo)).configured(*_PLAIN_INDEX)
 
 
-def create_shadow(repo: Repository, git: Git, shadow: Path) -> None:
-    """A git directory that gives libgit2 our index and our settings, and nothing else of the user's."""
+def create_index(repo: Repository, git: Git) -> None:
+    """Make an empty index, in a git directory that gives libgit2 our settings and none of the user's."""
+    git_dir = index_file(repo).parent
     file_mode = repo.config.get("core.filemode") is None or repo.config.enabled("core.filemode")
     precompose = repo.config.enabled("core.precomposeunicode")
-    remove(shadow)
+    remove(git_dir)
     config = _CONFIG.format(worktree=config_value(repo.workspace), file_mode=file_mode, precompose=precompose)
-    create_git_dir(shadow, (), config)
-    (shadow / "info").mkdir()
-    # libgit2 then clears a touched file only if its raw bytes are the blob; git decides every other case.
-    (shadow / "info/attributes").write_text("* -text -eol -crlf -ident -filter\n")
+    create_git_dir(git_dir, (), config)
+    (git_dir / "info").mkdir()
+    # libgit2 then calls a file unchanged only if its raw bytes are the blob; git decides every other case.
+    (git_dir / "info/attributes").write_text("* -text -eol -crlf -ident -filter\n")
     git.run("update-index", "--index-version=4")
 
 
 def check_index(index: Path) -> None:
-    """Raise if the index has been deleted since `create_shadow`. Git would take it for an empty one."""
+    """Raise if the index has been deleted since `create_index`. Git would take it for an empty one."""
     with suppress(FileNotFoundError), index.open("rb") as file:
         if file.read(8) == b"DIRC\0\0\0\4":
             return
     raise LotError.of(Code.STORAGE, f"'{index}' was deleted while it was in use", "run the command again")
 
 
-def rehash(
-    git: Git, seeds: Mapping[str, Entry | None], present: Iterable[str], flagged: Collection[str]
+def update_index(
+    git: Git, entries: Mapping[str, Entry | None], files: Iterable[str], flagged: Collection[str]
 ) -> None:
-    """Put the seeds in the index, then hash the present files. A seed has no stat data, so git can't skip one."""
-    seeding = []
-    if 0 < len(seeds) <= _FEW:
-        seeding += [
-            "--force-remove",
-            *(f"./{path}" for path in seeds if not seeds[path]),
-            "--no-force-remove",
-        ]
-        for path, seed in seeds.items():
-            seeding += ["--cacheinfo", f"{seed.mode},{seed.oid},{path}"] if seed else []
+    """Set the entries, then hash the files. A new entry has no stat data, so git must read its file."""
+    options = []
+    if len(entries) <= _FEW:
+        removed = [f"./{path}" for path, entry in entries.items() if entry is None]
+        options += ["--force-remove", *removed, "--no-force-remove"]
+        for path, entry in entries.items():
+            if entry:
+                options += ["--cacheinfo", f"{entry.mode},{entry.oid},{path}"]
     else:
-        git.run("update-index", "--force-write-index", "-z", "--index-info", input=index_info(seeds))
+        git.run("update-index", "-z", "--index-info", input=index_info(entries))
     # Without --remove, a file that has just vanished is an error, and can't drop out unnoticed.
-    git.run("update-index", "--add", "--replace", *seeding, "-z", "--stdin", input=nul_joined(present))
+    git.run("update-index", "--add", "--replace", *options, "-z", "--stdin", input=nul_joined(files))
     if flagged:
         git.run("update-index", "--skip-worktree", "-z", "--stdin", input=nul_joined(flagged))
 
 
-def indexed_tree(repo: Repository, git: Git, last: str | None, changed: set[str]) -> TreeId:
+def indexed_tree(repo: Repository, git: Git, last: TreeId | None, changed: set[str]) -> TreeId:
     """The index's tree, given the last one and the paths that have changed since."""
     if last and len(changed) <= _FEW and repo.objects.info(last):
         entries = Listing.of(git, changed).entries(changed) if changed else {}
@@ -104,12 +107,12 @@ def indexed_tree(repo: Repository, git: Git, last: str | None, changed: set[str]
 
 
 def snapshot_paths_like(repo: Repository, patterns: Iterable[str], below: list[str]) -> list[str]:
-    """Paths of the last snapshot in these directories that match any pattern; git sifts a large tree quicker."""
+    """The last snapshot's paths below these directories that match any of the gitignore patterns."""
     git = scratch_git(repo)
     excludes = [f"--exclude={pattern}" for pattern in patterns if not pattern.startswith("!")]
     places = [f":(literal){directory or '.'}" for directory in below]
     # Another command may be rebuilding the index.
     with locked(scratch_dir(repo) / "lock"):
         paths = git.records("ls-files", "-z", "--cached", "--ignored", *excludes, "--", *places)
-        check_index(scratch_dir(repo) / "git/index")
+        check_index(index_file(repo))
     return paths

@@ -1,7 +1,8 @@
-"""Why a workspace may have no single honest tree."""
+"""States of a workspace that forbid a snapshot: conflicts, nested repositories and dirty submodules."""
 
 import shlex
 from collections.abc import Iterable
+from pathlib import Path
 
 from git_lot.repo.files import content_of
 from git_lot.repo.git import Git, decode
@@ -26,7 +27,8 @@ def operation_in_progress(repo: Repository) -> Problem | None:
     for name, command in _OPERATIONS.items():
         if (repo.git_dir / name).exists() or (in_reftable and name.endswith("_HEAD") and repo.ref(name)):
             hint = f"finish it (git {command} --continue) or give it up (git {command} --abort)"
-            hint = "end it: git bisect reset" if command == "bisect" else hint
+            if command == "bisect":
+                hint = "end it: git bisect reset"
             return Problem(Code.UNMERGED, f"a 'git {command}' is in progress", hint)
     return None
 
@@ -55,7 +57,7 @@ def unmerged(repo: Repository, listing: Listing) -> list[Problem]:
 
 def nested_repositories(repo: Repository, paths: Iterable[str]) -> list[Problem]:
     problems = []
-    for path in paths:
+    for path in sorted(paths):
         owner = Git.at(repo.workspace / path).attempt(
             "rev-parse", "--path-format=absolute", "--git-common-dir"
         )
@@ -67,14 +69,25 @@ def nested_repositories(repo: Repository, paths: Iterable[str]) -> list[Problem]
     return problems
 
 
-def submodule_state(repo: Repository, path: str, indexed: Entry) -> Entry | Problem:
-    """The commit that the submodule is at, whatever `submodule.<name>.ignore` says."""
-    if not (repo.workspace / path / ".git").exists():
-        return indexed
+def submodule_states(repo: Repository, listing: Listing) -> tuple[dict[str, Entry], list[Problem]]:
+    """The commit of each submodule whose directory is there, and a problem for each that has changes."""
+    entries, problems = {}, []
+    for path, indexed in listing.submodules().items():
+        place = repo.workspace / path
+        if path in listing.flagged or place.is_symlink() or not place.is_dir():
+            continue
+        commit = _clean_commit(place) if (place / ".git").exists() else indexed.oid
+        entries[path] = Entry(SUBMODULE, commit or indexed.oid)
+        if commit is None:
+            message = f"the submodule '{path}' has uncommitted changes"
+            hint = f"commit them there, or put them aside: git -C {shlex.quote(path)} stash -u"
+            problems.append(Problem(Code.DIRTY_SUBMODULE, message, hint, path=path))
+    return entries, problems
+
+
+def _clean_commit(submodule: Path) -> str | None:
+    """Its HEAD, or None if it has changes, whatever `submodule.<name>.ignore` says."""
     options = ("--porcelain=v2", "--branch", "--untracked-files=normal", "--ignore-submodules=none")
-    lines = Git.at(repo.workspace / path).using(GIT_DIR=".git").lines("status", *options, "--no-ahead-behind")
+    lines = Git.at(submodule).using(GIT_DIR=".git").lines("status", *options, "--no-ahead-behind")
     commit = lines[0].removeprefix("# branch.oid ")
-    if len(commit) == 40 and all(line.startswith("#") for line in lines):
-        return Entry(SUBMODULE, commit)
-    hint = f"commit them there, or put them aside: git -C {shlex.quote(path)} stash -u"
-    return Problem(Code.DIRTY_SUBMODULE, f"the submodule '{path}' has uncommitted changes", hint, path=path)
+    return commit if len(commit) == 40 and all(line.startswith("#") for line in lines) else None
