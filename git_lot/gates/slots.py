@@ -25,10 +25,11 @@ class Slot(NamedTuple):
 
 @contextmanager
 def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) -> Iterator[Slot]:
-    """Gates with like trees and build caches share checkouts. `seen_at` is where the sandbox shows it."""
+    """A checkout that no other run holds. `seen_at` is where the sandbox shows it."""
     keeps_bytecode = not _PYTHON_RUNNERS.isdisjoint(suite.runners)
     # Bytecode and build products hold the path that they were made at.
     place = str(seen_at) if keeps_bytecode or suite.caches else ""
+    # Gates with like trees and build caches share checkouts.
     family = digest([gate.inputs, suite.caches, keeps_bytecode, place])[:8]
     with ExitStack() as stack:
         for number in count():

@@ -1,5 +1,6 @@
 """A kept copy of a tree outside the workspace, updated by difference and swept after each use."""
 
+import filecmp
 import json
 import os
 import stat
@@ -12,9 +13,9 @@ from git_lot.repo import lfs
 from git_lot.repo.attributes import attribute_files
 from git_lot.repo.background import Task
 from git_lot.repo.changed_files import changed_since
+from git_lot.repo.checkout_repository import create_repository
 from git_lot.repo.files import check_same_file, make_accessible, parents_of, remove, stamp, touch, write_whole
 from git_lot.repo.git import Git, create_git_dir, nul_joined
-from git_lot.repo.lent_repository import lend_repository
 from git_lot.repo.listing import index_sum, is_large
 from git_lot.repo.objects import index_info
 from git_lot.repo.remote import fetch_missing_blobs
@@ -28,10 +29,10 @@ from git_lot.rules.trees import DIRECTORY, EMPTY_TREE
 
 
 class Checkout:
-    """`home` holds our records and `root` the files. The caller holds the lock on both.
+    """`root` holds the files, and `home` their index and state. The caller holds the lock on both.
 
-    A use is `update`, `begin`, the gate, `sweep`. One scan, in the sweep, finds both what the gate changed
-    and what was damaged before it. `caches` are untracked paths that stay from use to use.
+    Call `update`, then `begin`, run the gate, and call `sweep`. The sweep finds both what the gate changed
+    and what was damaged before it. `caches` are untracked paths that stay from run to run.
     """
 
     def __init__(
@@ -53,7 +54,7 @@ class Checkout:
         self._tree = repo.objects.tree(EMPTY_TREE)
         self._written: set[str] = set()
         self._is_new, self._begun = False, 0
-        self._inner: dict[str, Checkout] = {}
+        self._submodules: dict[str, Checkout] = {}
         self._opened: dict[Path, int] = {}
 
     def depend_on(self, path: Path) -> None:
@@ -68,36 +69,41 @@ class Checkout:
             os.close(self._opened.popitem()[1])
 
     @cached_property
-    def _mode(self) -> int:
+    def _directory_mode(self) -> int:
         """The mode of a new directory, which depends on the umask."""
         probe = self.home / "probe"
         remove(probe)
         probe.mkdir()
         return probe.stat().st_mode
 
-    def _record(self, *, in_use: bool) -> None:
-        state = [self._tree.oid, index_sum(self._index), in_use, sorted(self._inner), self._mode]
-        write_whole(self.home / "state", json.dumps(state).encode())
+    def _fingerprint(self) -> list[object]:
+        """What must be as it was left, for an update by difference."""
+        return [index_sum(self._index), sorted(self._submodules), self._directory_mode]
+
+    def _save_state(self, *, in_use: bool) -> None:
+        write_whole(self.home / "state", json.dumps([self._tree.oid, *self._fingerprint(), in_use]).encode())
 
     @traced("checkout: update")
     def update(self, tree: str) -> None:
         """Make the files those of the tree, whatever state the last use left."""
         tags = Task(lambda: self.repo.tags)  # For `begin`.
-        self._inner = {
-            path: self._submodule(path, repo)
+        self._submodules = {
+            path: self._submodule_checkout(path, repo)
             for path, repo in submodule_repositories(self.repo, tree).items()
         }
         try:
-            self._update_kept(tree)
+            is_updated = self._update_by_difference(tree)
         except (LotError, OSError, ValueError, TypeError):
+            is_updated = False
+        if not is_updated:
             self._rebuild(tree)
         # Until the sweep has run, what was written here looks like anyone's change.
-        self._record(in_use=not self._is_new)
+        self._save_state(in_use=not self._is_new)
         tags.result()
-        for path, inner in self._inner.items():
+        for path, inner in self._submodules.items():
             inner.update(inner.repo.objects.tree_of(self._commit_at(path)))
 
-    def _submodule(self, path: str, repo: Repository) -> "Checkout":
+    def _submodule_checkout(self, path: str, repo: Repository) -> "Checkout":
         caches = [item.removeprefix(f"{path}/") for item in self._caches if item.startswith(f"{path}/")]
         home = self.home / "modules" / digest(path)[:16]
         return Checkout(repo, home, self.root / path, self._lock, caches, keeps_bytecode=self._keeps_bytecode)
@@ -106,28 +112,27 @@ class Checkout:
         entry = self._tree.entry(path)
         return entry.oid if entry else None
 
-    def _update_kept(self, tree: str) -> None:
-        last, last_sum, in_use, inner, mode = json.loads((self.home / "state").read_bytes())
+    def _update_by_difference(self, tree: str) -> bool:
+        """False if the checkout must be written anew."""
+        last, *recorded, in_use = json.loads((self.home / "state").read_bytes())
         (self.home / "state").unlink()
-        if index_sum(self._index) != last_sum or mode != self._mode or not self.root.is_dir():
-            raise ValueError("damaged")
-        changes = self.repo.objects.diff(last, tree)
-        if sorted(self._inner) != inner or any(change.path.endswith(".gitattributes") for change in changes):
-            raise ValueError("any file may differ")
+        if recorded != self._fingerprint() or not self.root.is_dir():
+            return False
+        entries = {change.path: change.new for change in self.repo.objects.diff(last, tree)}
+        if any(path.endswith(".gitattributes") for path in entries):
+            return False
         self._configure()
         self._tree, self._is_new, self._written, self._begun = self.repo.objects.tree(last), False, set(), 0
         if in_use:
             self._sweep_own()
         self._tree = self.repo.objects.tree(tree)
-        self._written = {change.path for change in changes if change.new}
-        if not changes:
-            return
-        gone = {change.path for change in changes if change.new is None}
-        self._remove(gone)
-        forget_bytecode(self.root, self._tree, gone | self._written)
-        entries = {change.path: change.new for change in changes}
-        self._git.run("update-index", "-z", "--index-info", input=index_info(entries))
-        self._write_files(self._written - self._inner.keys())
+        self._written = {path for path, entry in entries.items() if entry}
+        if entries:
+            self._remove(entries.keys() - self._written)
+            forget_bytecode(self.root, self._tree, entries)
+            self._git.run("update-index", "-z", "--index-info", input=index_info(entries))
+            self._write_files(self._written - self._submodules.keys(), self.root)
+        return True
 
     def _remove(self, paths: set[str]) -> None:
         """Remove the files, and the directories above them that the tree no longer has."""
@@ -147,46 +152,40 @@ class Checkout:
         self._tree, self._is_new = self.repo.objects.tree(tree), True
         self._configure()
         self._git.run("read-tree", tree)
-        self._write_files(None)
+        fetch_missing_blobs(self.repo, tree)
+        self._git.run("checkout-index", "--force", "--index", "--all")
+        self._fill_in_lfs(self._lfs_paths(), self.root)
         touch(self.home / "swept")
 
     def _configure(self) -> None:
         create_git_dir(self._index.parent, self.repo.object_dirs, "bare = false\n")
 
-    def _write_files(self, paths: Collection[str] | None, aside: Path | None = None) -> None:
-        """All of them if `paths` is None; in their places, or else below `aside`."""
-        if paths is not None and not paths:
+    def _write_files(self, paths: set[str], below: Path) -> None:
+        if not paths:
             return
         fetch_missing_blobs(self.repo, self._tree.oid)
-        options = [
-            f"--prefix={aside}/" if aside else "--index",
-            *(["--all"] if paths is None else ["-z", "--stdin"]),
-        ]
-        self._git.run("checkout-index", "--force", *options, input=nul_joined(paths or ()))
-        if paths is not None and not any(
-            b"lfs" in (self._tree.read(name) or b"") for name in attribute_files(paths)
-        ):
-            return
-        in_lfs = self._git.records("ls-files", "-z", ":(attr:filter=lfs)")
-        written = in_lfs if paths is None else set(paths).intersection(in_lfs)
-        filled = lfs.fill_in(self.repo, self._tree.oid, aside or self.root, written)
-        if filled and not aside:
+        option = "--index" if below == self.root else f"--prefix={below}/"
+        self._git.run("checkout-index", "--force", option, "-z", "--stdin", input=nul_joined(paths))
+        if any(b"lfs" in (self._tree.read(name) or b"") for name in attribute_files(paths)):
+            self._fill_in_lfs(paths & self._lfs_paths(), below)
+
+    def _lfs_paths(self) -> set[str]:
+        return set(self._git.records("ls-files", "-z", ":(attr:filter=lfs)"))
+
+    def _fill_in_lfs(self, paths: set[str], below: Path) -> None:
+        filled = lfs.fill_in(self.repo, self._tree.oid, below, paths)
+        if filled and below == self.root:
             # With the pointers' stat data, a gate's `git status` would call them modified without looking.
-            self._git.run(
-                "update-index",
-                "-z",
-                "--index-info",
-                input=index_info({p: self._tree.entry(p) for p in filled}),
-            )
-            self._git.configured(*lfs.FILTER, f"lfs.storage={lfs.storage(self.repo)}").attempt(
-                "update-index", "-q", "--refresh"
-            )
+            entries = {path: self._tree.entry(path) for path in filled}
+            self._git.run("update-index", "-z", "--index-info", input=index_info(entries))
+            git = self._git.configured(*lfs.FILTER, f"lfs.storage={lfs.storage(self.repo)}")
+            git.attempt("update-index", "-q", "--refresh")
 
     @traced("checkout: begin")
     def begin(self, parent: str | None, seen_at: Path | None) -> dict[Path, Path]:
-        """Give the files a repository of their own, and note the time.
+        """Give the files a repository of their own, and note the time. Return where it expects each object store.
 
-        With `seen_at` the real object stores are out of reach, and the result says where below it to show them.
+        A sandbox hides the real stores, so it passes `seen_at` and mounts them below that.
         """
         # The sandbox would make the workspace's directory again, to mount on.
         self.repo.check_in_place()
@@ -194,25 +193,25 @@ class Checkout:
         return self._begin(parent, seen_at)
 
     def _begin(self, parent: str | None, seen_at: Path | None) -> dict[Path, Path]:
-        stores = {
-            store: seen_at / digest(str(store))[:16] if seen_at else store for store in self.repo.object_dirs
-        }
-        self._record(in_use=True)
-        lend_repository(self.repo, self.root, self._index, self._tree.oid, parent, stores.values())
-        for path, inner in self._inner.items():
+        stores = {store: store for store in self.repo.object_dirs}
+        if seen_at:
+            stores = {store: seen_at / digest(str(store))[:16] for store in stores}
+        self._save_state(in_use=True)
+        create_repository(self.repo, self.root, self._index, self._tree.oid, parent, stores.values())
+        for path, inner in self._submodules.items():
             stores |= inner._begin(self._commit_at(path), seen_at)
         self._begun = stamp(self.home / "begun")
         return stores
 
     @traced("checkout: sweep")
     def sweep(self) -> tuple[list[str], bool]:
-        """Put all back. Gives the tracked files that differed, and whether that may date from before `begin`."""
+        """Restore the tree. Return the files that differed, and whether any change may predate `begin`."""
         self.repo.check_in_place()
         for place, descriptor in self._opened.items():
             check_same_file(descriptor, place)
         altered, was_damaged = self._sweep_own()
-        self._record(in_use=False)
-        for path, inner in self._inner.items():
+        self._save_state(in_use=False)
+        for path, inner in self._submodules.items():
             found, damaged = inner.sweep()
             altered += [f"{path}/{item}" for item in found]
             was_damaged |= damaged
@@ -228,26 +227,31 @@ class Checkout:
         return changed_since(self.root, self.home / "swept", skip, split)
 
     def _sweep_own(self) -> tuple[list[str], bool]:
-        spared = {".git", *self._inner, *(path for path in self._caches if self._tree.entry(path) is None)}
+        kept = {".git", *self._submodules, *(path for path in self._caches if self._tree.entry(path) is None)}
         sweep = Sweep(
-            self.root, self._tree, spared, self._begun, self._mode, keeps_bytecode=self._keeps_bytecode
+            self.root,
+            self._tree,
+            kept,
+            self._begun,
+            self._directory_mode,
+            keeps_bytecode=self._keeps_bytecode,
         )
-        sweep.visit(self._changed(sorted(spared)), self._written)
+        sweep.visit(self._changed(sorted(kept)), self._written)
         lost = set()
         if sweep.missing:
             indexed = self._git.records("ls-files", "-z")
-            lost = {path for path in indexed if not sweep.missing.isdisjoint({path, *parents_of([path])})}
-        altered = lost | self._unlike_the_tree(sweep.suspects)
-        forget_bytecode(self.root, self._tree, lost | sweep.suspects)
+            lost = {path for path in indexed if sweep.missing & {path, *parents_of([path])}}
+        altered = lost | self._differing(sweep.touched)
+        forget_bytecode(self.root, self._tree, lost | sweep.touched)
         # Also those with the right content, whose mode, times or links a later run must not find.
-        for path in sweep.suspects:
+        for path in sweep.touched:
             remove(self.root / path)
-        self._write_files(lost | sweep.suspects)
+        self._write_files(lost | sweep.touched, self.root)
         touch(self.home / "swept")
-        # Nothing tells when a file went missing.
+        # A missing file has no change time, so it may have been missing before the gate began.
         return sorted(altered), sweep.was_damaged or (bool(lost) and not self._is_new)
 
-    def _unlike_the_tree(self, paths: set[str]) -> set[str]:
+    def _differing(self, paths: set[str]) -> set[str]:
         fresh = self.home / "fresh"
         self._write_files(paths, fresh)
         unlike = {path for path in paths if not _same(fresh / path, self.root / path)}
@@ -256,8 +260,7 @@ class Checkout:
 
 
 def _same(one: Path, other: Path) -> bool:
-    import filecmp
-
+    """Whether git would store the two alike."""
     modes = [os.lstat(path).st_mode for path in (one, other)]
     if len({(stat.S_IFMT(mode), mode & stat.S_IXUSR) for mode in modes}) > 1:
         return False

@@ -14,16 +14,17 @@ from git_lot.repo.git import STAND_IN_EMAIL, STAND_IN_NAME, create_git_dir
 from git_lot.repo.repository import Repository
 
 
-def lend_repository(
+def create_repository(
     repo: Repository, root: Path, index: Path, tree: str, parent: str | None, stores: Iterable[Path]
 ) -> None:
-    """Made anew for each run, since a gate may do anything to it. `stores` are the object stores as it sees them."""
+    """Make `.git` anew, since the last gate may have changed it. `stores` are paths as the gate sees them."""
     git_dir = root / ".git"
     remove(git_dir)
     filters = lfs.FILTER_CONFIG if lfs.storage(repo).exists() else ""
     create_git_dir(git_dir, stores, f"bare = false\nhooksPath = {os.devnull}\n{filters}")
-    is_parent = parent and repo.objects.tree_of(parent) == tree
-    head = parent if is_parent else _write_commit(git_dir, tree, parent)
+    head = parent
+    if not parent or repo.objects.tree_of(parent) != tree:
+        head = _write_commit(git_dir, tree, parent)
     (git_dir / "HEAD").write_text(f"{head}\n")
     (git_dir / "packed-refs").write_bytes(repo.tags)
     if shallow := content_of(repo.common_dir / "shallow"):
@@ -32,7 +33,7 @@ def lend_repository(
 
 
 def _write_commit(git_dir: Path, tree: str, parent: str | None) -> str:
-    """By hand, since git can't read the stores from here: they are named as the gate sees them."""
+    """Write it without git, which can't reach the object stores from outside the sandbox."""
     person = f"{STAND_IN_NAME} <{STAND_IN_EMAIL}> {int(time.time())} +0000"
     parents = f"parent {parent}\n" if parent else ""
     body = f"tree {tree}\n{parents}author {person}\ncommitter {person}\n\nWork to be judged\n"
