@@ -9,14 +9,14 @@ import time
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from git_lot.repo.tracing import traced
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Ending
 
-_WARDEN = Path(__file__).with_name("warden.py")
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _TICK = 0.1  # seconds
 
 
@@ -80,14 +80,18 @@ def run_process(
 ) -> Ended:
     """When this returns or raises, every process that the command started has ended."""
     output, output_end = os.pipe()
-    lifeline_end, lifeline = os.pipe()
+    supervisor_end, our_end = os.pipe()
     if not sandboxed:
-        argv = [sys.executable, "-I", "-S", str(_WARDEN), str(lifeline_end), *argv]
+        argv = [sys.executable, "-I", "-S", str(_SUPERVISOR), str(supervisor_end), *argv]
         env = {**env, "GIT_LOT_LIBRARIES": os.pathsep.join(filter(os.path.isabs, sys.path))}
-    stopwatch = _Stopwatch()
     # Without the arguments, which may hold a secret.
     step = f"gate process: {os.path.basename(gate.argv[0])}"
-    with traced(step), open(output, "rb", buffering=0), open(lifeline, "wb") as life, log.open("wb") as sink:
+    with (
+        traced(step),
+        open(output, "rb", buffering=0),
+        open(our_end, "wb") as to_supervisor,
+        log.open("wb") as sink,
+    ):
         try:
             process = subprocess.Popen(
                 argv,
@@ -96,40 +100,48 @@ def run_process(
                 stdin=subprocess.DEVNULL,
                 stdout=output_end,
                 stderr=output_end,
-                pass_fds=(lock,) if sandboxed else (lock, lifeline_end),
+                pass_fds=(lock,) if sandboxed else (lock, supervisor_end),
                 start_new_session=True,
                 # Only when needed, since it makes the start slower.
                 preexec_fn=_stop_ignoring_signals if _ignored_signals() else None,
             )
         finally:
             os.close(output_end)
-            os.close(lifeline_end)
-        digest, room, ending = sha256(), gate.output_limit, Ending.EXITED
-        watched = select.poll()
-        for descriptor in (output, cancellation.descriptor):
-            watched.register(descriptor, select.POLLIN)
+            os.close(supervisor_end)
+        stopwatch = _Stopwatch()
         try:
-            # The sandbox or the warden holds the pipe until the last process is gone.
-            while ending is Ending.EXITED:
-                if stopwatch.read() >= gate.timeout:
-                    ending = Ending.TIMEOUT
-                    break
-                if not watched.poll(_TICK * 1000):
-                    continue
-                cancellation.check()
-                if not (chunk := os.read(output, 1 << 16)):
-                    process.wait()
-                    break
-                sink.write(chunk[:room])
-                digest.update(chunk[:room])
-                if (room := room - len(chunk)) < 0:
-                    ending = Ending.OUTPUT_LIMIT
+            ending, digest = _copy_output(output, sink, gate, stopwatch, cancellation)
+            if ending is Ending.EXITED:
+                process.wait()
         finally:
-            life.close()
+            to_supervisor.close()
             if sandboxed and process.poll() is None:
                 _end_sandbox(process, output)
             process.wait()
-    return Ended(ending, process.returncode, stopwatch.read(), digest.hexdigest())
+    return Ended(ending, process.returncode, stopwatch.read(), digest)
+
+
+def _copy_output(
+    output: int, sink: BinaryIO, gate: Gate, stopwatch: _Stopwatch, cancellation: Cancellation
+) -> tuple[Ending, str]:
+    """Copy until the pipe closes or a limit is reached. Return which it was, and the digest of the copy."""
+    digest, room = sha256(), gate.output_limit
+    watched = select.poll()
+    for descriptor in (output, cancellation.descriptor):
+        watched.register(descriptor, select.POLLIN)
+    while stopwatch.read() < gate.timeout:
+        if not watched.poll(_TICK * 1000):
+            continue
+        cancellation.check()
+        # The sandbox or the supervisor holds the pipe until the last process is gone.
+        if not (chunk := os.read(output, 1 << 16)):
+            return Ending.EXITED, digest.hexdigest()
+        sink.write(chunk[:room])
+        digest.update(chunk[:room])
+        room -= len(chunk)
+        if room < 0:
+            return Ending.OUTPUT_LIMIT, digest.hexdigest()
+    return Ending.TIMEOUT, digest.hexdigest()
 
 
 def _ignored_signals() -> list[int]:
@@ -144,7 +156,7 @@ def _stop_ignoring_signals() -> None:
 
 
 def _end_sandbox(process: "subprocess.Popen[bytes]", output: int) -> None:
-    """The group holds the namespace's first process, whose end is the end of all in it."""
+    """Kill the PID namespace's first process, which kills all others, and wait for the pipe to close."""
     os.killpg(process.pid, 9)
     while select.select([output], [], [], 10)[0] and os.read(output, 1 << 16):
         pass

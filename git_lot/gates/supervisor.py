@@ -1,6 +1,7 @@
-"""Runs a gate where there is no sandbox, and ends its whole process tree: `warden.py LIFELINE ARGV...`.
+"""Runs a gate where there is no sandbox, and ends its whole process tree: `supervisor.py FD ARGV...`.
 
-It is a process of its own so that it outlives a killed `git lot`, whose end it sees as the end of the lifeline.
+It is a process of its own so that it outlives a killed `git lot`. FD is a pipe from `git lot`; when that
+closes, the gate is ended.
 """
 
 import os
@@ -30,7 +31,7 @@ def _has_children() -> bool:
 
 
 def _end_survivors(mark: str, adopts: bool) -> None:
-    """Those that left the process group. Where orphans can't be adopted, the environment gives them away."""
+    """End processes that left the group. Where orphans can't be adopted, find them by a variable."""
     from contextlib import suppress
 
     sys.path += os.environ["GIT_LOT_LIBRARIES"].split(os.pathsep)
@@ -51,10 +52,21 @@ def _end_survivors(mark: str, adopts: bool) -> None:
         _has_children()
 
 
-def main(lifeline: int, argv: list[str]) -> int:
+def _wait(gate: int, parent_pipe: int, signals: int) -> int | None:
+    """The gate's wait status, or None if the parent or a signal asks to end it first."""
+    while parent_pipe not in select.select([parent_pipe, signals], [], [])[0]:
+        if set(os.read(signals, 1024)) - {signal.SIGCHLD}:
+            return None
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == gate:
+                return ended[1]
+    return None
+
+
+def main(parent_pipe: int, argv: list[str]) -> int:
     adopts = _adopt_orphans()
     mark = os.urandom(8).hex()
-    os.set_inheritable(lifeline, False)
+    os.set_inheritable(parent_pipe, False)
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -67,12 +79,7 @@ def main(lifeline: int, argv: list[str]) -> int:
     except OSError as error:
         os.write(2, os.fsencode(f"{argv[0]}: {error.strerror}\n"))
         return 127
-    status = None
-    while status is None and lifeline not in select.select([lifeline, woken], [], [])[0]:
-        if set(os.read(woken, 1024)) - {signal.SIGCHLD}:
-            break
-        while status is None and (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            status = ended[1] if ended[0] == gate else None
+    status = _wait(gate, parent_pipe, woken)
     try:  # noqa: SIM105
         os.killpg(gate, signal.SIGKILL)
     except (ProcessLookupError, PermissionError):
