@@ -21,33 +21,33 @@ class LiveProgress(Progress):
         # Quick work shows nothing, and so never pays for rich.
         self._delay = 0.3 if output.is_terminal else 3
         self._active: dict[object, tuple[str, float]] = {}
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._live: Live | None = None
         # Cached, so that each is said once.
         report_waits_to(cache(self.note))
 
     def note(self, text: str) -> None:
-        with self._turn:
+        with self._lock:
             self._output.notes([text])
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:
         timer = threading.Timer(self._delay, lambda: self._show(timer))
         timer.daemon = True
-        with self._turn:
+        with self._lock:
             self._active[timer] = text, time.monotonic()
         timer.start()
         try:
             yield
         finally:
             timer.cancel()
-            with self._turn:
+            with self._lock:
                 del self._active[timer]
                 if not self._active:
                     self.close()
 
     def _show(self, key: object) -> None:
-        with self._turn:
+        with self._lock:
             if key not in self._active or self._live:
                 return
             if not self._output.is_terminal:
@@ -78,7 +78,7 @@ class LiveProgress(Progress):
             self._live.start(refresh=True)
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             if self._live:
                 self._live.stop()
                 self._live = None

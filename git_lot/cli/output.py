@@ -94,28 +94,22 @@ class Output:
             self.line(("note: ", "cyan"), note)
 
     def problems(self, problems: Sequence[Problem], label: str = "error") -> None:
-        """A few of each kind, then the ways out."""
+        """Print the first few problems of each kind, then their hints."""
         kinds: dict[tuple[Code, str | None, str | None], dict[str, Problem]] = {}
         for problem in problems:
-            kinds.setdefault((problem.code, problem.gate, problem.commit), {}).setdefault(
-                problem.message, problem
-            )
+            alike = kinds.setdefault((problem.code, problem.gate, problem.commit), {})
+            alike.setdefault(problem.message, problem)
         names_commits = len({problem.commit for problem in problems}) > 1
+        prefix = (f"{label}: ", "bold red")
         hints: dict[str, None] = {}
         for (code, gate, commit), alike in kinds.items():
-            for problem in list(alike.values())[:_SHOWN_OF_A_KIND]:
-                where = (
-                    f"{commit[:10]}: "
-                    if commit and names_commits and commit[:10] not in problem.message
-                    else ""
-                )
-                self.line((f"{label}: ", "bold red"), where + problem.message, (f" [{code}]", "dim"))
+            for message, problem in list(alike.items())[:_SHOWN_OF_A_KIND]:
+                if commit and names_commits and commit[:10] not in message:
+                    message = f"{commit[:10]}: {message}"
+                self.line(prefix, message, (f" [{code}]", "dim"))
                 hints[problem.hint] = None
             if len(alike) > _SHOWN_OF_A_KIND:
-                self.line(
-                    (f"{label}: ", "bold red"),
-                    f"and {len(alike) - _SHOWN_OF_A_KIND} more like these; --json lists them",
-                )
+                self.line(prefix, f"and {len(alike) - _SHOWN_OF_A_KIND} more like these; --json lists them")
             if code is Code.ORIGINAL_TEST_FAILED:
                 hints[f"full log: git lot show --log {gate}"] = None
         for hint in hints:

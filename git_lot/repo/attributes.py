@@ -40,10 +40,10 @@ def conversion_sources(repo: Repository, directories: Iterable[str]) -> dict[str
 
 
 def converting_directories(sources: Mapping[str, str]) -> list[str]:
-    """Of `conversion_sources`. A file outside the tree, or a macro at its root, acts everywhere."""
+    """The directories whose attributes file mentions a conversion. One outside the tree counts as the root's."""
     files = (name for name in sources if name.startswith("/") or name.endswith(_NAME))
-    speaking = (name for name in files if any(attribute in sources[name] for attribute in CONVERSIONS))
-    return sorted({"" if name.startswith("/") else name.rpartition("/")[0] for name in speaking})
+    converting = (name for name in files if any(attribute in sources[name] for attribute in CONVERSIONS))
+    return sorted({"" if name.startswith("/") else name.rpartition("/")[0] for name in converting})
 
 
 def conversions(git: Git, paths: Collection[str], *options: str) -> Attributes:

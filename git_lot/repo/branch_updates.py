@@ -11,11 +11,11 @@ from git_lot.repo.git import NO_SPACE, Git, nul_joined
 from git_lot.repo.objects import RAW_DIFF, index_info, parse_changes
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.trees import DIRECTORY, SUBMODULE
+from git_lot.rules.trees import SUBMODULE, Change, Tree
 
 
 def swap_ref(repo: Repository, git: Git, ref: str, new: str, old: str | None, reason: str) -> bool:
-    """Compare-and-swap; False if the ref is elsewhere by now."""
+    """Move the ref from `old` to `new`; False if it is no longer at `old`."""
     reply = git.attempt("update-ref", "-m", reason, ref, new, old or "", shielded=True)
     if reply.status and repo.ref(ref) != old:
         return False
@@ -33,7 +33,7 @@ def clear_ref_locks(repo: Repository, ref: str, new: str, since: float) -> None:
 
 
 def release_index(repo: Repository) -> None:
-    """Remove `index.lock` if it is ours: a second name of our claim file."""
+    """Remove `index.lock` if it is ours: a hard link to our claim file."""
     claim, lock = repo.git_dir / "lot-index.claim", repo.git_dir / "index.lock"
     if claim.exists() and lock.exists() and claim.samefile(lock):
         lock.unlink()
@@ -84,38 +84,48 @@ def switch_files(
     """Take the worktree and the draft index from one tree to another, or say which local edit forbids it."""
     changes = repo.objects.diff(old, new)
     if resuming:
-        _stage_what_arrived(repo, draft, old, new)
+        _stage_files_already_switched(repo, draft, changes)
     tracked = repo.objects.tree(draft.text("write-tree"))
-    added = {change.path for change in changes if change.old is None}
+    if obstacle := _obstacle(repo, draft, tracked, {change.path for change in changes if change.old is None}):
+        return obstacle
+    # Entries without stat data make git read each file, and so miss no edit.
+    entries = {
+        path: entry
+        for path, entry, _ in changes
+        if entry
+        and entry.mode != SUBMODULE
+        and tracked.entry(path) == entry
+        and os.path.lexists(repo.workspace / path)
+    }
+    draft.run("update-index", "--force-write-index", "-z", "--index-info", input=index_info(entries))
+    draft.attempt("update-index", "-q", "--refresh")
+    options = ["-n"] if dry_run else []
+    reply = draft.attempt("read-tree", "-m", "-u", *options, old, new, shielded=True)
+    if not reply.status:
+        return None
+    if NO_SPACE.search(reply.errors):
+        raise reply.failure()
+    return reply.errors.removeprefix("error: ").partition("\n")[0]
+
+
+def _obstacle(repo: Repository, draft: Git, tracked: Tree, added: set[str]) -> str | None:
+    """What untracked file the added paths would overwrite. Git overwrites an ignored one without a word."""
     for path in sorted(added | parents_of(added)):
-        # Git would overwrite an ignored file without a word.
         place = repo.workspace / path
         is_in_the_way = path in added or place.is_symlink() or not place.is_dir()
         if is_in_the_way and os.path.lexists(place) and tracked.entry(path) is None:
             return f"'{path}' is in the way"
-        if path in added and _holds_untracked(draft, tracked.entry(path), path):
+        if path in added and tracked.listing(path) and _holds_untracked(draft, path):
             return f"'{path}' holds files that are not tracked"
-    # Without stat data git reads each file, and so misses no edit.
-    indexed = {
-        c.path: c.old for c in changes if c.old and c.old.mode != SUBMODULE and tracked.entry(c.path) == c.old
-    }
-    present = {path: entry for path, entry in indexed.items() if os.path.lexists(repo.workspace / path)}
-    draft.run("update-index", "--force-write-index", "-z", "--index-info", input=index_info(present))
-    draft.attempt("update-index", "-q", "--refresh")
-    reply = draft.attempt("read-tree", "-m", "-u", *(["-n"] if dry_run else []), old, new, shielded=True)
-    if NO_SPACE.search(reply.errors):
-        reply.checked()
-    return reply.errors.removeprefix("error: ").partition("\n")[0] if reply.status else None
+    return None
 
 
-def _holds_untracked(draft: Git, entry: tuple[str, str] | None, path: str) -> bool:
-    is_directory = entry is not None and entry[0] == DIRECTORY
-    return is_directory and bool(draft.run("--literal-pathspecs", "ls-files", "--others", "--", path))
+def _holds_untracked(draft: Git, directory: str) -> bool:
+    return bool(draft.run("--literal-pathspecs", "ls-files", "--others", "--", directory))
 
 
-def _stage_what_arrived(repo: Repository, draft: Git, old: str, new: str) -> None:
+def _stage_files_already_switched(repo: Repository, draft: Git, changes: list[Change]) -> None:
     """After a kill, some files are already the new ones, and must not be taken for local edits."""
-    changes = repo.objects.diff(old, new)
     probe = draft.using(GIT_INDEX_FILE=Path(draft.env["GIT_INDEX_FILE"] + ".probe"))
     place = Path(probe.env["GIT_INDEX_FILE"])
     place.unlink(missing_ok=True)

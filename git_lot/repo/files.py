@@ -1,4 +1,4 @@
-"""File operations that survive a kill."""
+"""Reading, writing and removing files, and checking that they are still in place."""
 
 import errno
 import os
@@ -76,7 +76,7 @@ def is_full(path: Path) -> bool:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Readers see the old content or the new, never a part."""
+    """Write atomically: readers see the old content or the new, never a part."""
     draft = path.with_name(f"{path.name}.{os.getpid()}-{threading.get_ident()}.tmp")
     try:
         with writing_to(path):
@@ -110,13 +110,13 @@ def make_accessible(directory: Path) -> None:
 
 
 def touch(path: Path) -> int:
-    """The time by the file system's own clock, which is coarser than the process's."""
+    """Touch the file and return the time by the file system's own clock, which is coarser than the process's."""
     path.touch()
     return path.stat().st_mtime_ns
 
 
 def stamp(path: Path) -> int:
-    """Give the file a time that splits all changes: earlier ones are not after it, later ones are."""
+    """Touch the file, wait for the clock to move on, and return its time. Every later change is newer."""
     moment = touch(path)
     while touch(path.with_suffix(".tick")) <= moment:
         time.sleep(0.0005)

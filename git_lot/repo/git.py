@@ -74,7 +74,7 @@ class Git(Struct, frozen=True):
 
     @classmethod
     def private(cls, git_dir: Path, cwd: Path) -> "Git":
-        """Git for a directory of ours, deaf to the user's config and attributes."""
+        """Git for a git directory of ours, which ignores the user's config and attributes."""
         git = cls.at(cwd)
         env = {
             name: value for name, value in git.env.items() if not name.startswith(("GIT_CONFIG", "GIT_LFS"))
@@ -99,11 +99,11 @@ class Git(Struct, frozen=True):
         return replace(self, env={**self.env, **{name: str(value) for name, value in env.items()}})
 
     def holding(self, lock: int) -> "Git":
-        """Children keep the lock, so that if we are killed the next command waits for them."""
+        """Git whose processes inherit the lock, so that if we are killed the next command waits for them."""
         return replace(self, held=(*self.held, lock))
 
     def start(self, *args: str, shielded: bool = False, quiet: bool = False) -> "subprocess.Popen[bytes]":
-        """A `shielded` command is out of reach of signals to our process group, and leaves no lock file."""
+        """Start git. Ctrl-C does not reach a `shielded` command, so it finishes and leaves no lock file."""
         argv = ["git", *(word for setting in self.settings for word in ("-c", setting)), *args]
         try:
             return subprocess.Popen(

@@ -37,7 +37,7 @@ def storage(repo: Repository) -> Path:
     return repo.common_dir / (repo.config.get("lfs.storage") or "lfs")
 
 
-def _pointed_at(content: bytes) -> str | None:
+def _pointer_oid(content: bytes) -> str | None:
     found = re.match(rb"version https?://\S+\r?\n(?:.*\n)*?oid sha256:(\w{64})", content)
     return found[1].decode() if found and len(content) in _POINTER_BYTES else None
 
@@ -79,19 +79,19 @@ def _fetch(repo: Repository, git: Git, commit: str, include: str = "") -> None:
 
 
 def fill_in(repo: Repository, tree: str, root: Path, paths: Iterable[str]) -> list[str]:
-    """Put the content in place of each pointer file, and give those. Git's own smudge holds a file in memory."""
+    """Replace pointer files by their content, and return their paths. Git's smudge would hold each in memory."""
     heads = {}
     for path in paths:
         if not (root / path).is_symlink() and (root / path).is_file():
             with (root / path).open("rb") as file:
                 heads[path] = file.read(_POINTER_BYTES.stop)
-    pointers = [Pointer(oid, path, "") for path, head in heads.items() if (oid := _pointed_at(head))]
-    if not all(_place(repo, pointer.oid).exists() for pointer in pointers):
+    pointers = [Pointer(oid, path, "") for path, head in heads.items() if (oid := _pointer_oid(head))]
+    if not all(_object_file(repo, pointer.oid).exists() for pointer in pointers):
         commit = repo.git.as_stand_in().text("commit-tree", tree, "-m", "LFS content")
         with _git_lfs(repo, commit) as git:
             _fetch(repo, git, commit)
     for pointer in pointers:
-        shutil.copyfile(_whole(repo, pointer), root / pointer.path)
+        shutil.copyfile(_checked_object(repo, pointer), root / pointer.path)
     return [pointer.path for pointer in pointers]
 
 
@@ -103,19 +103,19 @@ def pointers_in(repo: Repository, commits: Iterable[Commit]) -> list[Pointer]:
         oids = {}
         for path, _, new in objects.diff(objects.tree_of(commit.parent), commit.tree):
             info = objects.info(new.oid) if new and new.mode in (FILE, EXECUTABLE) else None
-            if info and info.size in _POINTER_BYTES and (oid := _pointed_at(objects.read(info.oid))):
+            if info and info.size in _POINTER_BYTES and (oid := _pointer_oid(objects.read(info.oid))):
                 oids[path] = oid
         attributes = committed_conversions(repo, commit.tree, oids)
         # A pointer with no attribute is a plain text file, unless it was made by git-lfs here.
         found += [
             Pointer(oid, path, commit.oid)
             for path, oid in oids.items()
-            if attributes.get(path, {}).get("filter") == "lfs" or _place(repo, oid).exists()
+            if attributes.get(path, {}).get("filter") == "lfs" or _object_file(repo, oid).exists()
         ]
     return found
 
 
-def _place(repo: Repository, oid: str) -> Path:
+def _object_file(repo: Repository, oid: str) -> Path:
     return storage(repo) / "objects" / oid[:2] / oid[2:4] / oid
 
 
@@ -123,16 +123,16 @@ def ensure_present(repo: Repository, pointers: list[Pointer], rules_from: str | 
     if not pointers:
         return
     with _git_lfs(repo, rules_from) as git:
-        absent = [pointer for pointer in pointers if not _place(repo, pointer.oid).exists()]
+        absent = [pointer for pointer in pointers if not _object_file(repo, pointer.oid).exists()]
         for commit in {pointer.commit for pointer in absent}:
             paths = [literal(pointer.path) for pointer in absent if pointer.commit == commit]
             _fetch(repo, git, commit, "" if len(paths) > 100 or "," in "".join(paths) else ",".join(paths))
     for pointer in pointers:
-        _whole(repo, pointer)
+        _checked_object(repo, pointer)
 
 
-def _whole(repo: Repository, pointer: Pointer) -> Path:
-    place = _place(repo, pointer.oid)
+def _checked_object(repo: Repository, pointer: Pointer) -> Path:
+    place = _object_file(repo, pointer.oid)
     try:
         with place.open("rb") as content:
             is_whole = hashlib.file_digest(content, "sha256").hexdigest() == pointer.oid
@@ -144,7 +144,7 @@ def _whole(repo: Repository, pointer: Pointer) -> Path:
 
 
 def upload(repo: Repository, remote: str, pointers: list[Pointer], rules_from: str | None) -> None:
-    """By object id: `git lfs push REMOTE COMMIT` sends nothing if any remote-tracking ref has the commit."""
+    """Upload by object id, since `git lfs push REMOTE COMMIT` sends nothing if a tracking ref has the commit."""
     oids = sorted({pointer.oid for pointer in pointers})
     with _git_lfs(repo, rules_from) as git:
         for start in range(0, len(oids), 1000):

@@ -1,4 +1,4 @@
-"""Reading and writing git objects, through git, which alone serves every kind of repository."""
+"""Reading and writing objects through git, since libgit2 can't open every kind of repository."""
 
 import os
 import re
@@ -33,7 +33,7 @@ class Objects:
     def __init__(self, git: Git) -> None:
         self._git = git
         self._servers: dict[str, subprocess.Popen[bytes]] = {}
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._listings: dict[str, dict[str, Entry]] = {EMPTY_TREE: {}}
         self._commits: dict[str, Commit] = {}
         self._diffs: dict[tuple[str, str], list[Change]] = {}
@@ -69,12 +69,12 @@ class Objects:
         return Info(oid, kind, int(size)), source
 
     def info(self, name: str) -> Info | None:
-        """`name` is an object id or a full ref, never a user's text."""
-        with self._turn:
+        """Look up an object. `name` is an object id or a full ref, never a user's text."""
+        with self._lock:
             return self._look_up("info", name)[0]
 
     def read(self, oid: str) -> bytes:
-        with self._turn:
+        with self._lock:
             info, source = self._look_up("contents", oid)
             if info is None:
                 hint = "run the command again; if it stays missing: git fsck"
@@ -204,7 +204,7 @@ class Objects:
         rows = "".join(
             f"{mode} {kinds.get(mode, 'blob')} {oid}\t{name}\0" for name, (mode, oid) in listing.items()
         )
-        with self._turn:
+        with self._lock:
             oid = self._ask(("mktree", "-z", "--missing", "--batch"), os.fsencode(rows + "\0"))[0]
         self._listings[oid] = listing
         return TreeId(oid)
@@ -242,7 +242,7 @@ def index_info(entries: Mapping[str, Entry | None]) -> bytes:
 
 
 def records_with(listing: bytes, needle: bytes) -> list[str]:
-    """The records that hold the needle, in a listing with a NUL on both sides of each. No loop over the rest."""
+    """The records that hold the needle, in a listing with a NUL on both sides of each."""
     found, at = [], listing.find(needle)
     while at >= 0:
         end = listing.index(b"\0", at + 1)

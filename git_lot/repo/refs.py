@@ -13,7 +13,7 @@ KEPT = "refs/lots/kept/"
 
 
 def set_own_refs(repo: Repository, git: Git, refs: Mapping[str, str | None]) -> None:
-    """`git` is from `repo.writing()`, so a lock file on one of these refs is one that a kill left."""
+    """Set refs, or delete them where None. `git` is from `repo.writing()`, so their lock files are stale."""
     if not refs:
         return
     commands = "".join(f"update {ref} {oid}\n" if oid else f"delete {ref}\n" for ref, oid in refs.items())

@@ -43,7 +43,7 @@ def full_remote(repo: Repository, remote: str, reply: Reply) -> LotError | None:
 
 
 def fetch(repo: Repository, remote: str, branch: str | None, *options: str) -> CommitId | None:
-    """Fetch the receipts and the branch, and give its tip; None if the remote has no such branch."""
+    """Fetch the receipts and the branch, and return its tip; None if the remote has no such branch."""
     # A pattern, because a plain refspec is an error until the first receipt is there.
     refspecs = [f"+{NOTES}*:{fetched_notes(remote)}*"]
     refspecs += [f"+refs/heads/{branch}:{tracking_ref(remote, branch)}"] if branch else []
@@ -85,7 +85,7 @@ def cut_off(repo: Repository) -> set[str]:
 
 
 def connect(repo: Repository, remote: str | None, tip: str | None, commit: str) -> None:
-    """Deepen a shallow clone until it shows the commit's parent, and where the commit and the tip part."""
+    """Deepen a shallow clone until it shows the commit's parent, and its merge base with the tip."""
     for depth in (16, 256, 4096, 1 << 30, 0):
         edge = cut_off(repo)
         apart = repo.git.lines("rev-list", f"{tip}...{commit}" if tip else commit, "--") if edge else []
@@ -101,7 +101,7 @@ def connect(repo: Repository, remote: str | None, tip: str | None, commit: str) 
 
 
 def push(repo: Repository, remote: str, ref: str, new: str, old: str | None) -> LotError | None:
-    """Compare-and-swap. A failure is returned, since only a fetch can tell a refusal from a lost race."""
+    """Move the remote's ref from `old` to `new`. A failure is returned, since it may be only a lost race."""
     options = ("--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
     git = repo.git.configured(f"remote.{remote}.mirror=false")
     reply = git.attempt("push", *options, f"--force-with-lease={ref}:{old or ''}", remote, f"{new}:{ref}")

@@ -36,26 +36,8 @@ class Repository:
         except FileNotFoundError:
             message = "the current directory no longer exists"
             raise LotError.of(Code.NOT_A_REPOSITORY, message, "change to your repository") from None
-        git = Git.at(here)
-        pointers = {name: os.environ[name] for name in _POINTERS if name in os.environ and not start}
-        questions = ("--show-object-format", "--git-dir", "--git-common-dir", "--show-toplevel")
-        reply = git.using(**pointers).attempt("rev-parse", "--path-format=absolute", *questions)
-        answers = decode(reply.output).split("\n")[:-1]
-        if len(answers) < 3:
-            message = reply.errors.removeprefix("fatal: ")
-            raise LotError.of(
-                Code.NOT_A_REPOSITORY, message, "change to your repository, or make one: git init"
-            )
-        if answers[0] != "sha1":
-            message = "this is a SHA-256 repository, which libgit2 can't serve"
-            raise LotError.of(
-                Code.UNSUPPORTED_REPOSITORY, message, "use a repository made with SHA-1 object names"
-            )
-        if len(answers) != (3 if reply.status else 4):
-            message = "the path of this repository holds a newline"
-            raise LotError.of(Code.UNSUPPORTED_REPOSITORY, message, "rename the directory")
-        self.git_dir, self.common_dir = Path(answers[1]), Path(answers[2])
-        self.worktree = None if reply.status else Path(answers[3])
+        pointers = {} if start else _variables(_POINTERS)
+        self.git_dir, self.common_dir, self.worktree = _locate(Git.at(here).using(**pointers))
         self.start = here
         self.git = Git.at(self.worktree or self.git_dir).using(GIT_DIR=self.git_dir)
         if self.worktree:
@@ -63,9 +45,7 @@ class Repository:
         # In a pre-receive hook, the pushed objects are only here.
         self.in_quarantine = "GIT_QUARANTINE_PATH" in os.environ and not start
         if self.in_quarantine:
-            self.git = self.git.using(
-                **{name: os.environ[name] for name in _QUARANTINE if name in os.environ}
-            )
+            self.git = self.git.using(**_variables(_QUARANTINE))
         self.config = Config(self.git)
         hooks = self.config.subsections("hook", "command")
         self.git = self.git.configured(*(f"hook.{name}.enabled=false" for name in hooks))
@@ -98,7 +78,7 @@ class Repository:
 
     @property
     def worktree_id(self) -> str:
-        """Names this worktree, also after it or the repository has moved."""
+        """A name for this worktree that stays when it or the repository moves; empty for the main one."""
         return "" if self.git_dir == self.common_dir else self.git_dir.name
 
     @property
@@ -145,7 +125,7 @@ class Repository:
 
     @contextmanager
     def writing(self) -> Iterator[Git]:
-        """The turn to move refs and indexes, which all worktrees share."""
+        """Hold the lock for changing refs and indexes, which all worktrees share, and yield git with it."""
         with locked(self.state_dir / "write.lock") as lock:
             yield self.git.holding(lock)
 
@@ -177,7 +157,7 @@ class Repository:
         return older == newer or self.git.answer("merge-base", "--is-ancestor", older, newer) is not None
 
     def commits_between(self, base: str | None, tip: str | None) -> list[Commit]:
-        """Oldest first."""
+        """The commits of `base..tip`, oldest first."""
         if tip is None or tip == base:
             return []
         oids = self.git.lines(
@@ -249,8 +229,32 @@ class Repository:
         return "" if relative == "." else relative
 
 
+def _variables(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def _locate(git: Git) -> tuple[Path, Path, Path | None]:
+    """The git directory, the common one, and the worktree if there is one."""
+    questions = ("--show-object-format", "--git-dir", "--git-common-dir", "--show-toplevel")
+    reply = git.attempt("rev-parse", "--path-format=absolute", *questions)
+    answers = decode(reply.output).split("\n")[:-1]
+    if len(answers) < 3:
+        hint = "change to your repository, or make one: git init"
+        raise LotError.of(Code.NOT_A_REPOSITORY, reply.errors.removeprefix("fatal: "), hint)
+    if answers[0] != "sha1":
+        message = "this is a SHA-256 repository, which libgit2 can't serve"
+        raise LotError.of(
+            Code.UNSUPPORTED_REPOSITORY, message, "use a repository made with SHA-1 object names"
+        )
+    has_worktree = reply.status == 0
+    if len(answers) != (4 if has_worktree else 3):
+        message = "the path of this repository holds a newline"
+        raise LotError.of(Code.UNSUPPORTED_REPOSITORY, message, "rename the directory")
+    return Path(answers[1]), Path(answers[2]), Path(answers[3]) if has_worktree else None
+
+
 def ignored_paths(worktree: Path) -> list[str]:
-    """A wholly ignored directory is one entry that ends in a slash."""
+    """The ignored paths. A wholly ignored directory is one entry that ends in a slash."""
     return Git.at(worktree).records(
         "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
     )

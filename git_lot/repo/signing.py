@@ -107,7 +107,7 @@ def _key_file(repo: Repository, key: str) -> Path:
 
 
 def is_signed_by(keys: Sequence[str], payload: bytes, signature: str, namespace: str) -> bool:
-    """Checked by ssh-keygen itself, so that no config of the repository has a say."""
+    """Whether one of the keys signed the payload. It asks ssh-keygen, so git's config has no effect."""
     if not keys or not signature:
         return False
     with temporary_directory() as directory:
