@@ -1,8 +1,8 @@
 """Where every installed command starts. It loads only what that command needs."""
 
-import _signal  # type: ignore[import-not-found]  # `signal` would load `enum` for the stop hook
 import gc
 import os
+import signal
 import sys
 
 _TAKE_SNAPSHOTS = ("verify", "done", "status", "snapshot", "revise", "start", "next")
@@ -28,8 +28,6 @@ def main() -> None:
 
         if args and args[0] in _TAKE_SNAPSHOTS:
             scanner.fork()
-            # The snapshot's thread waits on git a dozen times, and must not queue behind imports after each.
-            sys.setswitchinterval(0.0003)
         from git_lot.cli.app import invoke
         from git_lot.cli.output import exit_status
 
@@ -41,11 +39,11 @@ def main() -> None:
 
 def _reset_signals() -> None:
     # With SIGCHLD ignored, the system throws exit statuses away, and every child seems to succeed.
-    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     # Until a command has set its own handlers, an interrupt ends it without a traceback.
-    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
-        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
-    _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
 def _open_standard_streams() -> None:
