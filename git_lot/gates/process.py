@@ -79,6 +79,11 @@ def run_process(
     sandboxed: bool,
 ) -> Ended:
     """When this returns or raises, every process that the command started has ended."""
+    ignored = _ignored_signals()
+    # The command line resets it, but another host of this library may not.
+    if signal.SIGCHLD in ignored:
+        message = "this process ignores SIGCHLD, so it can't learn a gate's exit status"
+        raise LotError.of(Code.SETTINGS_INVALID, message, "start it with SIGCHLD at its default")
     output, output_end = os.pipe()
     supervisor_end, our_end = os.pipe()
     if not sandboxed:
@@ -103,7 +108,7 @@ def run_process(
                 pass_fds=(lock,) if sandboxed else (lock, supervisor_end),
                 start_new_session=True,
                 # Only when needed, since it makes the start slower.
-                preexec_fn=_stop_ignoring_signals if _ignored_signals() else None,
+                preexec_fn=_stop_ignoring_signals if ignored else None,
             )
         finally:
             os.close(output_end)

@@ -5,16 +5,31 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from support import gated, wait_for
 
 from git_lot.cli.output import Output
+from git_lot.gates.process import Cancellation, run_process
+from git_lot.rules.contract import Gate
+from git_lot.rules.problems import LotError
 
 
 def test_an_ignored_sigchld_hides_no_failure(project, sandbox):
     project.publish(gated("exit 1"))
     project.stops("exit-status", "verify", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+
+
+def test_no_gate_runs_in_a_host_that_ignores_sigchld(tmp_path):
+    usual = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with closing(Cancellation()) as cancellation, pytest.raises(LotError, match="SIGCHLD"):
+            run_process(
+                ["/bin/sh"], tmp_path, {}, Gate(run="sh"), tmp_path / "log", 1, cancellation, sandboxed=False
+            )
+    finally:
+        signal.signal(signal.SIGCHLD, usual)
 
 
 def test_a_gate_gets_signals_that_our_parent_ignored_or_blocked(project, sandbox):
