@@ -44,6 +44,7 @@ class Observer:
         self.config = config
         self.modules: set[object] = set()
         self.classes: set[type] = set()
+        self.origins: set[tuple[int, str]] = set()
         NOTES.begin()
 
     def pytest_collectstart(self, collector: Any) -> None:
@@ -55,6 +56,13 @@ class Observer:
                 NOTES.add("named", path)
 
     def pytest_itemcollected(self, item: Any) -> None:
+        # A function with many parameters is looked at once.
+        origin = (id(item.parent), getattr(item, "originalname", None) or item.name)
+        if origin not in self.origins:
+            self.origins.add(origin)
+            self._note_test(item)
+
+    def _note_test(self, item: Any) -> None:
         path = path_of(item)
         if not isinstance(item, pytest.Function):
             # Plugins also make tests of source files, to lint them or to run their examples.
