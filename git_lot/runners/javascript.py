@@ -32,7 +32,7 @@ FIXTURES = (
     "*.snap",
     "*.snapshot",
 )
-SHARED_SCRIPTS = ("preload.cjs", "imports.cjs", "modules.cjs", "selection.cjs", "vitest.reporter.mjs")
+SHARED_SCRIPTS = ("preload.cjs", "imports.cjs", "modules.cjs", "selection.cjs")
 OUTCOMES = {"passed": Outcome.PASSED, "todo": Outcome.TODO, "skipped": Outcome.SKIPPED}
 
 

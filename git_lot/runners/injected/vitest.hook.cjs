@@ -1,10 +1,11 @@
 "use strict";
 const fs = require("fs");
-const path = require("path");
 const { addArguments, claim, isProgram, refuseOutsideConfig, selection } = require("./preload.cjs");
 
 const SETUP = ["setupFiles", "globalSetup"];
 const PLUGINS = ["diff", "runner", "snapshotEnvironment", "snapshotSerializers"];
+// Vite may refuse to load a file from outside the project, and leaves a data: URL to node.
+const REPORTER = `data:text/javascript;base64,${btoa('export default globalThis[Symbol.for("git-lot.reporter")]')}`;
 const runsNoTest = /^(--version|--help|list|bench|init)$/.test(process.argv[2]);
 
 // Before Vitest 3 it is called `server`.
@@ -98,7 +99,7 @@ function observe(reportFile) {
 if (!runsNoTest && isProgram(/\/vitest\/vitest\.mjs$/)) {
   const { stem, write } = claim("vitest");
   refuseOutsideConfig(write, /^vite(st)?\.config\.[cm]?[jt]s$/);
-  const reporters = ["default", "json", path.join(__dirname, "vitest.reporter.mjs")].map((name) => `--reporter=${name}`);
+  const reporters = ["default", "json", REPORTER].map((name) => `--reporter=${name}`);
   addArguments([...reporters, `--outputFile.json=${stem}.json`], /^--(reporter|outputFile(\.json)?)$/);
   if (selection) {
     process.argv = process.argv.filter((word) => !/^--coverage(\.enabled)?(=\w+)?$/.test(word));
