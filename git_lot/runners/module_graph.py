@@ -21,12 +21,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 
+from git_lot.rules.patterns import matches
 from git_lot.rules.reports import Footprint
+from git_lot.runners.javascript import FIXTURES
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside, upwards
 from git_lot.runners.recordings import source
 from git_lot.runners.results import in_repository, read_bounded
 
+SCRIPT = r"\.(?:[cm]?[jt]s|[jt]sx|vue|svelte|coffee)$"
 SOURCE_DIRECTORIES = {"src", "source", "lib", "bin", "app", "server", "api"}
 # A path with one of these words is there for the tests, even if they import it.
 TEST_WORDS = {
@@ -96,6 +99,9 @@ class _Graph:
     def is_in_source(self, path: str) -> bool:
         return posixpath.dirname(self.in_package(path)).partition("/")[0] in SOURCE_DIRECTORIES
 
+    def uses_test_api(self, path: str) -> bool:
+        return bool(re.search(USES_TEST_API, source(self.launch, path)))
+
     def reached(self, starts: Iterable[str], may_enter: Callable[[str], bool]) -> set[str]:
         found = set(starts)
         pending = list(found)
@@ -117,12 +123,15 @@ class _Sorter:
         self.stand_ins = {path for path in self.files["stand-in"] if not graph.is_in_source(path)}
         self.stand_ins -= self.files["public"]
         self.code: set[str] = set()
+        self.has_code = False
         self._add_code(self.files["public"] | self.files["code_with_tests"])
-        with_support = graph.reached(self.files["tests"], self._is_for_tests)
-        self._add_code({path for path in graph.imported_by(with_support) if not self._is_for_tests(path)})
+        self.tests_and_support = graph.reached(self.files["tests"], self._is_for_tests)
+        imported = graph.imported_by(self.tests_and_support)
+        self._add_code({path for path in imported if not self._is_for_tests(path)})
 
     def _add_code(self, files: set[str]) -> None:
         self.code |= self.graph.reached(files, lambda path: not self._replaces_code(path))
+        self.has_code = any(re.search(SCRIPT, path) for path in self.code)
 
     def _replaces_code(self, path: str) -> bool:
         is_mock = path in self.files["alias"] and self.graph.is_named(path, TEST_WORDS)
@@ -140,32 +149,47 @@ class _Sorter:
             return True
         if graph.is_named(path, SUPPORT_WORDS) and not graph.is_in_source(path):
             return True
-        return bool(re.search(USES_TEST_API, source(graph.launch, path)))
+        return graph.uses_test_api(path)
 
     def _may_be_harness(self, path: str) -> bool:
-        return path not in self.code and (not self.graph.is_in_source(path) or self._shows_support(path))
+        if path in self.code:
+            return False
+        # If the tests reach no code at all, then what they exercise is among the files that the runner loads.
+        return (self.has_code and not self.graph.is_in_source(path)) or self._shows_support(path)
 
     def _setup_files(self) -> set[str]:
+        """The set-up files and their support. The rest of what they import is added to the code."""
         graph = self.graph
         replacing = filter(self._replaces_code, self.files["alias"])
-        starts = set(filter(self._may_be_harness, {*self.files["setup"], *replacing}))
-        # A directory that holds set-up files and no code is there for them.
+        starts = {*self.files["setup"], *replacing} - self.code
+        # A directory that holds set-up files, and neither code nor tests, is there for them.
         own = {posixpath.dirname(path) for path in starts if "/" in graph.in_package(path)}
-        own -= {posixpath.dirname(path) for path in self.code}
+        own -= {at for path in self.code | self.files["tests"] for at in upwards(posixpath.dirname(path))}
 
         def is_support(path: str) -> bool:
             is_beside = not graph.is_in_source(path) and not own.isdisjoint(upwards(posixpath.dirname(path)))
             return path not in self.code and (is_beside or self._shows_support(path))
 
-        return graph.reached(starts, is_support)
+        imported = graph.imported_by(graph.reached(starts, is_support))
+        self._add_code({path for path in imported - starts - self.files["config"] if not is_support(path)})
+        return graph.reached(filter(self._may_be_harness, starts), is_support)
+
+    def _helpers(self) -> set[str]:
+        """What the tests import to assert or mock with, outside the places that are protected by name."""
+        graph = self.graph
+        imported = self.tests_and_support - self.files["tests"] - self.code
+        return {
+            path
+            for path in imported
+            if not matches(FIXTURES, graph.in_package(path)) and graph.uses_test_api(path)
+        }
 
     def harness(self) -> set[str]:
         graph = self.graph
-        # A config may import a set-up file, and does not make harness of the code behind that.
+        # First, since it finds more code.
         setup = self._setup_files()
-        self._add_code(graph.imported_by(setup) - setup - self.files["config"] - self.files["plugin"])
         plugins = set(filter(self._may_be_harness, self.files["plugin"]))
-        found = graph.reached(self.files["config"] | plugins, self._may_be_harness) | (setup - self.code)
+        found = graph.reached(self.files["config"] | plugins, self._may_be_harness) | setup | self._helpers()
         # Only some keys of a package.json steer a runner, and those are protected by name.
         return {path for path in found if posixpath.basename(path) != "package.json"}
 

@@ -52,7 +52,8 @@ def test_jest_lists_its_harness_and_none_of_the_code(tmp_path):
         tmp_path,
         "jest --config tools/run.mjs --rootDir . --maxWorkers 2 --no-cache",
         tests={
-            "a.check.js": "require('@/calc'); require('sum'); require('./a.css'); test('a', () => {});",
+            "a.check.js": "require('@/calc'); require('sum'); require('./a.css');\n"
+            "require('./testUtils'); require('./ab-test'); test('a', () => {});",
             "b.check.js": "/** @jest-environment ./tools/world.js */\ntest('b', () => { served.add(1, 2); });",
         },
         harness={
@@ -69,6 +70,7 @@ def test_jest_lists_its_harness_and_none_of_the_code(tmp_path):
             "begin.js": "require('./database'); module.exports = () => {};",
             "offline.js": "",
             "styleMock.js": "",
+            "testUtils.js": "exports.spy = jest.fn();",
             ".babelrc": '{"plugins": ["./tools/rewrite"]}',
             "tools/rewrite.js": BABEL_PLUGIN,
         },
@@ -79,6 +81,7 @@ def test_jest_lists_its_harness_and_none_of_the_code(tmp_path):
             "sum.js": ADD,
             "served.js": ADD,
             "database.js": "",
+            "ab-test.js": ADD,
         },
     )
 
@@ -155,6 +158,26 @@ def test_mocha_lists_its_harness_and_none_of_the_code(tmp_path, more):
         }
         | ({"early.mjs": ""} if more else {}),
         others={"calc.js": "require('fs').readFileSync('rates.json');" + ADD, "rates.json": "{}"},
+    )
+
+
+def test_a_preloaded_script_is_code_if_the_tests_reach_no_other(tmp_path):
+    check_footprint(
+        tmp_path,
+        "mocha -r ./calc.js -r ./globals.js",
+        tests={"test/a.js": "it('a', () => { assert.equal(add(1, 2), 3); });"},
+        harness={"globals.js": "global.assert = require('assert');"},
+        others={"calc.js": "global.add = (a, b) => a + b;"},
+    )
+
+
+def test_babel_config_is_seen_in_jests_threads(tmp_path):
+    check_footprint(
+        tmp_path,
+        "jest --workerThreads --maxWorkers 2 --no-cache",
+        tests=dict.fromkeys(("a.test.js", "b.test.js"), "require('./calc'); test(__filename, () => {});"),
+        harness={"babel.config.json": '{"plugins": ["./rewrite"]}', "rewrite.js": BABEL_PLUGIN},
+        others=package("jest") | {"calc.js": ADD},
     )
 
 

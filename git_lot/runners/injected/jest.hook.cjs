@@ -46,7 +46,7 @@ function observe() {
 
   modules.begin("jest", { mapped, resolveOther });
   modules.watchBabel();
-  modules.followInto((word) => /\/jest-worker\/build\/(workers\/)?processChild\.js$/.test(word), __filename);
+  modules.followInto((word) => /\/jest-worker\/build\/(workers\/)?(process|thread)Child\.js$/.test(word), __filename);
 
   modules.onLoad(/\/jest-config\/build\/index\.js$/, (original) => {
     async function readConfigs(...args) {

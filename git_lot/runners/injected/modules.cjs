@@ -102,13 +102,20 @@ function watchBabel() {
   });
 }
 
-// Has the runner's own further processes, whose script `isOwn` accepts, run this hook too.
+// Has the runner's own further processes and threads, whose script `isOwn` accepts, run this hook too.
 function followInto(isOwn, hook) {
   const { prototype } = require("child_process").ChildProcess;
   const { spawn } = prototype;
   prototype.spawn = function (options) {
     if (options.file === process.execPath && options.args.some(isOwn)) options.args.splice(1, 0, `--require=${hook}`);
     return spawn.call(this, options);
+  };
+  const threads = require("worker_threads");
+  threads.Worker = class Worker extends threads.Worker {
+    constructor(script, options) {
+      const execArgv = [`--require=${hook}`, ...(options?.execArgv ?? [])];
+      super(script, isOwn(String(script)) ? { ...options, execArgv } : options);
+    }
   };
 }
 
@@ -181,13 +188,9 @@ function complete(list, resolution) {
   note("config", beside(tests, ".swcrc"));
   const walk = new Walk(resolution);
   const harness = filesOf(/^(config|plugin|setup)$/);
-  const isPlain = (file) => /\.(jsonc?|ya?ml)$/.test(file);
-  // The graph serves to tell code from harness and tests. A small run would feel its cost.
-  if (resolution.mapped || !harness.every(isPlain) || !tests.every((file) => /\b(tests?|spec)\b/.test(file.slice(root.length)))) {
-    const entries = [...new Set(beside(tests, "package.json"))].filter(isInTree).flatMap(publicFiles);
-    note("public", entries);
-    walk.from([...tests, ...entries], true);
-  }
+  const entries = [...new Set(beside(tests, "package.json"))].filter(isInTree).flatMap(publicFiles);
+  note("public", entries);
+  walk.from([...tests, ...entries], true);
   walk.from([...harness, ...filesOf(/^import$/)], false);
   for (const file of walk.replacements) {
     if (!walk.importedByName.has(file)) write("stand-in", file);
