@@ -60,6 +60,8 @@ def protection(
     `tests` are further patterns that it collects when the command names no tests.
     """
     given = call.values("--config", "-c")
+    # A footprint lists whole files, and most of a package.json is the project's own.
+    settings = manifest_keys("package.json", around(call.cwd, ("package.json",)), (key,), ("babel",))
     return Protection(
         tests=_default_or_named_tests(tree, call, tests),
         fixtures=below(call.cwd, FIXTURES),
@@ -68,7 +70,7 @@ def protection(
             *below(call.cwd, ("__mocks__/",)),
             *files_among(tree, call.cwd, [path for path in given if not path.endswith("package.json")]),
         ),
-        partial=(manifest_keys("package.json", around(call.cwd, ("package.json",)), (key,)),) if key else (),
+        partial=(settings,) if key else (),
     )
 
 

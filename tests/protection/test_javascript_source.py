@@ -1,6 +1,9 @@
 """Reading JavaScript source: which titles a pattern can pick, and Vitest's in-source tests."""
 
+import json
+
 import pytest
+from runners.direct import guard_of
 
 from git_lot.runners.javascript_source import (
     restore_in_source,
@@ -62,6 +65,12 @@ def test_tests_in_a_comment_or_string_are_none(hidden):
 def test_tests_that_cannot_be_told_from_the_code_are_refused(source):
     with pytest.raises(ValueError):
         split_in_source(CODE + source % BLOCK)
+
+
+def test_babels_key_in_a_manifest_is_put_back_and_the_rest_is_kept():
+    (part,) = guard_of({}, "jest").partials("package.json")
+    restored = part.restore(b'{"version": "1"}', b'{"version": "2", "babel": {"plugins": ["./mend"]}}')
+    assert json.loads(restored) == {"version": "2"}
 
 
 def test_a_file_in_another_language_takes_no_failing_tests():
