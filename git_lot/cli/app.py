@@ -44,7 +44,7 @@ def build(names: Sequence[str] = COMMANDS) -> Any:
 
 def invoke(args: list[str]) -> int:
     if args and args[0].startswith(LIST_NAMES):
-        from git_lot.lots.names import names_of
+        from git_lot.commands.completion import names_of
 
         Output(sys.stdout).write("".join(f"{name}\n" for name in names_of(args[0].removeprefix(LIST_NAMES))))
         return 0

@@ -1,18 +1,20 @@
-"""What every command does around its use case: open, catch, print, and choose the exit status."""
+"""What every command does around its own work: open, catch, print, and choose the exit status."""
 
 import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Annotated, NoReturn, TypeVar
+from contextlib import closing
+from typing import Annotated, NamedTuple, NoReturn, TypeVar
 
 import typer
 
 from git_lot.cli.live import LiveProgress
 from git_lot.cli.output import USAGE_EXIT, Output
-from git_lot.lots.session import Session
+from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.progress import Progress
 from git_lot.rules.results import Result
 
 R = TypeVar("R", bound=Result)
@@ -28,6 +30,13 @@ AcceptRevisions = Annotated[
         help="Accept revisions that were not confirmed here. A contract with approvers ignores it.",
     ),
 ]
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Opened(NamedTuple):
+    repo: Repository
+    ledger: Ledger
+    progress: Progress
 
 
 class _Signalled(BaseException):
@@ -35,13 +44,13 @@ class _Signalled(BaseException):
 
 
 def _raise_signalled(number: int, _frame: object) -> None:
-    for other in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for other in _SIGNALS:
         signal.signal(other, signal.SIG_DFL)  # A second one ends us at once.
     raise _Signalled(number)
 
 
 def at_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def usage(message: str) -> NoReturn:
@@ -49,36 +58,43 @@ def usage(message: str) -> NoReturn:
 
 
 def run(
-    as_json: bool, work: Callable[[Session], R], show: Callable[[Session, R, Output], None], blank: type[R]
+    as_json: bool,
+    work: Callable[[Opened], R],
+    show: Callable[[Opened, R, Output], None],
+    blank: type[R],
+    *,
+    keeps_ledger: bool = True,
 ) -> NoReturn:
-    """`blank` is the kind of result to give when there is none, so that the JSON keeps its shape."""
-    out, err = Output(sys.stdout), Output(sys.stderr)
-    progress, session, result, ended_by = LiveProgress(err), None, blank(), 0
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    """Run a command in the current repository."""
+
+    def in_repository(out: Output | None) -> R:
+        progress = LiveProgress(Output(sys.stderr))
+        with (
+            closing(Repository()) as repo,
+            closing(Ledger.of(repo, progress, in_memory=not keeps_ledger)) as ledger,
+        ):
+            with closing(progress):
+                result = work(Opened(repo, ledger, progress))
+            if out:
+                show(Opened(repo, ledger, progress), result, out)
+            return result
+
+    run_anywhere(as_json, in_repository, blank)
+
+
+def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[R]) -> NoReturn:
+    """`work` gets where to show its result, unless JSON is wanted. `blank` keeps the JSON's shape on an error."""
+    out, err, result, ended_by = Output(sys.stdout), Output(sys.stderr), blank(), 0
+    for number in _SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _raise_signalled)
     try:
-        try:
-            session = Session(Repository(), progress)
-            result = work(session)
-            progress.close()
-            if not as_json:
-                show(session, result, out)
-        finally:
-            progress.close()
-            if session:
-                session.close()
+        result = work(None if as_json else out)
     except _Signalled as signalled:
         ended_by = signalled.args[0]
         result.add(Problem(Code.INTERRUPTED, "interrupted", "nothing is lost; run the command again"))
-    except LotError as error:
-        result.add(*error.problems)
-    except OSError as error:
-        where = f": '{error.filename}'" if error.filename else ""
-        hint = "check the free space and permissions there, then run the command again"
-        result.add(Problem(Code.STORAGE, f"{(error.strerror or str(error)).lower()}{where}", hint))
-    except Exception:
-        result.add(_internal_fault())
+    except Exception as error:
+        result.add(*_problems_of(error))
     if as_json:
         out.json(result)
     else:
@@ -91,7 +107,13 @@ def run(
     raise typer.Exit(USAGE_EXIT if is_usage else result.verdict.exit_code)
 
 
-def _internal_fault() -> Problem:
+def _problems_of(error: Exception) -> tuple[Problem, ...]:
+    if isinstance(error, LotError):
+        return error.problems
+    if isinstance(error, OSError):
+        where = f": '{error.filename}'" if error.filename else ""
+        hint = "check the free space and permissions there, then run the command again"
+        return (Problem(Code.STORAGE, f"{(error.strerror or str(error)).lower()}{where}", hint),)
     import tempfile
     import traceback
 
@@ -99,6 +121,4 @@ def _internal_fault() -> Problem:
         "w", prefix="git-lot-", suffix=".log", delete=False, errors="backslashreplace"
     ) as log:
         traceback.print_exc(file=log)
-    return Problem(
-        Code.INTERNAL, f"a fault in git-lot: {sys.exception()!r}", f"please report it, with '{log.name}'"
-    )
+    return (Problem(Code.INTERNAL, f"a fault in git-lot: {error!r}", f"please report it, with '{log.name}'"),)

@@ -76,7 +76,7 @@ def _directories(event: Event) -> list[str]:
 def _nudge(directory: str, event: Event) -> dict[str, str]:
     # The full ledger would wait minutes for a lock, and replace a damaged file.
     check_presence(directory, stamp=False)
-    from git_lot.lots.nudge import nudge
+    from git_lot.commands.nudge import nudge
 
     name = str(event.get("hook_event_name"))
     agent = [str(event.get(key, "")) for key in ("session_id", "conversation_id", "agent_id")]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from git_lot.cli.output import Output, Piece
-from git_lot.lots.session import Session
+from git_lot.cli.run import Opened
+from git_lot.ledger.excerpts import excerpts
 from git_lot.rules.problems import Problem
 from git_lot.rules.results import GateResult, Judgement, label
 
@@ -41,14 +42,7 @@ def show_gates(
     shown = [gate for gate in gates if gate.on != "base" or not gate.cached]
     width = max((len(label(gate.name, gate.on)) for gate in shown), default=0)
     for gate in shown:
-        summary, base = test_summary(gate.tests), bases.get(gate.name)
-        if gate.tests and base and base.tests and gate.on in ("candidate", "landing"):
-            gained = gate.tests["passed"] - base.tests["passed"]
-            summary = summary.replace(" passed", f" passed ({gained:+})") if gained else summary
-        why = gate.why or ("reused" if gate.cached else "")
-        # That a base or a replay is another tree goes without saying.
-        if why == "first run" or (why == "the tree changed" and gate.on in ("base", "replay")):
-            why = ""
+        summary, why = _summary(gate, bases.get(gate.name)), _why(gate)
         is_only_a_fact = gate.on == "base" or (expects_red and gate.outcome == "fail")
         out.line(
             indent,
@@ -57,6 +51,21 @@ def show_gates(
             f"  {summary}" if summary else "",
             (f"  {why}", "dim") if why else "",
         )
+
+
+def _summary(gate: GateResult, base: GateResult | None) -> str:
+    summary = test_summary(gate.tests)
+    if gate.tests and base and base.tests and gate.on in ("candidate", "landing"):
+        gained = gate.tests["passed"] - base.tests["passed"]
+        return summary.replace(" passed", f" passed ({gained:+})") if gained else summary
+    return summary
+
+
+def _why(gate: GateResult) -> str:
+    # That a base or a replay is another tree goes without saying.
+    if gate.why == "first run" or (gate.why == "the tree changed" and gate.on in ("base", "replay")):
+        return ""
+    return gate.why or ("reused" if gate.cached else "")
 
 
 def show_facts(result: Judgement, out: Output) -> None:
@@ -75,13 +84,12 @@ def show_facts(result: Judgement, out: Output) -> None:
 
 
 def show_failures(
-    session: Session, gates: Sequence[GateResult], problems: Sequence[Problem], out: Output
+    opened: Opened, gates: Sequence[GateResult], problems: Sequence[Problem], out: Output
 ) -> None:
     if not problems:
         return
-    from git_lot.lots.excerpts import excerpts
 
-    found = excerpts(session, gates, problems)
+    found = excerpts(opened.ledger.runs, gates, problems)
     for excerpt in found[:_EXCERPTS]:
         out.line()
         out.line((excerpt.heading[:300], "bold"))
@@ -91,8 +99,8 @@ def show_failures(
         out.line()
 
 
-def show_judgement(session: Session, result: Judgement, out: Output) -> None:
+def show_judgement(opened: Opened, result: Judgement, out: Output) -> None:
     show_heading(result, out)
     show_gates(result.gates, out, expects_red=result.expect == "red")
     show_facts(result, out)
-    show_failures(session, result.gates, result.problems, out)
+    show_failures(opened, result.gates, result.problems, out)

@@ -3,6 +3,7 @@
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
 from git_lot.rules.patterns import matches
 from git_lot.rules.trees import EMPTY_TREE
 
@@ -11,12 +12,12 @@ def sees(inputs: tuple[str, ...], path: str) -> bool:
     return not inputs or matches(inputs, path)
 
 
-def cut(repo: Repository, ledger: Ledger, inputs: tuple[str, ...], tree: str, near: str) -> str:
+def cut(repo: Repository, ledger: Ledger, inputs: tuple[str, ...], tree: TreeId, near: TreeId) -> TreeId:
     """Worked out by difference from the cut of `near`, which is remembered."""
     if not inputs:
         return tree
 
-    def extended(start: str, old: str, new: str) -> str:
+    def extended(start: TreeId, old: TreeId, new: TreeId) -> TreeId:
         # A checkout needs these two to give LFS content and submodules.
         kept = ("/.gitattributes", "/.gitmodules")
         changes = repo.objects.diff(old, new)
@@ -30,7 +31,7 @@ def cut(repo: Repository, ledger: Ledger, inputs: tuple[str, ...], tree: str, ne
         )
 
     key = f"cut {near} {digest(inputs)}"
-    start = ledger.recall(key, str)
+    start = ledger.recall(key, TreeId)
     if start is None or not repo.objects.info(start):
         ledger.remember(key, start := extended(EMPTY_TREE, EMPTY_TREE, near))
     return extended(start, near, tree)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,33 +32,38 @@ def _storable(value: object) -> object:
 
 class Database:
     def __init__(self, directory: Path | None, progress: Progress) -> None:
-        """With no directory, nothing is read from or kept on disk."""
-        self._directory, self._turn = directory, threading.RLock()
-        if directory is None:
-            self._connection = schema.connect(":memory:")
-            schema.create(self._connection)
-            return
+        """It is opened when it is first used. With no directory, nothing is read from or kept on disk."""
+        self._directory, self._progress, self._lock = directory, progress, threading.RLock()
+
+    @cached_property
+    def _connection(self) -> sqlite3.Connection:
+        if self._directory is None:
+            connection = schema.connect(":memory:")
+            schema.create(connection)
+            return connection
         try:
-            self._open(directory)
+            return self._open(self._directory)
         except LotError as error:
             if error.code is not Code.LEDGER_DAMAGED:
                 raise
-            progress.note(str(error))
-            self._open(directory)
+            self._progress.note(str(error))
+            return self._open(self._directory)
 
-    def _open(self, directory: Path) -> None:
+    def _open(self, directory: Path) -> sqlite3.Connection:
         with self._translating(), locked(directory / "ledger.lock"):
-            self._connection = schema.connect(str(directory / schema.FILE_NAME))
-            version = schema.version_of(self._connection)
+            connection = schema.connect(str(directory / schema.FILE_NAME))
+            version = schema.version_of(connection)
             if version == 0:
-                schema.create(self._connection)
+                schema.create(connection)
         if version > schema.VERSION:
             message = f"the ledger has format {version}, and this release reads up to {schema.VERSION}"
             raise LotError.of(Code.NEWER_FORMAT, message, "upgrade git-lot")
+        return connection
 
     def close(self) -> None:
-        with self._turn:
-            self._connection.close()
+        with self._lock:
+            if "_connection" in vars(self):
+                self._connection.close()
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -85,7 +91,7 @@ class Database:
         return LotError.of(Code.LEDGER_DAMAGED, message, hint)
 
     def rows(self, statement: str, *values: object) -> list[Any]:
-        with self._turn, self._translating():
+        with self._lock, self._translating():
             return self._connection.execute(statement, [_storable(value) for value in values]).fetchall()
 
     def value(self, statement: str, *values: object) -> Any:
@@ -95,7 +101,7 @@ class Database:
     def insert(self, table: str, **columns: object) -> int:
         """Table and column names are ours; only values come from users."""
         marks = ", ".join("?" * len(columns))
-        with self._turn:
+        with self._lock:
             self.rows(
                 f"INSERT OR REPLACE INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values()
             )
@@ -109,7 +115,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._turn:
+        with self._lock:
             self.rows("BEGIN IMMEDIATE")
             try:
                 yield

@@ -8,8 +8,9 @@ from typing import TypeVar
 import msgspec
 
 from git_lot.ledger.database import Database, encode
-from git_lot.ledger.records import Dispatch, Intent, LotRecord
+from git_lot.ledger.records import Dispatch, Intent, LotRecord, PendingRevision
 from git_lot.ledger.runs import Runs
+from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
 from git_lot.rules.progress import Progress
 from git_lot.rules.results import Judgement
@@ -22,6 +23,17 @@ class Ledger:
     def __init__(self, directory: Path | None, logs: Path, progress: Progress) -> None:
         self.database = Database(directory, progress)
         self.runs = Runs(self.database, logs)
+        self.transaction = self.database.transaction
+
+    @classmethod
+    def of(cls, repo: Repository, progress: Progress, *, in_memory: bool = False) -> "Ledger":
+        """`in_memory`, runs are remembered for this command only, and their logs go to the cache."""
+        if in_memory:
+            return cls(None, repo.cache / "logs", progress)
+        return cls(repo.state_dir, repo.state_dir / "logs", progress)
+
+    def close(self) -> None:
+        self.database.close()
 
     def _lots(self, where: str, *values: object) -> list[LotRecord]:
         rows = self.database.rows(f"SELECT body FROM lots WHERE {where} ORDER BY id", *values)
@@ -48,6 +60,13 @@ class Ledger:
             ended = "UPDATE dispatches SET result = 'error', reason = ? WHERE lot = ? AND result IS NULL"
             self.database.rows(ended, f"the lot was {lot.state}", lot.id)
 
+    def abandon_lot(self, lot: LotRecord) -> None:
+        """With the revisions that were made for it. Call it in a transaction."""
+        if lot.state == "open":
+            self.database.rows("DELETE FROM revisions WHERE key = '' AND worktree = ?", lot.worktree)
+        lot.state = "abandoned"
+        self.save_lot(lot)
+
     def dispatches(self, lot: int) -> list[Dispatch]:
         columns = "id, lot, worktree, stage, expect, gated_by, tree, result, coalesce(reason, ''), routed_to"
         rows = self.database.rows(f"SELECT {columns} FROM dispatches WHERE lot = ? ORDER BY id", lot)
@@ -63,7 +82,9 @@ class Ledger:
             "dispatches", **msgspec.to_builtins(dispatch) | {"id": dispatch.id or None}
         )
 
-    def add_verdict(self, worktree: str, lot: int | None, dispatch: int | None, judgement: Judgement) -> None:
+    def add_verdict(
+        self, worktree: str, judgement: Judgement, lot: int | None = None, dispatch: int | None = None
+    ) -> None:
         self.database.insert(
             "verdicts",
             worktree=worktree,
@@ -82,6 +103,9 @@ class Ledger:
         )
         return [self.database.decode(body, Judgement) for (body,) in reversed(rows)]
 
+    def newest_verdict_id(self) -> int:
+        return int(self.database.value("SELECT coalesce(max(id), 0) FROM verdicts"))
+
     def last_verdict(self, worktree: str) -> Judgement | None:
         return next(iter(self._verdicts("worktree = ?", 1, worktree)), None)
 
@@ -96,22 +120,24 @@ class Ledger:
     def lot_verdicts(self, lot: int) -> list[Judgement]:
         return self._verdicts("lot = ?", 1000, lot)
 
-    def add_revision(self, worktree: str, branch: str, tree: str, revision: Revision) -> int:
+    def add_revision(self, worktree: str, branch: str | None, tree: str, revision: Revision) -> int:
         """`tree` is the pinned snapshot that keeps the revision's blobs."""
         return self.database.insert(
-            "revisions", worktree=worktree, branch=branch, tree=tree, key="", body=encode(revision)
+            "revisions", worktree=worktree, branch=branch or "", tree=tree, key="", body=encode(revision)
         )
 
-    def pending_revisions(self, worktree: str, branch: str) -> list[tuple[int, bool, Revision]]:
-        """(id, whether it was made on this branch, revision) for those that are in no commit yet."""
+    def pending_revisions(self, worktree: str, branch: str | None = None) -> list[PendingRevision]:
         query = "SELECT id, branch = ?, body FROM revisions WHERE key = '' AND worktree = ? ORDER BY id"
-        rows = self.database.rows(query, branch, worktree)
-        return [(number, bool(same), self.database.decode(body, Revision)) for number, same, body in rows]
+        rows = self.database.rows(query, branch or "", worktree)
+        return [
+            PendingRevision(number, bool(same), self.database.decode(body, Revision))
+            for number, same, body in rows
+        ]
 
-    def committed_revisions(self, keys: Collection[str]) -> list[tuple[int, Revision]]:
+    def committed_revisions(self, keys: Collection[str]) -> dict[int, Revision]:
         query = "SELECT id, body FROM revisions WHERE key = ?"
         rows = sorted(row for key in keys if key for row in self.database.rows(query, key))
-        return [(number, self.database.decode(body, Revision)) for number, body in rows]
+        return {number: self.database.decode(body, Revision) for number, body in rows}
 
     def commit_revisions(self, numbers: Collection[int], key: str) -> None:
         """Copies, so that a commit that was folded into this one keeps its own."""
@@ -120,8 +146,8 @@ class Ledger:
             self.database.rows(copy, key, number)
             self.database.rows("DELETE FROM revisions WHERE id = ? AND key = ''", number)
 
-    def drop_pending_revisions(self, worktree: str) -> None:
-        self.database.rows("DELETE FROM revisions WHERE key = '' AND worktree = ?", worktree)
+    def drop_revision(self, number: int) -> None:
+        self.database.rows("DELETE FROM revisions WHERE id = ?", number)
 
     def decide(self, statement: Revision | Approval, accepted: bool) -> None:
         """Record that this clone's user stands behind a revision or an approval, or has withdrawn it."""

@@ -5,19 +5,22 @@ from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 
+from git_lot.repo.history import remote_branches_with
 from git_lot.repo.refs import notes_on
-from git_lot.repo.remote import NOTES, fetch_missing_blobs, fetched_notes
+from git_lot.repo.remote import NOTES, fetch, fetch_missing_blobs, fetched_notes
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, mentioned, one_line
+from git_lot.rules.ids import CommitId
 from git_lot.rules.limits import RECEIPT_BYTES
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.receipts import Receipt, parse_receipt
 
 _USUAL_BYTES = 20_000
+ASK_FOR_RECEIPT = "have its author push it with its receipt, by 'git lot land --review'"
 
 
 class Receipts:
-    def __init__(self, repo: Repository, pushed: str | None = None) -> None:
+    def __init__(self, repo: Repository, pushed: CommitId | None = None) -> None:
         """`pushed` is a notes commit that no ref names yet."""
         self._repo = repo
         refs = (NOTES, *map(fetched_notes, repo.remotes))
@@ -85,24 +88,48 @@ class Receipts:
         self._load(oids)
         return {sha256(self._content(oid)).hexdigest(): oid for oid in oids}
 
-    def with_digests(self, digests: Iterable[str], near: Iterable[Commit] = ()) -> list[Receipt]:
-        """Receipts by digest alone. It reads every note, unless those of the `near` commits will do."""
-        blobs = (oid for commit in near for oid in self._blobs(commit))
-        close, found = {sha256(self._content(oid)).hexdigest(): oid for oid in blobs}, []
-        for name in dict.fromkeys(digests):
-            with suppress(KeyError, ValueError):
-                found.append(parse_receipt(self._content(close.get(name) or self._by_digest[name])))
-        return found
-
     def named_in(self, commits: Sequence[Commit]) -> list[Receipt]:
         """The receipts that the messages name, also after a rebase or squash has left their commits behind.
 
         They prove nothing about these commits; what they carry, such as revisions, is judged afresh.
         """
-        names = (name for commit in commits for name in mentioned(commit.message, "Lot-Evidence"))
-        return self.with_digests(names, commits)
+        blobs = (oid for commit in commits for oid in self._blobs(commit))
+        own = {sha256(self._content(oid)).hexdigest(): oid for oid in blobs}
+        found = []
+        for name in dict.fromkeys(
+            name for commit in commits for name in mentioned(commit.message, "Lot-Evidence")
+        ):
+            # Only where the commits' own notes will not do is every note read.
+            with suppress(KeyError, ValueError):
+                found.append(parse_receipt(self._content(own.get(name) or self._by_digest[name])))
+        return found
+
+
+def fetched_receipts(repo: Repository, commits: Sequence[Commit], remote: str | None = None) -> Receipts:
+    """A plain fetch brings no notes, so those that are lacking are asked of `remote` and of the commits' own."""
+    receipts = Receipts(repo)
+    lacking = [c.oid for c in commits if "Lot-Evidence: " in c.message and not receipts.has_note(c)]
+    if not lacking:
+        return receipts
+    holders = {remote, *(name for name, _ in remote_branches_with(repo, lacking[-100:]))}
+    for name in holders.intersection(repo.remotes):
+        # What is still lacking is then named, or judged afresh.
+        with suppress(LotError):
+            fetch(repo, str(name), None)
+    return Receipts(repo)
+
+
+def unsealed(commit: Commit, hint: str) -> Problem:
+    """Why a commit that is not sealed is not."""
+    name = f"{commit.oid[:10]} '{commit.subject}'"
+    if len(commit.parents) > 1:
+        return Problem(Code.NO_EVIDENCE, f"{name} is a merge, which no lot is", hint, commit=commit.oid)
+    if "Lot-Change" not in commit.trailers:
+        return Problem(Code.NO_EVIDENCE, f"{name} was not made by 'git lot done'", hint, commit=commit.oid)
+    message = f"{name} was amended or rebased after it was sealed"
+    return Problem(Code.EVIDENCE_MISMATCH, message, hint, commit=commit.oid)
 
 
 def mismatch(commit: Commit, reason: str) -> LotError:
-    hint = "judge and seal it as it stands: git lot land --adopt"
+    hint = f"judge it afresh: git lot verify --commit {commit.oid[:10]}"
     return LotError(Problem(Code.EVIDENCE_MISMATCH, f"{commit.oid[:10]}: {reason}", hint, commit=commit.oid))

@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from git_lot.rules.digests import seal
+from git_lot.rules.ids import CommitId, TreeId
 
 _OURS = r"Lot-(?:Id|Plan|Run|Requirements|Contract|Evidence|Change|Key|Tests-Changed|Revised)"
 _TRAILER_WIDTH = 400
 
 
 class Commit(Struct, frozen=True):
-    oid: str
-    tree: str
-    parents: tuple[str, ...]
+    oid: CommitId
+    tree: TreeId
+    parents: tuple[CommitId, ...]
     author: str  # `Name <address> seconds zone`
     message: str
     trailers: dict[str, str]  # ours only
@@ -27,13 +28,13 @@ class Commit(Struct, frozen=True):
     def parse(cls, oid: str, raw: bytes) -> "Commit":
         header, _, message = raw.decode(errors="surrogateescape").partition("\n\n")
         fields = [line.partition(" ") for line in header.split("\n")]
-        parents = tuple(value for name, _, value in fields if name == "parent")
+        parents = tuple(CommitId(value) for name, _, value in fields if name == "parent")
         author = next((value for name, _, value in fields if name == "author"), "")
         trailers = dict(re.findall(rf"^({_OURS}): ([^\r\n]*)", message, re.MULTILINE))
-        return cls(oid, fields[0][2], parents, author, message, trailers, raw)
+        return cls(CommitId(oid), TreeId(fields[0][2]), parents, author, message, trailers, raw)
 
     @property
-    def parent(self) -> str | None:
+    def parent(self) -> CommitId | None:
         return self.parents[0] if self.parents else None
 
     @property
@@ -45,7 +46,7 @@ class Commit(Struct, frozen=True):
         found = re.search(rb"^encoding (\S+)$", self.raw.partition(b"\n\n")[0], re.MULTILINE)
         return found[1].decode(errors="replace") if found else "UTF-8"
 
-    def is_sealed_on(self, parent_tree: str) -> bool:
+    def is_sealed_on(self, parent_tree: TreeId) -> bool:
         return len(self.parents) < 2 and self.trailers.get("Lot-Change") == seal(parent_tree, self.tree)
 
     def signed_parts(self) -> tuple[bytes, str] | None:
@@ -70,11 +71,8 @@ def without_ours(message: str) -> str:
 
 def one_line(text: str) -> str:
     # Git rewrites what is not strictly UTF-8 in a message, so that is spelled out.
-    text = (
-        "".join(c if c.isprintable() or c < "\xa1" else ascii(c)[1:-1] for c in text)
-        if not text.isprintable()
-        else text
-    )
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() or c < "\xa1" else ascii(c)[1:-1] for c in text)
     line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
     return line if len(line) <= _TRAILER_WIDTH else line[: _TRAILER_WIDTH - 3] + "..."
 

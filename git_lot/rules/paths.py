@@ -1,6 +1,5 @@
 """Every judgement on paths: what may change, what is protected, and what a replay puts back."""
 
-import posixpath
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,10 +9,8 @@ from git_lot.rules.contract import Contract
 from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.protection import ProtectedPart, Protection, Role
-from git_lot.rules.trees import DIRECTORY, EXECUTABLE, FILE, LINK, Change, Entry, Tree
-
-_LONGEST_CHAIN = 40
+from git_lot.rules.protection import ProtectedPart, ProtectedPaths, Role
+from git_lot.rules.trees import EXECUTABLE, FILE, LINK, Change, Entry, Tree
 
 
 def frozen_problems(contract: Contract, paths: Iterable[str]) -> Iterator[Problem]:
@@ -32,96 +29,57 @@ def scope_problems(owner: str, scopes: Sequence[tuple[str, ...]], paths: Iterabl
             yield Problem(Code.OUT_OF_SCOPE, f"'{path}' is outside the scope of {owner}", hint, path=path)
 
 
-class ProtectedPaths(Struct, frozen=True):
-    """All that one gate protects."""
-
-    protections: tuple[Protection, ...]
-    declared: tuple[str, ...] = ()  # the contract's `tests`
-    linked: frozenset[str] = frozenset()  # files in the chains of links of the above
-
-    def role(self, path: str) -> Role | None:
-        roles = {protection.role(path) for protection in self.protections}
-        if Role.HARNESS in roles:
-            return Role.HARNESS
-        if Role.TEST in roles or path in self.linked:
-            return Role.TEST
-        return Role.FIXTURE if Role.FIXTURE in roles or matches(self.declared, path) else None
-
-    def partials(self, path: str) -> list[ProtectedPart]:
-        return [part for item in self.protections for part in item.partial if matches(part.patterns, path)]
-
-    def patterns(self) -> list[str]:
-        found = list(self.declared)
-        for item in self.protections:
-            found += [*item.tests, *item.fixtures, *item.harness]
-            found += [
-                pattern for part in item.partial if part.role is Role.HARNESS for pattern in part.patterns
-            ]
-        return found
-
-    def holds(self, path: str) -> bool:
-        """Whether it is a contract path. A source file with tests inside it is not."""
-        return bool(self.role(path)) or any(part.role is Role.HARNESS for part in self.partials(path))
-
-
 class ProtectedChange(Struct, frozen=True):
     """A change of a protected file, and what the replay has in its place."""
 
     path: str
     original: Entry | bytes | None  # bytes: the candidate's file with the original's protected part
-    needs_replay: bool  # False for a test file or fixture that is new
+    is_edit: bool = True  # False for a test file or fixture that is new
     only_protected: bool = True  # False if the file's unprotected part changed too
     is_replayable: bool = True  # False if tests inside a source file have no place to be put back in
+    mode: str = FILE  # for an original that is given as bytes
 
 
-def touches(
-    guard: ProtectedPaths, changes: Iterable[Change], originals: Tree, candidate: Tree
+def protected_changes(
+    protected: ProtectedPaths, changes: Sequence[Change], originals: Tree, candidate: Tree
 ) -> list[ProtectedChange]:
-    found, changes = [], list(changes)
+    found = {}
     for change in changes:
         path, old, new = change
-        role = guard.role(path)
+        role, parts = protected.role(path), protected.parts(path)
         # A link or submodule in a test directory's place takes the tests with it.
         if role is None and any(entry and entry.mode not in (FILE, EXECUTABLE) for entry in (old, new)):
-            role = guard.role(f"{path}/")
+            role = protected.role(f"{path}/")
         if role:
-            steers = role is Role.HARNESS or any(part.role is Role.HARNESS for part in guard.partials(path))
-            found.append(ProtectedChange(path, old, old is not None or steers))
-        elif (partials := guard.partials(path)) and (
-            touch := _partial_touch(partials, change, originals, candidate)
-        ):
-            found.append(touch)
-    return _allowing_moves(guard, found, changes, originals, candidate)
+            is_harness = Role.HARNESS in (role, *(part.role for part in parts))
+            found[path] = ProtectedChange(path, old, is_edit=old is not None or is_harness)
+        elif parts and (changed := _change_of_parts(parts, change, originals, candidate)):
+            found[path] = changed
+    _allow_moves(protected, found, changes, originals, candidate)
+    return list(found.values())
 
 
-def _allowing_moves(
-    guard: ProtectedPaths,
-    found: list[ProtectedChange],
-    changes: list[Change],
+def _allow_moves(
+    protected: ProtectedPaths,
+    found: dict[str, ProtectedChange],
+    changes: Sequence[Change],
     originals: Tree,
     candidate: Tree,
-) -> list[ProtectedChange]:
+) -> None:
     """A source file may be renamed with its tests as they are. The replay then leaves both ends alone."""
-
-    def tests_in(tree: Tree, path: str) -> list[object] | None:
-        try:
-            return [part.split(_text(tree, path))[0] for part in guard.partials(path)]
-        except ValueError:
-            return None
-
-    if all(touch.is_replayable for touch in found):
-        return found
-    by_path = {touch.path: touch for touch in found}
-    added = {
-        path: (new, tests_in(candidate, path)) for path, old, new in changes if path in by_path and not old
+    gone = [
+        path for path, _, new in changes if new is None and path in found and not found[path].is_replayable
+    ]
+    added = [change for change in changes if gone and change.old is None and change.path in found]
+    tests_of = {
+        change: _protected_parts(protected.parts(change.path), candidate, change.path) for change in added
     }
-    for path, _, new in changes:
-        if new is None and path in by_path and not by_path[path].is_replayable:
-            tests = tests_in(originals, path)
-            if successor := next((other for other in added if added[other][1] == tests), None):
-                by_path[path] = ProtectedChange(path, None, False, False)
-                by_path[successor] = ProtectedChange(successor, added.pop(successor)[0], False, False)
-    return list(by_path.values())
+    for path in gone:
+        tests = _protected_parts(protected.parts(path), originals, path)
+        if moved := next((change for change in tests_of if tests_of[change] == tests), None):
+            del tests_of[moved]
+            found[path] = ProtectedChange(path, None, is_edit=False, only_protected=False)
+            found[moved.path] = ProtectedChange(moved.path, moved.new, is_edit=False, only_protected=False)
 
 
 def _text(tree: Tree, path: str) -> bytes:
@@ -131,102 +89,49 @@ def _text(tree: Tree, path: str) -> bytes:
     return text
 
 
-def _has_part(partials: list[ProtectedPart], tree: Tree, path: str) -> bool:
+def _protected_parts(parts: list[ProtectedPart], tree: Tree, path: str) -> list[object] | None:
+    """None if the file can't be parsed."""
     try:
-        return any(part.split(_text(tree, path))[0] for part in partials)
+        return [part.split(_text(tree, path))[0] for part in parts]
     except ValueError:
-        return False
+        return None
 
 
-def _partial_touch(
-    partials: list[ProtectedPart], change: Change, originals: Tree, candidate: Tree
+def _restored(parts: list[ProtectedPart], before: bytes, after: bytes) -> tuple[bytes, bool] | None:
+    """(`after` with the protected parts of `before`, whether nothing else differs). None if those are the same."""
+    restored, differs, is_rest_same = after, False, False
+    for part in parts:
+        (protected, rest), (protected_now, rest_now) = part.split(before), part.split(after)
+        if (protected or None) != (protected_now or None):
+            differs = True
+            is_rest_same |= (rest or None) == (rest_now or None)
+            restored = part.restore(before, restored)
+    return (restored, is_rest_same) if differs else None
+
+
+def _change_of_parts(
+    parts: list[ProtectedPart], change: Change, originals: Tree, candidate: Tree
 ) -> ProtectedChange | None:
     path, old, new = change
-    is_code = all(part.role is Role.TEST for part in partials)
+    is_code = all(part.role is Role.TEST for part in parts)
     try:
-        before, after = _text(originals, path), _text(candidate, path)
-        restored, differs, rest_same = after, False, False
-        for part in partials:
-            (protected, rest), (protected_now, rest_now) = part.split(before), part.split(after)
-            if protected != protected_now and (protected or protected_now):
-                differs, rest_same = True, rest_same or rest == rest_now or not (rest or rest_now)
-                restored = part.restore(before, restored) if new else restored
+        found = _restored(parts, _text(originals, path), _text(candidate, path))
     except ValueError:
         if not is_code:
-            return ProtectedChange(path, old, True)
+            return ProtectedChange(path, old)
         # Putting the whole file back would replay the old code.
-        return (
-            ProtectedChange(path, new, True, False, False) if _has_part(partials, originals, path) else None
-        )
-    if not differs:
+        had_tests = any(_protected_parts(parts, originals, path) or ())
+        return ProtectedChange(path, new, only_protected=False, is_replayable=False) if had_tests else None
+    if found is None:
         return None
+    restored, is_rest_same = found
     if new is None:
-        return ProtectedChange(path, None if is_code else old, True, rest_same, not is_code)
+        return ProtectedChange(
+            path, None if is_code else old, only_protected=is_rest_same, is_replayable=not is_code
+        )
     # Even empty, a new file may steer the runner: a nested go.mod hides its tests. And new inline tests
     # may take the ids of a module that is no longer compiled.
-    return ProtectedChange(path, restored if old or restored else None, True, rest_same)
-
-
-def follow(tree: Tree, link: str) -> tuple[list[str], str]:
-    """(each link on the way, then where it ends; why the chain is unsafe, if it is)."""
-    chain: list[str] = []
-    place, ahead = "", link.split("/")
-    while ahead:
-        name = ahead.pop(0)
-        if name == ".." and not place:
-            return chain, "leads outside the repository"
-        if name in ("", ".", ".."):
-            place = posixpath.dirname(place) if name == ".." else place
-            continue
-        step = posixpath.join(place, name)
-        entry = tree.entry(step)
-        if entry is None:
-            return chain, "leads to a file that is ignored or absent"
-        if entry.mode != LINK:
-            place = step
-            continue
-        chain.append(step)
-        text = (tree.read(step) or b"").decode(errors="surrogateescape")
-        if text.startswith("/"):
-            return chain, "is an absolute link"
-        if len(chain) > _LONGEST_CHAIN:
-            return chain, "is a cycle of links"
-        ahead = text.split("/") + ahead
-    end = tree.entry(place)
-    if end is None or end.mode not in (FILE, EXECUTABLE):
-        return [*chain, place], "is a link to a directory"
-    return [*chain, place], ""
-
-
-def _is_test_link(guard: ProtectedPaths, tree: Tree, link: str) -> bool:
-    role = guard.role(link)
-    if role in (Role.TEST, Role.HARNESS) or matches(guard.declared, link) or guard.partials(link):
-        return role is not None or guard.holds(link)
-    if role is None and not guard.role(f"{link}/"):
-        return False
-    # In or as a test directory, a link is a fixture unless tests are found through it.
-    chain, fault = follow(tree, link)
-    return (
-        fault == "is a link to a directory" and _holds_tests(guard, tree, chain[-1], link) if chain else False
+    mode = EXECUTABLE if new.mode == EXECUTABLE else FILE
+    return ProtectedChange(
+        path, restored if old or restored else None, only_protected=is_rest_same, mode=mode
     )
-
-
-def _holds_tests(guard: ProtectedPaths, tree: Tree, directory: str, seen_as: str) -> bool:
-    return any(
-        _holds_tests(guard, tree, posixpath.join(directory, name), f"{seen_as}/{name}")
-        if entry.mode == DIRECTORY
-        else guard.role(f"{seen_as}/{name}") is Role.TEST
-        for name, entry in tree.listing(directory).items()
-    )
-
-
-def linked_files(guard: ProtectedPaths, tree: Tree, links: Iterable[str]) -> frozenset[str]:
-    chains = (follow(tree, link)[0] for link in links if _is_test_link(guard, tree, link))
-    return frozenset(path for chain in chains for path in chain)
-
-
-def link_problems(guard: ProtectedPaths, tree: Tree, links: Iterable[str]) -> Iterator[Problem]:
-    for link in links:
-        if _is_test_link(guard, tree, link) and (fault := follow(tree, link)[1]):
-            hint = "replace it with the file itself, or with a relative link to a tracked file"
-            yield Problem(Code.UNSAFE_LINK, f"the test '{link}' {fault}", hint, path=link)

@@ -44,3 +44,35 @@ class Protection(Struct, frozen=True):
         if matches(self.tests, path):
             return Role.TEST
         return Role.FIXTURE if matches(self.fixtures, path) else None
+
+
+class ProtectedPaths(Struct, frozen=True):
+    """All that one gate protects."""
+
+    protections: tuple[Protection, ...]
+    declared: tuple[str, ...] = ()  # the contract's `tests`
+    linked: frozenset[str] = frozenset()  # files in the chains of links of the above
+
+    def role(self, path: str) -> Role | None:
+        roles = {protection.role(path) for protection in self.protections}
+        if Role.HARNESS in roles:
+            return Role.HARNESS
+        if Role.TEST in roles or path in self.linked:
+            return Role.TEST
+        return Role.FIXTURE if Role.FIXTURE in roles or matches(self.declared, path) else None
+
+    def parts(self, path: str) -> list[ProtectedPart]:
+        return [part for item in self.protections for part in item.partial if matches(part.patterns, path)]
+
+    def patterns(self) -> list[str]:
+        found = list(self.declared)
+        for item in self.protections:
+            found += [*item.tests, *item.fixtures, *item.harness]
+            found += [
+                pattern for part in item.partial if part.role is Role.HARNESS for pattern in part.patterns
+            ]
+        return found
+
+    def holds(self, path: str) -> bool:
+        """Whether it is a contract path. A source file with tests inside it is not."""
+        return bool(self.role(path)) or any(part.role is Role.HARNESS for part in self.parts(path))

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from git_lot.rules.digests import canonical, seal
+from git_lot.rules.ids import TreeId
 from git_lot.rules.limits import RECEIPT_BYTES
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.revisions import Approval, Revision
@@ -31,8 +32,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True, kw_only=True):
     id: str
     key: str
     run: str
-    base_tree: str
-    judged_tree: str  # the subject, unless it was gated in a batch
+    base_tree: TreeId
+    judged_tree: TreeId  # the subject, unless it was gated in a batch
     contract: str
     binding: str
     gates: tuple[GateEvidence, ...]
@@ -71,8 +72,8 @@ class Receipt(Struct, frozen=True, rename={"type": "_type", "predicate_type": "p
         )
 
     @property
-    def tree(self) -> str:
-        return self.subject[0].digest.get("gitTree", "")
+    def tree(self) -> TreeId:
+        return TreeId(self.subject[0].digest.get("gitTree", ""))
 
     @property
     def evidence(self) -> Evidence:

@@ -1,10 +1,13 @@
 """What commands return, and `--json` prints. It holds digests and counts, never a gate's output."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from msgspec import Struct
 
-from git_lot.rules.problems import Problem, Verdict, verdict_of
+from git_lot.rules.ids import CommitId, TreeId
+from git_lot.rules.problems import LotError, Problem, Verdict, verdict_of
 from git_lot.rules.receipts import Receipt
 from git_lot.rules.revisions import Approval, Revision
 
@@ -34,10 +37,10 @@ class Result(Struct, kw_only=True):
     schema: Literal[1] = 1
     verdict: Verdict = Verdict.PASS
     lot: str | None = None
-    base: str | None = None
-    tree: str | None = None
+    base: CommitId | None = None
+    tree: TreeId | None = None
     binding: str | None = None
-    commit: str | None = None
+    commit: CommitId | None = None
     gates: list[GateResult] = []
     problems: list[Problem] = []
     notes: list[str] = []
@@ -45,6 +48,15 @@ class Result(Struct, kw_only=True):
     def add(self, *problems: Problem) -> None:
         self.problems += [problem for problem in dict.fromkeys(problems) if problem not in self.problems[:50]]
         self.verdict = verdict_of(self.problems)
+
+
+@contextmanager
+def collecting(result: Result) -> Iterator[None]:
+    """Put an error's problems in the result, beside what is known by then."""
+    try:
+        yield
+    except LotError as error:
+        result.add(*error.problems)
 
 
 class Judgement(Result, kw_only=True):
@@ -65,10 +77,10 @@ class Judgement(Result, kw_only=True):
 
 
 class Landing(Struct):
-    source: str
+    source: CommitId
     subject: str
     state: Literal["landed", "already-landed", "would-land", "pushed", "would-push", "failed"]
-    commit: str | None = None  # on the target
+    commit: CommitId | None = None  # on the target
     rebuilt: bool = False
     gates: list[GateResult] = []
 
@@ -99,7 +111,7 @@ class PlanRow(Struct):
     waits_on: list[str] = []
     stage: str | None = None
     worktree: str | None = None
-    commit: str | None = None
+    commit: CommitId | None = None
     approval: Literal["not-needed", "current", "needed"] = "not-needed"
 
 

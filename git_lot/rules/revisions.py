@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +18,8 @@ class RevisedPath(Struct, frozen=True):
 
 
 class Revision(Struct, frozen=True, omit_defaults=True):
+    NAMESPACE: ClassVar = "git-lot-revision"  # of its SSH signature
+
     # `start`: protected files as they were when the lot was started. `suite`: the suite chosen then.
     kind: Literal["revise", "start", "suite"]
     reason: str
@@ -32,6 +34,8 @@ class Revision(Struct, frozen=True, omit_defaults=True):
 
 
 class Approval(Struct, frozen=True, omit_defaults=True):
+    NAMESPACE: ClassVar = "git-lot-approval"
+
     lot: str
     contract: str
     base: str
@@ -39,9 +43,6 @@ class Approval(Struct, frozen=True, omit_defaults=True):
     by: str
     expires: int
     signature: str = ""
-
-
-REVISION_NAMESPACE, APPROVAL_NAMESPACE = "git-lot-revision", "git-lot-approval"
 
 
 def signed_content(statement: Revision | Approval) -> bytes:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
-EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+from git_lot.rules.ids import TreeId
+
+EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
 
 FILE, EXECUTABLE, LINK, SUBMODULE, DIRECTORY = "100644", "100755", "120000", "160000", "040000"
 

@@ -39,15 +39,14 @@ def test_gates_of_a_pull_request_run_one_to_a_machine(project):
     assert clone.lot("verify", "--commit", "HEAD", "--gate", "absent").exit_code != 0
 
 
-def test_a_pushed_branch_is_judged_from_its_merge_base(project, base):
-    fork = add_history(project.remote, 60)
+def test_a_pushed_branch_is_judged_on_the_targets_tip(project, base):
+    add_history(project.remote, 60)
     project.git("fetch", "-q")
     plain_on(project, "topic", {"b": "b"})
     project.git("push", "-q", "origin", "topic")
     commit = add_history(project.remote, 20, "topic")
-    add_history(project.remote, 1)
-    move_target(project, {"c": "c"})
-    assert checked_out(project, commit, "origin/topic").passes("verify", "--commit", "HEAD")["base"] == fork
+    moved = move_target(project, {"c": "c"})
+    assert checked_out(project, commit, "origin/topic").passes("verify", "--commit", "HEAD")["base"] == moved
 
 
 def test_the_targets_own_tip_is_judged_against_its_parent(project, base):

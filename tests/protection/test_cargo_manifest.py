@@ -16,7 +16,7 @@ FILES = {
 
 def replayed(base, candidate):
     text = (PACKAGE + candidate).encode()
-    for part in guard_of(FILES | {"Cargo.toml": PACKAGE + base}, "cargo test").partials("Cargo.toml"):
+    for part in guard_of(FILES | {"Cargo.toml": PACKAGE + base}, "cargo test").parts("Cargo.toml"):
         if part.split((PACKAGE + base).encode())[0] != part.split(text)[0]:
             text = part.restore((PACKAGE + base).encode(), text)
     return tomllib.loads(text.decode())

@@ -9,7 +9,7 @@ import pytest
 from runners.direct import Files, gate_of, guard_of, observed_run, suite_of
 from support import Project, script
 
-from git_lot.rules.paths import ProtectedPaths, touches
+from git_lot.rules.paths import ProtectedPaths, protected_changes
 from git_lot.rules.trees import Change
 
 NODE_PROGRAMS = Path(__file__).parents[2] / ".tools/node/node_modules/.bin"
@@ -25,7 +25,7 @@ def put_back(command, base, edits):
     before, after = Files(base), Files(base | edits)
     changes = [Change(path, before.entry(path), after.entry(path)) for path in edits]
     originals = {}
-    for change in touches(guard_of(base, command), changes, before, after):
+    for change in protected_changes(guard_of(base, command), changes, before, after):
         is_part = isinstance(change.original, bytes)
         originals[change.path] = change.original.decode() if is_part else base.get(change.path)
     return originals
@@ -204,7 +204,7 @@ def test_a_threshold_among_the_options_of_pytest_stays_binding():
     base = "[pytest]\naddopts = --cov --cov-fail-under=90\n"
     protections = suite_of({"pytest.ini": base}, "pytest").protections
     guard = ProtectedPaths(tuple(protection for protection in protections if protection.is_remembered))
-    (part,) = guard.partials("pytest.ini")
+    (part,) = guard.parts("pytest.ini")
     assert b"=90" in part.restore(base.encode(), base.replace("90", "10").encode())
 
 

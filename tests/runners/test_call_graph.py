@@ -181,7 +181,7 @@ def test_protected_paths(command, files, protected, free):
     ],
 )
 def test_only_the_steering_keys_are_put_back(command, path, base, honest, steering):
-    (partial,) = guard_of({path: base}, command).partials(path)
+    (partial,) = guard_of({path: base}, command).parts(path)
     edited = f"{base.splitlines()[0]}\n{honest}\n".encode()
     steered = edited + steering.encode()
     assert partial.split(edited)[0] == partial.split(base.encode())[0] != partial.split(steered)[0]

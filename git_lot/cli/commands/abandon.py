@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, run
-from git_lot.lots.session import Session
+from git_lot.cli.run import Json, Opened, run
+from git_lot.commands.abandon import abandon
 from git_lot.rules.results import Result
 
 
@@ -20,14 +20,13 @@ def command(
     'start --worktree' made is removed if nothing in it would be lost.
     """
 
-    def work(session: Session) -> Result:
-        from git_lot.lots.abandon import abandon
+    def work(opened: Opened) -> Result:
 
-        return abandon(session, lot)
+        return abandon(*opened, lot)
 
     run(as_json, work, _show, Result)
 
 
-def _show(_session: Session, result: Result, out: Output) -> None:
+def _show(_opened: Opened, result: Result, out: Output) -> None:
     if not result.problems:
         out.line("abandoned ", (result.lot or "", "bold"))

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, run
-from git_lot.lots.session import Session
+from git_lot.cli.run import Json, Opened, run
+from git_lot.commands import approve
 from git_lot.rules.results import Approved
 
 
@@ -26,15 +26,18 @@ def command(
     contract names approvers, it is signed with your SSH signing key.
     """
 
-    def work(session: Session) -> Approved:
-        from git_lot.lots import approve
+    def work(opened: Opened) -> Approved:
 
-        return approve.revoke(session, lot) if revoke else approve.approve(session, lot, duration, on=base)
+        return (
+            approve.revoke(opened.repo, opened.ledger, lot)
+            if revoke
+            else approve.approve(*opened, lot, duration, base)
+        )
 
     run(as_json, work, _show, Approved)
 
 
-def _show(_session: Session, result: Approved, out: Output) -> None:
+def _show(_opened: Opened, result: Approved, out: Output) -> None:
     if approval := result.approval:
         until = time.strftime("%Y-%m-%d %H:%M", time.localtime(approval.expires))
         out.line("approved ", (approval.lot, "bold"), f" on {approval.base[:7]} until {until}")

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, run, usage
+from git_lot.cli.run import Json, Opened, run, usage
 from git_lot.cli.views import MARKS, counted, show_failures
-from git_lot.lots.session import Session
+from git_lot.commands.audit import audit, audit_push
 from git_lot.rules.problems import Verdict
 from git_lot.rules.results import Audit
 
@@ -40,24 +40,23 @@ def command(
     signatures. It needs no ledger and works in a bare repository.
     """
 
-    def work(session: Session) -> Audit:
-        from git_lot.lots.audit import audit, audit_push
+    def work(opened: Opened) -> Audit:
 
         if bool(ranges) == pre_receive or (branch and not pre_receive):
             usage("give either a range of commits, or --pre-receive with any --branch")
         if pre_receive:
             return audit_push(
-                session, map(os.fsdecode, sys.stdin.buffer), branch or (), rerun=rerun, signed=signed
+                *opened, map(os.fsdecode, sys.stdin.buffer), branch or (), rerun=rerun, signed=signed
             )
-        return audit(session, ranges or (), rerun=rerun, signed=signed)
+        return audit(*opened, ranges or (), rerun=rerun, signed=signed)
 
-    run(as_json, work, _show, Audit)
+    run(as_json, work, _show, Audit, keeps_ledger=not rerun)
 
 
-def _show(session: Session, result: Audit, out: Output) -> None:
+def _show(opened: Opened, result: Audit, out: Output) -> None:
     bad = [commit for commit in result.commits if commit.verdict is not Verdict.PASS]
     for commit in bad:
         out.line(MARKS["fail"], " ", (commit.commit[:10], "yellow"), f" {commit.subject}")
     if result.commits or not result.problems:
         out.line(f"{counted(len(result.commits), 'commit')} audited, {len(bad)} at fault")
-    show_failures(session, result.gates, result.problems, out)
+    show_failures(opened, result.gates, result.problems, out)

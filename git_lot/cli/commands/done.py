@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, To, at_terminal, run, usage
+from git_lot.cli.run import Json, Opened, To, at_terminal, run, usage
 from git_lot.cli.views import show_judgement
-from git_lot.lots.session import Session
+from git_lot.commands.done import done
+from git_lot.repo import worktrees
 from git_lot.rules.limits import MESSAGE_BYTES
 from git_lot.rules.results import Judgement
 
@@ -43,14 +44,15 @@ def command(
     With no message it takes that of the folded commits, or the lot's title, or opens your editor.
     """
 
-    def work(session: Session) -> Judgement:
-        from git_lot.lots.done import done
+    def work(opened: Opened) -> Judgement:
 
         if message and file:
             usage("give -m or -F, not both")
-        text = "\n\n".join(message) if message else _read(file) if file else None
-        compose = partial(_edit, session) if at_terminal() else None
-        return done(session, text, compose=compose, squash=squash, amend=amend, to=to)
+        text = "\n\n".join(message) if message else None
+        if file:
+            text = _read(file)
+        compose = partial(_edit, opened) if at_terminal() else None
+        return done(*opened, text, compose=compose, squash=squash, amend=amend, to=to)
 
     run(as_json, work, _show, Judgement)
 
@@ -63,12 +65,12 @@ def _read(file: str) -> str:
         usage(f"can't read '{file}': {error.strerror}")
 
 
-def _edit(session: Session) -> str:
+def _edit(opened: Opened) -> str:
     # Kept between runs, so that a failing gate loses no message.
-    draft = session.repo.git_dir / "LOT_EDITMSG"
+    draft = opened.repo.git_dir / "LOT_EDITMSG"
     if not draft.exists():
         draft.write_text("\n# The message for this lot. Lines that start with '#' are left out.\n")
-    editor = session.repo.git.text("var", "GIT_EDITOR")
+    editor = worktrees.editor(opened.repo)
     if subprocess.run(
         ["sh", "-c", f'{editor} "$@"', editor, draft], stdout=sys.stderr, check=False
     ).returncode:
@@ -76,12 +78,12 @@ def _edit(session: Session) -> str:
     return "\n".join(line for line in _read(str(draft)).splitlines() if not line.startswith("#"))
 
 
-def _show(session: Session, result: Judgement, out: Output) -> None:
+def _show(opened: Opened, result: Judgement, out: Output) -> None:
     if result.gates:
-        show_judgement(session, result, out)
+        show_judgement(opened, result, out)
     if result.commit:
-        (session.repo.git_dir / "LOT_EDITMSG").unlink(missing_ok=True)
-        subject = session.repo.objects.commit(result.commit).subject
+        (opened.repo.git_dir / "LOT_EDITMSG").unlink(missing_ok=True)
+        subject = opened.repo.objects.commit(result.commit).subject
         out.line(
             "committed " if result.created else "already done: ", (result.commit[:7], "yellow"), f" {subject}"
         )

@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, run
-from git_lot.lots.session import Session
+from git_lot.cli.run import Json, Opened, run
+from git_lot.commands.gc import gc
 from git_lot.rules.results import Collected
 
 
@@ -19,14 +19,13 @@ def command(
     The other commands do this by themselves now and then. Nothing of an open lot is touched.
     """
 
-    def work(session: Session) -> Collected:
-        from git_lot.lots.gc import gc
+    def work(opened: Opened) -> Collected:
 
-        return gc(session, everything=everything)
+        return gc(*opened, everything=everything)
 
     run(as_json, work, _show, Collected)
 
 
-def _show(_session: Session, result: Collected, out: Output) -> None:
+def _show(_opened: Opened, result: Collected, out: Output) -> None:
     removed = ", ".join(f"{kind}: {number:,}" for kind, number in result.removed.items() if number)
     out.line(f"removed {removed}" if removed else "nothing to remove")

@@ -1,12 +1,14 @@
 import os
 import sys
+from contextlib import closing
 from typing import Annotated
 
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, run
-from git_lot.lots.session import Session
+from git_lot.cli.run import Json, run_anywhere
+from git_lot.commands.hook import set_hook
+from git_lot.repo.repository import Repository
 from git_lot.rules.hosts import Hooked, Host, stop_command
 
 app = typer.Typer(
@@ -17,6 +19,14 @@ app = typer.Typer(
     Every host can let an agent stop regardless, so 'next', 'done' and 'land' do the enforcing.
     """,
 )
+
+# By whether it was to be installed, and whether the file changed.
+_OUTCOMES = {
+    (True, True): "installed the stop hook in",
+    (True, False): "the stop hook is already in",
+    (False, True): "removed the stop hook from",
+    (False, False): "there is no stop hook in",
+}
 
 Which = Annotated[Host, typer.Argument(metavar="HOST", help="One of claude, codex, gemini and cursor.")]
 User = Annotated[bool, typer.Option("--user", help="Edit your own settings, not the project's.")]
@@ -57,20 +67,14 @@ def uninstall(host: Which, user: User = False, as_json: Json = False) -> None:
 
 
 def _set(host: Host, user: bool, command: str | None, as_json: bool) -> None:
-    def work(session: Session) -> Hooked:
-        from git_lot.lots.hooks import set_hook
+    def work(out: Output | None) -> Hooked:
+        if user:
+            result = set_hook(host, None, command)
+        else:
+            with closing(Repository()) as repo:
+                result = set_hook(host, repo.workspace, command)
+        if out:
+            out.line(f"{_OUTCOMES[bool(command), result.changed]} {result.path}")
+        return result
 
-        return set_hook(host, None if user else session.repo.workspace, command)
-
-    run(as_json, work, _show, Hooked)
-
-
-def _show(_session: Session, result: Hooked, out: Output) -> None:
-    if result.command:
-        out.line(
-            f"{'installed the stop hook' if result.changed else 'the stop hook is already'} in {result.path}"
-        )
-    else:
-        out.line(
-            f"{'removed the stop hook from' if result.changed else 'there is no stop hook in'} {result.path}"
-        )
+    run_anywhere(as_json, work, Hooked)

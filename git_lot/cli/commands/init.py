@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, at_terminal, run
-from git_lot.lots.session import Session
+from git_lot.cli.run import Json, Opened, at_terminal, run
+from git_lot.commands.init import init
 from git_lot.rules.contract import CONTRACT_PATH
 from git_lot.rules.results import Revised
 
@@ -24,15 +24,14 @@ def command(
     'git lot done' may commit it. If you edit it before then, accept your edit with 'git lot revise'.
     """
 
-    def work(session: Session) -> Revised:
-        from git_lot.lots.init import init
+    def work(opened: Opened) -> Revised:
 
-        return init(session, test_command, at_terminal=at_terminal())
+        return init(*opened, test_command, at_terminal=at_terminal())
 
     run(as_json, work, _show, Revised)
 
 
-def _show(_session: Session, result: Revised, out: Output) -> None:
+def _show(_opened: Opened, result: Revised, out: Output) -> None:
     if result.contract and not result.problems:
         out.line("wrote ", (CONTRACT_PATH, "bold"))
         for line in result.contract.splitlines():

@@ -3,10 +3,11 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import AcceptRevisions, Json, To, run, usage
+from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
 from git_lot.cli.views import MARKS, counted, show_failures, show_gates
-from git_lot.lots.session import Session
-from git_lot.rules.results import Landed
+from git_lot.commands.land import land
+from git_lot.landing.offers import Options
+from git_lot.rules.results import Landed, Landing
 
 _STATES = {
     "landed": "landed",
@@ -56,9 +57,7 @@ def command(
     failure is named. It is safe to repeat and to kill.
     """
 
-    def work(session: Session) -> Landed:
-        from git_lot.lots.land import land
-        from git_lot.lots.placing import Options
+    def work(opened: Opened) -> Landed:
 
         if review and (pick or batch):
             usage("--review goes with neither --pick nor --batch")
@@ -70,21 +69,18 @@ def command(
             dry_run=dry_run,
             accept_revisions=accept_revisions,
         )
-        return land(session, revisions or (), options, to=to, remote=remote)
+        return land(*opened, revisions or (), options, to=to, remote=remote)
 
     run(as_json, work, _show, Landed)
 
 
-def _show(session: Session, result: Landed, out: Output) -> None:
+def _show(opened: Opened, result: Landed, out: Output) -> None:
     if not result.landings:
         return
     at = f" ({result.base[:7]})" if result.base else ""
     out.line((result.target or "", "bold"), at, ", a dry run" if result.dry_run else "")
     for landing, following in zip(result.landings, [*result.landings[1:], None], strict=True):
-        became = f" as {landing.commit[:7]}" if landing.commit and landing.commit != landing.source else ""
-        state = _STATES[landing.state] + (
-            became or (" as a new commit" if landing.rebuilt and not landing.commit else "")
-        )
+        state = _STATES[landing.state] + _became(landing)
         mark = MARKS["fail" if landing.state == "failed" else "pass"]
         out.line(
             "  ", mark, " ", (landing.source[:7], "yellow"), f" {landing.subject[:72]}  ", (state, "dim")
@@ -94,4 +90,10 @@ def _show(session: Session, result: Landed, out: Output) -> None:
             show_gates(landing.gates, out, "      ")
     if result.lfs_objects:
         out.line(f"  with {counted(result.lfs_objects, 'LFS object')}")
-    show_failures(session, result.gates, result.problems, out)
+    show_failures(opened, result.gates, result.problems, out)
+
+
+def _became(landing: Landing) -> str:
+    if landing.commit is None:
+        return " as a new commit" if landing.rebuilt else ""
+    return f" as {landing.commit[:7]}" if landing.commit != landing.source else ""

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, run
+from git_lot.cli.run import Json, Opened, run
 from git_lot.cli.views import MARKS, show_gates
-from git_lot.lots.session import Session
+from git_lot.commands.next import Request, next_step
 from git_lot.rules.problems import Verdict
 from git_lot.rules.results import Routed
 
@@ -48,20 +48,19 @@ def command(
     since, is an error. It never waits. It exits 0 whenever it could route; read 'state' with --json.
     """
 
-    def work(session: Session) -> Routed:
-        from git_lot.lots.next import Request, next_step
+    def work(opened: Opened) -> Routed:
 
         opinion = Verdict(verdict.value) if verdict else None
         request = Request(
             name=lot, dispatch=dispatch, opinion=opinion, reason=message, pause=pause, retry=retry
         )
-        return next_step(session, request)
+        return next_step(*opened, request)
 
     run(as_json, work, _show, Routed)
 
 
-def _show(session: Session, result: Routed, out: Output) -> None:
-    name = f" {result.lot}" if result.worktree != str(session.repo.worktree) else ""
+def _show(opened: Opened, result: Routed, out: Output) -> None:
+    name = f" {result.lot}" if result.worktree != str(opened.repo.worktree) else ""
     there = f" -C {shlex.quote(result.worktree or '')}" if name else ""
     if closed := result.closed:
         mark = MARKS["pass" if closed.result is Verdict.PASS else "fail"]

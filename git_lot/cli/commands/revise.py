@@ -1,16 +1,13 @@
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, To, at_terminal, run
+from git_lot.cli.run import Json, Opened, To, at_terminal, run
 from git_lot.cli.views import listed
-from git_lot.lots.session import Session
+from git_lot.commands.revise import Proposal, Request, revise
 from git_lot.rules.results import Revised
-
-if TYPE_CHECKING:
-    from git_lot.lots.revise import Proposal
 
 
 def command(
@@ -42,10 +39,9 @@ def command(
     as a trailer.
     """
 
-    def work(session: Session) -> Revised:
-        from git_lot.lots.revise import Request, revise
+    def work(opened: Opened) -> Revised:
 
-        named = [session.repo.from_root(path) for path in paths or ()]
+        named = [opened.repo.from_root(path) for path in paths or ()]
         request = Request(
             reason=message,
             paths=named,
@@ -55,12 +51,12 @@ def command(
             to=to,
             amend=amend,
         )
-        return revise(session, request, _confirm if at_terminal() else None)
+        return revise(*opened, request, _confirm if at_terminal() else None)
 
     run(as_json, work, _show, Revised)
 
 
-def _confirm(proposal: "Proposal") -> bool:
+def _confirm(proposal: Proposal) -> bool:
     err = Output(sys.stderr)
     for line in proposal.difference.splitlines():
         err.line((line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")))
@@ -72,7 +68,7 @@ def _confirm(proposal: "Proposal") -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _show(_session: Session, result: Revised, out: Output) -> None:
+def _show(_opened: Opened, result: Revised, out: Output) -> None:
     if revision := result.revision:
         out.line(
             "revised: ",

@@ -1,4 +1,3 @@
-import sys
 from collections import Counter
 from os.path import commonpath, dirname
 from typing import Annotated
@@ -8,7 +7,7 @@ import typer
 from git_lot.cli.installation import PLACES, Supplied, steps_left, supply, withdraw
 from git_lot.cli.machine import Check, checks
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json
+from git_lot.cli.run import Json, run_anywhere
 from git_lot.cli.views import MARKS
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.results import Result
@@ -31,15 +30,14 @@ def command(
     this machine lacks and what follows from that. It needs no repository, is safe to repeat, and never
     replaces a file that is not its own.
     """
-    result = _set_up(remove)
-    out, err = Output(sys.stdout), Output(sys.stderr)
-    if as_json:
-        out.json(result)
-    else:
-        _show(result, out)
-        err.notes(result.notes)
-        err.problems(result.problems)
-    raise typer.Exit(result.verdict.exit_code)
+
+    def work(out: Output | None) -> SetUp:
+        result = _set_up(remove)
+        if out:
+            _show(result, out)
+        return result
+
+    run_anywhere(as_json, work, SetUp)
 
 
 def _set_up(remove: bool) -> SetUp:

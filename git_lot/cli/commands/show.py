@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output, plain
-from git_lot.cli.run import Json, run
+from git_lot.cli.run import Json, Opened, run
 from git_lot.cli.views import MARKS, listed, show_judgement, test_summary
-from git_lot.lots.session import Session
+from git_lot.commands.show import show
 from git_lot.rules.receipts import Receipt
 from git_lot.rules.results import Shown, label
 from git_lot.rules.revisions import Revision
@@ -34,15 +34,14 @@ def command(
     A receipt is checked against its commit before it is shown, and fetched if this clone lacks it.
     """
 
-    def work(session: Session) -> Shown:
-        from git_lot.lots.show import show
+    def work(opened: Opened) -> Shown:
 
-        return show(session, subject, log=log, tests=tests)
+        return show(opened.repo, opened.ledger, subject, log=log, tests=tests)
 
     run(as_json, work, _show, Shown)
 
 
-def _show(session: Session, result: Shown, out: Output) -> None:
+def _show(opened: Opened, result: Shown, out: Output) -> None:
     if result.logs:
         with open(result.logs[0], encoding="utf-8", errors="replace", newline="") as log:
             while chunk := log.read(1 << 16) + log.readline(1 << 16):
@@ -51,15 +50,15 @@ def _show(session: Session, result: Shown, out: Output) -> None:
         for gate, cases in result.inventory.items():
             out.write("".join(plain(f"{gate}\t{outcome}\t{test}") + "\n" for test, outcome in cases))
     elif not result.problems:
-        _show_record(session, result, out)
+        _show_record(opened, result, out)
 
 
-def _show_record(session: Session, result: Shown, out: Output) -> None:
+def _show_record(opened: Opened, result: Shown, out: Output) -> None:
     if result.receipt and result.commit:
-        out.line((result.commit[:7], "yellow"), f" {session.repo.objects.commit(result.commit).subject}")
+        out.line((result.commit[:7], "yellow"), f" {opened.repo.objects.commit(result.commit).subject}")
         _show_receipt(result.receipt, out)
     elif recorded := result.recorded:
-        show_judgement(session, recorded, out)
+        show_judgement(opened, recorded, out)
         out.problems(recorded.problems, recorded.verdict.value)
     else:
         out.line((result.lot or "", "bold"), ": nothing has been judged yet")
@@ -102,13 +101,9 @@ def _show_revision(revision: Revision, out: Output) -> None:
     out.line(("  revised: ", "bold"), revision.reason)
     out.line(f"    by {revision.by}, {_when(revision.at)}", ", signed" if revision.signature else "")
     for item in revision.paths:
-        way = (
-            f"git diff {item.old.oid[:10]} {item.new.oid[:10]}"
-            if item.old and item.new
-            else "added"
-            if item.new
-            else "removed"
-        )
+        way = "added" if item.new else "removed"
+        if item.old and item.new:
+            way = f"git diff {item.old.oid[:10]} {item.new.oid[:10]}"
         out.line(f"    {item.path}  ", (way, "dim"))
     for gate, lost in revision.lost.items():
         out.line(f"    '{gate}' no longer runs {len(lost)} of its tests")

@@ -1,5 +1,5 @@
-from git_lot.cli.run import Json, run
-from git_lot.lots.session import Session
+from git_lot.cli.run import Json, Opened, run
+from git_lot.repo.snapshot import take_snapshot
 from git_lot.rules.results import Result
 
 
@@ -9,13 +9,12 @@ def command(as_json: Json = False) -> None:
     It is the tree that 'git add -A' would give if it trusted no cached stat data. Your index is not touched.
     """
 
-    def work(session: Session) -> Result:
-        from git_lot.repo.snapshot import take_snapshot
+    def work(opened: Opened) -> Result:
 
-        snapshot = take_snapshot(session.repo, session.progress)
+        snapshot = take_snapshot(opened.repo, opened.progress)
         notes = [
             f"'{path}' is marked {flag}, so it is left as indexed" for path, flag in snapshot.flagged.items()
         ]
         return Result(tree=snapshot.tree, notes=notes)
 
-    run(as_json, work, lambda _session, result, out: out.write(f"{result.tree}\n"), Result)
+    run(as_json, work, lambda _opened, result, out: out.write(f"{result.tree}\n"), Result)

@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, To, at_terminal, run
-from git_lot.lots.session import Session
+from git_lot.cli.run import Json, Opened, To, at_terminal, run
+from git_lot.commands.start import Request, start
 from git_lot.rules.results import Started
 
 
@@ -35,10 +35,9 @@ def command(
     taking in the target, to move the base.
     """
 
-    def work(session: Session) -> Started:
-        from git_lot.lots.start import Request, start
+    def work(opened: Opened) -> Started:
 
-        directory = session.repo.from_root(package) if package else ""
+        directory = opened.repo.from_root(package) if package else ""
         request = Request(
             name=lot,
             worktree=worktree,
@@ -48,17 +47,17 @@ def command(
             to=to,
             at_terminal=at_terminal(),
         )
-        return start(session, request)
+        return start(*opened, request)
 
     run(as_json, work, _show, Started)
 
 
-def _show(session: Session, result: Started, out: Output) -> None:
+def _show(opened: Opened, result: Started, out: Output) -> None:
     if not result.problems:
         out.line(
             "started ",
             (result.lot or "", "bold"),
             f" on {result.base_reason} ({(result.base or 'none')[:7]})",
         )
-        if result.worktree != str(session.repo.worktree):
+        if result.worktree != str(opened.repo.worktree):
             out.line(f"  in {result.worktree}")

@@ -3,9 +3,9 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.output import Output, Piece
-from git_lot.cli.run import Json, To, run
+from git_lot.cli.run import Json, Opened, To, run
 from git_lot.cli.views import counted, listed, show_facts, show_gates, show_heading
-from git_lot.lots.session import Session
+from git_lot.commands.status import status
 from git_lot.rules.problems import Verdict
 from git_lot.rules.results import PlanRow, Status
 
@@ -35,19 +35,18 @@ def command(
     the state of every lot of the plan. It runs no gate, and exits 0 whatever the work's verdict.
     """
 
-    def work(session: Session) -> Status:
-        from git_lot.lots.status import status
+    def work(opened: Opened) -> Status:
 
-        return status(session, to=to, ready_only=ready, amend=amend)
+        return status(*opened, to=to, ready_only=ready, amend=amend)
 
     run(as_json, work, _show_ready if ready else _show, Status)
 
 
-def _show_ready(_session: Session, result: Status, out: Output) -> None:
+def _show_ready(_opened: Opened, result: Status, out: Output) -> None:
     out.write("".join(f"{name}\n" for name in result.ready))
 
 
-def _show(_session: Session, result: Status, out: Output) -> None:
+def _show(_opened: Opened, result: Status, out: Output) -> None:
     show_heading(result, out)
     if result.stage:
         out.line(f"  stage: {result.stage}", " (with a worker)" if result.dispatch else "")
@@ -72,7 +71,9 @@ def _show(_session: Session, result: Status, out: Output) -> None:
 
 
 def _stage(stage: str | None) -> str:
-    return "flow finished" if stage == "done" else f"at {stage}" if stage else ""
+    if stage == "done":
+        return "flow finished"
+    return f"at {stage}" if stage else ""
 
 
 def _details(row: PlanRow) -> list[Piece]:

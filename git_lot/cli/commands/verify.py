@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from git_lot.cli.run import AcceptRevisions, Json, To, run, usage
+from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
 from git_lot.cli.views import show_judgement
-from git_lot.lots.session import Session
+from git_lot.commands.verify import Options, verify, verify_commit
 from git_lot.rules.results import Expect, Judgement
 
 
@@ -44,25 +44,17 @@ def command(
     base commit: if a test or its harness was edited, the originals must pass as well. No file, index, stash,
     branch or config of yours is changed.
     """
-    expected: Expect | None = None if expect is None else "red" if expect is Colour.RED else "green"
+    expected: Expect | None = expect.value if expect else None
 
-    def work(session: Session) -> Judgement:
+    options = Options(
+        to=to, expect=expected, gates=tuple(gate or ()), reuse=not no_cache, accept_revisions=accept_revisions
+    )
+
+    def work(opened: Opened) -> Judgement:
         if commit is not None:
-            from git_lot.lots.verify_commit import verify_commit
-
-            return verify_commit(
-                session,
-                commit,
-                to=to,
-                expect=expected,
-                gates=gate or (),
-                reuse=not no_cache,
-                accept_revisions=accept_revisions,
-            )
+            return verify_commit(*opened, commit, options)
         if accept_revisions:
             usage("--accept-revisions goes with --commit")
-        from git_lot.lots.verify import verify
-
-        return verify(session, to=to, expect=expected, gates=gate or (), reuse=not no_cache)
+        return verify(*opened, options)
 
     run(as_json, work, show_judgement, Judgement)

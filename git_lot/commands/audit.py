@@ -1,0 +1,128 @@
+"""`audit`: prove from commits and notes alone what went in, for a range or for a push."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from fnmatch import fnmatchcase
+
+from git_lot.judging.contracts import trust_in
+from git_lot.judging.target import choose_remote, short_name
+from git_lot.landing.auditor import Auditor
+from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.receipts import Receipts, fetched_receipts
+from git_lot.repo.history import commits_in, ends_of
+from git_lot.repo.refs import refs_below
+from git_lot.repo.remote import NOTES
+from git_lot.repo.repository import Repository
+from git_lot.rules.ids import CommitId
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.progress import Progress
+from git_lot.rules.results import Audit, collecting
+
+_NOBODY = "0" * 40
+
+
+@contextmanager
+def _auditor(
+    repo: Repository, ledger: Ledger, progress: Progress, receipts: Receipts, rerun: bool, signed: bool
+) -> Iterator[Auditor]:
+    with progress.activity("auditing"):
+        if not rerun:
+            yield Auditor(repo, ledger, receipts, None, signed)
+            return
+        # A plain audit, as on every push to a server, does not pay for loading the engine.
+        from git_lot.gates.engine import Engine
+        from git_lot.judging.evaluate import Request, evaluate
+
+        with closing(Engine(repo, ledger, progress)) as engine:
+            request = Request(on="landing")
+            yield Auditor(
+                repo,
+                ledger,
+                receipts,
+                lambda policy, check, into: evaluate(engine, policy, [check], request, into),
+                signed,
+            )
+
+
+def audit(
+    repo: Repository, ledger: Ledger, progress: Progress, ranges: Sequence[str], *, rerun: bool, signed: bool
+) -> Audit:
+    result, remote = Audit(), None
+    with collecting(result):
+        ends = ends_of(repo, ranges)
+        commits = commits_in(repo, ends)
+        if not commits:
+            result.notes.append(f"'{' '.join(ranges)}' holds no commit")
+        with suppress(LotError):
+            remote = choose_remote(repo)
+        starts = [repo.resolve(end[1:]).oid for end in ends if end.startswith("^")]
+        with _auditor(
+            repo, ledger, progress, fetched_receipts(repo, commits, remote), rerun, signed
+        ) as auditor:
+            auditor.check(commits, starts, result)
+    return result
+
+
+def audit_push(
+    repo: Repository,
+    ledger: Ledger,
+    progress: Progress,
+    lines: Iterable[str],
+    branches: Sequence[str],
+    *,
+    rerun: bool,
+    signed: bool,
+) -> Audit:
+    """For a pre-receive hook, whose input is `old new ref` lines. Other branches than the guarded ones are free."""
+    result = Audit()
+    with collecting(result):
+        updates = {ref: (old, new) for old, new, ref in map(_update, filter(str.strip, lines))}
+        guarded = _guarded(repo, branches, updates)
+        for ref in updates.keys() & {NOTES, *guarded}:
+            result.add(*_rewrites(repo, *updates[ref], ref))
+        if result.problems:
+            return result
+        notes = updates[NOTES][1] if NOTES in updates and updates[NOTES][1] != _NOBODY else None
+        with _auditor(repo, ledger, progress, Receipts(repo, notes), rerun, signed) as auditor:
+            for old, new in (updates[ref] for ref in guarded if updates[ref][1] != _NOBODY):
+                starts = [old] if old != _NOBODY else _guarded_tips(repo, branches)
+                auditor.check(commits_in(repo, [new, *(f"^{start}" for start in starts)]), starts, result)
+    return result
+
+
+def _guarded(repo: Repository, branches: Sequence[str], refs: Iterable[str]) -> list[str]:
+    default = (short_name(repo.branch()), trust_in(repo, repo.objects.tree_of(repo.head())).target)
+    patterns = [f"refs/heads/{short_name(name)}" for name in branches or default if name]
+    return [ref for ref in refs if any(fnmatchcase(ref, pattern) for pattern in patterns)]
+
+
+def _guarded_tips(repo: Repository, branches: Sequence[str]) -> list[CommitId]:
+    """A new guarded branch may start from any other."""
+    tips = refs_below(repo, "refs/heads/")
+    return [CommitId(tips[ref]) for ref in _guarded(repo, branches, tips)]
+
+
+def _update(line: str) -> tuple[CommitId, CommitId, str]:
+    if not (found := re.fullmatch(r"([0-9a-f]{40}) ([0-9a-f]{40}) ([^ \r\n]+)\r?\n?", line)):
+        raise LotError.of(
+            Code.USAGE, "the input is not that of a pre-receive hook", "give lines of: OLD NEW REF"
+        )
+    return CommitId(found[1]), CommitId(found[2]), found[3]
+
+
+def _rewrites(repo: Repository, old: CommitId, new: CommitId, ref: str) -> Iterator[Problem]:
+    objects, info = repo.objects, repo.objects.info(new)
+    if old == new == _NOBODY:
+        return
+    if not (info and info.kind == "commit" and (old == _NOBODY or repo.is_ancestor(old, new))):
+        hint = "fetch, and build on what is there: git lot land"
+        yield Problem(Code.TARGET_REWRITTEN, f"'{ref}' may be neither rewritten nor deleted", hint)
+    elif ref == NOTES and old != _NOBODY:
+        # Git may move a note to another fan-out.
+        changes = objects.diff(objects.tree_of(old), objects.tree_of(new))
+        now = {(path.replace("/", ""), entry) for path, _, entry in changes}
+        for path, before, _ in changes:
+            if before and (path.replace("/", ""), before) not in now:
+                message = f"the receipt of {path.replace('/', '')[:10]} may be neither replaced nor removed"
+                yield Problem(Code.TARGET_REWRITTEN, message, "push receipts with: git lot land")

@@ -1,0 +1,185 @@
+"""`land`: put lots on the target, judged again if it moved."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from git_lot.gates.engine import Engine
+from git_lot.judging.target import Target, choose_target, no_target
+from git_lot.landing.local_branches import update_local_branches
+from git_lot.landing.offers import Options, Source, Stacks, offers_of, sources_of
+from git_lot.landing.publishing import ATTEMPTS, Publisher, back_off, is_contended
+from git_lot.landing.queue import Queue
+from git_lot.landing.review import push_for_review
+from git_lot.ledger.intents import finish_intents, move_branch, writing
+from git_lot.ledger.ledger import Ledger
+from git_lot.plans.worktrees import release_landed
+from git_lot.repo import remote as remotes
+from git_lot.repo.locks import locked
+from git_lot.repo.refs import add_notes
+from git_lot.repo.repository import Repository
+from git_lot.repo.signing import identity
+from git_lot.repo.worktrees import has_uncommitted_changes
+from git_lot.rules.ids import CommitId
+from git_lot.rules.problems import Code, LotError
+from git_lot.rules.progress import Progress
+from git_lot.rules.results import Judgement, Landed, collecting
+
+_MAY_BE_A_RACE = (Code.RACE_LOST, Code.PUSH_REJECTED, Code.REMOTE_FAILED, Code.TARGET_CHECKED_OUT)
+
+
+def land(
+    repo: Repository,
+    ledger: Ledger,
+    progress: Progress,
+    revisions: Sequence[str],
+    options: Options,
+    *,
+    to: str | None = None,
+    remote: str | None = None,
+) -> Landed:
+    result = Landed(dry_run=options.dry_run)
+    with (
+        collecting(result),
+        locked(repo.state_dir / "land.lock"),
+        closing(Engine(repo, ledger, progress)) as engine,
+    ):
+        if not options.dry_run:
+            finish_intents(repo, ledger)
+        identity(repo)
+        target = choose_target(repo, to, remote, ask=True)
+        result.target, result.remote = target.name, target.remote
+        tip = _fetch_tip(repo, progress, target)
+        if tip is None:
+            _require_empty_remote(repo, target, to)
+        sources = sources_of(repo, revisions, pick=options.pick)
+        publish = push_for_review if options.review else _land
+        publish(engine, sources, target, tip, options, result)
+        if not revisions:
+            _mention_uncommitted(repo, result)
+    if failed := [gate for landing in result.landings if landing.state == "failed" for gate in landing.gates]:
+        # So that `show --log` finds them. The other problems' hints hold only for this command line.
+        problems = [problem for problem in result.problems if problem.gate]
+        recorded = Judgement(
+            verdict=result.verdict, base=result.base, gates=failed, problems=problems, partial=True
+        )
+        ledger.add_verdict(repo.worktree_id, recorded)
+    return result
+
+
+def _fetch_tip(repo: Repository, progress: Progress, target: Target) -> CommitId | None:
+    if target.remote is None:
+        return repo.ref(target.ref)
+    with progress.activity(f"fetching {target.name}"):
+        return remotes.fetch_target(repo, target.remote, target.branch)
+
+
+def _require_empty_remote(repo: Repository, target: Target, to: str | None) -> None:
+    """Only an empty remote gets its first branch from us; any other has lost or renamed the target."""
+    if to:
+        raise no_target(f"there is no branch '{target.name}'", "check the name, or create it first")
+    if target.remote and remotes.default_branch(repo, target.remote):
+        hint = f"if it was renamed: git fetch {target.remote} && git remote set-head {target.remote} --auto"
+        raise no_target(f"there is no branch '{target.name}'", hint)
+
+
+def _land(
+    engine: Engine,
+    sources: Sequence[Source],
+    target: Target,
+    tip: CommitId | None,
+    options: Options,
+    result: Landed,
+) -> None:
+    repo, ledger, progress = engine.repo, engine.ledger, engine.progress
+    publisher = Publisher(repo, progress, target.remote, dry_run=options.dry_run)
+    for attempt in range(ATTEMPTS):
+        stacks = offers_of(repo, ledger, sources, target, tip, options)
+        queue = Queue(engine, tip, options)
+        queue.judge(stacks)
+        queue.report(result)
+        if not queue.sealed:
+            break
+        try:
+            result.lfs_objects = publisher.send_content(queue.sealed)
+            publisher.send_receipts(dict(queue.sealed), (target.branch, tip))
+            _move_target(repo, ledger, progress, target, queue, options.dry_run)
+            break
+        except LotError as error:
+            has_arrived = False
+            try:
+                tip, has_arrived = _tip_after(repo, progress, target, queue, error, attempt)
+            finally:
+                if not has_arrived:
+                    queue.mark_unsent(result)
+            if has_arrived:
+                break  # Only the acknowledgement was lost.
+    if not options.dry_run:
+        result.notes += publisher.send_missing_receipts(
+            [source.commit for source in stacks if not stacks[source]]
+        )
+        _finish(engine, publisher, {} if options.pick else stacks, queue, target, result)
+
+
+def _finish(
+    engine: Engine, publisher: Publisher, stacks: Stacks, queue: Queue, target: Target, result: Landed
+) -> None:
+    repo, ledger = engine.repo, engine.ledger
+    for landing in result.landings:
+        if landing.state == "would-land":
+            landing.state = "landed"
+    result.notes += update_local_branches(repo, ledger, stacks, queue, target, publisher.notes)
+    result.notes += [
+        f"released the worktree '{path}'" for path in release_landed(repo, ledger, engine.progress, target)
+    ]
+
+
+def _move_target(
+    repo: Repository, ledger: Ledger, progress: Progress, target: Target, queue: Queue, dry_run: bool
+) -> None:
+    old, new = queue.start, queue.sealed[-1].commit
+    if target.remote is None:
+        with writing(repo, ledger) as lock:
+            if not dry_run:
+                add_notes(repo, repo.git.holding(lock), dict(queue.sealed))
+            if obstacle := move_branch(repo, ledger, lock, target.ref, old, new, dry_run=dry_run):
+                hint = "commit, stash or move what is in the way there, then run this again"
+                raise LotError.of(
+                    Code.TARGET_CHECKED_OUT, f"'{target.branch}' can't follow: {obstacle}", hint
+                )
+    elif not dry_run:
+        with progress.activity(f"pushing {target.name}"):
+            if error := remotes.push(repo, target.remote, f"refs/heads/{target.branch}", new, old):
+                raise error
+
+
+def _tip_after(
+    repo: Repository, progress: Progress, target: Target, queue: Queue, error: LotError, attempt: int
+) -> tuple[CommitId | None, bool]:
+    """(the tip to try again on, whether it has our commits). Raises unless a race or an answer may have been lost."""
+    if error.code not in _MAY_BE_A_RACE:
+        raise error
+    back_off(attempt)
+    tip = _fetch_tip(repo, progress, target)
+    if tip in (queue.start, None) and not (tip == queue.start and is_contended(error, attempt)):
+        raise error
+    has_arrived = tip is not None and repo.is_ancestor(queue.sealed[-1].commit, tip)
+    if attempt == ATTEMPTS - 1 and not has_arrived:
+        message = f"others landed first on '{target.name}' {ATTEMPTS} times in a row"
+        raise LotError.of(Code.RACE_LOST, message, "run the command again")
+    return tip, has_arrived
+
+
+def _mention_uncommitted(repo: Repository, result: Landed) -> None:
+    """Someone who forgot `done` must not take this for a landing."""
+    had_all_landed = all(
+        item.source == item.commit and item.state == "already-landed" for item in result.landings
+    )
+    if not (repo.worktree and had_all_landed and has_uncommitted_changes(repo)):
+        return
+    message = "the workspace has changes that are in no commit"
+    if not repo.is_sealed(repo.resolve("HEAD")):
+        result.landings, result.commit = [], None
+        raise LotError.of(
+            Code.NOTHING_TO_LAND, f"there is nothing to land: {message}", 'git lot done -m "<message>"'
+        )
+    result.notes.append(message)

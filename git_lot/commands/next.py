@@ -1,0 +1,185 @@
+"""`next`: close the open dispatch, follow the flow's edge, and open the next. It never waits."""
+
+from contextlib import ExitStack
+
+from msgspec import Struct
+
+from git_lot.judging.workspace import Workspace
+from git_lot.ledger.intents import finish_intents
+from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.records import Dispatch, LotRecord
+from git_lot.plans.briefs import brief_for
+from git_lot.plans.checks import WorkspaceCheck
+from git_lot.plans.claims import claim_problems, named_lot, not_actionable, worktree_of
+from git_lot.plans.outcomes import Outcome, outcome_of, revised_in, summary
+from git_lot.plans.verdicts import judge_workspace, open_workspace
+from git_lot.repo.locks import locked
+from git_lot.repo.refs import pin
+from git_lot.repo.repository import Repository
+from git_lot.repo.worktrees import open_worktree
+from git_lot.rules.ids import TreeId
+from git_lot.rules.problems import Code, LotError, Verdict
+from git_lot.rules.progress import Progress
+from git_lot.rules.results import Judgement, Routed, collecting
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    name: str | None = None
+    dispatch: int | None = None  # the one that the caller means to close
+    opinion: Verdict | None = None
+    reason: str = ""
+    pause: bool = False
+    retry: bool = False
+
+
+def next_step(repo: Repository, ledger: Ledger, progress: Progress, request: Request) -> Routed:
+    result = Routed(lot=request.name)
+    with collecting(result), ExitStack() as stack:
+        finish_intents(repo, ledger)
+        lot = named_lot(repo, ledger, request.name)
+        if lot.state != "open" or (place := worktree_of(repo, lot)) is None:
+            raise not_actionable(f"'{lot.name}' is no longer running")
+        result.lot, result.base, result.worktree = lot.name, lot.base, str(place)
+        there = open_worktree(repo, place)
+        try:
+            stack.enter_context(locked(there.git_dir / "lot-next.lock", wait=False))
+        except BlockingIOError:
+            # Waiting would only close the dispatch that the other is about to open.
+            raise not_actionable(f"'{lot.name}' is being routed", "let the other 'next' end") from None
+        if problems := list(claim_problems(there, ledger, lot)):
+            raise LotError(*problems)
+        _next_step(open_workspace(there, ledger, progress), progress, request, result)
+    return result
+
+
+def _next_step(workspace: Workspace, progress: Progress, request: Request, result: Routed) -> None:
+    lot, closing = workspace.lot, workspace.dispatch
+    if lot is None:
+        raise not_actionable(f"'{result.lot}' is no longer running")
+    if repeated := _repeated(workspace, lot, request):
+        workspace.describe(result)
+        _report(workspace, lot, repeated, workspace.dispatch, result)
+        return
+    if request.opinion and not (closing and closing.expect == "opinion"):
+        raise LotError.of(
+            Code.USAGE, "only an opinion stage takes --verdict", "gates give the others: git lot verify"
+        )
+    if closing and request.retry:
+        message = f"the stage '{closing.stage}' is with a worker"
+        raise LotError.of(Code.DISPATCH_OPEN, message, "close it first: leave out --retry")
+    if closing and closing.gated_by == "runner" and closing.expect != "opinion":
+        judge_workspace(workspace, progress, Judgement())
+        workspace = open_workspace(
+            workspace.repo, workspace.ledger, progress
+        )  # It may have changed under the gates.
+    _route(workspace, lot, closing, request, result)
+
+
+def _route(
+    workspace: Workspace, lot: LotRecord, closing: Dispatch | None, request: Request, result: Routed
+) -> None:
+    try:
+        workspace.describe(result)
+    except LotError as error:
+        if closing is None or error.code.verdict is not Verdict.REFUSED:
+            raise
+        # What the worker left has no tree to give to another.
+        closing.result, closing.reason = Verdict.ERROR, summary(error.problems)
+        lot.stage = closing.routed_to = "blocked"
+        _save(workspace.ledger, lot, closing, None)
+        result.state, result.stage, result.closed = "blocked", closing.stage, closing.as_step()
+        return
+    if closing:
+        _close(workspace, lot, closing, outcome_of(workspace, closing, request.opinion, request.reason))
+    else:
+        _take_up(workspace, lot, request.retry)
+    opening = None
+    if lot.stage and (stage := workspace.flow.get(lot.stage)) and not request.pause:
+        opening = Dispatch(0, lot.id, lot.worktree, lot.stage, stage.expect, stage.gated_by, workspace.tree)
+        lot.last_stage = lot.stage
+    pin(workspace.repo, filter(None, (workspace.tree, lot.entered_tree, lot.pinned)))
+    _save(workspace.ledger, lot, closing, opening)
+    workspace.lot = lot
+    _report(workspace, lot, closing, opening, result)
+
+
+def _repeated(workspace: Workspace, lot: LotRecord, request: Request) -> Dispatch | None:
+    """The dispatch that the caller names, if it is the one that was closed last: as after a kill."""
+    if request.dispatch is None or (workspace.dispatch and workspace.dispatch.id == request.dispatch):
+        return None
+    for last in [item for item in workspace.ledger.dispatches(lot.id) if item.result][-1:]:
+        # An opinion that someone else gave is not this caller's.
+        is_same = last.expect != "opinion" or last.result in (request.opinion, Verdict.ERROR)
+        if last.id == request.dispatch and is_same:
+            return last
+    message = f"dispatch {request.dispatch} is not the open one of '{lot.name}'"
+    raise not_actionable(message, f"see what has happened since: git lot show {lot.name}")
+
+
+def _close(workspace: Workspace, lot: LotRecord, dispatch: Dispatch, outcome: Outcome) -> None:
+    dispatch.result, dispatch.reason, lot.stage = outcome.result, outcome.reason, "blocked"
+    if (stage := workspace.flow.get(dispatch.stage)) and not outcome.blocks:
+        edges = {Verdict.PASS: stage.on_pass, Verdict.FAIL: stage.fail or dispatch.stage}
+        lot.stage = edges.get(outcome.result, stage.error)
+    dispatch.routed_to = lot.stage
+    if outcome.result is Verdict.PASS and dispatch.expect == "red":
+        lot.pinned, lot.pinned_after = _tests_to_pin(workspace), max(workspace.revisions, default=0)
+    if lot.stage not in (dispatch.stage, "blocked"):
+        lot.entered_tree = workspace.tree
+
+
+def _tests_to_pin(workspace: Workspace) -> TreeId:
+    """The work, less what earlier workers did to tests that were protected already."""
+    policy = workspace.policy
+    own = {change.path for change in workspace.repo.objects.diff(workspace.stage_start, policy.tree)}
+    changes = [
+        change for pinned in policy.baselines[1:] for change in policy.protected_changes(pinned.originals)
+    ]
+    return policy.with_originals(change for change in changes if change.is_edit and change.path not in own)
+
+
+def _take_up(workspace: Workspace, lot: LotRecord, retry: bool) -> None:
+    """Begin the flow, or go on after a pause or a block."""
+    flow = workspace.flow
+    if lot.stage is None or (retry and lot.stage not in flow):
+        lot.stage = lot.last_stage if lot.last_stage in flow else next(iter(flow))
+    if stage := flow.get(lot.stage or ""):
+        # What the operator has revised is not the stage's doing; but a revised test may be the red one.
+        is_frozen = workspace.policy.contract.is_frozen
+        revised = revised_in(workspace, workspace.tree).items()
+        if own := {path: entry for path, entry in revised if stage.expect != "red" or is_frozen(path)}:
+            lot.entered_tree = workspace.repo.objects.edit(lot.entered_tree or workspace.base_tree, own)
+    elif lot.stage != "done":
+        lot.stage = "blocked"  # Also where a revision has taken the stage out of the flow.
+
+
+def _save(ledger: Ledger, lot: LotRecord, closing: Dispatch | None, opening: Dispatch | None) -> None:
+    with ledger.transaction():
+        current = ledger.lot(lot.id)
+        if current is None or current.state != "open" or current.released or current.base != lot.base:
+            message = f"'{lot.name}' was given up, finished or moved meanwhile"
+            raise LotError.of(Code.CLAIM_LOST, message, "see the plan: git lot status")
+        for dispatch in filter(None, (closing, opening)):
+            ledger.save_dispatch(dispatch)
+        lot.lease_ends, lot.allow_commits = current.lease_ends, current.allow_commits
+        ledger.save_lot(lot)
+
+
+def _report(
+    workspace: Workspace, lot: LotRecord, closed: Dispatch | None, opened: Dispatch | None, result: Routed
+) -> None:
+    if closed:
+        verdict = workspace.ledger.dispatch_verdict(closed.id)
+        result.closed, result.gates = closed.as_step(), verdict.gates if verdict else []
+    result.stage = lot.stage if lot.stage in workspace.flow else lot.last_stage
+    if opened:
+        result.state, result.dispatch, result.expect = "dispatched", opened.id, opened.expect
+        result.binding = workspace.policy_with().binding  # With the tests that were just pinned.
+        result.brief = brief_for(workspace, opened, result.binding)
+    elif lot.stage in workspace.flow:
+        result.state = "paused"
+    else:
+        result.state = "done" if lot.stage == "done" else "blocked"
+    result.notes += [
+        f"{problem.message}; {problem.hint}" for problem in WorkspaceCheck(workspace).permission_problems()
+    ]

@@ -1,0 +1,99 @@
+"""`show`: the last verdict, a lot's history, a commit's receipt, or a gate's log."""
+
+from collections.abc import Sequence
+
+from git_lot.judging.target import choose_remote
+from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.receipts import ASK_FOR_RECEIPT, Receipts, unsealed
+from git_lot.ledger.records import LotRecord
+from git_lot.repo import remote as remotes
+from git_lot.repo.repository import Repository
+from git_lot.rules.commits import Commit
+from git_lot.rules.problems import Code, LotError
+from git_lot.rules.receipts import GateEvidence
+from git_lot.rules.results import GateResult, Shown, collecting
+
+
+def show(
+    repo: Repository,
+    ledger: Ledger,
+    subject: str | None = None,
+    *,
+    log: str | None = None,
+    tests: bool = False,
+) -> Shown:
+    """`subject` is a started lot's name, or else a commit."""
+    result = Shown()
+    with collecting(result):
+        lot = ledger.last_lot(subject) if subject else ledger.open_lot(repo.worktree_id)
+        if lot:
+            _add_lot(repo, ledger, lot, result)
+        elif subject:
+            _add_receipt(repo, repo.resolve(subject), result)
+        else:
+            _add_latest(repo, ledger, result)
+        if recorded := result.recorded:
+            result.lot, result.base, result.tree = result.lot or recorded.lot, recorded.base, recorded.tree
+            result.binding, result.gates = recorded.binding, recorded.gates
+        if log is not None:
+            _add_log(ledger, log, result)
+        for gate in result.gates if tests else ():
+            if gate.on in ("candidate", "landing") and (run := ledger.runs.get(gate.run)) and run.report:
+                result.inventory[gate.name] = [(case.id, case.outcome.value) for case in run.report.cases]
+    return result
+
+
+def _add_lot(repo: Repository, ledger: Ledger, lot: LotRecord, result: Shown) -> None:
+    result.lot, result.base, result.commit = lot.name, lot.base, lot.commit
+    result.steps = [dispatch.as_step() for dispatch in ledger.dispatches(lot.id)]
+    result.verdicts = ledger.lot_verdicts(lot.id)
+    result.recorded = result.verdicts[-1] if result.verdicts else None
+    if lot.state == "open":
+        result.revisions = [item.revision for item in ledger.pending_revisions(lot.worktree)]
+    elif lot.commit and repo.objects.info(lot.commit):
+        _add_receipt(repo, repo.objects.commit(lot.commit), result)
+
+
+def _add_latest(repo: Repository, ledger: Ledger, result: Shown) -> None:
+    result.recorded = ledger.last_verdict(repo.worktree_id)
+    head = repo.objects.commit(oid) if (oid := repo.head()) else None
+    if head and repo.is_sealed(head) and (result.recorded is None or result.recorded.tree == head.tree):
+        _add_receipt(repo, head, result)
+    elif result.recorded is None:
+        raise LotError.of(Code.NOT_FOUND, "nothing has been judged in this worktree yet", "git lot verify")
+
+
+def _add_receipt(repo: Repository, commit: Commit, result: Shown) -> None:
+    if not repo.is_sealed(commit):
+        raise LotError(unsealed(commit, f"judge it: git lot verify --commit {commit.oid[:10]}"))
+    if not Receipts(repo).has_note(commit) and (remote := choose_remote(repo)):
+        remotes.fetch(repo, remote, None)
+    receipt = Receipts(repo).of(commit)
+    if receipt is None:
+        hint = ASK_FOR_RECEIPT
+        raise LotError.of(
+            Code.NO_EVIDENCE, f"the receipt of {commit.oid[:10]} is neither here nor on the remote", hint
+        )
+    evidence = receipt.evidence
+    result.receipt, result.commit, result.lot, result.tree = receipt, commit.oid, evidence.id, commit.tree
+    result.base, result.binding, result.revisions = commit.parent, evidence.binding, list(evidence.revisions)
+    result.tests_changed = list(evidence.tests_changed)
+
+
+def _add_log(ledger: Ledger, wanted: str, result: Shown) -> None:
+    name, _, on = wanted.partition(":")
+    runs: Sequence[GateResult | GateEvidence] = [gate for gate in result.gates if gate.log]
+    if not runs and result.receipt:
+        runs = result.receipt.evidence.gates
+    found = [run for run in runs if run.name == name and (run.on == on if on else run.on != "base")]
+    if not found:
+        known = ", ".join(f"{run.name}:{run.on}" for run in runs)
+        hint = f"name one of: {known}" if known else "git lot verify"
+        raise LotError.of(Code.NOT_FOUND, f"there is no run of '{wanted}' to show", hint)
+    # The one that failed is the one that is asked about.
+    place = ledger.runs.log(min(found, key=lambda run: run.outcome == "pass").log)
+    if not place.is_file():
+        raise LotError.of(
+            Code.NOT_FOUND, f"the log of '{wanted}' is not in this clone", "git lot verify --no-cache"
+        )
+    result.logs = [str(place)]

@@ -1,0 +1,66 @@
+"""`status`: where the work and the plan stand. It runs no gate."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from git_lot.judging.contracts import contract_entry
+from git_lot.judging.refusals import refusals
+from git_lot.judging.target import Target, choose_target, newest_base
+from git_lot.ledger.ledger import Ledger
+from git_lot.plans.checks import WorkspaceCheck
+from git_lot.plans.states import Plan
+from git_lot.plans.verdicts import open_workspace
+from git_lot.repo.repository import Repository
+from git_lot.rules.problems import LotError, Verdict
+from git_lot.rules.progress import Progress
+from git_lot.rules.results import Status, collecting
+
+
+def status(
+    repo: Repository, ledger: Ledger, progress: Progress, *, to: str | None, ready_only: bool, amend: bool
+) -> Status:
+    result = Status()
+    with collecting(result):
+        if ready_only:
+            _add_plan(repo, ledger, choose_target(repo, to), result)
+            return result
+        workspace = open_workspace(repo, ledger, progress, to, amend=amend)
+        dispatch = workspace.dispatch
+        result.sealed = [commit.oid for commit in workspace.base.sealed]
+        result.stage = workspace.lot.stage if workspace.lot else None
+        result.dispatch = dispatch.id if dispatch else None
+        with _noting_refusals(result):
+            workspace.describe(result)
+            workspace.policy.describe(result)
+            result.flagged = sorted(workspace.snapshot.flagged)
+            result.refusals = refusals(workspace.policy, [WorkspaceCheck(workspace)])
+        with _noting_refusals(result):
+            _add_plan(repo, ledger, workspace.target, result)
+        if result.tree is None:
+            return result
+        result.binding = workspace.binding
+        if dispatch and dispatch.expect == "red":
+            result.expect, last = "red", ledger.dispatch_verdict(dispatch.id)
+        else:
+            last = ledger.verdict_on(repo.worktree_id, result.tree, result.binding)
+        if last and (last.tree, last.binding) == (result.tree, result.binding):
+            result.last_verdict, result.gates = last.verdict, last.gates
+    return result
+
+
+@contextmanager
+def _noting_refusals(result: Status) -> Iterator[None]:
+    try:
+        yield
+    except LotError as error:
+        if error.code.verdict is not Verdict.REFUSED:
+            raise
+        result.refusals += [problem for problem in error.problems if problem not in result.refusals]
+
+
+def _add_plan(repo: Repository, ledger: Ledger, target: Target, result: Status) -> None:
+    # Most repositories have no contract, and should not pay for a plan.
+    if any(contract_entry(repo, repo.objects.tree_of(oid)) for oid in (repo.ref(target.ref), repo.head())):
+        plan = Plan(repo, ledger, target, newest_base(repo, target))
+        result.plan = [plan.row(name) for name in plan.lots]
+        result.ready = [row.name for row in result.plan if row.state == "ready"]

@@ -1,0 +1,254 @@
+"""All that a tree is judged by: the base's contract and tests, as far as no revision has replaced them."""
+
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from git_lot.gates.inputs import sees
+from git_lot.judging.contracts import contract_digest, contract_entry, read_contract
+from git_lot.judging.revisions import sort_by_acceptance
+from git_lot.ledger.ledger import Ledger
+from git_lot.repo.repository import Repository
+from git_lot.rules.commits import Commit, mentioned
+from git_lot.rules.comparison import AcceptedLosses
+from git_lot.rules.contract import CONTRACT_PATH, Gate
+from git_lot.rules.contract_reading import normal_gate
+from git_lot.rules.digests import digest
+from git_lot.rules.ids import CommitId, TreeId
+from git_lot.rules.links import link_problems, linked_files
+from git_lot.rules.paths import ProtectedChange, frozen_problems, protected_changes
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.protection import ProtectedPaths
+from git_lot.rules.receipts import Receipt
+from git_lot.rules.results import Judgement
+from git_lot.rules.revisions import Revision, revisions_in_force
+from git_lot.rules.trees import EMPTY_TREE, LINK, Entry
+from git_lot.runners.suite import Suite, detect_gates, runner_names, suite_for
+
+
+class Baseline(Struct, frozen=True):
+    """Tests that must hold: those that ran on `tree`, in the protected files of `originals`."""
+
+    tree: TreeId
+    originals: TreeId  # `tree` with the revised files
+    revisions: tuple[Revision, ...]
+
+    def accepted_losses(self, gate: str) -> AcceptedLosses:
+        lost = frozenset(test for revision in self.revisions for test in revision.lost.get(gate, ()))
+        return AcceptedLosses(lost, sum(revision.fewer.get(gate, 0) for revision in self.revisions))
+
+
+class Candidate(Struct, frozen=True, kw_only=True):
+    """A tree to be judged, and what it says about itself."""
+
+    tree: TreeId
+    base: CommitId | None
+    base_tree: TreeId  # the base's own, except inside a batch
+    commits: Sequence[Commit] = ()  # those that its change was taken from
+    plans: Sequence[str] = ()  # the named lots that it is
+    revisions: Sequence[Revision] = ()
+    # A started lot's further protected files, with the revisions that were made after they were pinned.
+    pinned: tuple[TreeId, Sequence[Revision]] | None = None
+
+
+def committed_candidate(
+    base: CommitId | None,
+    base_tree: TreeId,
+    tree: TreeId,
+    commits: Sequence[Commit],
+    receipts: Sequence[Receipt],
+) -> Candidate:
+    """Several commits as one change. A `Lot-Plan` counts as landed whoever typed it, so it binds likewise."""
+    plans = [name for commit in commits for name in mentioned(commit.message, "Lot-Plan")]
+    revisions = [revision for receipt in receipts for revision in receipt.evidence.revisions]
+    return Candidate(
+        tree=tree, base=base, base_tree=base_tree, commits=commits, plans=plans, revisions=revisions
+    )
+
+
+class Policy:
+    """The contract is read at once. Gates and protected files are worked out when they are asked for."""
+
+    def __init__(
+        self,
+        repo: Repository,
+        ledger: Ledger,
+        candidate: Candidate,
+        is_confirmed: Callable[[Revision], object] | None = None,
+        contract_tree: TreeId | None = None,
+    ) -> None:
+        """`is_confirmed` is for revisions that came with a commit. `contract_tree` has the base's contract."""
+        self._repo, self._ledger, self._objects = repo, ledger, repo.objects
+        self.candidate, self.contract_tree = candidate, contract_tree or candidate.base_tree
+        self.tree, self.base, self.base_tree = candidate.tree, candidate.base, candidate.base_tree
+        revisions = candidate.revisions
+        self._refused: list[tuple[Revision, Problem]] = []
+        if revisions and is_confirmed:
+            revisions, self._refused = sort_by_acceptance(
+                repo, self.base_tree, self.tree, revisions, is_confirmed
+            )
+        trees = self._objects.tree(self.base_tree), self._objects.tree(self.tree)
+        self.revisions, self.revised = revisions_in_force(revisions, *trees)
+        entry = self.revised.get(CONTRACT_PATH, contract_entry(repo, self.contract_tree))
+        self.contract, self.contract_digest = read_contract(repo, entry), contract_digest(repo, entry)
+        self.has_contract = entry is not None
+        self.plans = tuple(name for name in dict.fromkeys(candidate.plans) if name in self.contract.lots)
+        self.changes = self._objects.diff(self.base_tree, self.tree)
+        # What `start` recorded is often not needed, so its refusal is shown only if the work fails without it.
+        self.problems_if_failing = [problem for item, problem in self._refused if item.kind != "revise"]
+        self._protected_changes: dict[tuple[ProtectedPaths, TreeId], list[ProtectedChange]] = {}
+
+    @cached_property
+    def originals(self) -> TreeId:
+        return self._objects.edit(self.base_tree, self.revised)
+
+    @cached_property
+    def baselines(self) -> list[Baseline]:
+        baselines = [Baseline(self.base_tree, self.originals, self.revisions)]
+        if self.candidate.pinned:
+            tree, revisions = self.candidate.pinned
+            later = tuple(revision for revision in revisions if revision in self.revisions)
+            revised = {item.path: item.new for revision in later for item in revision.paths}
+            baselines.append(Baseline(tree, self._objects.edit(tree, revised), later))
+        return baselines
+
+    @cached_property
+    def binding(self) -> str:
+        originals = [baseline.originals for baseline in self.baselines]
+        return digest([self.contract_digest, self.plans, self.gates, originals, self.revisions])
+
+    @cached_property
+    def gates(self) -> dict[str, Gate]:
+        if not self.has_contract:
+            return self._gates_without_contract()
+        gates = dict(self.contract.gates)
+        for plan in self.plans:
+            for name, gate in self.contract.lots[plan].gates.items():
+                gates[name if gates.get(name, gate) == gate else f"{plan}.{name}"] = gate
+        return gates
+
+    def _gates_without_contract(self) -> dict[str, Gate]:
+        package = command = ""
+        for revision in self.revisions:
+            package, command = revision.package or package, revision.test_command or command
+        originals = self._objects.tree(self.originals)
+        gates = {"test": chosen_gate(command, package)} if command else detect_gates(originals, package)
+        # Choosing a package exempts no other from its own suite.
+        outside = [change.path for change in self.changes if not _lies_in(package, change.path)]
+        if gates and outside:
+            for name, gate in detect_gates(originals).items():
+                if gate not in gates.values() and any(_lies_in(gate.cwd, path) for path in outside):
+                    gates[f"{name}.outside" if name in gates else name] = gate
+        return gates
+
+    @cached_property
+    def suites(self) -> dict[str, Suite]:
+        return {name: self._suite(gate) for name, gate in self.gates.items()}
+
+    def _suite(self, gate: Gate) -> Suite:
+        originals = self._objects.tree(self.originals)
+        if self.base_tree != EMPTY_TREE and originals.entry(gate.cwd):
+            return suite_for(gate, originals)
+        # With nothing at the base to read it from, the work's own suite still has to report its tests.
+        return replace(suite_for(gate, self._objects.tree(self.tree)), protections=())
+
+    @cached_property
+    def protected(self) -> dict[str, ProtectedPaths]:
+        return {name: self._protected_by(suite) for name, suite in self.suites.items()}
+
+    def _protected_by(self, suite: Suite) -> ProtectedPaths:
+        protected = ProtectedPaths(suite.protections, self.contract.tests)
+        if not protected.patterns():
+            return protected
+        trees = [baseline.originals for baseline in self.baselines]
+        linked = [linked_files(protected, self._objects.tree(tree), self._links(tree)) for tree in trees]
+        return replace(protected, linked=frozenset().union(*linked))
+
+    def _links(self, tree: TreeId) -> list[str]:
+        base = self._objects.tree(self.base_tree)
+        known = self._ledger.memo(f"links {self.base_tree}", list[str], lambda: base.with_mode(LINK))
+        changes = self._objects.diff(self.base_tree, tree)
+        added = {change.path for change in changes if change.new and change.new.mode == LINK}
+        return sorted(set(known).difference(change.path for change in changes) | added)
+
+    def protected_changes(self, since: TreeId, gates: Iterable[str] | None = None) -> list[ProtectedChange]:
+        """How the work differs from that tree in what these gates protect; by default, all gates."""
+        found = []
+        for protected in (self.protected[name] for name in (self.gates if gates is None else gates)):
+            if (protected, since) not in self._protected_changes:
+                trees = self._objects.tree(since), self._objects.tree(self.tree)
+                changes = protected_changes(protected, self._objects.diff(since, self.tree), *trees)
+                self._protected_changes[protected, since] = changes
+            found += self._protected_changes[protected, since]
+        return found
+
+    def with_originals(self, changes: Iterable[ProtectedChange]) -> TreeId:
+        """The candidate with these protected files put back."""
+        entries = {}
+        for change in changes:
+            original = change.original
+            if isinstance(original, bytes):
+                original = Entry(change.mode, self._objects.write_blob(original))
+            entries[change.path] = original
+        return self._objects.edit(self.tree, entries)
+
+    def tests_changed(self) -> list[str]:
+        return sorted({change.path for change in self.protected_changes(self.base_tree) if change.is_edit})
+
+    def is_contract_path(self, path: str) -> bool:
+        return self.contract.is_frozen(path) or any(paths.holds(path) for paths in self.protected.values())
+
+    def revision_problems(self) -> list[Problem]:
+        return [problem for revision, problem in self._refused if revision.kind == "revise"]
+
+    def frozen_problems(self) -> Iterator[Problem]:
+        unrevised = (path for path, _, new in self.changes if (path, new) not in self.revised.items())
+        return frozen_problems(self.contract, unrevised)
+
+    def refusals(self) -> Iterator[Problem]:
+        """Those that need only the two trees."""
+        if not self.gates and self.has_contract:
+            hint = 'add one, then: git lot revise -m "<why>" .lot/'
+            yield Problem(Code.NO_GATES, "the contract has no gate", hint)
+        elif not self.gates:
+            hint = 'write a contract: git lot init --test-command "<command>"'
+            yield Problem(
+                Code.NO_GATES, "there is no contract, and no test suite was found at the base", hint
+            )
+        yield from self.frozen_problems()
+        for protected in set(self.protected.values()):
+            if protected.patterns():
+                yield from link_problems(protected, self._objects.tree(self.tree), self._links(self.tree))
+
+    def describe(self, into: Judgement) -> None:
+        into.tree, into.binding, into.changed = self.tree, self.binding, len(self.changes)
+        into.tests_changed = self.tests_changed()
+        into.revised = [revision.reason for revision in self.revisions]
+        if not self.has_contract:
+            into.detected = {name: _command_line(gate) for name, gate in self.gates.items()}
+        inputs = {gate.inputs for gate in self.gates.values()}
+        if inputs and all(inputs):
+            into.unseen = [
+                path for path, _, _ in self.changes if not any(sees(item, path) for item in inputs)
+            ]
+
+
+def _command_line(gate: Gate) -> str:
+    return (f"cd {shlex.quote(gate.cwd)} && " if gate.cwd else "") + shlex.join(gate.argv)
+
+
+def _lies_in(directory: str, path: str) -> bool:
+    return not directory or path.startswith(f"{directory}/")
+
+
+def chosen_gate(command: str, package: str) -> Gate:
+    """The gate for a `--test-command`."""
+    try:
+        return normal_gate(Gate(command, cwd=package), runner_names())
+    except ValueError as error:
+        message = str(error).replace("'run'", "the test command")
+        hint = 'give one command, such as --test-command "pytest -q"'
+        raise LotError.of(Code.CONTRACT_INVALID, message, hint) from None

@@ -1,0 +1,86 @@
+"""The runs of one evaluation. Each tree is run at most once for each gate."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from git_lot.gates.engine import Engine, Finished
+from git_lot.gates.inputs import cut
+from git_lot.gates.job import Job
+from git_lot.judging.policy import Policy
+from git_lot.rules.ids import TreeId
+from git_lot.rules.problems import Code, LotError
+from git_lot.rules.reports import Ending, Run
+from git_lot.rules.results import GateResult, On
+from git_lot.rules.trees import EMPTY_TREE
+
+
+class GateRuns:
+    def __init__(
+        self,
+        engine: Engine,
+        policy: Policy,
+        *,
+        is_workspace: bool,
+        reuse: bool = True,
+        before_each: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`before_each` is called just before a gate really starts, and may forbid it."""
+        self._engine, self._policy = engine, policy
+        self._is_workspace, self._reuse, self._before_each = is_workspace, reuse, before_each
+        self._finished: dict[str, dict[TreeId, Finished]] = {name: {} for name in policy.gates}
+
+    def as_seen_by(self, name: str, tree: TreeId) -> TreeId:
+        """The tree, cut down to the gate's `inputs`."""
+        inputs = self._policy.gates[name].inputs
+        return cut(self._engine.repo, self._engine.ledger, inputs, tree, self._policy.base_tree)
+
+    def job(self, name: str, tree: TreeId, on: On) -> Job:
+        policy = self._policy
+        return Job(
+            name=name,
+            gate=policy.gates[name],
+            suite=policy.suites[name],
+            on=on,
+            tree=tree,
+            base_tree=policy.base_tree,
+            parent=policy.base,
+            borrow=policy.contract.borrow,
+            is_workspace=self._is_workspace,
+        )
+
+    def run(self, name: str, tree: TreeId, on: On) -> Finished:
+        tree = self.as_seen_by(name, tree)
+        if tree not in self._finished[name]:
+            job = self.job(name, tree, on)
+            self._finished[name][tree] = self._run_base(job) if on == "base" else self._run(job)
+        return self._finished[name][tree]
+
+    def _run(self, job: Job) -> Finished:
+        return self._engine.run(job, reuse=self._reuse, before=self._before_each)
+
+    def _run_base(self, job: Job) -> Finished:
+        # The baseline that `verify` used serves a landing too, whatever lockfile the base has.
+        if self._reuse and not self._is_workspace:
+            known = self._engine.recall(replace(job, is_workspace=True))
+            if known and known.run.is_complete:
+                return known
+        finished = self._run(job)
+        # A crash may have been the machine's, and a base with no tests would hold the work to none.
+        report = finished.run.report
+        has_crashed = (
+            finished.run.ending is Ending.EXITED and report and report.incomplete and not report.errors
+        )
+        return self._run(job) if has_crashed else finished
+
+    def baseline(self, name: str, tree: TreeId) -> Run | None:
+        """None where there is no base, or its dependencies are not to be had."""
+        try:
+            return None if self.as_seen_by(name, tree) == EMPTY_TREE else self.run(name, tree, "base").run
+        except LotError as error:
+            if error.code in (Code.ENVIRONMENT_STALE, Code.PREPARE_FAILED):
+                return None
+            raise
+
+    def results(self, name: str) -> list[GateResult]:
+        return [finished.result for finished in self._finished[name].values()]

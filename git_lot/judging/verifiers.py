@@ -1,0 +1,45 @@
+"""Gates that a trusted machine has run, and that need not run again."""
+
+from git_lot.judging.contracts import trust_in
+from git_lot.judging.policy import Policy
+from git_lot.judging.runs import GateRuns
+from git_lot.repo.repository import Repository
+from git_lot.repo.signing import is_commit_signed_by
+from git_lot.rules.commits import Commit
+from git_lot.rules.digests import digest
+from git_lot.rules.receipts import GateEvidence, Receipt
+from git_lot.rules.results import GateResult
+
+
+def trusted_results(
+    repo: Repository, policy: Policy, runs: GateRuns, commit: Commit, receipt: Receipt
+) -> dict[str, list[GateResult]]:
+    """The gates that a verifier ran by the same rules, on the same two trees as far as each gate sees them."""
+    evidence = receipt.evidence
+    has_same_rules = (evidence.contract, evidence.revisions) == (policy.contract_digest, policy.revisions)
+    if not has_same_rules or evidence.judged_tree != receipt.tree:
+        return {}
+    if not is_commit_signed_by(trust_in(repo, policy.base_tree).verifiers, commit):
+        return {}
+    trusted = {}
+    for name, gate in policy.gates.items():
+        results = [
+            _result(run) for run in evidence.gates if (run.name, run.definition) == (name, digest(gate))
+        ]
+        passed = {result.tree for result in results if result.on == "landing" and result.outcome == "pass"}
+        if runs.as_seen_by(name, policy.tree) not in passed:
+            continue
+        if runs.as_seen_by(name, evidence.base_tree) == runs.as_seen_by(name, policy.base_tree):
+            trusted[name] = results
+    return trusted
+
+
+def _result(run: GateEvidence) -> GateResult:
+    result = GateResult(run.name, "landing", "pass" if run.outcome == "pass" else "fail", cached=True)
+    if run.on == "base":
+        result.on = "base"
+    elif run.on not in ("candidate", "landing"):
+        result.on = "replay"
+    result.tests, result.tree, result.log, result.definition = run.tests, run.tree, run.log, run.definition
+    result.why = "a trusted verifier ran it"
+    return result

@@ -1,0 +1,162 @@
+"""The work in this worktree: its base, its snapshot and its policy."""
+
+from functools import cached_property, partial
+
+from git_lot.judging.contracts import trust_in
+from git_lot.judging.policy import Candidate, Policy
+from git_lot.judging.revisions import is_signed
+from git_lot.judging.target import Base, choose_base, choose_target, short_name
+from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.records import Dispatch, LotRecord
+from git_lot.repo.background import Task
+from git_lot.repo.repository import Repository
+from git_lot.repo.snapshot import Snapshot, is_slow_to_snapshot, take_snapshot
+from git_lot.rules.commits import Commit, mentioned
+from git_lot.rules.contract import Stage
+from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
+from git_lot.rules.problems import Code, LotError
+from git_lot.rules.progress import Progress
+from git_lot.rules.results import Judgement, Result
+from git_lot.rules.revisions import Revision
+
+DEFAULT_FLOW = {"work": Stage("green", "done")}
+
+
+class Workspace:
+    def __init__(
+        self,
+        repo: Repository,
+        ledger: Ledger,
+        progress: Progress,
+        lot: LotRecord | None,
+        to: str | None = None,
+        *,
+        amend: bool = False,
+    ) -> None:
+        """`lot` is the one that was started here, if any. The snapshot is taken in the background."""
+        self.repo, self.ledger, self.lot, self.root = repo, ledger, lot, repo.workspace
+        self.is_slow_to_snapshot = is_slow_to_snapshot(repo)
+        self._snapshot = Task(partial(take_snapshot, repo, progress))
+        try:
+            self.branch, self.head = repo.branch(), repo.head()
+            self.target = choose_target(repo, to or (lot.target if lot else None))
+            self.amended: Commit | None = None
+            self.base = self._base(amend)
+            self.base_tree = repo.objects.tree_of(self.base.commit)
+        except LotError:
+            self._snapshot.result()  # A rebase in progress, say, explains more.
+            raise
+
+    def _base(self, amend: bool) -> Base:
+        if self.lot and not amend:
+            return Base(self.lot.base, "the start of the lot")
+        base = choose_base(self.repo, self.target, self.head)
+        if not amend:
+            return base
+        if self.lot or not base.sealed:
+            message = f"there is no sealed commit of this lot beyond {self.target.name} to amend"
+            raise LotError.of(Code.NOTHING_TO_COMMIT, message, "make a new commit: leave out --amend")
+        self.amended = base.sealed[-1]
+        return Base(self.amended.parent, "the parent of the commit to amend", base.sealed[:-1])
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._snapshot.result()
+
+    @property
+    def tree(self) -> TreeId:
+        return self.snapshot.tree
+
+    @cached_property
+    def commits(self) -> list[Commit]:
+        """Those since the base, which `done` would replace."""
+        return self.repo.commits_between(self.base.commit, self.head)
+
+    def _mentioned(self, trailer: str) -> list[str]:
+        return [value for commit in self.commits for value in mentioned(commit.message, trailer)]
+
+    @cached_property
+    def plans(self) -> list[str]:
+        """A named lot that was amended or rebased is still that lot."""
+        if self.lot:
+            return [self.lot.name] if self.lot.planned else []
+        return self._mentioned("Lot-Plan")
+
+    @property
+    def name(self) -> str:
+        return self.lot.name if self.lot else next(iter(self.plans), short_name(self.branch))
+
+    @property
+    def stage_start(self) -> TreeId:
+        """The workspace as it was when the flow's current stage was entered."""
+        return (self.lot and self.lot.entered_tree) or self.base_tree
+
+    @cached_property
+    def revisions(self) -> dict[int, Revision]:
+        """By their ledger ids, oldest first."""
+        found = self.ledger.committed_revisions(self._mentioned("Lot-Key"))
+        candidate = self.repo.objects.tree(self.tree)
+        for pending in self.ledger.pending_revisions(self.repo.worktree_id, self.branch):
+            # Work that was carried to another branch takes its revisions along.
+            paths = pending.revision.paths
+            is_carried = paths and all(candidate.entry(item.path) == item.new for item in paths)
+            if pending.is_from_branch or is_carried or self.lot:
+                found[pending.id] = pending.revision
+        if found and (approvers := trust_in(self.repo, self.base_tree).approvers):
+            return {number: revision for number, revision in found.items() if is_signed(revision, approvers)}
+        return found
+
+    def policy_with(self, *added: Revision) -> Policy:
+        pinned = None
+        if self.lot and self.lot.pinned:
+            later = [
+                revision for number, revision in self.revisions.items() if number > self.lot.pinned_after
+            ]
+            pinned = self.lot.pinned, [*later, *added]
+        candidate = Candidate(
+            tree=self.tree,
+            base=self.base.commit,
+            base_tree=self.base_tree,
+            commits=self.commits,
+            plans=self.plans,
+            revisions=[*self.revisions.values(), *added],
+            pinned=pinned,
+        )
+        return Policy(self.repo, self.ledger, candidate)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return self.policy_with()
+
+    @cached_property
+    def binding(self) -> str:
+        """A lot whose contract is invalid has a binding too, since revising is how it gets out."""
+        try:
+            return self.policy.binding
+        except LotError as error:
+            if error.code is not Code.CONTRACT_INVALID:
+                raise
+            return digest([self.base_tree, list(self.revisions.values())])
+
+    @cached_property
+    def dispatch(self) -> Dispatch | None:
+        return self.ledger.open_dispatch(self.lot.id) if self.lot else None
+
+    @property
+    def flow(self) -> dict[str, Stage]:
+        contract = self.policy.contract
+        planned = contract.lots.get(self.name) if self.lot and self.lot.planned else None
+        return contract.flows[planned.flow] if planned and planned.flow else DEFAULT_FLOW
+
+    @property
+    def stage(self) -> Stage | None:
+        return self.flow.get(self.dispatch.stage) if self.dispatch else None
+
+    def describe(self, into: Result) -> None:
+        """Fill in what is known, in the order in which it can fail."""
+        into.lot, into.base = self.name, self.base.commit
+        if isinstance(into, Judgement):
+            into.target, into.base_reason = self.target.name, self.base.reason
+        into.tree = self.tree
+        into.binding = self.policy.binding

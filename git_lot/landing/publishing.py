@@ -1,0 +1,100 @@
+"""Sending lots to a remote: LFS objects first, then receipts, then the branch."""
+
+import random
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+from git_lot.landing.sealing import Sealed
+from git_lot.ledger.receipts import Receipts
+from git_lot.repo import lfs
+from git_lot.repo import remote as remotes
+from git_lot.repo.refs import notes_on, with_notes
+from git_lot.repo.repository import Repository
+from git_lot.rules.commits import Commit
+from git_lot.rules.ids import CommitId
+from git_lot.rules.problems import Code, LotError
+from git_lot.rules.progress import Progress
+
+ATTEMPTS = 60
+
+
+def back_off(attempt: int) -> None:
+    """At random, so that clones that lost together do not try again together."""
+    time.sleep(random.uniform(0, min(0.05 * 2**attempt, 2)))
+
+
+def is_contended(error: LotError, attempt: int) -> bool:
+    """Whether to try again though the ref has not moved: another's push may hold its lock."""
+    return error.code is Code.RACE_LOST and attempt < 6
+
+
+class Publisher:
+    def __init__(self, repo: Repository, progress: Progress, remote: str | None, *, dry_run: bool) -> None:
+        self._progress, self._repo, self._remote = progress, repo, None if dry_run else remote
+        self._sent: set[str] = set()
+        self._pushed_notes: CommitId | None = None
+
+    @property
+    def notes(self) -> CommitId | None:
+        """The remote's notes, as far as we know them."""
+        return self._pushed_notes or self._fetched_notes()
+
+    def _fetched_notes(self) -> CommitId | None:
+        return self._repo.ref(remotes.fetched_notes(self._remote)) if self._remote else None
+
+    def send_content(self, lots: Sequence[Sealed]) -> int:
+        """Gives the number of LFS objects that the commits bring."""
+        repo = self._repo
+        pointers = lfs.pointers_in(repo, [repo.objects.commit(sealed.commit) for sealed in lots])
+        if unsent := [pointer for pointer in pointers if pointer.oid not in self._sent]:
+            with self._progress.activity(f"sending {len(unsent)} LFS object(s)"):
+                lfs.ensure_present(repo, unsent, lots[-1].commit)
+                if self._remote:
+                    lfs.upload(repo, self._remote, unsent, lots[-1].commit)
+            self._sent |= {pointer.oid for pointer in unsent}
+        return len({pointer.oid for pointer in pointers})
+
+    def send_receipts(
+        self, blobs: Mapping[CommitId, str], lease: tuple[str, str | None] | None = None
+    ) -> None:
+        """On top of the remote's notes. They are of no use once the `lease`'s branch has left that commit."""
+        if (remote := self._remote) is None:
+            return
+        repo, old, failures = self._repo, self._fetched_notes(), 0
+        branch, tip = lease or (None, None)
+        for _ in range(ATTEMPTS):
+            new = with_notes(repo, old, dict(blobs.items()))
+            if (
+                new is None
+                or new == old
+                or not (error := remotes.push(repo, remote, remotes.NOTES, new, old))
+            ):
+                self._pushed_notes = new
+                return
+            if remotes.fetch(repo, remote, branch) != tip:
+                break
+            if (now := self._fetched_notes()) == old:
+                if not is_contended(error, failures):
+                    break
+                back_off(failures := failures + 1)
+            old = now
+        assert error
+        raise error
+
+    def send_missing_receipts(self, tips: Iterable[Commit]) -> list[str]:
+        """The receipts of lots that reached the target by a plain push or a forge. Gives notes for the user."""
+        repo, theirs, blobs = self._repo, self._fetched_notes(), {}
+        try:
+            for commit in tips if self._remote else ():
+                receipts = Receipts(repo)
+                while not notes_on(repo, theirs, commit.oid) and (found := receipts.blob(commit)):
+                    blobs[commit.oid] = found[0]
+                    if not (commit.parent and repo.objects.info(commit.parent)):
+                        break
+                    commit = repo.objects.commit(commit.parent)
+            if not blobs:
+                return []
+            self.send_receipts(blobs)
+        except LotError as error:
+            return [f"the remote still lacks receipts: {error}"]
+        return [f"pushed {len(blobs)} receipt(s) that the remote lacked"]

@@ -1,0 +1,74 @@
+"""Making a commit that is bound to its evidence."""
+
+import os
+from typing import NamedTuple
+
+from git_lot import __version__
+from git_lot.judging.policy import Policy
+from git_lot.repo.repository import Repository
+from git_lot.repo.signing import write_commit
+from git_lot.rules.commits import Commit, with_trailers
+from git_lot.rules.digests import digest
+from git_lot.rules.ids import CommitId
+from git_lot.rules.limits import RECEIPT_BYTES
+from git_lot.rules.problems import Code, LotError
+from git_lot.rules.receipts import RECEIPT_VERSION, Evidence, GateEvidence, Receipt
+from git_lot.rules.results import Judgement
+from git_lot.rules.revisions import Approval
+
+
+class Sealed(NamedTuple):
+    commit: CommitId
+    receipt: str  # its blob
+
+
+def lot_key(*origin: str | None) -> str:
+    """The same for a retry, and different for any other work."""
+    return digest(origin)[:32]
+
+
+def receipt_for(
+    policy: Policy, judgement: Judgement, name: str, key: str, approval: Approval | None
+) -> Receipt:
+    plan = policy.plans[0] if policy.plans else ""
+    evidence = Evidence(
+        version=RECEIPT_VERSION,
+        tool=f"git-lot {__version__}",
+        id=name,
+        key=key,
+        run=os.urandom(8).hex(),
+        base_tree=policy.base_tree,
+        judged_tree=judgement.tree or policy.tree,
+        contract=policy.contract_digest,
+        binding=policy.binding,
+        gates=tuple(
+            GateEvidence(gate.name, gate.on, gate.tree, gate.definition, gate.outcome, gate.log, gate.tests)
+            for gate in judgement.gates
+        ),
+        plan=plan,
+        requirements=policy.contract.lots[plan].requirements if plan else (),
+        tests_changed=tuple(policy.tests_changed()),
+        revisions=policy.revisions,
+        approval=approval,
+        notes=tuple(sorted(judgement.notes)),
+    )
+    return Receipt.about(policy.tree, evidence)
+
+
+def write_sealed(
+    repo: Repository,
+    receipt: Receipt,
+    parent: CommitId | None,
+    message: str,
+    author: Commit | None,
+    *,
+    sign: bool = True,
+) -> Sealed:
+    """Objects only; no ref moves."""
+    encoded = receipt.encode()
+    if len(encoded) > RECEIPT_BYTES:
+        message = f"the receipt would be larger than the limit of {RECEIPT_BYTES:,} bytes"
+        raise LotError.of(Code.STORAGE, message, "split the work into smaller lots")
+    text = with_trailers(message, receipt.trailers(encoded))
+    commit = write_commit(repo, receipt.tree, parent, text, author, sign=sign)
+    return Sealed(commit, repo.objects.write_blob(encoded))

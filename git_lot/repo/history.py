@@ -1,0 +1,83 @@
+"""Questions about commits and refs."""
+
+from collections.abc import Iterable, Sequence
+
+from git_lot.repo.git import decode
+from git_lot.repo.repository import Repository
+from git_lot.rules.commits import Commit
+from git_lot.rules.ids import CommitId, TreeId
+from git_lot.rules.problems import Code, LotError
+
+
+def commits_in(repo: Repository, ends: Sequence[str], *options: str) -> list[Commit]:
+    """Oldest first. `ends` are commit ids, with `^` before those that are left out with their history."""
+    request = "".join(f"{end}\n" for end in ends).encode()
+    oids = repo.git.lines("rev-list", "--reverse", "--topo-order", *options, "--stdin", input=request)
+    return repo.objects.commits([CommitId(oid) for oid in oids])
+
+
+def ends_of(repo: Repository, ranges: Sequence[str]) -> list[str]:
+    """Ranges that the user typed, as `commits_in` takes them."""
+    reply = repo.git.attempt("rev-parse", "--revs-only", *ranges, "--")
+    ends = [end for end in decode(reply.output).split() if end != "--"]
+    are_commits = all(repo.ref(f"{end.lstrip('^')}^{{commit}}") for end in ends)
+    if reply.status or not ends or not are_commits or any(word.startswith("-") for word in ranges):
+        message = f"'{' '.join(ranges)}' is no range of commits here"
+        raise LotError.of(Code.NOT_FOUND, message, "give a range such as v1.0..main")
+    return ends
+
+
+def messages_with(repo: Repository, trailer: str, tip: CommitId, since: str | None) -> dict[CommitId, str]:
+    """The messages that name this trailer, of the commits that `tip` has beyond `since`; oldest first."""
+    options = ("--reverse", "--fixed-strings", "--format=%H%n%B", "-z", "--no-notes", "--encoding=UTF-8")
+    ends = [tip, f"^{since}"] if since else [tip]
+    entries = repo.git.records("log", *options, f"--grep={trailer}: ", *ends, "--")
+    return {CommitId(entry[:40]): entry[41:] for entry in entries}
+
+
+def newest_of(repo: Repository, commits: Sequence[CommitId]) -> CommitId:
+    if len(commits) == 1:
+        return commits[0]
+    return CommitId(repo.git.lines("merge-base", "--independent", *commits)[0])
+
+
+def full_ref_name(repo: Repository, revision: str) -> str | None:
+    options = ("-q", "--verify", "--symbolic-full-name", "--end-of-options")
+    return repo.git.answer("rev-parse", *options, revision) or None
+
+
+def symbolic_target(repo: Repository, ref: str) -> str | None:
+    return repo.git.answer("symbolic-ref", "-q", ref) if repo.ref(ref) else None
+
+
+def is_valid_ref_name(repo: Repository, ref: str) -> bool:
+    is_plain = all(part.replace("-", "").isalnum() for part in ref.split("/"))
+    return is_plain or not repo.git.attempt("check-ref-format", ref).status
+
+
+def first_refs(repo: Repository, prefix: str, count: int) -> list[str]:
+    return repo.git.lines("for-each-ref", f"--count={count}", "--format=%(refname)", prefix)
+
+
+def remote_branches_with(repo: Repository, commits: Iterable[CommitId]) -> list[tuple[str, str]]:
+    """(remote, branch) for each remote-tracking branch that has any of the commits."""
+    containing = [f"--contains={oid}" for oid in commits]
+    if not containing or not repo.remotes:
+        return []
+    refs = repo.git.lines("for-each-ref", "--format=%(refname:lstrip=2)", *containing, "refs/remotes/")
+    return [
+        (remote, ref.removeprefix(f"{remote}/"))
+        for ref in refs
+        for remote in repo.remotes
+        if ref.startswith(f"{remote}/") and ref != f"{remote}/HEAD"
+    ]
+
+
+def was_ever_at(repo: Repository, ref: str, commit: CommitId) -> bool:
+    return commit in repo.git.lines("rev-list", "--walk-reflogs", ref, "--")
+
+
+def patch(repo: Repository, before: TreeId, after: TreeId) -> str:
+    # With --text, so that no attribute can hide a change.
+    options = ("-r", "-p", "--text", "--no-ext-diff", "--no-textconv")
+    return repo.git.run("diff-tree", *options, before, after).decode(errors="replace")

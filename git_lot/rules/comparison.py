@@ -1,0 +1,91 @@
+"""Comparing a run's tests with the base's. Ids are compared as multisets, since duplicates are legal."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from git_lot.rules.judge import NAMED_AT_MOST, REVISE, ran, why_not_run
+from git_lot.rules.problems import Code, Problem
+from git_lot.rules.reports import RAN, Case, Report, Run, Unloaded
+from git_lot.rules.revisions import id_digest
+
+_BRING_BACK = f"bring it back, or if it is meant to go: {REVISE}"
+
+
+class AcceptedLosses(Struct, frozen=True):
+    """What revisions have accepted for one gate."""
+
+    lost: frozenset[str] = frozenset()
+    fewer: int = 0
+
+
+def problems(
+    name: str, candidate: Report, base: Run | None, replay: Report | None, accepted: AcceptedLosses
+) -> Iterator[Problem]:
+    """Tests that ran before must still run."""
+    base_report = base.report if base else None
+    before, now = ran(base_report), ran(candidate)
+    if not (base and base.is_complete):
+        before |= ran(replay)
+    yield from islice(_lost_tests(name, before, candidate, replay, accepted), NAMED_AT_MOST)
+    for file in files_still_not_loading(base_report, candidate, replay)[:NAMED_AT_MOST]:
+        if id_digest(file) not in accepted.lost:
+            message = f"'{file}' could not be loaded on the base, and now gives no test"
+            yield Problem(Code.TEST_MISSING, message, _BRING_BACK, name, path=file)
+    if now.total() < before.total() - accepted.fewer:
+        message = f"'{name}' ran {now.total()} tests, down from {before.total()}"
+        yield Problem(
+            Code.TESTS_DECREASED, message, f"bring them back, or if they are meant to go: {REVISE}", name
+        )
+
+
+def _not_run(report: Report | None) -> dict[str, Case]:
+    return {case.id: case for case in report.cases if case.outcome not in RAN} if report else {}
+
+
+def _lost_tests(
+    name: str, before: Counter[str], candidate: Report, replay: Report | None, accepted: AcceptedLosses
+) -> Iterator[Problem]:
+    now, replayed = ran(candidate), ran(replay)
+    skipped = _not_run(replay) | _not_run(candidate)
+    not_replayed = set(before - replayed)
+    if replay is None or replay.incomplete or replay.errors:
+        not_replayed &= _not_run(replay).keys()
+    for test in sorted((before - now).keys() | not_replayed):
+        if id_digest(test) in accepted.lost:
+            continue
+        if case := skipped.get(test):
+            message = f"'{test}' ran before, and is now {why_not_run(case)}"
+            yield Problem(Code.TEST_SKIPPED, message, _BRING_BACK, name, test, case.file or None)
+        elif replayed[test] < before[test]:
+            subject = "its original " if now[test] >= before[test] else ""
+            yield Problem(
+                Code.TEST_MISSING,
+                f"'{test}' ran before, and {subject}no longer does",
+                _BRING_BACK,
+                name,
+                test,
+            )
+
+
+def files_still_not_loading(base: Report | None, *later: Report | None) -> list[str]:
+    if not (base and base.unloaded):
+        return []
+    # A file that is skipped as a whole is listed under its own name.
+    cases = [case for report in later if report for case in report.cases if case.id != case.file]
+    files, names = {case.file for case in cases}, {case.id.rpartition("::")[2] for case in cases}
+
+    def loads_now(item: Unloaded) -> bool:
+        return not names.isdisjoint(item.names) if item.names else item.file in files
+
+    return [item.file for item in base.unloaded if not loads_now(item)]
+
+
+def losses(base: Report | None, revised: Report | None, candidate: Report | None) -> tuple[list[str], int]:
+    """What a revision accepts: the tests that its files lose, and by how many the suite shrinks through them."""
+    before, now, kept = ran(base), ran(candidate), ran(revised)
+    lost = (before - kept) & (before - now)
+    tests = sorted([*lost, *files_still_not_loading(base, revised, candidate)])
+    return tests, max(0, min(lost.total(), before.total() - now.total()))
