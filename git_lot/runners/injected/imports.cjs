@@ -8,7 +8,8 @@ const { fileURLToPath } = require("url");
 
 const SCRIPT = /\.([cm]?[jt]s|[jt]sx|vue|svelte|coffee)$/;
 const ENDINGS = [".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".json"];
-const IMPORT = /\b(?:from|import|require|(?:require|import)Actual|register)\s*\(?\s*(?:new URL\()?["'`]([^"'`\n]+)["'`]/g;
+const IMPORT =
+  /\b(?:from|import|require|(?:require|import)Actual|register)\s*\(?\s*(?:new URL\()?["'`]([^"'`\n]+)["'`]/g;
 // Also what a script may start, or load in a way of its own.
 const MENTION = new RegExp(`${IMPORT.source}|["'\`](\\.\\.?/[^"'\`\\n]*|[\\w/.-]+\\.[cm]?[jt]sx?)["'\`]`, "g");
 
@@ -81,4 +82,15 @@ function specifiersIn(file, text, withMentions) {
   return [...code.matchAll(withMentions ? MENTION : IMPORT)].map((found) => found[1] ?? found[2]);
 }
 
-module.exports = { attempt, completed, isFile, manifestOf, nearest, publicFiles, resolve, specifiersIn, stringsIn, textOf };
+module.exports = {
+  attempt,
+  completed,
+  isFile,
+  manifestOf,
+  nearest,
+  publicFiles,
+  resolve,
+  specifiersIn,
+  stringsIn,
+  textOf,
+};

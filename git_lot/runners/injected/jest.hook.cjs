@@ -66,7 +66,10 @@ function observe() {
       contexts.push(this._context);
       // Another runner, such as a linter's, may be given the project's code.
       const kind = this._context.config.runner.includes("/jest-runner/") ? "tests" : "input";
-      modules.note(kind, found.tests.map((test) => test.path));
+      modules.note(
+        kind,
+        found.tests.map((test) => test.path),
+      );
       modules.configured();
       return selection ? { ...found, tests: found.tests.filter((test) => selection.has(test.path)) } : found;
     };

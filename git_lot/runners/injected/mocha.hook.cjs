@@ -12,7 +12,8 @@ function mayPrepare(file) {
 }
 
 function dropUnselected(suite) {
-  const isSelected = (test) => selection.has(test.file) && (selection.patternFor(test.file)?.test(test.fullTitle()) ?? true);
+  const isSelected = (test) =>
+    selection.has(test.file) && (selection.patternFor(test.file)?.test(test.fullTitle()) ?? true);
   suite.tests = suite.tests.filter((test) => !test.file || isSelected(test));
   suite.suites.forEach(dropUnselected);
 }
@@ -21,7 +22,10 @@ function observe(modules) {
   let readsOptions = false; // not while node runs its own preloads
   let hasBegun = false;
   modules.watchBabel();
-  modules.followInto((word) => (hasBegun ? /\/mocha\/lib\/nodejs\/worker\.js$/ : /\/mocha\/lib\/cli\/cli\.js$/).test(word), __filename);
+  modules.followInto(
+    (word) => (hasBegun ? /\/mocha\/lib\/nodejs\/worker\.js$/ : /\/mocha\/lib\/cli\/cli\.js$/).test(word),
+    __filename,
+  );
   if (isProgram(/\/worker\.js$/)) return;
 
   const stopWatching = modules.watchConfig(() => readsOptions);
@@ -48,7 +52,10 @@ function observe(modules) {
     const files = found.files ?? found; // before mocha 10.5 it is one list
     const first = (options.file ?? []).map((file) => path.resolve(file));
     modules.note("setup", first);
-    modules.note("tests", files.filter((file) => !first.includes(file)));
+    modules.note(
+      "tests",
+      files.filter((file) => !first.includes(file)),
+    );
     modules.configured();
     if (!selection) return found;
     const isNeeded = (file) => first.includes(file) || selection.has(file) || mayPrepare(file);

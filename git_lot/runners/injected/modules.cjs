@@ -6,7 +6,17 @@ const Module = require("module");
 const path = require("path");
 const url = require("url");
 const { journalAt, resultStem, root, selection } = require("./preload.cjs");
-const { attempt, completed, isFile, manifestOf, nearest, publicFiles, resolve, specifiersIn, textOf } = require("./imports.cjs");
+const {
+  attempt,
+  completed,
+  isFile,
+  manifestOf,
+  nearest,
+  publicFiles,
+  resolve,
+  specifiersIn,
+  textOf,
+} = require("./imports.cjs");
 
 const NODE_FLAGS = {
   setup: /^(-r|--require|--import|--test-global-setup)$/,
@@ -72,7 +82,10 @@ function onLoad(pattern, patch) {
 function watchConfig(isDue = () => true) {
   isReadingConfig = isDue;
   // A CommonJS tool turns a path into a URL in order to import it.
-  const undo = [[fs, "readFileSync"], [url, "pathToFileURL"]].map(([holder, name]) => {
+  const undo = [
+    [fs, "readFileSync"],
+    [url, "pathToFileURL"],
+  ].map(([holder, name]) => {
     const original = holder[name];
     const watched = function (file) {
       if (isReadingConfig() && typeof file === "string" && isFile(file)) note("plugin", file);
@@ -95,7 +108,10 @@ function watchBabel() {
       const chain = yield* buildRootChain(...args);
       if (chain?.files) {
         note("config", [...chain.files]);
-        note("plugin", [...chain.plugins, ...chain.presets].map((item) => item.file?.resolved));
+        note(
+          "plugin",
+          [...chain.plugins, ...chain.presets].map((item) => item.file?.resolved),
+        );
       }
       return chain;
     };
@@ -178,13 +194,26 @@ class Walk {
 }
 
 function complete(list, resolution) {
-  const facts = () => textOf(list).split("\n").slice(0, -1).map((line) => parse(line));
-  const filesOf = (kinds) => facts().filter(([kind]) => kinds.test(kind)).map((fact) => fact.at(-1));
+  const facts = () =>
+    textOf(list)
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => parse(line));
+  const filesOf = (kinds) =>
+    facts()
+      .filter(([kind]) => kinds.test(kind))
+      .map((fact) => fact.at(-1));
   if (!filesOf(/^configured$/).length) return;
   const tests = filesOf(/^(tests|code_with_tests)$/);
   const beside = (files, name) => [...new Set(files.map(path.dirname))].map((at) => nearest(at, name));
   // Compilers in native code read these unseen.
-  note("config", beside(tests.filter((file) => /\.[cm]?tsx?$/.test(file)), "tsconfig.json"));
+  note(
+    "config",
+    beside(
+      tests.filter((file) => /\.[cm]?tsx?$/.test(file)),
+      "tsconfig.json",
+    ),
+  );
   note("config", beside(tests, ".swcrc"));
   const walk = new Walk(resolution);
   const harness = filesOf(/^(config|plugin|setup)$/);
@@ -217,4 +246,15 @@ function begin(runner, resolution = {}) {
 // Says that the runner got as far as choosing its tests; without this the list is incomplete.
 const configured = () => write("configured");
 
-module.exports = { begin, configured, followInto, join, note, noteImport, onLoad, wasFollowed, watchBabel, watchConfig };
+module.exports = {
+  begin,
+  configured,
+  followInto,
+  join,
+  note,
+  noteImport,
+  onLoad,
+  wasFollowed,
+  watchBabel,
+  watchConfig,
+};

@@ -50,7 +50,8 @@ function watchTestFiles() {
   const { spawn } = prototype;
   let isFirst = true;
   prototype.spawn = function (options) {
-    const startsFile = !process.env.GIT_LOT_INSIDE && options.envPairs?.some((pair) => pair.startsWith("NODE_TEST_CONTEXT="));
+    const startsFile =
+      !process.env.GIT_LOT_INSIDE && options.envPairs?.some((pair) => pair.startsWith("NODE_TEST_CONTEXT="));
     if (!startsFile) return spawn.call(this, options);
     if (isFirst && selection) {
       selection.exitWithZero();

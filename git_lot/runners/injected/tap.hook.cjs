@@ -6,7 +6,10 @@ function observeAva(modules) {
   function noteOptions(options) {
     if (!options?.file) return;
     modules.note("tests", options.file);
-    modules.note("setup", (options.require ?? []).map((item) => [item].flat()[0]));
+    modules.note(
+      "setup",
+      (options.require ?? []).map((item) => [item].flat()[0]),
+    );
     modules.configured();
   }
 
@@ -38,7 +41,10 @@ function observeAva(modules) {
 // Its TAP names no files, so a selection could not be told from lost tests; all of them run.
 function observeTape(modules) {
   const { argv } = process;
-  modules.note("setup", argv.flatMap((word, at) => (/^(-r|--require)$/.test(word) ? argv[at + 1] : word.split("--require=").slice(1))));
+  modules.note(
+    "setup",
+    argv.flatMap((word, at) => (/^(-r|--require)$/.test(word) ? argv[at + 1] : word.split("--require=").slice(1))),
+  );
   modules.onLoad(/\/tape\/bin\/import-or-require\.js$/, (load) => (file) => {
     modules.note("tests", file);
     modules.configured();

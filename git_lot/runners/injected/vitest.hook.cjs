@@ -39,7 +39,11 @@ function observe(reportFile) {
     const paths = [environment, pool, coverage?.customProviderModule].filter((word) => /^[./]/.test(word));
     modules.note("config", [configFile, workspace, holder._workspaceConfigPath], config.root);
     modules.note("plugin", [configFileDependencies, paths, ...PLUGINS.map((key) => config[key])].flat(), config.root);
-    modules.note("setup", SETUP.flatMap((key) => config[key]), config.root);
+    modules.note(
+      "setup",
+      SETUP.flatMap((key) => config[key]),
+      config.root,
+    );
     aliases.push(...resolve.alias);
   }
 
