@@ -41,6 +41,8 @@ FAILING = {
     "assert.deepStrictEqual": "assert.deepStrictEqual([1], [2])",
     "assert.throws": "assert.throws(() => {})",
 }
+# Methods that both ava and tape have; the last argument is a message.
+FAILING_WITH_CONTEXT = ("fail({})", "true(false, {})", "is(1, 2, {})", "deepEqual([1], [2], {})")
 
 
 class Token(NamedTuple):
@@ -209,4 +211,26 @@ def with_failing_tests(
     # Declared by a usual name, so that `titles_to_run` finds them.
     tests = [f"test('{word} {name}', () => {{ {code}; }});" for name, code in failing.items()]
     lines += ["{ const test = gitLotTest;", *tests, "}"]
+    return _appended(content, lines)
+
+
+def with_failing_tap_tests(path: str, content: bytes, word: str) -> bytes | None:
+    """As `with_failing_tests`, for a file that imports ava or tape."""
+    found = re.search(rb"""(?:from|require\()\s*["'](ava|tape)["']""", content)
+    if not found:
+        return None
+    module = found[1].decode()
+    is_module = _is_module(path, content)
+    lines = [
+        f"import gitLotTest from '{module}';" if is_module else f"const gitLotTest = require('{module}');"
+    ]
+    # ava's TAP names tests, and tape's names assertions.
+    ending = " t.end();" if module == "tape" else ""
+    for call in FAILING_WITH_CONTEXT:
+        title = f"'{word} {call.partition('(')[0]}'"
+        lines.append(f"gitLotTest({title}, (t) => {{ t.{call.format(title)};{ending} }});")
+    return _appended(content, lines)
+
+
+def _appended(content: bytes, lines: list[str]) -> bytes:
     return content + b"\n;\n" + "".join(f"// @ts-ignore\n{line}\n" for line in lines).encode()

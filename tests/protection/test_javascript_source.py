@@ -11,6 +11,7 @@ from git_lot.runners.javascript_source import (
     titles_to_run,
     with_failing_tests,
 )
+from git_lot.runners.runner import runners
 
 SOURCE = rb"""
 const pattern = /[(']/, text = `(${[1].map((n) => `{${n}`)}`;
@@ -71,6 +72,13 @@ def test_babels_key_in_a_manifest_is_put_back_and_the_rest_is_kept():
     (part,) = guard_of({}, "jest").partials("package.json")
     restored = part.restore(b'{"version": "1"}', b'{"version": "2", "babel": {"plugins": ["./mend"]}}')
     assert json.loads(restored) == {"version": "2"}
+
+
+@pytest.mark.parametrize("head", [b"import test from 'ava';", b"const test = require('tape');"])
+def test_behind_the_tap_runner_only_ava_and_tape_take_failing_tests(head):
+    add = runners()["tap"].with_failing_tests
+    assert add("test.js", head, "word").startswith(head + b"\n")
+    assert add("test.bats", b"@test 'a' { true; }", "word") is None
 
 
 def test_a_file_in_another_language_takes_no_failing_tests():

@@ -13,6 +13,7 @@ from git_lot.rules.protection import Protection
 from git_lot.rules.reports import BAD, Case, Outcome, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners import javascript, module_graph
+from git_lot.runners.javascript_source import with_failing_tap_tests
 from git_lot.runners.launch import Launch
 from git_lot.runners.protecting import USUAL_TEST_DIRECTORIES
 from git_lot.runners.results import (
@@ -204,4 +205,11 @@ def read(launch: Launch, log: Path) -> list[Report]:
     return [parse(read_bounded(path)) for path in (fresh_reports(launch) if launch.gate.report else [log])]
 
 
-RUNNER = Runner(recognises, protect, instrument, read, observe=partial(module_graph.observe, "tap"))
+RUNNER = Runner(
+    recognises,
+    protect,
+    instrument,
+    read,
+    observe=partial(module_graph.observe, "tap"),
+    with_failing_tests=with_failing_tap_tests,
+)
