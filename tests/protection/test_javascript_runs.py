@@ -185,14 +185,17 @@ def test_node_lists_its_harness_and_none_of_the_code(tmp_path):
     flags = "-r ./boot.js --import=./early.mjs --require ./src/polyfill.js --test-reporter ./tell.mjs"
     check_footprint(
         tmp_path,
-        f"node {flags} --test checks/a.js checks/b.js calc.js",
+        f"node {flags} --env-file values.env --test checks/a.js checks/b.js calc.js",
         tests={
             "checks/a.js": "require('node:test')('a', () => {});",
             "checks/b.js": "require('../calc'); require('node:test')('b', () => {});",
         },
         harness={
             "boot.js": "require('./calc');",
-            "early.mjs": "import './support/clock.mjs';",
+            "early.mjs": "import './support/clock.mjs'; import { register } from 'node:module';\n"
+            "register('./rewrite.mjs', import.meta.url);",
+            "rewrite.mjs": "",
+            "values.env": "A=1",
             "support/clock.mjs": "",
             "tell.mjs": "export default async function* (events) { for await (const _ of events); }",
         },

@@ -9,7 +9,7 @@ const { fileURLToPath } = require("url");
 const SCRIPT = /\.([cm]?[jt]s|[jt]sx|vue|svelte|coffee)$/;
 const ENDINGS = [".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".json"];
 const IMPORT =
-  /\b(?:from|import|require|(?:require|import)Actual|register)\s*\(?\s*(?:new URL\()?["'`]([^"'`\n]+)["'`]/g;
+  /\b(?:from|import|require|(?:require|import)Actual)\s*\(?\s*["'`]([^"'`\n]+)["'`]/g;
 // Also what a script may start, or load in a way of its own.
 const MENTION = new RegExp(`${IMPORT.source}|["'\`](\\.\\.?/[^"'\`\\n]*|[\\w/.-]+\\.[cm]?[jt]sx?)["'\`]`, "g");
 

@@ -23,6 +23,8 @@ const NODE_FLAGS = {
   plugin: /^--((experimental-)?loader|test-reporter)$/,
   config: /^--(env-file(-if-exists)?|experimental-config-file)$/,
 };
+// A test file's own environment, and module hooks.
+const NAMES_PLUGIN = /(?:@(?:jest|vitest)-environment\s+|\bregister\(\s*(?:new URL\()?["'])(\.\.?\/[^\s"']+)/g;
 const cwd = process.cwd();
 const { parse } = JSON;
 const written = new Set();
@@ -178,12 +180,11 @@ class Walk {
       if (this.seen.has(file) || !isInTree(file)) continue;
       this.seen.add(file);
       const text = textOf(file);
-      const [, environment] = /@(?:jest|vitest)-environment\s+(\S+)/.exec(text) ?? [];
       const imported = specifiersIn(file, text, starts.has(file)).map((specifier) => this.target(file, specifier));
-      if (environment?.includes("/")) {
-        const own = resolve(path.dirname(file), environment) ?? resolve(cwd, environment);
-        note("plugin", own);
-        pending.push(own);
+      for (const [, name] of text.matchAll(NAMES_PLUGIN)) {
+        const plugin = resolve(path.dirname(file), name) ?? resolve(cwd, name);
+        note("plugin", plugin);
+        pending.push(plugin);
       }
       // These include what a computed name led to.
       const required = Module._cache[file]?.children?.map((child) => child.filename) ?? [];
