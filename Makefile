@@ -19,7 +19,7 @@ test-slow: .venv/installed
 # Quick and slow tests again, but for those on which git's version has no bearing.
 test-current-git: .venv/installed .tools/current-git/installed
 	PATH="$(CURDIR)/.tools/current-git/bin:$$PATH" $(PYTEST) \
-		$(addprefix --ignore=tests/,rules runners environments manual/test_install.py) $(ARGS)
+		$(addprefix --ignore=tests/,rules runners protection environments manual/test_install.py) $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -46,7 +46,8 @@ tools: .tools/conda/installed .tools/current-git/installed .tools/node/installed
 		$(if $(filter Linux,$(shell uname)),bubblewrap) \
 		$(if $(shell command -v cargo),,rust) $(if $(shell command -v npm),,nodejs)
 	mkdir -p .tools/bin
-	cd .tools/bin && for name in actionlint go gofmt bwrap cargo rustc rustdoc node npm npx; do \
+	cd .tools/bin && for name in actionlint go gofmt bwrap node npm npx \
+		cargo cargo-clippy cargo-fmt clippy-driver rustc rustdoc rustfmt; do \
 		test ! -e ../conda/bin/$$name || ln -sf ../conda/bin/$$name .; done
 	touch $@
 
