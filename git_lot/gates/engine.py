@@ -19,6 +19,7 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.submodules import submodule_homes
 from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import counts
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Run
@@ -42,7 +43,7 @@ class Engine:
         self.repo, self.ledger, self.progress = repo, ledger, progress
         self.cancellation = Cancellation()
         self._sandboxed = Task(partial(uses_bubblewrap, repo))
-        self._providers: dict[str, EnvironmentProvider] = {}
+        self._providers: dict[TreeId, EnvironmentProvider] = {}
 
     def close(self) -> None:
         self._sandboxed.wait()

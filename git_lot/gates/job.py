@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from git_lot.rules.contract import Gate
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.reports import Selection
 from git_lot.rules.results import On
 from git_lot.runners.suite import Suite
@@ -13,9 +14,9 @@ class Job(Struct, frozen=True, kw_only=True):
     gate: Gate
     suite: Suite
     on: On
-    tree: str  # already cut down to the gate's inputs
-    base_tree: str
-    parent: str | None  # the commit whose history the gate sees
+    tree: TreeId  # already cut down to the gate's inputs
+    base_tree: TreeId
+    parent: CommitId | None  # the commit whose history the gate sees
     borrow: tuple[str, ...]  # the contract's patterns
     is_workspace: bool  # whether the workspace's own dependencies are known to suit the tree
     only: tuple[Selection, ...] = ()  # empty for the whole suite

@@ -17,6 +17,7 @@ from git_lot.repo.repository import Repository, ignored_paths
 from git_lot.repo.tracing import traced
 from git_lot.rules.contract import Gate
 from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
 from git_lot.runners.launch import Launch
 
 
@@ -32,7 +33,7 @@ class EnvironmentProvider:
         installed = [root for root in repo.roots if has_node_modules(root) or pythons.virtualenv_in(root)]
         self.mount_point = [*installed, *repo.roots, repo.cache / "workspace"][0]
 
-    def _search(self, job: Job, tree: str) -> Search:
+    def _search(self, job: Job, tree: TreeId) -> Search:
         base = self._objects.tree(job.base_tree)
         return Search(self._worktrees, base, self._objects.tree(tree), job.gate, job.borrow)
 
