@@ -13,6 +13,7 @@ from git_lot.rules.progress import Progress
 
 if TYPE_CHECKING:
     from rich.live import Live
+    from rich.text import Text
 
 
 class LiveProgress(Progress):
@@ -53,29 +54,25 @@ class LiveProgress(Progress):
             if not self._output.is_terminal:
                 self._output.line(f"... {self._active[key][0]}")
                 return
-            from rich.console import Group
             from rich.live import Live
-            from rich.text import Text
 
-            def rows() -> Group:
-                now = time.monotonic()
-                frame = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 10) % 10]
-                lines = [
-                    f"  {frame} {plain(text)}  {now - began:.0f}s"
-                    for text, began in list(self._active.values())
-                ]
-                return Group(*(Text(line, no_wrap=True, overflow="ellipsis") for line in lines))
-
-            console = self._output.console
             self._live = Live(
-                console=console,
-                get_renderable=rows,
+                console=self._output.console,
+                get_renderable=self._rows,
                 transient=True,
                 redirect_stdout=False,
                 redirect_stderr=False,
                 refresh_per_second=10,
             )
             self._live.start(refresh=True)
+
+    def _rows(self) -> "Text":
+        from rich.text import Text
+
+        now = time.monotonic()
+        frame = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 10) % 10]
+        rows = [f"  {frame} {plain(text)}  {now - began:.0f}s" for text, began in list(self._active.values())]
+        return Text("\n".join(rows), no_wrap=True, overflow="ellipsis")
 
     def close(self) -> None:
         with self._lock:

@@ -72,9 +72,8 @@ class Output:
                 select.select([], [self.stream], [])
 
     def line(self, *pieces: Piece) -> None:
-        styled = [
-            (plain(piece), "") if isinstance(piece, str) else (plain(piece[0]), piece[1]) for piece in pieces
-        ]
+        pairs = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
+        styled = [(plain(text), style) for text, style in pairs]
         if self.is_terminal and not os.environ.get("NO_COLOR"):
             from rich.text import Text
 

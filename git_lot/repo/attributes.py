@@ -7,13 +7,12 @@ from pathlib import Path
 
 from git_lot.repo.files import content_of, parents_of, temporary_directory
 from git_lot.repo.git import Git, create_git_dir, decode, nul_joined
-from git_lot.repo.objects import index_info
 from git_lot.repo.repository import Repository
 
 _NAME = ".gitattributes"
 CONVERSIONS = ("filter", "ident", "working-tree-encoding")
-_SETTINGS = ("core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase")
-_MORE_SETTINGS = ("core.precomposeunicode", "filter.", "attr.", "lfs.extension.")
+_CORE_SETTINGS = ("autocrlf", "eol", "filemode", "symlinks", "ignorecase", "precomposeunicode")
+_SETTINGS = (*(f"core.{name}" for name in _CORE_SETTINGS), "filter.", "attr.", "lfs.extension.")
 
 Attributes = dict[str, dict[str, str]]  # path -> attribute -> value, for those that are in force
 
@@ -21,22 +20,16 @@ Attributes = dict[str, dict[str, str]]  # path -> attribute -> value, for those 
 def conversion_sources(repo: Repository, directories: Iterable[str]) -> dict[str, str]:
     """Every setting and attributes file, tracked, ignored or outside, that can change a stored blob."""
     home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    personal = repo.workspace / os.path.expanduser(
-        repo.config.get("core.attributesfile") or home / "git/attributes"
-    )
-    installed = Path(shutil.which("git") or "/").resolve()
-    outside = [
-        personal,
-        repo.common_dir / "info/attributes",
-        *(up / "etc/gitattributes" for up in installed.parents),
-    ]
+    personal = os.path.expanduser(repo.config.get("core.attributesfile") or home / "git/attributes")
+    outside = [repo.workspace / personal, repo.common_dir / "info/attributes"]
+    outside += [prefix / "etc/gitattributes" for prefix in Path(shutil.which("git") or "/").resolve().parents]
     root = str(repo.workspace)
     files = {str(path): str(path) for path in outside}
     files |= {f"{directory}/{_NAME}".lstrip("/"): f"{root}/{directory}/{_NAME}" for directory in directories}
     sources = {
         name: decode(content_of(path) or b"") for name, path in files.items() if os.access(path, os.R_OK)
     }
-    return sources | dict(repo.config.below(*_SETTINGS, *_MORE_SETTINGS))
+    return sources | dict(repo.config.below(*_SETTINGS))
 
 
 def converting_directories(sources: Mapping[str, str]) -> list[str]:
@@ -58,18 +51,14 @@ def conversions(git: Git, paths: Collection[str], *options: str) -> Attributes:
 
 def committed_conversions(repo: Repository, tree: str, paths: Collection[str]) -> Attributes:
     """The conversions that the tree itself gives, with no attributes file from outside it."""
-    if not paths:
-        return {}
     stored = repo.objects.tree(tree)
-    entries = {
-        name: entry for name in attribute_files(paths) if (entry := stored.entry(name)) and stored.read(name)
-    }
-    if not entries:
+    entries = {name: stored.entry(name) for name in attribute_files(paths) if stored.read(name)}
+    if not paths or not entries:
         return {}
     with temporary_directory(repo.cache) as directory:
         create_git_dir(directory / ".git", repo.object_dirs)
         git = Git.private(directory / ".git", directory)
-        git.run("update-index", "-z", "--index-info", input=index_info(entries))
+        git.set_index_entries(entries)
         return conversions(git, paths, "--cached")
 
 

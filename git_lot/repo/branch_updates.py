@@ -8,7 +8,7 @@ from pathlib import Path
 
 from git_lot.repo.files import content_of, parents_of
 from git_lot.repo.git import NO_SPACE, Git, nul_joined
-from git_lot.repo.objects import RAW_DIFF, index_info, parse_changes
+from git_lot.repo.objects import RAW_DIFF, parse_changes
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import SUBMODULE, Change, Tree
@@ -74,7 +74,7 @@ def stage_tree(repo: Repository, draft: Git, tree: str, staged_before: str) -> N
     entries |= {change.path: change.new for change in repo.objects.diff(staged, tree)}
     for change in repo.objects.diff(staged_before, staged):
         entries.pop(change.path, None)
-    draft.run("update-index", "--force-write-index", "-z", "--index-info", input=index_info(entries))
+    draft.set_index_entries(entries, "--force-write-index")
     draft.attempt("update-index", "-q", "--refresh")
 
 
@@ -97,7 +97,7 @@ def switch_files(
         and tracked.entry(path) == entry
         and os.path.lexists(repo.workspace / path)
     }
-    draft.run("update-index", "--force-write-index", "-z", "--index-info", input=index_info(entries))
+    draft.set_index_entries(entries, "--force-write-index")
     draft.attempt("update-index", "-q", "--refresh")
     options = ["-n"] if dry_run else []
     reply = draft.attempt("read-tree", "-m", "-u", *options, old, new, shielded=True)
@@ -126,9 +126,9 @@ def _holds_untracked(draft: Git, directory: str) -> bool:
 
 def _stage_files_already_switched(repo: Repository, draft: Git, changes: list[Change]) -> None:
     """After a kill, some files are already the new ones, and must not be taken for local edits."""
-    probe = draft.using(GIT_INDEX_FILE=Path(draft.env["GIT_INDEX_FILE"] + ".probe"))
-    place = Path(probe.env["GIT_INDEX_FILE"])
+    place = Path(draft.env["GIT_INDEX_FILE"] + ".probe")
     place.unlink(missing_ok=True)
+    probe = draft.using(GIT_INDEX_FILE=place)
     present = [change.path for change in changes if os.path.lexists(repo.workspace / change.path)]
     probe.attempt(
         "update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=nul_joined(present)
@@ -136,4 +136,4 @@ def _stage_files_already_switched(repo: Repository, draft: Git, changes: list[Ch
     actual = repo.objects.tree(probe.text("write-tree"))
     place.unlink(missing_ok=True)
     arrived = {change.path: change.new for change in changes if actual.entry(change.path) == change.new}
-    draft.run("update-index", "-z", "--index-info", input=index_info(arrived))
+    draft.set_index_entries(arrived)

@@ -17,7 +17,6 @@ from git_lot.repo.checkout_repository import create_repository
 from git_lot.repo.files import check_same_file, make_accessible, parents_of, remove, stamp, touch, write_whole
 from git_lot.repo.git import Git, create_git_dir, nul_joined
 from git_lot.repo.listing import index_sum, is_large
-from git_lot.repo.objects import index_info
 from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
 from git_lot.repo.submodules import submodule_repositories
@@ -130,7 +129,7 @@ class Checkout:
         if entries:
             self._remove(entries.keys() - self._written)
             forget_bytecode(self.root, self._tree, entries)
-            self._git.run("update-index", "-z", "--index-info", input=index_info(entries))
+            self._git.set_index_entries(entries)
             self._write_files(self._written - self._submodules.keys(), self.root)
         return True
 
@@ -177,7 +176,7 @@ class Checkout:
         if filled and below == self.root:
             # With the pointers' stat data, a gate's `git status` would call them modified without looking.
             entries = {path: self._tree.entry(path) for path in filled}
-            self._git.run("update-index", "-z", "--index-info", input=index_info(entries))
+            self._git.set_index_entries(entries)
             git = self._git.configured(*lfs.FILTER, f"lfs.storage={lfs.storage(self.repo)}")
             git.attempt("update-index", "-q", "--refresh")
 

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from git_lot.repo.files import is_full, moved_or_deleted
 from git_lot.repo.tracing import traced
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
+from git_lot.rules.trees import Entry
 
 STAND_IN_NAME, STAND_IN_EMAIL = "git lot", "lot@localhost"
 
@@ -75,10 +77,8 @@ class Git(Struct, frozen=True):
     @classmethod
     def private(cls, git_dir: Path, cwd: Path) -> "Git":
         """Git for a git directory of ours, which ignores the user's config and attributes."""
-        git = cls.at(cwd)
-        env = {
-            name: value for name, value in git.env.items() if not name.startswith(("GIT_CONFIG", "GIT_LFS"))
-        }
+        dropped = ("GIT_CONFIG", "GIT_LFS")
+        env = {name: value for name, value in cls.at(cwd).env.items() if not name.startswith(dropped)}
         env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
         git = cls(cwd, env | {"GIT_DIR": str(git_dir)})
         return git.configured(f"core.attributesFile={os.devnull}").as_stand_in()
@@ -119,9 +119,8 @@ class Git(Struct, frozen=True):
         except FileNotFoundError:
             if not self.cwd.exists():
                 raise moved_or_deleted(self.cwd) from None
-            raise LotError.of(
-                Code.COMMAND_MISSING, "git is not on PATH", "install git 2.39 or later"
-            ) from None
+            hint = "install git 2.39 or later"
+            raise LotError.of(Code.COMMAND_MISSING, "git is not on PATH", hint) from None
 
     def attempt(self, *args: str, input: bytes = b"", shielded: bool = False) -> "Reply":
         with traced(_described(args)), self.start(*args, shielded=shielded) as process:
@@ -151,6 +150,15 @@ class Git(Struct, frozen=True):
     def records(self, *args: str, input: bytes = b"") -> list[str]:
         """The output of a command given `-z`."""
         return decode(self.run(*args, input=input)).split("\0")[:-1]
+
+    def commit_tree(self, tree: TreeId, parent: CommitId | None, message: str) -> CommitId:
+        return CommitId(self.text("commit-tree", tree, *(["-p", parent] if parent else []), "-m", message))
+
+    def set_index_entries(self, entries: Mapping[str, Entry | None], *options: str) -> None:
+        """None removes a path. Removals come first, so that a file can replace a directory."""
+        rows = [f"0 {'0' * 40}\t{path}" for path, entry in entries.items() if entry is None]
+        rows += [f"{entry.mode} {entry.oid}\t{path}" for path, entry in entries.items() if entry]
+        self.run("update-index", *options, "-z", "--index-info", input=nul_joined(rows))
 
     def answer(self, *args: str) -> str | None:
         """The output of a question to which exit status 1 means no."""

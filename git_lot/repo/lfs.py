@@ -17,6 +17,7 @@ from git_lot.repo.git import Git
 from git_lot.repo.remote import full_remote
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
+from git_lot.rules.ids import TreeId
 from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import EXECUTABLE, FILE
@@ -58,11 +59,8 @@ def _git_lfs(repo: Repository, rules_from: str | None) -> Iterator[Git]:
         git = git.configured("lfs.allowincompletepush=false", "core.bare=false")
         for key, url in repo.config.below("remote."):
             # A relative path would be taken from this directory.
-            if (
-                key.endswith((".url", ".pushurl"))
-                and not url.startswith("/")
-                and os.path.isdir(repo.git.cwd / url)
-            ):
+            is_relative = key.endswith((".url", ".pushurl")) and not url.startswith("/")
+            if is_relative and os.path.isdir(repo.git.cwd / url):
                 git = git.configured(f"url.{(repo.git.cwd / url).resolve()}.insteadOf={url}")
         if git.attempt("lfs", "version").status:
             raise missing("git-lfs is not installed")
@@ -87,7 +85,7 @@ def fill_in(repo: Repository, tree: str, root: Path, paths: Iterable[str]) -> li
                 heads[path] = file.read(_POINTER_BYTES.stop)
     pointers = [Pointer(oid, path, "") for path, head in heads.items() if (oid := _pointer_oid(head))]
     if not all(_object_file(repo, pointer.oid).exists() for pointer in pointers):
-        commit = repo.git.as_stand_in().text("commit-tree", tree, "-m", "LFS content")
+        commit = repo.git.as_stand_in().commit_tree(TreeId(tree), None, "LFS content")
         with _git_lfs(repo, commit) as git:
             _fetch(repo, git, commit)
     for pointer in pointers:

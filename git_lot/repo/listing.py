@@ -66,9 +66,8 @@ class Listing:
         if len(paths) > 20:
             records = decode(self.raw).split("\0")
         else:
-            records = [
-                record for path in paths for record in records_with(self.raw, os.fsencode(f"\t{path}\0"))
-            ]
+            needles = (os.fsencode(f"\t{path}\0") for path in paths)
+            records = [record for needle in needles for record in records_with(self.raw, needle)]
         return dict(_entry(record) for record in records if record[_PATH_AT:] in paths)
 
     def paths_unlike(self, other: "Listing") -> set[str]:

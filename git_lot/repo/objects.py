@@ -18,9 +18,8 @@ from git_lot.rules.trees import DIRECTORY, EMPTY_TREE, EXECUTABLE, FILE, LINK, S
 
 _ABSENT = "000000"
 # Old trees hold other spellings, such as 100664 for a plain file.
-_MODES = {b"40000": DIRECTORY, b"100775": EXECUTABLE} | {
-    m.encode(): m for m in (DIRECTORY, EXECUTABLE, LINK, SUBMODULE)
-}
+_MODES = {b"40000": DIRECTORY, b"100775": EXECUTABLE}
+_MODES |= {mode.encode(): mode for mode in (DIRECTORY, EXECUTABLE, LINK, SUBMODULE)}
 
 
 class Info(NamedTuple):
@@ -106,9 +105,7 @@ class Objects:
         request = "".join(f"{oid}\n" for oid in oids).encode()
         if not request:
             return {}
-        sizes = [
-            line.split() for line in self._git.lines("cat-file", "--batch-check", "--buffer", input=request)
-        ]
+        sizes = map(str.split, self._git.lines("cat-file", "--batch-check", "--buffer", input=request))
         wanted = [(words[0], int(words[2])) for words in sizes if len(words) == 3 and int(words[2]) <= limit]
         request = "".join(f"{oid}\n" for oid, _ in wanted).encode()
         output, found, at = self._git.run("cat-file", "--batch=", "--buffer", input=request), {}, 1
@@ -232,13 +229,6 @@ def parse_change(summary: str, path: str) -> Change:
 
 def parse_changes(records: list[str]) -> list[Change]:
     return [parse_change(summary, path) for summary, path in zip(records[::2], records[1::2], strict=True)]
-
-
-def index_info(entries: Mapping[str, Entry | None]) -> bytes:
-    """Input for `update-index -z --index-info`. Removals come first, so that a file can replace a directory."""
-    removed = (f"0 {'0' * 40}\t{path}\0" for path, entry in entries.items() if entry is None)
-    placed = (f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in entries.items() if entry)
-    return os.fsencode("".join(removed) + "".join(placed))
 
 
 def records_with(listing: bytes, needle: bytes) -> list[str]:

@@ -61,8 +61,7 @@ def with_notes(repo: Repository, notes: str | None, blobs: Mapping[str, str]) ->
     if not entries:
         return CommitId(notes) if notes else None
     tree = repo.objects.edit(repo.objects.tree_of(notes), entries)
-    parents = ["-p", notes] if notes else []
-    return CommitId(repo.git.text("commit-tree", tree, *parents, "-m", "Receipts from git lot"))
+    return repo.git.commit_tree(tree, CommitId(notes) if notes else None, "Receipts from git lot")
 
 
 def add_notes(repo: Repository, git: Git, blobs: Mapping[str, str], fetched: str | None = None) -> None:

@@ -22,9 +22,8 @@ def tracking_ref(remote: str, branch: str) -> str:
 
 def _failure(remote: str, reply: Reply) -> LotError:
     hint = f"check that you can reach it (git ls-remote {remote}), then run the command again"
-    return reply.lack_of_space() or LotError.of(
-        Code.REMOTE_FAILED, f"git {reply.command} with '{remote}' failed: {reply.errors}", hint
-    )
+    message = f"git {reply.command} with '{remote}' failed: {reply.errors}"
+    return reply.lack_of_space() or LotError.of(Code.REMOTE_FAILED, message, hint)
 
 
 def full_remote(repo: Repository, remote: str, reply: Reply) -> LotError | None:
@@ -47,10 +46,9 @@ def fetch(repo: Repository, remote: str, branch: str | None, *options: str) -> C
     # A pattern, because a plain refspec is an error until the first receipt is there.
     refspecs = [f"+{NOTES}*:{fetched_notes(remote)}*"]
     refspecs += [f"+refs/heads/{branch}:{tracking_ref(remote, branch)}"] if branch else []
+    options = ("--prune", "--no-prune-tags", "--refmap=", *options)
     for _ in range(5):
-        reply = repo.git.attempt(
-            *_FETCH, "--prune", "--no-prune-tags", "--refmap=", *options, remote, *refspecs
-        )
+        reply = repo.git.attempt(*_FETCH, *options, remote, *refspecs)
         if not reply.status:
             return repo.ref(tracking_ref(remote, branch)) if branch else None
         if branch and "couldn't find remote ref" in reply.errors:

@@ -88,10 +88,8 @@ class Repository:
     @cached_property
     def cache_root(self) -> Path:
         home = Path.home() / ("Library/Caches" if os.uname().sysname == "Darwin" else ".cache")
-        chosen = os.environ.get("GIT_LOT_CACHE_DIR") or Path(
-            os.environ.get("XDG_CACHE_HOME") or home, "git-lot"
-        )
-        root = Path(chosen).resolve()
+        usual = Path(os.environ.get("XDG_CACHE_HOME") or home, "git-lot")
+        root = Path(os.environ.get("GIT_LOT_CACHE_DIR") or usual).resolve()
         if self.worktree and root.is_relative_to(self.worktree):
             hint = "set GIT_LOT_CACHE_DIR to a directory outside it"
             raise LotError.of(Code.STORAGE, f"the cache '{root}' lies inside the workspace", hint)
@@ -106,9 +104,8 @@ class Repository:
             (cache / "owner").write_bytes(bytes(self.common_dir))
         except OSError as error:
             message = f"can't write to the cache '{self.cache_root}': {error.strerror}"
-            raise LotError.of(
-                Code.STORAGE, message, "set GIT_LOT_CACHE_DIR to a writable directory"
-            ) from None
+            hint = "set GIT_LOT_CACHE_DIR to a writable directory"
+            raise LotError.of(Code.STORAGE, message, hint) from None
         return cache
 
     @cached_property
@@ -144,9 +141,8 @@ class Repository:
         reply = self.git.attempt("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         oid = decode(reply.output).strip()
         if reply.status or len(oid) != 40:
-            raise LotError.of(
-                Code.NOT_FOUND, f"'{revision}' names no commit", "check the name, or fetch it first"
-            )
+            hint = "check the name, or fetch it first"
+            raise LotError.of(Code.NOT_FOUND, f"'{revision}' names no commit", hint)
         return self.objects.commit(oid)
 
     def merge_base(self, one: Id, other: Id) -> Id | None:
@@ -160,16 +156,14 @@ class Repository:
         """The commits of `base..tip`, oldest first."""
         if tip is None or tip == base:
             return []
-        oids = self.git.lines(
-            "rev-list", "--reverse", "--topo-order", tip, *([f"^{base}"] if base else []), "--"
-        )
-        return self.objects.commits(oids)
+        span = f"{base}..{tip}" if base else tip
+        return self.objects.commits(self.git.lines("rev-list", "--reverse", "--topo-order", span, "--"))
 
     def is_sealed(self, commit: Commit) -> bool:
+        if "Lot-Change" not in commit.trailers:
+            return False
         try:
-            return "Lot-Change" in commit.trailers and commit.is_sealed_on(
-                self.objects.tree_of(commit.parent)
-            )
+            return commit.is_sealed_on(self.objects.tree_of(commit.parent))
         except LotError:
             return False  # A shallow clone may lack the parent.
 
@@ -216,10 +210,9 @@ class Repository:
         """This worktree, then the main one if that is another."""
         if self.worktree is None:
             return []
-        has_main = (
-            self.worktree_id and self.common_dir.name == ".git" and not self.config.enabled("core.bare")
-        )
-        return [self.worktree, self.common_dir.parent] if has_main else [self.worktree]
+        if self.worktree_id and self.common_dir.name == ".git" and not self.config.enabled("core.bare"):
+            return [self.worktree, self.common_dir.parent]
+        return [self.worktree]
 
     def from_root(self, path: str) -> str:
         """A path that the user typed, as a path from the repository's root."""
@@ -255,6 +248,5 @@ def _locate(git: Git) -> tuple[Path, Path, Path | None]:
 
 def ignored_paths(worktree: Path) -> list[str]:
     """The ignored paths. A wholly ignored directory is one entry that ends in a slash."""
-    return Git.at(worktree).records(
-        "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
-    )
+    options = ("--others", "--ignored", "--exclude-standard", "--directory")
+    return Git.at(worktree).records("ls-files", "-z", *options)

@@ -8,7 +8,6 @@ from git_lot.repo.files import remove
 from git_lot.repo.git import Git, config_value, create_git_dir, nul_joined
 from git_lot.repo.listing import Listing
 from git_lot.repo.locks import locked
-from git_lot.repo.objects import index_info
 from git_lot.repo.repository import Repository
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
@@ -88,7 +87,7 @@ def update_index(
             if entry:
                 options += ["--cacheinfo", f"{entry.mode},{entry.oid},{path}"]
     else:
-        git.run("update-index", "-z", "--index-info", input=index_info(entries))
+        git.set_index_entries(entries)
     # Without --remove, a file that has just vanished is an error, and can't drop out unnoticed.
     git.run("update-index", "--add", "--replace", *options, "-z", "--stdin", input=nul_joined(files))
     if flagged:

@@ -44,9 +44,8 @@ def write_commit(
         git = git.configured(f"i18n.commitEncoding={original.encoding}")
     # commit-tree does not read commit.gpgSign.
     signing = ["-S"] if sign and repo.config.enabled("commit.gpgsign") else []
-    reply = git.attempt(
-        "commit-tree", tree, *(["-p", parent] if parent else []), *signing, input=os.fsencode(message)
-    )
+    parents = ["-p", parent] if parent else []
+    reply = git.attempt("commit-tree", tree, *parents, *signing, input=os.fsencode(message))
     if reply.status:
         identity(repo)
         if signing and not reply.lack_of_space():
@@ -70,9 +69,8 @@ def sign(repo: Repository, payload: bytes, namespace: str) -> str:
     hint = "an approver must do this, with: git config user.signingKey ~/.ssh/<key>"
     key = repo.config.get("user.signingkey")
     if not key:
-        raise LotError.of(
-            Code.UNSIGNED, "the contract asks for an approver's signature, and you have no key", hint
-        )
+        message = "the contract asks for an approver's signature, and you have no key"
+        raise LotError.of(Code.UNSIGNED, message, hint)
     with temporary_directory() as directory:
         if key.startswith(_LITERAL_KEY):
             (directory / "key").touch(0o600)

@@ -44,28 +44,19 @@ def is_being_rewritten(repo: Repository, ref: str) -> bool:
 def unmerged(repo: Repository, listing: Listing) -> list[Problem]:
     if problem := operation_in_progress(repo):
         return [problem]
-    return [
-        Problem(
-            Code.UNMERGED,
-            f"'{path}' has a conflict",
-            f"resolve it, then: git add {shlex.quote(path)}",
-            path=path,
-        )
-        for path in listing.unmerged
-    ]
+    hints = {path: f"resolve it, then: git add {shlex.quote(path)}" for path in listing.unmerged}
+    return [Problem(Code.UNMERGED, f"'{path}' has a conflict", hints[path], path=path) for path in hints]
 
 
 def nested_repositories(repo: Repository, paths: Iterable[str]) -> list[Problem]:
     problems = []
     for path in sorted(paths):
-        owner = Git.at(repo.workspace / path).attempt(
-            "rev-parse", "--path-format=absolute", "--git-common-dir"
-        )
+        git = Git.at(repo.workspace / path)
+        owner = git.attempt("rev-parse", "--path-format=absolute", "--git-common-dir")
         if decode(owner.output).removesuffix("\n") != str(repo.common_dir):
             hint = f"ignore it, move it away, or make it a submodule: git submodule add <url> {shlex.quote(path)}"
-            problems.append(
-                Problem(Code.NESTED_REPOSITORY, f"'{path}' is a repository of its own", hint, path=path)
-            )
+            message = f"'{path}' is a repository of its own"
+            problems.append(Problem(Code.NESTED_REPOSITORY, message, hint, path=path))
     return problems
 
 

@@ -1,0 +1,20 @@
+import os
+import pty
+
+from git_lot.cli.live import LiveProgress
+from git_lot.cli.output import Output
+
+
+def test_a_terminal_shows_each_activity_on_its_own_line(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("git_lot.repo.locks._listeners", [])
+    screen, terminal = pty.openpty()
+    with open(terminal, "w", encoding="utf-8") as stream:
+        progress, shown = LiveProgress(Output(stream)), b""
+        with progress.activity("lint [bold]"), progress.activity("test"):
+            while b"test" not in shown:
+                shown += os.read(screen, 4096)
+    os.close(screen)
+    first, second = shown.decode().splitlines()[:2]
+    assert "lint [bold]" in first
+    assert "test" in second
