@@ -8,6 +8,7 @@ from pathlib import Path
 from git_lot.repo.files import content_of, parents_of, temporary_directory
 from git_lot.repo.git import Git, create_git_dir, decode, nul_joined
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import TreeId
 
 _NAME = ".gitattributes"
 CONVERSIONS = ("filter", "ident", "working-tree-encoding")
@@ -49,7 +50,7 @@ def conversions(git: Git, paths: Collection[str], *options: str) -> Attributes:
     return found
 
 
-def committed_conversions(repo: Repository, tree: str, paths: Collection[str]) -> Attributes:
+def committed_conversions(repo: Repository, tree: TreeId, paths: Collection[str]) -> Attributes:
     """The conversions that the tree itself gives, with no attributes file from outside it."""
     stored = repo.objects.tree(tree)
     entries = {name: stored.entry(name) for name in attribute_files(paths) if stored.read(name)}

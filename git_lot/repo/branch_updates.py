@@ -10,11 +10,12 @@ from git_lot.repo.files import content_of, parents_of
 from git_lot.repo.git import NO_SPACE, Git, nul_joined
 from git_lot.repo.objects import RAW_DIFF, parse_changes
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import SUBMODULE, Change, Tree
 
 
-def swap_ref(repo: Repository, git: Git, ref: str, new: str, old: str | None, reason: str) -> bool:
+def swap_ref(repo: Repository, git: Git, ref: str, new: CommitId, old: CommitId | None, reason: str) -> bool:
     """Move the ref from `old` to `new`; False if it is no longer at `old`."""
     reply = git.attempt("update-ref", "-m", reason, ref, new, old or "", shielded=True)
     if reply.status and repo.ref(ref) != old:
@@ -23,7 +24,7 @@ def swap_ref(repo: Repository, git: Git, ref: str, new: str, old: str | None, re
     return True
 
 
-def clear_ref_locks(repo: Repository, ref: str, new: str, since: float) -> None:
+def clear_ref_locks(repo: Repository, ref: str, new: CommitId, since: float) -> None:
     """Remove the lock files of our own `swap_ref`, which a kill cut short."""
     for lock in (repo.common_dir / f"{ref}.lock", repo.git_dir / "HEAD.lock"):
         content = content_of(lock)
@@ -65,9 +66,9 @@ def publish_index(repo: Repository) -> None:
     (repo.git_dir / "lot-index").replace(repo.git_dir / "index")
 
 
-def stage_tree(repo: Repository, draft: Git, tree: str, staged_before: str) -> None:
+def stage_tree(repo: Repository, draft: Git, tree: TreeId, staged_before: TreeId) -> None:
     """Make the draft index the tree, but for paths that the user staged anew since `staged_before`."""
-    staged = draft.text("write-tree")
+    staged = draft.write_tree()
     # diff-index sees intent-to-add entries, which write-tree leaves out.
     unlike = parse_changes(draft.records("diff-index", "--cached", *RAW_DIFF, tree))
     entries = {change.path: change.old for change in unlike}
@@ -79,13 +80,13 @@ def stage_tree(repo: Repository, draft: Git, tree: str, staged_before: str) -> N
 
 
 def switch_files(
-    repo: Repository, draft: Git, old: str, new: str, *, resuming: bool = False, dry_run: bool = False
+    repo: Repository, draft: Git, old: TreeId, new: TreeId, *, resuming: bool = False, dry_run: bool = False
 ) -> str | None:
     """Take the worktree and the draft index from one tree to another, or say which local edit forbids it."""
     changes = repo.objects.diff(old, new)
     if resuming:
         _stage_files_already_switched(repo, draft, changes)
-    tracked = repo.objects.tree(draft.text("write-tree"))
+    tracked = repo.objects.tree(draft.write_tree())
     if obstacle := _obstacle(repo, draft, tracked, {change.path for change in changes if change.old is None}):
         return obstacle
     # Entries without stat data make git read each file, and so miss no edit.
@@ -133,7 +134,7 @@ def _stage_files_already_switched(repo: Repository, draft: Git, changes: list[Ch
     probe.attempt(
         "update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=nul_joined(present)
     )
-    actual = repo.objects.tree(probe.text("write-tree"))
+    actual = repo.objects.tree(probe.write_tree())
     place.unlink(missing_ok=True)
     arrived = {change.path: change.new for change in changes if actual.entry(change.path) == change.new}
     draft.set_index_entries(arrived)

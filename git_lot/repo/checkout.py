@@ -23,6 +23,7 @@ from git_lot.repo.submodules import submodule_repositories
 from git_lot.repo.sweep import Sweep, forget_bytecode
 from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError
 from git_lot.rules.trees import DIRECTORY, EMPTY_TREE
 
@@ -83,7 +84,7 @@ class Checkout:
         write_whole(self.home / "state", json.dumps([self._tree.oid, *self._fingerprint(), in_use]).encode())
 
     @traced("checkout: update")
-    def update(self, tree: str) -> None:
+    def update(self, tree: TreeId) -> None:
         """Make the files those of the tree, whatever state the last use left."""
         tags = Task(lambda: self.repo.tags)  # For `begin`.
         self._submodules = {
@@ -107,11 +108,11 @@ class Checkout:
         home = self.home / "modules" / digest(path)[:16]
         return Checkout(repo, home, self.root / path, self._lock, caches, keeps_bytecode=self._keeps_bytecode)
 
-    def _commit_at(self, path: str) -> str | None:
+    def _commit_at(self, path: str) -> CommitId | None:
         entry = self._tree.entry(path)
-        return entry.oid if entry else None
+        return CommitId(entry.oid) if entry else None
 
-    def _update_by_difference(self, tree: str) -> bool:
+    def _update_by_difference(self, tree: TreeId) -> bool:
         """False if the checkout must be written anew."""
         last, *recorded, in_use = json.loads((self.home / "state").read_bytes())
         (self.home / "state").unlink()
@@ -144,7 +145,7 @@ class Checkout:
                 remove(place)
 
     @traced("checkout: write every file")
-    def _rebuild(self, tree: str) -> None:
+    def _rebuild(self, tree: TreeId) -> None:
         remove(self.root)
         remove(self.home)
         self.root.mkdir(parents=True)
@@ -181,7 +182,7 @@ class Checkout:
             git.attempt("update-index", "-q", "--refresh")
 
     @traced("checkout: begin")
-    def begin(self, parent: str | None, seen_at: Path | None) -> dict[Path, Path]:
+    def begin(self, parent: CommitId | None, seen_at: Path | None) -> dict[Path, Path]:
         """Give the files a repository of their own, and note the time. Return where it expects each object store.
 
         A sandbox hides the real stores, so it passes `seen_at` and mounts them below that.
@@ -191,7 +192,7 @@ class Checkout:
         self.depend_on(self.root)
         return self._begin(parent, seen_at)
 
-    def _begin(self, parent: str | None, seen_at: Path | None) -> dict[Path, Path]:
+    def _begin(self, parent: CommitId | None, seen_at: Path | None) -> dict[Path, Path]:
         stores = {store: store for store in self.repo.object_dirs}
         if seen_at:
             stores = {store: seen_at / digest(str(store))[:16] for store in stores}

@@ -12,10 +12,11 @@ from git_lot.repo import lfs
 from git_lot.repo.files import content_of, remove
 from git_lot.repo.git import STAND_IN_EMAIL, STAND_IN_NAME, create_git_dir
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import CommitId, TreeId
 
 
 def create_repository(
-    repo: Repository, root: Path, index: Path, tree: str, parent: str | None, stores: Iterable[Path]
+    repo: Repository, root: Path, index: Path, tree: TreeId, parent: CommitId | None, stores: Iterable[Path]
 ) -> None:
     """Make `.git` anew, since the last gate may have changed it. `stores` are paths as the gate sees them."""
     git_dir = root / ".git"
@@ -32,7 +33,7 @@ def create_repository(
     shutil.copy2(index, git_dir / "index")
 
 
-def _write_commit(git_dir: Path, tree: str, parent: str | None) -> str:
+def _write_commit(git_dir: Path, tree: TreeId, parent: CommitId | None) -> CommitId:
     """Write it without git, which can't reach the object stores from outside the sandbox."""
     person = f"{STAND_IN_NAME} <{STAND_IN_EMAIL}> {int(time.time())} +0000"
     parents = f"parent {parent}\n" if parent else ""
@@ -41,4 +42,4 @@ def _write_commit(git_dir: Path, tree: str, parent: str | None) -> str:
     oid = hashlib.sha1(content).hexdigest()
     (git_dir / "objects" / oid[:2]).mkdir()
     (git_dir / "objects" / oid[:2] / oid[2:]).write_bytes(zlib.compress(content))
-    return oid
+    return CommitId(oid)

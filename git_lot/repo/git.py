@@ -151,6 +151,9 @@ class Git(Struct, frozen=True):
         """The output of a command given `-z`."""
         return decode(self.run(*args, input=input)).split("\0")[:-1]
 
+    def write_tree(self) -> TreeId:
+        return TreeId(self.text("write-tree"))
+
     def commit_tree(self, tree: TreeId, parent: CommitId | None, message: str) -> CommitId:
         return CommitId(self.text("commit-tree", tree, *(["-p", parent] if parent else []), "-m", message))
 

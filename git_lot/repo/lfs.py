@@ -17,7 +17,7 @@ from git_lot.repo.git import Git
 from git_lot.repo.remote import full_remote
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
-from git_lot.rules.ids import TreeId
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import EXECUTABLE, FILE
@@ -31,7 +31,7 @@ FILTER_CONFIG = "\n".join(('[filter "lfs"]', *_FILTER, ""))
 class Pointer(NamedTuple):
     oid: str
     path: str
-    commit: str
+    commit: CommitId | None
 
 
 def storage(repo: Repository) -> Path:
@@ -50,7 +50,7 @@ def missing(reason: str) -> LotError:
 
 
 @contextmanager
-def _git_lfs(repo: Repository, rules_from: str | None) -> Iterator[Git]:
+def _git_lfs(repo: Repository, rules_from: CommitId | None) -> Iterator[Git]:
     """Git for `git lfs`, which sees that commit's `.lfsconfig` and never the workspace's."""
     with temporary_directory(repo.cache) as directory:
         settings = repo.objects.tree(repo.objects.tree_of(rules_from)).read(".lfsconfig")
@@ -67,7 +67,7 @@ def _git_lfs(repo: Repository, rules_from: str | None) -> Iterator[Git]:
         yield git
 
 
-def _fetch(repo: Repository, git: Git, commit: str, include: str = "") -> None:
+def _fetch(repo: Repository, git: Git, commit: CommitId, include: str = "") -> None:
     for remote in repo.remotes:
         reply = git.attempt("lfs", "fetch", f"--include={include}", "--exclude=", remote, commit)
         if not reply.status:
@@ -76,16 +76,16 @@ def _fetch(repo: Repository, git: Git, commit: str, include: str = "") -> None:
             raise error
 
 
-def fill_in(repo: Repository, tree: str, root: Path, paths: Iterable[str]) -> list[str]:
+def fill_in(repo: Repository, tree: TreeId, root: Path, paths: Iterable[str]) -> list[str]:
     """Replace pointer files by their content, and return their paths. Git's smudge would hold each in memory."""
     heads = {}
     for path in paths:
         if not (root / path).is_symlink() and (root / path).is_file():
             with (root / path).open("rb") as file:
                 heads[path] = file.read(_POINTER_BYTES.stop)
-    pointers = [Pointer(oid, path, "") for path, head in heads.items() if (oid := _pointer_oid(head))]
+    pointers = [Pointer(oid, path, None) for path, head in heads.items() if (oid := _pointer_oid(head))]
     if not all(_object_file(repo, pointer.oid).exists() for pointer in pointers):
-        commit = repo.git.as_stand_in().commit_tree(TreeId(tree), None, "LFS content")
+        commit = repo.git.as_stand_in().commit_tree(tree, None, "LFS content")
         with _git_lfs(repo, commit) as git:
             _fetch(repo, git, commit)
     for pointer in pointers:
@@ -117,12 +117,12 @@ def _object_file(repo: Repository, oid: str) -> Path:
     return storage(repo) / "objects" / oid[:2] / oid[2:4] / oid
 
 
-def ensure_present(repo: Repository, pointers: list[Pointer], rules_from: str | None) -> None:
+def ensure_present(repo: Repository, pointers: list[Pointer], rules_from: CommitId | None) -> None:
     if not pointers:
         return
     with _git_lfs(repo, rules_from) as git:
         absent = [pointer for pointer in pointers if not _object_file(repo, pointer.oid).exists()]
-        for commit in {pointer.commit for pointer in absent}:
+        for commit in {pointer.commit for pointer in absent if pointer.commit}:
             paths = [literal(pointer.path) for pointer in absent if pointer.commit == commit]
             _fetch(repo, git, commit, "" if len(paths) > 100 or "," in "".join(paths) else ",".join(paths))
     for pointer in pointers:
@@ -141,7 +141,7 @@ def _checked_object(repo: Repository, pointer: Pointer) -> Path:
     return place
 
 
-def upload(repo: Repository, remote: str, pointers: list[Pointer], rules_from: str | None) -> None:
+def upload(repo: Repository, remote: str, pointers: list[Pointer], rules_from: CommitId | None) -> None:
     """Upload by object id, since `git lfs push REMOTE COMMIT` sends nothing if a tracking ref has the commit."""
     oids = sorted({pointer.oid for pointer in pointers})
     with _git_lfs(repo, rules_from) as git:

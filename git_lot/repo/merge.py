@@ -7,10 +7,10 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.ids import TreeId
 
 
-def apply_change(repo: Repository, old: str, new: str, onto: str) -> TreeId | list[str]:
+def apply_change(repo: Repository, old: TreeId, new: TreeId, onto: TreeId) -> TreeId | list[str]:
     """The tree `onto` with the change from `old` to `new`, or the paths in conflict."""
     if onto in (old, new):
-        return TreeId(new)
+        return new
     fetch_missing_blobs(repo, old, new, onto)
     with temporary_directory(repo.cache) as directory:
         create_git_dir(directory, repo.object_dirs, "bare = true\n")
@@ -20,8 +20,8 @@ def apply_change(repo: Repository, old: str, new: str, onto: str) -> TreeId | li
         git = Git.private(directory, directory).using(GIT_OBJECT_DIRECTORY=repo.common_dir / "objects")
         git = git.using(GIT_AUTHOR_DATE="@1 +0000", GIT_COMMITTER_DATE="@1 +0000")
         # Git 2.39's merge-tree takes no merge base, so give it commits that have the right one.
-        base = git.commit_tree(TreeId(old), None, "base")
-        sides = [git.commit_tree(TreeId(tree), base, "side") for tree in (onto, new)]
+        base = git.commit_tree(old, None, "base")
+        sides = [git.commit_tree(tree, base, "side") for tree in (onto, new)]
         reply = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
     if reply.status == 1 and reply.output:
         return [path for path in decode(reply.output).split("\0")[1:] if path]

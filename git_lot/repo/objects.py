@@ -11,7 +11,7 @@ from git_lot.repo.files import parents_of
 from git_lot.repo.git import Git, Reply, decode
 from git_lot.repo.tracing import traced
 from git_lot.rules.commits import Commit
-from git_lot.rules.ids import BlobId, TreeId
+from git_lot.rules.ids import BlobId, CommitId, TreeId
 from git_lot.rules.limits import CONFIG_BYTES, MESSAGE_BYTES
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import DIRECTORY, EMPTY_TREE, EXECUTABLE, FILE, LINK, SUBMODULE, Change, Entry
@@ -95,7 +95,7 @@ class Objects:
             process.terminate()
         return content
 
-    def commit(self, oid: str) -> Commit:
+    def commit(self, oid: CommitId) -> Commit:
         if oid not in self._commits:
             self._commits[oid] = Commit.parse(oid, self.read(oid))
         return self._commits[oid]
@@ -114,19 +114,19 @@ class Objects:
             at += size + 2
         return found
 
-    def commits(self, oids: Sequence[str]) -> list[Commit]:
+    def commits(self, oids: Sequence[CommitId]) -> list[Commit]:
         if len(oids) > 50:
             raws = self.read_all((oid for oid in oids if oid not in self._commits), MESSAGE_BYTES)
             self._commits |= {oid: Commit.parse(oid, raw) for oid, raw in raws.items()}
         return [self.commit(oid) for oid in oids]
 
-    def tree_of(self, commit: str | None) -> TreeId:
-        return TreeId(self.commit(commit).tree if commit else EMPTY_TREE)
+    def tree_of(self, commit: CommitId | None) -> TreeId:
+        return self.commit(commit).tree if commit else EMPTY_TREE
 
-    def tree(self, oid: str) -> "StoredTree":
+    def tree(self, oid: TreeId) -> "StoredTree":
         return StoredTree(self, oid)
 
-    def listing(self, oid: str) -> dict[str, Entry]:
+    def listing(self, oid: TreeId) -> dict[str, Entry]:
         if oid not in self._listings:
             found = re.findall(rb"(\d+) ([^\0]+)\0(.{20})", self.read(oid), re.DOTALL)
             self._listings[oid] = {
@@ -134,18 +134,18 @@ class Objects:
             }
         return self._listings[oid]
 
-    def files(self, tree: str) -> bytes:
+    def files(self, tree: TreeId) -> bytes:
         """`mode type oid<TAB>path` for every file, each with a NUL before and after."""
         return b"\0" + self._git.run("ls-tree", "-r", "-z", "--full-tree", tree)
 
-    def diff(self, old: str, new: str) -> list[Change]:
+    def diff(self, old: TreeId, new: TreeId) -> list[Change]:
         if old == new:
             return []
         if (old, new) not in self._diffs:
             self._diffs[old, new] = sorted(self._changes(old, new), key=lambda change: change.path)
         return self._diffs[old, new]
 
-    def _changes(self, old_tree: str, new_tree: str) -> Iterator[Change]:
+    def _changes(self, old_tree: TreeId, new_tree: TreeId) -> Iterator[Change]:
         """Enter only the directories that differ; `git diff-tree` would first read the whole index."""
         pending = [("", old_tree, new_tree)]
         while pending:
@@ -158,7 +158,7 @@ class Objects:
                 if _file(old) or _file(new):
                     yield Change(prefix + name, _file(old), _file(new))
 
-    def load_diffs(self, pairs: Iterable[tuple[str, str]]) -> None:
+    def load_diffs(self, pairs: Iterable[tuple[TreeId, TreeId]]) -> None:
         """Work out many diffs in one process."""
         wanted = [pair for pair in dict.fromkeys(pairs) if pair[0] != pair[1] and pair not in self._diffs]
         request = "".join(f"{old} {new}\n" for old, new in wanted).encode()
@@ -172,10 +172,10 @@ class Objects:
     def write_blob(self, content: bytes) -> BlobId:
         return BlobId(self._git.text("hash-object", "-w", "--no-filters", "--stdin", input=content))
 
-    def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> TreeId:
+    def edit(self, tree: TreeId, entries: Mapping[str, Entry | None]) -> TreeId:
         """The tree with these paths set, or removed where None. Links are replaced, never written through."""
         if not entries:
-            return TreeId(tree)
+            return tree
         listings = {"": dict(self.listing(tree))}
         for path in sorted(parents_of(entries).union(entries) - {""}):
             directory, _, name = path.rpartition("/")
@@ -196,7 +196,7 @@ class Objects:
 
     def _write_tree(self, listing: dict[str, Entry]) -> TreeId:
         if not listing:
-            return TreeId(EMPTY_TREE)
+            return EMPTY_TREE
         kinds = {DIRECTORY: "tree", SUBMODULE: "commit"}
         rows = "".join(
             f"{mode} {kinds.get(mode, 'blob')} {oid}\t{name}\0" for name, (mode, oid) in listing.items()
@@ -207,8 +207,8 @@ class Objects:
         return TreeId(oid)
 
 
-def _subtree(entry: Entry | None) -> str:
-    return entry.oid if entry and entry.mode == DIRECTORY else EMPTY_TREE
+def _subtree(entry: Entry | None) -> TreeId:
+    return TreeId(entry.oid) if entry and entry.mode == DIRECTORY else EMPTY_TREE
 
 
 def _file(entry: Entry | None) -> Entry | None:
@@ -244,8 +244,8 @@ def records_with(listing: bytes, needle: bytes) -> list[str]:
 class StoredTree:
     """A tree in the object store, as `rules.trees.Tree`."""
 
-    def __init__(self, objects: Objects, oid: str) -> None:
-        self._objects, self.oid = objects, TreeId(oid)
+    def __init__(self, objects: Objects, oid: TreeId) -> None:
+        self._objects, self.oid = objects, oid
         self._files: bytes | None = None
 
     def entry(self, path: str) -> Entry | None:

@@ -23,7 +23,7 @@ def set_own_refs(repo: Repository, git: Git, refs: Mapping[str, str | None]) -> 
         git.run("update-ref", "--stdin", input=commands.encode(), shielded=True)
 
 
-def pin(repo: Repository, trees: Iterable[str]) -> None:
+def pin(repo: Repository, trees: Iterable[TreeId]) -> None:
     """Keep trees that the ledger names from `git gc`."""
     wanted = {PINS + tree: tree for tree in trees if tree != EMPTY_TREE and not repo.ref(PINS + tree)}
     if wanted and not repo.in_quarantine:
@@ -36,7 +36,7 @@ def refs_below(repo: Repository, prefix: str) -> dict[str, str]:
     return dict(line.split(" ") for line in lines)
 
 
-def notes_on(repo: Repository, notes: str | None, commit: str) -> dict[str, str]:
+def notes_on(repo: Repository, notes: CommitId | None, commit: str) -> dict[str, str]:
     """Path -> blob of the commit's note in a notes commit. Every fan-out counts, so that none hides another."""
     objects, found = repo.objects, {}
     tree, directory, rest = objects.tree_of(notes), "", commit
@@ -51,7 +51,7 @@ def notes_on(repo: Repository, notes: str | None, commit: str) -> dict[str, str]
     return found
 
 
-def with_notes(repo: Repository, notes: str | None, blobs: Mapping[str, str]) -> CommitId | None:
+def with_notes(repo: Repository, notes: CommitId | None, blobs: Mapping[str, str]) -> CommitId | None:
     """A notes commit on top of `notes` that has these blobs; `notes` itself if it has them already."""
     entries: dict[str, Entry | None] = {}
     for commit, blob in blobs.items():
@@ -59,16 +59,16 @@ def with_notes(repo: Repository, notes: str | None, blobs: Mapping[str, str]) ->
         if blob not in present.values():
             entries[next(iter(present), f"{commit[:2]}/{commit[2:]}")] = Entry(FILE, blob)
     if not entries:
-        return CommitId(notes) if notes else None
+        return notes
     tree = repo.objects.edit(repo.objects.tree_of(notes), entries)
-    return repo.git.commit_tree(tree, CommitId(notes) if notes else None, "Receipts from git lot")
+    return repo.git.commit_tree(tree, notes, "Receipts from git lot")
 
 
-def add_notes(repo: Repository, git: Git, blobs: Mapping[str, str], fetched: str | None = None) -> None:
+def add_notes(repo: Repository, git: Git, blobs: Mapping[str, str], fetched: CommitId | None = None) -> None:
     """Add to this clone's notes, taking in the remote's, so that `git log --notes=lot` shows them all."""
     ours = notes = repo.ref(NOTES)
     if fetched and not (ours and repo.is_ancestor(fetched, ours)):
-        notes = CommitId(fetched)
+        notes = fetched
         if ours and not repo.is_ancestor(ours, fetched):
             differing = repo.objects.diff(repo.objects.tree_of(fetched), repo.objects.tree_of(ours))
             only_ours = {path.replace("/", ""): new.oid for path, old, new in differing if new and not old}

@@ -5,7 +5,7 @@ import re
 from git_lot.repo.files import content_of, is_full
 from git_lot.repo.git import NO_SPACE, Reply, decode, without_credentials
 from git_lot.repo.repository import Repository
-from git_lot.rules.ids import CommitId
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
 
 NOTES = "refs/notes/lot"
@@ -76,13 +76,13 @@ def fetch_target(repo: Repository, remote: str, branch: str) -> CommitId | None:
     return fetch(repo, remote, branch, *(["--depth=1"] if is_new else []))
 
 
-def cut_off(repo: Repository) -> set[str]:
+def cut_off(repo: Repository) -> set[CommitId]:
     """The commits whose parents a shallow clone hides, even if it has them."""
-    listed = decode(content_of(repo.common_dir / "shallow") or b"").split()
+    listed = map(CommitId, decode(content_of(repo.common_dir / "shallow") or b"").split())
     return {oid for oid in listed if repo.objects.info(oid) and repo.objects.commit(oid).parents}
 
 
-def connect(repo: Repository, remote: str | None, tip: str | None, commit: str) -> None:
+def connect(repo: Repository, remote: str | None, tip: CommitId | None, commit: CommitId) -> None:
     """Deepen a shallow clone until it shows the commit's parent, and its merge base with the tip."""
     for depth in (16, 256, 4096, 1 << 30, 0):
         edge = cut_off(repo)
@@ -98,7 +98,7 @@ def connect(repo: Repository, remote: str | None, tip: str | None, commit: str) 
     raise LotError.of(Code.NOT_FOUND, message, "get it: git fetch --unshallow")
 
 
-def push(repo: Repository, remote: str, ref: str, new: str, old: str | None) -> LotError | None:
+def push(repo: Repository, remote: str, ref: str, new: CommitId, old: CommitId | None) -> LotError | None:
     """Move the remote's ref from `old` to `new`. A failure is returned, since it may be only a lost race."""
     options = ("--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
     git = repo.git.configured(f"remote.{remote}.mirror=false")
@@ -118,7 +118,7 @@ def push(repo: Repository, remote: str, ref: str, new: str, old: str | None) -> 
     return LotError.of(Code.RACE_LOST if is_race else Code.PUSH_REJECTED, message, hint)
 
 
-def fetch_missing_blobs(repo: Repository, *trees: str) -> None:
+def fetch_missing_blobs(repo: Repository, *trees: TreeId) -> None:
     """In a partial clone, get what the trees lack in one request; our own repositories can't ask for it."""
     promisors = [name for name in repo.remotes if repo.config.enabled(f"remote.{name}.promisor")]
     if not promisors:

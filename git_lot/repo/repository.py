@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
 from git_lot.repo.config import Config
 from git_lot.repo.files import content_of, moved_or_deleted
@@ -16,8 +16,6 @@ from git_lot.repo.objects import Objects
 from git_lot.rules.commits import Commit
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError
-
-Id = TypeVar("Id", bound=str)
 
 _POINTERS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
 _QUARANTINE = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH")
@@ -143,21 +141,22 @@ class Repository:
         if reply.status or len(oid) != 40:
             hint = "check the name, or fetch it first"
             raise LotError.of(Code.NOT_FOUND, f"'{revision}' names no commit", hint)
-        return self.objects.commit(oid)
+        return self.objects.commit(CommitId(oid))
 
-    def merge_base(self, one: Id, other: Id) -> Id | None:
+    def merge_base(self, one: CommitId, other: CommitId) -> CommitId | None:
         found = one if one == other else self.git.answer("merge-base", one, other)
-        return cast(Id | None, found)
+        return CommitId(found) if found else None
 
-    def is_ancestor(self, older: str, newer: str) -> bool:
+    def is_ancestor(self, older: CommitId, newer: CommitId) -> bool:
         return older == newer or self.git.answer("merge-base", "--is-ancestor", older, newer) is not None
 
-    def commits_between(self, base: str | None, tip: str | None) -> list[Commit]:
+    def commits_between(self, base: CommitId | None, tip: CommitId | None) -> list[Commit]:
         """The commits of `base..tip`, oldest first."""
         if tip is None or tip == base:
             return []
         span = f"{base}..{tip}" if base else tip
-        return self.objects.commits(self.git.lines("rev-list", "--reverse", "--topo-order", span, "--"))
+        oids = self.git.lines("rev-list", "--reverse", "--topo-order", span, "--")
+        return self.objects.commits([CommitId(oid) for oid in oids])
 
     def is_sealed(self, commit: Commit) -> bool:
         if "Lot-Change" not in commit.trailers:

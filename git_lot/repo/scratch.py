@@ -102,7 +102,7 @@ def indexed_tree(repo: Repository, git: Git, last: TreeId | None, changed: set[s
         # Git may be pruning beside us.
         if all(repo.objects.info(entry.oid) for entry in entries.values() if entry.mode != SUBMODULE):
             return tree
-    return TreeId(git.text("write-tree"))
+    return git.write_tree()
 
 
 def snapshot_paths_like(repo: Repository, patterns: Iterable[str], below: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ from git_lot.repo.git import decode
 from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules.commits import Commit
-from git_lot.rules.ids import CommitId
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
 
 _LITERAL_KEY = ("key::", "ssh-")
@@ -28,8 +28,8 @@ def identity(repo: Repository, role: str = "COMMITTER") -> str:
 
 def write_commit(
     repo: Repository,
-    tree: str,
-    parent: str | None,
+    tree: TreeId,
+    parent: CommitId | None,
     message: str,
     original: Commit | None,
     *,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from git_lot.repo.git import decode
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import SUBMODULE
 
@@ -16,7 +17,7 @@ def _declarations(repo: Repository, blob: str) -> list[str]:
     return decode(reply.output).split("\0")[:-1]
 
 
-def submodule_homes(repo: Repository, tree: str) -> dict[str, Path]:
+def submodule_homes(repo: Repository, tree: TreeId) -> dict[str, Path]:
     """Where each submodule's repository is. One that the user never initialised stays empty, as for them."""
     stored = repo.objects.tree(tree)
     declared = stored.entry(".gitmodules")
@@ -36,7 +37,7 @@ def submodule_homes(repo: Repository, tree: str) -> dict[str, Path]:
     return homes
 
 
-def submodule_repositories(repo: Repository, tree: str) -> dict[str, Repository]:
+def submodule_repositories(repo: Repository, tree: TreeId) -> dict[str, Repository]:
     found = {}
     for path, home in submodule_homes(repo, tree).items():
         entry = repo.objects.tree(tree).entry(path)
