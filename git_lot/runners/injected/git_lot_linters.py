@@ -5,7 +5,8 @@ import os
 import sys
 from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 
-HERE = os.path.dirname(os.path.abspath(__file__))
+from git_lot_modules import HERE, INSIDE, is_in_tree
+
 # Not coverage.py, since it runs the project's code.
 TOOLS = (
     "ruff",
@@ -43,35 +44,30 @@ def importers():
         frame = frame.f_back
 
 
-def watch(root):
-    def is_in_tree(path):
-        return path.startswith(root + "/") and not installed_package(path)
-
-    def record(path):
-        # The tool's own script lies in a `bin`, which may be below the root.
-        callers = [caller for caller in importers() if caller.endswith(".py")]
-        # Another's plugin may import the project, as django-stubs does.
-        if any(installed_package(caller) not in (None, *OWN_PACKAGES) for caller in callers):
-            return
-        importer = "plugin" if any(map(is_in_tree, callers)) else "python"
-        name = f"linters.{importer}-{os.getpid()}.loaded"
-        # By hand, since the module that is about to run may be one that stands in for `json`.
-        escaped = "".join(c if c.isalnum() or c > "\uffff" else f"\\u{ord(c):04x}" for c in path)
-        with open(os.path.join(os.path.dirname(HERE), "results", name), "a", encoding="utf-8") as file:
-            file.write(f'["tool_config", "{escaped}"]\n["end"]\n')
-
-    def watching(get_code):
-        def record_and_get_code(loader, name):
-            if is_in_tree(os.path.abspath(loader.path)):
-                record(os.path.abspath(loader.path))
-            return get_code(loader, name)
-
-        return record_and_get_code
-
-    for loader in (SourceFileLoader, SourcelessFileLoader):
-        loader.get_code = watching(loader.get_code)
+def record(path):
+    # The tool's own script lies in a `bin`, which may be below the root.
+    callers = [caller for caller in importers() if caller.endswith(".py")]
+    # Another's plugin may import the project, as django-stubs does.
+    if any(installed_package(caller) not in (None, *OWN_PACKAGES) for caller in callers):
+        return
+    importer = "plugin" if any(map(is_in_tree, callers)) else "python"
+    name = f"linters.{importer}-{os.getpid()}.loaded"
+    # By hand, since the module that is about to run may be one that stands in for `json`.
+    escaped = "".join(c if c.isalnum() or c > "\uffff" else f"\\u{ord(c):04x}" for c in path)
+    with open(os.path.join(os.path.dirname(HERE), "results", name), "a", encoding="utf-8") as file:
+        file.write(f'["tool_config", "{escaped}"]\n["end"]\n')
 
 
-if "GIT_LOT_INSIDE" not in os.environ and is_linter():
-    with open(os.path.join(HERE, "root"), "rb") as root_file:
-        watch(os.fsdecode(root_file.read()))
+def recording(get_code):
+    def record_and_get_code(loader, name):
+        path = os.path.abspath(loader.path)
+        if is_in_tree(path):
+            record(path)
+        return get_code(loader, name)
+
+    return record_and_get_code
+
+
+if INSIDE not in os.environ and is_linter():
+    SourceFileLoader.get_code = recording(SourceFileLoader.get_code)
+    SourcelessFileLoader.get_code = recording(SourcelessFileLoader.get_code)

@@ -4,7 +4,7 @@
 const fs = require("fs");
 const path = require("path");
 const { fileURLToPath } = require("url");
-const { isProgram, journalAt } = require("./preload.cjs");
+const { isProgram, journalAt, resultStem, root } = require("./preload.cjs");
 
 const LOADER = /^node:internal\/modules\/|\/node_modules\/(jiti|@eslint\/eslintrc)\//;
 const SCRIPT = /\.([cm]?[jt]sx?|vue|svelte)$/;
@@ -23,7 +23,7 @@ function pathOf(file) {
   return String(file).startsWith("file:") ? fileURLToPath(file) : String(file);
 }
 
-function watch(root, write) {
+function watch(write) {
   const isNyc = isProgram(/\/node_modules\/nyc\//);
   const isInTree = (file) => file.startsWith(`${root}/`) && !file.includes("/node_modules/", root.length);
 
@@ -54,7 +54,7 @@ function watch(root, write) {
 }
 
 if (isProgram(/\/node_modules\/(eslint|prettier|nyc)\/bin/)) {
-  const write = journalAt(path.join(path.dirname(__dirname), "results", `linters.node-${process.pid}.loaded`));
+  const write = journalAt(`${resultStem("linters.node")}.loaded`);
   write("end"); // each file is listed before it is read, so the list is whole whenever the process ends
-  watch(fs.readFileSync(path.join(__dirname, "root"), "utf8"), write);
+  watch(write);
 }
