@@ -330,3 +330,15 @@ def test_what_a_config_pulls_in_is_observed(tmp_path, command, files, config):
     assert report is None
     assert footprint.is_complete
     assert footprint.tool_config == tuple(config.split())
+
+
+@pytest.mark.slow
+def test_code_that_the_tests_import_is_no_config(tmp_path):
+    files = {
+        "eslint.config.js": "require('./calc'); module.exports = require('./base');",
+        "base.js": "module.exports = [{}];",
+        "calc.js": "",
+        "calc.test.js": "require('./calc'); require('node:test')('a', () => {});",
+    }
+    _, footprint = observed_run(tmp_path, files, "sh -c 'eslint . && node --test'")
+    assert footprint.tool_config == ("base.js", "eslint.config.js")

@@ -1,5 +1,6 @@
 """What a tool's config pulled in during a run: other configs, plugins and rules, but not the project's code."""
 
+import json
 import os
 import posixpath
 import re
@@ -16,6 +17,7 @@ from git_lot.runners.linters.config import extended_files, shared_files
 from git_lot.runners.linters.known import BY_PROGRAM, Linter
 from git_lot.runners.manifests import Table, decode, join, parsed, upwards
 from git_lot.runners.python import instrument_python
+from git_lot.runners.results import in_repository, read_bounded
 from git_lot.runners.runner import Call
 
 LinterCalls = Sequence[tuple[Linter, Call]]
@@ -128,6 +130,17 @@ def _loaded_by_node(launch: Launch, loaded: Sequence[str], linters: LinterCalls)
         yield from (join(package, file) for file in _node_config(launch, package, files, is_checked_itself))
 
 
+def _imported_by_tests(launch: Launch) -> set[str]:
+    """What the gate's JavaScript test runners saw imported. That is code, whichever config imports it too."""
+    imported = set()
+    for path in launch.results.glob("*.modules"):
+        for line in read_bounded(path).split(b"\n")[:-1]:
+            match json.loads(line):
+                case ["import", _, str(file)]:
+                    imported.add(in_repository(launch, file))
+    return imported
+
+
 def _extended_by_nested(launch: Launch, linter: Linter, directory: str) -> list[str]:
     """Finding the nested configs takes a walk, so it is done once for each run and not for each verdict."""
     names = {*linter.files, *shared_files(linter)}
@@ -143,6 +156,8 @@ def observe(launch: Launch, linters: LinterCalls) -> Footprint:
         read_loaded(f"linters.{by}", launch) for by in ("node", "python", "plugin")
     )
     files = set(_loaded_by_node(launch, by_node.tool_config, linters))
+    if files:
+        files -= _imported_by_tests(launch)
     files.update(path for path in by_python.tool_config if _is_python_plugin(launch, path, True))
     files.update(path for path in by_plugins.tool_config if _is_python_plugin(launch, path, False))
     for linter, directory in {(linter, call.cwd) for linter, call in linters}:
