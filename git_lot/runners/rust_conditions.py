@@ -9,6 +9,8 @@ Words = list[bytes]
 _TEST_OPTIONS = (b"test", b"doctest")
 _TEST_ATTRIBUTE = rb"(?:\w+::)*(?:rs)?test(?:\(.*\))?"
 _SHARED_WITH_OTHER_TESTS = rb'cfg\(any\((?=.*\btest[,)])(?:(?:test|feature="_*test[\w-]*"),?)+\)\)'
+# An argument of the kind `item` or `tt` may be any code.
+_OTHER_ITEMS = set(b"impl struct enum trait const static type pub item tt".split())
 _STANDARD_CHECKS = r"(?:debug_)?assert(?:_eq|_ne)?|panic"
 
 
@@ -79,3 +81,16 @@ def is_test_code(member: Member) -> bool:
     if member.declared(b"mod") in ("test", "tests") and member.bodies:
         return any(map(is_test_function, member.bodies[-1].members))
     return False
+
+
+def is_exported_macro(member: Member) -> bool:
+    return any(attribute.words[:1] == [b"macro_export"] for attribute in member.attributes)
+
+
+def macro_of_tests(member: Member) -> bytes:
+    """The name of the private macro that it defines, if that writes `#[test]` functions and no other item."""
+    name = member.declared(b"macro_rules !")
+    if not name or is_exported_macro(member) or not _OTHER_ITEMS.isdisjoint(member.words):
+        return b""
+    tests = b"".join(member.words).count(b"#[test]")
+    return name.encode() if 0 < tests == member.words.count(b"fn") else b""

@@ -43,6 +43,7 @@ class _File:
         self.code: list[tuple[Scope, Member]] = []
         self.docs: dict[Scope, list[_Docs]] = defaultdict(list)
         self.switches: list[_Switch] = []
+        self._macros_of_tests: set[bytes] = set()
         self._pending: list[tuple[Scope, Body]] = [((), parse(source, as_tokens=as_tokens))]
         for scope, body in self._pending:
             self._read(scope, body)
@@ -56,7 +57,7 @@ class _File:
         for member in body.members:
             if not (is_all_tests or self._is_whole or _MAY_HOLD_TESTS.search(self.text(member))):
                 continue
-            if is_all_tests or cfg.is_test_code(member):
+            if is_all_tests or self._is_test(member):
                 self.tests.append((scope, member))
                 continue
             place = (*scope, member.name)
@@ -68,6 +69,15 @@ class _File:
                 if _is_switch(item.words)
             ]
             self._pending += [((*place, inner.bracket), inner) for inner in _own_bodies(member)]
+
+    def _is_test(self, member: Member) -> bool:
+        if macro := cfg.macro_of_tests(member):
+            self._macros_of_tests.add(macro)
+            self._is_whole = True  # its calls need not look like tests
+            return True
+        if self._macros_of_tests and any(member.head[:2] == [name, b"!"] for name in self._macros_of_tests):
+            return True
+        return cfg.is_test_code(member)
 
     def text(self, member: Member) -> bytes:
         return self.source[member.start : member.end]
@@ -84,7 +94,7 @@ class _File:
 
 def _own_bodies(member: Member) -> list[Body]:
     """Without templates: the tests that a project's macros write for its users are its code."""
-    if any(attribute.words[:1] == [b"macro_export"] for attribute in member.attributes):
+    if cfg.is_exported_macro(member):
         return []
     return [body for body in member.bodies if b"quote" not in body.macro]
 

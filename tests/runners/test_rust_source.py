@@ -101,6 +101,8 @@ PLACES = {
     "macro call": "#[cfg(test)] cases! { STRICT } #[cfg(test)] more!(STRICT); fn f() { OLD }",
     "macro's argument": "wrap! { fn f() { OLD } #[test] fn t() { STRICT } const C: u8 = OLD; }",
     "macro's body": "macro_rules! m { ($($n:ident),*) => { $(#[test] fn $n() { STRICT })* fn f() { OLD } } }",
+    "table for a macro": "macro_rules! m { ($n:ident, $v:expr) => { #[test] fn $n() { check($v) } } }"
+    "m!(a, STRICT); fn f() { OLD }",
     "match arm": "fn f() { match x { #[cfg(test)] 1 => STRICT, _ => OLD, } }",
     "field": "fn f() -> S { S { #[cfg(test)] a: STRICT, b: OLD } }",
     "inner attribute": "mod m { #![cfg(test)] fn check() { STRICT } } fn f() { OLD }",
