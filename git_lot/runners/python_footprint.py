@@ -194,12 +194,17 @@ class _Loaded:
             return set()
         return {file for file in inside if not self._has_test_of_its_own(file)}
 
+    def _defines_no_code(self, package: str) -> bool:
+        """Whether all that a package has besides the harness is its `__init__.py` and constants."""
+        inside = [file for file in self.code if file.startswith(f"{package}/")]
+        return bool(inside) and not any(map(self._code_names, inside))
+
     def _support_directories(self, harness: set[str]) -> set[str]:
         found = set(filter(is_test_directory, map(posixpath.dirname, harness | self.tests)))
         for file in harness:
             package = self._package(file)
             directory = posixpath.dirname(file) if package == file else package
-            if re.search(SUPPORT_NAME, posixpath.basename(directory)):
+            if re.search(SUPPORT_NAME, posixpath.basename(directory)) or self._defines_no_code(package):
                 found.add(directory)
         return found
 

@@ -27,7 +27,7 @@ EVERYTHING = CALC | {
     "ci/my.ini": "[pytest]\npython_files = verify_*.py\n"
     "addopts = -p by_option --doctest-modules --doctest-glob=*.rst --ignore=ci --ignore=conftest.py\n",
     "conftest.py": "import pytest, calc\npytest.register_assert_rewrite('compare', 'calc')\n"
-    "pytest_plugins = ['extras', 'support.named']\nfrom starred import *\n"
+    "pytest_plugins = ['extras', 'support.named', 'more.given']\nfrom starred import *\n"
     "pytest.fixture(name='made')(calc.add)\n",
     "by_option.py": HOOK,
     "by_entry_point.py": HOOK,
@@ -37,6 +37,8 @@ EVERYTHING = CALC | {
     "support/__init__.py": "",
     "support/named.py": "import calc\nfrom support.data import THREE\n" + FIXTURE,
     "support/data.py": "THREE = 3\n",
+    "more/__init__.py": "",
+    "more/given.py": FIXTURE,
     "starred.py": FIXTURE,
     "compare.py": "def same(a, b): assert a == b\n",
     "contract.py": "import calc\nclass Adds:\n    def test_adds(self): assert calc.add(1, 2) == 3\n",
@@ -59,7 +61,7 @@ def test_pytest_tells_its_tests_config_and_plugins_from_the_code(tmp_path, optio
     ) == (
         "usage.rst verify_sums.py",
         "by_entry_point.py by_option.py ci/my.ini compare.py conftest.py contract.py extras/__init__.py "
-        "starred.py support/__init__.py support/data.py support/named.py",
+        "more/__init__.py more/given.py starred.py support/__init__.py support/data.py support/named.py",
         "documented.py",
     )
 
