@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import Annotated, NamedTuple, NoReturn, TypeVar
 
 import typer
+from msgspec.structs import replace
 
 from git_lot.cli.live import LiveProgress
 from git_lot.cli.output import USAGE_EXIT, Output
@@ -95,6 +96,7 @@ def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[
         result.add(Problem(Code.INTERRUPTED, "interrupted", "nothing is lost; run the command again"))
     except Exception as error:
         result.add(*_problems_of(error))
+    _keep_options(result)
     if as_json:
         out.json(result)
     else:
@@ -105,6 +107,21 @@ def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[
         os.kill(os.getpid(), ended_by)
     is_usage = any(problem.code is Code.USAGE for problem in result.problems)
     raise typer.Exit(USAGE_EXIT if is_usage else result.verdict.exit_code)
+
+
+def pasteable(text: str) -> str:
+    """The text with the user's options in each command that it names."""
+    if "git lot " not in text:
+        return text
+    from git_lot.cli.hints import with_options  # Few runs need it.
+
+    return with_options(text, sys.argv[1:])
+
+
+def _keep_options(result: Result) -> None:
+    hints = {hint: pasteable(hint) for hint in {problem.hint for problem in result.problems}}
+    result.problems = [replace(problem, hint=hints[problem.hint]) for problem in result.problems]
+    result.notes = [pasteable(note) for note in result.notes]
 
 
 def _problems_of(error: Exception) -> tuple[Problem, ...]:

@@ -1,9 +1,10 @@
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from git_lot.cli.output import Output, Piece
-from git_lot.cli.run import Json, Opened, To, run
+from git_lot.cli.run import Json, Opened, To, pasteable, run
 from git_lot.cli.views import counted, listed, show_facts, show_gates, show_heading
 from git_lot.commands.status import status
 from git_lot.rules.problems import Verdict
@@ -37,7 +38,9 @@ def command(
 
     def work(opened: Opened) -> Status:
 
-        return status(*opened, to=to, ready_only=ready, amend=amend)
+        result = status(*opened, to=to, ready_only=ready, amend=amend)
+        result.refusals = [replace(problem, hint=pasteable(problem.hint)) for problem in result.refusals]
+        return result
 
     run(as_json, work, _show_ready if ready else _show, Status)
 
@@ -58,9 +61,9 @@ def _show(_opened: Opened, result: Status, out: Output) -> None:
     elif result.changed:
         onward = "done" if result.stage in (None, "done") else "next"
         steps = {None: "not verified: git lot verify", Verdict.PASS: f"verified: git lot {onward}"}
-        out.line("  " + steps.get(result.last_verdict, "did not pass: git lot show"))
+        out.line("  " + pasteable(steps.get(result.last_verdict, "did not pass: git lot show")))
     if result.sealed:
-        out.line(f"  {counted(len(result.sealed), 'sealed commit')} to land: git lot land")
+        out.line(f"  {counted(len(result.sealed), 'sealed commit')} to land: ", pasteable("git lot land"))
     if result.plan:
         states = [row.state for row in result.plan]
         out.line()

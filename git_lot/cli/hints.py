@@ -1,0 +1,70 @@
+"""Keeping the user's options in the commands that hints name, so that pasting one does what the user set out to do."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from git_lot.cli.app import build
+from git_lot.cli.syntax import Command, describe
+from git_lot.cli.words import COMMANDS
+
+# These say which work is meant, so they go along to other commands too.
+_SHARED = ("--to", "--remote", "--amend")
+# Options that a hint's own option takes the place of.
+_REPLACED = {"--message": ("--file",), "--review": ("--pick", "--batch")}
+# A command in quotes is only mentioned. One that is meant to be pasted ends at a bracket or a stop.
+_HINTED = r"""(?<!')git lot (\w+)((?: (?:'[^']*'|"[^"]*"|[^\s'"(),;])+)*)"""
+
+
+class _Line(NamedTuple):
+    options: list[tuple[str, list[str]]]  # each with its long name, and its words as they were typed
+    arguments: list[str]
+
+
+@cache
+def _syntax(name: str) -> Command:
+    return describe(build([name])).commands[name]
+
+
+def _parse(name: str, args: Sequence[str]) -> _Line:
+    known = {flag: option for option in _syntax(name).options for flag in option.flags}
+    line, words = _Line([], []), iter(args)
+    for word in words:
+        flag = word.partition("=")[0] if word.startswith("--") else word[:2]
+        if word == "--":
+            line.arguments.extend(words)
+        elif flag not in known:
+            line.arguments.append(word)
+        elif known[flag].value and flag == word:
+            line.options.append((known[flag].flags[-1], [word, next(words, "")]))
+        else:
+            line.options.append((known[flag].flags[-1], [word]))
+    return line
+
+
+def _kept_words(given: Sequence[str], name: str, hinted: _Line) -> list[str]:
+    """The words of the user's command line that the hinted command needs."""
+    line = _parse(given[0], given[1:])
+    own = {option for option, _ in hinted.options}
+    own |= {other for option in own for other in _REPLACED.get(option, ())}
+    wanted = {option.flags[-1] for option in _syntax(name).options} - own
+    if name != given[0]:
+        wanted &= set(_SHARED)
+    words = [word for option, words in line.options if option in wanted for word in words]
+    return words + line.arguments if name == given[0] and not hinted.arguments else words
+
+
+def with_options(text: str, given: Sequence[str]) -> str:
+    """`given` is the command line after `git lot`."""
+
+    def completed(found: re.Match[str]) -> str:
+        name, rest = found[1], found[2]
+        if name not in COMMANDS:
+            return found[0]
+        kept = _kept_words(given, name, _parse(name, shlex.split(rest)))
+        return " ".join(["git lot", name, *map(shlex.quote, kept)]) + rest
+
+    has_options = any(word != "--json" for word in given[1:])
+    return re.sub(_HINTED, completed, text) if has_options and given[0] in COMMANDS else text
