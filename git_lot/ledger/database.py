@@ -34,12 +34,13 @@ class Database:
     def __init__(self, directory: Path | None, progress: Progress) -> None:
         """It is opened when it is first used. With no directory, nothing is read from or kept on disk."""
         self._directory, self._progress, self._lock = directory, progress, threading.RLock()
+        self._unreadable: set[str] = set()
 
     @cached_property
     def _connection(self) -> sqlite3.Connection:
         if self._directory is None:
             connection = schema.connect(":memory:")
-            schema.create(connection)
+            schema.migrate(connection)
             return connection
         try:
             return self._open(self._directory)
@@ -52,11 +53,10 @@ class Database:
     def _open(self, directory: Path) -> sqlite3.Connection:
         with self._translating(), locked(directory / "ledger.lock"):
             connection = schema.connect(str(directory / schema.FILE_NAME))
-            version = schema.version_of(connection)
-            if version == 0:
-                schema.create(connection)
-        if version > schema.VERSION:
-            message = f"the ledger has format {version}, and this release reads up to {schema.VERSION}"
+            schema.migrate(connection)
+            version, known = schema.version_of(connection), len(schema.MIGRATIONS)
+        if version > known:
+            message = f"the ledger has format {version}, and this release reads up to {known}"
             raise LotError.of(Code.NEWER_FORMAT, message, "upgrade git-lot")
         return connection
 
@@ -72,14 +72,16 @@ class Database:
         except sqlite3.DatabaseError as error:
             if isinstance(error, sqlite3.ProgrammingError):
                 raise
-            name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")  # It has none for undecodable text.
+            name = error.sqlite_errorname
             is_lacking = str(error).startswith(("no such table", "malformed", "unsupported file format"))
             if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or is_lacking:
                 raise self._set_aside(str(error)) from None
             if name == "SQLITE_ERROR" or isinstance(error, sqlite3.IntegrityError):
                 raise
-            hint = f"check the free space and permissions of '{self._directory}', then run the command again"
-            raise LotError.of(Code.STORAGE, f"the ledger can't be used: {error}", hint) from None
+            hint = "check the free space and permissions there, then run the command again"
+            raise LotError.of(
+                Code.STORAGE, f"the ledger in '{self._directory}' can't be used: {error}", hint
+            ) from None
 
     def _set_aside(self, reason: str) -> LotError:
         """Commits and receipts are elsewhere, so a new ledger costs only runs and started lots."""
@@ -107,11 +109,20 @@ class Database:
             )
             return int(self.value("SELECT last_insert_rowid()"))
 
-    def decode(self, body: str | bytes, kind: type[T]) -> T:
+    def decode(self, body: object, kind: type[T], what: str) -> T | None:
+        """None for a row that can't be read, such as one with a value that only a later release knows."""
         try:
-            return msgspec.convert(json.loads(body), kind)
-        except (ValueError, TypeError) as error:
-            raise self._set_aside(f"a row can't be read: {error}") from None
+            return msgspec.convert(json.loads(body) if isinstance(body, str | bytes) else body, kind)
+        except (ValueError, TypeError, RecursionError) as error:
+            if what not in self._unreadable:
+                self._unreadable.add(what)
+                self._progress.note(f"{what} in the ledger can't be read, and is left out: {error}")
+            return None
+
+    def decoded(self, kind: type[T], what: str, statement: str, *values: object) -> dict[int, T]:
+        """The readable rows of a query for an id and a body."""
+        found = ((number, self.decode(body, kind, what)) for number, body in self.rows(statement, *values))
+        return {number: value for number, value in found if value is not None}
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -19,7 +19,7 @@ def writing(repo: Repository, ledger: Ledger) -> Iterator[int]:
     """Take the lock for moving refs, and first finish whatever a killed command left. Yields the lock."""
     with repo.writing() as git:
         branch_updates.release_index(repo)
-        for number, intent in ledger.intents():
+        for number, intent in ledger.intents().items():
             _resume(repo, ledger, git.held[-1], number, intent)
         yield git.held[-1]
 

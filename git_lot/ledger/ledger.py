@@ -36,8 +36,8 @@ class Ledger:
         self.database.close()
 
     def _lots(self, where: str, *values: object) -> list[LotRecord]:
-        rows = self.database.rows(f"SELECT body FROM lots WHERE {where} ORDER BY id", *values)
-        return [self.database.decode(body, LotRecord) for (body,) in rows]
+        query = f"SELECT id, body FROM lots WHERE {where} ORDER BY id"
+        return list(self.database.decoded(LotRecord, "a started lot", query, *values).values())
 
     def open_lot(self, worktree: str) -> LotRecord | None:
         return next(iter(self._lots("worktree = ? AND state = 'open'", worktree)), None)
@@ -53,12 +53,24 @@ class Ledger:
 
     def save_lot(self, lot: LotRecord) -> None:
         """A new lot gets its id. Call it in a transaction."""
-        lot.id = lot.id or self.database.insert("lots", name=lot.name)
+        if not lot.id:
+            self._end_unreadable_lot(lot.worktree)
+            lot.id = self.database.insert("lots", name=lot.name)
         update = "UPDATE lots SET name = ?, worktree = ?, state = ?, body = ? WHERE id = ?"
         self.database.rows(update, lot.name, lot.worktree, lot.state, encode(lot), lot.id)
         if lot.state != "open":
             ended = "UPDATE dispatches SET result = 'error', reason = ? WHERE lot = ? AND result IS NULL"
             self.database.rows(ended, f"the lot was {lot.state}", lot.id)
+
+    def _end_unreadable_lot(self, worktree: str) -> None:
+        """Its rows would keep the worktree from having another lot."""
+        if self.open_lot(worktree) is None:
+            self.database.rows(
+                "UPDATE lots SET state = 'abandoned' WHERE worktree = ? AND state = 'open'", worktree
+            )
+            self.database.rows(
+                "UPDATE dispatches SET result = 'error' WHERE worktree = ? AND result IS NULL", worktree
+            )
 
     def abandon_lot(self, lot: LotRecord) -> None:
         """With the revisions that were made for it. Call it in a transaction."""
@@ -70,9 +82,8 @@ class Ledger:
     def dispatches(self, lot: int) -> list[Dispatch]:
         columns = "id, lot, worktree, stage, expect, gated_by, tree, result, coalesce(reason, ''), routed_to"
         rows = self.database.rows(f"SELECT {columns} FROM dispatches WHERE lot = ? ORDER BY id", lot)
-        return [
-            msgspec.convert(dict(zip(Dispatch.__struct_fields__, row, strict=True)), Dispatch) for row in rows
-        ]
+        fields = (dict(zip(Dispatch.__struct_fields__, row, strict=True)) for row in rows)
+        return list(filter(None, (self.database.decode(row, Dispatch, "a dispatch") for row in fields)))
 
     def open_dispatch(self, lot: int) -> Dispatch | None:
         return next((dispatch for dispatch in self.dispatches(lot) if dispatch.result is None), None)
@@ -98,10 +109,9 @@ class Ledger:
         )
 
     def _verdicts(self, where: str, most: int, *values: object) -> list[Judgement]:
-        rows = self.database.rows(
-            f"SELECT body FROM verdicts WHERE {where} ORDER BY id DESC LIMIT {most}", *values
-        )
-        return [self.database.decode(body, Judgement) for (body,) in reversed(rows)]
+        """An older verdict never stands in for one that can't be read."""
+        query = f"SELECT id, body FROM verdicts WHERE {where} ORDER BY id DESC LIMIT {most}"
+        return list(reversed(self.database.decoded(Judgement, "a verdict", query, *values).values()))
 
     def newest_verdict_id(self) -> int:
         return int(self.database.value("SELECT coalesce(max(id), 0) FROM verdicts"))
@@ -127,17 +137,24 @@ class Ledger:
         )
 
     def pending_revisions(self, worktree: str, branch: str | None = None) -> list[PendingRevision]:
-        query = "SELECT id, branch = ?, body FROM revisions WHERE key = '' AND worktree = ? ORDER BY id"
-        rows = self.database.rows(query, branch or "", worktree)
-        return [
-            PendingRevision(number, bool(same), self.database.decode(body, Revision))
-            for number, same, body in rows
-        ]
+        pending = "FROM revisions WHERE key = '' AND worktree = ?"
+        revisions = self.database.decoded(
+            Revision, "a revision", f"SELECT id, body {pending} ORDER BY id", worktree
+        )
+        own = (
+            self.database.rows(f"SELECT id {pending} AND branch = ?", worktree, branch or "")
+            if revisions
+            else []
+        )
+        return [PendingRevision(number, (number,) in own, revision) for number, revision in revisions.items()]
 
     def committed_revisions(self, keys: Collection[str]) -> dict[int, Revision]:
-        query = "SELECT id, body FROM revisions WHERE key = ?"
-        rows = sorted(row for key in keys if key for row in self.database.rows(query, key))
-        return {number: self.database.decode(body, Revision) for number, body in rows}
+        found: dict[int, Revision] = {}
+        for key in filter(None, keys):
+            found |= self.database.decoded(
+                Revision, "a revision", "SELECT id, body FROM revisions WHERE key = ?", key
+            )
+        return dict(sorted(found.items()))
 
     def commit_revisions(self, numbers: Collection[int], key: str) -> None:
         """Copies, so that a commit that was folded into this one keeps its own."""
@@ -159,7 +176,7 @@ class Ledger:
 
     def approval(self, lot: str) -> Approval | None:
         body = self.database.value("SELECT body FROM approvals WHERE lot = ?", lot)
-        return self.database.decode(body, Approval) if body else None
+        return self.database.decode(body, Approval, "an approval") if body else None
 
     def set_approval(self, lot: str, approval: Approval | None) -> None:
         with self.database.transaction():
@@ -176,16 +193,15 @@ class Ledger:
         self.database.rows("PRAGMA synchronous = NORMAL")
         return number
 
-    def intents(self) -> list[tuple[int, Intent]]:
-        rows = self.database.rows("SELECT id, body FROM intents ORDER BY id")
-        return [(number, self.database.decode(body, Intent)) for number, body in rows]
+    def intents(self) -> dict[int, Intent]:
+        return self.database.decoded(Intent, "an unfinished move", "SELECT id, body FROM intents ORDER BY id")
 
     def close_intent(self, number: int) -> None:
         self.database.rows("DELETE FROM intents WHERE id = ?", number)
 
     def recall(self, key: str, kind: type[T]) -> T | None:
         found = self.database.value("SELECT value FROM memos WHERE key = ?", key)
-        return None if found is None else self.database.decode(found, kind)
+        return None if found is None else self.database.decode(found, kind, "a remembered fact")
 
     def remember(self, key: str, value: object) -> None:
         self.database.insert("memos", key=key, value=encode(value), at=time.time())

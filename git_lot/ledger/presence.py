@@ -58,8 +58,8 @@ def check_presence(directory: str, *, stamp: bool = True) -> None:
     worktree = "" if own == common else os.path.basename(own).encode(errors="backslashreplace").decode()
     ledger = sqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)
     try:
-        if (version := schema.version_of(ledger)) != schema.VERSION:
-            raise ValueError(f"the ledger has format {version}, not {schema.VERSION}")
+        if (version := schema.version_of(ledger)) > len(schema.MIGRATIONS):
+            raise ValueError(f"the ledger has the later format {version}")
         ledger.execute("PRAGMA synchronous = NORMAL")
         ledger.execute("BEGIN IMMEDIATE")
         for dispatch, lot, name, expect in ledger.execute(_UNGATED, (worktree,)).fetchall() if stamp else ():

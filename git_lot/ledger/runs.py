@@ -16,7 +16,7 @@ class Runs:
     def get(self, key: str) -> Run | None:
         body = self._database.value("SELECT body FROM runs WHERE key = ?", key)
         try:
-            return self._database.decode(zlib.decompress(body), Run) if body else None
+            return self._database.decode(zlib.decompress(body), Run, "a run") if body else None
         except (zlib.error, TypeError):
             return None
 
@@ -27,7 +27,8 @@ class Runs:
         self._database.rows("DELETE FROM runs WHERE key = ?", key)
 
     def put(self, key: str, gate: str, ingredients: dict[str, str], run: Run, output: Path) -> None:
-        self.logs.mkdir(parents=True, exist_ok=True, mode=0o700)
+        # Without its parents: a repository that was moved meanwhile must not be made again.
+        self.logs.mkdir(exist_ok=True, mode=0o700)
         if not self.log(run.log).exists():
             draft = self.logs / f"{key}.tmp"
             shutil.move(output, draft)
@@ -51,5 +52,5 @@ class Runs:
         """Of the gate's last run on this tree; empty if it ran only on others, None if it never did."""
         query = "SELECT ingredients FROM runs WHERE gate = ? AND tree = ? ORDER BY used DESC LIMIT 1"
         if found := self._database.value(query, gate, tree):
-            return self._database.decode(found, dict[str, str])
+            return self._database.decode(found, dict[str, str], "a run")
         return {} if self._database.value("SELECT 1 FROM runs WHERE gate = ? LIMIT 1", gate) else None

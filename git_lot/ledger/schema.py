@@ -2,10 +2,9 @@
 
 import sqlite3
 
-VERSION = 1
 FILE_NAME = "ledger.sqlite"
 
-_TABLES = """
+_FORMAT_1 = """
 CREATE TABLE runs (key TEXT PRIMARY KEY, gate TEXT, tree TEXT, log TEXT, used REAL, ingredients TEXT, body BLOB);
 CREATE INDEX runs_by_gate ON runs (gate, tree, used);
 CREATE INDEX runs_by_use ON runs (used);
@@ -31,11 +30,14 @@ CREATE TABLE decisions (digest TEXT PRIMARY KEY, accepted INTEGER);
 CREATE TABLE intents (id INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT);
 CREATE TABLE memos (key TEXT PRIMARY KEY, value TEXT, at REAL)
 """
+# Step N takes a ledger from format N to N + 1. A released step is never edited: add another.
+MIGRATIONS = [_FORMAT_1]
 
 
 def connect(path: str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=120, isolation_level=None, check_same_thread=False)
     connection.execute("PRAGMA synchronous = NORMAL")
+    connection.text_factory = lambda text: text.decode(errors="replace")  # Damaged text costs only its row.
     return connection
 
 
@@ -43,7 +45,14 @@ def version_of(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def create(connection: sqlite3.Connection) -> None:
-    connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.executescript(f"BEGIN IMMEDIATE; {_TABLES}; PRAGMA user_version = {VERSION}; COMMIT")
+def migrate(connection: sqlite3.Connection) -> None:
+    """Bring a new or an older ledger to the current format. Each step is kept whole or not at all."""
+    version = version_of(connection)
+    if version == 0:
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        connection.execute("PRAGMA journal_mode = WAL")
+    for number, step in enumerate(MIGRATIONS[version:], version + 1):
+        try:
+            connection.executescript(f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {number}; COMMIT")
+        finally:
+            connection.rollback()
