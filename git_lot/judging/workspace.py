@@ -1,5 +1,7 @@
 """The work in this worktree: its base, its snapshot and its policy."""
 
+import os
+import shlex
 from functools import cached_property, partial
 
 from git_lot.judging.contracts import trust_in
@@ -15,10 +17,11 @@ from git_lot.rules.commits import Commit, mentioned
 from git_lot.rules.contract import Stage
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
-from git_lot.rules.problems import Code, LotError
+from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
 from git_lot.rules.results import Judgement, Result
 from git_lot.rules.revisions import Revision
+from git_lot.rules.secrets import SECRET_BYTES, kind_of_secret
 
 DEFAULT_FLOW = {"work": Stage("green", "done")}
 
@@ -72,6 +75,23 @@ class Workspace:
     def commits(self) -> list[Commit]:
         """Those since the base, which `done` would replace."""
         return self.repo.commits_between(self.base.commit, self.head)
+
+    @cached_property
+    def secret_problems(self) -> list[Problem]:
+        """For the files that look like secrets, and that are part of the work only because they lie here."""
+        problems, base = [], self.repo.objects.tree(self.base_tree)
+        for path in sorted(self.snapshot.untracked):
+            kind = kind_of_secret(path, _start_of(f"{self.root}/{path}"))
+            if kind and base.entry(path) != self.repo.objects.tree(self.tree).entry(path):
+                hint = (
+                    f"put it in .gitignore; or if it is meant to be committed: git add -- {shlex.quote(path)}"
+                )
+                problems.append(
+                    Problem(
+                        Code.SECRET_FILE, f"'{path}' is not tracked, and looks like {kind}", hint, path=path
+                    )
+                )
+        return problems
 
     def _mentioned(self, trailer: str) -> list[str]:
         return [value for commit in self.commits for value in mentioned(commit.message, trailer)]
@@ -160,3 +180,13 @@ class Workspace:
             into.target, into.base_reason = self.target.name, self.base.reason
         into.tree = self.tree
         into.binding = self.policy.binding
+
+
+def _start_of(file: str) -> bytes:
+    """Empty for a link, of which git stores only the text, and for a file that has gone meanwhile."""
+    try:
+        descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return b""
+    with open(descriptor, "rb", buffering=0) as source:
+        return source.read(SECRET_BYTES)

@@ -12,6 +12,7 @@ from git_lot.rules.protection import Role
 
 
 def workspace_refusals(workspace: Workspace) -> Iterator[Problem]:
+    yield from workspace.secret_problems
     for path, flag in workspace.snapshot.flagged.items():
         if workspace.policy.is_contract_path(path):
             hint = f"clear it: git update-index --no-{flag} -- {shlex.quote(path)}"

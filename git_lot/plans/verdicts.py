@@ -59,7 +59,9 @@ def judge_workspace(
             request = replace(request, red_since=workspace.stage_start, stubs=stage.scope)
             # Only the stage's own question answers a dispatch.
             dispatch = dispatch if stage.expect == result.expect else None
-        pinning = Task(lambda: pin(repo, [workspace.tree]))
+        # No ref may keep a secret, since 'git push --mirror' would publish it.
+        trees = [] if workspace.secret_problems else [workspace.tree]
+        pinning = Task(lambda: pin(repo, trees))
         try:
             evaluate(engine, policy, [WorkspaceCheck(workspace, to_commit=to_commit)], request, result)
         finally:

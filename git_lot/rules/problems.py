@@ -52,6 +52,7 @@ class Code(StrEnum):
     OUT_OF_SCOPE = "out-of-scope", _REFUSED
     INDEX_FLAG = "index-flag", _REFUSED
     FILTER_ATTRIBUTE = "filter-attribute", _REFUSED
+    SECRET_FILE = "secret-file", _REFUSED
     UNSAFE_LINK = "unsafe-link", _REFUSED
     PRIOR_COMMIT = "prior-commit", _REFUSED
     APPROVAL_STALE = "approval-stale", _REFUSED
