@@ -17,7 +17,7 @@ from git_lot.repo.refs import add_notes
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity
 from git_lot.repo.snapshot import take_snapshot
-from git_lot.repo.worktrees import staged_tree
+from git_lot.repo.worktrees import commit_hooks, staged_tree
 from git_lot.rules.commits import without_ours
 from git_lot.rules.limits import MESSAGE_BYTES
 from git_lot.rules.problems import Code, LotError
@@ -122,6 +122,12 @@ def _commit(workspace: Workspace, progress: Progress, result: Judgement, message
             raise LotError(*problems)
         _move_branch(workspace, sealed, lock)
     result.commit, result.created = sealed.commit, True
+    result.added = [change.path for change in policy.changes if change.old is None]
+    result.deleted = [change.path for change in policy.changes if change.new is None]
+    if hooks := commit_hooks(repo):
+        result.notes.append(
+            f"these hooks were not run: {', '.join(hooks)}; to have a check enforced, make it a gate"
+        )
 
 
 def _move_branch(workspace: Workspace, sealed: Sealed, lock: int) -> None:

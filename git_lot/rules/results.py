@@ -74,6 +74,8 @@ class Judgement(Result, kw_only=True):
     unseen: list[str] = []  # changed paths that no gate sees
     flagged: list[str] = []
     created: bool = False  # whether this call made `commit`
+    added: list[str] = []  # the files that it adds
+    deleted: list[str] = []
 
 
 class Landing(Struct):

@@ -8,11 +8,13 @@ import typer
 
 from git_lot.cli.output import Output
 from git_lot.cli.run import Json, Opened, To, at_terminal, run, usage
-from git_lot.cli.views import show_judgement
+from git_lot.cli.views import listed, show_judgement
 from git_lot.commands.done import done
 from git_lot.repo import worktrees
 from git_lot.rules.limits import MESSAGE_BYTES
 from git_lot.rules.results import Judgement
+
+_FILES_LISTED = 50
 
 
 def command(
@@ -87,3 +89,6 @@ def _show(opened: Opened, result: Judgement, out: Output) -> None:
         out.line(
             "committed " if result.created else "already done: ", (result.commit[:7], "yellow"), f" {subject}"
         )
+        for heading, paths in (("added", result.added), ("deleted", result.deleted)):
+            if paths:
+                out.line((f"  {heading}: ", "dim"), listed(paths, _FILES_LISTED))
