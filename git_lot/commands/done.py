@@ -3,8 +3,11 @@
 import time
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from git_lot.judging.upkeep import collect_if_due
 from git_lot.judging.workspace import Workspace
+from git_lot.landing.folding import co_authors, require_own_commits
 from git_lot.landing.sealing import Sealed, lot_key, receipt_for, write_sealed
 from git_lot.ledger.intents import close_commit, finish_intents, writing
 from git_lot.ledger.ledger import Ledger
@@ -18,7 +21,7 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity
 from git_lot.repo.snapshot import take_snapshot
 from git_lot.repo.worktrees import commit_hooks, staged_tree
-from git_lot.rules.commits import without_ours
+from git_lot.rules.commits import with_trailers, without_ours
 from git_lot.rules.limits import MESSAGE_BYTES
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
@@ -46,6 +49,7 @@ def done(
         if _is_done_already(workspace, message):
             result.commit = workspace.head
             return result
+        require_own_commits(workspace, is_target_given=bool(to or workspace.lot))
         _require_one_change(workspace, squash)
         message = _message(workspace, message, compose)
         judge_workspace(workspace, progress, result, to_commit=True)
@@ -110,7 +114,13 @@ def _commit(workspace: Workspace, progress: Progress, result: Judgement, message
         raise _drift("the workspace")
     key = lot_key(policy.base, policy.tree, workspace.name)
     receipt = receipt_for(policy, result, workspace.name, key, check.approval())
-    sealed = write_sealed(repo, receipt, policy.base, message, workspace.amended)
+    for person in co_authors(workspace, message):
+        message = with_trailers(message, {"Co-authored-by": person})
+    # The first commit's author stays, as in git's own squash. Its encoding goes only with its message.
+    first = next(iter(workspace.commits), None)
+    if first and not message.startswith(without_ours(first.message)):
+        first = replace(first, raw=b"")
+    sealed = write_sealed(repo, receipt, policy.base, message, first)
     with writing(repo, workspace.ledger) as lock:
         head = repo.head()
         if head and head != workspace.head and repo.objects.commit(head).trailers.get("Lot-Key") == key:
