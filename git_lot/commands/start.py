@@ -125,6 +125,7 @@ def _new_lot(
         worktree=repo.worktree_id,
         base=base.commit,
         target=target.branch,
+        branch=repo.branch(),
         lease_ends=claims.lease_end(repo),
         allow_commits=request.allow_commits,
     )

@@ -31,6 +31,7 @@ class LotRecord(Struct, kw_only=True):
     entered_tree: TreeId | None = None  # the workspace when that stage was entered
     commit: CommitId | None = None
     key: str | None = None
+    branch: str | None = None  # the full ref that it was started on
 
 
 class Dispatch(Struct):

@@ -1,5 +1,6 @@
 """The plan's rules for one tree: claim, approval, scope, `needs` and flow. `evaluate` asks for them."""
 
+import shlex
 import time
 from collections.abc import Collection, Iterator, Sequence
 
@@ -9,7 +10,7 @@ from git_lot.judging.workspace_refusals import workspace_refusals
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import Receipts
 from git_lot.plans import approvals
-from git_lot.plans.claims import claim_problems, start_command
+from git_lot.plans.claims import claim_problems, lot_at_work_on, start_command
 from git_lot.plans.states import lots_in
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import mentioned
@@ -104,6 +105,19 @@ class CommitCheck:
 
 class LandingCheck(CommitCheck):
     """For one commit that this clone is about to land."""
+
+    def refusals(self) -> list[Problem]:
+        """Only `done` holds a started lot to its rules, so its work can't land as a plain commit."""
+        commit = self._policy.candidate.commits[0]
+        has_receipt = any(receipt.tree == commit.tree for receipt in self._receipts) and self._repo.is_sealed(
+            commit
+        )
+        lot = None if has_receipt else lot_at_work_on(self._repo, self._ledger, commit.oid)
+        if lot is None:
+            return super().refusals()
+        message = f"{commit.oid[:10]} is work of the started lot '{lot.name}'"
+        hint = f"finish the lot in its worktree (git lot done), or give it up: git lot abandon {shlex.quote(lot.name)}"
+        return [Problem(Code.PRIOR_COMMIT, message, hint)]
 
     def _approval(self, name: str) -> tuple[Approval | None, str]:
         """The receipt's approval, or else a current one of this clone."""

@@ -9,6 +9,7 @@ from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.presence import CLAIM_MARK
 from git_lot.ledger.records import LotRecord
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -96,3 +97,15 @@ def claim_problems(repo: Repository, ledger: Ledger, lot: LotRecord | None) -> I
     if current is None or current.id != lot.id or current.released:
         hint = f"start it anew ({start_command(lot)}), or give it up here: git lot abandon"
         yield Problem(Code.CLAIM_LOST, f"this worktree no longer holds the claim on '{lot.name}'", hint)
+
+
+def lot_at_work_on(repo: Repository, ledger: Ledger, commit: CommitId) -> LotRecord | None:
+    """The started lot, in any worktree, whose work that commit is: it lies between the lot's base and its tip."""
+    for lot in ledger.lots():
+        if lot.state != "open" or is_orphaned(repo, lot) or (lot.base and repo.is_ancestor(commit, lot.base)):
+            continue
+        head = f"worktrees/{lot.worktree}/HEAD" if lot.worktree else "main-worktree/HEAD"
+        tips = filter(None, (repo.ref(head), lot.branch and repo.ref(lot.branch)))
+        if any(repo.is_ancestor(commit, CommitId(tip)) for tip in tips):
+            return lot
+    return None
