@@ -51,9 +51,10 @@ def set_hook(host: Host, project: Path | None, command: str | None) -> Hooked:
 
 
 def _directory(host: Host, project: Path | None) -> Path:
-    if project:
-        return project / f".{host}"
-    return Path(os.environ.get(PROTOCOLS[host].home_variable) or Path.home() / f".{host}")
+    chosen = os.environ.get(PROTOCOLS[host].home_variable)
+    if chosen and not project and not PROTOCOLS[host].names_parent:
+        return Path(chosen)
+    return (project or Path(chosen or Path.home())) / f".{host}"
 
 
 def _read(path: Path) -> str:

@@ -25,7 +25,8 @@ class Host(StrEnum):
 class Protocol(Struct, frozen=True):
     file: str  # in `.<host>/`
     events: tuple[str, ...]
-    home_variable: str = ""  # names the directory in place of `~/.<host>`
+    home_variable: str  # names the directory in place of `~/.<host>`
+    names_parent: bool = False  # or, if this is set, the one that holds `.<host>`
     ticks: int = 1  # per second, in a timeout
     is_grouped: bool = True  # whether an event lists groups of hooks
     header: Settings = {}
@@ -40,8 +41,10 @@ PROTOCOLS = {
         "CODEX_HOME",
         advice="Codex runs it once you have trusted it there",
     ),
-    Host.GEMINI: Protocol("settings.json", ("AfterAgent",), ticks=1000),
-    Host.CURSOR: Protocol("hooks.json", ("stop", "subagentStop"), is_grouped=False, header={"version": 1}),
+    Host.GEMINI: Protocol("settings.json", ("AfterAgent",), "GEMINI_CLI_HOME", names_parent=True, ticks=1000),
+    Host.CURSOR: Protocol(
+        "hooks.json", ("stop", "subagentStop"), "CURSOR_CONFIG_DIR", is_grouped=False, header={"version": 1}
+    ),
 }
 
 
