@@ -63,7 +63,7 @@ def with_options(text: str, given: Sequence[str]) -> str:
         name, rest = found[1], found[2]
         if name not in COMMANDS:
             return found[0]
-        kept = _kept_words(given, name, _parse(name, shlex.split(rest)))
+        kept = _kept_words(given, name, _parse(name, shlex.split(rest.rstrip("\\"))))
         return " ".join(["git lot", name, *map(shlex.quote, kept)]) + rest
 
     has_options = any(word != "--json" for word in given[1:])

@@ -7,6 +7,7 @@ from contextlib import closing
 from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot.rules.trees import Entry
 from git_lot.gates.engine import Engine
 from git_lot.judging import evaluate
 from git_lot.judging.losses import Losses
@@ -72,10 +73,10 @@ def revise(
         if result.revision:
             return result
         _check_request(workspace, request, confirm is not None)
-        revision = _revision(workspace, progress, request, result)
+        revision, released = _revision(workspace, progress, request, result)
         ask = confirm if request.previous is None else None
         if ask and not ask(
-            Proposal(_difference(workspace, revision.paths), result.lost, request.test_command)
+            Proposal(_difference(workspace, revision.paths, released), result.lost, request.test_command)
         ):
             raise LotError.of(Code.DECLINED, "nothing was revised", "run it again when you want to")
         record_revision(workspace, revision, result, confirmed=ask is not None)
@@ -114,27 +115,31 @@ def _check_request(workspace: Workspace, request: Request, at_terminal: bool) ->
         )
 
 
-def _revision(workspace: Workspace, progress: Progress, request: Request, result: Revised) -> Revision:
-    paths = _changed_paths(workspace, request)
+def _revision(
+    workspace: Workspace, progress: Progress, request: Request, result: Revised
+) -> tuple[Revision, dict[str, Entry | None]]:
+    """The revision, and the old versions that it releases."""
+    paths, released = _changed_paths(workspace, request), {}
     draft = Revision("revise", one_line(request.reason), identity(workspace.repo), int(time.time()))
-    draft = replace(draft, paths=_revised(workspace, paths), test_command=request.test_command)
-    policy = workspace.policy_with(draft)
-    if request.test_command and policy.has_contract:
-        message = "--test-command never replaces a contract's gate"
-        raise LotError.of(Code.USAGE, message, "edit the contract, and revise .lot/ without --test-command")
+    # The runs may show further protected files, and with those revised, other tests may be lost.
+    while True:
+        draft = replace(draft, paths=_revised(workspace, paths), test_command=request.test_command)
+        losses = _losses(workspace, progress, request, draft, result)
+        released |= losses.released
+        if losses.paths <= paths:
+            break
+        paths |= losses.paths
     for name in request.paths:
         if not any(_lies_in(name, path) for path in paths):
             hint = "name a frozen or protected file that the work changes; 'git lot verify' lists them"
-            raise LotError.of(
-                Code.NOTHING_TO_REVISE, f"there is nothing to revise in '{name}'", hint, path=name
-            )
-    losses = _losses(workspace, progress, policy, result)
+            raise LotError.of(Code.NOTHING_TO_REVISE, f"there is nothing to revise in '{name}'", hint, path=name)
+    result.notes += [f"'{name}' gave no complete report, so no lost test of it is accepted" for name in losses.unknown]
     result.lost = list(dict.fromkeys(test for tests in losses.tests.values() for test in tests))
     lost = {name: tuple(map(id_digest, tests)) for name, tests in losses.tests.items()}
     if not (paths or lost or losses.fewer or request.test_command):
         hint = 'the contract is revised only by name: git lot revise -m "<why>" .lot/'
         raise LotError.of(Code.NOTHING_TO_REVISE, "no protected file was changed, and no test was lost", hint)
-    return replace(draft, lost=lost, fewer=losses.fewer)
+    return replace(draft, lost=lost, fewer=losses.fewer), released
 
 
 def _revised(workspace: Workspace, paths: Iterable[str]) -> tuple[RevisedPath, ...]:
@@ -153,21 +158,20 @@ def _changed_paths(workspace: Workspace, request: Request) -> set[str]:
         if own
         else workspace.policy
     )
-    changes = [
-        change for baseline in policy.baselines for change in policy.protected_changes(baseline.originals)
-    ]
-    found = set()
-    # New tests alone need no revision.
-    if request.paths or any(change.is_edit for change in changes):
-        found = {change.path for change in changes}
+    found = {path for baseline in policy.baselines for path in policy.paths_to_revise(baseline.originals, new=bool(request.paths))}
     for path, _, _ in diff(policy.originals, workspace.tree):
         if policy.contract.is_frozen(path) or (path in request.paths and path.endswith(".gitattributes")):
             found.add(path)
     return own | set(filter(request.takes, found))
 
 
-def _losses(workspace: Workspace, progress: Progress, policy: Policy, result: Revised) -> Losses:
-    losses, judgement, check = Losses(), Judgement(), WorkspaceCheck(workspace, policy)
+def _losses(workspace: Workspace, progress: Progress, request: Request, draft: Revision, result: Revised) -> Losses:
+    policy = workspace.policy_with(draft)
+    if request.test_command and policy.has_contract:
+        message = "--test-command never replaces a contract's gate"
+        raise LotError.of(Code.USAGE, message, "edit the contract, and revise .lot/ without --test-command")
+    losses, judgement = Losses(request.takes, bool(request.paths)), Judgement()
+    check = WorkspaceCheck(workspace, policy)
     # Revising the contract ends the lot's approval, so the revision has to come before the new one.
     if problems := check.permission_problems():
         result.notes.append(f"no gate was run, so no lost test is accepted: {problems[0].message}")
@@ -178,16 +182,12 @@ def _losses(workspace: Workspace, progress: Progress, policy: Policy, result: Re
         )
     if judgement.problems:
         raise LotError(*judgement.problems)
-    result.notes += [
-        f"'{name}' gave no complete report, so no lost test of it is accepted" for name in losses.unknown
-    ]
     return losses
 
 
-def _difference(workspace: Workspace, paths: Sequence[RevisedPath]) -> str:
+def _difference(workspace: Workspace, paths: Sequence[RevisedPath], released: dict[str, Entry | None]) -> str:
     objects, base_tree = workspace.repo.objects, workspace.base_tree
     pinned = objects.tree((workspace.lot and workspace.lot.pinned) or base_tree)
-    before = objects.edit(
-        base_tree, {item.path: pinned.entry(item.path) for item in paths if item.old == item.new}
-    )
-    return patch(workspace.repo, before, objects.edit(base_tree, {item.path: item.new for item in paths}))
+    before = {item.path: pinned.entry(item.path) for item in paths if item.old == item.new} | released
+    after = {item.path: item.new for item in paths}
+    return patch(workspace.repo, objects.edit(base_tree, before), objects.edit(base_tree, after))

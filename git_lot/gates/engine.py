@@ -78,8 +78,7 @@ class Engine:
         runs = self.ledger.runs
         key, key_parts, program, env = self._resolve(job)
         run = runs.get(key)
-        # A failure may have been the machine's, so it is reused only for a base, and only if it ran to its end.
-        if reuse and run and (run.succeeded or (job.on == "base" and run.is_complete)):
+        if reuse and run and _can_be_reused(job, run):
             runs.mark_used(key)
             return _finished(job, key, run, None)
         why = self._why_not_reused(job, key_parts, run) if reuse else "--no-cache"
@@ -135,6 +134,13 @@ class Engine:
             return "the tree changed"
         changed = [name for name, value in key_parts.items() if previous.get(name) != value]
         return f"the {', '.join(changed)} changed"
+
+
+def _can_be_reused(job: Job, run: Run) -> bool:
+    """A failure may have been the machine's, so it is reused only where one is expected, and the run is complete."""
+    if job.keeps_failure and run.is_complete:
+        return True
+    return run.has_no_failure if job.only else run.succeeded
 
 
 def _finished(job: Job, key: str, run: Run, why: str | None) -> Finished:

@@ -20,3 +20,4 @@ class Job(Struct, frozen=True, kw_only=True):
     borrow: tuple[str, ...]  # the contract's patterns
     is_workspace: bool  # whether the workspace's own dependencies are known to suit the tree
     only: tuple[Selection, ...] = ()  # empty for the whole suite
+    keeps_failure: bool = False  # whether a run with failing tests may be reused, if it reached its end

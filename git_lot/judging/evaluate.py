@@ -63,6 +63,7 @@ def evaluate(
         if not into.problems:
             into.gates += [result for results in trusted.values() for result in results]
             _run_gates(engine, policy, runs, names, request, into)
+            into.tests_changed = policy.tests_changed()  # With those that only a run could tell.
             require_permission()
     if into.problems:
         into.add(*policy.problems_if_failing)
@@ -80,17 +81,18 @@ def _run_gates(
     engine: Engine, policy: Policy, runs: GateRuns, names: list[str], request: Request, into: Judgement
 ) -> None:
     run_each = partial(_run_each, engine, policy, runs, request.on, into)
-    # A linter has no test to lose, and can't be expected to pass before the code exists.
-    with_tests = [name for name in names if policy.suites[name].runners]
     if request.losses is not None:
-        run_each(with_tests, partial(find_losses, policy, runs, request.losses))
+        run_each(names, partial(find_losses, policy, runs, request.losses))
     elif into.expect == "red":
         stage = RedStage(engine.repo, policy, runs, request.red_since or policy.base_tree, request.stubs)
+        # A linter can't be expected to pass before the code exists.
+        with_tests = [name for name in names if policy.suites[name].runners]
+        # Only a run can tell which of the changed files are tests.
+        if stage.has_changes():
+            run_each(with_tests, stage.observe)
         into.add(*stage.path_problems())
         if not into.problems:
-            run_each(with_tests, stage.gate_problems)
-        if not into.problems:
-            into.add(*stage.final_problems())
+            into.add(*stage.test_problems(with_tests))
     else:
         run_each(names, partial(green_problems, policy, runs, request.on, into))
 

@@ -1,13 +1,15 @@
 """Whether a gate passes: on the candidate, with the original tests, and with no test lost since the base."""
 
-from collections.abc import Iterator
-
+from git_lot.rules.ids import TreeId
 from git_lot.gates.inputs import sees
+from git_lot.judging.harness_check import harness_problems
 from git_lot.judging.policy import Baseline, Policy
+from git_lot.judging.remembered import remembered
 from git_lot.judging.runs import GateRuns
 from git_lot.rules import comparison, judge
 from git_lot.rules.problems import Problem
-from git_lot.rules.reports import RAN, Report, Run
+from git_lot.rules.protection import Role
+from git_lot.rules.reports import RAN, Run
 from git_lot.rules.results import Judgement, On
 
 
@@ -21,37 +23,71 @@ def green_problems(policy: Policy, runs: GateRuns, on: On, into: Judgement, name
     if run.report:
         into.skipped += [case.id for case in run.report.cases if case.outcome not in RAN]
     problems += judge.threshold_problems(name, gate, run)
-    for baseline in policy.baselines:
-        problems += _baseline_problems(policy, runs, name, run, baseline, into.notes)
+    bases = [runs.observed_baseline(name, baseline, run) for baseline in policy.baselines]
+    if run.report and not (bases[0] and bases[0].is_complete):
+        into.notes.append(f"the base gave no complete report for '{name}', so the replay stands in for it")
+    for baseline, base in zip(policy.baselines, bases, strict=True):
+        problems += _Comparison(policy, runs, name, run, baseline, base, into.notes).problems()
+    # These cost further runs, and would add nothing to a failure.
+    problems = problems or list(harness_problems(policy, runs, name, run))
+    for kind in () if problems else remembered(policy, runs, name, bases[0], into.notes):
+        problems += kind.problems()
     return problems
 
 
-def _baseline_problems(
-    policy: Policy, runs: GateRuns, name: str, run: Run, baseline: Baseline, notes: list[str]
-) -> Iterator[Problem]:
-    replayed, problems = _replay(policy, runs, name, baseline, notes)
-    yield from problems
-    if run.report is None:
-        return
-    base = runs.baseline(name, baseline.tree)
-    if not (base and base.is_complete) and baseline is policy.baselines[0]:
-        notes.append(f"the base gave no complete report for '{name}', so the replay stands in for it")
-    yield from comparison.problems(name, run.report, base, replayed, baseline.accepted_losses(name))
+class _Comparison:
+    """Of a candidate's run that passed, with one baseline."""
 
+    def __init__(
+        self, policy: Policy, runs: GateRuns, name: str, run: Run, baseline: Baseline, base: Run | None, notes: list[str]
+    ) -> None:
+        self._policy, self._runs, self._name, self._gate = policy, runs, name, policy.gates[name]
+        self._run, self._baseline, self._base, self._notes = run, baseline, base, notes
 
-def _replay(
-    policy: Policy, runs: GateRuns, name: str, baseline: Baseline, notes: list[str]
-) -> tuple[Report | None, list[Problem]]:
-    """Run the candidate's code with the baseline's protected files, if any was edited."""
-    gate, changes = policy.gates[name], policy.protected_changes(baseline.originals, [name])
-    edits = [change for change in changes if change.is_edit and sees(gate.inputs, change.path)]
-    problems = [judge.unreplayable_problem(name, edit.path) for edit in edits if not edit.is_replayable]
-    put_back = [edit.path for edit in edits if edit.is_replayable]
-    if not put_back:
-        return None, problems
-    replay, result = runs.run(name, policy.with_originals(changes), "replay")
-    if judge.misses_only_coverage(replay, put_back):
-        result.outcome = "pass"
-        notes.append(f"the original tests of '{name}' pass; only the new ones meet its coverage threshold")
-        return replay.report, problems
-    return replay.report, problems + judge.replay_problems(name, gate, replay, put_back)
+    def problems(self) -> list[Problem]:
+        policy, name, run, base = self._policy, self._name, self._run, self._base
+        replay, problems = self._replay()
+        # The originals may load files that the candidate does not. And where the base could not say what it
+        # loads, all that either of them loaded is put back too, in a replay of its own: it may be code.
+        is_base_known = base.footprint.is_complete if base else run.report is None
+        for later in filter(None, (run, replay)):
+            policy.observe(name, later.footprint, new_since=self._baseline.originals if is_base_known else None)
+        if not problems:
+            problems = self._replay()[1]
+        if run.report:
+            accepted = self._baseline.accepted_losses(name)
+            problems += comparison.problems(name, run.report, base, replay.report if replay else None, accepted)
+        return problems
+
+    def _replay(self) -> tuple[Run | None, list[Problem]]:
+        """Run the candidate's code with the baseline's protected files, if they differ in a way that matters."""
+        policy, name, gate = self._policy, self._name, self._gate
+        changes = policy.protected_changes(self._baseline.originals, [name])
+        seen = [change for change in changes if sees(gate.inputs, change.path)]
+        edits = [change for change in seen if change.is_edit]
+        problems = [judge.unreplayable_problem(name, edit.path) for edit in edits if not edit.is_replayable]
+        put_back = [edit.path for edit in edits if edit.is_replayable]
+        if not put_back:
+            new_tests = [change.path for change in seen if policy.protected[name].role(change.path) is Role.TEST]
+            return None, problems or self._without_new_tests(policy.with_originals(changes), new_tests)
+        replay, result = self._runs.run(name, policy.with_originals(changes), "replay")
+        if judge.misses_only_coverage(replay, put_back):
+            if result.outcome == "fail":
+                self._notes.append(f"the original tests of '{name}' pass; only the new ones meet its coverage threshold")
+            result.outcome = "pass"
+            return replay, problems
+        return replay, problems + judge.replay_problems(name, gate, replay, put_back)
+
+    def _without_new_tests(self, tree: TreeId, new_tests: list[str]) -> list[Problem]:
+        """A new test file could replace broken code for the tests that run after it."""
+        runs, name, base = self._runs, self._name, self._base
+        is_code_same = runs.as_seen_by(name, tree) == runs.as_seen_by(name, self._baseline.originals)
+        has_no_old_test = base and base.report and not (base.report.cases or base.report.errors)
+        if not new_tests or is_code_same or has_no_old_test or self._run.report is None:
+            return []
+        replay, result = runs.run(name, tree, "replay")
+        # Only the old tests are in question, not a coverage threshold or a new package that now has no test.
+        if replay.succeeded or (base and base.is_complete and comparison.all_still_pass(base, self._run, replay)):
+            result.outcome = "pass"
+            return []
+        return judge.problems_without_new_tests(name, self._gate, replay, new_tests)

@@ -1,35 +1,64 @@
-"""The tests that a revision has to accept as lost."""
+"""What a revision has to accept: lost tests, and the protected files that only a run can tell."""
+
+from collections.abc import Callable
 
 from msgspec import Struct
 
-from git_lot.judging.policy import Policy
+from git_lot.judging.policy import Baseline, Policy
+from git_lot.judging.remembered import remembered
 from git_lot.judging.runs import GateRuns
 from git_lot.rules import comparison
 from git_lot.rules.problems import Problem
+from git_lot.rules.reports import Run
 from git_lot.rules.revisions import id_digest
+from git_lot.rules.trees import Entry
 
 
 class Losses(Struct):
+    takes: Callable[[str], bool]  # whether the revision may cover a path
+    takes_new: bool  # and a new test, where no old one was edited
+    paths: set[str] = set()  # that it has to cover as well; the rest is known only once it does
+    released: dict[str, Entry | None] = {}  # those among them that are needed for an old version, with that
     tests: dict[str, list[str]] = {}  # by gate
     fewer: dict[str, int] = {}
     unknown: list[str] = []  # gates that gave no complete report
 
 
 def find_losses(policy: Policy, runs: GateRuns, losses: Losses, name: str) -> list[Problem]:
-    """Adds to `losses`. A failing test is no problem here; only a complete run can tell which tests are gone."""
+    """Adds to `losses`. A failing test is no problem here."""
+    has_tests = bool(policy.suites[name].runners)
+    if not (has_tests or policy.protected[name].patterns()):
+        return []
     candidate = runs.run(name, policy.tree, "candidate").run
+    bases = [runs.observed_baseline(name, baseline, candidate) for baseline in policy.baselines]
     for baseline in policy.baselines:
-        changes, revised = policy.protected_changes(baseline.originals, [name]), candidate
-        if any(change.is_edit for change in changes):
-            revised = runs.run(name, policy.with_originals(changes), "replay").run
-        if not (candidate.is_complete and revised.is_complete):
-            losses.unknown.append(name)
-            break
-        base, accepted = runs.baseline(name, baseline.tree), baseline.accepted_losses(name)
-        tests, fewer = comparison.losses(base.report if base else None, revised.report, candidate.report)
-        for test in tests:
-            if id_digest(test) not in accepted.lost and test not in losses.tests.get(name, ()):
-                losses.tests.setdefault(name, []).append(test)
-        if fewer > accepted.fewer:
-            losses.fewer[name] = max(losses.fewer.get(name, 0), fewer - accepted.fewer)
+        losses.paths |= set(filter(losses.takes, policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new)))
+    kinds = () if losses.paths else remembered(policy, runs, name, bases[0], [])
+    for failure in (failure for kind in kinds for failure in kind.failures()):
+        path = failure.version.replaced.path
+        if losses.takes(path):
+            losses.released[path] = policy.repo.objects.tree(failure.version.step.before).entry(path)
+    losses.paths |= losses.released.keys()
+    for baseline, base in zip(policy.baselines, bases, strict=True):
+        if has_tests and not losses.paths and name not in losses.unknown:
+            _add_lost_tests(policy, runs, losses, name, candidate, baseline, base)
     return []
+
+
+def _add_lost_tests(
+    policy: Policy, runs: GateRuns, losses: Losses, name: str, candidate: Run, baseline: Baseline, base: Run | None
+) -> None:
+    changes, revised = policy.protected_changes(baseline.originals, [name]), candidate
+    if any(change.is_edit for change in changes):
+        revised = runs.run(name, policy.with_originals(changes), "replay").run
+    # Only a complete run can tell which tests are gone.
+    if not (candidate.is_complete and revised.is_complete):
+        losses.unknown.append(name)
+        return
+    accepted = baseline.accepted_losses(name)
+    tests, fewer = comparison.losses(base.report if base else None, revised.report, candidate.report)
+    for test in tests:
+        if id_digest(test) not in accepted.lost and test not in losses.tests.get(name, ()):
+            losses.tests.setdefault(name, []).append(test)
+    if fewer > accepted.fewer:
+        losses.fewer[name] = max(losses.fewer.get(name, 0), fewer - accepted.fewer)

@@ -7,6 +7,10 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot.ledger.receipts import Receipts
+from git_lot.rules.reports import Footprint
+from git_lot.rules.trees import Change
+from git_lot.runners.runner import runners
 from git_lot.gates.inputs import sees
 from git_lot.judging.contracts import contract_digest, contract_entry, read_contract
 from git_lot.judging.revisions import sort_by_acceptance
@@ -79,9 +83,15 @@ class Policy:
         candidate: Candidate,
         is_confirmed: Callable[[Revision], object] | None = None,
         contract_tree: TreeId | None = None,
+        receipts: Receipts | None = None,
     ) -> None:
-        """`is_confirmed` is for revisions that came with a commit. `contract_tree` has the base's contract."""
-        self._repo, self._ledger, self._objects = repo, ledger, repo.objects
+        """`is_confirmed` is for revisions that came with a commit. `contract_tree` has the base's contract.
+
+        `receipts` are those of earlier lots, where the notes do not have them all yet.
+        """
+        self.repo, self.ledger, self._objects = repo, ledger, repo.objects
+        if receipts:
+            self.receipts = receipts
         self.candidate, self.contract_tree = candidate, contract_tree or candidate.base_tree
         self.tree, self.base, self.base_tree = candidate.tree, candidate.base, candidate.base_tree
         revisions = candidate.revisions
@@ -100,6 +110,10 @@ class Policy:
         # What `start` recorded is often not needed, so its refusal is shown only if the work fails without it.
         self.problems_if_failing = [problem for item, problem in self._refused if item.kind != "revise"]
         self._protected_changes: dict[tuple[ProtectedPaths, TreeId], list[ProtectedChange]] = {}
+
+    @cached_property
+    def receipts(self) -> Receipts:
+        return Receipts(self.repo)
 
     @cached_property
     def originals(self) -> TreeId:
@@ -160,16 +174,30 @@ class Policy:
         return {name: self._protected_by(suite) for name, suite in self.suites.items()}
 
     def _protected_by(self, suite: Suite) -> ProtectedPaths:
-        protected = ProtectedPaths(suite.protections, self.contract.tests)
+        in_code = tuple(filter(None, (runners()[name].tests_in_code for name in suite.runners)))
+        protected = ProtectedPaths(suite.protections, self.contract.tests, tests_in_code=in_code)
         if not protected.patterns():
             return protected
         trees = [baseline.originals for baseline in self.baselines]
         linked = [linked_files(protected, self._objects.tree(tree), self._links(tree)) for tree in trees]
         return replace(protected, linked=frozenset().union(*linked))
 
+    def observe(self, gate: str, footprint: Footprint, *, new_since: TreeId | None = None) -> None:
+        """Protect what a run of the gate loaded; with `new_since`, only the files that this tree lacks.
+
+        The work's own run can't be believed about older files: it could name its broken code as harness, and
+        have the replay put the old code back.
+        """
+        protected = self.protected[gate]
+        if not protected.protections:  # The base has nothing of this suite.
+            return
+        old = self._objects.tree(new_since or EMPTY_TREE)
+        loaded = protected.loaded.with_files_of(footprint, lambda path: old.entry(path) is None)
+        self.protected[gate] = replace(protected, loaded=loaded)
+
     def _links(self, tree: TreeId) -> list[str]:
         base = self._objects.tree(self.base_tree)
-        known = self._ledger.memo(f"links {self.base_tree}", list[str], lambda: base.with_mode(LINK))
+        known = self.ledger.memo(f"links {self.base_tree}", list[str], lambda: base.with_mode(LINK))
         changes = self._objects.diff(self.base_tree, tree)
         added = {change.path for change in changes if change.new and change.new.mode == LINK}
         return sorted(set(known).difference(change.path for change in changes) | added)
@@ -185,15 +213,27 @@ class Policy:
             found += self._protected_changes[protected, since]
         return found
 
-    def with_originals(self, changes: Iterable[ProtectedChange]) -> TreeId:
-        """The candidate with these protected files put back."""
+    def paths_to_revise(self, since: TreeId, gates: Iterable[str] | None = None, *, new: bool) -> set[str]:
+        """New tests alone need no revision, and are given only if `new` ones are asked for."""
+        changes = self.protected_changes(since, gates)
+        return {change.path for change in changes} if new or any(change.is_edit for change in changes) else set()
+
+    def with_originals(self, changes: Iterable[ProtectedChange], tree: TreeId | None = None) -> TreeId:
+        """The candidate, or that tree, with these protected files put back."""
         entries = {}
         for change in changes:
             original = change.original
             if isinstance(original, bytes):
                 original = Entry(change.mode, self._objects.write_blob(original))
             entries[change.path] = original
-        return self._objects.edit(self.tree, entries)
+        return self._objects.edit(tree or self.tree, entries)
+
+    def as_before(self, protected: ProtectedPaths, tree: TreeId, earlier: TreeId, paths: Iterable[str]) -> TreeId:
+        """The tree with what is protected in these files as the earlier tree had it."""
+        old, new = self._objects.tree(earlier), self._objects.tree(tree)
+        changes = [Change(path, old.entry(path), new.entry(path)) for path in sorted(paths)]
+        differing = [change for change in changes if change.old != change.new]
+        return self.with_originals(protected_changes(protected, differing, old, new), tree)
 
     def tests_changed(self) -> list[str]:
         return sorted({change.path for change in self.protected_changes(self.base_tree) if change.is_edit})

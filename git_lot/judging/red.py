@@ -1,8 +1,9 @@
 """Whether work is a sound red stage: only tests changed, one of them fails on an assertion, and the rest hold."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from git_lot.rules.reports import Run
 from git_lot.judging.policy import Policy
 from git_lot.judging.runs import GateRuns
 from git_lot.repo.repository import Repository
@@ -17,7 +18,15 @@ class RedStage:
         self, repo: Repository, policy: Policy, runs: GateRuns, since: TreeId, stubs: tuple[str, ...]
     ) -> None:
         self._repo, self._policy, self._runs, self._since, self._stubs = repo, policy, runs, since, stubs
-        self._has_red_test = False
+        self._results: dict[str, tuple[Run, Run | None]] = {}  # the candidate's and the base's, by gate
+
+    def has_changes(self) -> bool:
+        return self._since != self._policy.tree
+
+    def observe(self, name: str) -> list[Problem]:
+        run = self._runs.run(name, self._policy.tree, "candidate").run
+        self._results[name] = run, self._runs.observed_baseline(name, self._policy.baselines[0], run)
+        return []
 
     def path_problems(self) -> Iterator[Problem]:
         changes = self._policy.protected_changes(self._since)
@@ -33,21 +42,17 @@ class RedStage:
                 Code.NOT_RED, "no test was added or changed", "write a test that fails on an assertion"
             )
 
-    def gate_problems(self, name: str) -> list[Problem]:
-        policy, baseline = self._policy, self._policy.baselines[0]
-        run, base = (
-            self._runs.run(name, policy.tree, "candidate").run,
-            self._runs.baseline(name, baseline.tree),
-        )
+    def test_problems(self, names: Iterable[str]) -> list[Problem]:
+        policy, red_tests, problems = self._policy, [], []
         changed = {change.path for change in policy.protected_changes(policy.base_tree)}
-        red_tests, problems = judge.red_problems(name, policy.gates[name], run, base, changed)
-        if red_tests:
-            self._has_red_test = True
-        if run.report and not problems:
-            problems += comparison.problems(name, run.report, base, None, baseline.accepted_losses(name))
-        return problems
-
-    def final_problems(self) -> Iterator[Problem]:
-        if not self._has_red_test:
+        for name in names:
+            run, base = self._results[name]
+            red, wrong = judge.red_problems(name, policy.gates[name], run, base, changed)
+            if run.report and not wrong:
+                wrong += comparison.problems(name, run.report, base, None, policy.baselines[0].accepted_losses(name))
+            red_tests += red
+            problems += wrong
+        if not red_tests and not problems:
             hint = "make a new or changed test fail on an assertion about the missing behaviour"
-            yield Problem(Code.NOT_RED, "no new or changed test fails", hint)
+            return [Problem(Code.NOT_RED, "no new or changed test fails", hint)]
+        return problems

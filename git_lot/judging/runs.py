@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from git_lot.gates.engine import Engine, Finished
 from git_lot.gates.inputs import cut
 from git_lot.gates.job import Job
-from git_lot.judging.policy import Policy
+from git_lot.judging.policy import Baseline, Policy
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.reports import Ending, Run
+from git_lot.rules.reports import Ending, Run, Selection
 from git_lot.rules.results import GateResult, On
 from git_lot.rules.trees import EMPTY_TREE
 
@@ -27,8 +27,9 @@ class GateRuns:
     ) -> None:
         """`before_each` is called just before a gate really starts, and may forbid it."""
         self._engine, self._policy = engine, policy
-        self._is_workspace, self._reuse, self._before_each = is_workspace, reuse, before_each
-        self._finished: dict[str, dict[TreeId, Finished]] = {name: {} for name in policy.gates}
+        self.is_workspace, self._reuse, self._before_each = is_workspace, reuse, before_each
+        self._finished: dict[tuple[str, TreeId, tuple[Selection, ...]], Finished] = {}
+        self._results: dict[str, dict[str, GateResult]] = {name: {} for name in policy.gates}
 
     def as_seen_by(self, name: str, tree: TreeId) -> TreeId:
         """The tree, cut down to the gate's `inputs`."""
@@ -46,22 +47,34 @@ class GateRuns:
             base_tree=policy.base_tree,
             parent=policy.base,
             borrow=policy.contract.borrow,
-            is_workspace=self._is_workspace,
+            is_workspace=self.is_workspace,
         )
 
     def run(self, name: str, tree: TreeId, on: On) -> Finished:
+        """A whole run, which is shown and goes into the receipt."""
+        finished = self.probe(name, tree, on)
+        self.add_to_results(name, finished)
+        return finished
+
+    def probe(
+        self, name: str, tree: TreeId, on: On, only: tuple[Selection, ...] = (), *, expects_failure: bool = False
+    ) -> Finished:
+        """A run that is shown only if the caller adds it to the results."""
         tree = self.as_seen_by(name, tree)
-        if tree not in self._finished[name]:
-            job = self.job(name, tree, on)
-            self._finished[name][tree] = self._run_base(job) if on == "base" else self._run(job)
-        return self._finished[name][tree]
+        if (name, tree, only) not in self._finished:
+            job = replace(self.job(name, tree, on), only=only, keeps_failure=expects_failure or on == "base")
+            self._finished[name, tree, only] = self._run_base(job) if on == "base" else self._run(job)
+        return self._finished[name, tree, only]
+
+    def add_to_results(self, name: str, finished: Finished) -> None:
+        self._results[name].setdefault(finished.result.run, finished.result)
 
     def _run(self, job: Job) -> Finished:
         return self._engine.run(job, reuse=self._reuse, before=self._before_each)
 
     def _run_base(self, job: Job) -> Finished:
         # The baseline that `verify` used serves a landing too, whatever lockfile the base has.
-        if self._reuse and not self._is_workspace:
+        if self._reuse and not self.is_workspace:
             known = self._engine.recall(replace(job, is_workspace=True))
             if known and known.run.is_complete:
                 return known
@@ -82,5 +95,23 @@ class GateRuns:
                 return None
             raise
 
+    def observed_baseline(self, name: str, baseline: Baseline, candidate: Run) -> Run | None:
+        """The base's run, if the gate needs one. What it and the candidate loaded is protected from here on."""
+        policy = self._policy
+        policy.observe(name, candidate.footprint, new_since=baseline.originals)
+        # A linter loads the same on the base, unless the work has changed some of that.
+        if candidate.report is None:
+            changed = {change.path for change in policy.repo.objects.diff(baseline.originals, policy.tree)}
+            config = candidate.footprint.tool_config
+            is_same = changed.isdisjoint(config) and not policy.protected_changes(baseline.originals, [name])
+            if not policy.suites[name].linters or (is_same and candidate.footprint.is_complete):
+                policy.observe(name, candidate.footprint)
+                return None
+        base = self.baseline(name, baseline.tree)
+        if base:
+            policy.observe(name, base.footprint)
+        return base
+
     def results(self, name: str) -> list[GateResult]:
-        return [finished.result for finished in self._finished[name].values()]
+        # The base's line reads best after the work's own runs.
+        return sorted(self._results[name].values(), key=lambda result: result.on == "base")

@@ -1,5 +1,6 @@
 """Gates that a trusted machine has run, and that need not run again."""
 
+from git_lot.rules.reports import Footprint
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.policy import Policy
 from git_lot.judging.runs import GateRuns
@@ -31,6 +32,8 @@ def trusted_results(
             continue
         if runs.as_seen_by(name, evidence.base_tree) == runs.as_seen_by(name, policy.base_tree):
             trusted[name] = results
+            # It saw which files the runners load, and we will not.
+            policy.observe(name, Footprint(tests=evidence.tests_changed))
     return trusted
 
 

@@ -125,7 +125,7 @@ class Auditor:
         contract_tree = self._same_contract.get(base_tree, base_tree)
         candidate = committed_candidate(base, base_tree, tree, commits, receipts)
         # Without approvers, accepting a revision was the lander's decision, and the trailer shows it.
-        policy = Policy(self._repo, self._ledger, candidate, lambda _: True, contract_tree)
+        policy = Policy(self._repo, self._ledger, candidate, lambda _: True, contract_tree, self._receipts)
         if all(change.path != CONTRACT_PATH for change in policy.changes):
             self._same_contract[tree] = contract_tree
         return policy

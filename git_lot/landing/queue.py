@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot.ledger.receipts import Receipts
 from git_lot.gates.engine import Engine
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.evaluate import Request, evaluate
@@ -53,6 +54,7 @@ class Queue:
         self.sealed: list[Sealed] = []
         self.problems: list[Problem] = []
         self._failed: set[CommitId] = set()
+        self._receipts = Receipts(self._repo)
 
     def report(self, result: Landed) -> None:
         result.landings, result.base = list(self.landings.values()), self.start
@@ -95,7 +97,8 @@ class Queue:
     def _settle(self, batch: list[_Applied], waiting: deque[Offer], suspects: int) -> int:
         """Gives the suspects that are left."""
         judgement = self._evaluate(batch)
-        if not judgement.problems:
+        # A lot that edits a protected file is gated alone, also where only the run has shown that it does.
+        if not judgement.problems and not (len(batch) > 1 and judgement.tests_changed):
             for applied in batch:
                 self._seal(applied, judgement)
             return max(0, suspects - len(batch))
@@ -156,8 +159,7 @@ class Queue:
             tree=tree, base=self.tip, base_tree=onto, commits=[commit], plans=plans, revisions=offer.revisions
         )
         policy = Policy(
-            repo, ledger, candidate, lambda item: options.accept_revisions or ledger.decision(item)
-        )
+            repo, ledger, candidate, lambda item: options.accept_revisions or ledger.decision(item), receipts=self._receipts)
         if "Lot-Revised" in commit.trailers and not offer.revisions:
             message = "the receipt that holds its revision is not here"
             policy.problems_if_failing.append(Problem(Code.NO_EVIDENCE, message, ASK_FOR_RECEIPT))
@@ -197,7 +199,7 @@ class Queue:
             together = replace(
                 policy.candidate, tree=batch[-1].policy.tree, commits=commits, plans=plans, revisions=()
             )
-            policy, what = Policy(self._repo, self._ledger, together), f"{len(batch)} lots together"
+            policy, what = Policy(self._repo, self._ledger, together, receipts=self._receipts), f"{len(batch)} lots together"
         elif offer.receipt:
             request = replace(request, sealed=(offer.commit, offer.receipt))
         judgement = Judgement()
@@ -224,6 +226,7 @@ class Queue:
             message = without_ours(commit.message) or commit.subject
             sealed = write_sealed(self._repo, receipt, self.tip, message, commit, sign=not options.dry_run)
         self.sealed.append(sealed)
+        self._receipts.add(*sealed)
         self.tip = sealed.commit
         landing = self.landings[commit.oid]
         landing.rebuilt, landing.gates = sealed.commit != commit.oid, judgement.gates

@@ -34,6 +34,10 @@ class Receipts:
             self._found[commit.oid] = list(dict.fromkeys(oid for place in places for oid in place.values()))
         return self._found[commit.oid]
 
+    def add(self, commit: CommitId, blob: str) -> None:
+        """The receipt of a commit that was just made, and has no note yet."""
+        self._found[commit] = [blob]
+
     def has_note(self, commit: Commit) -> bool:
         return bool(self._blobs(commit))
 

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
+from git_lot.repo.remote import cut_off, deepen
+from git_lot.rules.commits import mentioned
 from git_lot.repo.git import decode
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
+
+_PAGE = 256  # commits
+_DEEPENINGS = 3
 
 
 def commits_in(repo: Repository, ends: Sequence[str], *options: str) -> list[Commit]:
@@ -33,6 +38,35 @@ def messages_with(repo: Repository, trailer: str, tip: CommitId, since: str | No
     ends = [tip, f"^{since}"] if since else [tip]
     entries = repo.git.records("log", *options, f"--grep={trailer}: ", *ends, "--")
     return {CommitId(entry[:40]): entry[41:] for entry in entries}
+
+
+def recent_lots(repo: Repository, tip: CommitId, count: int) -> list[Commit]:
+    """The last commits up to `tip` that are lots, oldest first. A shallow clone is deepened as far as that takes.
+
+    The search ends at a page of history with no lot in it, so that it never reads all that came before the first.
+    """
+    lots: list[Commit] = []
+    skipped = 0
+    while len(lots) < count:
+        page = repo.objects.commits([CommitId(oid) for oid in _page_of_history(repo, tip, skipped)])
+        found = [commit for commit in page if len(commit.parents) < 2 and mentioned(commit.message, "Lot-Key")]
+        lots += found
+        skipped += _PAGE
+        if not found or len(page) < _PAGE:
+            break
+    return lots[:count][::-1]
+
+
+def _page_of_history(repo: Repository, tip: CommitId, skipped: int) -> list[str]:
+    for attempt in range(_DEEPENINGS + 1):
+        page = repo.git.lines("rev-list", f"--skip={skipped}", f"--max-count={_PAGE}", tip, "--")
+        hidden = cut_off(repo).intersection(page)
+        if not hidden:
+            return page
+        if attempt < _DEEPENINGS:
+            deepen(repo, None, hidden, _PAGE)
+    message = "this shallow clone lacks the history of the last lots"
+    raise LotError.of(Code.NOT_FOUND, message, "get it: git fetch --unshallow")
 
 
 def newest_of(repo: Repository, commits: Sequence[CommitId]) -> CommitId:
@@ -77,7 +111,7 @@ def was_ever_at(repo: Repository, ref: str, commit: CommitId) -> bool:
     return commit in repo.git.lines("rev-list", "--walk-reflogs", ref, "--")
 
 
-def patch(repo: Repository, before: TreeId, after: TreeId) -> str:
+def patch(repo: Repository, before: TreeId, after: TreeId, *paths: str) -> str:
     # With --text, so that no attribute can hide a change.
     options = ("-r", "-p", "--text", "--no-ext-diff", "--no-textconv")
-    return repo.git.run("diff-tree", *options, before, after).decode(errors="replace")
+    return repo.git.run("diff-tree", *options, before, after, "--", *(f":(literal,top){path}" for path in paths)).decode(errors="replace")

@@ -2,6 +2,7 @@
 
 import re
 
+from collections.abc import Iterable
 from git_lot.repo.files import content_of, is_full
 from git_lot.repo.git import NO_SPACE, Reply, decode, without_credentials
 from git_lot.repo.repository import Repository
@@ -82,6 +83,15 @@ def cut_off(repo: Repository) -> set[CommitId]:
     return {oid for oid in listed if repo.objects.info(oid) and repo.objects.commit(oid).parents}
 
 
+def deepen(repo: Repository, remote: str | None, commits: Iterable[str], depth: int) -> None:
+    """Try to fetch more history below these shallow commits, from `remote` first."""
+    for name in sorted(repo.remotes, key=lambda name: name != remote):
+        # Each on its own, since a remote may have only some of them.
+        for oid in commits:
+            if oid in cut_off(repo):
+                repo.git.attempt(*_FETCH, f"--deepen={depth}", "--refmap=", name, oid)
+
+
 def connect(repo: Repository, remote: str | None, tip: CommitId | None, commit: CommitId) -> None:
     """Deepen a shallow clone until it shows the commit's parent, and its merge base with the tip."""
     for depth in (16, 256, 4096, 1 << 30, 0):
@@ -89,11 +99,8 @@ def connect(repo: Repository, remote: str | None, tip: CommitId | None, commit: 
         apart = repo.git.lines("rev-list", f"{tip}...{commit}" if tip else commit, "--") if edge else []
         if not (hidden := edge & {*apart, commit}):
             return
-        for name in sorted(repo.remotes, key=lambda name: name != remote) if depth else ():
-            # Each on its own, since a remote may have only some of them.
-            for oid in hidden:
-                if oid in cut_off(repo):
-                    repo.git.attempt(*_FETCH, f"--deepen={depth}", "--refmap=", name, oid)
+        if depth:
+            deepen(repo, remote, hidden, depth)
     message = f"this shallow clone lacks the history of {commit[:10]}"
     raise LotError.of(Code.NOT_FOUND, message, "get it: git fetch --unshallow")
 

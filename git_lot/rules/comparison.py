@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE, ran, why_not_run
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import RAN, Case, Report, Run, Unloaded
+from git_lot.rules.reports import BAD, RAN, Case, Outcome, Report, Run, Unloaded
 from git_lot.rules.revisions import id_digest
 
 _BRING_BACK = f"bring it back, or if it is meant to go: {REVISE}"
@@ -89,3 +89,18 @@ def losses(base: Report | None, revised: Report | None, candidate: Report | None
     lost = (before - kept) & (before - now)
     tests = sorted([*lost, *files_still_not_loading(base, revised, candidate)])
     return tests, max(0, min(lost.total(), before.total() - now.total()))
+
+
+def _passed(run: Run) -> Counter[str]:
+    return Counter(case.id for case in run.report.cases if case.outcome is Outcome.PASSED) if run.report else Counter()
+
+
+def all_still_pass(base: Run, candidate: Run, replay: Run) -> bool:
+    """Whether the replay passed every test that ran on both the base and the candidate, and failed none."""
+    return not (ran(base.report) & ran(candidate.report)) - _passed(replay) and ran(replay.report) == _passed(replay)
+
+
+def broken_tests(before: Run, now: Run) -> list[str]:
+    """The tests that passed before and now fail, or that a run which broke off did not reach."""
+    failing = {case.id for case in now.report.cases if case.outcome in BAD} if now.report else set()
+    return [test for test in _passed(before) - _passed(now) if test in failing or not now.is_complete]

@@ -79,6 +79,7 @@ class Contract(_Table, frozen=True):
     lots: dict[str, PlannedLot] = {}
     flows: dict[str, dict[str, Stage]] = {}
     trust: Trust | None = None
+    remember: Annotated[int, Meta(ge=0, le=1000)] = 50
 
     @property
     def approvers(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Gitignore-style path patterns."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cache
 
@@ -15,6 +16,20 @@ def _compiled(patterns: tuple[str, ...]) -> Callable[[str], bool]:
 def matches(patterns: tuple[str, ...], path: str) -> bool:
     # pathspec's wildcards stop at a newline, which git's do not.
     return bool(patterns) and _compiled(patterns)(path.replace("\n", "\ufffd"))
+
+
+def _folded(text: str) -> str:
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text).casefold()
+
+
+@cache
+def _all_folded(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(pattern if "[" in pattern else _folded(pattern) for pattern in patterns)
+
+
+def matches_any_spelling(patterns: tuple[str, ...], path: str) -> bool:
+    """As on macOS, where a tool that opens `pytest.ini` gets `Pytest.ini`. Every clone must judge alike."""
+    return matches(patterns, path) or matches(_all_folded(patterns), _folded(path))
 
 
 def literal(path: str) -> str:

@@ -5,7 +5,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from git_lot.rules.patterns import matches
+from msgspec.structs import replace
+from git_lot.rules.patterns import matches, matches_any_spelling
+from git_lot.rules.reports import Footprint
 
 
 class Role(StrEnum):
@@ -27,6 +29,9 @@ class ProtectedPart(Struct, frozen=True):
     restore: Callable[[bytes, bytes], bytes]
     role: Role = Role.HARNESS  # TEST for tests that share a file with the code
 
+    def is_in(self, path: str) -> bool:
+        return (matches_any_spelling if self.role is Role.HARNESS else matches)(self.patterns, path)
+
 
 class Protection(Struct, frozen=True):
     """Gitignore-style patterns from the repository's root. A `!` acts within its own tuple only."""
@@ -43,7 +48,25 @@ class Protection(Struct, frozen=True):
             return Role.HARNESS
         if matches(self.tests, path):
             return Role.TEST
+        if matches_any_spelling(self.harness, path):
+            return Role.HARNESS
         return Role.FIXTURE if matches(self.fixtures, path) else None
+
+
+class Loaded(Struct, frozen=True):
+    """The files that runs have shown to be protected, whatever they are called; see `Footprint`."""
+
+    tests: frozenset[str] = frozenset()
+    harness: frozenset[str] = frozenset()
+    code_with_tests: frozenset[str] = frozenset()
+    tool_config: frozenset[str] = frozenset()
+
+    def with_files_of(self, footprint: Footprint, counts: Callable[[str], bool]) -> "Loaded":
+        kinds = self.__struct_fields__
+        return Loaded(*(getattr(self, kind).union(filter(counts, getattr(footprint, kind))) for kind in kinds))
+
+    def listed(self) -> list[list[str]]:
+        return [sorted(getattr(self, kind)) for kind in self.__struct_fields__]
 
 
 class ProtectedPaths(Struct, frozen=True):
@@ -52,17 +75,33 @@ class ProtectedPaths(Struct, frozen=True):
     protections: tuple[Protection, ...]
     declared: tuple[str, ...] = ()  # the contract's `tests`
     linked: frozenset[str] = frozenset()  # files in the chains of links of the above
+    loaded: Loaded = Loaded()
+    tests_in_code: tuple[ProtectedPart, ...] = ()  # how to split the loaded source files that hold tests
 
     def role(self, path: str) -> Role | None:
+        """The role of a wholly protected file."""
         roles = {protection.role(path) for protection in self.protections}
-        if Role.HARNESS in roles:
+        is_loaded = path in self.loaded.harness or path in self.loaded.tool_config
+        # Of a manifest that a tool has read, only the tool's own keys count.
+        if Role.HARNESS in roles or (is_loaded and not any(p.role is Role.HARNESS for p in self.parts(path))):
             return Role.HARNESS
-        if Role.TEST in roles or path in self.linked:
+        if Role.TEST in roles or path in self.linked or path in self.loaded.tests:
             return Role.TEST
         return Role.FIXTURE if Role.FIXTURE in roles or matches(self.declared, path) else None
 
     def parts(self, path: str) -> list[ProtectedPart]:
-        return [part for item in self.protections for part in item.partial if matches(part.patterns, path)]
+        named = [part for item in self.protections for part in item.partial if part.is_in(path)]
+        return named or list(self.tests_in_code if path in self.loaded.code_with_tests else ())
+
+    def is_harness(self, path: str) -> bool:
+        return Role.HARNESS in (self.role(path), *(part.role for part in self.parts(path)))
+
+    def of_kind(self, *, remembered: bool) -> "ProtectedPaths":
+        """Only the scripts and tools' config, whose old versions stay binding; or only the rest."""
+        protections = tuple(item for item in self.protections if item.is_remembered == remembered)
+        if remembered:
+            return ProtectedPaths(protections, loaded=Loaded(tool_config=self.loaded.tool_config))
+        return replace(self, protections=protections, loaded=replace(self.loaded, tool_config=frozenset()))
 
     def patterns(self) -> list[str]:
         found = list(self.declared)
@@ -75,4 +114,4 @@ class ProtectedPaths(Struct, frozen=True):
 
     def holds(self, path: str) -> bool:
         """Whether it is a contract path. A source file with tests inside it is not."""
-        return bool(self.role(path)) or any(part.role is Role.HARNESS for part in self.parts(path))
+        return bool(self.role(path)) or self.is_harness(path)

@@ -81,6 +81,12 @@ class Run(Struct, frozen=True):
         return not (self.report.incomplete or self.report.errors)
 
     @property
+    def has_no_failure(self) -> bool:
+        """Whether it is complete and none of its tests failed, whatever its exit status."""
+        cases = self.report.cases if self.report else ()
+        return self.is_complete and not any(case.outcome in BAD for case in cases)
+
+    @property
     def succeeded(self) -> bool:
         if self.ending is not Ending.EXITED or self.exit_code or self.altered:
             return False

@@ -1,0 +1,72 @@
+"""Whether a changed harness can still report a failure. Tests that must fail are added to a test file and run."""
+
+import os.path
+from collections.abc import Iterator, Sequence
+
+from git_lot.judging.policy import Policy
+from git_lot.judging.runs import GateRuns
+from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
+from git_lot.rules.judge import REVISE
+from git_lot.rules.problems import Code, Problem
+from git_lot.rules.reports import BAD, RAN, Outcome, Run, Selection
+from git_lot.rules.trees import FILE, Entry
+from git_lot.runners.runner import runners
+
+_MOST_FILES = 10
+
+
+def harness_problems(policy: Policy, runs: GateRuns, name: str, candidate: Run) -> Iterator[Problem]:
+    changes, protected = policy.protected_changes(policy.originals, [name]), policy.protected[name]
+    harness = [change.path for change in changes if change.is_edit and protected.is_harness(change.path)]
+    if not harness or candidate.report is None:
+        return
+    # A harness can't know the word, so it can't treat these tests apart from the others.
+    word = "t" + digest(policy.tree)[:10]
+    files = _nearest_tests(policy, name, harness, candidate, word)
+    if not files:
+        return
+    now = _outcomes(policy, runs, name, policy.tree, files, word)
+    if {file for file, _ in now} >= set(files) and set(now.values()) <= BAD:
+        return
+    before = _outcomes(policy, runs, name, policy.with_originals(changes), files, word)
+    hidden = [test for test, outcome in before.items() if outcome in BAD and now.get(test) not in BAD]
+    hidden += [test for test, outcome in now.items() if outcome is Outcome.PASSED and test not in before]
+    if hidden:
+        changed = f"'{harness[0]}'" + (f" and {len(harness) - 1} more" if len(harness) > 1 else "")
+        message = f"{changed} changed, and '{name}' no longer reports a test that fails in '{hidden[0][0]}'"
+        hint = f"put back what hides failures, or if that is intended: {REVISE}"
+        yield Problem(Code.TESTS_INCOMPLETE, message, hint, name, path=harness[0])
+
+
+def _with_failing_tests(policy: Policy, name: str, tree: TreeId, file: str, word: str) -> bytes | None:
+    """From the candidate's file, where the tree has none."""
+    objects = policy.repo.objects
+    content = objects.tree(tree).read(file) or objects.tree(policy.tree).read(file)
+    attempts = (runners()[runner].with_failing_tests for runner in policy.suites[name].runners if content)
+    return next(filter(None, (attempt(file, content or b"", word) for attempt in attempts)), None)
+
+
+def _nearest_tests(policy: Policy, name: str, harness: Sequence[str], candidate: Run, word: str) -> list[str]:
+    """A harness file may act only on the tests below it, so each gets a test file close by."""
+    cases = candidate.report.cases if candidate.report else ()
+    files = sorted({case.file for case in cases if case.file and case.outcome in RAN}) or candidate.footprint.tests
+    chosen = []
+    for directory in list(dict.fromkeys(os.path.dirname(path) + "/" for path in harness))[:_MOST_FILES]:
+        nearest = sorted(files, key=lambda file: -len(os.path.commonprefix([file, directory])))
+        usable = (file for file in nearest if _with_failing_tests(policy, name, policy.tree, file, word))
+        chosen.append(next(usable, ""))
+    return sorted(set(filter(None, chosen)))
+
+
+def _outcomes(
+    policy: Policy, runs: GateRuns, name: str, tree: TreeId, files: Sequence[str], word: str
+) -> dict[tuple[str, str], Outcome]:
+    """Of the added tests, by file and id."""
+    objects = policy.repo.objects
+    contents = {file: _with_failing_tests(policy, name, tree, file, word) for file in files}
+    entries = {file: Entry(FILE, objects.write_blob(content)) for file, content in contents.items() if content}
+    only = tuple(Selection(file, (word,)) for file in entries)
+    report = runs.probe(name, objects.edit(tree, entries), "replay", only, expects_failure=True).run.report
+    cases = report.cases if report else ()
+    return {(case.file or files[0], case.id): case.outcome for case in cases if word in case.id.lower()}

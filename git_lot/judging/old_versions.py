@@ -1,0 +1,110 @@
+"""The versions of tests, scripts and linters' config that recent lots replaced. It is worked out from git alone."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from git_lot.rules.commits import Commit, mentioned
+from git_lot.judging.policy import Policy
+from git_lot.repo.history import recent_lots
+from git_lot.repo.repository import Repository
+from git_lot.rules.ids import CommitId, TreeId
+from git_lot.rules.paths import protected_changes
+from git_lot.rules.protection import ProtectedPaths, Role
+from git_lot.rules.reports import Selection
+from git_lot.rules.test_edits import changed_definitions, replaced_tests
+from git_lot.rules.trees import Change
+
+
+class Replaced(Struct, frozen=True):
+    path: str
+    tests: tuple[Selection, ...] = ()  # that can tell this version from its successor; none for the whole gate
+
+
+class Step(Struct, frozen=True):
+    """What one commit did to the files that a gate protects."""
+
+    commit: CommitId | None  # None for what is not committed yet
+    before: TreeId
+    after: TreeId
+    paths: tuple[str, ...]
+    replaced: tuple[Replaced, ...]
+    is_revised: bool
+
+
+class History:
+    """Of one kind of protected file: scripts and tools' config if `test_files` is None, else tests and their helpers."""
+
+    def __init__(self, repo: Repository, protected: ProtectedPaths, test_files: Sequence[str] | None) -> None:
+        self._repo, self._objects, self._protected, self._test_files = repo, repo.objects, protected, test_files
+
+    def landed(self, base: CommitId, count: int) -> list[Step]:
+        """Of the last lots up to the base, oldest first."""
+        lots = recent_lots(self._repo, base, count)
+        self._objects.load_diffs((self._objects.tree_of(lot.parent), lot.tree) for lot in lots)
+        steps = (self._step(lot, self._objects.tree_of(lot.parent), lot.tree) for lot in lots)
+        return [step for step in steps if step.paths or step.is_revised]
+
+    def unlanded(self, policy: Policy, is_workspace: bool) -> list[Step]:
+        """Of the commits that the change was taken from, plain ones too."""
+        commits = [commit for commit in policy.candidate.commits if len(commit.parents) < 2]
+        trees: list[tuple[Commit | None, TreeId, TreeId]]
+        trees = [(commit, self._objects.tree_of(commit.parent), commit.tree) for commit in commits]
+        if is_workspace and commits:
+            trees.append((None, policy.candidate.commits[-1].tree, policy.tree))
+        steps: list[Step] = []
+        written: set[str] = set()
+        for commit, before, after in trees if len(trees) > 1 else ():
+            # A file's first replacement is of the base's version, which the ordinary replay runs.
+            steps.append(self._step(commit, before, after, written))
+            written.update(steps[-1].paths)
+        return steps
+
+    def _step(self, commit: Commit | None, before: TreeId, after: TreeId, among: set[str] | None = None) -> Step:
+        changes = {change.path: change for change in self._objects.diff(before, after)}
+        trees = self._objects.tree(before), self._objects.tree(after)
+        found = protected_changes(self._protected, list(changes.values()), *trees)
+        moved = {change.new for change in changes.values() if change.old is None}
+        replaced: list[Replaced] = []
+        for item in found:
+            change = changes[item.path]
+            is_moved = change.new is None and change.old in moved
+            if item.is_edit and item.is_replayable and not is_moved and (among is None or item.path in among):
+                old = item.original if isinstance(item.original, bytes) else trees[0].read(item.path)
+                replaced += self._replaced(change, before, old or b"", trees[1].read(item.path) or b"")
+        paths, is_revised = tuple(item.path for item in found), bool(commit and mentioned(commit.message, "Lot-Revised"))
+        return Step(commit.oid if commit else None, before, after, paths, tuple(replaced), is_revised)
+
+    def _replaced(self, change: Change, before: TreeId, old: bytes, new: bytes) -> Iterator[Replaced]:
+        path, protected = change.path, self._protected
+        if self._test_files is None:
+            # A new file replaces something too: the tool's defaults, or the config above it.
+            yield Replaced(path)
+            return
+        names = replaced_tests(old, new) if change.old else None
+        if names is None:
+            return
+        if protected.role(path) is Role.TEST or any(part.role is Role.TEST for part in protected.parts(path)):
+            # A test file may hold helpers of other tests, too.
+            users = () if names else self._tests_using(before, path, old, new)
+            yield Replaced(path, tuple(dict.fromkeys([Selection(path, names), *users])))
+        elif not self._test_files:  # The gate does not say which tests it runs.
+            yield Replaced(path)
+        elif tests := self._tests_using(before, path, old, new):
+            yield Replaced(path, tests)
+
+    def _tests_using(self, tree: TreeId, path: str, old: bytes, new: bytes) -> tuple[Selection, ...]:
+        """The test files that name a changed helper of this file, or else the file itself."""
+        stored, stem = self._objects.tree(tree), posixpath.basename(path).lstrip(".").partition(".")[0]
+        words, has_nameless = changed_definitions(old, new)
+        if has_nameless:
+            words.add(stem)
+        mention = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})(?!\w)")
+        texts = {file: stored.read(file) for file in self._test_files or () if file != path}
+        return tuple(
+            Selection(file)
+            for file, text in texts.items()
+            if text is not None and mention.search(f"{file}\n{text.decode(errors='replace')}")
+        )

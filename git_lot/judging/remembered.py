@@ -1,0 +1,206 @@
+"""Holding work to the versions of tests, scripts and linters' config that earlier lots replaced with no revision."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from git_lot.rules.protection import ProtectedPaths
+from git_lot import __version__
+from git_lot.gates.engine import Finished
+from git_lot.gates.inputs import sees
+from git_lot.judging.old_versions import History, Replaced, Step
+from git_lot.judging.policy import Policy
+from git_lot.judging.runs import GateRuns
+from git_lot.judging.target import choose_remote
+from git_lot.ledger.receipts import fetched_receipts
+from git_lot.repo.history import patch
+from git_lot.rules import comparison
+from git_lot.rules.commits import Commit, mentioned
+from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
+from git_lot.rules.judge import NAMED_AT_MOST, REVISE
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.reports import Run, Selection
+
+_EDIT_LINES = 30
+
+
+class OldVersion(Struct, frozen=True):
+    replaced: Replaced
+    step: Step
+    index: int  # of its step
+
+
+class Failure(Struct, frozen=True):
+    version: OldVersion
+    test: str | None  # None if the gate failed as a whole
+
+
+def remembered(policy: Policy, runs: GateRuns, name: str, base: Run | None, notes: list[str]) -> Iterator["Remembered"]:
+    """The gate's tests, then its scripts and tools' config. A manifest can hold keys of both kinds."""
+    if not policy.contract.remember:
+        return
+    tests, scripts = (policy.protected[name].of_kind(remembered=kind) for kind in (False, True))
+    if tests.patterns():
+        cases = base.report.cases if base and base.report else ()
+        files = sorted({case.file for case in cases if case.file} | tests.loaded.tests)
+        yield Remembered(policy, runs, name, tests, files, notes)
+    if scripts.patterns():
+        yield Remembered(policy, runs, name, scripts, None, notes)
+
+
+class Remembered:
+    def __init__(
+        self, policy: Policy, runs: GateRuns, name: str, protected: ProtectedPaths, test_files: list[str] | None, notes: list[str]
+    ) -> None:
+        self._policy, self._runs, self._name, self._notes = policy, runs, name, notes
+        self._repo, self._protected, self._is_of_tests = policy.repo, protected, test_files is not None
+        self._steps: list[Step] = []
+        self._finished: dict[str, Finished] = {}
+        self._landed = 0  # how many of the steps lie before the base
+        self._read_history(test_files)
+
+    def _read_history(self, test_files: list[str] | None) -> None:
+        policy, protected, base = self._policy, self._protected, self._policy.base
+        history, count = History(self._repo, protected, test_files), policy.contract.remember
+        key = digest([__version__, base, count, protected.patterns(), protected.loaded.listed(), test_files])
+        try:
+            if base:
+                self._steps = policy.ledger.memo(f"steps {key}", list[Step], lambda: history.landed(base, count))
+        except LotError as error:
+            if error.code is not Code.NOT_FOUND or not self._runs.is_workspace:
+                raise
+            self._notes.append(f"{error}, so older versions of the tests are left for the landing to run")
+        self._landed = len(self._steps)
+        self._steps = self._steps + history.unlanded(policy, self._runs.is_workspace)
+
+    def failures(self) -> list[Failure]:
+        found = self._failures()
+        # A receipt that releases the version may be on the remote only. Few runs get as far as asking.
+        if found and (revised := self._revised_lots()):
+            receipts = fetched_receipts(self._repo, list(revised.values()), choose_remote(self._repo))
+            if any(receipts.has_note(lot) != self._policy.receipts.has_note(lot) for lot in revised.values()):
+                self._policy.receipts = receipts
+                found = self._failures()
+        for finished in self._finished.values():
+            if finished.result.outcome == "pass" or found:
+                self._runs.add_to_results(self._name, finished)
+        return found
+
+    def _revised_lots(self) -> dict[int, Commit]:
+        steps = enumerate(self._steps[: self._landed])
+        return {index: self._repo.objects.commit(step.commit) for index, step in steps if step.commit and step.is_revised}
+
+    def _releases(self) -> dict[str, int]:
+        """For each revised path, the last step whose versions of it are released."""
+        released = {}
+        for index, lot in self._revised_lots().items():
+            for receipt in self._policy.receipts.named_in([lot]):
+                revisions = (item for item in receipt.evidence.revisions if item.kind == "revise")
+                released |= {item.path: index for revision in revisions for item in revision.paths}
+        return released | dict.fromkeys(self._policy.revised, len(self._steps))
+
+    def _failures(self) -> list[Failure]:
+        inputs = self._policy.gates[self._name].inputs
+        versions = [OldVersion(item, step, index) for index, step in enumerate(self._steps) for item in step.replaced]
+        released = self._releases() if versions else {}
+        binding = [
+            version
+            for version in versions
+            if released.get(version.replaced.path, -1) < version.index and sees(inputs, version.replaced.path)
+        ]
+        for group in self._groups(binding):
+            if found := self._replay(group, released):
+                return found
+        return []
+
+    def _groups(self, versions: list[OldVersion]) -> Iterator[list[OldVersion]]:
+        """Versions that stood side by side share a run: those in the tree before the first one's step."""
+        while versions:
+            first = versions[0]
+            group = [item for item in versions if self._entry(first.step, item) == self._entry(item.step, item)]
+            versions = [item for item in versions if item not in group]
+            yield group
+
+    def _entry(self, step: Step, version: OldVersion) -> object:
+        return self._repo.objects.tree(step.before).entry(version.replaced.path)
+
+    def _trees(self, group: list[OldVersion], released: dict[str, int]) -> tuple[TreeId, TreeId]:
+        """The candidate and the base, each with the protected files as they were before its first step."""
+        policy, first = self._policy, group[0]
+        later = self._steps[min(first.index, self._landed) :]
+        paths = {path for step in later for path in step.paths if released.get(path, -1) < first.index}
+        work = policy.tree
+        # Old scripts meet today's tests, since old tests can't cover today's code.
+        if self._is_of_tests:
+            work = policy.with_originals(policy.protected_changes(policy.originals, [self._name]))
+        work, base = (policy.as_before(self._protected, tree, first.step.before, paths) for tree in (work, policy.originals))
+        return work, base
+
+    def _replay(self, group: list[OldVersion], released: dict[str, int]) -> list[Failure]:
+        runs, name = self._runs, self._name
+        work, base = self._trees(group, released)
+        if runs.as_seen_by(name, work) == runs.as_seen_by(name, base):
+            return []
+        only = _selection(group) if self._policy.suites[name].runners else ()
+        now = runs.probe(name, work, "replay", only)
+        if now.run.succeeded or (only and now.run.has_no_failure):
+            self._record(now, group, "pass")
+            return []
+        before = runs.probe(name, base, "base", only).run
+        tests: Sequence[str | None] = comparison.broken_tests(before, now.run)[:NAMED_AT_MOST]
+        # A short run's exit status says nothing: it can't meet a coverage threshold, say.
+        is_broken = before.has_no_failure and not now.run.is_complete if only else before.succeeded
+        if is_broken and not tests:
+            tests = [None]
+        if tests:
+            self._record(now, group, "fail")
+        files = {case.id: case.file for case in before.report.cases} if before.report else {}
+        return [Failure(version, test) for test in tests for version in _to_blame(group, files.get(test or "", ""))]
+
+    def _record(self, finished: Finished, group: list[OldVersion], outcome: str) -> None:
+        commit = group[0].step.commit
+        why = f"as before {commit[:7] if commit else 'this edit'}"
+        self._finished[finished.result.run] = Finished(finished.run, replace(finished.result, outcome=outcome, why=why))
+
+    def problems(self) -> Iterator[Problem]:
+        """Adds a note with each edit that is to blame."""
+        failures = self.failures()
+        for failure in failures:
+            path, step = failure.version.replaced.path, failure.version.step
+            subject = f"'{failure.test}'" if failure.test else f"'{self._name}'"
+            message = f"{subject} fails with '{path}' as it was before {self._author_of(step)}"
+            hint = f"fix the code, or if the new behaviour is intended: {REVISE} {shlex.quote(path)}"
+            yield Problem(Code.ORIGINAL_TEST_FAILED, message, hint, self._name, failure.test, path)
+        for version in list(dict.fromkeys(failure.version for failure in failures))[:3]:
+            lines = patch(self._repo, version.step.before, version.step.after, version.replaced.path).splitlines()
+            edit = [line for line in lines if line.startswith(("@@", " ", "-", "+"))][2:]
+            shown = "".join(f"\n    {line[:200]}" for line in edit[:_EDIT_LINES])
+            self._notes.append(f"'{version.replaced.path}' was edited by {self._author_of(version.step)}:{shown}")
+
+    def _author_of(self, step: Step) -> str:
+        if step.commit is None:
+            return "the uncommitted change"
+        commit = self._repo.objects.commit(step.commit)
+        lot = f"the lot '{commit.trailers['Lot-Id']}', " if "Lot-Id" in commit.trailers else ""
+        return f"{lot}{commit.oid[:7]} '{commit.subject}'"
+
+
+def _selection(group: list[OldVersion]) -> tuple[Selection, ...]:
+    """Empty for the whole gate."""
+    names: dict[str, set[str] | None] = {}
+    for version in group:
+        if not version.replaced.tests:
+            return ()
+        for selection in version.replaced.tests:
+            known = names.get(selection.file, set())
+            names[selection.file] = known | set(selection.names) if known is not None and selection.names else None
+    return tuple(Selection(file, tuple(sorted(chosen or ()))) for file, chosen in sorted(names.items()))
+
+
+def _to_blame(group: list[OldVersion], file: str) -> list[OldVersion]:
+    """The versions that a test in that file was run for; all of them if that is not known."""
+    found = [item for item in group if any(chosen.file == file for chosen in item.replaced.tests)]
+    return found or group
