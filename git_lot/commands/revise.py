@@ -7,11 +7,10 @@ from contextlib import closing
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.rules.trees import Entry
 from git_lot.gates.engine import Engine
 from git_lot.judging import evaluate
 from git_lot.judging.losses import Losses
-from git_lot.judging.policy import Policy, chosen_gate
+from git_lot.judging.policy import chosen_gate
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.intents import finish_intents
 from git_lot.ledger.ledger import Ledger
@@ -28,6 +27,7 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.results import Judgement, Revised, collecting
 from git_lot.rules.revisions import RevisedPath, Revision, id_digest
+from git_lot.rules.trees import Entry
 
 
 class Proposal(Struct, frozen=True):
@@ -132,8 +132,12 @@ def _revision(
     for name in request.paths:
         if not any(_lies_in(name, path) for path in paths):
             hint = "name a frozen or protected file that the work changes; 'git lot verify' lists them"
-            raise LotError.of(Code.NOTHING_TO_REVISE, f"there is nothing to revise in '{name}'", hint, path=name)
-    result.notes += [f"'{name}' gave no complete report, so no lost test of it is accepted" for name in losses.unknown]
+            raise LotError.of(
+                Code.NOTHING_TO_REVISE, f"there is nothing to revise in '{name}'", hint, path=name
+            )
+    result.notes += [
+        f"'{name}' gave no complete report, so no lost test of it is accepted" for name in losses.unknown
+    ]
     result.lost = list(dict.fromkeys(test for tests in losses.tests.values() for test in tests))
     lost = {name: tuple(map(id_digest, tests)) for name, tests in losses.tests.items()}
     if not (paths or lost or losses.fewer or request.test_command):
@@ -158,14 +162,20 @@ def _changed_paths(workspace: Workspace, request: Request) -> set[str]:
         if own
         else workspace.policy
     )
-    found = {path for baseline in policy.baselines for path in policy.paths_to_revise(baseline.originals, new=bool(request.paths))}
+    found = {
+        path
+        for baseline in policy.baselines
+        for path in policy.paths_to_revise(baseline.originals, new=bool(request.paths))
+    }
     for path, _, _ in diff(policy.originals, workspace.tree):
         if policy.contract.is_frozen(path) or (path in request.paths and path.endswith(".gitattributes")):
             found.add(path)
     return own | set(filter(request.takes, found))
 
 
-def _losses(workspace: Workspace, progress: Progress, request: Request, draft: Revision, result: Revised) -> Losses:
+def _losses(
+    workspace: Workspace, progress: Progress, request: Request, draft: Revision, result: Revised
+) -> Losses:
     policy = workspace.policy_with(draft)
     if request.test_command and policy.has_contract:
         message = "--test-command never replaces a contract's gate"

@@ -1,6 +1,7 @@
 """Runs a gate on a tree, and reuses the run while nothing that it depends on has changed."""
 
 from collections.abc import Callable
+from concurrent.futures import wait
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from git_lot.gates.process import Cancellation
 from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.gates.slots import free_slot
 from git_lot.ledger.ledger import Ledger
-from git_lot.repo.background import Task
+from git_lot.repo.background import in_background
 from git_lot.repo.repository import Repository
 from git_lot.repo.submodules import submodule_homes
 from git_lot.repo.tracing import traced
@@ -42,11 +43,11 @@ class Engine:
     def __init__(self, repo: Repository, ledger: Ledger, progress: Progress) -> None:
         self.repo, self.ledger, self.progress = repo, ledger, progress
         self.cancellation = Cancellation()
-        self._sandboxed = Task(partial(uses_bubblewrap, repo))
+        self._sandboxed = in_background(partial(uses_bubblewrap, repo))
         self._providers: dict[TreeId, EnvironmentProvider] = {}
 
     def close(self) -> None:
-        self._sandboxed.wait()
+        wait([self._sandboxed])
         self.cancellation.close()
 
     def program(self, job: Job) -> str:

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future, wait
 from functools import partial
 from queue import SimpleQueue
 
 from git_lot.gates.process import Cancellation
-from git_lot.repo.background import Task
+from git_lot.repo.background import in_background
 from git_lot.rules.contract import Gate
 
 
@@ -25,7 +26,7 @@ def run_side_by_side(
 ) -> list[str]:
     """Call `judge` for each gate, and return those that were left out because one before them failed."""
     waiting, left_out = dict(gates), []
-    running: dict[str, Task[bool]] = {}
+    running: dict[str, Future[bool]] = {}
     passed: dict[str, bool] = {}
     ended: SimpleQueue[str] = SimpleQueue()
 
@@ -44,14 +45,13 @@ def run_side_by_side(
                     left_out.append(name)
                 elif _may_start(gate, gates, running, passed):
                     del waiting[name]
-                    running[name] = Task(partial(work, name))
+                    running[name] = in_background(partial(work, name))
             if running:
                 name = ended.get()
                 passed[name] = running.pop(name).result()
     except BaseException:
         cancellation.set()
-        for task in running.values():
-            task.wait()
+        wait(running.values())
         cancellation.clear()
         raise
     return left_out

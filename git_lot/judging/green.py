@@ -1,12 +1,12 @@
 """Whether a gate passes: on the candidate, with the original tests, and with no test lost since the base."""
 
-from git_lot.rules.ids import TreeId
 from git_lot.gates.inputs import sees
 from git_lot.judging.harness_check import harness_problems
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.judging.remembered import remembered
 from git_lot.judging.runs import GateRuns
 from git_lot.rules import comparison, judge
+from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Problem
 from git_lot.rules.protection import Role
 from git_lot.rules.reports import RAN, Run
@@ -39,7 +39,14 @@ class _Comparison:
     """Of a candidate's run that passed, with one baseline."""
 
     def __init__(
-        self, policy: Policy, runs: GateRuns, name: str, run: Run, baseline: Baseline, base: Run | None, notes: list[str]
+        self,
+        policy: Policy,
+        runs: GateRuns,
+        name: str,
+        run: Run,
+        baseline: Baseline,
+        base: Run | None,
+        notes: list[str],
     ) -> None:
         self._policy, self._runs, self._name, self._gate = policy, runs, name, policy.gates[name]
         self._run, self._baseline, self._base, self._notes = run, baseline, base, notes
@@ -51,12 +58,16 @@ class _Comparison:
         # loads, all that either of them loaded is put back too, in a replay of its own: it may be code.
         is_base_known = base.footprint.is_complete if base else run.report is None
         for later in filter(None, (run, replay)):
-            policy.observe(name, later.footprint, new_since=self._baseline.originals if is_base_known else None)
+            policy.observe(
+                name, later.footprint, new_since=self._baseline.originals if is_base_known else None
+            )
         if not problems:
             problems = self._replay()[1]
         if run.report:
             accepted = self._baseline.accepted_losses(name)
-            problems += comparison.problems(name, run.report, base, replay.report if replay else None, accepted)
+            problems += comparison.problems(
+                name, run.report, base, replay.report if replay else None, accepted
+            )
         return problems
 
     def _replay(self) -> tuple[Run | None, list[Problem]]:
@@ -68,12 +79,16 @@ class _Comparison:
         problems = [judge.unreplayable_problem(name, edit.path) for edit in edits if not edit.is_replayable]
         put_back = [edit.path for edit in edits if edit.is_replayable]
         if not put_back:
-            new_tests = [change.path for change in seen if policy.protected[name].role(change.path) is Role.TEST]
+            new_tests = [
+                change.path for change in seen if policy.protected[name].role(change.path) is Role.TEST
+            ]
             return None, problems or self._without_new_tests(policy.with_originals(changes), new_tests)
         replay, result = self._runs.run(name, policy.with_originals(changes), "replay")
         if judge.misses_only_coverage(replay, put_back):
             if result.outcome == "fail":
-                self._notes.append(f"the original tests of '{name}' pass; only the new ones meet its coverage threshold")
+                self._notes.append(
+                    f"the original tests of '{name}' pass; only the new ones meet its coverage threshold"
+                )
             result.outcome = "pass"
             return replay, problems
         return replay, problems + judge.replay_problems(name, gate, replay, put_back)
@@ -87,7 +102,9 @@ class _Comparison:
             return []
         replay, result = runs.run(name, tree, "replay")
         # Only the old tests are in question, not a coverage threshold or a new package that now has no test.
-        if replay.succeeded or (base and base.is_complete and comparison.all_still_pass(base, self._run, replay)):
+        if replay.succeeded or (
+            base and base.is_complete and comparison.all_still_pass(base, self._run, replay)
+        ):
             result.outcome = "pass"
             return []
         return judge.problems_without_new_tests(name, self._gate, replay, new_tests)

@@ -1,6 +1,6 @@
 """Whether a changed harness can still report a failure. Tests that must fail are added to a test file and run."""
 
-import os.path
+import posixpath
 from collections.abc import Iterator, Sequence
 
 from git_lot.judging.policy import Policy
@@ -50,10 +50,13 @@ def _with_failing_tests(policy: Policy, name: str, tree: TreeId, file: str, word
 def _nearest_tests(policy: Policy, name: str, harness: Sequence[str], candidate: Run, word: str) -> list[str]:
     """A harness file may act only on the tests below it, so each gets a test file close by."""
     cases = candidate.report.cases if candidate.report else ()
-    files = sorted({case.file for case in cases if case.file and case.outcome in RAN}) or candidate.footprint.tests
+    files = (
+        sorted({case.file for case in cases if case.file and case.outcome in RAN})
+        or candidate.footprint.tests
+    )
     chosen = []
-    for directory in list(dict.fromkeys(os.path.dirname(path) + "/" for path in harness))[:_MOST_FILES]:
-        nearest = sorted(files, key=lambda file: -len(os.path.commonprefix([file, directory])))
+    for directory in list(dict.fromkeys(map(posixpath.dirname, harness)))[:_MOST_FILES]:
+        nearest = sorted(files, key=lambda file: -len(posixpath.commonpath([file.lstrip("/"), directory])))
         usable = (file for file in nearest if _with_failing_tests(policy, name, policy.tree, file, word))
         chosen.append(next(usable, ""))
     return sorted(set(filter(None, chosen)))
@@ -65,7 +68,9 @@ def _outcomes(
     """Of the added tests, by file and id."""
     objects = policy.repo.objects
     contents = {file: _with_failing_tests(policy, name, tree, file, word) for file in files}
-    entries = {file: Entry(FILE, objects.write_blob(content)) for file, content in contents.items() if content}
+    entries = {
+        file: Entry(FILE, objects.write_blob(content)) for file, content in contents.items() if content
+    }
     only = tuple(Selection(file, (word,)) for file in entries)
     report = runs.probe(name, objects.edit(tree, entries), "replay", only, expects_failure=True).run.report
     cases = report.cases if report else ()

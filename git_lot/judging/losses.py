@@ -32,7 +32,9 @@ def find_losses(policy: Policy, runs: GateRuns, losses: Losses, name: str) -> li
     candidate = runs.run(name, policy.tree, "candidate").run
     bases = [runs.observed_baseline(name, baseline, candidate) for baseline in policy.baselines]
     for baseline in policy.baselines:
-        losses.paths |= set(filter(losses.takes, policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new)))
+        losses.paths |= set(
+            filter(losses.takes, policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new))
+        )
     kinds = () if losses.paths else remembered(policy, runs, name, bases[0], [])
     for failure in (failure for kind in kinds for failure in kind.failures()):
         path = failure.version.replaced.path
@@ -46,7 +48,13 @@ def find_losses(policy: Policy, runs: GateRuns, losses: Losses, name: str) -> li
 
 
 def _add_lost_tests(
-    policy: Policy, runs: GateRuns, losses: Losses, name: str, candidate: Run, baseline: Baseline, base: Run | None
+    policy: Policy,
+    runs: GateRuns,
+    losses: Losses,
+    name: str,
+    candidate: Run,
+    baseline: Baseline,
+    base: Run | None,
 ) -> None:
     changes, revised = policy.protected_changes(baseline.originals, [name]), candidate
     if any(change.is_edit for change in changes):

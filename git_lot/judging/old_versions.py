@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from git_lot.rules.commits import Commit, mentioned
 from git_lot.judging.policy import Policy
 from git_lot.repo.history import recent_lots
 from git_lot.repo.repository import Repository
+from git_lot.rules.commits import Commit, mentioned
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.paths import protected_changes
 from git_lot.rules.protection import ProtectedPaths, Role
@@ -20,7 +20,9 @@ from git_lot.rules.trees import Change
 
 class Replaced(Struct, frozen=True):
     path: str
-    tests: tuple[Selection, ...] = ()  # that can tell this version from its successor; none for the whole gate
+    tests: tuple[
+        Selection, ...
+    ] = ()  # that can tell this version from its successor; none for the whole gate
 
 
 class Step(Struct, frozen=True):
@@ -35,10 +37,15 @@ class Step(Struct, frozen=True):
 
 
 class History:
-    """Of one kind of protected file: scripts and tools' config if `test_files` is None, else tests and their helpers."""
+    """Of tests and their helpers; or, with no `test_files`, of scripts and tools' config."""
 
     def __init__(self, repo: Repository, protected: ProtectedPaths, test_files: Sequence[str] | None) -> None:
-        self._repo, self._objects, self._protected, self._test_files = repo, repo.objects, protected, test_files
+        self._repo, self._objects, self._protected, self._test_files = (
+            repo,
+            repo.objects,
+            protected,
+            test_files,
+        )
 
     def landed(self, base: CommitId, count: int) -> list[Step]:
         """Of the last lots up to the base, oldest first."""
@@ -62,7 +69,9 @@ class History:
             written.update(steps[-1].paths)
         return steps
 
-    def _step(self, commit: Commit | None, before: TreeId, after: TreeId, among: set[str] | None = None) -> Step:
+    def _step(
+        self, commit: Commit | None, before: TreeId, after: TreeId, among: set[str] | None = None
+    ) -> Step:
         changes = {change.path: change for change in self._objects.diff(before, after)}
         trees = self._objects.tree(before), self._objects.tree(after)
         found = protected_changes(self._protected, list(changes.values()), *trees)
@@ -74,7 +83,10 @@ class History:
             if item.is_edit and item.is_replayable and not is_moved and (among is None or item.path in among):
                 old = item.original if isinstance(item.original, bytes) else trees[0].read(item.path)
                 replaced += self._replaced(change, before, old or b"", trees[1].read(item.path) or b"")
-        paths, is_revised = tuple(item.path for item in found), bool(commit and mentioned(commit.message, "Lot-Revised"))
+        paths, is_revised = (
+            tuple(item.path for item in found),
+            bool(commit and mentioned(commit.message, "Lot-Revised")),
+        )
         return Step(commit.oid if commit else None, before, after, paths, tuple(replaced), is_revised)
 
     def _replaced(self, change: Change, before: TreeId, old: bytes, new: bytes) -> Iterator[Replaced]:

@@ -7,14 +7,11 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.ledger.receipts import Receipts
-from git_lot.rules.reports import Footprint
-from git_lot.rules.trees import Change
-from git_lot.runners.runner import runners
 from git_lot.gates.inputs import sees
 from git_lot.judging.contracts import contract_digest, contract_entry, read_contract
 from git_lot.judging.revisions import sort_by_acceptance
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.receipts import Receipts
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, mentioned
 from git_lot.rules.comparison import AcceptedLosses
@@ -27,9 +24,11 @@ from git_lot.rules.paths import ProtectedChange, frozen_problems, protected_chan
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.receipts import Receipt
+from git_lot.rules.reports import Footprint
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision, revisions_in_force
-from git_lot.rules.trees import EMPTY_TREE, LINK, Entry
+from git_lot.rules.trees import EMPTY_TREE, LINK, Change, Entry
+from git_lot.runners.runner import runners
 from git_lot.runners.suite import Suite, detect_gates, runner_names, suite_for
 
 
@@ -216,7 +215,9 @@ class Policy:
     def paths_to_revise(self, since: TreeId, gates: Iterable[str] | None = None, *, new: bool) -> set[str]:
         """New tests alone need no revision, and are given only if `new` ones are asked for."""
         changes = self.protected_changes(since, gates)
-        return {change.path for change in changes} if new or any(change.is_edit for change in changes) else set()
+        return (
+            {change.path for change in changes} if new or any(change.is_edit for change in changes) else set()
+        )
 
     def with_originals(self, changes: Iterable[ProtectedChange], tree: TreeId | None = None) -> TreeId:
         """The candidate, or that tree, with these protected files put back."""
@@ -228,7 +229,9 @@ class Policy:
             entries[change.path] = original
         return self._objects.edit(tree or self.tree, entries)
 
-    def as_before(self, protected: ProtectedPaths, tree: TreeId, earlier: TreeId, paths: Iterable[str]) -> TreeId:
+    def as_before(
+        self, protected: ProtectedPaths, tree: TreeId, earlier: TreeId, paths: Iterable[str]
+    ) -> TreeId:
         """The tree with what is protected in these files as the earlier tree had it."""
         old, new = self._objects.tree(earlier), self._objects.tree(tree)
         changes = [Change(path, old.entry(path), new.entry(path)) for path in sorted(paths)]

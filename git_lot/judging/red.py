@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
-from git_lot.rules.reports import Run
 from git_lot.judging.policy import Policy
 from git_lot.judging.runs import GateRuns
 from git_lot.repo.repository import Repository
@@ -11,6 +10,7 @@ from git_lot.rules import comparison, judge
 from git_lot.rules.ids import TreeId
 from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, Problem
+from git_lot.rules.reports import Run
 
 
 class RedStage:
@@ -49,7 +49,9 @@ class RedStage:
             run, base = self._results[name]
             red, wrong = judge.red_problems(name, policy.gates[name], run, base, changed)
             if run.report and not wrong:
-                wrong += comparison.problems(name, run.report, base, None, policy.baselines[0].accepted_losses(name))
+                wrong += comparison.problems(
+                    name, run.report, base, None, policy.baselines[0].accepted_losses(name)
+                )
             red_tests += red
             problems += wrong
         if not red_tests and not problems:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.rules.protection import ProtectedPaths
 from git_lot import __version__
 from git_lot.gates.engine import Finished
 from git_lot.gates.inputs import sees
@@ -17,11 +16,12 @@ from git_lot.judging.target import choose_remote
 from git_lot.ledger.receipts import fetched_receipts
 from git_lot.repo.history import patch
 from git_lot.rules import comparison
-from git_lot.rules.commits import Commit, mentioned
+from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE
 from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.reports import Run, Selection
 
 _EDIT_LINES = 30
@@ -38,7 +38,9 @@ class Failure(Struct, frozen=True):
     test: str | None  # None if the gate failed as a whole
 
 
-def remembered(policy: Policy, runs: GateRuns, name: str, base: Run | None, notes: list[str]) -> Iterator["Remembered"]:
+def remembered(
+    policy: Policy, runs: GateRuns, name: str, base: Run | None, notes: list[str]
+) -> Iterator["Remembered"]:
     """The gate's tests, then its scripts and tools' config. A manifest can hold keys of both kinds."""
     if not policy.contract.remember:
         return
@@ -53,7 +55,13 @@ def remembered(policy: Policy, runs: GateRuns, name: str, base: Run | None, note
 
 class Remembered:
     def __init__(
-        self, policy: Policy, runs: GateRuns, name: str, protected: ProtectedPaths, test_files: list[str] | None, notes: list[str]
+        self,
+        policy: Policy,
+        runs: GateRuns,
+        name: str,
+        protected: ProtectedPaths,
+        test_files: list[str] | None,
+        notes: list[str],
     ) -> None:
         self._policy, self._runs, self._name, self._notes = policy, runs, name, notes
         self._repo, self._protected, self._is_of_tests = policy.repo, protected, test_files is not None
@@ -68,7 +76,9 @@ class Remembered:
         key = digest([__version__, base, count, protected.patterns(), protected.loaded.listed(), test_files])
         try:
             if base:
-                self._steps = policy.ledger.memo(f"steps {key}", list[Step], lambda: history.landed(base, count))
+                self._steps = policy.ledger.memo(
+                    f"steps {key}", list[Step], lambda: history.landed(base, count)
+                )
         except LotError as error:
             if error.code is not Code.NOT_FOUND or not self._runs.is_workspace:
                 raise
@@ -91,7 +101,11 @@ class Remembered:
 
     def _revised_lots(self) -> dict[int, Commit]:
         steps = enumerate(self._steps[: self._landed])
-        return {index: self._repo.objects.commit(step.commit) for index, step in steps if step.commit and step.is_revised}
+        return {
+            index: self._repo.objects.commit(step.commit)
+            for index, step in steps
+            if step.commit and step.is_revised
+        }
 
     def _releases(self) -> dict[str, int]:
         """For each revised path, the last step whose versions of it are released."""
@@ -104,7 +118,9 @@ class Remembered:
 
     def _failures(self) -> list[Failure]:
         inputs = self._policy.gates[self._name].inputs
-        versions = [OldVersion(item, step, index) for index, step in enumerate(self._steps) for item in step.replaced]
+        versions = [
+            OldVersion(item, step, index) for index, step in enumerate(self._steps) for item in step.replaced
+        ]
         released = self._releases() if versions else {}
         binding = [
             version
@@ -120,7 +136,9 @@ class Remembered:
         """Versions that stood side by side share a run: those in the tree before the first one's step."""
         while versions:
             first = versions[0]
-            group = [item for item in versions if self._entry(first.step, item) == self._entry(item.step, item)]
+            group = [
+                item for item in versions if self._entry(first.step, item) == self._entry(item.step, item)
+            ]
             versions = [item for item in versions if item not in group]
             yield group
 
@@ -136,7 +154,10 @@ class Remembered:
         # Old scripts meet today's tests, since old tests can't cover today's code.
         if self._is_of_tests:
             work = policy.with_originals(policy.protected_changes(policy.originals, [self._name]))
-        work, base = (policy.as_before(self._protected, tree, first.step.before, paths) for tree in (work, policy.originals))
+        work, base = (
+            policy.as_before(self._protected, tree, first.step.before, paths)
+            for tree in (work, policy.originals)
+        )
         return work, base
 
     def _replay(self, group: list[OldVersion], released: dict[str, int]) -> list[Failure]:
@@ -158,12 +179,18 @@ class Remembered:
         if tests:
             self._record(now, group, "fail")
         files = {case.id: case.file for case in before.report.cases} if before.report else {}
-        return [Failure(version, test) for test in tests for version in _to_blame(group, files.get(test or "", ""))]
+        return [
+            Failure(version, test)
+            for test in tests
+            for version in _to_blame(group, files.get(test or "", ""))
+        ]
 
     def _record(self, finished: Finished, group: list[OldVersion], outcome: str) -> None:
         commit = group[0].step.commit
         why = f"as before {commit[:7] if commit else 'this edit'}"
-        self._finished[finished.result.run] = Finished(finished.run, replace(finished.result, outcome=outcome, why=why))
+        self._finished[finished.result.run] = Finished(
+            finished.run, replace(finished.result, outcome=outcome, why=why)
+        )
 
     def problems(self) -> Iterator[Problem]:
         """Adds a note with each edit that is to blame."""
@@ -175,10 +202,14 @@ class Remembered:
             hint = f"fix the code, or if the new behaviour is intended: {REVISE} {shlex.quote(path)}"
             yield Problem(Code.ORIGINAL_TEST_FAILED, message, hint, self._name, failure.test, path)
         for version in list(dict.fromkeys(failure.version for failure in failures))[:3]:
-            lines = patch(self._repo, version.step.before, version.step.after, version.replaced.path).splitlines()
+            lines = patch(
+                self._repo, version.step.before, version.step.after, version.replaced.path
+            ).splitlines()
             edit = [line for line in lines if line.startswith(("@@", " ", "-", "+"))][2:]
             shown = "".join(f"\n    {line[:200]}" for line in edit[:_EDIT_LINES])
-            self._notes.append(f"'{version.replaced.path}' was edited by {self._author_of(version.step)}:{shown}")
+            self._notes.append(
+                f"'{version.replaced.path}' was edited by {self._author_of(version.step)}:{shown}"
+            )
 
     def _author_of(self, step: Step) -> str:
         if step.commit is None:
@@ -196,7 +227,9 @@ def _selection(group: list[OldVersion]) -> tuple[Selection, ...]:
             return ()
         for selection in version.replaced.tests:
             known = names.get(selection.file, set())
-            names[selection.file] = known | set(selection.names) if known is not None and selection.names else None
+            names[selection.file] = (
+                known | set(selection.names) if known is not None and selection.names else None
+            )
     return tuple(Selection(file, tuple(sorted(chosen or ()))) for file, chosen in sorted(names.items()))
 
 

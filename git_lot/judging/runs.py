@@ -57,7 +57,13 @@ class GateRuns:
         return finished
 
     def probe(
-        self, name: str, tree: TreeId, on: On, only: tuple[Selection, ...] = (), *, expects_failure: bool = False
+        self,
+        name: str,
+        tree: TreeId,
+        on: On,
+        only: tuple[Selection, ...] = (),
+        *,
+        expects_failure: bool = False,
     ) -> Finished:
         """A run that is shown only if the caller adds it to the results."""
         tree = self.as_seen_by(name, tree)

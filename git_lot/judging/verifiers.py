@@ -1,6 +1,5 @@
 """Gates that a trusted machine has run, and that need not run again."""
 
-from git_lot.rules.reports import Footprint
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.policy import Policy
 from git_lot.judging.runs import GateRuns
@@ -9,6 +8,7 @@ from git_lot.repo.signing import is_commit_signed_by
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
 from git_lot.rules.receipts import GateEvidence, Receipt
+from git_lot.rules.reports import Footprint
 from git_lot.rules.results import GateResult
 
 

@@ -10,7 +10,7 @@ from git_lot.judging.revisions import is_signed
 from git_lot.judging.target import Base, choose_base, choose_target, short_name
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.records import Dispatch, LotRecord
-from git_lot.repo.background import Task
+from git_lot.repo.background import in_background
 from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import Snapshot, is_slow_to_snapshot, take_snapshot
 from git_lot.rules.commits import Commit, mentioned
@@ -40,7 +40,7 @@ class Workspace:
         """`lot` is the one that was started here, if any. The snapshot is taken in the background."""
         self.repo, self.ledger, self.lot, self.root = repo, ledger, lot, repo.workspace
         self.is_slow_to_snapshot = is_slow_to_snapshot(repo)
-        self._snapshot = Task(partial(take_snapshot, repo, progress))
+        self._snapshot = in_background(partial(take_snapshot, repo, progress))
         try:
             self.branch, self.head = repo.branch(), repo.head()
             self.target = choose_target(repo, to or (lot.target if lot else None))

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.ledger.receipts import Receipts
 from git_lot.gates.engine import Engine
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.evaluate import Request, evaluate
@@ -14,7 +13,7 @@ from git_lot.judging.policy import Candidate, Policy
 from git_lot.judging.refusals import refusals
 from git_lot.landing.offers import Offer, Options, Stacks
 from git_lot.landing.sealing import Sealed, receipt_for, write_sealed
-from git_lot.ledger.receipts import ASK_FOR_RECEIPT
+from git_lot.ledger.receipts import ASK_FOR_RECEIPT, Receipts
 from git_lot.plans.checks import LandingCheck
 from git_lot.repo.merge import apply_change
 from git_lot.repo.signing import has_broken_signature, is_commit_signed_by, signs_commits_as
@@ -159,7 +158,12 @@ class Queue:
             tree=tree, base=self.tip, base_tree=onto, commits=[commit], plans=plans, revisions=offer.revisions
         )
         policy = Policy(
-            repo, ledger, candidate, lambda item: options.accept_revisions or ledger.decision(item), receipts=self._receipts)
+            repo,
+            ledger,
+            candidate,
+            lambda item: options.accept_revisions or ledger.decision(item),
+            receipts=self._receipts,
+        )
         if "Lot-Revised" in commit.trailers and not offer.revisions:
             message = "the receipt that holds its revision is not here"
             policy.problems_if_failing.append(Problem(Code.NO_EVIDENCE, message, ASK_FOR_RECEIPT))
@@ -199,7 +203,10 @@ class Queue:
             together = replace(
                 policy.candidate, tree=batch[-1].policy.tree, commits=commits, plans=plans, revisions=()
             )
-            policy, what = Policy(self._repo, self._ledger, together, receipts=self._receipts), f"{len(batch)} lots together"
+            policy, what = (
+                Policy(self._repo, self._ledger, together, receipts=self._receipts),
+                f"{len(batch)} lots together",
+            )
         elif offer.receipt:
             request = replace(request, sealed=(offer.commit, offer.receipt))
         judgement = Judgement()

@@ -11,7 +11,7 @@ from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.claims import open_lot, require_no_dispatch
-from git_lot.repo.background import Task
+from git_lot.repo.background import in_background
 from git_lot.repo.refs import pin
 from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
@@ -61,7 +61,7 @@ def judge_workspace(
             dispatch = dispatch if stage.expect == result.expect else None
         # No ref may keep a secret, since 'git push --mirror' would publish it.
         trees = [] if workspace.secret_problems else [workspace.tree]
-        pinning = Task(lambda: pin(repo, trees))
+        pinning = in_background(lambda: pin(repo, trees))
         try:
             evaluate(engine, policy, [WorkspaceCheck(workspace, to_commit=to_commit)], request, result)
         finally:

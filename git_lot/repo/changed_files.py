@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from git_lot.repo.background import Task
+from git_lot.repo.background import in_background
 from git_lot.repo.tracing import traced
 
 PATHS_PER_COMMAND = 1000  # well within every system's limit on a command line
@@ -40,7 +40,7 @@ def find_changed(
             raise OSError(os.fsdecode(done.stderr).strip())
         return done.stdout.split(b"\0")[:-1]
 
-    tasks = [Task(partial(find, group)) for group in groups if group]
+    tasks = [in_background(partial(find, group)) for group in groups if group]
     return [path for task in tasks for path in task.result()]
 
 

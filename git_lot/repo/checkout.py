@@ -11,7 +11,7 @@ from pathlib import Path
 
 from git_lot.repo import lfs
 from git_lot.repo.attributes import attribute_files
-from git_lot.repo.background import Task
+from git_lot.repo.background import in_background
 from git_lot.repo.changed_files import changed_since
 from git_lot.repo.checkout_repository import create_repository
 from git_lot.repo.files import check_same_file, make_accessible, parents_of, remove, stamp, touch, write_whole
@@ -86,7 +86,7 @@ class Checkout:
     @traced("checkout: update")
     def update(self, tree: TreeId) -> None:
         """Make the files those of the tree, whatever state the last use left."""
-        tags = Task(lambda: self.repo.tags)  # For `begin`.
+        tags = in_background(lambda: self.repo.tags)  # For `begin`.
         self._submodules = {
             path: self._submodule_checkout(path, repo)
             for path, repo in submodule_repositories(self.repo, tree).items()

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from git_lot.repo.remote import cut_off, deepen
-from git_lot.rules.commits import mentioned
 from git_lot.repo.git import decode
+from git_lot.repo.remote import cut_off, deepen
 from git_lot.repo.repository import Repository
-from git_lot.rules.commits import Commit
+from git_lot.rules.commits import Commit, mentioned
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
 
@@ -49,7 +48,9 @@ def recent_lots(repo: Repository, tip: CommitId, count: int) -> list[Commit]:
     skipped = 0
     while len(lots) < count:
         page = repo.objects.commits([CommitId(oid) for oid in _page_of_history(repo, tip, skipped)])
-        found = [commit for commit in page if len(commit.parents) < 2 and mentioned(commit.message, "Lot-Key")]
+        found = [
+            commit for commit in page if len(commit.parents) < 2 and mentioned(commit.message, "Lot-Key")
+        ]
         lots += found
         skipped += _PAGE
         if not found or len(page) < _PAGE:
@@ -114,4 +115,6 @@ def was_ever_at(repo: Repository, ref: str, commit: CommitId) -> bool:
 def patch(repo: Repository, before: TreeId, after: TreeId, *paths: str) -> str:
     # With --text, so that no attribute can hide a change.
     options = ("-r", "-p", "--text", "--no-ext-diff", "--no-textconv")
-    return repo.git.run("diff-tree", *options, before, after, "--", *(f":(literal,top){path}" for path in paths)).decode(errors="replace")
+    return repo.git.run(
+        "diff-tree", *options, before, after, "--", *(f":(literal,top){path}" for path in paths)
+    ).decode(errors="replace")

@@ -38,10 +38,12 @@ class Objects:
         self._diffs: dict[tuple[str, str], list[Change]] = {}
 
     def close(self) -> None:
-        for server in self._servers.values():
-            server.terminate()
-            server.wait()
-        self._servers.clear()
+        # A snapshot that a failed command no longer waits for may still be asking.
+        with self._lock:
+            for server in self._servers.values():
+                server.terminate()
+                server.wait()
+            self._servers.clear()
 
     def _ask(self, command: tuple[str, ...], request: bytes) -> tuple[str, IO[bytes]]:
         if command[0] not in self._servers:

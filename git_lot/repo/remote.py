@@ -1,8 +1,8 @@
 """Fetching and pushing."""
 
 import re
-
 from collections.abc import Iterable
+
 from git_lot.repo.files import content_of, is_full
 from git_lot.repo.git import NO_SPACE, Reply, decode, without_credentials
 from git_lot.repo.repository import Repository

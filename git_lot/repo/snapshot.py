@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+from concurrent.futures import wait
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
@@ -12,7 +13,7 @@ from msgspec import Struct
 
 from git_lot.repo import scratch, workspace_state
 from git_lot.repo.attributes import conversion_sources, conversions, converting_directories
-from git_lot.repo.background import Task
+from git_lot.repo.background import in_background
 from git_lot.repo.files import check_same_file, content_of, parents_of, touch, write_whole
 from git_lot.repo.git import Git, decode
 from git_lot.repo.listing import Listing, index_sum, is_large
@@ -97,11 +98,11 @@ class _Builder:
         if not (saved := self._load()):
             return None
         last, last_listing = saved
-        scan = Task(lambda: changed_paths(str(self.index.parent), self.lock))
+        scan = in_background(lambda: changed_paths(str(self.index.parent), self.lock))
         try:
             now = _look_at_workspace(self.repo, last_listing, last.directories)
         finally:
-            scan.wait()
+            wait([scan])
         changed = scan.result()
         if changed is None or now.sources != last.sources:
             return None
@@ -225,7 +226,7 @@ class _Builder:
 
 def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set[str]) -> _Workspace:
     """`directories` are those above the paths of the last snapshot."""
-    others = Task(lambda: _untracked(repo.git))
+    others = in_background(lambda: _untracked(repo.git))
     listing = Listing.of(repo.git)
     restaged = listing.paths_unlike(last_listing)
     directories = directories | parents_of(restaged)

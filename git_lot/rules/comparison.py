@@ -92,12 +92,18 @@ def losses(base: Report | None, revised: Report | None, candidate: Report | None
 
 
 def _passed(run: Run) -> Counter[str]:
-    return Counter(case.id for case in run.report.cases if case.outcome is Outcome.PASSED) if run.report else Counter()
+    return (
+        Counter(case.id for case in run.report.cases if case.outcome is Outcome.PASSED)
+        if run.report
+        else Counter()
+    )
 
 
 def all_still_pass(base: Run, candidate: Run, replay: Run) -> bool:
     """Whether the replay passed every test that ran on both the base and the candidate, and failed none."""
-    return not (ran(base.report) & ran(candidate.report)) - _passed(replay) and ran(replay.report) == _passed(replay)
+    return not (ran(base.report) & ran(candidate.report)) - _passed(replay) and ran(replay.report) == _passed(
+        replay
+    )
 
 
 def broken_tests(before: Run, now: Run) -> list[str]:

@@ -136,9 +136,16 @@ def replay_problems(name: str, gate: Gate, replay: Run, touched: Sequence[str]) 
 
 def problems_without_new_tests(name: str, gate: Gate, replay: Run, new_tests: Sequence[str]) -> list[Problem]:
     first = f"'{new_tests[0]}'" + (f" and {len(new_tests) - 1} more" if len(new_tests) > 1 else "")
-    hint = f"fix the code, or if the old tests are meant to need the new: {REVISE} {shlex.join(new_tests[:20])}"
+    hint = (
+        f"fix the code, or if the old tests are meant to need the new: {REVISE} {shlex.join(new_tests[:20])}"
+    )
     return [
-        replace(problem, code=Code.ORIGINAL_TEST_FAILED, message=f"without the new {first}, {problem.message}", hint=hint)
+        replace(
+            problem,
+            code=Code.ORIGINAL_TEST_FAILED,
+            message=f"without the new {first}, {problem.message}",
+            hint=hint,
+        )
         for problem in run_problems(name, gate, replay)
     ]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from enum import StrEnum
 
 from msgspec import Struct
-
 from msgspec.structs import replace
+
 from git_lot.rules.patterns import matches, matches_any_spelling
 from git_lot.rules.reports import Footprint
 
@@ -63,7 +63,9 @@ class Loaded(Struct, frozen=True):
 
     def with_files_of(self, footprint: Footprint, counts: Callable[[str], bool]) -> "Loaded":
         kinds = self.__struct_fields__
-        return Loaded(*(getattr(self, kind).union(filter(counts, getattr(footprint, kind))) for kind in kinds))
+        return Loaded(
+            *(getattr(self, kind).union(filter(counts, getattr(footprint, kind))) for kind in kinds)
+        )
 
     def listed(self) -> list[list[str]]:
         return [sorted(getattr(self, kind)) for kind in self.__struct_fields__]

@@ -13,8 +13,12 @@ _DEFINITION = re.compile(
     rf"{_MODIFIERS}(?:def|class|func|fn|function|mod|type|struct) +(?P<name>\w+)"
     rf"|(?:await +)?(?:it|test|specify|describe|context|suite|t\.test|t\.Run){_TITLED}"
 )
-_TEST = re.compile(rf"{_MODIFIERS}(?:def +(?=test)|func +(?=Test|Example|Fuzz))\w+|(?:it|test|specify){_TITLED}")
-_ASSIGNMENT = re.compile(rf"{_MODIFIERS}(?:(?:const|let|var) +|(?:module\.)?exports\.)?(\w+) *(?::[^=]*)?=[^=]")
+_TEST = re.compile(
+    rf"{_MODIFIERS}(?:def +(?=test)|func +(?=Test|Example|Fuzz))\w+|(?:it|test|specify){_TITLED}"
+)
+_ASSIGNMENT = re.compile(
+    rf"{_MODIFIERS}(?:(?:const|let|var) +|(?:module\.)?exports\.)?(\w+) *(?::[^=]*)?=[^=]"
+)
 _IMPORT = re.compile(r"(?:import|from|use)\b|(?:const|let|var)\b[^=]*= *require\([^()]*\);?$")
 _IMPORT_WORDS = {"import", "from", "use", "const", "let", "var", "require", "type"}
 # A runner calls these by itself, around tests that never name them.
@@ -44,7 +48,9 @@ def replaced_tests(old: bytes, new: bytes) -> tuple[str, ...] | None:
     if before != after or not _only_imports_more(old_imports, new_imports, used):
         return ()
     # In Python, a second test of the same name takes the first one's place.
-    changed = [test for test in old_tests if test not in new_tests] + [t for t in new_tests if t not in old_tests]
+    changed = [test for test in old_tests if test not in new_tests] + [
+        t for t in new_tests if t not in old_tests
+    ]
     return tuple(dict.fromkeys(map(_name_of, changed))) or None
 
 

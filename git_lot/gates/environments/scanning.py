@@ -12,7 +12,7 @@ from threading import Lock
 from msgspec import DecodeError, Struct, msgpack
 
 from git_lot.gates.environments.borrowed import Borrowed, Kind
-from git_lot.repo.background import Task
+from git_lot.repo.background import in_background
 from git_lot.repo.changed_files import PATHS_PER_COMMAND, find_changed
 from git_lot.repo.locks import locked
 from git_lot.repo.tracing import traced
@@ -149,7 +149,7 @@ def _is_current(scan: Scan, root: Path, kind: Kind, record: Path) -> bool:
         return all(_listing(bytes(root), path, kind)[0] == scan.listings[path] for path in directories)
 
     skip = [] if kind is Kind.NODE else ["__pycache__"]
-    finding = Task(partial(find_changed, root, record, scan.find_groups, skip))
+    finding = in_background(partial(find_changed, root, record, scan.find_groups, skip))
     is_top_unchanged = are_unchanged(scan.top_directories)
     try:
         changed = finding.result()
