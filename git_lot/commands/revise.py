@@ -119,7 +119,8 @@ def _revision(
     workspace: Workspace, progress: Progress, request: Request, result: Revised
 ) -> tuple[Revision, dict[str, Entry | None]]:
     """The revision, and the old versions that it releases."""
-    paths, released = _changed_paths(workspace, request), {}
+    paths = _changed_paths(workspace, request)
+    released: dict[str, Entry | None] = {}
     draft = Revision("revise", one_line(request.reason), identity(workspace.repo), int(time.time()))
     # The runs may show further protected files, and with those revised, other tests may be lost.
     while True:

@@ -109,7 +109,7 @@ class Remembered:
 
     def _releases(self) -> dict[str, int]:
         """For each revised path, the last step whose versions of it are released."""
-        released = {}
+        released: dict[str, int] = {}
         for index, lot in self._revised_lots().items():
             for receipt in self._policy.receipts.named_in([lot]):
                 revisions = (item for item in receipt.evidence.revisions if item.kind == "revise")
