@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from git_lot.repo.repository import Repository
@@ -40,12 +40,17 @@ def search_path(repo: Repository, borrowed: Sequence[Path]) -> list[str]:
     return list(dict.fromkeys([*map(str, borrowed), *outside]))
 
 
-def environment(gate: Gate, path: Sequence[str]) -> dict[str, str]:
+def environment(repo: Repository, gate: Gate, path: Sequence[str]) -> dict[str, str]:
     passed = {
         name: os.environ[name] for name in (*_PASSED_VARIABLES.split(), *gate.env) if name in os.environ
     }
     # Without CI, Jest and Vitest write a missing snapshot and pass.
     return {"CI": "true"} | passed | {"PATH": os.pathsep.join(path)}
+
+
+def withheld(repo: Repository, env: Mapping[str, str]) -> tuple[str, ...]:
+    """The names of the user's variables that a gate with this environment does not get."""
+    return tuple(sorted(os.environ.keys() - env.keys()))
 
 
 def resolve(

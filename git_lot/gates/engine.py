@@ -110,7 +110,7 @@ class Engine:
         with traced(f"resolve {label(job.name, job.on)}"):
             provider, program = self._provider(job), self.program(job)
             env = commands.environment(
-                job.gate, commands.search_path(self.repo, provider.bin_directories(job))
+                self.repo, job.gate, commands.search_path(self.repo, provider.bin_directories(job))
             )
             key_parts = {
                 "tree": job.tree,

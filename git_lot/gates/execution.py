@@ -18,6 +18,7 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import Ending, Run
+from git_lot.runners import requests
 from git_lot.runners.launch import Launch
 
 
@@ -59,14 +60,15 @@ class Execution:
             if "/" not in launch.argv[0]:
                 launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], placed.mounts)
             job.suite.instrument(launch)
+            requests.instrument(launch, commands.withheld(self.repo, env))
             ended = self._start(
                 [*placed.command_prefix, *launch.argv], job.gate.cwd, launch.env, placed.mounts
             )
             with traced(f"read the results of {job.name}"):
                 report = job.suite.read(launch, self.log, ended.exit_code)
-                footprint = job.suite.observe(launch)
+                footprint, asked = job.suite.observe(launch), requests.read(launch)
         altered, was_damaged = checkout.sweep()
-        return Run(*ended, tuple(altered), report, footprint), was_damaged
+        return Run(*ended, tuple(altered), report, footprint, asked), was_damaged
 
     def _look_up(self, word: str, path: str, mounts: Sequence[Mount]) -> str:
         """Find a program on the gate's PATH, whose directories the sandbox may show at other paths."""

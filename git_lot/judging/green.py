@@ -4,6 +4,7 @@ from git_lot.gates.inputs import sees
 from git_lot.judging.harness_check import harness_problems
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.judging.remembered import remembered
+from git_lot.judging.requests import request_problems
 from git_lot.judging.runs import GateRuns
 from git_lot.rules import comparison, judge
 from git_lot.rules.ids import TreeId
@@ -28,6 +29,7 @@ def green_problems(policy: Policy, runs: GateRuns, on: On, into: Judgement, name
         into.notes.append(f"the base gave no complete report for '{name}', so the replay stands in for it")
     for baseline, base in zip(policy.baselines, bases, strict=True):
         problems += _Comparison(policy, runs, name, run, baseline, base, into.notes).problems()
+    problems += request_problems(policy, name, run, bases[0])
     # These cost further runs, and would add nothing to a failure.
     problems = problems or list(harness_problems(policy, runs, name, run))
     for kind in () if problems else remembered(policy, runs, name, bases[0], into.notes):

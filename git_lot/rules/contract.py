@@ -35,10 +35,15 @@ class Gate(_Table, frozen=True):
     exclusive: bool = False
     prepare: str | tuple[str, ...] | None = None
     covers: Words = ()
+    build: str | tuple[str | tuple[str, ...], ...] = ()  # in normal form, the words of each command
 
     @property
     def argv(self) -> tuple[str, ...]:
         return words_of(self.run)
+
+    @property
+    def build_commands(self) -> tuple[tuple[str, ...], ...]:
+        return tuple(map(words_of, (self.build,) if isinstance(self.build, str) else self.build))
 
     @property
     def prepare_argv(self) -> tuple[str, ...]:

@@ -159,9 +159,14 @@ def normal_gate(gate: Gate, runners: Collection[str]) -> Gate:
         raise ValueError("'min_passed', 'strict' and 'report' need a 'runner' that reports tests")
     if bad := [name for name in gate.env if not re.fullmatch(r"[A-Za-z_]\w*", name)]:
         raise ValueError(f"'env' takes names of variables, not '{bad[0]}'")
-    prepare = None
-    if gate.prepare is not None:
-        directory, prepare = _command(gate.prepare, "prepare")
-        if directory:
-            raise ValueError("'prepare' runs in the gate's own 'cwd'")
-    return replace(gate, run=argv, cwd=cwd, prepare=prepare)
+    prepare = None if gate.prepare is None else _in_own_directory(gate.prepare, "prepare")
+    builds = (gate.build,) if isinstance(gate.build, str) else gate.build
+    build = tuple(_in_own_directory(command, "build") for command in builds)
+    return replace(gate, run=argv, cwd=cwd, prepare=prepare, build=build)
+
+
+def _in_own_directory(command: str | tuple[str, ...], key: str) -> tuple[str, ...]:
+    directory, argv = _command(command, key)
+    if directory:
+        raise ValueError(f"'{key}' runs in the gate's own 'cwd'")
+    return argv

@@ -42,6 +42,7 @@ class Code(StrEnum):
     TESTS_DECREASED = "tests-decreased", _FAIL
     TOO_FEW_TESTS = "too-few-tests", _FAIL
     ORIGINAL_TEST_FAILED = "original-test-failed", _FAIL
+    UNDECLARED_DEPENDENCY = "undeclared-dependency", _FAIL
     NOT_RED = "not-red", _FAIL
     WRONG_RED = "wrong-red", _FAIL
 
@@ -83,6 +84,7 @@ class Code(StrEnum):
     GATE_SKIPPED = "gate-skipped", _ERROR
     COMMAND_MISSING = "command-missing", _ERROR
     ENVIRONMENT_STALE = "environment-stale", _ERROR
+    VARIABLE_WITHHELD = "variable-withheld", _ERROR
     PREPARE_FAILED = "prepare-failed", _ERROR
     LFS_MISSING = "lfs-missing", _ERROR
     SUBMODULE_MISSING = "submodule-missing", _ERROR

@@ -51,6 +51,17 @@ class Footprint(Struct, frozen=True):
     is_complete: bool = True  # False if a tool ended before it had said all that it loaded
 
 
+class Requests(Struct, frozen=True):
+    """What a gate's code asked for beyond the tree. Files are named from the repository's root."""
+
+    variables: tuple[tuple[str, str], ...] = ()  # (file, name) of those that the user has and we withheld
+    missing_paths: tuple[str, ...] = ()  # that it looked for in the tree and did not find
+    outside_files: tuple[
+        str, ...
+    ] = ()  # that it loaded from folders beside the repository, such as `../common/a.py`
+    packages: tuple[tuple[str, str], ...] = ()  # (file, name) of the installed packages that it imported
+
+
 class Selection(Struct, frozen=True):
     """Tests to run in one file. A runner may run more of them, never fewer."""
 
@@ -72,6 +83,7 @@ class Run(Struct, frozen=True):
     altered: tuple[str, ...] = ()  # tracked files that the gate changed
     report: Report | None = None  # None for a gate judged by its exit status alone
     footprint: Footprint = Footprint()
+    requests: Requests = Requests()
 
     @property
     def is_complete(self) -> bool:
