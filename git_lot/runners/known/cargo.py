@@ -279,7 +279,7 @@ def observe(launch: Launch) -> Footprint:
 
 
 def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
-    if not path.endswith(".rs") or b"#[test]" not in content:
+    if not path.endswith(".rs"):
         return None
     tests = (f"\n#[test]\nfn {word}_{name}() {{\n    {body};\n}}\n" for name, body in FAILURES.items())
     return content + "".join(tests).encode()
