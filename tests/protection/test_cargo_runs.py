@@ -50,6 +50,7 @@ CODE = {
     "kit/Cargo.toml": manifest("kit"),
 }
 TESTS = {
+    "kit/src/lib.rs": "pub fn same(a: &str, b: &str) { assert_eq!(a, b) }",
     "qa/run.rs": TARGET,
     "qa/support.rs": "",
     "far/away.rs": "",
@@ -64,7 +65,6 @@ TESTS = {
 INCLUDED = {
     "README.md": '```\nassert_eq!(calc::TABLE, "1");\n```\n',
     "docs/guide.md": '```\nassert_eq!(calc::TABLE, "2");\n```\n',
-    "kit/src/lib.rs": "pub fn same(a: &str, b: &str) { assert_eq!(a, b) }",
 }
 
 
