@@ -1,7 +1,8 @@
 """Runs a gate on a tree, and reuses the run while nothing that it depends on has changed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import wait
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -87,15 +88,28 @@ class Engine:
         before()
         # If this run is cut short, an older pass must not be reused in its place.
         runs.forget(key)
-        mount_point = self._mount_point(job)
-        with (
-            self.progress.activity(label(job.name, job.on)),
-            free_slot(self.repo, job.gate, job.suite, mount_point) as slot,
-        ):
-            execution = Execution(self.repo, self._provider(job), job, slot, self.cancellation, mount_point)
+        with self.progress.activity(label(job.name, job.on)), self._in_free_slot(job, Execution) as execution:
             run = execution.run(program, env)
             runs.put(key, job.name, key_parts, run, execution.log)
         return _finished(job, key, run, why)
+
+    @contextmanager
+    def execution(
+        self, job: Job, kind: Callable[..., Execution] = Execution
+    ) -> Iterator[tuple[Execution, str, dict[str, str]]]:
+        """An execution of that class in a checkout of its own, with the arguments for its `run`.
+
+        Nothing is stored, so such a run is never a verdict.
+        """
+        resolved = self._resolve(job)
+        with self._in_free_slot(job, kind) as execution:
+            yield execution, resolved.program, resolved.env
+
+    @contextmanager
+    def _in_free_slot(self, job: Job, kind: Callable[..., Execution]) -> Iterator[Execution]:
+        mount_point = self._mount_point(job)
+        with free_slot(self.repo, job.gate, job.suite, mount_point) as slot:
+            yield kind(self.repo, self._provider(job), job, slot, self.cancellation, mount_point)
 
     def _provider(self, job: Job) -> EnvironmentProvider:
         if job.base_tree not in self._providers:
