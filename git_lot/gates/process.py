@@ -6,17 +6,18 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+from git_lot.gates import supervisor
 from git_lot.repo.tracing import traced
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Ending
 
-_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _TICK = 0.1  # seconds
 
 
@@ -67,6 +68,93 @@ class Cancellation:
         os.close(self._trigger)
 
 
+class ProcessTree:
+    """A command and all that it starts, held together by the sandbox or else by the supervisor."""
+
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str], lock: int, *, sandboxed: bool, **options: Any
+    ) -> None:
+        """`options` are those of `Popen`."""
+        self._sandboxed = sandboxed
+        supervisor_end, self._to_supervisor = os.pipe()
+        if not sandboxed:
+            argv = [sys.executable, "-I", "-S", supervisor.__file__, str(supervisor_end), *argv]
+            env = {**env, "GIT_LOT_LIBRARIES": os.pathsep.join(filter(os.path.isabs, sys.path))}
+        inherited = (lock,) if sandboxed else (lock, supervisor_end)
+        try:
+            self.process = subprocess.Popen(argv, env=env, pass_fds=inherited, **options)
+        except BaseException:
+            os.close(self._to_supervisor)
+            raise
+        finally:
+            os.close(supervisor_end)
+
+    def end(self, pause: Callable[[float], object] = time.sleep) -> None:
+        """Send TERM to what still runs, and KILL after a few seconds. `pause` lets that many seconds pass."""
+        try:
+            if self.process.poll() is None:
+                (self._end_sandbox if self._sandboxed else self._end_supervisor)(pause)
+        finally:
+            os.close(self._to_supervisor)
+            if self._sandboxed:
+                self.process.kill()  # The PID namespace dies with it.
+            self.process.wait()
+
+    def _end_supervisor(self, pause: Callable[[float], object]) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self._to_supervisor, b"x")
+        deadline = time.monotonic() + supervisor.GRACE
+        while self.process.poll() is None and time.monotonic() < deadline:
+            pause(supervisor.POLL)
+
+    def _end_sandbox(self, pause: Callable[[float], object]) -> None:
+        import psutil
+
+        # bubblewrap would leave with the gate's first process, and cut short those that still clean up.
+        pid = self.process.pid
+        os.kill(pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        first_processes = psutil.Process(pid).children()  # of the PID namespace, so at most one
+
+        def members() -> list[int]:
+            with suppress(psutil.Error):
+                return [member.pid for first in first_processes for member in first.children(recursive=True)]
+            return []
+
+        supervisor.send_term(members(), pid if os.getpgid(pid) == pid else None)
+        deadline = time.monotonic() + supervisor.GRACE
+        while members() and time.monotonic() < deadline:
+            pause(supervisor.POLL)
+        for first in first_processes:
+            with suppress(psutil.Error):
+                first.kill()
+
+
+class _Log:
+    """A copy of a gate's output, up to its limit."""
+
+    def __init__(self, pipe: int, file: BinaryIO, limit: int) -> None:
+        self.pipe, self._file, self.room, self.digest = pipe, file, limit, sha256()
+
+    def copy(self) -> bool:
+        """Copy what has come. False once the pipe is closed."""
+        chunk = os.read(self.pipe, 1 << 16)
+        kept = chunk[: max(self.room, 0)]
+        self._file.write(kept)
+        self.digest.update(kept)
+        self.room -= len(chunk)
+        return bool(chunk)
+
+    def copy_for(self, seconds: float) -> bool:
+        """Copy what comes in that time. False once the pipe is closed."""
+        watched, deadline = select.poll(), time.monotonic() + seconds
+        watched.register(self.pipe, select.POLLIN)
+        while (left := deadline - time.monotonic()) > 0:
+            if watched.poll(left * 1000) and not self.copy():
+                return False
+        return True
+
+
 def run_process(
     argv: Sequence[str],
     cwd: Path,
@@ -85,68 +173,52 @@ def run_process(
         message = "this process ignores SIGCHLD, so it can't learn a gate's exit status"
         raise LotError.of(Code.SETTINGS_INVALID, message, "start it with SIGCHLD at its default")
     output, output_end = os.pipe()
-    supervisor_end, our_end = os.pipe()
-    if not sandboxed:
-        argv = [sys.executable, "-I", "-S", str(_SUPERVISOR), str(supervisor_end), *argv]
-        env = {**env, "GIT_LOT_LIBRARIES": os.pathsep.join(filter(os.path.isabs, sys.path))}
     # Without the arguments, which may hold a secret.
     step = f"gate process: {os.path.basename(gate.argv[0])}"
-    with (
-        traced(step),
-        open(output, "rb", buffering=0),
-        open(our_end, "wb") as to_supervisor,
-        log.open("wb") as sink,
-    ):
+    with traced(step), open(output, "rb", buffering=0), log.open("wb") as file:
         try:
-            process = subprocess.Popen(
+            tree = ProcessTree(
                 argv,
+                env,
+                lock,
+                sandboxed=sandboxed,
                 cwd=cwd,
-                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=output_end,
                 stderr=output_end,
-                pass_fds=(lock,) if sandboxed else (lock, supervisor_end),
                 start_new_session=True,
                 # Only when needed, since it makes the start slower.
                 preexec_fn=_stop_ignoring_signals if ignored else None,
             )
         finally:
             os.close(output_end)
-            os.close(supervisor_end)
-        stopwatch = _Stopwatch()
+        copy, stopwatch = _Log(output, file, gate.output_limit), _Stopwatch()
         try:
-            ending, digest = _copy_output(output, sink, gate, stopwatch, cancellation)
+            ending = _copy_output(copy, gate, stopwatch, cancellation)
             if ending is Ending.EXITED:
-                process.wait()
+                tree.process.wait()
         finally:
-            to_supervisor.close()
-            if sandboxed and process.poll() is None:
-                _end_sandbox(process, output)
-            process.wait()
-    return Ended(ending, process.returncode, stopwatch.read(), digest)
+            # A process that cleans up may print, and must not wait for a reader.
+            tree.end(copy.copy_for)
+            copy.copy_for(10)  # The pipe closes when the last process is gone.
+    return Ended(ending, tree.process.returncode, stopwatch.read(), copy.digest.hexdigest())
 
 
-def _copy_output(
-    output: int, sink: BinaryIO, gate: Gate, stopwatch: _Stopwatch, cancellation: Cancellation
-) -> tuple[Ending, str]:
-    """Copy until the pipe closes or a limit is reached. Return which it was, and the digest of the copy."""
-    digest, room = sha256(), gate.output_limit
+def _copy_output(log: _Log, gate: Gate, stopwatch: _Stopwatch, cancellation: Cancellation) -> Ending:
+    """Copy until the pipe closes or a limit is reached, and return which it was."""
     watched = select.poll()
-    for descriptor in (output, cancellation.descriptor):
+    for descriptor in (log.pipe, cancellation.descriptor):
         watched.register(descriptor, select.POLLIN)
     while stopwatch.read() < gate.timeout:
         if not watched.poll(_TICK * 1000):
             continue
         cancellation.check()
         # The sandbox or the supervisor holds the pipe until the last process is gone.
-        if not (chunk := os.read(output, 1 << 16)):
-            return Ending.EXITED, digest.hexdigest()
-        sink.write(chunk[:room])
-        digest.update(chunk[:room])
-        room -= len(chunk)
-        if room < 0:
-            return Ending.OUTPUT_LIMIT, digest.hexdigest()
-    return Ending.TIMEOUT, digest.hexdigest()
+        if not log.copy():
+            return Ending.EXITED
+        if log.room < 0:
+            return Ending.OUTPUT_LIMIT
+    return Ending.TIMEOUT
 
 
 def _ignored_signals() -> list[int]:
@@ -158,10 +230,3 @@ def _ignored_signals() -> list[int]:
 def _stop_ignoring_signals() -> None:
     for number in _ignored_signals():
         signal.signal(number, signal.SIG_DFL)
-
-
-def _end_sandbox(process: "subprocess.Popen[bytes]", output: int) -> None:
-    """Kill the PID namespace's first process, which kills all others, and wait for the pipe to close."""
-    os.killpg(process.pid, 9)
-    while select.select([output], [], [], 10)[0] and os.read(output, 1 << 16):
-        pass

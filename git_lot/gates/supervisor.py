@@ -1,14 +1,17 @@
 """Runs a gate where there is no sandbox, and ends its whole process tree: `supervisor.py FD ARGV...`.
 
-It is a process of its own so that it outlives a killed `git lot`. FD is a pipe from `git lot`; when that
-closes, the gate is ended.
+It is a process of its own so that it outlives a killed `git lot`. FD is a pipe from `git lot`. A byte on it
+asks for TERM, and KILL a few seconds later; when it closes, the gate is killed at once.
 """
 
 import os
 import select
 import signal
 import sys
+import time
 
+GRACE = 5  # seconds between TERM and KILL
+POLL = 0.02  # seconds between looks at what is left
 _PR_SET_CHILD_SUBREAPER = 36
 _MARK = "GIT_LOT_GATE"
 
@@ -30,26 +33,59 @@ def _has_children() -> bool:
     return True
 
 
-def _end_survivors(mark: str, adopts: bool) -> None:
-    """End processes that left the group. Where orphans can't be adopted, find them by a variable."""
-    from contextlib import suppress
+def _send(pid: int, number: int) -> None:
+    try:  # noqa: SIM105 (contextlib would slow every start)
+        os.kill(pid, number)
+    except (ProcessLookupError, PermissionError):
+        pass
 
-    sys.path += os.environ["GIT_LOT_LIBRARIES"].split(os.pathsep)
+
+def send_term(processes: list[int], group: int | None) -> None:
+    """Once to each process. The group gets it as a whole, so that one that has just begun is not missed."""
+    outside = []
+    for pid in processes:
+        try:
+            if os.getpgid(pid) != group:
+                outside.append(pid)
+        except ProcessLookupError:
+            continue
+    for pid in [-group, *outside] if group else outside:
+        _send(pid, signal.SIGTERM)
+
+
+def _survivors(mark: str, adopts: bool) -> list[int]:
+    """Also those that left the group. Where orphans can't be adopted, they are found by a variable."""
+    if not _has_children() and adopts:
+        return []
+    if libraries := os.environ.pop("GIT_LOT_LIBRARIES", ""):
+        sys.path += libraries.split(os.pathsep)
     import psutil
 
+    found = psutil.Process().children(recursive=True)
+    if not adopts:
+        found += [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(_MARK) == mark]
+    return list(dict.fromkeys(process.pid for process in found))
+
+
+def _ask_to_end(group: int | None, mark: str, adopts: bool, parent_pipe: int) -> None:
+    """Send TERM, and wait until all have ended, the time is up or the parent has gone."""
+    send_term(_survivors(mark, adopts), group)
+    deadline = time.monotonic() + GRACE
+    while _survivors(mark, adopts) and time.monotonic() < deadline:
+        if select.select([parent_pipe], [], [], POLL)[0] and not os.read(parent_pipe, 1):
+            return
+
+
+def _kill_all(group: int | None, mark: str, adopts: bool) -> None:
+    if group:
+        _send(-group, signal.SIGKILL)
     for _ in range(1000):
-        survivors = psutil.Process().children(recursive=True)
-        if not adopts:
-            survivors += [
-                p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(_MARK) == mark
-            ]
+        survivors = _survivors(mark, adopts)
         if not survivors:
             return
-        for survivor in survivors:
-            with suppress(psutil.Error):
-                survivor.kill()
-        select.select([], [], [], 0.005)
-        _has_children()
+        for pid in survivors:
+            _send(pid, signal.SIGKILL)
+        time.sleep(0.005)
 
 
 def _wait(gate: int, parent_pipe: int, signals: int) -> int | None:
@@ -73,21 +109,23 @@ def main(parent_pipe: int, argv: list[str]) -> int:
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     env = {name: value for name, value in os.environ.items() if name != "GIT_LOT_LIBRARIES"} | {_MARK: mark}
+    defaults = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT)
+    # In the user's session, the gate stays in the process group that has the terminal.
+    is_detached = os.getsid(0) == os.getpid()
     try:
-        defaults = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT)
-        gate = os.posix_spawn(argv[0], argv, env, setpgroup=0, setsigdef=defaults)
+        gate = os.posix_spawn(
+            argv[0], argv, env, setpgroup=0 if is_detached else os.getpgrp(), setsigdef=defaults
+        )
     except OSError as error:
         os.write(2, os.fsencode(f"{argv[0]}: {error.strerror}\n"))
         return 127
+    group = gate if is_detached else None
     status = _wait(gate, parent_pipe, woken)
-    try:  # noqa: SIM105
-        os.killpg(gate, signal.SIGKILL)
-    except (ProcessLookupError, PermissionError):
-        pass
     if status is None:
-        status = os.waitpid(gate, 0)[1]
-    if _has_children() or not adopts:
-        _end_survivors(mark, adopts)
+        _ask_to_end(group, mark, adopts, parent_pipe)
+    _kill_all(group, mark, adopts)
+    if status is None:
+        return 128 + signal.SIGTERM
     code = os.waitstatus_to_exitcode(status)
     return code if code >= 0 else 128 - code
 
