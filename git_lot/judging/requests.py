@@ -1,5 +1,6 @@
 """Passes that rest on what a gate was not given, or was given by this machine alone."""
 
+import os
 from collections.abc import Iterator
 
 from git_lot.judging.policy import Policy
@@ -12,7 +13,7 @@ def request_problems(policy: Policy, name: str, run: Run, base: Run | None) -> I
     cases = run.report.cases if run.report else ()
     skipped = {case.file: case.id for case in cases if case.outcome is Outcome.SKIPPED}
     for file, variable in run.requests.variables:
-        if file in skipped:
+        if file in skipped and variable in os.environ:
             message = (
                 f"'{skipped[file]}' was skipped after its file asked for {variable}, which gates don't get"
             )
@@ -22,4 +23,4 @@ def request_problems(policy: Policy, name: str, run: Run, base: Run | None) -> I
 
 def what_was_not_given(policy: Policy, run: Run) -> list[str]:
     """For a run that failed: the variables and ignored paths that it asked for, and that the user has."""
-    return sorted({variable for _, variable in run.requests.variables})
+    return sorted({variable for _, variable in run.requests.variables if variable in os.environ})

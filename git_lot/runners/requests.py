@@ -1,34 +1,82 @@
 """What our code inside a gate's processes saw being asked for: one `requests-*.asked` file for each process.
 
-Each line is a JSON array: ["variable", file, name], ["missing", path], ["outside", path] or
-["package", file, name]. Paths are from the repository's root.
+A fact is three fields, each ended by a NUL: a kind, an absolute path and a name.
+
+    variable   the file, or `FILE::TEST`, that asked for a variable which was not set; the variable
+    missing    a path in the checkout that was not there
+    outside    a path elsewhere that was read
 """
 
 import json
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 
 from git_lot.rules.reports import Requests
-from git_lot.runners.launch import Launch
-from git_lot.runners.results import read_bounded
+from git_lot.runners.launch import INJECTED, Launch
+from git_lot.runners.results import in_repository, read_bounded
+
+_SYSTEM = ("/dev/", "/etc/", "/lib/", "/nix/", "/proc/", "/run/", "/sys/", "/usr/", "/Library/", "/System/")
 
 
-def instrument(launch: Launch, withheld: tuple[str, ...]) -> None:
-    """`withheld` are the names of the variables that the user has and the gate does not get."""
-    launch.results.mkdir(exist_ok=True)
-    (launch.scratch / "withheld.json").write_text(json.dumps(withheld))
+def instrument(launch: Launch, withheld: tuple[str, ...] = ()) -> None:
+    """Watch the Pythons and nodes of a gate that may start any.
+
+    Every unset variable is noted, `withheld` or not: the user may have others by the time the run is reused.
+    """
+    if "GIT_LOT_PYTHON" in launch.env:
+        launch.results.mkdir(exist_ok=True)
+        module = launch.scratch / "git_lot_requests.py"
+        call = f"install({launch.roots!a}, {str(launch.results)!a})"
+        module.write_text(f"{(INJECTED / module.name).read_text()}\n\n{call}\n")
+        launch.add_python_module(module, at_startup=True)
+    hook = launch.scratch / "node" / "requests.hook.cjs"
+    if not hook.parent.exists() and _may_run_node(launch):
+        hook.parent.mkdir()
+        (hook.parent / "root").write_bytes(os.fsencode(launch.roots[-1]))
+        launch.prepend("NODE_OPTIONS", f"--require {json.dumps(str(hook), ensure_ascii=False)}", " ")
+    if hook.parent.exists():  # A runner's preload requires every hook beside it.
+        launch.results.mkdir(exist_ok=True)
+        hook.write_bytes((INJECTED / hook.name).read_bytes())
+
+
+def _may_run_node(launch: Launch) -> bool:
+    # Environments give a Python start-up module to every gate but those of programs that start no script.
+    has_manifest = (launch.checkout / launch.gate.cwd / "package.json").exists()
+    return launch.gate.argv[0] == "node" or (has_manifest and "GIT_LOT_PYTHON" in launch.env)
+
+
+def _facts(launch: Launch) -> Iterator[tuple[str, str, str]]:
+    for path in launch.result_files("requests", "asked"):
+        with suppress(ValueError, OSError):
+            fields = read_bounded(path).decode(errors="replace").split("\0")[:-1]
+            yield from zip(fields[::3], fields[1::3], fields[2::3], strict=False)
+
+
+def _outside_file(launch: Launch, path: str, started: float) -> str | None:
+    """As `../NAME/...` beside the repository, else absolute. None for the system's files and the run's own."""
+    root = next((root for root in launch.roots if path.startswith(f"{os.path.dirname(root)}/")), None)
+    apart = os.path.relpath(path, os.path.commonpath([path, root or launch.roots[0]]))
+    if "/." in f"/{os.path.dirname(apart)}" or (root is None and path.startswith(_SYSTEM)):
+        return None
+    # Bytecode stands for a source, which is noted too.
+    if "/__pycache__/" in path or not os.path.isfile(path):
+        return None
+    if path.startswith(launch.env.get("TMPDIR", "/tmp")) and os.stat(path).st_ctime >= started:
+        return None
+    return os.path.relpath(path, root) if root else os.path.realpath(path)
 
 
 def read(launch: Launch) -> Requests:
-    events = set()
-    for path in launch.result_files("requests", "asked"):
-        with suppress(ValueError, TypeError):  # A process may be ended in the middle of a line.
-            for line in read_bounded(path).splitlines():
-                events.add(tuple(map(str, json.loads(line))))
-    pairs = sorted(event for event in events if len(event) == 3)
-    paths = sorted(event for event in events if len(event) == 2)
+    facts = sorted(set(_facts(launch)))
+    if not facts:
+        return Requests()
+    started = min(path.lstat().st_ctime for path in launch.scratch.iterdir())
+    outside = {_outside_file(launch, path, started) for kind, path, _ in facts if kind == "outside"}
     return Requests(
-        variables=tuple((file, name) for kind, file, name in pairs if kind == "variable"),
-        missing_paths=tuple(path for kind, path in paths if kind == "missing"),
-        outside_files=tuple(path for kind, path in paths if kind == "outside"),
-        packages=tuple((file, name) for kind, file, name in pairs if kind == "package"),
+        variables=tuple(
+            (in_repository(launch, path), name) for kind, path, name in facts if kind == "variable"
+        ),
+        missing_paths=tuple(in_repository(launch, path) for kind, path, _ in facts if kind == "missing"),
+        outside_files=tuple(sorted(filter(None, outside))),
     )
