@@ -118,6 +118,14 @@ BUN = PackageManager(
 )
 # Where nothing else decides between two lockfiles, the earlier manager is used.
 PACKAGE_MANAGERS = (UV, POETRY, PDM, PIPENV, PIP, PNPM, NPM, YARN, BUN)
+# What other tools install inside a project, by the file that shows them to be in use.
+VENDORED = {
+    "Gemfile": ("/vendor/bundle/", "/.bundle/"),
+    "gems.rb": ("/vendor/bundle/", "/.bundle/"),
+    "composer.json": ("/vendor/",),
+    "mvnw": ("/.mvn/wrapper/maven-wrapper.jar",),
+    "gradlew": ("/gradle/wrapper/gradle-wrapper.jar",),
+}
 
 
 class Lockfile(NamedTuple):

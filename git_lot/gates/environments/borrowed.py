@@ -13,7 +13,7 @@ _PYTHON_TOOLS = (
 )
 _NODE_TOOLS = r"node|npx|jest|vitest|mocha|tsc|eslint|prettier"
 _OTHER_TOOLS = (
-    r"cargo|rustc|rustfmt|go|gofmt|golangci-lint|mvn|gradle|dotnet|swift|zig"
+    r"cargo|cargo-nextest|rustc|rustfmt|go|gofmt|golangci-lint|mvn|gradle|.*/(mvnw|gradlew)|dotnet|swift|zig"
     r"|true|false|test|echo|sleep|cmp|diff|grep"
 )
 

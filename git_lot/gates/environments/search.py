@@ -12,10 +12,10 @@ from git_lot.gates.environments.files import names_in
 from git_lot.gates.environments.python_projects import python_projects
 from git_lot.gates.environments.scanning import TOOL_CACHES
 from git_lot.rules.contract import Gate
-from git_lot.rules.patterns import matches
+from git_lot.rules.patterns import below, matches
 from git_lot.rules.trees import DIRECTORY, SUBMODULE, Tree
 from git_lot.runners.manifests import join, upwards
-from git_lot.runners.package_managers import managers_for, workspace_directories, workspace_globs
+from git_lot.runners.package_managers import VENDORED, managers_for, workspace_directories, workspace_globs
 
 
 def has_node_modules(directory: Path) -> bool:
@@ -143,11 +143,19 @@ class Search:
             return Borrowed(kind, str(path))
         return Borrowed(kind, str(real.relative_to(root)), root, is_chosen=True)
 
+    def _vendored(self) -> Iterator[str]:
+        """Patterns for what Bundler, Composer and the Maven and Gradle wrappers keep inside a project."""
+        is_wrapper = self.gate.argv[0].endswith(("/mvnw", "/gradlew"))
+        for directory in self._directories if self.kinds or is_wrapper else ():
+            for marker in sorted(VENDORED.keys() & self.base.listing(directory).keys()):
+                yield from below(directory, VENDORED[marker])
+
     def _named(self) -> Iterator[Borrowed]:
-        for worktree in self._worktrees if self.borrow else ():
-            for path in _ignored_candidates(worktree, self.borrow):
+        patterns = (*self._vendored(), *self.borrow)
+        for worktree in self._worktrees if patterns else ():
+            for path in _ignored_candidates(worktree, patterns):
                 source = worktree.root / path
-                if matches(self.borrow, path) or (matches(self.borrow, f"{path}/") and source.is_dir()):
+                if matches(patterns, path) or (matches(patterns, f"{path}/") and source.is_dir()):
                     kind = Kind.NODE if source.name == "node_modules" else Kind.NAMED
                     yield Borrowed(
                         Kind.PYTHON if pythons.is_virtualenv(source) else kind, path, worktree.root
