@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from git_lot.gates import variables
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError, Problem
@@ -17,18 +18,11 @@ COMMON_TOOLS = """
     python pypy pytest py.test tox nox uv uvx poetry pdm hatch pipenv pip coverage
     ruff mypy pyright ty black isort flake8 pylint pre-commit prek sphinx-build mkdocs codespell
     node npm npx pnpm yarn bun deno corepack jest vitest mocha tsc eslint prettier biome
-    go gofmt golangci-lint staticcheck cargo rustc rustfmt
-    java mvn gradle dotnet swift zig mix ruby bundle rake rspec php composer phpunit perl prove bats
+    go gofmt golangci-lint staticcheck cargo cargo-nextest rustc rustfmt
+    java mvn gradle dotnet swift zig mix ruby bundle bundler rake rspec php composer phpunit pest perl prove bats
     cc gcc clang clang-format clang-tidy shellcheck shfmt actionlint hadolint yamllint terraform
 """
 _SHELLS = "sh bash dash zsh ksh csh tcsh fish ash busybox pwsh env xargs sudo"
-_PASSED_VARIABLES = """
-    HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ TMPDIR XDG_CACHE_HOME
-    CC CXX CARGO_HOME RUSTUP_HOME GOROOT GOPATH GOCACHE GOMODCACHE JAVA_HOME SDKROOT DEVELOPER_DIR CONDA_PREFIX
-    PYENV_ROOT PYENV_VERSION ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR VOLTA_HOME NVM_DIR COREPACK_HOME PNPM_HOME
-    UV_CACHE_DIR UV_PYTHON_INSTALL_DIR npm_config_cache
-    SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE
-"""
 
 
 def search_path(repo: Repository, borrowed: Sequence[Path]) -> list[str]:
@@ -41,16 +35,14 @@ def search_path(repo: Repository, borrowed: Sequence[Path]) -> list[str]:
 
 
 def environment(repo: Repository, gate: Gate, path: Sequence[str]) -> dict[str, str]:
-    passed = {
-        name: os.environ[name] for name in (*_PASSED_VARIABLES.split(), *gate.env) if name in os.environ
-    }
+    passed = variables.passed(repo.config, gate.env)
     # Without CI, Jest and Vitest write a missing snapshot and pass.
     return {"CI": "true"} | passed | {"PATH": os.pathsep.join(path)}
 
 
 def withheld(repo: Repository, env: Mapping[str, str]) -> tuple[str, ...]:
     """The names of the user's variables that a gate with this environment does not get."""
-    return tuple(sorted(os.environ.keys() - env.keys()))
+    return tuple(sorted(os.environ.keys() - env.keys() - variables.for_downloads(repo.config).keys()))
 
 
 def resolve(

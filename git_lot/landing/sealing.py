@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from git_lot import __version__
+from git_lot.gates import variables
 from git_lot.judging.policy import Policy
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import write_commit
@@ -51,6 +52,10 @@ def receipt_for(
         revisions=policy.revisions,
         approval=approval,
         notes=tuple(sorted(judgement.notes)),
+        let_in=(
+            *(f"lot.env {name}" for name in variables.let_in(policy.repo.config)),
+            *(f"lot.borrow {pattern}" for pattern in policy.repo.config.personal_list("lot.borrow")),
+        ),
     )
     return Receipt.about(policy.tree, evidence)
 

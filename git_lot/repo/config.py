@@ -27,10 +27,16 @@ class Config:
 
     def personal(self, key: str) -> str | None:
         """The value from global or system config, which work in a repository does not touch."""
-        values = [
-            value for scope, name, value in self._entries if name == key and scope in ("global", "system")
-        ]
+        values = self.personal_list(key)
         return values[-1] if values else None
+
+    def personal_list(self, key: str) -> tuple[str, ...]:
+        """Every value from global and system config. As in git's own lists, an empty one starts it anew."""
+        values: list[str] = []
+        for scope, name, value in self._entries:
+            if name == key and scope in ("global", "system"):
+                values = [*values, value] if value else []
+        return tuple(values)
 
     def below(self, *prefixes: str) -> Iterator[tuple[str, str]]:
         return ((key, value) for key, value in self._last.items() if key.startswith(prefixes))

@@ -43,6 +43,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True, kw_only=True):
     revisions: tuple[Revision, ...] = ()
     approval: Approval | None = None
     notes: tuple[str, ...] = ()
+    let_in: tuple[str, ...] = ()  # by the user's own settings: `lot.env NAME` and `lot.borrow PATTERN`
 
 
 class Resource(Struct, frozen=True):

@@ -17,7 +17,7 @@ from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import join
 from git_lot.runners.package_managers import PACKAGE_MANAGERS
 
-# What an installer needs to reach the user's registries, beside its own variables. Gates do not get these.
+# What an installer needs to reach the user's registries, beside its own variables. Unlike a gate, it may see tokens.
 _NETWORK_VARIABLES = r"(corepack|ssl_cert)_.*|.*_(proxy|ca_bundle|ca_certs)"
 
 # Runs (argv, cwd, env) in the checkout as the gate would be run; raises `prepare-failed`.

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
+from git_lot.gates import variables
 from git_lot.gates.environments import pythons
 from git_lot.gates.environments.borrowed import Borrowed, Worktree
 from git_lot.gates.environments.dependencies import DependencyResolver
@@ -26,6 +27,7 @@ class EnvironmentProvider:
 
     def __init__(self, repo: Repository) -> None:
         self._objects, self._cache = repo.objects, repo.cache.resolve()
+        self._config = repo.config
         self._worktrees = [Worktree(root, cache(partial(ignored_paths, root))) for root in repo.roots]
         self._environments: dict[Gate, list[Borrowed]] = {}
         self._scanner = Scanner(self._cache)
@@ -35,7 +37,8 @@ class EnvironmentProvider:
 
     def _search(self, job: Job, tree: TreeId) -> Search:
         base = self._objects.tree(job.base_tree)
-        return Search(self._worktrees, base, self._objects.tree(tree), job.gate, job.borrow)
+        borrow = (*self._config.personal_list("lot.borrow"), *job.borrow)
+        return Search(self._worktrees, base, self._objects.tree(tree), job.gate, borrow)
 
     def bin_directories(self, job: Job) -> list[Path]:
         """Directories of borrowed programs, at their own paths, nearest to the gate's `cwd` first."""
@@ -58,6 +61,7 @@ class EnvironmentProvider:
     ) -> Iterator[Placement]:
         """Put the environments in place for one run. `copies` is where this checkout keeps its copies."""
         search = self._search(job, job.tree)
+        launch.env = variables.for_downloads(self._config) | launch.env
         placement = Placement(launch, search, self._scanner, self._cache, copies, sandboxed)
         try:
             with traced("provide environments"):
