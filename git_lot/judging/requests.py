@@ -1,26 +1,91 @@
 """Passes that rest on what a gate was not given, or was given by this machine alone."""
 
 import os
+import re
 from collections.abc import Iterator
 
+from git_lot.gates import commands, variables
 from git_lot.judging.policy import Policy
+from git_lot.judging.undeclared import undeclared_problems
+from git_lot.repo.repository import ignored_paths
+from git_lot.rules.contract import Gate
+from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import Outcome, Run
+from git_lot.rules.trees import EMPTY_TREE
+from git_lot.runners.manifests import upwards
+from git_lot.runners.source_imports import language_of
+
+Skip = tuple[str, str, str]  # variable, test, file
+_LEFT_BY_TOOLS = r"(^|/)(\.\w+_cache|__pycache__|\.hypothesis|\.coverage|[^/]*\.egg-info)/?$"
 
 
 def request_problems(policy: Policy, name: str, run: Run, base: Run | None) -> Iterator[Problem]:
     """For a run that passed."""
-    cases = run.report.cases if run.report else ()
-    skipped = {case.file: case.id for case in cases if case.outcome is Outcome.SKIPPED}
-    for file, variable in run.requests.variables:
-        if file in skipped and variable in os.environ:
-            message = (
-                f"'{skipped[file]}' was skipped after its file asked for {variable}, which gates don't get"
-            )
-            hint = f"let it in: git config --global --add lot.env {variable}"
-            yield Problem(Code.VARIABLE_WITHHELD, message, hint, name, skipped[file], file)
+    by_variable: dict[str, list[Skip]] = {}
+    for skip in _suspect_skips(policy, policy.gates[name], run):
+        by_variable.setdefault(skip[0], []).append(skip)
+    for skips in by_variable.values():
+        yield _withheld_problem(name, skips)
+    yield from undeclared_problems(policy, name)
+
+
+def _withheld(policy: Policy, gate: Gate) -> set[str]:
+    """The variables that the user has now, and that the gate does not get."""
+    return set(commands.withheld(policy.repo, commands.environment(policy.repo, gate, ())))
+
+
+def _suspect_skips(policy: Policy, gate: Gate, run: Run) -> list[Skip]:
+    skipped = [case for case in run.report.cases if case.outcome is Outcome.SKIPPED] if run.report else []
+    if not skipped:
+        return []
+    names = _withheld(policy, gate)
+    names -= variables.kept_out(policy.repo.config, names)
+    if all(language_of(case.file) for case in skipped):  # Their processes said what they asked for.
+        names &= {name for _, name in run.requests.variables}
+    if not names:
+        return []
+
+    def find() -> list[Skip]:
+        from git_lot.judging.skips import SkipCauses
+
+        objects = policy.repo.objects
+        paths = [change.path for change in objects.diff(EMPTY_TREE, policy.tree)]
+        causes = SkipCauses(objects.tree(policy.tree), paths, run, names)
+        return [(name, case.id, case.file) for case in skipped for name in causes.variables_for(case)]
+
+    facts = [policy.tree, skipped, sorted(names), run.requests.variables, run.footprint.harness]
+    return policy.ledger.memo(f"skips {digest(facts)}", list[Skip], find)
+
+
+def _withheld_problem(gate: str, skips: list[Skip]) -> Problem:
+    variable, test, file = skips[0]
+    subject = f"'{test}' and {len(skips) - 1} more were" if skips[1:] else f"'{test}' was"
+    message = f"{subject} skipped after asking for {variable}, which you have set and the gate does not get"
+    allow = f"git config --global --add lot.env {variable}"
+    if variables.steers_a_runner(variable):
+        allow = f"add \"{variable}\" to the 'env' of '{gate}' in the contract"
+    hint = f"let it in: {allow}; or accept the skip: git config --global --add lot.withhold {variable}"
+    return Problem(Code.VARIABLE_WITHHELD, message, hint, gate, test, file or None)
 
 
 def what_was_not_given(policy: Policy, run: Run) -> list[str]:
-    """For a run that failed: the variables and ignored paths that it asked for, and that the user has."""
-    return sorted({variable for _, variable in run.requests.variables if variable in os.environ})
+    """For a run that failed: the variables, then the ignored paths, that it asked for and that the user has."""
+    asked = {name for _, name in run.requests.variables}
+    withheld = {name for gate in policy.gates.values() for name in asked & _withheld(policy, gate)}
+    return [*sorted(withheld), *_ignored_among(policy, run.requests.missing_paths)]
+
+
+def _ignored_among(policy: Policy, missing: tuple[str, ...]) -> list[str]:
+    """Each as git lists it, so a folder that is ignored as a whole stands for its files."""
+    workspace = policy.repo.worktree
+    if workspace is None:
+        return []
+    # A module is asked for without its ending.
+    spellings = [path + ending for path in missing for ending in ("", ".py", ".js", ".json")]
+    present = [path for path in spellings if os.path.exists(workspace / path)]
+    if not present:
+        return []
+    ignored = {path.rstrip("/"): path for path in ignored_paths(workspace)}
+    found = {ignored[above] for path in present for above in upwards(path) if above in ignored}
+    return sorted(path for path in found if not re.search(_LEFT_BY_TOOLS, path))

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
@@ -9,7 +10,16 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from git_lot.rules.trees import Tree
-from git_lot.runners.manifests import directories_matching, is_file, join, setting, text, upwards, words
+from git_lot.runners.manifests import (
+    directories_matching,
+    is_file,
+    join,
+    nearest,
+    setting,
+    text,
+    upwards,
+    words,
+)
 
 Language = Literal["python", "node"]
 
@@ -20,6 +30,8 @@ class PackageManager(Struct, frozen=True, eq=False):
     lockfiles: tuple[str, ...] = ()
     install: str = ""  # the arguments that install exactly what the lockfile says
     dependency: str = ""  # a regular expression that matches a lockfile with anything to install
+    locked: str = ""  # a regular expression that finds the name of each package in a lockfile
+    add: str = "add"  # the argument that declares and locks a package
     rewrites: tuple[str, ...] = ()  # other managers' lockfiles that it brings up to date unasked
     settings: tuple[str, ...] = ()  # files that change how it installs, or how it runs a script
     workspace: tuple[str, ...] = ()  # the file, then the keys, where a workspace lists its members
@@ -29,6 +41,15 @@ class PackageManager(Struct, frozen=True, eq=False):
     install_variables: Mapping[str, str] = {}  # make it install inside the checkout
     run_variables: Mapping[str, str] = {}  # make it use a borrowed environment as it is
 
+    def packages_in(self, lockfile: str) -> set[str]:
+        return set(map(normal_name, set(re.findall(self.locked, lockfile))))
+
+
+def normal_name(package: str) -> str:
+    return re.sub(r"[-_.]+", "-", package).lower()
+
+
+_TOML_NAME = r"""(?m)^name\s*=\s*["']([^"']+)"""
 
 UV = PackageManager(
     "uv",
@@ -36,6 +57,7 @@ UV = PackageManager(
     lockfiles=("uv.lock",),
     install="sync --frozen --all-packages",
     dependency=r"(?s)\[\[package]].*\[\[package]]",
+    locked=_TOML_NAME,
     settings=("uv.toml",),
     workspace=("pyproject.toml", "tool", "uv", "workspace", "members"),
     user_variables=("uv_",),
@@ -48,6 +70,7 @@ POETRY = PackageManager(
     "python",
     lockfiles=("poetry.lock",),
     install="install --no-interaction",
+    locked=_TOML_NAME,
     dependency=r"\[\[package]]",
     user_variables=("poetry_",),
     install_variables={"POETRY_VIRTUALENVS_CREATE": "true", "POETRY_VIRTUALENVS_IN_PROJECT": "true"},
@@ -57,6 +80,7 @@ PDM = PackageManager(
     "python",
     lockfiles=("pdm.lock",),
     install="sync",
+    locked=_TOML_NAME,
     dependency=r"\[\[package]]",
     user_variables=("pdm_",),
     install_variables={"PDM_IGNORE_ACTIVE_VENV": "1"},
@@ -67,6 +91,8 @@ PIPENV = PackageManager(
     lockfiles=("Pipfile.lock",),
     install="sync --dev",
     dependency=r'"version"',
+    locked=r'"([^"]+)":\s*\{',
+    add="install",
     install_variables={"PIPENV_VENV_IN_PROJECT": "1", "PIPENV_IGNORE_VIRTUALENVS": "1"},
 )
 PIP = PackageManager(
@@ -78,6 +104,8 @@ PNPM = PackageManager(
     lockfiles=("pnpm-lock.yaml",),
     install="install --frozen-lockfile",
     dependency=r"specifier",
+    # A package's own entry, or an alias or a link among an importer's dependencies.
+    locked=r"""(?m)^ +["']?/?((?:@[^/\s]+/)?[^@/\s:"']+)(?:@|/\d|["']?:\n +specifier)""",
     settings=(".npmrc", "pnpm-workspace.yaml", ".pnpmfile.cjs"),
     workspace=("pnpm-workspace.yaml", "packages"),
     user_variables=("pnpm_",),
@@ -96,6 +124,8 @@ NPM = PackageManager(
     lockfiles=("npm-shrinkwrap.json", "package-lock.json"),
     install="ci",
     dependency=r'"node_modules/|"dependencies"',
+    locked=r'"(?:[^"]*node_modules/)?([^"]+)":\s*\{(?!\s*"optional":\s*true\s*\})',
+    add="install",
     rewrites=("yarn.lock",),
     settings=(".npmrc",),
     workspace=("package.json", "workspaces"),
@@ -108,13 +138,19 @@ YARN = PackageManager(
     lockfiles=("yarn.lock",),
     install="install --frozen-lockfile",
     dependency=r"(?m)^  version",
+    locked=r'(?m)(?:^|, )"?(@?[^@\s"]+)@',
     settings=(".npmrc", ".yarnrc", ".yarnrc.yml"),
     workspace=("package.json", "workspaces", "packages"),
     borrowed=(".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"),
     user_variables=("yarn_",),
 )
 BUN = PackageManager(
-    "bun", "node", lockfiles=("bun.lock",), install="install --frozen-lockfile", dependency=r"ependencies"
+    "bun",
+    "node",
+    lockfiles=("bun.lock",),
+    install="install --frozen-lockfile",
+    dependency=r"ependencies",
+    locked=r'"([^"]+)":\s*\[',
 )
 # Where nothing else decides between two lockfiles, the earlier manager is used.
 PACKAGE_MANAGERS = (UV, POETRY, PDM, PIPENV, PIP, PNPM, NPM, YARN, BUN)
@@ -138,6 +174,13 @@ class Lockfile(NamedTuple):
 
     def has_dependencies(self, tree: Tree) -> bool:
         return bool(re.search(self.manager.dependency, text(tree, self.path)))
+
+    def command_to_add(self, tree: Tree, file: str, package: str) -> str:
+        """The command that declares a package for the project that holds this file."""
+        manifest = "package.json" if self.manager.language == "node" else "pyproject.toml"
+        project = nearest(tree, posixpath.dirname(file), manifest, posixpath.basename(self.path))
+        command = shlex.join([self.manager.name, self.manager.add, package])
+        return f"cd {shlex.quote(project)} && {command}" if project else command
 
 
 def managers_for(language: str) -> list[PackageManager]:

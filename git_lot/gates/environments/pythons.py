@@ -104,3 +104,29 @@ def local_installs(sites: Iterable[Path], project_names: Iterable[str]) -> list[
         for path in installs(sites, project_names)
         if path.suffix == ".egg-link" or b'"file://' in (content_of(path / "direct_url.json") or b"")
     ]
+
+
+def providers(sites: Iterable[Path], module: str) -> list[str]:
+    """The names of the distributions that installed this module, or else the nearest package above it."""
+    files = {
+        re.split(r"-\d|\.(?:egg|dist)-", name)[0]: _installed_paths(site / name)
+        for site in sites
+        for name in distributions(site)
+        if os.path.isdir(site / name)
+    }
+    parts = module.split(".")
+    for depth in range(len(parts), 0, -1):
+        start = os.fsencode("\n" + "/".join(parts[:depth]))
+        found = [name for name, paths in files.items() if start + b"/" in paths or start + b"." in paths]
+        if found:
+            return sorted(name.replace("_", "-") for name in found)
+    return []
+
+
+def _installed_paths(metadata: Path) -> bytes:
+    """One to a line. An editable install records none of its modules, so its own name stands for them."""
+    record = content_of(metadata / "RECORD") or b""
+    tops = (content_of(metadata / "top_level.txt") or b"").split()
+    if b".pth," in record:
+        tops.append(os.fsencode(metadata.name.partition("-")[0]))
+    return b"\n".join([b"", record, *(top + b"/" for top in tops)])

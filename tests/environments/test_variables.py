@@ -1,0 +1,147 @@
+"""Which variables a gate gets, and the skips that come of those it does not."""
+
+import json
+
+import pytest
+from runners.direct import Files
+from support import PYTEST_PROJECT, gated
+
+from git_lot.judging.skips import SkipCauses
+from git_lot.rules.reports import Case, Ending, Footprint, Outcome, Report, Requests, Run
+
+NEEDS_DB = """\
+import os, pytest
+
+@pytest.mark.skipif("'DB_URL' not in os.environ")
+def test_db():
+    assert os.environ["DB_URL"] == "good"
+"""
+
+
+def setting(project, key, value):
+    project.git("config", "--global", "--add", key, value)
+
+
+def test_a_reused_skip_is_judged_by_the_variables_that_the_user_has_now(project, monkeypatch):
+    project.publish(PYTEST_PROJECT | {"tests/test_db.py": NEEDS_DB})
+    project.write({"a.txt": "one\n"}).passes("verify")
+    monkeypatch.setenv("DB_URL", "a secret")
+    project.git("config", "lot.env", "DB_URL")  # The repository's own config does not count.
+    answer = project.stops("variable-withheld", "verify")
+    assert answer.ran == []
+    assert answer["problems"][0]["test"] == "tests/test_db.py::test_db"
+    assert "a secret" not in json.dumps(answer)
+    setting(project, "lot.env", "DB_*")
+    project.stops("test-failed", "verify")
+    setting(project, "lot.withhold", "DB_URL")
+    assert project.passes("verify").ran == []
+
+
+def test_a_receipt_names_what_settings_let_in(project, monkeypatch):
+    project.publish(gated('test "$SHOP" = open -a -e local.ini') | {".gitignore": "*.ini\n"})
+    monkeypatch.setenv("SHOP", "open")
+    for key, value in (("lot.env", "SHOP"), ("lot.env", "NOT_SET"), ("lot.borrow", "*.ini")):
+        setting(project, key, value)
+    commit = project.done({"a.txt": "two\n", "local.ini": ""})
+    receipt = json.loads(project.git("notes", "--ref=lot", "show", commit))
+    assert receipt["predicate"]["lot"]["let_in"] == ["lot.env SHOP", "lot.borrow *.ini"]
+
+
+@pytest.mark.parametrize("value", ["PYTEST_ADDOPTS", "npm_config_node_options", "GO*", "KEY=hunter2"])
+def test_a_setting_cannot_steer_a_runner(project, value):
+    project.publish(gated())
+    setting(project, "lot.env", value)
+    answer = project.write({"a.txt": "two\n"}).stops("settings-invalid", "verify")
+    assert "hunter2" not in json.dumps(answer)
+
+
+def test_toolchains_can_download_but_get_no_token(project, monkeypatch):
+    project.publish(gated('test -n "$GOPROXY" -a -n "$GEM_HOME" -a -z "$PIP_INDEX_URL$MAVEN_OPTS$NPM_TOKEN"'))
+    monkeypatch.setenv("PIP_INDEX_URL", "https://me:token@example.invalid/simple")
+    for name in ("GOPROXY", "GEM_HOME", "MAVEN_OPTS", "NPM_TOKEN"):
+        monkeypatch.setenv(name, "off")
+    project.write({"a.txt": "two\n"}).passes("verify")
+    monkeypatch.setenv("GOPROXY", "direct")
+    assert project.passes("verify").ran == []
+
+
+def causes(files, asker, variable="DB", harness=()):
+    """The variables that may have skipped `test_a` in the first of the files, where `test_b` passed."""
+    file = next(iter(files))
+    cases = Case(f"{file}::test_a", Outcome.SKIPPED, file), Case(f"{file}::test_b", Outcome.PASSED, file)
+    asked = Requests(variables=((asker, variable),) if asker else ())
+    run = Run(Ending.EXITED, 0, 0, "", (), Report(cases), Footprint(harness=harness), asked)
+    return SkipCauses(Files(files), list(files), run, {variable}).variables_for(cases[0])
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "is_suspect"),
+    [
+        ("test_x.py", '@pytest.mark.skipif(not URL, reason="no")', True),
+        ("test_x.py", '@pytest.mark.skipif(sys.platform == "win32" or not URL, reason="no")', True),
+        ("test_x.py", "@pytest.mark.skipif(\"'DB' not in os.environ\")", True),
+        ("test_x.py", '@pytest.mark.skip\ndef test_c(): ...\n@unittest.skipUnless(URL, "no")', True),
+        ("test_x.py", "def test_a():\n    if URL:\n        return\n    pytest.skip()", True),
+        ("test_x.py", '@pytest.mark.parametrize("url", URLS)', True),
+        ("test_x.py", '@pytest.mark.skip(reason="broken")', False),
+        (
+            "test_x.py",
+            '@pytest.mark.skipif(\n    sys.version_info < (3, 99),\n    reason="old (too)",\n)',
+            False,
+        ),
+        ("test_x.py", '@unittest.skipUnless(os.name == "nt", "no")', False),
+        ("test_x.py", 'def test_a():\n    pytest.importorskip("numpy")', False),
+        ("test_x.py", 'def test_a():\n    if sys.platform != "win32":\n        pytest.skip()', False),
+        ("x.test.js", '(url ? it : it.skip)("a", () => {})', True),
+        ("x.test.js", 'if (url) {\n  it("a", run)\n} else {\n  it.skip("a", run)\n}', True),
+        ("x.test.js", 'test("a", { skip: !url }, run)', True),
+        ("x.test.js", 'it.skipIf(!url)("a", run)', True),
+        ("x.test.js", 'describe("x", () => {\n  it.skip("a", run)\n})', False),
+        ("x.test.js", 'test("a", { skip: true }, run)', False),
+        ("x.test.js", 'it.skipIf(process.platform !== "win32")("a", run)', False),
+    ],
+)
+def test_a_skip_that_no_variable_decides_is_not_suspect(file, source, is_suspect):
+    assert causes({file: source}, file) == (["DB"] if is_suspect else [])
+
+
+@pytest.mark.parametrize(
+    ("asker", "variable", "is_suspect"),
+    [
+        ("tests/a/test_x.py::test_a", "DB", True),
+        ("tests/a/test_x.py::test_b", "DB", False),
+        ("tests/a/test_x.py", "TERM", True),
+        ("tests/conftest.py", "DB", True),
+        ("tests/conftest.py::test_database", "DB", True),
+        ("tests/conftest.py", "TERM", False),
+        ("tests/b/conftest.py", "DB", False),
+        ("tests/test_other.py", "DB", False),
+        ("app/config.py", "DB", True),
+        ("app/unused.py", "DB", False),
+        ("plugin.py", "DB", True),
+    ],
+)
+def test_only_what_acts_for_the_skipped_test_counts(asker, variable, is_suspect):
+    files = {
+        "tests/a/test_x.py": "from ..marks import needs_db",
+        "tests/marks.py": "from app import config",
+        **dict.fromkeys(["app/config.py", "app/unused.py", "tests/test_other.py"], ""),
+    }
+    found = causes(files, asker, variable, harness=("plugin.py", "tests/conftest.py", "tests/b/conftest.py"))
+    assert found == ([variable] if is_suspect else [])
+
+
+@pytest.mark.parametrize(
+    ("files", "is_suspect"),
+    [
+        ({"a/x_test.go": 'if os.Getenv("DB") == "" {\n\tt.Skip()\n}'}, True),
+        ({"a/x_test.go": "needDB(t)", "a/main_test.go": 'os.LookupEnv("DB")'}, True),
+        ({"a/x_test.go": "testutil.NeedDB(t)", "testutil/db.go": 'os.Getenv("DB")'}, True),
+        ({"spec/x_spec.rb": 'skip "no" unless ENV["DB"]'}, True),
+        ({"a/x_test.go": 't.Setenv("DB", "x")\nt.Skip()'}, False),
+        ({"a/x_test.go": "t.Skip()", "b/x_test.go": 'os.Getenv("DB")'}, False),
+        ({"a/x_test.go": 'os.Getenv("DB")\nif runtime.GOOS != "windows" {\n\tt.Skip()\n}'}, False),
+    ],
+)
+def test_other_languages_are_judged_by_their_source(files, is_suspect):
+    assert causes(files, None) == (["DB"] if is_suspect else [])
