@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from git_lot.gates.environments import pythons
 from git_lot.gates.environments.borrowed import Borrowed, Kind, environment_kinds
+from git_lot.gates.environments.built_output import built_at_ns, sources_of
 from git_lot.gates.environments.install_commands import (
     InstallCommand,
     all_lockfiles,
@@ -51,6 +52,7 @@ class DependencyResolver:
             self._environments += [Borrowed(Kind.PYTHON, str(path)) for path in installed[:1]]
 
     def resolve(self) -> Dependencies:
+        self._refuse_stale_output()
         reasons = [*self._missing_environments(), *self._stale_extensions(), *self._changed_lockfiles()]
         stale = [item for reason in reasons for item in reason.stale]
         borrowed = [item for item in self._found if item not in stale]
@@ -119,6 +121,28 @@ class DependencyResolver:
         worktrees = filter(self._is_checked, set(map(self._worktree_of, self._found)))
         return any(self._differs(worktree, path) for worktree in worktrees for path in paths)
 
+    def _refuse_stale_output(self) -> None:
+        """Installing would not help, since what is prepared is kept while only the sources change."""
+        for item in () if self._gate.build else self._found_of(Kind.NAMED):
+            if source := self._source_newer_than(item):
+                raise _output_error(item, source)
+
+    def _source_newer_than(self, output: Borrowed) -> str | None:
+        before, now = (sources_of(tree, output.path) for tree in (self._search.base, self._tree))
+        changed = sorted({path for path, _ in before.items() ^ now.items()})
+        if self._is_checked(output.root):
+            # The base of the workspace's lot is only a baseline, and is run with what there is.
+            compared = changed if self._is_workspace else sorted({*now, *changed})
+            if differing := next((path for path in compared if self._differs(output.root, path)), None):
+                return differing
+        built_ns = built_at_ns(output) if changed else 0
+        for path in changed:
+            # Removing a file changes its directory.
+            places = (output.root / at for at in upwards(path))
+            if _changed_after(next(filter(os.path.exists, places)), built_ns):
+                return path
+        return None
+
     def _stale_extensions(self) -> Iterator[_ReasonToInstall]:
         """A compiled extension is the tree's code only if it was built from the tree's sources."""
         if Kind.PYTHON in self._search.kinds and self._roots:
@@ -169,6 +193,12 @@ def _lockfile_error(lockfile: Lockfile, worktree: Path) -> LotError:
         f"install {tool}, set the gate's 'prepare', or check out that lockfile and install its dependencies"
     )
     return LotError.of(Code.ENVIRONMENT_STALE, message, hint, path=lockfile.path)
+
+
+def _output_error(output: Borrowed, source: str) -> LotError:
+    message = f"the borrowed '{output.path}' was not built from this version of '{source}'"
+    hint = f"build it again in '{output.root}', or name the command that does in the gate's 'build'"
+    return LotError.of(Code.ENVIRONMENT_STALE, message, hint, path=source)
 
 
 def _extension_error(path: str, worktree: Path) -> LotError:
