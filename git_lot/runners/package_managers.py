@@ -29,6 +29,8 @@ class PackageManager(Struct, frozen=True, eq=False):
     language: Language
     lockfiles: tuple[str, ...] = ()
     install: str = ""  # the arguments that install exactly what the lockfile says
+    # By the option that installs one, the tables of pyproject.toml that name further sets of dependencies.
+    optional_sets: Mapping[str, tuple[str, ...]] = {}
     dependency: str = ""  # a regular expression that matches a lockfile with anything to install
     locked: str = ""  # a regular expression that finds the name of each package in a lockfile
     add: str = "add"  # the argument that declares and locks a package
@@ -56,6 +58,7 @@ UV = PackageManager(
     "python",
     lockfiles=("uv.lock",),
     install="sync --frozen --all-packages",
+    optional_sets={"--extra": ("project.optional-dependencies",), "--group": ("dependency-groups",)},
     dependency=r"(?s)\[\[package]].*\[\[package]]",
     locked=_TOML_NAME,
     settings=("uv.toml",),
@@ -70,6 +73,10 @@ POETRY = PackageManager(
     "python",
     lockfiles=("poetry.lock",),
     install="install --no-interaction",
+    optional_sets={
+        "--extras": ("project.optional-dependencies", "tool.poetry.extras"),
+        "--with": ("tool.poetry.group",),
+    },
     locked=_TOML_NAME,
     dependency=r"\[\[package]]",
     user_variables=("poetry_",),
@@ -79,7 +86,7 @@ PDM = PackageManager(
     "pdm",
     "python",
     lockfiles=("pdm.lock",),
-    install="sync",
+    install="sync",  # with every group and extra that the lockfile has
     locked=_TOML_NAME,
     dependency=r"\[\[package]]",
     user_variables=("pdm_",),

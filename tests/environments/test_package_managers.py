@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from environments.samples import package
+from environments.samples import package, wheel
 from runners.direct import Files, guard_of
 from support import script
 
@@ -101,3 +101,32 @@ def test_pnpms_settings_cannot_replace_the_test_script(project):
     project.run("pnpm", "test")
     assert project.lot("verify")["verdict"] == "fail"
     project.write({"a.txt": "good too\n", "pnpm-workspace.yaml": "saveExact: true\n"}).passes("verify")
+
+
+@pytest.mark.slow
+def test_uv_installs_the_groups_and_extras_that_a_gate_needs(project, tmp_path):
+    needs = {
+        name: json.dumps([f"{name} @ {wheel(tmp_path, name, 1).as_uri()}"])
+        for name in ("grouped", "extra", "named", "unneeded")
+    }
+    pyproject = f"""\
+[project]
+name = "app"
+version = "1"
+optional-dependencies.tests = {needs["extra"]}
+[dependency-groups]
+test = {needs["grouped"]}
+db = {needs["named"]}
+docs = {needs["unneeded"]}
+"""
+    project.write(
+        {
+            ".gitignore": ".venv/\n",
+            ".lot/contract.toml": 'gates.check.run = "uv run --group db python check.py"',
+            "pyproject.toml": pyproject,
+            "check.py": "import grouped, extra, named, importlib.util as u; assert not u.find_spec('unneeded')",
+        }
+    )
+    project.run("uv", "lock")
+    project.publish({})
+    project.write({"a.txt": "two\n"}).passes("verify")

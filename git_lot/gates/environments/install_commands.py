@@ -11,7 +11,7 @@ from git_lot.gates.environments.pythons import search_path
 from git_lot.gates.environments.search import Search
 from git_lot.rules.digests import digest
 from git_lot.rules.trees import Tree
-from git_lot.runners.manifests import join, upwards, within
+from git_lot.runners.manifests import join, table, upwards, within
 from git_lot.runners.package_managers import PACKAGE_MANAGERS, UV, Lockfile
 
 _LOCKFILES = [re.escape(name) for manager in PACKAGE_MANAGERS for name in manager.lockfiles]
@@ -19,7 +19,7 @@ _LOCKFILES = [re.escape(name) for manager in PACKAGE_MANAGERS for name in manage
 _OTHER_LOCKFILES = r".*\.lockb?|.*requirements.*\.txt|constraints.*\.txt|pylock.*\.toml"
 _SETTINGS = [re.escape(name) for manager in PACKAGE_MANAGERS for name in manager.settings]
 _MANIFESTS = r"pyproject\.toml|setup\.(py|cfg)|\.python-version|package\.json|patches"
-_TEST_EXTRAS = ("dev", "test", "testing", "tests")
+_FOR_TESTS = ("dev", "test", "testing", "tests")
 
 
 class InstallCommand(NamedTuple):
@@ -53,6 +53,27 @@ def prepare_command(search: Search, lockfiles: list[str]) -> InstallCommand:
     return _command(search, gate.prepare_argv, gate.cwd, [*all_lockfiles(search.tree, gate.cwd), *lockfiles])
 
 
+def _optional_sets(search: Search, lockfile: Lockfile, projects: list[str]) -> list[str]:
+    """Options for the groups and extras that are named for tests or by the gate, or that have its program."""
+    sets = {
+        (option, name): str(members)
+        for option, tables in lockfile.manager.optional_sets.items()
+        for keys in tables
+        for project in projects
+        for name, members in table(search.tree, join(project, "pyproject.toml"), *keys.split(".")).items()
+    }
+    command = " ".join(search.gate.argv)
+    named = [*_FOR_TESTS, *re.findall(r"--(?:extra|group|only-group)[ =](\S+)", command)]
+    chosen = [key for key in sets if key[1] in named]
+    for program in (*search.gate.argv[:3], "pytest"):
+        holders = [
+            key for key, members in sets.items() if re.search(rf"'{re.escape(program)}(?![\w.-])", members)
+        ]
+        if set(holders).isdisjoint(chosen) and program not in ("python", lockfile.manager.name):
+            chosen += holders[:1]
+    return [f"{option}={name}" for option, name in sorted(chosen)]
+
+
 def lockfile_command(search: Search, lockfile: Lockfile) -> InstallCommand | None:
     """None if the lockfile's package manager is not installed outside the worktrees."""
     path = [str(entry) for entry in search_path() if not any(map(entry.is_relative_to, search.roots))]
@@ -60,9 +81,12 @@ def lockfile_command(search: Search, lockfile: Lockfile) -> InstallCommand | Non
     if program is None:
         return None
     argv = [program, *lockfile.manager.install.split()]
+    projects = python_projects(search.tree, [lockfile.directory])
+    argv += _optional_sets(search, lockfile, [project.directory for project in projects])
     if lockfile.manager is UV:
-        projects = python_projects(search.tree, [lockfile.directory])
-        argv += [f"--extra={name}" for name in _TEST_EXTRAS if any(name in p.extras for p in projects)]
+        argv += [word for word in search.gate.argv if word in ("--all-extras", "--all-groups")]
+        if "--all-extras" in argv:  # which uv takes only alone
+            argv = [word for word in argv if not word.startswith("--extra=")]
         # uv would take an extension from its cache, which does not look at the sources.
         argv += [f"--reinstall-package={p.name}" for p in projects if p.builds_extensions and p.name]
     return _command(search, argv, lockfile.directory, [lockfile.path])

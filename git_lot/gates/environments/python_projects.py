@@ -35,7 +35,6 @@ class PythonProject(NamedTuple):
     source_roots: list[str]  # from `directory`
     version_files: list[str]
     builds_extensions: bool
-    extras: list[str]
 
 
 def python_projects(tree: Tree, directories: list[str]) -> list[PythonProject]:
@@ -80,7 +79,6 @@ def _project(tree: Tree, directory: str) -> PythonProject | None:
         roots,
         list(filter(None, (within(directory, path) for path in versions))),
         bool(re.search(_BUILDS_EXTENSIONS, f"{build_config}{setup}")),
-        _strings(table, "project.optional-dependencies"),
     )
 
 
