@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from git_lot.rules.contract import Contract
+from git_lot.rules.ignore_files import may_hide_more
 from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, Problem
@@ -47,6 +48,8 @@ def protected_changes(
     for change in changes:
         path, old, new = change
         role, parts = protected.role(path), protected.parts(path)
+        if role and protected.is_ignore_file(path) and not may_hide_more(path, originals, candidate):
+            continue
         # A link or submodule in a test directory's place takes the tests with it.
         if role is None and any(entry and entry.mode not in (FILE, EXECUTABLE) for entry in (old, new)):
             role = protected.role(f"{path}/")

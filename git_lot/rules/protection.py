@@ -41,6 +41,7 @@ class Protection(Struct, frozen=True):
     harness: tuple[str, ...] = ()  # what steers the run; adding one calls for a replay too
     partial: tuple[ProtectedPart, ...] = ()
     is_remembered: bool = False  # whether old versions of its harness stay binding: scripts and tools' config
+    ignore_files: tuple[str, ...] = ()  # those of the harness whose edits count only if they hide a file
 
     def role(self, path: str) -> Role | None:
         """The role of a wholly protected file."""
@@ -90,6 +91,12 @@ class ProtectedPaths(Struct, frozen=True):
         if Role.TEST in roles or path in self.linked or path in self.loaded.tests:
             return Role.TEST
         return Role.FIXTURE if Role.FIXTURE in roles or matches(self.declared, path) else None
+
+    def is_ignore_file(self, path: str) -> bool:
+        """Whether it is protected for no other reason than that it can hide files from a tool."""
+        holders = [item for item in self.protections if item.role(path)]
+        is_held_otherwise = not holders or path in self.linked or matches(self.declared, path)
+        return not is_held_otherwise and all(matches(item.ignore_files, path) for item in holders)
 
     def parts(self, path: str) -> list[ProtectedPart]:
         named = [part for item in self.protections for part in item.partial if part.is_in(path)]

@@ -342,3 +342,20 @@ def test_code_that_the_tests_import_is_no_config(tmp_path):
     }
     _, footprint = observed_run(tmp_path, files, "sh -c 'eslint . && node --test'")
     assert footprint.tool_config == ("base.js", "eslint.config.js")
+
+
+@pytest.mark.parametrize(
+    ("path", "base", "edited", "counts"),
+    [
+        (".gitignore", "pkg/\n", "\ufeffpkg/\r\n# a.py\r\ndist/\r\n*.log\r\n", False),
+        (".gitignore", "*.py\n", "!a.py\n", False),
+        ("docs/.gitignore", "", "*.py\n", False),
+        (".gitignore", "", "new.py\n", True),
+        ("pkg/.ignore", "", "/A.py\n", True),
+        (".gitignore", "", "{a,b}.py\n", True),
+        (".gitignore", "*.py\n!a.py\n", "*.py\n", True),
+        (".gitignore", "*.py\n!a.py\n", "!a.py\n*.py\n", True),
+    ],
+)
+def test_an_ignore_file_counts_only_if_it_hides_a_tracked_file(path, base, edited, counts):
+    assert (path in put_back("ruff check", UNUSED | {path: base}, {path: edited, "new.py": ""})) is counts

@@ -147,7 +147,12 @@ def protect(tree: Tree, linter: Linter, call: Call) -> Protection:
     partials = [_section_part(linter, name, tuple(patterns)) for name, patterns in parts.items()]
     if baselines:
         partials.append(ProtectedPart(tuple(baselines), lambda data: (data, None), _without_new_faults))
-    return Protection(harness=(*harness, *ignore_files), partial=tuple(partials), is_remembered=True)
+    return Protection(
+        harness=(*harness, *ignore_files),
+        partial=tuple(partials),
+        is_remembered=True,
+        ignore_files=tuple(ignore_files),
+    )
 
 
 def _section_part(linter: Linter, name: str, patterns: Words) -> ProtectedPart:
