@@ -13,6 +13,7 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Ending, Run, Selection
 from git_lot.rules.results import GateResult, On
 from git_lot.rules.trees import EMPTY_TREE
+from git_lot.runners.linters.loads import may_change_loads
 
 
 class GateRuns:
@@ -107,9 +108,11 @@ class GateRuns:
         policy.observe(name, candidate.footprint, new_since=baseline.originals)
         # A linter loads the same on the base, unless the work has changed some of that.
         if candidate.report is None:
-            changed = {change.path for change in policy.repo.objects.diff(baseline.originals, policy.tree)}
-            config = candidate.footprint.tool_config
-            is_same = changed.isdisjoint(config) and not policy.protected_changes(baseline.originals, [name])
+            changes = policy.repo.objects.diff(baseline.originals, policy.tree)
+            is_same = not (
+                may_change_loads(changes, candidate.footprint)
+                or policy.protected_changes(baseline.originals, [name])
+            )
             if not policy.suites[name].linters or (is_same and candidate.footprint.is_complete):
                 policy.observe(name, candidate.footprint)
                 return None

@@ -359,3 +359,26 @@ def test_code_that_the_tests_import_is_no_config(tmp_path):
 )
 def test_an_ignore_file_counts_only_if_it_hides_a_tracked_file(path, base, edited, counts):
     assert (path in put_back("ruff check", UNUSED | {path: base}, {path: edited, "new.py": ""})) is counts
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"style/a.js": "module.exports = {};"},
+        {"style/a.js": None},
+        {"style/a.js": "module.exports = {};", "package.json": manifest(main="style/a.js")},
+    ],
+)
+def test_work_must_pass_with_the_files_that_the_base_config_loads(project, edits):
+    project.publish(
+        {
+            ".lot/contract.toml": '[gates.lint]\nrun = "eslint ."\n',
+            "eslint.config.js": "module.exports = require('fs').readdirSync('style')"
+            ".map((name) => require(`./style/${name}`));",
+            "style/a.js": "module.exports = { rules: { 'no-debugger': 2 } };",
+            "style/b.js": "module.exports = { rules: {} };",
+            "package.json": "{}",
+        }
+    )
+    project.write(edits | {"a.js": "debugger;"}).stops("original-test-failed", "verify")

@@ -10,6 +10,7 @@ from functools import partial
 
 from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.reports import Footprint
+from git_lot.rules.trees import Change
 from git_lot.runners.footprints import read_loaded
 from git_lot.runners.javascript import add_hook
 from git_lot.runners.launch import INJECTED, Launch
@@ -25,6 +26,7 @@ LinterCalls = Sequence[tuple[Linter, Call]]
 SOURCE_DIRECTORY = r"(src|lib|bin|app|cmd)/"
 TOOL_DIRECTORY = r"\.|(tools?|tooling|scripts?|ci|hack|config)/"
 NAMED_FOR_CHECKS = r"(?i)lint|mypy|flake8|plugin|check|rule"
+PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 DEPENDENCIES_OF_TOOLS = ("pyflakes", "pycodestyle", "mccabe", "astroid")
 # These are protected by name or in part, if at all.
 NEVER_WHOLE = ("package.json", "pyproject.toml", ".gitignore", ".eslintignore", "eslint-suppressions.json")
@@ -62,10 +64,9 @@ def _project_of(launch: Launch, path: str, *manifests: str) -> tuple[str, str]:
 
 def _is_python_plugin(launch: Launch, path: str, is_loaded_by_tool: bool) -> bool:
     """`is_loaded_by_tool` is false for a module that only another of the tree's modules imported."""
-    manifests = ("pyproject.toml", "setup.cfg", "setup.py")
-    home, relative = _project_of(launch, path, *manifests)
+    home, relative = _project_of(launch, path, *PYTHON_MANIFESTS)
     top = re.split(r"[/.]", relative)[0]
-    declarations = "\n".join(_text(launch, join(home, name)) for name in manifests)
+    declarations = "\n".join(_text(launch, join(home, name)) for name in PYTHON_MANIFESTS)
     names = re.findall(r"""\bname\s*=\s*["']?([\w.-]+)""", declarations)
     if top.lower() in [re.sub(r"[-.]", "_", name.lower()) for name in names]:
         return False
@@ -164,6 +165,17 @@ def observe(launch: Launch, linters: LinterCalls) -> Footprint:
         if linter.is_nested and linter.links:
             files.update(_extended_by_nested(launch, linter, directory))
     return Footprint(tool_config=tuple(sorted(path for path in files if not _is_shared(path))))
+
+
+def may_change_loads(changes: Sequence[Change], candidate: Footprint) -> bool:
+    """Whether the base's footprint may list a changed file, given the candidate's."""
+    for path, _, new in changes:
+        # A config may load all that a directory holds, and a manifest says which files are the project's own.
+        is_dropped = new is None and candidate.tool_config
+        is_manifest = posixpath.basename(path) in ("package.json", *PYTHON_MANIFESTS)
+        if path in candidate.tool_config or is_dropped or is_manifest:
+            return True
+    return False
 
 
 def _is_shared(path: str) -> bool:
