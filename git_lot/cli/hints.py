@@ -15,7 +15,7 @@ _SHARED = ("--to", "--remote", "--amend")
 # Options that a hint's own option takes the place of.
 _REPLACED = {"--message": ("--file",), "--review": ("--pick", "--batch")}
 # A command in quotes is only mentioned. One that is meant to be pasted ends at a bracket or a stop.
-_HINTED = r"""(?<!')git lot (\w+)((?: (?:'[^']*'|"[^"]*"|[^\s'"(),;])+)*)"""
+_HINTED = r"""(?<!')git lot (\w+)((?: (?:'[^']*'|"[^"]*"|[^\s'"(),;&|])+)*)"""
 
 
 class _Line(NamedTuple):

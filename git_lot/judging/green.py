@@ -8,6 +8,7 @@ from git_lot.judging.requests import request_problems
 from git_lot.judging.runs import GateRuns
 from git_lot.rules import comparison, judge
 from git_lot.rules.ids import TreeId
+from git_lot.rules.paths import ProtectedChange
 from git_lot.rules.problems import Problem
 from git_lot.rules.protection import Role
 from git_lot.rules.reports import RAN, Run
@@ -55,16 +56,16 @@ class _Comparison:
 
     def problems(self) -> list[Problem]:
         policy, name, run, base = self._policy, self._name, self._run, self._base
-        replay, problems = self._replay()
-        # The originals may load files that the candidate does not. And where the base could not say what it
-        # loads, all that either of them loaded is put back too, in a replay of its own: it may be code.
-        is_base_known = base.footprint.is_complete if base else run.report is None
-        for later in filter(None, (run, replay)):
-            policy.observe(
-                name, later.footprint, new_since=self._baseline.originals if is_base_known else None
-            )
-        if not problems:
-            problems = self._replay()[1]
+        originals = self._baseline.originals
+        replay, problems = self._replay(policy.protected_changes(originals, [name]))
+        if replay and not problems:
+            # The original tests may load new files that the candidate's do not.
+            policy.observe(name, replay.footprint, new_since=originals)
+            problems = self._replay(policy.protected_changes(originals, [name]))[1]
+        # What may be harness and may be code is put back in a replay of its own.
+        suspected = policy.suspected_changes(name, originals, base, run)
+        if suspected and not problems:
+            problems = self._replay(suspected)[1]
         if run.report:
             accepted = self._baseline.accepted_losses(name)
             problems += comparison.problems(
@@ -72,10 +73,9 @@ class _Comparison:
             )
         return problems
 
-    def _replay(self) -> tuple[Run | None, list[Problem]]:
-        """Run the candidate's code with the baseline's protected files, if they differ in a way that matters."""
+    def _replay(self, changes: list[ProtectedChange]) -> tuple[Run | None, list[Problem]]:
+        """Run the candidate's code with these changes undone, if any of them matters."""
         policy, name, gate = self._policy, self._name, self._gate
-        changes = policy.protected_changes(self._baseline.originals, [name])
         seen = [change for change in changes if sees(gate.inputs, change.path)]
         edits = [change for change in seen if change.is_edit]
         problems = [judge.unreplayable_problem(name, edit.path) for edit in edits if not edit.is_replayable]

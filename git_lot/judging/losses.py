@@ -31,10 +31,12 @@ def find_losses(policy: Policy, runs: GateRuns, losses: Losses, name: str) -> li
         return []
     candidate = runs.run(name, policy.tree, "candidate").run
     bases = [runs.observed_baseline(name, baseline, candidate) for baseline in policy.baselines]
-    for baseline in policy.baselines:
-        losses.paths |= set(
-            filter(losses.takes, policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new))
-        )
+    for baseline, base in zip(policy.baselines, bases, strict=True):
+        paths = policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new)
+        paths |= {
+            change.path for change in policy.suspected_changes(name, baseline.originals, base, candidate)
+        }
+        losses.paths |= set(filter(losses.takes, paths))
     kinds = () if losses.paths else remembered(policy, runs, name, bases[0], [])
     for failure in (failure for kind in kinds for failure in kind.failures()):
         path = failure.version.replaced.path

@@ -24,7 +24,7 @@ from git_lot.rules.paths import ProtectedChange, frozen_problems, protected_chan
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.receipts import Receipt
-from git_lot.rules.reports import Footprint
+from git_lot.rules.reports import Footprint, Run
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision, revisions_in_force
 from git_lot.rules.trees import EMPTY_TREE, LINK, Change, Entry
@@ -203,14 +203,29 @@ class Policy:
 
     def protected_changes(self, since: TreeId, gates: Iterable[str] | None = None) -> list[ProtectedChange]:
         """How the work differs from that tree in what these gates protect; by default, all gates."""
-        found = []
-        for protected in (self.protected[name] for name in (self.gates if gates is None else gates)):
-            if (protected, since) not in self._protected_changes:
-                trees = self._objects.tree(since), self._objects.tree(self.tree)
-                changes = protected_changes(protected, self._objects.diff(since, self.tree), *trees)
-                self._protected_changes[protected, since] = changes
-            found += self._protected_changes[protected, since]
-        return found
+        names = self.gates if gates is None else gates
+        return [change for name in names for change in self._changes_in(self.protected[name], since)]
+
+    def _changes_in(self, protected: ProtectedPaths, since: TreeId) -> list[ProtectedChange]:
+        if (protected, since) not in self._protected_changes:
+            trees = self._objects.tree(since), self._objects.tree(self.tree)
+            changes = protected_changes(protected, self._objects.diff(since, self.tree), *trees)
+            self._protected_changes[protected, since] = changes
+        return self._protected_changes[protected, since]
+
+    def suspected_changes(
+        self, gate: str, since: TreeId, base: Run | None, candidate: Run
+    ) -> list[ProtectedChange]:
+        """As `protected_changes`, with the older files that the work's own run loaded as harness; empty if none.
+
+        Where the base could not say what it loads, the work's word counts for its tests as well.
+        """
+        protected, footprint = self.protected[gate], candidate.footprint
+        if base and base.footprint.is_complete:
+            footprint = Footprint(harness=footprint.harness, tool_config=footprint.tool_config)
+        wider = replace(protected, loaded=protected.loaded.with_files_of(footprint, lambda _: True))
+        changes = self._changes_in(wider, since) if protected.protections else []
+        return [] if changes == self._changes_in(protected, since) else changes
 
     def paths_to_revise(self, since: TreeId, gates: Iterable[str] | None = None, *, new: bool) -> set[str]:
         """New tests alone need no revision, and are given only if `new` ones are asked for."""

@@ -194,7 +194,7 @@ class Reply(Struct, frozen=True):
         message = (
             f"git {self.command} has no space left in '{(full or self.places)[0]}': {self.errors[-2000:]}"
         )
-        hint = "free some space (git lot gc --all may help), then run the command again"
+        hint = "free some space (try: git lot gc --all), then run the command again"
         return LotError.of(Code.STORAGE, message, hint)
 
 

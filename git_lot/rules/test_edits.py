@@ -151,8 +151,10 @@ def _take_out(lines: Lines, is_wanted: Callable[[Lines], bool], room: int = 20) 
         elif len(statement) == 1 or not room:
             rest += statement
         else:
-            inner_rest, inner_taken = _take_out(statement[1:], is_wanted, room - 1)
-            rest += [statement[0], *inner_rest]
+            head = statement[0][: _depth(statement[0])] + _head(statement)
+            body = statement.index(head) + 1 if head in statement else 1
+            inner_rest, inner_taken = _take_out(statement[body:], is_wanted, room - 1)
+            rest += [*statement[:body], *inner_rest]
             taken += inner_taken
     return rest, taken
 

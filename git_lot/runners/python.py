@@ -67,9 +67,13 @@ def usual_tests(tree: Tree, directory: str, names: Sequence[str]) -> tuple[str, 
     """The files that count as tests before any run has said which are."""
     if tree.listing(directory).keys().isdisjoint(("tests", "test")):
         return below(directory, names)
-    # Where the tests are kept apart, a `src/package/test_utils.py` is code unless a run collects it.
-    in_source = (f"/src/**/tests/**/{name}" for name in names)
-    return below(directory, (*names, "!/src/**/*.py", *in_source))
+    # Where the tests are kept apart, a `package/test_utils.py` is code unless a run collects it.
+    packages = [at for at in subdirectories(tree, directory) if is_file(tree, join(at, "__init__.py"))]
+    patterns = list(below(directory, names))
+    for place in (join(directory, "src"), *packages):
+        if not is_test_directory(place.removeprefix(directory)):
+            patterns += below(place, ("!*.py", *(f"**/tests/**/{name}" for name in names)))
+    return tuple(patterns)
 
 
 def _holds_tests(tree: Tree, directory: str) -> bool:
