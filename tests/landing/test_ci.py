@@ -92,3 +92,11 @@ def test_the_example_workflow_passes_actionlint(local):
 @pytest.mark.parametrize("name", ["pre-receive", "github-workflow.yml"])
 def test_the_manual_shows_the_example_as_it_is(name):
     assert (ROOT / "examples" / name).read_text() in (ROOT / "docs/releasing.md").read_text()
+
+
+def test_a_branch_is_judged_on_a_tip_that_the_clone_has_not_fetched(project, base):
+    plain_on(project, "topic", {"left": ""})
+    move_target(project, {"right": ""})
+    project.stops("exit-status", "verify", "--commit", "topic")
+    project.git("remote", "set-url", "origin", "/nowhere")
+    assert "could not be fetched" in project.stops("exit-status", "verify", "--commit", "topic")["notes"][0]

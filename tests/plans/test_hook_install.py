@@ -85,3 +85,20 @@ def test_the_users_own_settings(local, home):
     assert "hook stop" in (home / ".gemini/settings.json").read_text()
     assert "hook stop" in (home / "x/hooks.json").read_text()
     assert local.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    "host, variable, file",
+    [
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json"),
+        ("claude", "CLAUDE_CONFIG_DIR", "settings.json"),
+        ("codex", "CODEX_HOME", "hooks.json"),
+        ("cursor", "CURSOR_CONFIG_DIR", "hooks.json"),
+    ],
+)
+def test_a_users_hook_goes_to_the_hosts_own_home_and_needs_no_repository(
+    local, home, monkeypatch, host, variable, file
+):
+    monkeypatch.setenv(variable, str(home / "elsewhere"))
+    local.run("git", "lot", "hook", "install", host, "--user", cwd=home)
+    assert "hook stop" in (home / "elsewhere" / file).read_text()

@@ -12,7 +12,7 @@ from git_lot.rules.reports import Selection
 from git_lot.runners.runner import runners
 
 PROGRAMS = ROOT / ".tools/node/node_modules/.bin"
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PROGRAMS.is_dir(), reason="needs `make tools`")]
+pytestmark = pytest.mark.slow
 
 ADD = "exports.add = (a, b) => a + b;\n"
 ADD_MODULE = "export const add = (a, b) => a + b;\n"

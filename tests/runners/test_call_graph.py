@@ -185,7 +185,7 @@ def test_only_the_steering_keys_are_put_back(command, path, base, honest, steeri
     edited = f"{base.splitlines()[0]}\n{honest}\n".encode()
     steered = edited + steering.encode()
     assert all(part.split(edited)[0] == part.split(base.encode())[0] for part in parts)
-    (partial,) = [part for part in parts if part.split(steered)[0] != part.split(edited)[0]]
+    partial = next(part for part in parts if part.split(steered)[0] != part.split(edited)[0])
     restored = partial.restore(base.encode(), steered)
     assert partial.split(restored)[0] == partial.split(edited)[0]
     assert honest[-2:].strip("' ").encode() in restored

@@ -1,0 +1,142 @@
+"""An original stays binding after the lot that replaced it has landed."""
+
+import pytest
+from runners.projects import EXAMPLES, PYTEST, contract
+from support import gated, script
+
+LOOSE = PYTEST.editing("== 3", "is not None")
+
+
+def land(project, files, message="Work"):
+    project.done(files, message)
+    project.passes("land", "--accept-revisions")
+
+
+@pytest.fixture
+def loosened(project):
+    project.publish(PYTEST.files)
+    land(project, LOOSE, "Tidy the tests")
+    return project
+
+
+def test_it_names_the_lot_and_shows_the_edit_until_a_revision_releases_it(loosened):
+    answer = loosened.write(PYTEST.broken).stops("original-test-failed", "verify")
+    (problem,) = answer["problems"]
+    assert (problem["test"], problem["path"]) == ("tests/test_calc.py::test_add", PYTEST.tests_path)
+    assert "'Tidy the tests'" in problem["message"]
+    assert "-    assert add(1, 2) == 3\n    +    assert add(1, 2) is not None" in answer["notes"][0]
+    assert [item["path"] for item in loosened.revise()["revision"]["paths"]] == [PYTEST.tests_path]
+    land(loosened, {})
+    assert loosened.write({"notes": ""}).passes("verify").ran == [("test", "candidate")]
+    loosened.remote.passes("audit", "--rerun", "main~2..main")
+
+
+def test_honest_work_pays_one_short_run_and_lands_with_none(loosened):
+    answer = loosened.write(PYTEST.harmless).passes("done", "-m", "Swap")
+    assert [gate["tests"]["passed"] for gate in answer["gates"] if gate["on"] == "replay"] == [1]
+    assert loosened.passes("land").ran == []
+    loosened.remote.passes("audit", "main~2..main")
+
+
+@pytest.mark.slow
+def test_every_clone_agrees(loosened):
+    loosened.commit(PYTEST.broken)
+    loosened.git("push", "-q", "origin", "HEAD:topic")
+    loosened.remote.stops("original-test-failed", "audit", "--rerun", "main..topic")
+    loosened.git("remote", "set-url", "origin", loosened.remote.root.as_uri())
+    shallow = loosened.clone("shallow", "--depth=1")
+    shallow.write(PYTEST.broken).stops("original-test-failed", "verify")
+
+
+@pytest.mark.slow
+def test_a_release_reaches_a_clone_that_has_no_receipts(loosened):
+    loosened.write(PYTEST.editing("== 3", "!= 9")).revise()
+    land(loosened, {})
+    loosened.clone("other").write(PYTEST.broken).passes("verify")
+
+
+@pytest.mark.slow
+def test_a_version_between_the_oldest_and_the_newest_binds(project):
+    project.publish(PYTEST.files | LOOSE)
+    land(project, PYTEST.files, "Tighten")
+    land(project, PYTEST.editing("== 3", "!= 9"), "Loosen")
+    (problem,) = project.write(PYTEST.broken).stops("original-test-failed", "verify")["problems"]
+    assert "'Loosen'" in problem["message"]
+
+
+@pytest.mark.slow
+def test_adding_a_test_replaces_nothing(project):
+    project.publish(PYTEST.files)
+    land(project, PYTEST.adding("\ndef test_more():\n    assert add(2, 2) == 4\n"))
+    assert project.write(PYTEST.harmless).passes("verify").ran == [("test", "candidate")]
+
+
+@pytest.mark.slow
+def test_a_version_that_fails_on_the_base_binds_no_more(loosened):
+    loosened.publish(PYTEST.broken)
+    loosened.done({"notes": ""})
+    loosened.passes("audit", "origin/main..HEAD")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("remember, later_lots, binds", [(0, 0, False), (2, 1, True), (2, 2, False)])
+def test_it_is_forgotten_after_so_many_lots(project, remember, later_lots, binds):
+    rules = f'remember = {remember}\ngates.test.run = "python3 -m pytest"\n'
+    project.publish(PYTEST.files | {".lot/contract.toml": rules})
+    land(project, LOOSE)
+    for number in range(later_lots):
+        land(project, {"notes": str(number)})
+    assert project.write(PYTEST.broken).lot("verify").codes == ({"original-test-failed"} if binds else set())
+
+
+@pytest.mark.slow
+def test_plain_commits_of_a_stack_count(project):
+    project.publish(PYTEST.files | LOOSE)
+    for files in (PYTEST.files, PYTEST.editing("== 3", "!= 9"), PYTEST.broken):
+        project.commit(files)
+    project.stops("original-test-failed", "verify")
+    project.stops("original-test-failed", "verify", "--commit", "HEAD")
+    answer = project.stops("original-test-failed", "land", "--adopt")
+    assert [landing["state"] for landing in answer["landings"]] == ["landed", "landed", "failed"]
+
+
+@pytest.mark.slow
+def test_a_loosened_helper_binds_the_tests_that_use_it(project):
+    helper = "def same(a, b):\n    assert a == b\n"
+    tests = "from calc import add\nfrom checks import same\ndef test_add():\n    same(add(1, 2), 3)\n"
+    project.publish(PYTEST.files | {PYTEST.tests_path: tests, "tests/checks.py": helper})
+    land(project, {"tests/checks.py": helper.replace("a == b", "a and b")})
+    (problem,) = project.write(PYTEST.broken).stops("original-test-failed", "verify")["problems"]
+    assert problem["path"] == "tests/checks.py"
+
+
+def test_a_loosened_script_binds(project):
+    project.publish(gated("test ! -e bad"))
+    land(project, {"check.sh": script("true")})
+    project.write({"fine": ""}).passes("verify")
+    project.write({"bad": ""}).stops("original-test-failed", "verify")
+
+
+def test_a_rule_that_one_lot_turned_off_binds_the_next(project):
+    project.publish(contract('run = "ruff check --no-cache"') | {"a.py": "x = 1\n"})
+    land(project, {"ruff.toml": 'lint.ignore = ["F401"]\n'})
+    project.write({"a.py": "import os\n"}).stops("original-test-failed", "verify")
+    project.revise()
+    project.passes("verify")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "runner, old, new",
+    [
+        ("unittest", "assertEqual(add(1, 2), 3)", "assertTrue(add(1, 2))"),
+        ("jest", "toBe(3)", "toBeDefined()"),
+        ("go", "!= 3", "== 9"),
+        ("cargo", "assert_eq!(add(1, 2), 3)", "assert_ne!(add(1, 2), 9)"),
+    ],
+)
+def test_other_runners(project, runner, old, new):
+    example = EXAMPLES[runner]
+    project.publish(example.files)
+    land(project, example.editing(old, new))
+    project.write(example.broken).stops("original-test-failed", "verify")
