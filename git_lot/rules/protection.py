@@ -100,7 +100,7 @@ class ProtectedPaths(Struct, frozen=True):
 
     def parts(self, path: str) -> list[ProtectedPart]:
         named = [part for item in self.protections for part in item.partial if part.is_in(path)]
-        return named or list(self.tests_in_code if path in self.loaded.code_with_tests else ())
+        return [*(self.tests_in_code if path in self.loaded.code_with_tests else ()), *named]
 
     def is_harness(self, path: str) -> bool:
         return Role.HARNESS in (self.role(path), *(part.role for part in self.parts(path)))

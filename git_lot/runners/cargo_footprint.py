@@ -177,9 +177,9 @@ def observe(launch: Launch) -> Footprint:
     decoder, calls = json.Decoder(_Message), launch.result_files("cargo", "cwd")
     builds = [decoder.decode_lines(read_bounded(call.with_suffix(".built"))) for call in calls]
     crates = _crates([message for build in builds for message in build], launch)
-    docs = _docs(crates, launch)
+    included = _helper_files(crates, launch) | _docs(crates, launch)
     return Footprint(
-        tests=tuple(sorted((_test_files(crates, launch) | _helper_files(crates, launch)) - docs)),
-        code_with_tests=tuple(sorted(docs)),
+        tests=tuple(sorted(_test_files(crates, launch) - included)),
+        code_with_tests=tuple(sorted(included)),
         is_complete=all(build and build[-1].success for build in builds),
     )

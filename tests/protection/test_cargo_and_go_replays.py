@@ -59,12 +59,12 @@ def test_a_twin_does_not_stand_in_for_the_real_function(project):
     project.write({"src/lib.rs": twins.replace("REAL", "a - b")}).stops("original-test-failed", "verify")
 
 
-def test_new_files_that_the_code_names_stay_in_the_replay(project):
+def test_new_files_that_the_code_or_the_manifest_names_stay_in_the_replay(project):
     project.publish(CRATE | {"src/lib.rs": ADD + "#[test] fn t() {}\n"})
-    code = '#![doc = include_str!("../README.md")]\nmod gated;\n' + ADD + "#[test] fn t() { add(1, 2); }\n"
+    code = '#![doc = include_str!("../README.md")]\nmod gated;\n' + PROJECTS["helper crate"]["src/lib.rs"]
     added = {
         "src/lib.rs": code,
         "README.md": EXAMPLE,
         "src/gated.rs": "#![cfg(test)]\n#[test] fn more() {}\n",
     }
-    assert ("test", "replay") in project.write(added).passes("verify").ran
+    assert ("test", "replay") in project.write(PROJECTS["helper crate"] | added).passes("verify").ran

@@ -50,7 +50,6 @@ CODE = {
     "kit/Cargo.toml": manifest("kit"),
 }
 TESTS = {
-    "kit/src/lib.rs": "pub fn same(a: &str, b: &str) { assert_eq!(a, b) }",
     "qa/run.rs": TARGET,
     "qa/support.rs": "",
     "far/away.rs": "",
@@ -65,6 +64,7 @@ TESTS = {
 INCLUDED = {
     "README.md": '```\nassert_eq!(calc::TABLE, "1");\n```\n',
     "docs/guide.md": '```\nassert_eq!(calc::TABLE, "2");\n```\n',
+    "kit/src/lib.rs": "pub fn same(a: &str, b: &str) { assert_eq!(a, b) }",
 }
 
 
