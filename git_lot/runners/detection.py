@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.trees import Tree
+from git_lot.runners.builds import Builds
 from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.manifests import join, subdirectories, table, upwards
 from git_lot.runners.package_managers import node_manager, node_workspace_members
@@ -22,12 +23,15 @@ MANIFESTS = (
     "setup.py",
     "setup.cfg",
     "requirements.txt",
+    "manage.py",
     "go.mod",
     "Cargo.toml",
 )
 GROUPS = ("packages", "apps", "services", "libs", "crates", "modules", "projects")
 NOT_PROJECTS = ("docs", "doc", "example", "examples", "samples", "vendor", "third_party", "tools", "scripts")
 PLACEHOLDER = r"""\s*(?:(?:echo\b(?:"[^"]*"|'[^']*'|[^&;|])*+|exit(?: \d+)?|true|:)\s*(?:&&|;)?\s*)*+"""
+TEST_SCRIPTS = ("test", "test:ci", "test:run", "test:unit", "tests")
+WATCHES = r"--watch(All)?(\s|$)(?!false)|\bvitest (watch|dev)\b"
 
 Found = dict[tuple[str, str], Gate]  # by directory and kind
 
@@ -40,25 +44,41 @@ def _likely_runner(tree: Tree, package: str) -> str:
     return next((name for name in needed if name in ("jest", "vitest", "mocha")), "tap")
 
 
-def _test_script(tree: Tree, package: str) -> Found:
-    if re.fullmatch(PLACEHOLDER, scripts_of(tree, package).get("test", "")):
-        return {}
+def script_manager(tree: Tree, package: str) -> str:
     manager = node_manager(tree, package).name
-    gate = Gate((manager if manager in SCRIPT_MANAGERS else "npm", "test"), cwd=package)
+    return manager if manager in SCRIPT_MANAGERS else "npm"
+
+
+def _test_script(tree: Tree, package: str) -> Found:
+    scripts, manager = scripts_of(tree, package), script_manager(tree, package)
+    names = [name for name in TEST_SCRIPTS if not re.fullmatch(PLACEHOLDER, scripts.get(name, ""))]
+    if not names:
+        return {}
+    name = next((name for name in names if not re.search(WATCHES, scripts[name])), names[0])
+    gate = Gate((manager, "test") if name == "test" else (manager, "run", name), cwd=package)
     if not CallGraph(gate, tree).calls:
         gate = replace(gate, runner=_likely_runner(tree, package))
     return {(package, "npm"): gate}
 
 
-def _in_directory(tree: Tree, directory: str) -> Found:
+def _test_scripts(tree: Tree, directory: str) -> Found:
+    """The package's own, or else those of its workspace's members."""
     found = _test_script(tree, directory)
     if not found:
         for member in node_workspace_members(tree, directory):
             found |= _test_script(tree, member)
+    if not found:
+        return {}
+    builds = Builds(tree, directory)
+    return {key: replace(gate, build=builds.commands_for(gate)) for key, gate in found.items()}
+
+
+def _in_directory(tree: Tree, directory: str) -> Found:
+    found = _test_scripts(tree, directory)
     reached = {name for gate in found.values() for name in (gate.runner, *CallGraph(gate, tree).calls)}
     for name, runner in runners().items():
         if name not in reached and (gate := runner.detect(tree, directory)):
-            found[directory, name] = replace(gate, cwd=directory)
+            found[directory, name] = replace(gate, cwd=join(directory, gate.cwd))
     if not found and any(name in tree.listing(directory) for name in MAKEFILES):
         gate = Gate(("make", "test"), cwd=directory)
         if CallGraph(gate, tree).calls:
@@ -72,10 +92,9 @@ def _projects_below(tree: Tree, directory: str) -> list[str]:
     return [at for at in children if any(tree.entry(join(at, name)) for name in MANIFESTS)]
 
 
-def _name(directory: str, kind: str, taken: Container[str]) -> str:
-    """A valid gate name that is not yet taken, whatever characters the directory's name holds."""
-    place = re.sub(r"\W+", "-", directory)[-80:].strip("-")
-    wanted = "-".join(filter(None, ("test", place, kind)))
+def free_name(words: str, taken: Container[str]) -> str:
+    """A valid gate name that is not yet taken, whatever characters the words hold."""
+    wanted = re.sub(r"\W+", "-", words)[:90].strip("-")
     name, number = wanted, 1
     while name in taken:
         number += 1
@@ -94,5 +113,5 @@ def detect(tree: Tree, package: str) -> dict[str, Gate]:
     gates: dict[str, Gate] = {}
     for (directory, kind), gate in found.items():
         suffix = kind if suites_in[directory] > 1 else ""
-        gates[_name(directory.removeprefix(package), suffix, gates)] = gate
+        gates[free_name(f"test {directory.removeprefix(package)[-80:]} {suffix}", gates)] = gate
     return gates

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.protection import ProtectedPart, Role
 from git_lot.rules.reports import Footprint, Selection
@@ -17,6 +18,23 @@ from git_lot.runners.runner import Call
 
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Pipfile", "noxfile.py")
 SAMPLED_FILES, SEARCHED_DIRECTORIES = 20, 60
+TEST_SOURCE = rb"def test|TestCase"
+
+
+def is_beside_the_project(name: str) -> bool:
+    """Whether tests in a top-level folder of this name may be no part of the project's suite."""
+    return bool(
+        re.match(r"(examples?|samples?|demos?|docs?|bench\w*|scripts|tools|vendor|third_party)(\b|_)", name)
+    )
+
+
+def _is_test_name(name: str) -> bool:
+    return name.endswith("_test.py") or (name.startswith("test") and name.endswith(".py"))
+
+
+def has_test_file(tree: Tree, directory: str) -> bool:
+    names = filter(_is_test_name, tree.listing(directory))
+    return any(re.search(TEST_SOURCE, content(tree, join(directory, name))) for name in names)
 
 
 def _tests_below(tree: Tree, place: str) -> list[str]:
@@ -24,10 +42,10 @@ def _tests_below(tree: Tree, place: str) -> list[str]:
         join(at, name)
         for at in shallow_walk(tree, place, SEARCHED_DIRECTORIES)
         for name in tree.listing(at)
-        if name.endswith("_test.py") or (name.startswith("test") and name.endswith(".py"))
+        if _is_test_name(name)
     )
     sample = islice(files, SAMPLED_FILES)
-    return [file for file in sample if re.search(rb"def test|TestCase", content(tree, file))]
+    return [file for file in sample if re.search(TEST_SOURCE, content(tree, file))]
 
 
 def sample_tests(tree: Tree, directory: str) -> list[str]:
@@ -42,16 +60,43 @@ def sample_tests(tree: Tree, directory: str) -> list[str]:
     return []
 
 
-def names_pytest(tree: Tree, directory: str) -> bool:
-    names = tree.listing(directory)
+def manifests_text(tree: Tree, directory: str) -> str:
+    """What the project's manifests and lists of requirements say, without their comments."""
+    names = [
+        *tree.listing(directory),
+        *(f"requirements/{name}" for name in tree.listing(join(directory, "requirements"))),
+    ]
     manifests = [
         name for name in names if name in MANIFESTS or ("requirements" in name and name.endswith(".txt"))
     ]
-    return (
-        any(name.lstrip(".") in ("pytest.ini", "pytest.toml", "conftest.py") for name in names)
-        or is_file(tree, join(directory, "tests/conftest.py"))
-        or any(b"pytest" in content(tree, join(directory, name)) for name in manifests)
+    return re.sub(r"(?m)(^|[ \t])#.*", "", "\n".join(text(tree, join(directory, name)) for name in manifests))
+
+
+def has_pytest_files(tree: Tree, directory: str) -> bool:
+    names = (name.lstrip(".") for name in tree.listing(directory))
+    return any(name in ("pytest.ini", "pytest.toml", "conftest.py") for name in names) or is_file(
+        tree, join(directory, "tests/conftest.py")
     )
+
+
+def names_pytest(tree: Tree, directory: str) -> bool:
+    """`.pytest_cache` and `flake8-pytest-style` do not count."""
+    return has_pytest_files(tree, directory) or bool(
+        re.search(r"pytest(?!_cache|-style)", manifests_text(tree, directory))
+    )
+
+
+def django_gate(tree: Tree, directory: str) -> Gate | None:
+    """For a Django project whose tests pytest could not set up: it has neither the plugin nor a conftest."""
+    manifests = manifests_text(tree, directory).lower()
+    if "django" not in manifests and not is_file(tree, join(directory, "manage.py")):
+        return None
+    if re.search(r"pytest.django", manifests) or has_pytest_files(tree, directory):
+        return None
+    from git_lot.runners import django
+
+    gate = django.detect(tree, directory)
+    return None if gate is None or needs_pytest(tree, sample_tests(tree, directory)) else gate
 
 
 def needs_pytest(tree: Tree, tests: list[str]) -> bool:

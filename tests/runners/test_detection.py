@@ -107,3 +107,111 @@ def test_projects_below_a_bare_root():
 def test_every_project_gets_a_valid_name_of_its_own(names):
     files = {f"{name}/package.json": package("jest")["package.json"] for name in names}
     assert sorted(detected(files).values()) == sorted(f"{name}: npm test: jest" for name in names)
+
+
+DJANGO_APP = {"setup.py": "'Django', '.pytest_cache'", "tests/test_a.py": UNITTEST, "tests/conf.py": ""}
+SETTINGS_IN_TOX = "[testenv]\nsetenv = DJANGO_SETTINGS_MODULE=tests.conf\ncommands = "
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"runtests.py": "import django"}, ": python3 runtests.py: unittest"),
+        (
+            {"tox.ini": "[testenv]\ncommands = coverage run -m django test --settings=tests.conf {posargs}"},
+            ": python3 -m django test --settings=tests.conf: unittest",
+        ),
+        (
+            {"tox.ini": SETTINGS_IN_TOX + "django-admin test tests -v 2"},
+            ": python3 -m django test tests --settings=tests.conf: unittest",
+        ),
+        (
+            {"Makefile": "test:\n\tpython tests/manage.py test\n", "tests/manage.py": "import django"},
+            ": python3 tests/manage.py test: unittest",
+        ),
+        (
+            {"tests/settings.py": "INSTALLED_APPS = []"},
+            ": python3 -m django test --settings=tests.settings: unittest",
+        ),
+        (
+            {"site/manage.py": "import django", "site/app/tests.py": UNITTEST},
+            "site: python3 manage.py test: unittest",
+        ),
+        ({"manage.py": "import django", "requirements.txt": "pytest"}, ": python3 manage.py test: unittest"),
+        (
+            {"tox.ini": SETTINGS_IN_TOX + "pytest\ndeps = pytest-django"},
+            ": python3 -m pytest --ds=tests.conf: pytest",
+        ),
+        (
+            {"tox.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = tests.conf\n[testenv]\ndeps = pytest-django"},
+            ": python3 -m pytest: pytest",
+        ),
+    ],
+)
+def test_django(files, expected):
+    assert detected(DJANGO_APP | files) == {"test": expected}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "options"),
+    [("pytest tests/", " --ignore=examples"), ("pytest", ""), ("pytest tests examples", "")],
+)
+def test_examples_are_left_out_if_the_project_leaves_them_out(recipe, options):
+    files = {"tests/test_a.py": PLAIN, "examples/a/test_b.py": PLAIN, "Makefile": f"test:\n\t{recipe}\n"}
+    assert detected(files) == {"test": f": python3 -m pytest{options}: pytest"}
+
+
+@pytest.mark.parametrize("scripts", [{"test:unit": "jest"}, {"test": "jest --watchAll", "test:unit": "jest"}])
+def test_another_script_stands_in_for_a_test_script_that_is_missing_or_watches(scripts):
+    assert detected({"package.json": json.dumps({"scripts": scripts})}) == {
+        "test": ": npm run test:unit: jest"
+    }
+
+
+def manifest(name, needs=(), main="dist/index.js", **scripts):
+    return json.dumps(
+        {"name": name, "main": main, "scripts": scripts, "dependencies": dict.fromkeys(needs, "*")}
+    )
+
+
+WORKSPACE = {
+    ".gitignore": "dist/\n",
+    "package.json": json.dumps({"workspaces": ["p/*"]}),
+    "p/app/package.json": manifest("app", ["ui", "plain"], test="jest", build="bundle app"),
+    "p/app/a.test.js": "",
+    "p/ui/package.json": manifest("ui", ["core"], build="bundle ui"),
+    "p/core/package.json": manifest("core", build="bundle core"),
+    "p/plain/package.json": manifest("plain", main="index.js", build="bundle plain"),
+    "p/plain/index.js": "",
+    "p/unused/package.json": manifest("unused", build="bundle unused"),
+}
+SINGLE = {".gitignore": "/dist\n", "package.json": manifest("a", test="mocha", build="tsc")}
+
+
+def root(**scripts):
+    return {"package.json": json.dumps({"workspaces": ["p/*"], "scripts": scripts})}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (WORKSPACE, ["npm --prefix ../core run build", "npm --prefix ../ui run build"]),
+        (
+            WORKSPACE | root(test="vitest") | {"yarn.lock": ""},
+            ["yarn --cwd p/core run build", "yarn --cwd p/ui run build"],
+        ),
+        (WORKSPACE | root(pretest="npm run build --workspaces", test="jest"), []),
+        (
+            WORKSPACE | {"p/app/jest.config.js": "moduleNameMapper: {ui: '../ui/src', core: '../core/src'}"},
+            [],
+        ),
+        (SINGLE | {"test/a.js": "require('../dist/a')"}, ["npm run build"]),
+        (SINGLE | {"test/a.js": "require('..')"}, ["npm run build"]),
+        (SINGLE | {"test/a.js": "import a from 'a'"}, ["npm run build"]),
+        (SINGLE | {"test/a.js": "require('../src/a')", "src/a.js": ""}, []),
+        (SINGLE | {"test/a.js": "require('../dist/a')", "dist/a.js": ""}, []),
+    ],
+)
+def test_builds(files, expected):
+    (gate,) = detect_gates(Files(files)).values()
+    assert [" ".join(command) for command in gate.build_commands] == expected

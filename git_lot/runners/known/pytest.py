@@ -1,6 +1,7 @@
 """pytest, through a plugin: its JUnit report hides deselection, an early exit and the kind of a failure."""
 
 import os
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,10 +12,7 @@ from git_lot.rules.trees import Tree
 from git_lot.runners import python
 from git_lot.runners.journal import read_journals
 from git_lot.runners.launch import INJECTED, Launch
-from git_lot.runners.manifests import (
-    content,
-    join,
-)
+from git_lot.runners.manifests import content, join, setting, shallow_walk, text
 from git_lot.runners.protecting import (
     around,
     manifest_keys,
@@ -31,15 +29,61 @@ SHARED_FILES = {
 }
 
 
+def _settings_option(tree: Tree, directory: str) -> tuple[str, ...]:
+    """pytest-django needs a settings module, which a project may name only in tox, make or manage.py."""
+    if not re.search(r"pytest.django", python.manifests_text(tree, directory)):
+        return ()
+    told = [text(tree, join(directory, name)) for name in (*OWN_FILES, "conftest.py", "tests/conftest.py")]
+    told += [str(setting(tree, join(directory, name), *keys[0])) for name, keys in SHARED_FILES.items()]
+    if re.search(r"DJANGO_SETTINGS_MODULE|--ds\b|settings\.configure\(", "\n".join(told)):
+        return ()
+    from git_lot.runners.django import named_settings
+
+    module = named_settings(
+        tree, directory, ("tox.ini", "Makefile", "noxfile.py", "pyproject.toml", "manage.py")
+    )
+    return (f"--ds={module}",) if module else ()
+
+
+def _holds_tests(tree: Tree, directory: str) -> bool:
+    return any(python.has_test_file(tree, at) for at in shallow_walk(tree, directory, python.SAMPLED_FILES))
+
+
+def _named_by_own_commands(tree: Tree, directory: str) -> set[str]:
+    """The top-level folders that make and tox give to pytest; none if either lets it look everywhere."""
+    from git_lot.runners.steps import own_test_steps
+
+    named: set[str] = set()
+    for step in own_test_steps(tree, directory):
+        if step.runner == "pytest":
+            folders = {join("", word).partition("/")[0] for word in step.call.args}
+            if "" in folders or folders.isdisjoint(("tests", "test")):
+                return set()
+            named |= folders
+    return named
+
+
+def _ignore_options(tree: Tree, directory: str) -> list[str]:
+    """For the examples, benchmarks and the like that hold tests, if the project's own command leaves them out."""
+    names = filter(python.is_beside_the_project, tree.listing(directory))
+    beside = [name for name in names if _holds_tests(tree, join(directory, name))]
+    named = _named_by_own_commands(tree, directory) if beside else set()
+    return [f"--ignore={name}" for name in beside if named and name not in named]
+
+
 def detect(tree: Tree, directory: str) -> Gate | None:
     is_named = python.names_pytest(tree, directory)
     configs = (content(tree, join(directory, name)) for name in (*OWN_FILES, *SHARED_FILES))
+    ignored = []
     if not (is_named and any(b"testpaths" in config for config in configs)):
         tests = python.sample_tests(tree, directory)
         if not tests or not (is_named or python.needs_pytest(tree, tests)):
             return None
+        ignored = _ignore_options(tree, directory)
+    if python.django_gate(tree, directory):
+        return None
     # With `-m`, a flat layout can be imported without being installed.
-    return Gate(("python3", "-m", "pytest"))
+    return Gate(("python3", "-m", "pytest", *_settings_option(tree, directory), *ignored))
 
 
 def recognises(call: Call) -> bool:

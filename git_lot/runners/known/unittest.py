@@ -10,7 +10,7 @@ from git_lot.rules.trees import Tree
 from git_lot.runners import python
 from git_lot.runners.journal import read_journals
 from git_lot.runners.launch import INJECTED, Launch
-from git_lot.runners.manifests import is_file, join, text, upwards
+from git_lot.runners.manifests import is_file, join, upwards
 from git_lot.runners.runner import Call, Runner
 
 # Narrower than unittest's `test*.py`, which also takes in `testing.py` and `testcases.py`.
@@ -18,11 +18,11 @@ TEST_NAMES = ("test_*.py", "test.py", "tests.py", "tests_*.py", "test[A-Z]*.py")
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
+    if gate := python.django_gate(tree, directory):
+        return gate
     tests = [] if python.names_pytest(tree, directory) else python.sample_tests(tree, directory)
     if not tests or python.needs_pytest(tree, tests):
         return None
-    if "django" in text(tree, join(directory, "manage.py")):
-        return Gate(("python3", "manage.py", "test"))
     # Discovery enters packages only, so it starts from the deepest directory that is none.
     start = next(
         at
