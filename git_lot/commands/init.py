@@ -2,11 +2,16 @@
 
 import shlex
 import time
+from contextlib import closing
+from functools import partial
 
 import tomli_w
 
+from git_lot.gates.engine import Engine
 from git_lot.judging.contracts import contract_entry
-from git_lot.judging.policy import chosen_gate
+from git_lot.judging.first_contract import REASON, needs_no_acceptance
+from git_lot.judging.policy import Candidate, Policy, chosen_gate
+from git_lot.judging.runs import GateRuns
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.claims import require_no_dispatch
@@ -14,11 +19,14 @@ from git_lot.plans.verdicts import open_workspace, record_revision
 from git_lot.repo.files import content_of, write_whole
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity
+from git_lot.rules.commits import one_line
 from git_lot.rules.contract import CONTRACT_PATH, Gate
+from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.results import Revised, collecting
 from git_lot.rules.revisions import RevisedPath, Revision
+from git_lot.runners.proposals import Proposal, command_line, propose_checks, propose_suites
 from git_lot.runners.suite import detect_gates
 
 _HEADING = """\
@@ -26,20 +34,7 @@ _HEADING = """\
 
 # frozen = ["ci/", "/CODEOWNERS"]  # paths that no lot may change
 # tests = ["e2e/"]                 # protected, beside each runner's own test files
-
 """
-
-
-def _content(gates: dict[str, Gate]) -> bytes:
-    tables = {}
-    for name, gate in gates.items():
-        values = {"run": shlex.join(gate.argv), "cwd": gate.cwd, "runner": gate.runner, "report": gate.report}
-        tables[name] = {key: value for key, value in values.items() if value}
-    try:
-        return (_HEADING + tomli_w.dumps({"gates": tables})).encode()
-    except UnicodeEncodeError:
-        message = "a gate's command or directory is not UTF-8, which a contract must be"
-        raise LotError.of(Code.CONTRACT_INVALID, message, "rename it, or call it from a script") from None
 
 
 def init(
@@ -50,33 +45,108 @@ def init(
         workspace = open_workspace(repo, ledger, progress)
         result.lot, result.base, result.tree = workspace.name, workspace.base.commit, workspace.tree
         require_no_dispatch(ledger, workspace.lot)
-        at_base = detect_gates(repo.objects.tree(workspace.base_tree))
-        detected = at_base or detect_gates(repo.objects.tree(workspace.tree))
-        gates = {"test": chosen_gate(test_command, "")} if test_command else detected
-        result.contract = _write(workspace, gates)
-        workspace = open_workspace(repo, ledger, progress)
-        entry = contract_entry(repo, workspace.tree)
-        if entry is None:
-            hint = f"git add -f {CONTRACT_PATH}; then run this again"
-            raise LotError.of(Code.CONTRACT_INVALID, f"git ignores '{CONTRACT_PATH}'", hint)
-        result.tree, paths = workspace.tree, (RevisedPath(CONTRACT_PATH, None, entry),)
-        result.revision = next((item for item in workspace.revisions.values() if item.paths == paths), None)
-        if result.revision is None:
-            revision = Revision("revise", "a first contract", identity(repo), int(time.time()), paths)
-            # One that only writes down the detected suite changes no rule.
-            record_revision(workspace, revision, result, confirmed=at_terminal or gates == at_base)
+        if contract_entry(repo, workspace.base_tree):
+            raise _exists(f'to change it, edit it and then: git lot revise -m "<why>" {CONTRACT_PATH}')
+        with closing(Engine(repo, ledger, progress)) as engine:
+            proposals = _propose(workspace, engine, test_command)
+        result.contract = _write(workspace, _content(proposals))
+        result.notes += [
+            f"'{command_line(item.gate)}' is commented out: {item.fault}" for item in proposals if item.fault
+        ]
+        _record(open_workspace(repo, ledger, progress), result, at_terminal)
     return result
 
 
-def _write(workspace: Workspace, gates: dict[str, Gate]) -> str:
-    content, place = _content(gates), workspace.root / CONTRACT_PATH
-    if contract_entry(workspace.repo, workspace.base_tree) or content_of(place) not in (None, content):
-        hint = 'to change it, edit it and then: git lot revise -m "<why>" .lot/'
-        raise LotError.of(Code.NOT_ACTIONABLE, f"there is a '{CONTRACT_PATH}' already", hint)
-    if not gates:
-        raise LotError.of(
-            Code.NO_GATES, "no test suite was found", 'name it: git lot init --test-command "<command>"'
-        )
+def _exists(hint: str) -> LotError:
+    return LotError.of(Code.NOT_ACTIONABLE, f"there is a '{CONTRACT_PATH}' already", hint)
+
+
+def _propose(workspace: Workspace, engine: Engine, test_command: str) -> list[Proposal]:
+    objects = workspace.repo.objects
+    has_suite = detect_gates(objects.tree(workspace.base_tree))
+    source = workspace.base_tree if has_suite else workspace.tree
+    tree, fault_of = objects.tree(source), partial(_fault, workspace, engine, source)
+    if test_command:
+        suites = [Proposal("test", chosen_gate(test_command, ""))]
+    else:
+        suites = propose_suites(tree, detect_gates(tree), fault_of)
+    if not suites:
+        hint = 'name it: git lot init --test-command "<command>"'
+        raise LotError.of(Code.NO_GATES, "no test suite was found", hint)
+    return suites + propose_checks(
+        tree, {item.name: item.gate for item in suites if not item.fault}, fault_of
+    )
+
+
+def _fault(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> str:
+    """Run the gate on that tree, and say why it does not pass there. Empty if it does."""
+    candidate = Candidate(tree=tree, base=workspace.base.commit, base_tree=workspace.base_tree)
+    policy = Policy(workspace.repo, workspace.ledger, candidate)
+    policy.gates = {name: gate}
+    try:
+        job = GateRuns(engine, policy, is_workspace=True).job(name, tree, "base")
+        run = engine.run(job, reuse=True, before=lambda: None).run
+    except LotError as error:
+        if error.code is Code.COMMAND_MISSING:
+            return f"'{gate.argv[0]}' is not installed"
+        if error.code is Code.COMMAND_DENIED:
+            return f"'{gate.argv[0]}' is not installed, or not allowed here (see lot.command in: man git-lot)"
+        if error.code in (Code.ENVIRONMENT_STALE, Code.PREPARE_FAILED):
+            return "the project's dependencies are not installed"
+        raise
+    if run.altered:
+        return "it rewrites tracked files"
+    return (
+        "" if run.succeeded else "it fails on the project as it stands, or needs a tool that is not installed"
+    )
+
+
+def _table(proposal: Proposal) -> str:
+    gate = proposal.gate
+    values = {
+        "run": shlex.join(gate.argv),
+        "cwd": gate.cwd,
+        "build": [shlex.join(command) for command in gate.build_commands],
+        "runner": gate.runner,
+        "report": gate.report,
+    }
+    table = tomli_w.dumps({"gates": {proposal.name: {key: value for key, value in values.items() if value}}})
+    if not proposal.fault:
+        return table
+    return "".join(
+        f"# {line}\n" for line in (f"Not in force: {one_line(proposal.fault)}", *table.split("\n")[:-1])
+    )
+
+
+def _content(proposals: list[Proposal]) -> bytes:
+    in_force_first = sorted(proposals, key=lambda proposal: bool(proposal.fault))
+    try:
+        return "\n".join([_HEADING, *map(_table, in_force_first)]).encode()
+    except UnicodeEncodeError:
+        message = "a gate's command or directory is not UTF-8, which a contract must be"
+        raise LotError.of(Code.CONTRACT_INVALID, message, "rename it, or call it from a script") from None
+
+
+def _write(workspace: Workspace, content: bytes) -> str:
+    place = workspace.root / CONTRACT_PATH
+    if content_of(place) not in (None, content):
+        raise _exists(f"to have it written anew, remove it first: rm {CONTRACT_PATH}")
     place.parent.mkdir(exist_ok=True)
     write_whole(place, content)
     return content.decode()
+
+
+def _record(workspace: Workspace, result: Revised, at_terminal: bool) -> None:
+    repo = workspace.repo
+    entry = contract_entry(repo, workspace.tree)
+    if entry is None:
+        hint = f"git add -f {CONTRACT_PATH}; then run this again"
+        raise LotError.of(Code.CONTRACT_INVALID, f"git ignores '{CONTRACT_PATH}'", hint)
+    result.tree, paths = workspace.tree, (RevisedPath(CONTRACT_PATH, None, entry),)
+    result.revision = next((item for item in workspace.revisions.values() if item.paths == paths), None)
+    if result.revision is None:
+        revision = Revision("revise", REASON, identity(repo), int(time.time()), paths)
+        confirmed = at_terminal or needs_no_acceptance(repo, workspace.base_tree, entry)
+        record_revision(workspace, revision, result, confirmed=confirmed)
+    elif at_terminal:
+        workspace.ledger.decide(result.revision, True)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from git_lot.judging.policy import Policy, committed_candidate
 from git_lot.judging.target import Target, choose_target, merge_base_with, no_target
+from git_lot.judging.unrun_checks import unrun_checks_notes
 from git_lot.judging.upkeep import collect_if_due
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import fetched_receipts
@@ -40,6 +41,7 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
             result.notes.append(
                 f"'git lot done' will need --squash, for {len(workspace.commits)} commit(s) since the base"
             )
+        result.notes += unrun_checks_notes(workspace) if result.detected else []
         collect_if_due(repo, ledger)
     return result
 

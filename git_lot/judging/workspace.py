@@ -4,12 +4,13 @@ import os
 import shlex
 from functools import cached_property, partial
 
-from git_lot.judging.contracts import trust_in
+from git_lot.judging.contracts import contract_entry, trust_in
+from git_lot.judging.first_contract import is_first_contract, needs_no_acceptance, revises_contract, with_text
 from git_lot.judging.policy import Candidate, Policy
 from git_lot.judging.revisions import is_signed
 from git_lot.judging.target import Base, choose_base, choose_target, short_name
 from git_lot.ledger.ledger import Ledger
-from git_lot.ledger.records import Dispatch, LotRecord
+from git_lot.ledger.records import Dispatch, LotRecord, PendingRevision
 from git_lot.repo.background import in_background
 from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import Snapshot, is_slow_to_snapshot, take_snapshot
@@ -117,7 +118,7 @@ class Workspace:
         """By their ledger ids, oldest first."""
         found = self.ledger.committed_revisions(self._mentioned("Lot-Key"))
         candidate = self.repo.objects.tree(self.tree)
-        for pending in self.ledger.pending_revisions(self.repo.worktree_id, self.branch):
+        for pending in self._pending_revisions():
             # Work that was carried to another branch takes its revisions along.
             paths = pending.revision.paths
             is_carried = paths and all(candidate.entry(item.path) == item.new for item in paths)
@@ -126,6 +127,35 @@ class Workspace:
         if found and (approvers := trust_in(self.repo, self.base_tree).approvers):
             return {number: revision for number, revision in found.items() if is_signed(revision, approvers)}
         return found
+
+    def _pending_revisions(self) -> list[PendingRevision]:
+        """`init`'s follows the contract as it is edited, until `revise` has recorded another."""
+        read = partial(self.ledger.pending_revisions, self.repo.worktree_id, self.branch)
+        pending = read()
+        first_contracts = [item for item in pending if is_first_contract(item.revision)]
+        for item in first_contracts:
+            later = (other for other in pending if other.id > item.id and other.is_from_branch)
+            if item.is_from_branch and any(revises_contract(other.revision) for other in later):
+                self.ledger.drop_revision(item.id)
+            else:
+                self._follow_edit(item)
+        return read() if first_contracts else pending
+
+    def _follow_edit(self, pending: PendingRevision) -> None:
+        repo, entry = self.repo, contract_entry(self.repo, self.tree)
+        if entry is None or entry == pending.revision.paths[0].new:
+            return
+        if self.dispatch or contract_entry(repo, self.base_tree):
+            return
+        # A contract that another branch has committed is not the one that `init` wrote.
+        if not pending.is_from_branch and contract_entry(repo, repo.objects.tree_of(self.head)):
+            return
+        revision = with_text(pending.revision, entry)
+        if needs_no_acceptance(repo, self.base_tree, entry):
+            self.ledger.decide(revision, True)
+        # In this order, an interruption leaves only a revision that the next command drops.
+        self.ledger.add_revision(repo.worktree_id, self.branch, self.tree, revision)
+        self.ledger.drop_revision(pending.id)
 
     def policy_with(self, *added: Revision) -> Policy:
         pinned = None

@@ -20,12 +20,13 @@ def command(
 ) -> None:
     """Write a first contract.
 
-    Writes .lot/contract.toml with the detected suite and records that as a revision, so that the next
-    'git lot done' may commit it. If you edit it before then, accept your edit with 'git lot revise'.
+    Writes .lot/contract.toml with the project's test suite, and with the lint, type and format checks of its
+    Makefile, package scripts, tox, nox and pre-commit. It runs those once, and comments out any that does not
+    pass here. You may edit the file until 'git lot done' commits it. If it then no longer runs the detected
+    suite, landing it takes --accept-revisions.
     """
 
     def work(opened: Opened) -> Revised:
-
         return init(*opened, test_command, at_terminal=at_terminal())
 
     run(as_json, work, _show, Revised)
@@ -37,4 +38,4 @@ def _show(_opened: Opened, result: Revised, out: Output) -> None:
         for line in result.contract.splitlines():
             if line and not line.startswith("#"):
                 out.line(f"  {line}")
-        out.line('commit it with: git lot done -m "Add the contract"')
+        out.line('edit it if you like, then commit it: git lot done -m "Add the contract"')
