@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-_TAKE_SNAPSHOTS = ("verify", "done", "status", "snapshot", "revise", "start", "next")
+_TAKE_SNAPSHOTS = ("verify", "done", "status", "snapshot", "revise", "start", "next", "doctor", "run")
 
 
 def main() -> None:

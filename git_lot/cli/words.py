@@ -2,6 +2,7 @@
 
 GROUPS = {
     "Everyday": ("verify", "done", "land", "status", "show", "init"),
+    "Troubleshooting": ("doctor", "run"),
     "Plans": ("start", "next", "approve", "revise", "abandon"),
     "Plumbing": ("snapshot", "audit", "hook", "gc", "setup"),
 }

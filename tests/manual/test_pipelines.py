@@ -78,6 +78,8 @@ def test_everyday_outputs(project):
     assert user.gives("pass", "land", "--accept-revisions")["landings"]
     assert user.gives("pass", "audit", "HEAD~..HEAD")["commits"]
     user.gives("pass", "snapshot")
+    assert user.gives("pass", "doctor")["diagnoses"]
+    assert user.gives("pass", "run")["exit_code"] == 0
     Draft202012Validator(CONTRACT).validate(tomllib.loads(user.gives("pass", "init")["contract"]))
     user.gives("pass", "hook", "install", "claude")
     user.gives("pass", "gc", "--all")
@@ -169,7 +171,16 @@ def test_a_closed_pipe_is_quiet_and_stops_no_work(installed, project, flags):
         seen.add(words[0])
 
     project.publish(gated("seq 50000", PLAN))
-    for line in ("approve parser", "start parser", "next", "status", "abandon", "setup", "snapshot"):
+    for line in (
+        "approve parser",
+        "start parser",
+        "next",
+        "status",
+        "abandon",
+        "setup",
+        "snapshot",
+        "doctor",
+    ):
         quietly(*line.split())
     project.write({"a.txt": "two\n"})
     for line in ("verify", "show", "show --log check", "done -m Work", "land", "audit HEAD~..HEAD", "gc"):
@@ -178,6 +189,7 @@ def test_a_closed_pipe_is_quiet_and_stops_no_work(installed, project, flags):
 
     project.publish({".lot/contract.toml": None})
     quietly("init", "--test-command", "true")
+    quietly("run")
     project.write({".lot/contract.toml": 'gates.other.run = "true"'})
     status = project.lot("status")
     quietly("revise", "-m", "Why", "--previous", status["binding"], "--tree", status["tree"], ".lot/")

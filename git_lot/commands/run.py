@@ -1,0 +1,133 @@
+"""`run`: a gate's command, or a shell, in the gate's own world and on the user's terminal."""
+
+import os
+import posixpath
+import shlex
+import shutil
+from contextlib import closing
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from git_lot.gates.attached import AttachedExecution
+from git_lot.gates.engine import Engine
+from git_lot.gates.job import Job
+from git_lot.judging.runs import GateRuns
+from git_lot.judging.workspace import Workspace
+from git_lot.ledger.ledger import Ledger
+from git_lot.plans.checks import WorkspaceCheck
+from git_lot.plans.verdicts import open_workspace
+from git_lot.repo.repository import Repository
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.progress import Progress
+from git_lot.rules.results import collecting
+from git_lot.rules.trees import Tree
+from git_lot.rules.troubleshooting import Ran
+from git_lot.runners.call_graph import CallGraph
+from git_lot.runners.runner import Call
+from git_lot.runners.suite import Suite
+
+# These take all options for their own, and hand on what follows `--`.
+_NEED_SEPARATOR = {"npm", "tox", "nox"}
+_HAND_ON_NOTHING = {"make", "gmake"}
+# Start-up files would put other programs first on the gate's PATH.
+_WITHOUT_STARTUP_FILES = {"bash": ("--norc",), "zsh": ("--no-rcs",), "fish": ("--no-config",)}
+_MARKER = "git-lot-argument"
+_ALL_ARGUMENTS = {_MARKER, "$@", "${@}", "$*", "${*}"}
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    gate: str | None = None
+    args: tuple[str, ...] = ()
+    shell: bool = False
+    to: str | None = None
+    stdout: int = 1
+
+
+def run_gate(repo: Repository, ledger: Ledger, progress: Progress, options: Options) -> Ran:
+    result = Ran()
+    with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
+        workspace = open_workspace(repo, ledger, progress, options.to)
+        workspace.describe(result)
+        job, *others = workspace_jobs(engine, workspace, options.gate)
+        if others:
+            hint = f"name one of them: {', '.join(workspace.policy.gates)}"
+            raise LotError.of(Code.USAGE, "there are several gates", hint)
+        result.gate = job.name
+        if options.shell:
+            # The gate's own first word still decides what is borrowed.
+            plain = _WITHOUT_STARTUP_FILES.get(os.path.basename(_shell()), ())
+            words, variables = (job.gate.argv[0], *plain, *options.args), {"PS1": "(lot) $ "}
+        else:
+            words, variables = with_arguments(job, repo.objects.tree(job.tree), options.args)
+        # With no runner to report to us, the output is the one that people know.
+        job = replace(job, gate=replace(job.gate, run=words), suite=Suite(caches=job.suite.caches))
+        with engine.execution(job, AttachedExecution) as (execution, program, env):
+            assert isinstance(execution, AttachedExecution)
+            execution.stdout = options.stdout
+            progress.note("this is a checkout of your workspace; edits made in it are thrown away")
+            run = execution.run(_shell() if options.shell else program, _extended(env, variables))
+        result.exit_code = run.exit_code
+        if run.altered:
+            more = f" and {len(run.altered) - 1} more" if run.altered[1:] else ""
+            result.notes.append(f"thrown away: the changes to '{run.altered[0]}'{more}")
+    return result
+
+
+def workspace_jobs(engine: Engine, workspace: Workspace, name: str | None) -> list[Job]:
+    """For that gate or else for each, on the workspace's snapshot. Raises unless all of them may run."""
+    policy = workspace.policy
+    if not policy.gates:
+        raise LotError(*policy.refusals())
+    if name is not None and name not in policy.gates:
+        raise LotError.of(
+            Code.USAGE, f"there is no gate '{name}'", f"the gates are: {', '.join(policy.gates)}"
+        )
+    require_permission(workspace)
+    runs = GateRuns(engine, policy, is_workspace=True)
+    names = [name] if name else policy.gates
+    return [runs.job(each, runs.as_seen_by(each, policy.tree), "candidate") for each in names]
+
+
+def require_permission(workspace: Workspace) -> None:
+    if problems := WorkspaceCheck(workspace).permission_problems():
+        raise LotError(*problems)
+
+
+def with_arguments(job: Job, tree: Tree, args: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The command, and the variables to add, by which these arguments reach the gate's test runner."""
+    own = job.gate.argv
+    if not args:
+        return own, {}
+    programs = {posixpath.basename(word) for word in own}
+    separator = ("--",) if programs & _NEED_SEPARATOR and "--" not in own else ()
+    by_runner = CallGraph(replace(job.gate, run=(*own, *separator, _MARKER)), tree).calls
+    calls = [call for found in by_runner.values() for call in found]
+    if programs.isdisjoint(_HAND_ON_NOTHING) and (not calls or any(map(_gets_arguments, calls))):
+        return (*own, *separator, *args), {}
+    if "pytest" in by_runner:
+        sections = ("testenv", "env_run_base", "tool.tox.env_run_base")
+        through_tox = ";".join(f"{section}.pass_env+=PYTEST_ADDOPTS" for section in sections)
+        return own, {"PYTEST_ADDOPTS": shlex.join(args), "TOX_OVERRIDE": through_tox}
+    runner = calls[0].program if calls else "its commands"
+    message = f"'{shlex.join(own)}' does not hand arguments on to {runner}"
+    hint = f"call {runner} yourself, in the gate's own world: git lot run {shlex.quote(job.name)} --shell"
+    raise LotError(Problem(Code.USAGE, message, hint, job.name))
+
+
+def _gets_arguments(call: Call) -> bool:
+    # `posargs` is the name that tox and nox have for them.
+    return not _ALL_ARGUMENTS.isdisjoint(call.args) or any("posargs" in text for text in call.via)
+
+
+def _extended(env: dict[str, str], variables: dict[str, str]) -> dict[str, str]:
+    """What the contract lets in stays, ahead of ours."""
+    extended = dict(env)
+    for name, value in variables.items():
+        separator = ";" if name == "TOX_OVERRIDE" else " "
+        extended[name] = separator.join(filter(None, (env.get(name), value)))
+    return extended
+
+
+def _shell() -> str:
+    return shutil.which(os.environ.get("SHELL") or "sh") or "/bin/sh"
