@@ -62,12 +62,16 @@ def _is_aliased(tree: Tree, user: str, name: str) -> bool:
     """Whether a test runner's config sends that name to the package's source."""
     scope = re.escape(name.partition("/")[0])
     alias = rf"(?is)tsconfig-?paths|pathsToModuleNameMapper|(\balias|moduleNameMapper).*{scope}"
-    return any(
-        re.search(alias, text(tree, join(at, file)).partition('ependencies"')[0])
+    files = (
+        join(at, file)
         for at in upwards(user)
         for file in tree.listing(at)
         if re.fullmatch(RUNNER_CONFIG, file)
     )
+    # A manifest's dependencies name the package too.
+    configs = "\n".join(text(tree, file).partition('ependencies"')[0] for file in files)
+    to_output = rf"""(?m)^\W*{re.escape(name)}\W*:.*/(dist|build)\b"""
+    return bool(re.search(alias, configs)) and not re.search(to_output, configs)
 
 
 def _tests_of(tree: Tree, package: str) -> Iterator[str]:

@@ -159,6 +159,8 @@ def test_django(files, expected):
 def test_examples_are_left_out_if_the_project_leaves_them_out(recipe, options):
     files = {"tests/test_a.py": PLAIN, "examples/a/test_b.py": PLAIN, "Makefile": f"test:\n\t{recipe}\n"}
     assert detected(files) == {"test": f": python3 -m pytest{options}: pytest"}
+    files |= {"Makefile": "", ".github/workflows/ci.yml": f"- run: pip install pytest\n- run: {recipe}\n"}
+    assert detected(files) == {"test": f": python3 -m pytest{options}: pytest"}
 
 
 @pytest.mark.parametrize("scripts", [{"test:unit": "jest"}, {"test": "jest --watchAll", "test:unit": "jest"}])
@@ -208,6 +210,8 @@ def root(**scripts):
         (SINGLE | {"test/a.js": "require('../dist/a')"}, ["npm run build"]),
         (SINGLE | {"test/a.js": "require('..')"}, ["npm run build"]),
         (SINGLE | {"test/a.js": "import a from 'a'"}, ["npm run build"]),
+        (SINGLE | {"test/a.js": "import 'a'", "vite.config.js": "alias: {\n a: './src'"}, []),
+        (SINGLE | {"test/a.js": "import 'a'", "vite.config.js": "alias: {\n a: './dist'"}, ["npm run build"]),
         (SINGLE | {"test/a.js": "require('../src/a')", "src/a.js": ""}, []),
         (SINGLE | {"test/a.js": "require('../dist/a')", "dist/a.js": ""}, []),
     ],

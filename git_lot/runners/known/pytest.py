@@ -27,6 +27,8 @@ SHARED_FILES = {
     "tox.ini": (("pytest",),),
     "setup.cfg": (("tool:pytest",), ("options.entry_points", "pytest11")),
 }
+WORKFLOWS = ".github/workflows"
+WORKFLOW_CALL = r"(?m)(?:^ *|run: | -m | run )pytest(?: |$)(.*)"
 
 
 def _settings_option(tree: Tree, directory: str) -> tuple[str, ...]:
@@ -49,17 +51,25 @@ def _holds_tests(tree: Tree, directory: str) -> bool:
     return any(python.has_test_file(tree, at) for at in shallow_walk(tree, directory, python.SAMPLED_FILES))
 
 
-def _named_by_own_commands(tree: Tree, directory: str) -> set[str]:
-    """The top-level folders that make and tox give to pytest; none if either lets it look everywhere."""
+def _own_arguments(tree: Tree, directory: str) -> list[str]:
+    """What make, tox and the workflows give to pytest: one text for each call."""
     from git_lot.runners.steps import own_test_steps
 
+    found = [" ".join(step.call.args) for step in own_test_steps(tree, directory) if step.runner == "pytest"]
+    for name in [] if directory else tree.listing(WORKFLOWS):
+        found += re.findall(WORKFLOW_CALL, text(tree, join(WORKFLOWS, name)))
+    return found
+
+
+def _named_by_own_commands(tree: Tree, directory: str) -> set[str]:
+    """The top-level folders that the project gives to pytest; none if it ever lets it look everywhere."""
     named: set[str] = set()
-    for step in own_test_steps(tree, directory):
-        if step.runner == "pytest":
-            folders = {join("", word).partition("/")[0] for word in step.call.args}
-            if "" in folders or folders.isdisjoint(("tests", "test")):
-                return set()
-            named |= folders
+    for arguments in _own_arguments(tree, directory):
+        words = re.sub(r"--(cov|ignore) +[^\s-]\S*", "", arguments).split()
+        folders = {join("", word).partition("/")[0] for word in words}
+        if "" in folders or folders.isdisjoint(tree.listing(directory)):
+            return set()
+        named |= folders
     return named
 
 
