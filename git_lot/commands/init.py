@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
@@ -50,11 +51,17 @@ def init(
         with closing(Engine(repo, ledger, progress)) as engine:
             proposals = _propose(workspace, engine, test_command)
         result.contract = _write(workspace, _content(proposals))
-        result.notes += [
-            f"'{command_line(item.gate)}' is commented out: {item.fault}" for item in proposals if item.fault
-        ]
+        result.notes += _notes(proposals)
         _record(open_workspace(repo, ledger, progress), result, at_terminal)
     return result
+
+
+def _notes(proposals: list[Proposal]) -> Iterator[str]:
+    for name, gate, fault in proposals:
+        if fault:
+            yield f"'{command_line(gate)}' is commented out: {fault}"
+        elif gate.runner == "none":
+            yield f"'{name}' gives no per-test results, so only its exit status counts; protect its files with 'tests'"
 
 
 def _exists(hint: str) -> LotError:
@@ -144,9 +151,7 @@ def _record(workspace: Workspace, result: Revised, at_terminal: bool) -> None:
         raise LotError.of(Code.CONTRACT_INVALID, f"git ignores '{CONTRACT_PATH}'", hint)
     result.tree, paths = workspace.tree, (RevisedPath(CONTRACT_PATH, None, entry),)
     result.revision = next((item for item in workspace.revisions.values() if item.paths == paths), None)
-    if result.revision is None:
-        revision = Revision("revise", REASON, identity(repo), int(time.time()), paths)
+    if result.revision is None or not workspace.ledger.decision(result.revision):
+        revision = result.revision or Revision("revise", REASON, identity(repo), int(time.time()), paths)
         confirmed = at_terminal or needs_no_acceptance(repo, workspace.base_tree, entry)
         record_revision(workspace, revision, result, confirmed=confirmed)
-    elif at_terminal:
-        workspace.ledger.decide(result.revision, True)

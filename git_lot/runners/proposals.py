@@ -210,10 +210,18 @@ def _own_test_command(tree: Tree, suite: Gate) -> Gate | None:
     return None
 
 
+def _readable(name: str, suite: Gate, fault_of: FaultFinder) -> Gate:
+    """TAP is only a guess for an unknown runner. If it prints none, its exit status has to do."""
+    by_status = replace(suite, runner="none")
+    if suite.runner == "tap" and fault_of(name, suite) and not fault_of(name, by_status):
+        return by_status
+    return suite
+
+
 def _propose_suite(tree: Tree, name: str, suite: Gate, fault_of: FaultFinder) -> list[Proposal]:
     own = _own_test_command(tree, suite)
     if own is None:
-        return [Proposal(name, suite)]
+        return [Proposal(name, _readable(name, suite, fault_of))]
     if runs_whole_suite(tree, own, suite) or fault_of(name, suite):
         fault = fault_of(name, own)
     else:

@@ -121,6 +121,15 @@ def test_the_own_command_is_taken_where_only_it_passes():
     assert proposed(files, failing=("python3 -m pytest",)) == ["make test"]
 
 
+def test_an_unknown_runner_is_judged_by_its_exit_status_only_if_it_prints_no_tap():
+    tree = Files(node(test="uvu"))
+    for unreadable, runner in (("tap", "none"), ("", "tap")):
+        (found,) = propose_suites(
+            tree, detect_gates(tree), lambda _, gate, bad=unreadable: gate.runner == bad
+        )
+        assert found.gate.runner == runner
+
+
 def test_checks_that_the_detected_suite_leaves_out():
     tree = Files(python({"Makefile": "test:\n\truff check\n\tpytest\n"}))
     assert checks_not_run(tree, detect_gates(tree)) == ["ruff check"]
@@ -219,3 +228,14 @@ def test_revise_takes_over_from_init(project):
     project.passes("init")
     assert project.write({CONTRACT_PATH: SUITE + "timeout = 60\n"}).revise(".lot/").exit_code == 0
     assert project.passes("verify")["revised"] == ["On purpose"]
+
+
+def test_a_contract_that_is_written_anew_replaces_the_first(project):
+    project.publish(PYTEST_PROJECT)
+    project.passes("init", "--test-command", "true")
+    project.stops("not-actionable", "init")
+    again = project.write({CONTRACT_PATH: None}).passes("init", "--test-command", "echo")
+    assert "--accept-revisions" in again["notes"][0]
+    assert project.write({CONTRACT_PATH: None}).passes("init")["notes"] == []
+    assert project.passes("done", "-m", "Add the contract")["revised"] == ["a first contract"]
+    project.passes("land")
