@@ -21,7 +21,7 @@ NEEDS = {
     r"protection/test_(go_|cargo_and_go)": ["go"],
     r"test_linters.*(\[(eslint|prettier|tsc|npm)|base_config_loads)": ["node", ".tools/node"],
     r"protection/test_javascript_runs": ["node", ".tools/node"],
-    r"test_remembered.*other_runners": ["node", "go", "cargo", ".tools/node"],
+    r"test_(remembered|changing_ids).*other_runners": ["node", "go", "cargo", ".tools/node"],
     r"environments/test_(node_modules|prepare)": ["npm", ".tools/node"],
     r"environments/test_(reuse|generated)": ["cargo", "cc"],
     r"test_completions": ["zsh", "fish"],

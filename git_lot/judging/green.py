@@ -1,7 +1,9 @@
 """Whether a gate passes: on the candidate, with the original tests, and with no test lost since the base."""
 
 from git_lot.gates.inputs import sees
+from git_lot.judging.causes import cause_notes
 from git_lot.judging.harness_check import harness_problems
+from git_lot.judging.lost_tests import lost_test_problems
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.judging.remembered import remembered
 from git_lot.judging.requests import request_problems
@@ -21,6 +23,7 @@ def green_problems(policy: Policy, runs: GateRuns, on: On, into: Judgement, name
         changes = policy.protected_changes(policy.originals, [name])
         if judge.is_silent(run) and any(change.is_edit for change in changes):
             into.notes.append(judge.changed_runner_note(name))
+        into.notes += cause_notes(policy, runs, name, run)
         return problems
     if run.report:
         into.skipped += [case.id for case in run.report.cases if case.outcome not in RAN]
@@ -66,12 +69,7 @@ class _Comparison:
         suspected = policy.suspected_changes(name, originals, base, run)
         if suspected and not problems:
             problems = self._replay(suspected)[1]
-        if run.report:
-            accepted = self._baseline.accepted_losses(name)
-            problems += comparison.problems(
-                name, run.report, base, replay.report if replay else None, accepted
-            )
-        return problems
+        return problems + lost_test_problems(self._runs, name, self._baseline, base, run, replay)
 
     def _replay(self, changes: list[ProtectedChange]) -> tuple[Run | None, list[Problem]]:
         """Run the candidate's code with these changes undone, if any of them matters."""

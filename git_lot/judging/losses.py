@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from git_lot.judging.lost_tests import ids_that_change
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.judging.remembered import remembered
 from git_lot.judging.runs import GateRuns
@@ -67,6 +68,9 @@ def _add_lost_tests(
         return
     accepted = baseline.accepted_losses(name)
     tests, fewer = comparison.losses(base.report if base else None, revised.report, candidate.report)
+    if base and tests:
+        ids = ids_that_change(runs, name, baseline, base, set(tests))
+        tests, fewer = comparison.losses(*(ids.renamed(run).report for run in (base, revised, candidate)))
     for test in tests:
         if id_digest(test) not in accepted.lost and test not in losses.tests.get(name, ()):
             losses.tests.setdefault(name, []).append(test)

@@ -3,10 +3,11 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
+from git_lot.judging.lost_tests import lost_test_problems
 from git_lot.judging.policy import Policy
 from git_lot.judging.runs import GateRuns
 from git_lot.repo.repository import Repository
-from git_lot.rules import comparison, judge
+from git_lot.rules import judge
 from git_lot.rules.ids import TreeId
 from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, Problem
@@ -48,10 +49,7 @@ class RedStage:
         for name in names:
             run, base = self._results[name]
             red, wrong = judge.red_problems(name, policy.gates[name], run, base, changed)
-            if run.report and not wrong:
-                wrong += comparison.problems(
-                    name, run.report, base, None, policy.baselines[0].accepted_losses(name)
-                )
+            wrong = wrong or lost_test_problems(self._runs, name, policy.baselines[0], base, run, None)
             red_tests += red
             problems += wrong
         if not red_tests and not problems:

@@ -73,6 +73,11 @@ class GateRuns:
             self._finished[name, tree, only] = self._run_base(job) if on == "base" else self._run(job)
         return self._finished[name, tree, only]
 
+    def stored(self, name: str, tree: TreeId) -> Run | None:
+        """The last whole run of this tree, however it ended. Nothing is started."""
+        finished = self._engine.recall(self.job(name, self.as_seen_by(name, tree), "base"))
+        return finished.run if finished else None
+
     def add_to_results(self, name: str, finished: Finished) -> None:
         self._results[name].setdefault(finished.result.run, finished.result)
 

@@ -6,6 +6,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from git_lot.rules.changing_ids import groups_in, innermost
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE, ran, why_not_run
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import BAD, RAN, Case, Outcome, Report, Run, Unloaded
@@ -109,4 +110,9 @@ def all_still_pass(base: Run, candidate: Run, replay: Run) -> bool:
 def broken_tests(before: Run, now: Run) -> list[str]:
     """The tests that passed before and now fail, or that a run which broke off did not reach."""
     failing = {case.id for case in now.report.cases if case.outcome in BAD} if now.report else set()
-    return [test for test in _passed(before) - _passed(now) if test in failing or not now.is_complete]
+    broken = [test for test in _passed(before) - _passed(now) if test in failing or not now.is_complete]
+    # A test whose id changes from run to run is known by its group.
+    cases = before.report.cases if before.report else ()
+    known = {case.id for case in cases}
+    groups, sound = groups_in(known), groups_in(_passed(before) - _passed(now))
+    return broken + sorted(test for test in failing - known if innermost(test, groups) in sound)

@@ -1,0 +1,60 @@
+"""Saying so when a gate's failure may not be the work's doing."""
+
+from collections.abc import Iterator
+
+from git_lot.judging.policy import Policy
+from git_lot.judging.requests import what_was_not_given
+from git_lot.judging.runs import GateRuns
+from git_lot.rules.problems import LotError
+from git_lot.rules.reports import BAD, Case, Ending, Run, Selection
+
+_NAMED = 5
+
+
+def cause_notes(policy: Policy, runs: GateRuns, name: str, run: Run) -> Iterator[str]:
+    """For a candidate's run that failed."""
+    if run.ending is not Ending.EXITED or run.altered:
+        return
+    failing = [case for case in run.report.cases if case.outcome in BAD] if run.report else []
+    base = _base_run(policy, runs, name, failing)
+    shared = _shared_failure(name, run, failing, base) if base else ""
+    if shared:
+        yield shared
+    passed_before = {case.id for case in base.report.cases} if base and base.report else set()
+    is_broken_by_work = not shared and base and all(case.id in passed_before for case in failing)
+    missing = [] if is_broken_by_work or not runs.is_workspace else what_was_not_given(policy, run)
+    if missing:
+        more = f" and {len(missing) - _NAMED} more" if len(missing) > _NAMED else ""
+        yield f"'{name}' asked for {', '.join(missing[:_NAMED])}{more}, which you have and gates don't get"
+    if runs.is_workspace and (shared or missing):
+        yield f"if it passes by hand, find what it lacks: git lot doctor {name}"
+
+
+def _base_run(policy: Policy, runs: GateRuns, name: str, failing: list[Case]) -> Run | None:
+    """The stored one. Else, for someone who waits at a workspace, a run of no more than has failed."""
+    baseline = policy.baselines[0].tree
+    try:
+        known = runs.stored(name, baseline)
+        if (known and (known.is_complete or known.succeeded)) or not (runs.is_workspace and policy.base):
+            return known
+        files = sorted({case.file for case in failing})
+        if not files or "" in files:
+            return runs.probe(name, baseline, "base").run
+        old_files = [file for file in files if policy.repo.objects.tree(baseline).entry(file)]
+        return runs.probe(name, baseline, "base", tuple(map(Selection, old_files))).run if old_files else None
+    except LotError:  # The base can't be run here; the verdict does not depend on it.
+        return None
+
+
+def _shared_failure(name: str, run: Run, failing: list[Case], base: Run) -> str:
+    if not failing:
+        has_same_errors = not run.report or (
+            base.report and bool(base.report.errors) == bool(run.report.errors)
+        )
+        is_same = not base.succeeded and base.exit_code == run.exit_code and has_same_errors
+        return f"'{name}' fails on the base too" if is_same else ""
+    failed_before = {case.id for case in base.report.cases if case.outcome in BAD} if base.report else set()
+    count = sum(case.id in failed_before for case in failing)
+    if count == len(failing):
+        return f"'{name}' fails on the base too, in the same {'test' if count == 1 else 'tests'}"
+    return f"{count} of the {len(failing)} failing tests of '{name}' failed on the base too" if count else ""

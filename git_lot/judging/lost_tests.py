@@ -1,0 +1,38 @@
+"""The tests that ran on the base and no longer do."""
+
+from collections.abc import Collection
+
+from git_lot.judging.policy import Baseline
+from git_lot.judging.runs import GateRuns
+from git_lot.rules import comparison
+from git_lot.rules.changing_ids import ChangingIds, changing_ids
+from git_lot.rules.problems import Code, Problem
+from git_lot.rules.reports import Run, Selection
+
+
+def lost_test_problems(
+    runs: GateRuns, name: str, baseline: Baseline, base: Run | None, run: Run, replay: Run | None
+) -> list[Problem]:
+    def problems(ids: ChangingIds) -> list[Problem]:
+        report, replayed = ids.renamed(run).report, ids.renamed(replay).report if replay else None
+        before, accepted = ids.renamed(base) if base else None, baseline.accepted_losses(name)
+        return list(comparison.problems(name, report, before, replayed, accepted)) if report else []
+
+    found = problems(ChangingIds())
+    missing = {problem.test for problem in found if problem.code is Code.TEST_MISSING and problem.test}
+    return problems(ids_that_change(runs, name, baseline, base, missing)) if missing else found
+
+
+def ids_that_change(
+    runs: GateRuns, name: str, baseline: Baseline, base: Run | None, missing: Collection[str]
+) -> ChangingIds:
+    """Runs the files of these tests on the base again. The work has no say, or it could swap one case for another."""
+    if not (base and base.report and base.is_complete):
+        return ChangingIds()
+    files = {case.file for case in base.report.cases if case.id in missing}
+    if "" in files:  # The runner does not say where they are.
+        files = {*base.footprint.tests, *base.footprint.code_with_tests} or files
+    if not files:
+        return ChangingIds()
+    again = runs.probe(name, baseline.tree, "base", tuple(map(Selection, sorted(files)))).run
+    return changing_ids(base.report, again.report) if again.report else ChangingIds()
