@@ -1,0 +1,166 @@
+"""cargo-nextest, through a shim. It is protected and observed as `cargo test` is."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from git_lot.rules.contract import Gate
+from git_lot.rules.protection import Protection
+from git_lot.rules.reports import RAN, Case, Outcome, Report
+from git_lot.rules.trees import Tree
+from git_lot.runners.known import cargo
+from git_lot.runners.launch import Launch
+from git_lot.runners.manifests import is_file, join, lookup, parse_json
+from git_lot.runners.protecting import above, files_among
+from git_lot.runners.recordings import Recording, add_recording_shim, read_recordings
+from git_lot.runners.results import in_repository, read_bounded
+from git_lot.runners.runner import Call
+
+PROGRAM, CONFIG = "cargo-nextest", ".config/nextest.toml"
+# Such as `  TRY 2 FAIL [   0.162s] (3/6) calc::sums adds`. The counter is new in recent versions.
+STATUS = r" *(?:TRY \d+ )?([A-Z][A-Z0-9 +/-]*?) \[[ \d.s]*\] (?:\([^)]*\) )?(\S+) (.+)"
+NO_OUTCOME = ("START", "SLOW", "DELAY", "RETRY", "SETUP")
+OUTCOMES = {
+    "PASS": Outcome.PASSED,
+    "LEAK": Outcome.PASSED,
+    "TIMEOUT-PASS": Outcome.PASSED,
+    "SKIP": Outcome.SKIPPED,
+    "FAIL": Outcome.FAILED,
+}
+
+Test = tuple[str, str]  # the binary's id, and the test's name
+
+
+def detect(tree: Tree, directory: str) -> Gate | None:
+    if not (is_file(tree, join(directory, CONFIG)) and is_file(tree, join(directory, "Cargo.toml"))):
+        return None
+    return Gate(("cargo", "nextest", "run", "--workspace"))
+
+
+def recognises(call: Call) -> bool:
+    is_nextest = call.program in ("cargo", PROGRAM) and "nextest" in call.args[:2]
+    return is_nextest and call.has("run", "r") and not call.has("--no-run")
+
+
+def protect(tree: Tree, call: Call) -> Protection:
+    protection = cargo.RUNNER.protect(tree, call)
+    manifests = (join(call.cwd, f"{path}/..") for path in call.values("--manifest-path"))
+    configs = [pattern for at in (call.cwd, *manifests) for pattern in above(at, (CONFIG,))]
+    named = files_among(tree, call.cwd, call.values("--config-file"))
+    return replace(protection, harness=(*protection.harness, *configs, *named))
+
+
+def _apart(launch: Launch) -> Launch:
+    """The launch with a scratch directory of its own, since the same gate may run `cargo test --doc`."""
+    return replace(launch, scratch=launch.scratch / "nextest")
+
+
+def instrument(launch: Launch, calls: Sequence[Call]) -> None:
+    from git_lot.runners.cargo_selection import narrowing
+
+    cargo.RUNNER.instrument(launch, calls)
+    targets, filters = narrowing(launch)
+    apart = _apart(launch)
+    apart.results.mkdir(parents=True)
+    add_recording_shim(apart, PROGRAM, targets=" ".join(targets), filters=" ".join(filters))
+    # Unless its own directory of programs is on PATH, cargo looks there first and would miss the shim.
+    home = launch.env.get("CARGO_HOME") or os.path.join(launch.env.get("HOME", "/"), ".cargo")
+    launch.env["PATH"] += f"{os.pathsep}{home}/bin"
+
+
+def _binary_id(package_id: str, kind: str, target: str) -> str:
+    """As nextest makes it. A package's id ends in `DIRECTORY#VERSION` or `#NAME@VERSION`."""
+    place, _, version = package_id.rpartition("#")
+    package = version.rpartition("@")[0] or place.rpartition("/")[2]
+    if kind in ("bin", "bench", "example"):
+        return f"{package}::{kind}/{target}"
+    return f"{package}::{target}" if kind == "test" else package
+
+
+def _root_files(launch: Launch) -> dict[str, str]:
+    """Of each test binary, by its id."""
+    files = {}
+    for path in launch.result_files(PROGRAM, "built"):
+        for message in map(parse_json, read_bounded(path).splitlines()):
+            if lookup(message, ("profile", "test")):
+                target = message["target"]
+                binary = _binary_id(message["package_id"], target["kind"][0], target["name"])
+                files[binary] = in_repository(launch, target["src_path"])
+    return files
+
+
+def _statuses(lines: list[str]) -> dict[Test, str]:
+    """A test that is tried again has several, and the last one counts."""
+    found = filter(None, (re.fullmatch(STATUS, line) for line in lines))
+    return {(line[2], line[3]): line[1] for line in found if not line[1].startswith(NO_OUTCOME)}
+
+
+def _outputs(lines: list[str], tests: Container[Test]) -> dict[Test, str]:
+    outputs: dict[Test, list[str]] = defaultdict(list)
+    test = ("", "")
+    for line in lines:
+        status = re.fullmatch(STATUS, line)
+        if status and (status[2], status[3]) in tests:
+            test = (status[2], status[3])
+        else:
+            outputs[test].append(line.removeprefix("    "))
+    return {test: "\n".join(output) for test, output in outputs.items()}
+
+
+def _case(test: Test, status: str, output: str, file: str, launch: Launch, workspace: str) -> Case:
+    name, outcome = "::".join(test), OUTCOMES.get(status, Outcome.ERRORED)
+    if outcome in (Outcome.PASSED, Outcome.SKIPPED):
+        return Case(name, outcome, file)
+    panic = output[max(output.find("\nthread '"), 0) :]
+    if outcome is Outcome.ERRORED:
+        return Case(name, outcome, file, f"{status}\n{panic}")
+    outcome, blamed = cargo._failure(launch, workspace, output)
+    return Case(name, outcome, blamed or file, panic)
+
+
+def _doubt(summary: str, cases: list[Case], outputs: dict[Test, str]) -> str:
+    ran = sum(case.outcome in RAN for case in cases)
+    if not re.search(rf"\] {ran} tests? run", summary):
+        return f"nextest gave the outcome of {ran} tests, and sums up: {summary.partition('] ')[2]}"
+    passed = {case.id for case in cases if case.outcome is Outcome.PASSED}
+    for test, output in outputs.items():
+        # nextest goes by the exit status of each test's process.
+        if "::".join(test) in passed and "running 1 test" in output and "test result: " not in output:
+            return f"'{'::'.join(test)}' ended its process before it had finished"
+    return ""
+
+
+def parse(recording: Recording, launch: Launch) -> Report:
+    lines, workspace = recording.lines, cargo._workspace(launch, recording.directories)
+    end = next((at for at, line in enumerate(lines) if re.match(r" *Summary \[", line)), None)
+    if end is None:
+        errors = [at for at, line in enumerate(lines) if re.match(r"error(\[\w+\])?: ", line)]
+        if errors:
+            return cargo._build_failure(lines[errors[0] :], workspace)
+        return Report(incomplete="nextest ended before it had finished its tests")
+    statuses = _statuses(lines[:end])
+    outputs, files = _outputs(lines[end:], statuses), _root_files(launch)
+    cases = [
+        _case(test, status, outputs.get(test, ""), files.get(test[0], ""), launch, workspace)
+        for test, status in statuses.items()
+    ]
+    return Report(tuple(cases), incomplete=_doubt(lines[end], cases, outputs))
+
+
+def read(launch: Launch, log: Path) -> list[Report]:
+    return read_recordings(PROGRAM, _apart(launch), parse)
+
+
+RUNNER = cargo.RUNNER._replace(
+    recognises=recognises,
+    protect=protect,
+    instrument=instrument,
+    read=read,
+    detect=detect,
+    # The shim's files are named `cargo-*`, as cargo's are.
+    observe=lambda launch: cargo.RUNNER.observe(_apart(launch)),
+)
