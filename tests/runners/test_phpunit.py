@@ -76,6 +76,19 @@ def test_a_run_that_leaves_tests_out_is_incomplete(tmp_path, change):
     assert run(tmp_path, PROJECT | change, "phpunit").incomplete
 
 
+def test_a_class_may_skip_itself(tmp_path):
+    skips = "static function setUpBeforeClass(): void { self::markTestSkipped(); }"
+    report = run(tmp_path, PROJECT | case(skips, ADDS, name="LaterTest"), "phpunit")
+    assert not report.incomplete
+    assert [case.outcome for case in report.cases].count("passed") == 2
+
+
+def test_a_class_whose_set_up_fails_is_reported(tmp_path):
+    throws = "static function setUpBeforeClass(): void { throw new \\Exception('no database'); }"
+    report = run(tmp_path, PROJECT | case(throws, ADDS), "phpunit")
+    assert "no database" in "".join((*report.errors, *(case.detail for case in report.cases)))
+
+
 def test_a_broken_data_provider_is_an_error_and_no_test(tmp_path):
     report = run(
         tmp_path, PROJECT | case(ADDS, "/** @dataProvider gone */ function testRow() { }"), "phpunit"

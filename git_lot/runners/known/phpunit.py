@@ -28,6 +28,7 @@ RISKY = (
     r"PHPUnit\\Framework\\(?:RiskyTestError|OutputError|UnintentionallyCoveredCodeError"
     r"|CoveredCodeNotExecutedException|MissingCoversAnnotationException)\n"
 )
+FAILED_CLASS = rb"testFailed name='([^']*)' message='(.*?)' .*\s+##teamcity\[testSuiteFinished name='\1'"
 FAILURES = {
     "throw": "throw new \\RuntimeException('must fail')",
     "fail": "$this->fail('must fail')",
@@ -104,22 +105,27 @@ def _settled(case: Case) -> Case:
     return replace(case, outcome=Outcome.PASSED, detail="") if re.match(RISKY, case.detail) else case
 
 
+def _left_out(events: bytes, xml: bytes, listed: int) -> Report:
+    """What the JUnit report does not show. From PHPUnit 10 on, a class whose set-up fails or skips lists no test."""
+    errors = tuple(f"{decode(name)}: {decode(why)}" for name, why in re.findall(FAILED_CLASS, events))
+    plan = re.search(rb"##teamcity\[testCount count='(\d+)'", events)
+    if plan and listed < int(plan[1]) and not re.search(rb'<testsuite [^>]*file="[^"]*" tests="0"', xml):
+        return Report((), errors, f"PHPUnit was to run {int(plan[1])} tests and reported {listed}")
+    return Report((), errors)
+
+
 def _report(launch: Launch, loaded: Path) -> Report:
     results, events = loaded.with_suffix(".xml"), loaded.with_suffix(".events")
     # The report is written in one piece, after the last test.
     if not (results.exists() and results.stat().st_size):
         return Report(incomplete="PHPUnit ended before it had finished its tests")
-    report = junit.parse(read_bounded(results), launch)
-    plan = re.search(rb"##teamcity\[testCount count='(\d+)'", read_bounded(events))
-    planned = int(plan[1]) if plan else 0
+    xml = read_bounded(results)
+    report = junit.parse(xml, launch)
     # PHPUnit 9 makes up a test for a class that has none, and for one whose data provider fails.
-    made_up = [case for case in report.cases if not case.file and case.id.endswith("::Error")]
-    cases = [case for case in report.cases if case not in made_up and not case.id.endswith("::Warning")]
-    reports = [replace(report, cases=tuple(map(_settled, cases)))]
-    reports += [Report(errors=(case.detail,)) for case in made_up]
-    if len(report.cases) < planned:
-        reports.append(Report(incomplete=f"PHPUnit was to run {planned} tests and reported {len(cases)}"))
-    return merged(reports)
+    cases = tuple(_settled(case) for case in report.cases if not case.id.endswith(("::Warning", "::Error")))
+    errors = tuple(case.detail for case in report.cases if case.id.endswith("::Error"))
+    left_out = _left_out(read_bounded(events), xml, len(report.cases))
+    return merged([replace(report, cases=cases), Report(errors=errors), left_out])
 
 
 def read(launch: Launch, log: Path) -> list[Report]:
