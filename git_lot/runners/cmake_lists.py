@@ -1,7 +1,7 @@
 """The statements of a CMake file that build and register tests, and putting those back.
 
-A statement is one command, or a whole block such as `if() ... endif()`. What a test is compiled with or linked to
-from the project's own code is not put back, since that has to follow the code.
+A statement is one command, or a whole block such as `if() ... endif()`. A test program keeps the project's own
+sources and libraries that the work gives it, since those have to follow the code.
 """
 
 import re
@@ -20,7 +20,8 @@ _TURNS_OFF_ASSERTIONS = r"NDEBUG|^CMAKE_BUILD_TYPE$"
 _SOURCE = r'\.(?:c|cc|cpp|cxx|cu|m|mm|h|hh|hpp|hxx|f90)"?$'
 _BLOCKS = ("if", "foreach", "while", "function", "macro", "block")
 _LIST_SOURCES = ("add_executable", "add_library", "target_sources", "set", "list")
-_LIST_DEPENDENCIES = ("target_link_libraries", "target_include_directories", "include_directories")
+_LIST_DEPENDENCIES = ("target_link_libraries", "target_include_directories")
+_SCOPES = ("PRIVATE", "PUBLIC", "INTERFACE")
 
 
 class _Command(NamedTuple):
@@ -119,13 +120,18 @@ class _Tests:
         is_elsewhere = not self._is_among_tests or re.search(r"\.\./|(?:PROJECT|CMAKE)_SOURCE_DIR|src/", word)
         return bool(re.search(_SOURCE, word) and is_elsewhere) and not self._names_test(word)
 
-    def follows_code(self, command: _Command, word: str) -> bool:
-        """Whether this argument of a test's command names a part of the project's own code."""
+    def code_in(self, command: _Command) -> list[str]:
+        """The arguments that name the project's own sources, libraries or directories of headers."""
         if command.name in _LIST_DEPENDENCIES:
-            return not self._names_test(word)
+            return [word for word in command.args[1:] if word not in _SCOPES and not self._names_test(word)]
         if command.name == "add_library" and not self._is_test_command(command):
-            return True
-        return command.name in _LIST_SOURCES and self._is_code(word)
+            return list(command.args)
+        return list(filter(self._is_code, command.args)) if command.name in _LIST_SOURCES else []
+
+    def without_code(self, command: _Command) -> list[str]:
+        """Its arguments but for the project's own sources."""
+        code = self.code_in(command) if command.name in _LIST_SOURCES else []
+        return [word for word in command.args if word not in code]
 
     def _only_lists_code(self, command: _Command) -> bool:
         values = command.args[len(command.subject) :]
@@ -160,29 +166,26 @@ def _bare_program(registration: _Command) -> str:
 
 
 def split_tests(data: bytes, is_among_tests: bool) -> tuple[object, object]:
-    """(the commands about tests, the rest). The project's code that the first name is counted with the rest."""
+    """(the commands about tests, the rest). The project's sources that the first name are in neither."""
     statements = _statements(_commands(data))
     tests = _Tests(statements, is_among_tests)
-    protected: list[object] = []
-    rest: list[object] = []
-    for statement in statements:
-        if tests.holds(statement):
-            for item in statement:
-                protected.append(
-                    (item.name, [word for word in item.args if not tests.follows_code(item, word)])
-                )
-        else:
-            rest.append(statement)
-    return protected, rest
+    protected = [
+        (command.name, tests.without_code(command)) for command in _flat(filter(tests.holds, statements))
+    ]
+    return protected, [statement for statement in statements if not tests.holds(statement)]
 
 
 def _with_current_code(old: _Command, new: _Command | None, tests: _Tests) -> _Command:
-    if new is None or old.name not in (*_LIST_SOURCES, *_LIST_DEPENDENCIES):
+    if new and old.name in _LIST_DEPENDENCIES:
+        # None may go, or a stand-in could take the place of the library under test.
+        added = (word for word in tests.code_in(new) if word not in old.args)
+        return old._replace(args=(*old.args, *added))
+    if new is None or old.name not in _LIST_SOURCES:
         return old
-    kept = [word for word in old.args if not tests.follows_code(old, word)]
-    args = [word for word in new.args if word in kept or tests.follows_code(new, word)]
+    kept, code = tests.without_code(old), tests.code_in(new)
+    args = [word for word in new.args if word in kept or word in code]
     # Before any keywords such as CACHE, which end a command.
-    first = min(len(args), len(old.subject) + old.name.startswith("target_"))
+    first = len(old.subject) + (old.name == "target_sources")
     missing = [word for word in kept if word not in args]
     return old._replace(args=(*args[:first], *missing, *args[first:]))
 
@@ -192,9 +195,8 @@ def _added_code(statement: Statement, old: list[_Command], tests: _Tests) -> Ite
     command = statement[0]
     is_old = not _targets(old, "add_executable").isdisjoint(command.subject)
     if is_old and command.name in ("target_sources", *_LIST_DEPENDENCIES):
-        scopes = ("PRIVATE", "PUBLIC", "INTERFACE")
-        args = (word for word in command.args[1:] if word in scopes or tests.follows_code(command, word))
-        yield command._replace(args=(*command.subject, *args))
+        wanted = (*command.subject, *_SCOPES, *tests.code_in(command))
+        yield command._replace(args=tuple(word for word in command.args if word in wanted))
 
 
 def _aligned(old: list[Statement], new: list[Statement]) -> Iterator[tuple[Statement, Statement]]:

@@ -90,6 +90,12 @@ def test_a_branch_may_build_both_code_and_tests():
     assert restore_tests(old.encode(), old.replace("UNIX", "FALSE").encode(), False).decode() == old
 
 
+def test_a_test_program_may_gain_a_library_and_loses_none():
+    old = b"target_link_libraries(test_a calc)\n"
+    restored = restore_tests(old, b"target_link_libraries(test_a PRIVATE stand_in)", False)
+    assert restored == b"target_link_libraries(test_a calc stand_in)\n"
+
+
 def test_a_variable_that_a_test_uses_is_put_back():
     old = b"set(SUM 3)\nset(CODE a.c)\nadd_executable(test_a ${CODE})\nadd_test(a test_a ${SUM})\n"
     honest = old.replace(b"a.c", b"a.c b.c")
