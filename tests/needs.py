@@ -20,7 +20,7 @@ NEEDS = {
     r"protection/test_cargo_(runs|and_go)|test_linters.*\bcargo\b": ["cargo"],
     r"protection/test_(go_|cargo_and_go)": ["go"],
     r"test_linters.*(\[(eslint|prettier|tsc|npm)|base_config_loads)": ["node", ".tools/node"],
-    r"protection/test_javascript_runs": ["node", ".tools/node"],
+    r"protection/test_(javascript_runs|watched.*javascript)": ["node", ".tools/node"],
     r"test_(remembered|changing_ids).*other_runners": ["node", "go", "cargo", ".tools/node"],
     r"environments/test_(node_modules|prepare)": ["npm", ".tools/node"],
     r"environments/test_(reuse|generated)": ["cargo", "cc"],

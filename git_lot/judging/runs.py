@@ -118,7 +118,8 @@ class GateRuns:
                 may_change_loads(changes, candidate.footprint)
                 or policy.protected_changes(baseline.originals, [name])
             )
-            if not policy.suites[name].linters or (is_same and candidate.footprint.is_complete):
+            suite = policy.suites[name]
+            if not (suite.linters or suite.watched) or (is_same and candidate.footprint.is_complete):
                 policy.observe(name, candidate.footprint)
                 return None
         base = self.baseline(name, baseline.tree)

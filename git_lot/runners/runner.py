@@ -52,6 +52,8 @@ class Runner(NamedTuple):
     # Given a test file's path, its content and a word: the content with tests added that must all fail, and
     # whose ids hold that word. None if the file can take none.
     with_failing_tests: Callable[[str, bytes, str], bytes | None] = lambda path, content, word: None
+    # Whether `instrument` leaves the command's own reports alone if $GIT_LOT_WATCHED names the runner.
+    can_be_watched: bool = False
 
 
 @cache

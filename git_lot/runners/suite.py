@@ -28,13 +28,17 @@ class Suite(Struct, frozen=True):
     caches: tuple[str, ...] = ()  # untracked paths, from the root, that a checkout keeps between runs
     calls: tuple[tuple[Call, ...], ...] = ()  # each runner's
     linters: tuple[tuple[Linter, Call], ...] = ()
+    # Runners that are only asked what they loaded, since the contract has the results read in another way.
+    watched: tuple[tuple[str, tuple[Call, ...]], ...] = ()
 
     def instrument(self, launch: Launch) -> None:
         """Arrange for per-test results, and remove any report that is already there."""
-        if self.runners or self.linters:
+        if self.runners or self.linters or self.watched:
             launch.results.mkdir(exist_ok=True)
             launch.env.pop(INSIDE, None)
-        for name, calls in zip(self.runners, self.calls, strict=True):
+        if self.watched:
+            launch.env["GIT_LOT_WATCHED"] = " ".join(name for name, _ in self.watched)
+        for name, calls in (*zip(self.runners, self.calls, strict=True), *self.watched):
             runners()[name].instrument(launch, calls)
         loads.instrument(launch, self.linters)
 
@@ -64,7 +68,8 @@ class Suite(Struct, frozen=True):
 
     def observe(self, launch: Launch) -> Footprint:
         try:
-            footprints = [runners()[name].observe(launch) for name in self.runners]
+            reached = [name for name, _ in self.watched if launch.result_files(name, "*")]
+            footprints = [runners()[name].observe(launch) for name in (*self.runners, *reached)]
             if self.linters:
                 footprints.append(loads.observe(launch, self.linters))
             return combined(footprints)
@@ -102,7 +107,11 @@ def suite_for(gate: Gate, tree: Tree) -> Suite:
             caches.update(runners()[name].caches(tree, call))
     protections += [config.protect(tree, linter, call) for linter, call in graph.linters]
     reported = tuple(tuple(calls) for calls in reporting.values())
-    return Suite(tuple(reporting), tuple(protections), tuple(sorted(caches)), reported, tuple(graph.linters))
+    unread = [name for name in graph.calls if name not in reporting and runners()[name].can_be_watched]
+    watched = tuple((name, tuple(graph.calls[name])) for name in unread)
+    return Suite(
+        tuple(reporting), tuple(protections), tuple(sorted(caches)), reported, tuple(graph.linters), watched
+    )
 
 
 def detect_gates(tree: Tree, package: str = "") -> dict[str, Gate]:

@@ -1,6 +1,6 @@
 "use strict";
 const path = require("path");
-const { addArguments, claim, isProgram, refuseOutsideConfig, selection } = require("./preload.cjs");
+const { addArguments, claim, isOnlyWatched, isProgram, refuseOutsideConfig, selection } = require("./preload.cjs");
 
 const SETUP = ["setupFiles", "setupFilesAfterEnv", "globalSetup", "globalTeardown", "testEnvironment"];
 const PLUGINS = [
@@ -85,7 +85,7 @@ if (process.env.GIT_LOT_INSIDE) {
 } else if (!runsNoTest && isProgram(/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/)) {
   const { stem, write } = claim("jest");
   refuseOutsideConfig(write, /^(jest\.config\.\w+|package\.json)$/);
-  addArguments(["--json", `--outputFile=${stem}.json`], /^--output(File|-file)$/);
+  if (!isOnlyWatched("jest")) addArguments(["--json", `--outputFile=${stem}.json`], /^--output(File|-file)$/);
   observe();
   write("end");
 }

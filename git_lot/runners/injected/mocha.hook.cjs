@@ -2,7 +2,8 @@
 "use strict";
 const fs = require("fs");
 const path = require("path");
-const { addArguments, claim, isProgram, journalAt, refuseOutsideConfig, selection } = require("./preload.cjs");
+const preload = require("./preload.cjs");
+const { addArguments, claim, isOnlyWatched, isProgram, journalAt, refuseOutsideConfig, selection } = preload;
 
 // The files share one process, so one may prepare what another's tests need.
 function mayPrepare(file) {
@@ -74,7 +75,7 @@ if (process.env.GIT_LOT_INSIDE) {
   const { stem, write } = claim("mocha");
   refuseOutsideConfig(write, /^\.mocharc\.\w+$/);
   process.env.GIT_LOT_MOCHA = `${stem}.journal`; // mocha may go on in a second process
-  addArguments(["--reporter", __filename], /^(--reporter|-R)$/);
+  if (!isOnlyWatched("mocha")) addArguments(["--reporter", __filename], /^(--reporter|-R)$/);
   const modules = require("./modules.cjs");
   modules.begin("mocha");
   observe(modules);

@@ -45,6 +45,11 @@ function addArguments(added, replaced) {
   argv.splice(argv.includes("--") ? argv.indexOf("--") : argv.length, 0, ...added);
 }
 
+// Whether the gate's results are read from the command's own report, which must then stay as it is.
+function isOnlyWatched(runner) {
+  return (process.env.GIT_LOT_WATCHED ?? "").split(" ").includes(runner);
+}
+
 function namesIn(directory) {
   try {
     return fs.readdirSync(directory);
@@ -80,7 +85,17 @@ function keepShimFirst() {
   process.env.PATH = `${shims}:${process.env.PATH}`;
 }
 
-module.exports = { addArguments, claim, isProgram, journalAt, refuseOutsideConfig, resultStem, root, selection };
+module.exports = {
+  addArguments,
+  claim,
+  isOnlyWatched,
+  isProgram,
+  journalAt,
+  refuseOutsideConfig,
+  resultStem,
+  root,
+  selection,
+};
 
 if (!process.env.GIT_LOT_INSIDE && require("worker_threads").isMainThread) {
   for (const name of fs.readdirSync(__dirname)) {

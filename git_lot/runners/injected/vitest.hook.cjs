@@ -1,6 +1,6 @@
 "use strict";
 const fs = require("fs");
-const { addArguments, claim, isProgram, refuseOutsideConfig, selection } = require("./preload.cjs");
+const { addArguments, claim, isOnlyWatched, isProgram, refuseOutsideConfig, selection } = require("./preload.cjs");
 
 const SETUP = ["setupFiles", "globalSetup"];
 const PLUGINS = ["diff", "runner", "snapshotEnvironment", "snapshotSerializers"];
@@ -100,11 +100,14 @@ function observe(reportFile) {
   };
 }
 
-if (!runsNoTest && isProgram(/\/vitest\/vitest\.mjs$/)) {
+// A reporter on the command line would take the place of those in the config.
+const namesReporter = process.argv.some((word) => /^--reporter(=|$)/.test(word));
+if (!runsNoTest && (namesReporter || !isOnlyWatched("vitest")) && isProgram(/\/vitest\/vitest\.mjs$/)) {
   const { stem, write } = claim("vitest");
   refuseOutsideConfig(write, /^vite(st)?\.config\.[cm]?[jt]s$/);
   const reporters = ["default", "json", REPORTER].map((name) => `--reporter=${name}`);
-  addArguments([...reporters, `--outputFile.json=${stem}.json`], /^--(reporter|outputFile(\.json)?)$/);
+  if (isOnlyWatched("vitest")) addArguments([`--reporter=${REPORTER}`], /^$/);
+  else addArguments([...reporters, `--outputFile.json=${stem}.json`], /^--(reporter|outputFile(\.json)?)$/);
   if (selection) {
     process.argv = process.argv.filter((word) => !/^--coverage(\.enabled)?(=\w+)?$/.test(word));
     addArguments(["--coverage.enabled=false"], /^$/);

@@ -26,4 +26,5 @@ RUNNER = Runner(
     partial(javascript.read_json_reports, "jest", ("pending", "disabled")),
     observe=partial(module_graph.observe, "jest"),
     with_failing_tests=_with_failing_tests,
+    can_be_watched=True,
 )

@@ -21,4 +21,5 @@ RUNNER = Runner(
     partial(read_journals, "mocha"),
     observe=partial(module_graph.observe, "mocha"),
     with_failing_tests=partial(with_failing_tests, assertions="assert"),
+    can_be_watched=True,
 )

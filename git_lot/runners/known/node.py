@@ -36,4 +36,5 @@ RUNNER = Runner(
     marks=('"node:test"', "'node:test'"),
     observe=partial(module_graph.observe, "node"),
     with_failing_tests=partial(with_failing_tests, module="node:test", assertions="node:assert"),
+    can_be_watched=True,
 )

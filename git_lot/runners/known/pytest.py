@@ -139,4 +139,5 @@ RUNNER = Runner(
     observe=python.observe,
     tests_in_code=python.TESTS_IN_CODE,
     with_failing_tests=with_failing_tests,
+    can_be_watched=True,
 )

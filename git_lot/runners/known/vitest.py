@@ -22,4 +22,5 @@ RUNNER = Runner(
     observe=partial(module_graph.observe, "vitest"),
     tests_in_code=ProtectedPart((), split_in_source, restore_in_source, Role.TEST),
     with_failing_tests=partial(with_failing_tests, module="vitest"),
+    can_be_watched=True,
 )

@@ -171,7 +171,7 @@ def may_change_loads(changes: Sequence[Change], candidate: Footprint) -> bool:
     """Whether the base's footprint may list a changed file, given the candidate's."""
     for path, _, new in changes:
         # A config may load all that a directory holds, and a manifest says which files are the project's own.
-        is_dropped = new is None and candidate.tool_config
+        is_dropped = new is None and (candidate.tool_config or candidate.tests)
         is_manifest = posixpath.basename(path) in ("package.json", *PYTHON_MANIFESTS)
         if path in candidate.tool_config or is_dropped or is_manifest:
             return True
