@@ -10,6 +10,7 @@ from typing import NamedTuple
 from git_lot import __version__
 from git_lot.gates import commands
 from git_lot.gates.environments.provider import EnvironmentProvider
+from git_lot.gates.exclusion import turn_to_run
 from git_lot.gates.execution import Execution
 from git_lot.gates.job import Job
 from git_lot.gates.process import Cancellation
@@ -108,7 +109,10 @@ class Engine:
     @contextmanager
     def _in_free_slot(self, job: Job, kind: Callable[..., Execution]) -> Iterator[Execution]:
         mount_point = self._mount_point(job)
-        with free_slot(self.repo, job.gate, job.suite, mount_point) as slot:
+        with (
+            turn_to_run(self.repo, job, self.progress, self.cancellation),
+            free_slot(self.repo, job.gate, job.suite, mount_point) as slot,
+        ):
             yield kind(self.repo, self._provider(job), job, slot, self.cancellation, mount_point)
 
     def _provider(self, job: Job) -> EnvironmentProvider:
