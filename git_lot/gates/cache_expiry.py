@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from git_lot.gates.surroundings import remove_abandoned
 from git_lot.repo.files import content_of, remove
 from git_lot.repo.git import decode
 from git_lot.repo.locks import locked
@@ -30,6 +31,7 @@ def expire_cache(repo: Repository, idle_days: float) -> int:
                 days = idle_days if cache == repo.cache else IDLE_DAYS
                 # A running gate may be using prepared dependencies, and it does not hold their locks.
                 removed += _expire(cache, days, prepared_days=max(days, 1))
+        remove_abandoned(repo)
     return removed
 
 

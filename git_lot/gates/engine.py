@@ -1,5 +1,6 @@
 """Runs a gate on a tree, and reuses the run while nothing that it depends on has changed."""
 
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_lot import __version__
-from git_lot.gates import commands
+from git_lot.gates import commands, outside
 from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.exclusion import turn_to_run
 from git_lot.gates.execution import Execution
@@ -18,6 +19,7 @@ from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.gates.slots import free_slot
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.background import in_background
+from git_lot.repo.checkout_repository import history_digest
 from git_lot.repo.repository import Repository
 from git_lot.repo.submodules import submodule_homes
 from git_lot.repo.tracing import traced
@@ -27,6 +29,9 @@ from git_lot.rules.judge import counts
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Run
 from git_lot.rules.results import GateResult, label
+
+_BASE, _PLACE = "base", "place of the worktree"
+_CROSSES_MOUNTS = re.compile(rb"(?i:cross-device link)|\bEXDEV\b")
 
 
 class Finished(NamedTuple):
@@ -54,45 +59,88 @@ class Engine:
 
     def program(self, job: Job) -> str:
         """The program that the gate starts. Raises `command-denied`, which is known before anything runs."""
+        return self._programs(job)[-1]
+
+    def _programs(self, job: Job) -> list[str]:
+        """Those of its build commands, and then its own."""
         name, gate = job.name, job.gate
         if gate.prepare:
             commands.resolve(self.repo, name, gate.prepare_argv[0], gate.cwd, (), may_prepare=False)
         borrowed = self._provider(job).bin_directories(job)
-        return commands.resolve(
-            self.repo, name, gate.argv[0], gate.cwd, borrowed, may_prepare=bool(gate.prepare)
-        )
+        return [
+            commands.resolve(self.repo, name, argv[0], gate.cwd, borrowed, may_prepare=bool(gate.prepare))
+            for argv in job.commands
+        ]
 
     def warm_up(self, job: Job, *, fill_checkout: bool) -> None:
         """Do ahead, while the snapshot is being taken, what a run on a tree like this one will need."""
         with traced(f"warm up {job.name}"):
             if fill_checkout:
                 with free_slot(self.repo, job.gate, job.suite, self._mount_point(job)) as slot:
-                    slot.checkout.update(job.tree)
+                    slot.checkout.update(job.tree, job.history.base_tree)
             self._resolve(job)
 
     def recall(self, job: Job) -> Finished | None:
         """The stored run of this job, passed or failed, if there is one."""
-        key = self._resolve(job).key
+        key, key_parts, _, _ = self._resolve(job)
         run = self.ledger.runs.get(key)
-        return _finished(job, key, run, None) if run else None
+        return _finished(job, key, run, None) if run and not self._outdated(job, key, key_parts) else None
 
     def run(self, job: Job, *, reuse: bool, before: Callable[[], None]) -> Finished:
         """`before` is called just before a gate really starts, and may forbid it."""
-        runs = self.ledger.runs
-        key, key_parts, program, env = self._resolve(job)
+        runs, resolved = self.ledger.runs, self._resolve(job)
+        key, key_parts = resolved.key, resolved.key_parts
         run = runs.get(key)
-        if reuse and run and _can_be_reused(job, run):
+        if not reuse:
+            why = "--no-cache"
+        elif run is None:
+            why = self._why_not_stored(job, key_parts)
+        elif not _can_be_reused(job, run):
+            why = "it failed last time"
+        elif not (why := self._outdated(job, key, key_parts)):
             runs.mark_used(key)
             return _finished(job, key, run, None)
-        why = self._why_not_reused(job, key_parts, run) if reuse else "--no-cache"
         self.cancellation.check()
         before()
         # If this run is cut short, an older pass must not be reused in its place.
         runs.forget(key)
-        with self.progress.activity(label(job.name, job.on)), self._in_free_slot(job, Execution) as execution:
-            run = execution.run(program, env)
-            runs.put(key, job.name, key_parts, run, execution.log)
-        return _finished(job, key, run, why)
+        with self.progress.activity(label(job.name, job.on)):
+            return _finished(job, key, self._run_and_store(job, resolved), why)
+
+    def _run_and_store(self, job: Job, resolved: _ResolvedJob) -> Run:
+        with self._in_free_slot(job, Execution) as execution:
+            run = execution.run(resolved.program, resolved.env)
+            is_moved = execution.root != execution.checkout.root
+            if not (is_moved and _has_failed_to_cross_mounts(run, execution.log)):
+                ingredients = resolved.key_parts | self._observed(job, execution)
+                self.ledger.runs.put(resolved.key, job.name, ingredients, run, execution.log)
+                return run
+        self.ledger.remember(_one_mount_key(job), True)
+        return self._run_and_store(job, resolved)
+
+    def _observed(self, job: Job, execution: Execution) -> dict[str, str]:
+        """What the run turned out to depend on, beyond its key."""
+        names = [_BASE] if execution.has_read_history else []
+        if execution.outside_states:
+            names.append(_PLACE)
+        return execution.outside_states | {name: self._state_of(job, name) for name in names}
+
+    def _state_of(self, job: Job, name: str) -> str:
+        if name == _BASE:
+            return history_digest(self.repo, job.history)
+        if name == _PLACE:
+            return digest(sorted({str(root.parent) for root in self.repo.roots}))
+        return outside.state_of(self.repo, name)
+
+    def _outdated(self, job: Job, key: str, key_parts: dict[str, str]) -> str:
+        """Which of the things that the stored run turned out to depend on has changed; empty if none has."""
+        ingredients = self.ledger.runs.ingredients(key)
+        if ingredients is None:
+            return "its record can't be read"
+        for name, state in ingredients.items():
+            if name not in key_parts and self._state_of(job, name) != state:
+                return f"the {name} changed" if name in (_BASE, _PLACE) else f"'{name}' changed"
+        return ""
 
     @contextmanager
     def execution(
@@ -108,11 +156,12 @@ class Engine:
 
     @contextmanager
     def _in_free_slot(self, job: Job, kind: Callable[..., Execution]) -> Iterator[Execution]:
-        mount_point = self._mount_point(job)
+        seen_at = self._mount_point(job)
         with (
             turn_to_run(self.repo, job, self.progress, self.cancellation),
-            free_slot(self.repo, job.gate, job.suite, mount_point) as slot,
+            free_slot(self.repo, job.gate, job.suite, seen_at) as slot,
         ):
+            mount_point = (seen_at or slot.checkout.root) if self._sandboxed.result() else None
             yield kind(self.repo, self._provider(job), job, slot, self.cancellation, mount_point)
 
     def _provider(self, job: Job) -> EnvironmentProvider:
@@ -121,12 +170,17 @@ class Engine:
         return self._providers[job.base_tree]
 
     def _mount_point(self, job: Job) -> Path | None:
-        """Where the sandbox shows the checkout; None without a sandbox."""
-        return self._provider(job).mount_point if self._sandboxed.result() else None
+        """The worktree that the sandbox shows the checkout in place of; None if it is seen at its own path.
+
+        No file can be renamed into a mount from outside it, so a gate that has failed at that does without.
+        """
+        if not (self._sandboxed.result() and self.repo.roots):
+            return None
+        return None if self.ledger.recall(_one_mount_key(job), bool) else self._provider(job).mount_point
 
     def _resolve(self, job: Job) -> _ResolvedJob:
         with traced(f"resolve {label(job.name, job.on)}"):
-            provider, program = self._provider(job), self.program(job)
+            provider, programs = self._provider(job), self._programs(job)
             env = commands.environment(
                 self.repo, job.gate, commands.search_path(self.repo, provider.bin_directories(job))
             )
@@ -134,18 +188,16 @@ class Engine:
                 "tree": job.tree,
                 "gate's definition": digest([job.gate, job.suite.runners]),
                 "choice of tests": digest(job.only),
-                "program": commands.identity(program),
+                "program": " ".join(map(commands.identity, programs)),
                 "environment": digest(env),
                 "borrowed files": provider.fingerprint(job),
                 "set of initialised submodules": digest(sorted(submodule_homes(self.repo, job.tree))),
                 "sandbox mode": "bubblewrap" if self._sandboxed.result() else "none",
                 "version of git-lot": __version__,
             }
-        return _ResolvedJob(digest([job.name, key_parts]), key_parts, program, env)
+        return _ResolvedJob(digest([job.name, key_parts]), key_parts, programs[-1], env)
 
-    def _why_not_reused(self, job: Job, key_parts: dict[str, str], stored: Run | None) -> str:
-        if stored:
-            return "it failed last time"
+    def _why_not_stored(self, job: Job, key_parts: dict[str, str]) -> str:
         previous = self.ledger.runs.last_ingredients(job.name, job.tree)
         if previous is None:
             return "first run"
@@ -153,6 +205,17 @@ class Engine:
             return "the tree changed"
         changed = [name for name, value in key_parts.items() if previous.get(name) != value]
         return f"the {', '.join(changed)} changed"
+
+
+def _one_mount_key(job: Job) -> str:
+    return f"needs one mount {digest(job.gate)}"
+
+
+def _has_failed_to_cross_mounts(run: Run, log: Path) -> bool:
+    if run.succeeded:
+        return False
+    details = "".join(case.detail for case in run.report.cases) if run.report else ""
+    return any(map(_CROSSES_MOUNTS.search, (log.read_bytes(), details.encode(errors="replace"))))
 
 
 def _can_be_reused(job: Job, run: Run) -> bool:

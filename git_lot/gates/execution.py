@@ -6,14 +6,19 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from git_lot.gates import commands
+from msgspec.structs import replace
+
+from git_lot.gates import commands, git_questions, outside
 from git_lot.gates.environments.borrowed import Mount
+from git_lot.gates.environments.placement import Placement
 from git_lot.gates.environments.provider import EnvironmentProvider
+from git_lot.gates.git_questions import GitQuestions
 from git_lot.gates.job import Job
 from git_lot.gates.process import Cancellation, Ended, run_process
 from git_lot.gates.sandbox import bubblewrap
 from git_lot.gates.slots import Slot
-from git_lot.repo.files import remove
+from git_lot.repo.checkout_repository import History, target_branch
+from git_lot.repo.files import remove, touch
 from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError, Problem
@@ -23,6 +28,8 @@ from git_lot.runners.launch import Launch
 
 
 class Execution:
+    may_run_staged = True  # whether a gate that asks for the staged change runs again with it staged
+
     def __init__(
         self,
         repo: Repository,
@@ -39,36 +46,65 @@ class Execution:
         self.log, self.scratch = slot.directory / "output", slot.directory / "run"
         self.stores: dict[Path, Path] = {}
 
-    def run(self, program: str, env: dict[str, str]) -> Run:
-        """Runs a second time if the checkout turns out to have been changed before the gate began."""
-        run, was_damaged = self._attempt(program, env)
-        if was_damaged:
-            run, _ = self._attempt(program, env)
-        return run
+        # What the run turned out to depend on, beyond its tree.
+        self.has_read_history = False
+        self.outside_states: dict[str, str] = {}
 
-    def _attempt(self, program: str, env: dict[str, str]) -> tuple[Run, bool]:
-        job, checkout, directory = self.job, self.checkout, self.slot.directory
-        checkout.update(job.tree)
+    def run(self, program: str, env: dict[str, str]) -> Run:
+        """A checkout has the change either committed or staged, so a gate that asks for the latter runs twice."""
+        history = self.job.history
+        committed, asked = self._undamaged(program, env, history)
+        if not (asked.about_staged and self.may_run_staged) or self.job.tree == history.base_tree:
+            return committed
+        first_log = self.log.replace(self.log.with_suffix(".first"))
+        staged, asked_later = self._undamaged(program, env, history._replace(is_staged=True))
+        if (asked.about_range or asked_later.about_range) and not committed.succeeded:
+            first_log.replace(self.log)
+            return committed
+        return replace(staged, seconds=committed.seconds + staged.seconds)
+
+    def _undamaged(self, program: str, env: dict[str, str], history: History) -> tuple[Run, GitQuestions]:
+        """Runs a second time if the checkout turns out to have been changed before the gate began."""
+        for _ in range(2):
+            self._begin(history)
+            run, asked = self._attempt(program, env)
+            altered, was_damaged = self.checkout.sweep()
+            self.slot.surroundings.empty_temporary()
+            if not was_damaged:
+                break
+        self.has_read_history |= asked.about_history
+        return replace(run, altered=tuple(altered)), asked
+
+    def _begin(self, history: History) -> None:
+        self.checkout.update(self.job.tree, history.base_tree)
         remove(self.scratch)
         self.scratch.mkdir()
-        self.stores = checkout.begin(job.parent, directory / "stores" if self.sandboxed else None)
-        argv = [program, *job.gate.argv[1:]]
-        launch = Launch(job.gate, argv, dict(env), self.root, checkout.root, self.scratch, job.only)
-        with self.provider.provide(
-            job, launch, directory / "copies", self._install, self.sandboxed
-        ) as placed:
-            if "/" not in launch.argv[0]:
-                launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], placed.mounts)
-            job.suite.instrument(launch)
-            requests.instrument(launch, commands.withheld(self.repo, env))
-            ended = self._start(
-                [*placed.command_prefix, *launch.argv], job.gate.cwd, launch.env, placed.mounts
-            )
-            with traced(f"read the results of {job.name}"):
-                report = job.suite.read(launch, self.log, ended.exit_code)
-                footprint, asked = job.suite.observe(launch), requests.read(launch)
-        altered, was_damaged = checkout.sweep()
-        return Run(*ended, tuple(altered), report, footprint, asked), was_damaged
+        self.slot.surroundings.empty_temporary()
+        self.outside_states = outside.named_states(self.repo, self.job) | self.outside_states
+        self.stores = self.checkout.begin(history, self.slot.directory / "stores" if self.sandboxed else None)
+
+    def _attempt(self, program: str, env: dict[str, str]) -> tuple[Run, GitQuestions]:
+        job, copies = self.job, self.slot.directory / "copies"
+        begun = touch(self.slot.directory / "used")
+        argv, own_env = [program, *job.gate.argv[1:]], env | {"TMPDIR": str(self.slot.surroundings.temporary)}
+        launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.only)
+        with self.provider.provide(job, launch, copies, self._install, self.sandboxed) as placed:
+            git_questions.watch(launch)
+            run = self._run_gate(launch, placed, env)
+        loaded = outside.loaded_states(self.repo, self.root, run.requests.outside_files, begun)
+        self.outside_states = loaded | self.outside_states
+        return run, git_questions.read(launch, target_branch(self.repo, job.target))
+
+    def _run_gate(self, launch: Launch, placed: Placement, env: dict[str, str]) -> Run:
+        job = self.job
+        if "/" not in launch.argv[0]:
+            launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], placed.mounts)
+        job.suite.instrument(launch)
+        requests.instrument(launch, commands.withheld(self.repo, env))
+        ended = self._start([*placed.command_prefix, *launch.argv], job.gate.cwd, launch.env, placed.mounts)
+        with traced(f"read the results of {job.name}"):
+            report = job.suite.read(launch, self.log, ended.exit_code)
+            return Run(*ended, (), report, job.suite.observe(launch), requests.read(launch))
 
     def _look_up(self, word: str, path: str, mounts: Sequence[Mount]) -> str:
         """Find a program on the gate's PATH, whose directories the sandbox may show at other paths."""
@@ -87,11 +123,14 @@ class Execution:
             self.log.write_bytes(message)
             return Ended(Ending.EXITED, 127, 0, sha256(message).hexdigest())
         if self.sandboxed:
-            places = (self.checkout.root, self.root, self.scratch)
-            argv = [*bubblewrap(self.repo, *places, self.stores, mounts, cwd), *argv]
+            argv = [*self._sandbox(cwd, mounts), *argv]
         limits = (self.job.gate, self.log, self.slot.lock, self.cancellation)
         env = {**env, "PWD": str(self.root / cwd)}
         return run_process(argv, self.checkout.root / cwd, env, *limits, sandboxed=self.sandboxed)
+
+    def _sandbox(self, cwd: str, mounts: Sequence[Mount]) -> list[str]:
+        places = (self.checkout.root, self.root, self.scratch)
+        return bubblewrap(self.repo, *places, self.stores, mounts, cwd)
 
     def _install(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         name, program = self.job.name, argv[0]

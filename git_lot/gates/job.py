@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from git_lot.repo.checkout_repository import History
 from git_lot.rules.contract import Gate
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.reports import Selection
@@ -21,3 +22,13 @@ class Job(Struct, frozen=True, kw_only=True):
     is_workspace: bool  # whether the workspace's own dependencies are known to suit the tree
     only: tuple[Selection, ...] = ()  # empty for the whole suite
     keeps_failure: bool = False  # whether a run with failing tests may be reused, if it reached its end
+    cut_base_tree: TreeId | None = None  # for a gate with `inputs`
+    target: str = ""  # as `main` or `origin/main`; empty for the repository's default branch
+
+    @property
+    def history(self) -> History:
+        return History(self.parent, self.cut_base_tree or self.base_tree, self.target)
+
+    @property
+    def commands(self) -> tuple[tuple[str, ...], ...]:
+        return (*self.gate.build_commands, self.gate.argv)

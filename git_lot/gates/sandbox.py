@@ -51,22 +51,34 @@ def bubblewrap(
     stores: Mapping[Path, Path],
     mounts: Sequence[Mount],
     cwd: str,
+    overlays: Path | None = None,
 ) -> list[str]:
-    """The words to put before a gate's command. Sources are paths outside the sandbox."""
+    """The words to put before a gate's command. Sources are paths outside the sandbox.
+
+    With `overlays`, what is written to borrowed directories is kept there, for the run's next command.
+    """
     argv: list[str | Path] = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
     # A worktree inside another is hidden with it.
     places = [place for place in (root, *repo.roots) if set(repo.roots).isdisjoint(place.parents)]
     for hidden in (repo.cache_root, repo.common_dir):
         if not any(hidden.is_relative_to(place) for place in places):
             argv += ["--tmpfs", hidden]
+    # The checkout at its own path and the temporary folder, in one mount.
+    argv += ["--bind", checkout.parents[1], checkout.parents[1]]
     for place in dict.fromkeys([*places, root]):
-        argv += ["--bind", checkout, place]
+        if place != checkout:
+            argv += ["--bind", checkout, place]
     argv += ["--bind", scratch, scratch]
     for store, place in stores.items():
         argv += ["--ro-bind", store, place]
-    for source, target in mounts:
-        if source.is_dir():
-            argv += ["--overlay-src", source, "--tmp-overlay", target]
-        else:
+    for number, (source, target) in enumerate(mounts):
+        if not source.is_dir():
             argv += ["--ro-bind", source, target]
+        elif overlays:
+            written, work = overlays / "written" / str(number), overlays / "work" / str(number)
+            written.mkdir(parents=True, exist_ok=True)
+            work.mkdir(parents=True, exist_ok=True)
+            argv += ["--overlay-src", source, "--overlay", written, work, target]
+        else:
+            argv += ["--overlay-src", source, "--tmp-overlay", target]
     return [*map(str, argv), "--chdir", str(root / cwd), "--"]

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from git_lot.gates.surroundings import Surroundings, moved_out
 from git_lot.repo.checkout import Checkout
 from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
@@ -21,16 +22,19 @@ class Slot(NamedTuple):
     directory: Path
     lock: int
     checkout: Checkout
+    surroundings: Surroundings
 
 
 @contextmanager
 def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) -> Iterator[Slot]:
-    """A checkout that no other run holds. `seen_at` is where the sandbox shows it."""
+    """A checkout that no other run holds. `seen_at` is where the sandbox shows it, if not at its own path."""
     keeps_bytecode = not _PYTHON_RUNNERS.isdisjoint(suite.runners)
+    keeps_products = bool(suite.caches or gate.build)
     # Bytecode and build products hold the path that they were made at.
-    place = str(seen_at) if keeps_bytecode or suite.caches else ""
+    place = str(seen_at) if keeps_bytecode or keeps_products else ""
     # Gates with like trees and build caches share checkouts.
-    family = digest([gate.inputs, suite.caches, keeps_bytecode, place])[:8]
+    build = (gate.cwd, gate.build) if gate.build else ()
+    family = digest([gate.inputs, suite.caches, build, keeps_bytecode, place])[:8]
     with ExitStack() as stack:
         for number in count():
             # Beside the directory, so that `gc` can remove that under the lock.
@@ -44,9 +48,10 @@ def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) 
             directory = lock_file.with_suffix(f".{os.fstat(lock).st_ino}")
             directory.mkdir(exist_ok=True)
             (directory / "used").touch()
-            home, root = directory / "records", directory / "tree"
-            checkout = Checkout(repo, home, root, lock, suite.caches, keeps_bytecode=keeps_bytecode)
+            around = stack.enter_context(moved_out(repo, directory, with_links=seen_at is None))
+            kept = {"keeps_bytecode": keeps_bytecode, "keeps_products": keeps_products}
+            checkout = Checkout(repo, directory / "records", around.root, lock, suite.caches, **kept)
             checkout.depend_on(lock_file)
             stack.callback(checkout.close)
-            yield Slot(directory, lock, checkout)
+            yield Slot(directory, lock, checkout, around)
             return

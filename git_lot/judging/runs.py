@@ -24,10 +24,11 @@ class GateRuns:
         *,
         is_workspace: bool,
         reuse: bool = True,
+        target: str = "",
         before_each: Callable[[], None] = lambda: None,
     ) -> None:
         """`before_each` is called just before a gate really starts, and may forbid it."""
-        self._engine, self._policy = engine, policy
+        self._engine, self._policy, self._target = engine, policy, target
         self.is_workspace, self._reuse, self._before_each = is_workspace, reuse, before_each
         self._finished: dict[tuple[str, TreeId, tuple[Selection, ...]], Finished] = {}
         self._results: dict[str, dict[str, GateResult]] = {name: {} for name in policy.gates}
@@ -49,6 +50,8 @@ class GateRuns:
             parent=policy.base,
             borrow=policy.contract.borrow,
             is_workspace=self.is_workspace,
+            cut_base_tree=self.as_seen_by(name, policy.base_tree),
+            target=self._target or policy.contract.target or "",
         )
 
     def run(self, name: str, tree: TreeId, on: On) -> Finished:

@@ -20,6 +20,11 @@ class Runs:
         except (zlib.error, TypeError):
             return None
 
+    def ingredients(self, key: str) -> dict[str, str] | None:
+        """What the run depends on: the parts of its key, and what it turned out to need beyond them."""
+        found = self._database.value("SELECT ingredients FROM runs WHERE key = ?", key)
+        return self._database.decode(found, dict[str, str], "a run") if found else None
+
     def mark_used(self, key: str) -> None:
         self._database.rows("UPDATE runs SET used = ?1 WHERE key = ?2 AND used < ?1 - 3600", time.time(), key)
 

@@ -9,11 +9,14 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from git_lot.repo import lfs
 from git_lot.repo.attributes import attribute_files
 from git_lot.repo.background import in_background
 from git_lot.repo.changed_files import changed_since
-from git_lot.repo.checkout_repository import create_repository
+from git_lot.repo.checkout_repository import History, create_repository
+from git_lot.repo.file_times import FileTimes
 from git_lot.repo.files import check_same_file, make_accessible, parents_of, remove, stamp, touch, write_whole
 from git_lot.repo.git import Git, create_git_dir, nul_joined
 from git_lot.repo.listing import index_sum, is_large
@@ -27,12 +30,16 @@ from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError
 from git_lot.rules.trees import DIRECTORY, EMPTY_TREE
 
+_FEW_PATHS = 100
+
 
 class Checkout:
     """`root` holds the files, and `home` their index and state. The caller holds the lock on both.
 
     Call `update`, then `begin`, run the gate, and call `sweep`. The sweep finds both what the gate changed
     and what was damaged before it. `caches` are untracked paths that stay from run to run.
+
+    Files get the times of `FileTimes`. But if `keeps_products`, a rewritten one must be newer than they are.
     """
 
     def __init__(
@@ -44,9 +51,12 @@ class Checkout:
         caches: Collection[str],
         *,
         keeps_bytecode: bool,
+        keeps_products: bool,
     ) -> None:
         self.repo, self.home, self.root = repo, home, root
-        self._lock, self._caches, self._keeps_bytecode = lock, caches, keeps_bytecode
+        self._lock, self.caches = lock, caches
+        self._keeps_bytecode, self._keeps_products = keeps_bytecode, keeps_products
+        self._times = FileTimes(0, 0, set())
         self._index = home / "git/index"
         # Only the tree's own attributes and LFS apply: a local filter could show a gate what is not committed.
         git = Git.private(self._index.parent, root).using(GIT_WORK_TREE=root).holding(lock)
@@ -84,35 +94,39 @@ class Checkout:
         write_whole(self.home / "state", json.dumps([self._tree.oid, *self._fingerprint(), in_use]).encode())
 
     @traced("checkout: update")
-    def update(self, tree: TreeId) -> None:
-        """Make the files those of the tree, whatever state the last use left."""
-        tags = in_background(lambda: self.repo.tags)  # For `begin`.
+    def update(self, tree: TreeId, base: TreeId) -> None:
+        """Make the files those of the tree, whatever the last use left. Those that differ from `base` are newer."""
+        refs = in_background(lambda: (self.repo.tags, self.repo.shared_branches))  # For `begin`.
+        changed = {change.path for change in self.repo.objects.diff(base, tree) if change.new}
         self._submodules = {
             path: self._submodule_checkout(path, repo)
             for path, repo in submodule_repositories(self.repo, tree).items()
         }
         try:
-            is_updated = self._update_by_difference(tree)
-        except (LotError, OSError, ValueError, TypeError):
+            is_updated = self._update_by_difference(tree, changed)
+        except (LotError, OSError, ValueError, TypeError, msgspec.ValidationError):
             is_updated = False
         if not is_updated:
-            self._rebuild(tree)
+            self._rebuild(tree, changed)
+        write_whole(self.home / "times", json.dumps(msgspec.to_builtins(self._times)).encode())
         # Until the sweep has run, what was written here looks like anyone's change.
         self._save_state(in_use=not self._is_new)
-        tags.result()
+        refs.result()
         for path, inner in self._submodules.items():
-            inner.update(inner.repo.objects.tree_of(self._commit_at(path)))
+            inner_tree = inner.repo.objects.tree_of(self._commit_at(path))
+            inner.update(inner_tree, inner_tree)
 
     def _submodule_checkout(self, path: str, repo: Repository) -> "Checkout":
-        caches = [item.removeprefix(f"{path}/") for item in self._caches if item.startswith(f"{path}/")]
+        caches = [item.removeprefix(f"{path}/") for item in self.caches if item.startswith(f"{path}/")]
         home = self.home / "modules" / digest(path)[:16]
-        return Checkout(repo, home, self.root / path, self._lock, caches, keeps_bytecode=self._keeps_bytecode)
+        kept = {"keeps_bytecode": self._keeps_bytecode, "keeps_products": self._keeps_products}
+        return Checkout(repo, home, self.root / path, self._lock, caches, **kept)
 
     def _commit_at(self, path: str) -> CommitId | None:
         entry = self._tree.entry(path)
         return CommitId(entry.oid) if entry else None
 
-    def _update_by_difference(self, tree: TreeId) -> bool:
+    def _update_by_difference(self, tree: TreeId, changed: set[str]) -> bool:
         """False if the checkout must be written anew."""
         last, *recorded, in_use = json.loads((self.home / "state").read_bytes())
         (self.home / "state").unlink()
@@ -123,15 +137,32 @@ class Checkout:
             return False
         self._configure()
         self._tree, self._is_new, self._written, self._begun = self.repo.objects.tree(last), False, set(), 0
+        self._times = msgspec.convert(json.loads((self.home / "times").read_bytes()), FileTimes)
         if in_use:
             self._sweep_own()
-        self._tree = self.repo.objects.tree(tree)
+        new_tree = self.repo.objects.tree(tree)
+        if not self._keeps_products and (entries or changed != self._times.changed):
+            # Written again, not just touched, since the sweep does not look at what the update wrote.
+            retimed = (changed | self._times.changed) - entries.keys()
+            entries |= {path: new_tree.entry(path) for path in retimed}
+            self._times.note_before_rewriting(self.root, self._tree, entries)
+            self._times.changed, self._times.change_time = changed, touch(self.home / "now")
+        self._tree = new_tree
         self._written = {path for path, entry in entries.items() if entry}
         if entries:
             self._remove(entries.keys() - self._written)
             forget_bytecode(self.root, self._tree, entries)
             self._git.set_index_entries(entries)
             self._write_files(self._written - self._submodules.keys(), self.root)
+        return self._keeps_products or self._tell_lookalikes_apart()
+
+    def _tell_lookalikes_apart(self) -> bool:
+        """False if all files need a new time. In a large checkout that is too slow, so these alone get one."""
+        lookalikes = self._times.lookalikes(self.root, self._tree, self._written)
+        if lookalikes and not is_large(self._index):
+            return False
+        self._times.changed |= lookalikes
+        self._set_times(lookalikes)
         return True
 
     def _remove(self, paths: set[str]) -> None:
@@ -145,7 +176,7 @@ class Checkout:
                 remove(place)
 
     @traced("checkout: write every file")
-    def _rebuild(self, tree: TreeId) -> None:
+    def _rebuild(self, tree: TreeId, changed: set[str]) -> None:
         remove(self.root)
         remove(self.home)
         self.root.mkdir(parents=True)
@@ -155,6 +186,8 @@ class Checkout:
         fetch_missing_blobs(self.repo, tree)
         self._git.run("checkout-index", "--force", "--index", "--all")
         self._fill_in_lfs(self._lfs_paths(), self.root)
+        self._times = FileTimes.starting_at(touch(self.home / "now"), changed)
+        self._set_times(self._git.records("ls-files", "-z"))
         touch(self.home / "swept")
 
     def _configure(self) -> None:
@@ -168,6 +201,20 @@ class Checkout:
         self._git.run("checkout-index", "--force", option, "-z", "--stdin", input=nul_joined(paths))
         if any(b"lfs" in (self._tree.read(name) or b"") for name in attribute_files(paths)):
             self._fill_in_lfs(paths & self._lfs_paths(), below)
+        if below == self.root and not self._keeps_products:
+            self._set_times(paths)
+
+    def _set_times(self, paths: Collection[str]) -> None:
+        self._times.apply(self.root, paths)
+        self._refresh_index(paths)
+
+    def _refresh_index(self, paths: Collection[str]) -> None:
+        """With old stat data, a gate's `git diff-index` would call the files modified without looking."""
+        git = self._git.configured(*lfs.FILTER, f"lfs.storage={lfs.storage(self.repo)}")
+        if len(paths) > _FEW_PATHS:
+            git.attempt("update-index", "-q", "--refresh")
+        elif paths:
+            git.using(GIT_LITERAL_PATHSPECS="1").attempt("add", "--refresh", "--", *paths)
 
     def _lfs_paths(self) -> set[str]:
         return set(self._git.records("ls-files", "-z", ":(attr:filter=lfs)"))
@@ -178,11 +225,14 @@ class Checkout:
             # With the pointers' stat data, a gate's `git status` would call them modified without looking.
             entries = {path: self._tree.entry(path) for path in filled}
             self._git.set_index_entries(entries)
-            git = self._git.configured(*lfs.FILTER, f"lfs.storage={lfs.storage(self.repo)}")
-            git.attempt("update-index", "-q", "--refresh")
+            self._refresh_index(filled)
+
+    def untracked(self) -> list[str]:
+        """The topmost paths that are not in the tree."""
+        return [path.rstrip("/") for path in self._git.records("ls-files", "-z", "--others", "--directory")]
 
     @traced("checkout: begin")
-    def begin(self, parent: CommitId | None, seen_at: Path | None) -> dict[Path, Path]:
+    def begin(self, history: History, seen_at: Path | None) -> dict[Path, Path]:
         """Give the files a repository of their own, and note the time. Return where it expects each object store.
 
         A sandbox hides the real stores, so it passes `seen_at` and mounts them below that.
@@ -190,16 +240,16 @@ class Checkout:
         # The sandbox would make the workspace's directory again, to mount on.
         self.repo.check_in_place()
         self.depend_on(self.root)
-        return self._begin(parent, seen_at)
+        return self._begin(history, seen_at)
 
-    def _begin(self, parent: CommitId | None, seen_at: Path | None) -> dict[Path, Path]:
+    def _begin(self, history: History, seen_at: Path | None) -> dict[Path, Path]:
         stores = {store: store for store in self.repo.object_dirs}
         if seen_at:
             stores = {store: seen_at / digest(str(store))[:16] for store in stores}
         self._save_state(in_use=True)
-        create_repository(self.repo, self.root, self._index, self._tree.oid, parent, stores.values())
+        create_repository(self.repo, self.root, self._index, self._tree.oid, history, stores.values())
         for path, inner in self._submodules.items():
-            stores |= inner._begin(self._commit_at(path), seen_at)
+            stores |= inner._begin(History(self._commit_at(path), inner._tree.oid), seen_at)
         self._begun = stamp(self.home / "begun")
         return stores
 
@@ -227,7 +277,7 @@ class Checkout:
         return changed_since(self.root, self.home / "swept", skip, split)
 
     def _sweep_own(self) -> tuple[list[str], bool]:
-        kept = {".git", *self._submodules, *(path for path in self._caches if self._tree.entry(path) is None)}
+        kept = {".git", *self._submodules, *(path for path in self.caches if self._tree.entry(path) is None)}
         sweep = Sweep(
             self.root,
             self._tree,

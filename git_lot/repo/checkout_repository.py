@@ -1,4 +1,4 @@
-"""The repository that a gate finds in its checkout: real history and tags, and nothing that it can harm."""
+"""The repository that a gate finds in its checkout: real history and refs, and nothing that it can harm."""
 
 import hashlib
 import os
@@ -7,39 +7,106 @@ import time
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from git_lot.repo import lfs
 from git_lot.repo.files import content_of, remove
-from git_lot.repo.git import STAND_IN_EMAIL, STAND_IN_NAME, create_git_dir
+from git_lot.repo.git import STAND_IN_EMAIL, STAND_IN_NAME, config_value, create_git_dir
 from git_lot.repo.repository import Repository
+from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 
 
+class History(NamedTuple):
+    """What a checkout's tree is a change to."""
+
+    parent: CommitId | None
+    base_tree: TreeId  # if the parent has another, a commit in between gets this one
+    target: str = ""  # as `main` or `origin/main`; empty for the repository's default branch
+    is_staged: bool = False  # whether the change is only staged, and not committed
+
+
 def create_repository(
-    repo: Repository, root: Path, index: Path, tree: TreeId, parent: CommitId | None, stores: Iterable[Path]
+    repo: Repository, root: Path, index: Path, tree: TreeId, history: History, stores: Iterable[Path]
 ) -> None:
     """Make `.git` anew, since the last gate may have changed it. `stores` are paths as the gate sees them."""
     git_dir = root / ".git"
     remove(git_dir)
-    filters = lfs.FILTER_CONFIG if lfs.storage(repo).exists() else ""
-    create_git_dir(git_dir, stores, f"bare = false\nhooksPath = {os.devnull}\n{filters}")
-    head = parent
-    if not parent or repo.objects.tree_of(parent) != tree:
-        head = _write_commit(git_dir, tree, parent)
-    (git_dir / "HEAD").write_text(f"{head}\n")
-    (git_dir / "packed-refs").write_bytes(repo.tags)
+    config = f"bare = false\nhooksPath = {os.devnull}\n"
+    if lfs.storage(repo).exists():
+        config += lfs.FILTER_CONFIG
+    for remote in _remotes(repo):
+        # Each remote is the checkout itself, so a script that fetches first works, and a push goes nowhere.
+        refspec = config_value(f"+refs/heads/*:refs/remotes/{remote}/*")
+        config += f"[remote {config_value(remote)}]\nurl = .\nfetch = {refspec}\n"
+    create_git_dir(git_dir, stores, config)
+    base = history.parent
+    if base and repo.objects.tree_of(base) != history.base_tree:
+        base = _write_commit(git_dir, history.base_tree, base, "The base of the work")
+    head = base
+    if not history.is_staged and (not base or tree != history.base_tree):
+        head = _write_commit(git_dir, tree, base, "Work to be judged")
+    if head:
+        (git_dir / "HEAD").write_text(f"{head}\n")
+    _write_refs(repo, git_dir, history.target, base)
     if shallow := content_of(repo.common_dir / "shallow"):
         (git_dir / "shallow").write_bytes(shallow)
     shutil.copy2(index, git_dir / "index")
 
 
-def _write_commit(git_dir: Path, tree: TreeId, parent: CommitId | None) -> CommitId:
+def history_digest(repo: Repository, history: History) -> str:
+    """Changes with all that git can tell a gate beyond its tree."""
+    branches = _branches(repo, target_branch(repo, history.target), history.parent)
+    return digest([history.parent, history.base_tree, branches, repo.tags.hex()])
+
+
+def target_branch(repo: Repository, target: str) -> str:
+    """The target's name without its remote."""
+    for remote in repo.remotes:
+        if target.startswith(f"{remote}/"):
+            return target.removeprefix(f"{remote}/")
+    if target:
+        return target
+    prefixes = [f"refs/remotes/{remote}/" for remote in ("upstream", *_remotes(repo))]
+    for prefix in prefixes:
+        if default := repo.shared_branches.get(f"{prefix}HEAD"):
+            return default.removeprefix(prefix)
+    for name in ("main", "master"):
+        if any(prefix + name in repo.shared_branches for prefix in (*prefixes, "refs/heads/")):
+            return name
+    return (repo.branch() or "main").removeprefix("refs/heads/")
+
+
+def _remotes(repo: Repository) -> list[str]:
+    return list(dict.fromkeys(["origin", *repo.remotes]))  # Any clone has an `origin`.
+
+
+def _branches(repo: Repository, target: str, base: CommitId | None) -> dict[str, str]:
+    """The commit of each ref. Under all its names the target is at the base, so a range holds just the change."""
+    branches = {ref: value for ref, value in repo.shared_branches.items() if not value.startswith("refs/")}
+    for prefix in ("refs/heads", *(f"refs/remotes/{remote}" for remote in _remotes(repo))):
+        if base:
+            branches[f"{prefix}/{target}"] = base
+    return branches
+
+
+def _write_refs(repo: Repository, git_dir: Path, target: str, base: CommitId | None) -> None:
+    branch = target_branch(repo, target)
+    lines = "".join(f"{oid} {ref}\n" for ref, oid in _branches(repo, branch, base).items())
+    (git_dir / "packed-refs").write_bytes(os.fsencode(lines) + repo.tags)
+    for remote in _remotes(repo) if base else ():
+        directory = git_dir / "refs/remotes" / remote
+        directory.mkdir(parents=True, exist_ok=True)
+        (directory / "HEAD").write_bytes(os.fsencode(f"ref: refs/remotes/{remote}/{branch}\n"))
+
+
+def _write_commit(git_dir: Path, tree: TreeId, parent: CommitId | None, subject: str) -> CommitId:
     """Write it without git, which can't reach the object stores from outside the sandbox."""
     person = f"{STAND_IN_NAME} <{STAND_IN_EMAIL}> {int(time.time())} +0000"
     parents = f"parent {parent}\n" if parent else ""
-    body = f"tree {tree}\n{parents}author {person}\ncommitter {person}\n\nWork to be judged\n"
+    body = f"tree {tree}\n{parents}author {person}\ncommitter {person}\n\n{subject}\n"
     content = f"commit {len(body)}\0{body}".encode()
     oid = hashlib.sha1(content).hexdigest()
-    (git_dir / "objects" / oid[:2]).mkdir()
+    (git_dir / "objects" / oid[:2]).mkdir(exist_ok=True)
     (git_dir / "objects" / oid[:2] / oid[2:]).write_bytes(zlib.compress(content))
     return CommitId(oid)

@@ -171,6 +171,13 @@ class Repository:
         """Every tag, in the form of a `packed-refs` file."""
         return self.git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags/")
 
+    @cached_property
+    def shared_branches(self) -> dict[str, str]:
+        """Those that a clone would have, each with its commit, or with the ref that it stands for."""
+        shape = "--format=%(refname) %(if)%(symref)%(then)%(symref)%(else)%(objectname)%(end)"
+        lines = self.git.lines("for-each-ref", shape, "refs/remotes/", "refs/heads/main", "refs/heads/master")
+        return dict(line.partition(" ")[::2] for line in lines)
+
     @property
     def is_shallow(self) -> bool:
         return (self.common_dir / "shallow").exists()

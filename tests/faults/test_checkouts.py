@@ -9,6 +9,7 @@ import pytest
 from support import gated
 
 from git_lot.gates.slots import free_slot
+from git_lot.repo.checkout_repository import History
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import LotError
@@ -28,8 +29,9 @@ def repo(local):
 @contextmanager
 def in_use(repo):
     with free_slot(repo, GATE, Suite(), None) as slot:
-        slot.checkout.update(repo.objects.tree_of(repo.head()))
-        slot.checkout.begin(repo.head(), None)
+        tree = repo.objects.tree_of(repo.head())
+        slot.checkout.update(tree, tree)
+        slot.checkout.begin(History(repo.head(), tree), None)
         yield slot.checkout
 
 
@@ -94,12 +96,12 @@ def test_a_tree_that_is_deeper_than_pythons_stack(project):
         "rm -r checkouts",
         "rm checkouts/*.lock",
         "mv checkouts old; cp -Rp old checkouts",
-        "cd checkouts/*/; cp -Rp tree copy; rm -r tree; mkdir tree; cp -Rp copy/. tree",
+        "cp -Rp {root} copy; rm -r {root}; mkdir {root}; cp -Rp copy/. {root}",
     ],
 )
 def test_a_run_that_lost_its_checkout_gives_no_result_and_spares_the_next(repo, harm):
     with in_use(repo) as first:
-        shell(harm, repo.cache)
+        shell(harm.format(root=first.root), repo.cache)
         with in_use(repo) as second:
             assert second.root != first.root
             with pytest.raises(LotError, match="deleted or replaced"):

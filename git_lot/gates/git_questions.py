@@ -1,0 +1,109 @@
+"""What a gate asked git about its checkout, from git's own trace."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from git_lot.runners.launch import Launch
+
+# Whoever looks up an object or a ref reads one of these, even a library or a git that has lost the variable.
+_HISTORY_FILES = (".git/objects/info/alternates", ".git/packed-refs")
+_UNREAD = 10**9  # an access time
+_WITHOUT_HISTORY = ("check-attr", "check-ignore", "config", "grep", "ls-files", "rev-parse", "var", "version")
+_OF_COMMITS = ("cherry", "diff-tree", "format-patch", "log", "merge-base", "rev-list", "shortlog")
+_RANGE = r"\.\.(?!/)|HEAD[~^]|@[~^]|@\{u|FETCH_HEAD|^origin\b|^[0-9a-f]{40}$"
+# `git diff HEAD` without one of these mostly checks that a generator has changed nothing.
+_CHECKS_FILES = ("--check", "--diff-filter", "--name-only", "--name-status")
+
+
+class GitQuestions(NamedTuple):
+    about_history: bool = False  # anything whose answer may differ on another base
+    about_staged: bool = False  # the change that is not committed yet
+    about_range: bool = False  # commits
+
+
+class _Command(NamedTuple):
+    name: str
+    words: list[str]  # after the name
+
+    @property
+    def reads_history(self) -> bool:
+        if self.name == "rev-parse":
+            return not all(word.startswith("-") for word in self.words)
+        return self.name not in _WITHOUT_HISTORY
+
+    @property
+    def reads_staged(self) -> bool:
+        if self.name not in ("diff", "diff-index", "difftool"):
+            return False
+        if "--cached" in self.words or "--staged" in self.words:
+            return True
+        revisions = [word for word in self.words if not word.startswith("-")]
+        return revisions[:1] == ["HEAD"] and any(word.startswith(_CHECKS_FILES) for word in self.words)
+
+    def reads_range(self, target: str) -> bool:
+        if self.name in _OF_COMMITS or (self.name == "show" and not any(":" in word for word in self.words)):
+            return True
+        return any(re.search(_RANGE, word) or f"/{word}".endswith(f"/{target}") for word in self.words)
+
+
+def watch(launch: Launch) -> None:
+    launch.env["GIT_TRACE2_EVENT"] = str(_trace(launch))
+    for name in _HISTORY_FILES:
+        with suppress(OSError):
+            os.utime(launch.checkout / name, ns=(_UNREAD, _UNREAD))
+
+
+def read(launch: Launch, target: str) -> GitQuestions:
+    """`target` is the name of the target branch."""
+    commands = list(_commands(launch))
+    # After a `git add`, the gate asks about its own changes.
+    first_add = next((n for n, command in enumerate(commands) if command.name == "add"), None)
+    return GitQuestions(
+        any(command.reads_history for command in commands) or _was_history_read(launch),
+        any(command.reads_staged for command in commands[:first_add]),
+        any(command.reads_range(target) for command in commands),
+    )
+
+
+def _trace(launch: Launch) -> Path:
+    return launch.scratch / "git-trace"
+
+
+def _was_history_read(launch: Launch) -> bool:
+    try:
+        return any(os.stat(launch.checkout / name).st_atime_ns != _UNREAD for name in _HISTORY_FILES)
+    except OSError:
+        return True
+
+
+def _commands(launch: Launch) -> Iterator[_Command]:
+    """In the order in which they began. Those in other repositories, such as a test's own, are left out."""
+    words: dict[str, list[str]] = {}
+    names, ours = {}, set()
+    for event in _events(launch):
+        process = str(event.get("sid"))
+        if isinstance(argv := event.get("argv"), list):
+            words.setdefault(process, []).extend(map(str, argv))
+        elif event["event"] == "cmd_name":
+            names[process] = str(event.get("name"))
+        elif event.get("worktree") in launch.roots:
+            ours.add(process)
+    for process, name in names.items():
+        argv = words.get(process, [])
+        if process in ours and name in argv:
+            yield _Command(name, argv[argv.index(name) + 1 :])
+
+
+def _events(launch: Launch) -> Iterator[dict[str, object]]:
+    wanted = tuple(b'{"event":"%s"' % kind for kind in (b"start", b"alias", b"cmd_name", b"def_repo"))
+    if _trace(launch).is_file():
+        with _trace(launch).open("rb") as lines:
+            for line in lines:
+                if line.startswith(wanted):
+                    with suppress(ValueError):  # A process may be ended in the middle of a line.
+                        yield json.loads(os.fsdecode(line))

@@ -1,0 +1,108 @@
+"""The paths beyond the repository that a tree's files name, as `../common` or `dirname $PWD`/common do.
+
+A compiler or a shell script does not say what it has read, so a run is taken to have read all of these.
+"""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from git_lot.repo.files import write_whole
+from git_lot.repo.repository import Repository
+from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
+from git_lot.rules.problems import LotError
+from git_lot.rules.trees import EMPTY_TREE, SUBMODULE, Change, Tree
+
+SOURCE_BYTES = 1_000_000
+_PROSE = (".md", ".rst", ".html", ".svg", ".map")
+_BLOBS_AT_ONCE = 1000
+_RELATIVE = re.compile(r"(\.\./(?:\.\./)*)([\w@+*-][\w@+*./-]*)")
+_QUOTED = re.compile(r"""(\.\./(?:\.\./)*)([\w][^"'\n$*]{0,200})["']""")  # may hold spaces
+_STEP_UP = re.compile(r"\.\.(?<!\.\.\.)(?=[\"'/])|dirname|parents\[(\d)\]|[pP]arent(?![a-z])")
+_OWN_PATH = re.compile(r"__file__|__dirname|__FILE__|__dir__|\$\{?0|BASH_SOURCE|import\.meta")
+_SEGMENT = re.compile(r"""(?:["']|[)}"]/)([\w@+-][\w@+.-]*)""")
+_GOES_UP = re.compile(r"""(?m)(?:cd|pushd|-C) +\S*\.\./?["']?(?:[\s;&)]|$)|\.\./["']?\$|=\S*\.\.["']?$""")
+
+
+def named_by_tree(repo: Repository, tree: TreeId, inputs: tuple[str, ...]) -> set[str]:
+    """From the repository's root. Only the files that differ from the last tree with these `inputs` are read."""
+    record = repo.cache / f"named-paths-{digest(inputs)[:8]}"
+    by_file: dict[str, list[str]]
+    try:
+        last, by_file = json.loads(record.read_bytes())
+        changes = repo.objects.diff(last, tree)
+    except (OSError, ValueError, TypeError, LotError):
+        by_file, changes = {}, repo.objects.diff(EMPTY_TREE, tree)
+    for change in changes:
+        by_file.pop(change.path, None)
+    for path, content in _contents(repo, changes):
+        if found := named_by_file(repo.objects.tree(tree), path, content):
+            by_file[path] = sorted(found)
+    if changes:
+        with suppress(OSError):
+            write_whole(record, json.dumps([tree, by_file]).encode())
+    return {path for paths in by_file.values() for path in paths}
+
+
+def _contents(repo: Repository, changes: list[Change]) -> Iterator[tuple[str, bytes]]:
+    blobs = [(path, new.oid) for path, _, new in changes if new and new.mode != SUBMODULE]
+    for start in range(0, len(blobs), _BLOBS_AT_ONCE):
+        some = blobs[start : start + _BLOBS_AT_ONCE]
+        contents = repo.objects.read_all([oid for _, oid in some], SOURCE_BYTES)
+        yield from ((path, contents.get(oid, b"")) for path, oid in some)
+
+
+def named_by_file(tree: Tree, file: str, content: bytes) -> set[str]:
+    """Paths that may hold `*`. It errs towards too many: those that do not exist cost nothing."""
+    may_step_up = b".." in content or b"dirname" in content or b"arent" in content
+    if not may_step_up or file.endswith(_PROSE) or b"\0" in content:
+        return set()
+    text, directory = os.fsdecode(content), posixpath.dirname(file)
+    is_script = text.startswith("#!") or bool(re.search(r"(?i)(\.(ba)?sh|\.mk|makefile|justfile)$", file))
+    found = set(_spelled_out(tree, directory, text, is_script))
+    names = set(_computed(directory, text))
+    if is_script and _GOES_UP.search(text):
+        names.update(re.findall(r"[\w@+][\w@+.-]*", text))
+    own = {*tree.listing(), *tree.listing(directory)}
+    return found | {f"../{name}" for name in names - own}
+
+
+def _depth(directory: str) -> int:
+    return len(directory.split("/")) if directory else 0
+
+
+def _spelled_out(tree: Tree, directory: str, text: str, is_script: bool) -> Iterator[str]:
+    depth = _depth(directory)
+    for dots, rest in {*_RELATIVE.findall(text), *_QUOTED.findall(text)}:
+        steps, first = len(dots) // 3, rest.partition("/")[0]
+        if not is_script and ("*" in first or _is_in_tree(tree, f"{directory}/{dots}", first)):
+            continue
+        # It may count from the file, or from any directory that a command runs in.
+        for beyond in {1, 2, steps - depth}.intersection(range(1, steps + 1)):
+            yield "../" * beyond + rest
+
+
+def _is_in_tree(tree: Tree, directory: str, name: str) -> bool:
+    """Also under another extension, since an import may leave that out."""
+    directory = posixpath.normpath(directory.lstrip("/"))
+    listing, stem = tree.listing("" if directory == "." else directory), f"{name.partition('.')[0]}."
+    return name in listing or any(other.startswith(stem) for other in listing)
+
+
+def _computed(directory: str, text: str) -> Iterator[str]:
+    """The names that are joined to a parent directory, as in `Join("..", "common")`."""
+    end = 0
+    for step in _STEP_UP.finditer(text):
+        if step.start() < end:
+            continue
+        start = max(text.rfind("\n", 0, step.start()) + 1, step.start() - 200)
+        end = step.start() + len(text[step.start() : step.start() + 200].partition("\n")[0])
+        line = text[start:end]
+        steps = sum(int(number or 0) + 1 for number in _STEP_UP.findall(line))
+        leaves_tree = steps > _depth(directory) + 1 or not _OWN_PATH.search(line)
+        if leaves_tree:
+            yield from _SEGMENT.findall(text, step.end(), end)

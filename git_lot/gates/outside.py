@@ -1,0 +1,91 @@
+"""The files and folders outside the repository that a run may have read, and their state."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from git_lot.gates.environments.borrowed import Borrowed, Kind
+from git_lot.gates.environments.scanning import Scanner
+from git_lot.gates.job import Job
+from git_lot.gates.named_paths import SOURCE_BYTES, named_by_file, named_by_tree
+from git_lot.repo.repository import Repository
+from git_lot.repo.tracing import traced
+from git_lot.rules.digests import digest
+from git_lot.rules.trees import EMPTY_TREE
+
+UNKNOWN = ""  # equal to no state
+_SYSTEM = ("/bin/", "/dev/", "/etc/", "/lib/", "/proc/", "/run/", "/sys/", "/usr/bin/", "/usr/lib/")
+
+
+def state_of(repo: Repository, path: str) -> str:
+    """Changes whenever the file, or anything in the folder, does."""
+    try:
+        return digest(Scanner(repo.cache).state(Borrowed(Kind.NAMED, path)))
+    except OSError:
+        return "unreadable"
+
+
+@traced("look at the folders beside the repository")
+def named_states(repo: Repository, job: Job) -> dict[str, str]:
+    """Of those that the tree or the gate's commands name, and that these name in turn. Ask before the run."""
+    commands = "\n".join(" ".join(f'"{word}"' for word in argv) for argv in job.commands)
+    script = f"{job.gate.cwd}/gate.sh".lstrip("/")
+    named = named_by_file(repo.objects.tree(job.tree), script, os.fsencode(commands))
+    named |= named_by_tree(repo, job.tree, job.gate.inputs)
+    waiting = [path for root in repo.roots for path in _existing(root, named)]
+    seen, folders = set(), set()
+    for path in waiting:
+        if path not in seen and (folder := _folder_around(repo, path)):
+            seen.add(path)
+            folders.add(str(folder))
+            waiting += _existing(path, _named_at_top(repo, path))
+    return {folder: state_of(repo, folder) for folder in sorted(folders)}
+
+
+def loaded_states(repo: Repository, root: Path, files: Iterable[str], begun: int) -> dict[str, str]:
+    """Of the files that a run said it had read. `root` is the checkout as it saw it."""
+    states = {}
+    for file in files:
+        path = os.path.realpath(root / file)
+        if os.path.isfile(path):
+            # We can't tell whether it was read before or after such a change.
+            was_changed = file.startswith("../") and os.stat(path).st_ctime_ns > begun
+            states[path] = UNKNOWN if was_changed else state_of(repo, path)
+    return states
+
+
+def _existing(directory: Path, named: Iterable[str]) -> Iterator[Path]:
+    """Each path as far as it exists."""
+    for name in named:
+        if "*" in name:
+            yield from (
+                Path(os.path.normpath(directory / match)) for match in glob.glob(name, root_dir=directory)
+            )
+        else:
+            path = os.path.normpath(f"{directory}/{name}")
+            while not os.path.exists(path):
+                path = os.path.dirname(path)
+            if not f"{directory}/".startswith(f"{path}/"):
+                yield Path(path)
+
+
+def _folder_around(repo: Repository, path: Path) -> Path | None:
+    """The whole project that the path lies in, since one file leads to others. None for our own and the system's."""
+    if f"{path}/".startswith(_SYSTEM) or any(map(path.is_relative_to, repo.roots)):
+        return None
+    # What holds one of these is no project, and changes all the time.
+    busy = (*repo.roots, repo.cache, Path.home(), Path("/tmp"), Path("/var/tmp"), Path("/usr/lib"))
+    around = (*reversed(path.parents), path)
+    return next((folder for folder in around if not any(item.is_relative_to(folder) for item in busy)), None)
+
+
+def _named_at_top(repo: Repository, directory: Path) -> set[str]:
+    """By the files directly in it, such as a manifest with path dependencies of its own."""
+    named: set[str] = set()
+    with suppress(OSError):
+        for file in directory.iterdir():
+            if file.is_file() and file.stat().st_size < SOURCE_BYTES and os.access(file, os.R_OK):
+                named |= named_by_file(repo.objects.tree(EMPTY_TREE), file.name, file.read_bytes())
+    return named
