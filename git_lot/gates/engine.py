@@ -105,10 +105,12 @@ class Engine:
         # If this run is cut short, an older pass must not be reused in its place.
         runs.forget(key)
         with self.progress.activity(label(job.name, job.on)):
-            return _finished(job, key, self._run_and_store(job, resolved), why)
+            return _finished(job, key, self._run_and_store(job, resolved, builds_anew=not reuse), why)
 
-    def _run_and_store(self, job: Job, resolved: _ResolvedJob) -> Run:
+    def _run_and_store(self, job: Job, resolved: _ResolvedJob, *, builds_anew: bool) -> Run:
         with self._in_free_slot(job, Execution) as execution:
+            if builds_anew:
+                execution.products.discard()
             run = execution.run(resolved.program, resolved.env)
             is_moved = execution.root != execution.checkout.root
             if not (is_moved and _has_failed_to_cross_mounts(run, execution.log)):
@@ -116,7 +118,7 @@ class Engine:
                 self.ledger.runs.put(resolved.key, job.name, ingredients, run, execution.log)
                 return run
         self.ledger.remember(_one_mount_key(job), True)
-        return self._run_and_store(job, resolved)
+        return self._run_and_store(job, resolved, builds_anew=builds_anew)
 
     def _observed(self, job: Job, execution: Execution) -> dict[str, str]:
         """What the run turned out to depend on, beyond its key."""

@@ -1,6 +1,7 @@
 """One run of one gate on one tree, from updating the checkout to cleaning it."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
@@ -9,20 +10,22 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from git_lot.gates import commands, git_questions, outside
+from git_lot.gates.build_products import BuildProducts
 from git_lot.gates.environments.borrowed import Mount
 from git_lot.gates.environments.placement import Placement
 from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.git_questions import GitQuestions
 from git_lot.gates.job import Job
 from git_lot.gates.process import Cancellation, Ended, run_process
-from git_lot.gates.sandbox import bubblewrap
+from git_lot.gates.sandbox import bubblewrap, keep_writes_to_borrowed
 from git_lot.gates.slots import Slot
 from git_lot.repo.checkout_repository import History, target_branch
 from git_lot.repo.files import remove, touch
 from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
+from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.reports import Ending, Run
+from git_lot.rules.reports import Ending, Footprint, Report, Run
 from git_lot.runners import requests
 from git_lot.runners.launch import Launch
 
@@ -46,6 +49,7 @@ class Execution:
         self.log, self.scratch = slot.directory / "output", slot.directory / "run"
         self.stores: dict[Path, Path] = {}
 
+        self.products = BuildProducts(slot.checkout)
         # What the run turned out to depend on, beyond its tree.
         self.has_read_history = False
         self.outside_states: dict[str, str] = {}
@@ -70,12 +74,15 @@ class Execution:
             run, asked = self._attempt(program, env)
             altered, was_damaged = self.checkout.sweep()
             self.slot.surroundings.empty_temporary()
+            if altered or was_damaged:
+                self.products.discard()
             if not was_damaged:
                 break
         self.has_read_history |= asked.about_history
         return replace(run, altered=tuple(altered)), asked
 
     def _begin(self, history: History) -> None:
+        self.products.wait_for_next_second()
         self.checkout.update(self.job.tree, history.base_tree)
         remove(self.scratch)
         self.scratch.mkdir()
@@ -90,7 +97,8 @@ class Execution:
         launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.only)
         with self.provider.provide(job, launch, copies, self._install, self.sandboxed) as placed:
             git_questions.watch(launch)
-            run = self._run_gate(launch, placed, env)
+            start = self._build_and_run if job.gate.build else self._run_gate
+            run = start(launch, placed, env)
         loaded = outside.loaded_states(self.repo, self.root, run.requests.outside_files, begun)
         self.outside_states = loaded | self.outside_states
         return run, git_questions.read(launch, target_branch(self.repo, job.target))
@@ -105,6 +113,45 @@ class Execution:
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)
             return Run(*ended, (), report, job.suite.observe(launch), requests.read(launch))
+
+    def _build_and_run(self, launch: Launch, placed: Placement, env: dict[str, str]) -> Run:
+        job, seconds = self.job, 0.0
+        setting = digest([env, self.provider.fingerprint(job), self.outside_states])
+        self.products.move_in(job, setting)
+        written = keep_writes_to_borrowed(self.scratch)
+        for words in job.gate.build_commands:
+            argv = [*placed.command_prefix, self._build_program(words[0], launch, placed), *words[1:]]
+            with traced(f"build {job.name}"):
+                ended = self._start(argv, job.gate.cwd, launch.env, placed.mounts)
+            seconds += ended.seconds
+            if ended.exit_code or ended.ending is not Ending.EXITED:
+                return self._failed_build(words, ended)
+        inside = [target.relative_to(self.root) for _, target in placed.mounts if self.root in target.parents]
+        self.products.note_end_of_build(inside, written)
+        run = self._run_gate(launch, placed, env)
+        self.products.move_out(job, setting)
+        return replace(run, seconds=seconds + run.seconds)
+
+    def _build_program(self, word: str, launch: Launch, placed: Placement) -> str:
+        gate, borrowed = self.job.gate, self.provider.bin_directories(self.job)
+        program = commands.resolve(
+            self.repo, self.job.name, word, gate.cwd, borrowed, may_prepare=bool(gate.prepare)
+        )
+        # The gate's own PATH leads to its copy of what is borrowed, and to what was prepared.
+        is_from_path = program in (word, shutil.which(word)) or Path(program).parent in borrowed
+        if "/" not in word and is_from_path:
+            return self._look_up(word, launch.env["PATH"], placed.mounts)
+        return program
+
+    def _failed_build(self, words: Sequence[str], ended: Ended) -> Run:
+        why = f"its build command '{shlex.join(words)}' failed"
+        with self.log.open("ab") as log:
+            log.write(os.fsencode(f"git lot: '{self.job.name}' did not run, since {why}\n"))
+        report = Report(incomplete=why) if self.job.suite.runners else None
+        log_digest = sha256(self.log.read_bytes()).hexdigest()
+        return Run(
+            ended.ending, ended.exit_code, ended.seconds, log_digest, (), report, Footprint(is_complete=False)
+        )
 
     def _look_up(self, word: str, path: str, mounts: Sequence[Mount]) -> str:
         """Find a program on the gate's PATH, whose directories the sandbox may show at other paths."""
@@ -123,14 +170,11 @@ class Execution:
             self.log.write_bytes(message)
             return Ended(Ending.EXITED, 127, 0, sha256(message).hexdigest())
         if self.sandboxed:
-            argv = [*self._sandbox(cwd, mounts), *argv]
+            places = (self.checkout.root, self.root, self.scratch)
+            argv = [*bubblewrap(self.repo, *places, self.stores, mounts, cwd), *argv]
         limits = (self.job.gate, self.log, self.slot.lock, self.cancellation)
         env = {**env, "PWD": str(self.root / cwd)}
         return run_process(argv, self.checkout.root / cwd, env, *limits, sandboxed=self.sandboxed)
-
-    def _sandbox(self, cwd: str, mounts: Sequence[Mount]) -> list[str]:
-        places = (self.checkout.root, self.root, self.scratch)
-        return bubblewrap(self.repo, *places, self.stores, mounts, cwd)
 
     def _install(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         name, program = self.job.name, argv[0]

@@ -12,6 +12,7 @@ from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError
 
 _ISOLATION = ("--dev-bind", "/", "/", "--unshare-pid", "--die-with-parent", "--proc", "/proc")
+_WRITTEN = "overlay-writes"
 
 
 def bubblewrap_fault() -> str:
@@ -43,6 +44,12 @@ def uses_bubblewrap(repo: Repository) -> bool:
     return not fault
 
 
+def keep_writes_to_borrowed(scratch: Path) -> Path:
+    """From now on, let each command of the run see what those before it wrote. Returns where that is kept."""
+    (scratch / _WRITTEN).mkdir()
+    return scratch / _WRITTEN
+
+
 def bubblewrap(
     repo: Repository,
     checkout: Path,
@@ -51,12 +58,8 @@ def bubblewrap(
     stores: Mapping[Path, Path],
     mounts: Sequence[Mount],
     cwd: str,
-    overlays: Path | None = None,
 ) -> list[str]:
-    """The words to put before a gate's command. Sources are paths outside the sandbox.
-
-    With `overlays`, what is written to borrowed directories is kept there, for the run's next command.
-    """
+    """The words to put before a gate's command. Sources are paths outside the sandbox."""
     argv: list[str | Path] = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
     # A worktree inside another is hidden with it.
     places = [place for place in (root, *repo.roots) if set(repo.roots).isdisjoint(place.parents)]
@@ -74,8 +77,8 @@ def bubblewrap(
     for number, (source, target) in enumerate(mounts):
         if not source.is_dir():
             argv += ["--ro-bind", source, target]
-        elif overlays:
-            written, work = overlays / "written" / str(number), overlays / "work" / str(number)
+        elif (scratch / _WRITTEN).exists():
+            written, work = scratch / _WRITTEN / str(number), scratch / "overlay-work" / str(number)
             written.mkdir(parents=True, exist_ok=True)
             work.mkdir(parents=True, exist_ok=True)
             argv += ["--overlay-src", source, "--overlay", written, work, target]
