@@ -9,16 +9,18 @@ import os
 import sys
 
 # Kept from the start, since tests replace them.
-from os import access, close, fsdecode, fsencode, getcwd, write
+from os import access, close, fsdecode, fsencode, fspath, getcwd, write
 from os import open as open_descriptor
 from os.path import normpath
 from sys import _getframe
 
 # These only pass a question on.
-MAPPINGS = ("os", "collections.abc", "_collections_abc")
+OS, MAPPINGS = vars(os), vars(sys.modules["_collections_abc"])
 # These look a variable up only to put it back later.
 RESTORERS = ("_pytest.monkeypatch", "unittest.mock")
-MOST_FRAMES = 100
+# Looking at the stack is slow, and code may ask for one name in a loop.
+MOST_LOOKS, MOST_LOOKS_FOR_A_LIBRARY = 2000, 20
+WRITES = os.O_WRONLY | os.O_CREAT
 
 
 class Recorder:
@@ -30,6 +32,7 @@ class Recorder:
         self.passed_over = (*prefixes, os.path.dirname(results) + "/")
         self.file = f"{results}/requests-{os.getpid()}.asked"
         self.written, self.paths = set(), set()
+        self.tree_files, self.looks = {}, {}
         self.watches_pathlib = False
 
     def note(self, kind, place, name=""):
@@ -47,20 +50,16 @@ class Recorder:
 
     def tree_file(self, frame):
         # A condition that pytest compiles from a string has its module's globals, but no file of its own.
-        file = frame.f_globals.get("__file__")
-        if not isinstance(file, str):
-            return ""
-        file = file if file.startswith("/") else normpath(f"{getcwd()}/{file}")
-        return file if file.startswith(self.roots) and not self.is_installed(file) else ""
+        given = frame.f_globals.get("__file__")
+        if given not in self.tree_files:
+            file = normpath(os.path.join(getcwd(), given)) if isinstance(given, str) else ""
+            self.tree_files[given] = (
+                file if file.startswith(self.roots) and not self.is_installed(file) else ""
+            )
+        return self.tree_files[given]
 
-    def asking_frame(self, frame, name):
-        """The tree's frame that asks, itself or by handing the name to a library. None if there is none."""
-        while frame.f_globals.get("__name__") in MAPPINGS:
-            if frame.f_code.co_name == "pop":
-                return None
-            frame = frame.f_back
-        if self.tree_file(frame):
-            return frame
+    def naming_frame(self, frame, name):
+        """The tree's frame that handed this name to the library which asks for it, if one did."""
         for _ in range(8):
             if frame is None or frame.f_globals.get("__name__") in RESTORERS:
                 return None
@@ -71,30 +70,35 @@ class Recorder:
 
     def asker(self, frame):
         """The module that is being imported, or else the test that is running, or else the set-up's file."""
-        found = self.tree_file(frame)
-        is_direct = True
-        for _ in range(MOST_FRAMES):
-            file, function = self.tree_file(frame), frame.f_code.co_name
-            if file and function == "<module>" and frame.f_globals.get("__name__") != "__main__":
+        found, is_direct = "", True
+        while frame:
+            file = self.tree_file(frame)
+            function = frame.f_code.co_name if file else ""
+            if function == "<module>" and frame.f_globals.get("__name__") != "__main__":
                 return file
-            if file and function.startswith("test"):
+            if function.startswith("test"):
                 return f"{file}::{function}"
             is_direct = is_direct and bool(file)
             if is_direct:
                 found = file
             frame = frame.f_back
-            if frame is None:
-                break
         return found
 
     def unset_variable(self, key, frame):
-        name = fsdecode(key)
-        frame = self.asking_frame(frame, name)
-        if frame:
-            self.note("variable", self.asker(frame), name)
+        while frame.f_globals is OS or frame.f_globals is MAPPINGS:
+            frame, inner = frame.f_back, frame
+        question, file = (key, frame.f_globals.get("__file__")), self.tree_file(frame)
+        looks = self.looks[question] = self.looks.get(question, 0) + 1
+        if not file:
+            frame = self.naming_frame(frame, fsdecode(key)) if looks < MOST_LOOKS_FOR_A_LIBRARY else None
+            if frame is None:
+                return
+            self.looks[question] = 0
+        if inner.f_code.co_name != "pop":
+            self.note("variable", self.asker(frame) if looks < MOST_LOOKS else file, fsdecode(key))
 
     def looked_for(self, path):
-        path = fsdecode(path)
+        path = fspath(path)
         if not path.startswith("/"):
             path = f"{getcwd()}/{path}"
         if path in self.paths or self.is_installed(path):
@@ -108,7 +112,8 @@ class Recorder:
 
     def audit(self, event, args):
         if event == "open":
-            if not isinstance(args[0], int) and not args[2] & (os.O_WRONLY | os.O_CREAT):
+            # `os.open` gives no mode, and its path may be from any directory.
+            if args[1] and not args[2] & WRITES:
                 quietly(self.looked_for, args[0])
         elif event == "exec":  # a module's source is not opened if it has bytecode
             file = getattr(args[0], "co_filename", "<")

@@ -14,7 +14,7 @@ const list = path.join(scratch, "results", `requests-${process.pid}.asked`);
 const PRELOAD = `--require=${__filename}`;
 const WORKER = /\/(jest-worker\/build|tinypool\/dist|vitest\/dist\/workers|mocha\/lib)\/.*\.[cm]?js$/;
 // Looking at the stack is slow, and a library may ask for one name in a loop.
-const MOST_IDLE_LOOKS = 100;
+const MOST_IDLE_LOOKS = 30;
 const written = new Set();
 const paths = new Set();
 const idleLooks = new WeakMap(); // by copy of process.env, of which Jest makes one for each test file
