@@ -3,7 +3,7 @@
 import pytest
 from environments.samples import package
 from runners.direct import Files
-from support import gated
+from support import gated, script
 
 from git_lot.gates.environments.built_output import sources_of
 
@@ -24,6 +24,14 @@ def test_output_that_is_older_than_a_changed_source_is_stale(project):
     assert answer["problems"][0]["path"] == "core/src/index.js"
     project.write({"core/dist/index.js": "good too\n"}).passes("verify")
     project.write({"core/src/more.js": None}).stops("environment-stale", "verify")
+
+
+def test_prepared_output_is_built_again_from_changed_sources(project):
+    files = gated("grep good dist/index.js", contract='borrow = ["dist/"]', gate='prepare = "./prepare.sh"')
+    files["prepare.sh"] = script("mkdir dist && cp index.js dist")
+    project.publish(files | {"package.json": package("a", main="dist/index.js"), "index.js": "good\n"})
+    project.write({"a.txt": "two\n"}).passes("verify")
+    project.write({"index.js": "bad\n"}).stops("exit-status", "verify")
 
 
 @pytest.mark.parametrize(

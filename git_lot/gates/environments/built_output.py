@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from git_lot.gates.environments.borrowed import Borrowed
+from git_lot.rules.patterns import matches
 from git_lot.rules.trees import DIRECTORY, Entry, Tree
 from git_lot.runners.manifests import is_directory, join, nearest, table, upwards
+from git_lot.runners.package_managers import node_workspace_members
 from git_lot.runners.protecting import is_named_for_tests
 
 _ENTRY_POINTS = ("main", "module", "browser", "types", "bin", "exports", "imports")
@@ -27,17 +29,13 @@ def _strings_in(value: object) -> Iterator[str]:
             yield from _strings_in(item)
 
 
-def _package_built_into(tree: Tree, output: str) -> str | None:
-    """The node package whose build makes this path."""
-    package = nearest(tree, posixpath.dirname(output), "package.json")
-    if package is None:
-        return None
+def _outputs_of(tree: Tree, package: str) -> set[str]:
+    """The paths that a node package's build may make: its entry points, the folders of those, and the usual."""
     manifest = table(tree, join(package, "package.json"))
-    entries = [join(package, path) for path in _strings_in([manifest.get(key) for key in _ENTRY_POINTS])]
-    is_entry = any(output in upwards(entry) for entry in entries)
-    has_build = "build" in table(tree, join(package, "package.json"), "scripts")
-    is_usual = has_build and any(output == join(package, name) for name in _USUAL_NAMES)
-    return package if is_entry or is_usual else None
+    names = list(_strings_in([manifest.get(key) for key in _ENTRY_POINTS]))
+    if "build" in table(tree, join(package, "package.json"), "scripts"):
+        names += _USUAL_NAMES
+    return {join(package, above) for name in names for above in upwards(join("", name)) if above}
 
 
 def _files_of_package(tree: Tree, top: str) -> Iterator[tuple[str, Entry]]:
@@ -57,8 +55,8 @@ def sources_of(tree: Tree, output: str) -> dict[str, str]:
         source = output.removesuffix(ending) + source_ending
         if output.endswith(ending) and (entry := tree.entry(source)):
             return {source: entry.oid}
-    package = _package_built_into(tree, output)
-    if package is None:
+    package = nearest(tree, posixpath.dirname(output), "package.json")
+    if package is None or output not in _outputs_of(tree, package):
         return {}
     top = join(package, "src") if is_directory(tree, join(package, "src")) else package
     sources = {}
@@ -67,6 +65,16 @@ def sources_of(tree: Tree, output: str) -> dict[str, str]:
         is_code = re.search(_CODE, path) or (top != package and path.endswith(".json"))
         if is_code and not is_named_for_tests(inner) and not re.search(_NOT_BUILT, inner):
             sources[path] = entry.oid
+    return sources
+
+
+def sources_of_borrowed(tree: Tree, root: str, borrow: tuple[str, ...]) -> dict[str, str]:
+    """The sources of whatever output of the node workspace at `root` these patterns name."""
+    sources: dict[str, str] = {}
+    for package in (root, *node_workspace_members(tree, root)) if borrow else ():
+        for output in _outputs_of(tree, package):
+            if matches(borrow, output) or matches(borrow, f"{output}/"):
+                sources |= sources_of(tree, output)
     return sources
 
 

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from git_lot.gates.environments.built_output import sources_of_borrowed
 from git_lot.gates.environments.python_projects import native_sources, python_projects
 from git_lot.gates.environments.pythons import search_path
 from git_lot.gates.environments.search import Search
@@ -44,6 +45,8 @@ def _command(search: Search, argv: Sequence[str], cwd: str, lockfiles: list[str]
     inputs = {path: tree.entry(path) for path in paths}
     projects = python_projects(tree, upwards(cwd))
     compiled = [native_sources(tree, project.directory) for project in projects if project.builds_extensions]
+    if not search.gate.build:  # An install may build what is then kept with it.
+        compiled.append(sources_of_borrowed(tree, cwd, search.borrow))
     return InstallCommand(tuple(argv), cwd, digest([argv, cwd, inputs, compiled, search.borrow]))
 
 
