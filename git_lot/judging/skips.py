@@ -13,9 +13,9 @@ from git_lot.runners.source_imports import imports_in, language_of
 
 # Much code looks at these for its output. They count only where a test's own file asks.
 _TERMINAL = r"TERM|TERM_\w+|COLORTERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR\w*|LS_COLORS|SHELL|PAGER"
-# For languages whose processes we can't watch: Go, Rust, Java, Ruby, PHP and C.
+# For languages whose processes we can't watch: Go, Java, Ruby, PHP and C.
 _READS_VARIABLE = (
-    r"""(?i)(?:\w*env(?:\.fetch|\.key\?|::var\w*)?[(\[]|EnvironmentVariable\(named\s*=)\s*["'](\w+)["']"""
+    r"""(?i)(?:\w*env(?:\.fetch|\.key\?)?[(\[]|EnvironmentVariable\(named\s*=)\s*["'](\w+)["']"""
 )
 _SKIP = (
     r"(?i)[.@]skip|\bskip\w*\s*[(:]|\bskip [\"']|importorskip|\.runIf|\bx(it|describe|test)\("
@@ -116,6 +116,8 @@ class SkipCauses:
         """(test or empty, variable) of what was asked for on behalf of this file's tests."""
         if not file:
             return [(test, name) for _, test, name in self._asked if not re.fullmatch(_TERMINAL, name)]
+        if file.endswith(".rs"):  # A Rust test is ignored when it is compiled.
+            return []
         used = self._used_by(file)
         asked = self._asked if language_of(file) else list(self._read_in(used))
         causes = [
@@ -123,11 +125,12 @@ class SkipCauses:
             for asker, test, name in asked
             if asker == file or (asker in used and not test and not re.fullmatch(_TERMINAL, name))
         ]
-        if causes and self._skips(file):
-            support = [path for path in used if _is_for_tests(path) or path in (file, *self._harness)]
-            if all(skip for path in support for skip in self._skips(path)):
-                return []
-        return causes
+        return [] if not causes or self._skips_whatever_is_set(file, used) else causes
+
+    def _skips_whatever_is_set(self, file: str, used: Collection[str]) -> bool:
+        """Whether the file has a skip, and no variable decides any of its own or its helpers'."""
+        support = [path for path in used if _is_for_tests(path) or path in (file, *self._harness)]
+        return bool(self._skips(file)) and all(skip for path in support for skip in self._skips(path))
 
     def _read_in(self, files: Collection[str]) -> Iterator[tuple[str, str, str]]:
         for file in files:

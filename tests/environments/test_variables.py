@@ -1,12 +1,17 @@
 """Which variables a gate gets, and the skips that come of those it does not."""
 
 import json
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from runners.direct import Files
 from support import PYTEST_PROJECT, gated
 
+from git_lot.judging.requests import what_was_not_given
 from git_lot.judging.skips import SkipCauses
+from git_lot.repo.repository import Repository
+from git_lot.rules.contract import Gate
 from git_lot.rules.reports import Case, Ending, Footprint, Outcome, Report, Requests, Run
 
 NEEDS_DB = """\
@@ -63,6 +68,20 @@ def test_toolchains_can_download_but_get_no_token(project, monkeypatch):
     project.write({"a.txt": "two\n"}).passes("verify")
     monkeypatch.setenv("GOPROXY", "direct")
     assert project.passes("verify").ran == []
+
+
+def test_what_a_failed_run_was_not_given(project, monkeypatch):
+    project.publish(gated() | {".gitignore": ".env\ndata/\nlocal.py\n.pytest_cache/\nabsent\n"})
+    project.write(dict.fromkeys([".env", "data/a.csv", "local.py", ".pytest_cache/v", "untracked"], ""))
+    monkeypatch.setenv("SHOP", "open")
+    asked = Requests(
+        variables=(("a.py", "SHOP"), ("a.py", "NOT_SET")),
+        missing_paths=(".env", "data/a.csv", "local", ".pytest_cache/v", "untracked", "absent"),
+    )
+    with closing(Repository(project.root)) as repo:
+        policy = SimpleNamespace(repo=repo, gates={"check": Gate("true")})
+        found = what_was_not_given(policy, Run(Ending.EXITED, 1, 0, "", requests=asked))
+    assert found == ["SHOP", ".env", "data/", "local.py"]
 
 
 def causes(files, asker, variable="DB", harness=()):
@@ -138,6 +157,7 @@ def test_only_what_acts_for_the_skipped_test_counts(asker, variable, is_suspect)
         ({"a/x_test.go": "needDB(t)", "a/main_test.go": 'os.LookupEnv("DB")'}, True),
         ({"a/x_test.go": "testutil.NeedDB(t)", "testutil/db.go": 'os.Getenv("DB")'}, True),
         ({"spec/x_spec.rb": 'skip "no" unless ENV["DB"]'}, True),
+        ({"src/lib.rs": 'env!("DB");\n#[ignore]'}, False),
         ({"a/x_test.go": 't.Setenv("DB", "x")\nt.Skip()'}, False),
         ({"a/x_test.go": "t.Skip()", "b/x_test.go": 'os.Getenv("DB")'}, False),
         ({"a/x_test.go": 'os.Getenv("DB")\nif runtime.GOOS != "windows" {\n\tt.Skip()\n}'}, False),
