@@ -15,11 +15,6 @@ from git_lot.rules.trees import Entry, Tree
 from git_lot.runners.suite import detect_gates
 
 REASON = "a first contract"
-# A variable with such a name can tell a runner which tests to run, or what to load in the code's place.
-STEERING = (
-    r"(?i)PYTEST_.*|PYTHON.*|NODE_(OPTIONS|PATH|TEST.*)|NPM_CONFIG_.*|.*FLAGS|MAKE.*|CARGO_.*"
-    r"|PATH|LD_.*|(BASH_)?ENV"
-)
 # Code that `tests` names is put back in a replay, which then tests the old code.
 NAMES_TESTS = r"(?i)(?!!).*(test|spec|e2e|fixture|snapshot|golden).*"
 
@@ -34,6 +29,7 @@ def revises_contract(revision: Revision) -> bool:
 
 
 def _judges_as_strictly(tree: Tree, gate: Gate, suite: Gate) -> bool:
+    from git_lot.gates.variables import steers_a_runner
     from git_lot.runners.whole_suite import runs_whole_suite
 
     # Any key that is not named here may weaken the gate.
@@ -43,7 +39,7 @@ def _judges_as_strictly(tree: Tree, gate: Gate, suite: Gate) -> bool:
         runner=gate.runner,
         report=suite.report,
         build=suite.build,
-        env=tuple(name for name in gate.env if not re.fullmatch(STEERING, name)),
+        env=tuple(name for name in gate.env if not steers_a_runner(name)),
         timeout=gate.timeout,
         output_limit=gate.output_limit,
         min_passed=gate.min_passed,
