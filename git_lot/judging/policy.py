@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot import __version__
 from git_lot.gates.inputs import sees
 from git_lot.judging.contracts import contract_digest, contract_entry, read_contract
 from git_lot.judging.revisions import sort_by_acceptance
@@ -147,15 +148,21 @@ class Policy:
         package = command = ""
         for revision in self.revisions:
             package, command = revision.package or package, revision.test_command or command
-        originals = self._objects.tree(self.originals)
-        gates = {"test": chosen_gate(command, package)} if command else detect_gates(originals, package)
+        gates = {"test": chosen_gate(command, package)} if command else self._detected(package)
         # Choosing a package exempts no other from its own suite.
         outside = [change.path for change in self.changes if not _lies_in(package, change.path)]
         if gates and outside:
-            for name, gate in detect_gates(originals).items():
+            for name, gate in self._detected("").items():
                 if gate not in gates.values() and any(_lies_in(gate.cwd, path) for path in outside):
                     gates[f"{name}.outside" if name in gates else name] = gate
         return gates
+
+    def _detected(self, package: str) -> dict[str, Gate]:
+        key, originals = (
+            f"gates {digest([__version__, self.originals, package])}",
+            self._objects.tree(self.originals),
+        )
+        return self.ledger.memo(key, dict[str, Gate], lambda: detect_gates(originals, package))
 
     @cached_property
     def suites(self) -> dict[str, Suite]:

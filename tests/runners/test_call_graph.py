@@ -217,3 +217,8 @@ def test_tracing_imports_no_parser_that_it_does_not_need():
     code = "import sys, git_lot.runners.suite as s; s.runners(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"tomllib", "configparser", "pyexpat", "subprocess", "pathspec"} & set(loaded)
+
+
+def test_pnpm_runs_the_scripts_that_match_a_pattern():
+    scripts = '{"scripts": {"test": "pnpm run \\"/^test:/\\"", "test:spec": "vitest", "other": "jest"}}'
+    assert suite_of({"package.json": scripts}, "pnpm test").runners == ("vitest",)

@@ -1,5 +1,6 @@
 """npm, pnpm and yarn, and the task runners over them: the scripts of package.json."""
 
+import re
 import shlex
 from fnmatch import fnmatchcase
 
@@ -95,6 +96,17 @@ def _selected_members(tree: Tree, package: str, selectors: list[str]) -> list[st
     return chosen or members
 
 
+def _chosen_scripts(tree: Tree, packages: list[str], name: str) -> list[str]:
+    """pnpm takes a `/pattern/` for several scripts."""
+    if not re.fullmatch(r"/.+/", name):
+        return [name]
+    scripts = dict.fromkeys(script for package in packages for script in scripts_of(tree, package))
+    try:
+        return [script for script in scripts if re.search(name[1:-1], script)]
+    except re.error:  # JavaScript has syntax that Python lacks.
+        return list(scripts)
+
+
 def _run_command(tree: Tree, call: Call, packages: list[str], words: Words) -> Expansion | None:
     """`words` start with the verb. None if the manager runs neither a script nor a program."""
     verb = words[0] if words else ""
@@ -104,7 +116,9 @@ def _run_command(tree: Tree, call: Call, packages: list[str], words: Words) -> E
         return None
     handed_on = call.args[len(_own_arguments(call).args) :] if call.program == "npm" else words[1:]
     arguments = tuple(word for word in handed_on if word != "--")
-    expansion = _run_scripts(tree, packages, [ALIASES.get(verb, words[0])], arguments)
+    expansion = _run_scripts(
+        tree, packages, _chosen_scripts(tree, packages, ALIASES.get(verb, words[0])), arguments
+    )
     # Where no script has that name, pnpm and yarn look for a program.
     if verb in EXEC or (call.program != "npm" and not expansion.text):
         return expansion._replace(commands=[Command(words, at) for at in packages])
