@@ -55,11 +55,9 @@ def verify_commit(
     result = Judgement(expect=options.expect or "green", partial=bool(options.gates))
     with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
         commit = repo.resolve(revision)
-        result.commit, result.tree, result.lot = (
-            commit.oid,
-            commit.tree,
-            commit.trailers.get("Lot-Id", revision),
-        )
+        result.commit = commit.oid
+        result.tree = commit.tree
+        result.lot = commit.trailers.get("Lot-Id", revision)
         target = choose_target(repo, options.to, ask=True)
         result.target = target.name
         tree, commits = _on_target(repo, target, commit, result)

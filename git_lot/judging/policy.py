@@ -158,10 +158,8 @@ class Policy:
         return gates
 
     def _detected(self, package: str) -> dict[str, Gate]:
-        key, originals = (
-            f"gates {digest([__version__, self.originals, package])}",
-            self._objects.tree(self.originals),
-        )
+        key = f"gates {digest([__version__, self.originals, package])}"
+        originals = self._objects.tree(self.originals)
         return self.ledger.memo(key, dict[str, Gate], lambda: detect_gates(originals, package))
 
     @cached_property

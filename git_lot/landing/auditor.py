@@ -32,13 +32,11 @@ class Auditor:
     def __init__(
         self, repo: Repository, ledger: Ledger, receipts: Receipts, rerun: Rerun | None, signed: bool
     ) -> None:
-        self._repo, self._ledger, self._receipts, self._rerun, self._signed = (
-            repo,
-            ledger,
-            receipts,
-            rerun,
-            signed,
-        )
+        self._repo = repo
+        self._ledger = ledger
+        self._receipts = receipts
+        self._rerun = rerun
+        self._signed = signed
         # Tree -> an earlier one with the same contract, which spares reading each commit's tree.
         self._same_contract: dict[TreeId, TreeId] = {}
         self._judged: dict[CommitId, TreeId] = {}  # commit -> the tree that its receipt says was gated

@@ -203,10 +203,8 @@ class Queue:
             together = replace(
                 policy.candidate, tree=batch[-1].policy.tree, commits=commits, plans=plans, revisions=()
             )
-            policy, what = (
-                Policy(self._repo, self._ledger, together, receipts=self._receipts),
-                f"{len(batch)} lots together",
-            )
+            policy = Policy(self._repo, self._ledger, together, receipts=self._receipts)
+            what = f"{len(batch)} lots together"
         elif offer.receipt:
             request = replace(request, sealed=(offer.commit, offer.receipt))
         judgement = Judgement()

@@ -21,7 +21,6 @@ def command(
     """
 
     def work(opened: Opened) -> Result:
-
         return abandon(*opened, lot)
 
     run(as_json, work, _show, Result)

@@ -27,7 +27,6 @@ def command(
     """
 
     def work(opened: Opened) -> Approved:
-
         return (
             approve.revoke(opened.repo, opened.ledger, lot)
             if revoke

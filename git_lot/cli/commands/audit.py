@@ -41,7 +41,6 @@ def command(
     """
 
     def work(opened: Opened) -> Audit:
-
         if bool(ranges) == pre_receive or (branch and not pre_receive):
             usage("give either a range of commits, or --pre-receive with any --branch")
         if pre_receive:

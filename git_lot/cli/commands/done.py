@@ -47,7 +47,6 @@ def command(
     """
 
     def work(opened: Opened) -> Judgement:
-
         if message and file:
             usage("give -m or -F, not both")
         text = "\n\n".join(message) if message else None

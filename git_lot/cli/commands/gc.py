@@ -20,7 +20,6 @@ def command(
     """
 
     def work(opened: Opened) -> Collected:
-
         return gc(*opened, everything=everything)
 
     run(as_json, work, _show, Collected)

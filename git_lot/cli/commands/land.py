@@ -58,7 +58,6 @@ def command(
     """
 
     def work(opened: Opened) -> Landed:
-
         if review and (pick or batch):
             usage("--review goes with neither --pick nor --batch")
         options = Options(

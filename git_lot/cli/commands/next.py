@@ -49,7 +49,6 @@ def command(
     """
 
     def work(opened: Opened) -> Routed:
-
         opinion = Verdict(verdict.value) if verdict else None
         request = Request(
             name=lot, dispatch=dispatch, opinion=opinion, reason=message, pause=pause, retry=retry

@@ -40,7 +40,6 @@ def command(
     """
 
     def work(opened: Opened) -> Revised:
-
         named = [opened.repo.from_root(path) for path in paths or ()]
         request = Request(
             reason=message,

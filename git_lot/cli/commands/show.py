@@ -35,7 +35,6 @@ def command(
     """
 
     def work(opened: Opened) -> Shown:
-
         return show(opened.repo, opened.ledger, subject, log=log, tests=tests)
 
     run(as_json, work, _show, Shown)

@@ -10,7 +10,6 @@ def command(as_json: Json = False) -> None:
     """
 
     def work(opened: Opened) -> Result:
-
         snapshot = take_snapshot(opened.repo, opened.progress)
         notes = [
             f"'{path}' is marked {flag}, so it is left as indexed" for path, flag in snapshot.flagged.items()

@@ -36,7 +36,6 @@ def command(
     """
 
     def work(opened: Opened) -> Started:
-
         directory = opened.repo.from_root(package) if package else ""
         request = Request(
             name=lot,

@@ -37,7 +37,6 @@ def command(
     """
 
     def work(opened: Opened) -> Status:
-
         result = status(*opened, to=to, ready_only=ready, amend=amend)
         result.refusals = [replace(problem, hint=pasteable(problem.hint)) for problem in result.refusals]
         return result
