@@ -22,7 +22,7 @@ NEEDS = {
     r"test_linters.*(\[(eslint|prettier|tsc|npm)|base_config_loads)": ["node", ".tools/node"],
     r"protection/test_(javascript_runs|watched.*javascript)": ["node", ".tools/node"],
     r"test_(remembered|changing_ids).*other_runners": ["node", "go", "cargo", ".tools/node"],
-    r"environments/test_(node_modules|prepare)": ["npm", ".tools/node"],
+    r"environments/test_(node_modules|prepare|requests)": ["npm", ".tools/node"],
     r"environments/test_(reuse|generated)": ["cargo", "cc"],
     r"test_completions": ["zsh", "fish"],
     r"manual/test_(install|setup|sources)": ["man", "mandoc"],

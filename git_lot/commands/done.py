@@ -25,6 +25,7 @@ from git_lot.rules.commits import with_trailers, without_ours
 from git_lot.rules.limits import MESSAGE_BYTES
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
+from git_lot.rules.receipts import Receipt
 from git_lot.rules.results import Judgement, collecting
 
 
@@ -114,13 +115,7 @@ def _commit(workspace: Workspace, progress: Progress, result: Judgement, message
         raise _drift("the workspace")
     key = lot_key(policy.base, policy.tree, workspace.name)
     receipt = receipt_for(policy, result, workspace.name, key, check.approval())
-    for person in co_authors(workspace, message):
-        message = with_trailers(message, {"Co-authored-by": person})
-    # The first commit's author stays, as in git's own squash. Its encoding goes only with its message.
-    first = next(iter(workspace.commits), None)
-    if first and not message.startswith(without_ours(first.message)):
-        first = replace(first, raw=b"")
-    sealed = write_sealed(repo, receipt, policy.base, message, first)
+    sealed = _write_commit(workspace, receipt, message)
     with writing(repo, workspace.ledger) as lock:
         head = repo.head()
         if head and head != workspace.head and repo.objects.commit(head).trailers.get("Lot-Key") == key:
@@ -132,12 +127,24 @@ def _commit(workspace: Workspace, progress: Progress, result: Judgement, message
             raise LotError(*problems)
         _move_branch(workspace, sealed, lock)
     result.commit, result.created = sealed.commit, True
-    result.added = [change.path for change in policy.changes if change.old is None]
-    result.deleted = [change.path for change in policy.changes if change.new is None]
-    if hooks := commit_hooks(repo):
-        result.notes.append(
-            f"these hooks were not run: {', '.join(hooks)}; to have a check enforced, make it a gate"
-        )
+    _describe_commit(workspace, result)
+
+
+def _write_commit(workspace: Workspace, receipt: Receipt, message: str) -> Sealed:
+    for person in co_authors(workspace, message):
+        message = with_trailers(message, {"Co-authored-by": person})
+    # The first commit's author stays, as in git's own squash. Its encoding goes only with its message.
+    first = next(iter(workspace.commits), None)
+    if first and not message.startswith(without_ours(first.message)):
+        first = replace(first, raw=b"")
+    return write_sealed(workspace.repo, receipt, workspace.policy.base, message, first)
+
+
+def _describe_commit(workspace: Workspace, result: Judgement) -> None:
+    result.added = [change.path for change in workspace.policy.changes if change.old is None]
+    result.deleted = [change.path for change in workspace.policy.changes if change.new is None]
+    if hooks := ", ".join(commit_hooks(workspace.repo)):
+        result.notes.append(f"these hooks were not run: {hooks}; to have a check enforced, make it a gate")
 
 
 def _move_branch(workspace: Workspace, sealed: Sealed, lock: int) -> None:

@@ -108,7 +108,7 @@ class Execution:
         if "/" not in launch.argv[0]:
             launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], placed.mounts)
         job.suite.instrument(launch)
-        requests.instrument(launch, commands.withheld(self.repo, env))
+        requests.instrument(launch)
         ended = self._start([*placed.command_prefix, *launch.argv], job.gate.cwd, launch.env, placed.mounts)
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)

@@ -1,6 +1,6 @@
 """Saying so when a gate's failure may not be the work's doing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from git_lot.judging.policy import Policy
 from git_lot.judging.requests import what_was_not_given
@@ -15,19 +15,30 @@ def cause_notes(policy: Policy, runs: GateRuns, name: str, run: Run) -> Iterator
     """For a candidate's run that failed."""
     if run.ending is not Ending.EXITED or run.altered:
         return
-    failing = [case for case in run.report.cases if case.outcome in BAD] if run.report else []
+    failing = [case for case in _cases(run) if case.outcome in BAD]
     base = _base_run(policy, runs, name, failing)
     shared = _shared_failure(name, run, failing, base) if base else ""
     if shared:
         yield shared
-    passed_before = {case.id for case in base.report.cases} if base and base.report else set()
-    is_broken_by_work = not shared and base and all(case.id in passed_before for case in failing)
-    missing = [] if is_broken_by_work or not runs.is_workspace else what_was_not_given(policy, run)
+    is_broken_by_work = base and not shared and _ids(failing) <= _ids(_cases(base))
+    if runs.is_workspace and not is_broken_by_work:
+        yield from _what_it_may_lack(name, what_was_not_given(policy, run), bool(shared))
+
+
+def _what_it_may_lack(name: str, missing: list[str], is_shared: bool) -> Iterator[str]:
     if missing:
         more = f" and {len(missing) - _NAMED} more" if len(missing) > _NAMED else ""
         yield f"'{name}' asked for {', '.join(missing[:_NAMED])}{more}, which you have and gates don't get"
-    if runs.is_workspace and (shared or missing):
+    if missing or is_shared:
         yield f"if it passes by hand, find what it lacks: git lot doctor {name}"
+
+
+def _cases(run: Run) -> Sequence[Case]:
+    return run.report.cases if run.report else ()
+
+
+def _ids(cases: Sequence[Case]) -> set[str]:
+    return {case.id for case in cases}
 
 
 def _base_run(policy: Policy, runs: GateRuns, name: str, failing: list[Case]) -> Run | None:
@@ -53,7 +64,7 @@ def _shared_failure(name: str, run: Run, failing: list[Case], base: Run) -> str:
         )
         is_same = not base.succeeded and base.exit_code == run.exit_code and has_same_errors
         return f"'{name}' fails on the base too" if is_same else ""
-    failed_before = {case.id for case in base.report.cases if case.outcome in BAD} if base.report else set()
+    failed_before = {case.id for case in _cases(base) if case.outcome in BAD}
     count = sum(case.id in failed_before for case in failing)
     if count == len(failing):
         return f"'{name}' fails on the base too, in the same {'test' if count == 1 else 'tests'}"

@@ -20,8 +20,7 @@ from git_lot.rules.results import Judgement, On
 def green_problems(policy: Policy, runs: GateRuns, on: On, into: Judgement, name: str) -> list[Problem]:
     gate, run = policy.gates[name], runs.run(name, policy.tree, on).run
     if problems := judge.run_problems(name, gate, run):
-        changes = policy.protected_changes(policy.originals, [name])
-        if judge.is_silent(run) and any(change.is_edit for change in changes):
+        if judge.is_silent(run) and policy.paths_to_revise(policy.originals, [name], new=False):
             into.notes.append(judge.changed_runner_note(name))
         into.notes += cause_notes(policy, runs, name, run)
         return problems
@@ -73,8 +72,8 @@ class _Comparison:
 
     def _replay(self, changes: list[ProtectedChange]) -> tuple[Run | None, list[Problem]]:
         """Run the candidate's code with these changes undone, if any of them matters."""
-        policy, name, gate = self._policy, self._name, self._gate
-        seen = [change for change in changes if sees(gate.inputs, change.path)]
+        policy, name = self._policy, self._name
+        seen = [change for change in changes if sees(self._gate.inputs, change.path)]
         edits = [change for change in seen if change.is_edit]
         problems = [judge.unreplayable_problem(name, edit.path) for edit in edits if not edit.is_replayable]
         put_back = [edit.path for edit in edits if edit.is_replayable]
@@ -83,15 +82,18 @@ class _Comparison:
                 change.path for change in seen if policy.protected[name].role(change.path) is Role.TEST
             ]
             return None, problems or self._without_new_tests(policy.with_originals(changes), new_tests)
-        replay, result = self._runs.run(name, policy.with_originals(changes), "replay")
-        if judge.misses_only_coverage(replay, put_back):
-            if result.outcome == "fail":
-                self._notes.append(
-                    f"the original tests of '{name}' pass; only the new ones meet its coverage threshold"
-                )
-            result.outcome = "pass"
-            return replay, problems
-        return replay, problems + judge.replay_problems(name, gate, replay, put_back)
+        replay, failures = self._with_originals(policy.with_originals(changes), put_back)
+        return replay, problems + failures
+
+    def _with_originals(self, tree: TreeId, put_back: list[str]) -> tuple[Run, list[Problem]]:
+        replay, result = self._runs.run(self._name, tree, "replay")
+        if not judge.misses_only_coverage(replay, put_back):
+            return replay, judge.replay_problems(self._name, self._gate, replay, put_back)
+        if result.outcome == "fail":
+            note = f"the original tests of '{self._name}' pass; only the new ones meet its coverage threshold"
+            self._notes.append(note)
+        result.outcome = "pass"
+        return replay, []
 
     def _without_new_tests(self, tree: TreeId, new_tests: list[str]) -> list[Problem]:
         """A new test file could replace broken code for the tests that run after it."""

@@ -38,16 +38,21 @@ def find_losses(policy: Policy, runs: GateRuns, losses: Losses, name: str) -> li
             change.path for change in policy.suspected_changes(name, baseline.originals, base, candidate)
         }
         losses.paths |= set(filter(losses.takes, paths))
-    kinds = () if losses.paths else remembered(policy, runs, name, bases[0], [])
-    for failure in (failure for kind in kinds for failure in kind.failures()):
-        path = failure.version.replaced.path
-        if losses.takes(path):
-            losses.released[path] = policy.repo.objects.tree(failure.version.step.before).entry(path)
-    losses.paths |= losses.released.keys()
+    if not losses.paths:
+        _add_old_versions(policy, runs, losses, name, bases[0])
     for baseline, base in zip(policy.baselines, bases, strict=True):
         if has_tests and not losses.paths and name not in losses.unknown:
             _add_lost_tests(policy, runs, losses, name, candidate, baseline, base)
     return []
+
+
+def _add_old_versions(policy: Policy, runs: GateRuns, losses: Losses, name: str, base: Run | None) -> None:
+    for kind in remembered(policy, runs, name, base, []):
+        for failure in kind.failures():
+            path = failure.version.replaced.path
+            if losses.takes(path):
+                losses.released[path] = policy.repo.objects.tree(failure.version.step.before).entry(path)
+                losses.paths.add(path)
 
 
 def _add_lost_tests(

@@ -20,6 +20,7 @@ from git_lot.repo.file_times import FileTimes
 from git_lot.repo.files import check_same_file, make_accessible, parents_of, remove, stamp, touch, write_whole
 from git_lot.repo.git import Git, create_git_dir, nul_joined
 from git_lot.repo.listing import index_sum, is_large
+from git_lot.repo.objects import StoredTree
 from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
 from git_lot.repo.submodules import submodule_repositories
@@ -28,7 +29,7 @@ from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError
-from git_lot.rules.trees import DIRECTORY, EMPTY_TREE
+from git_lot.rules.trees import DIRECTORY, EMPTY_TREE, Entry
 
 _FEW_PATHS = 100
 
@@ -140,7 +141,10 @@ class Checkout:
         self._times = msgspec.convert(json.loads((self.home / "times").read_bytes()), FileTimes)
         if in_use:
             self._sweep_own()
-        new_tree = self.repo.objects.tree(tree)
+        self._apply(self.repo.objects.tree(tree), entries, changed)
+        return self._keeps_products or self._tell_lookalikes_apart()
+
+    def _apply(self, new_tree: StoredTree, entries: dict[str, Entry | None], changed: set[str]) -> None:
         if not self._keeps_products and (entries or changed != self._times.changed):
             # Written again, not just touched, since the sweep does not look at what the update wrote.
             retimed = (changed | self._times.changed) - entries.keys()
@@ -154,7 +158,6 @@ class Checkout:
             forget_bytecode(self.root, self._tree, entries)
             self._git.set_index_entries(entries)
             self._write_files(self._written - self._submodules.keys(), self.root)
-        return self._keeps_products or self._tell_lookalikes_apart()
 
     def _tell_lookalikes_apart(self) -> bool:
         """False if all files need a new time. In a large checkout that is too slow, so these alone get one."""

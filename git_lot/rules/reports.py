@@ -54,12 +54,9 @@ class Footprint(Struct, frozen=True):
 class Requests(Struct, frozen=True):
     """What a gate's code asked for beyond the tree. Files are named from the repository's root."""
 
-    variables: tuple[tuple[str, str], ...] = ()  # (file, name) of those that the user has and we withheld
+    variables: tuple[tuple[str, str], ...] = ()  # (`FILE` or `FILE::TEST`, name) of those that were not set
     missing_paths: tuple[str, ...] = ()  # that it looked for in the tree and did not find
-    outside_files: tuple[
-        str, ...
-    ] = ()  # that it loaded from folders beside the repository, such as `../common/a.py`
-    packages: tuple[tuple[str, str], ...] = ()  # (file, name) of the installed packages that it imported
+    outside_files: tuple[str, ...] = ()  # that it read elsewhere, as `../common/a.py` or an absolute path
 
 
 class Selection(Struct, frozen=True):

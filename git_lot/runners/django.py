@@ -85,6 +85,12 @@ def _from_settings(tree: Tree, directory: str) -> Gate | None:
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
-    """The command that runs the tests with Django's own runner. Its `cwd` is relative to the directory."""
+    """Django's own runner, where pytest has neither its plugin nor a conftest. `cwd` is relative to the directory."""
+    manifests = python.manifests_text(tree, directory).lower()
+    if "django" not in manifests and not is_file(tree, join(directory, "manage.py")):
+        return None
+    if re.search(r"pytest.django", manifests) or python.has_pytest_files(tree, directory):
+        return None
     ways = (_from_own_commands, _from_own_script, _from_manage_py, _from_settings)
-    return next(filter(None, (way(tree, directory) for way in ways)), None)
+    gate = next(filter(None, (way(tree, directory) for way in ways)), None)
+    return None if gate and python.needs_pytest(tree, python.sample_tests(tree, directory)) else gate

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.protection import ProtectedPart, Role
 from git_lot.rules.reports import Footprint, Selection
@@ -84,19 +83,6 @@ def names_pytest(tree: Tree, directory: str) -> bool:
     return has_pytest_files(tree, directory) or bool(
         re.search(r"pytest(?!_cache|-style)", manifests_text(tree, directory))
     )
-
-
-def django_gate(tree: Tree, directory: str) -> Gate | None:
-    """For a Django project whose tests pytest could not set up: it has neither the plugin nor a conftest."""
-    manifests = manifests_text(tree, directory).lower()
-    if "django" not in manifests and not is_file(tree, join(directory, "manage.py")):
-        return None
-    if re.search(r"pytest.django", manifests) or has_pytest_files(tree, directory):
-        return None
-    from git_lot.runners import django
-
-    gate = django.detect(tree, directory)
-    return None if gate is None or needs_pytest(tree, sample_tests(tree, directory)) else gate
 
 
 def needs_pytest(tree: Tree, tests: list[str]) -> bool:

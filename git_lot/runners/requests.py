@@ -19,10 +19,10 @@ from git_lot.runners.results import in_repository, read_bounded
 _SYSTEM = ("/dev/", "/etc/", "/lib/", "/nix/", "/proc/", "/run/", "/sys/", "/usr/", "/Library/", "/System/")
 
 
-def instrument(launch: Launch, withheld: tuple[str, ...] = ()) -> None:
+def instrument(launch: Launch) -> None:
     """Watch the Pythons and nodes of a gate that may start any.
 
-    Every unset variable is noted, `withheld` or not: the user may have others by the time the run is reused.
+    Every unset variable is noted, withheld or not: the user may have others by the time the run is reused.
     """
     if "GIT_LOT_PYTHON" in launch.env:
         launch.results.mkdir(exist_ok=True)

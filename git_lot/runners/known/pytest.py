@@ -82,6 +82,8 @@ def _ignore_options(tree: Tree, directory: str) -> list[str]:
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
+    from git_lot.runners import django  # Not above: what is detected is remembered.
+
     is_named = python.names_pytest(tree, directory)
     configs = (content(tree, join(directory, name)) for name in (*OWN_FILES, *SHARED_FILES))
     ignored = []
@@ -90,7 +92,7 @@ def detect(tree: Tree, directory: str) -> Gate | None:
         if not tests or not (is_named or python.needs_pytest(tree, tests)):
             return None
         ignored = _ignore_options(tree, directory)
-    if python.django_gate(tree, directory):
+    if django.detect(tree, directory):
         return None
     # With `-m`, a flat layout can be imported without being installed.
     return Gate(("python3", "-m", "pytest", *_settings_option(tree, directory), *ignored))

@@ -18,7 +18,9 @@ TEST_NAMES = ("test_*.py", "test.py", "tests.py", "tests_*.py", "test[A-Z]*.py")
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
-    if gate := python.django_gate(tree, directory):
+    from git_lot.runners import django  # Not above: what is detected is remembered.
+
+    if gate := django.detect(tree, directory):
         return gate
     tests = [] if python.names_pytest(tree, directory) else python.sample_tests(tree, directory)
     if not tests or python.needs_pytest(tree, tests):
