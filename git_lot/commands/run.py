@@ -24,6 +24,7 @@ from git_lot.rules.results import collecting
 from git_lot.rules.trees import Tree
 from git_lot.rules.troubleshooting import Ran
 from git_lot.runners.call_graph import CallGraph
+from git_lot.runners.manifests import join
 from git_lot.runners.runner import Call
 from git_lot.runners.suite import Suite
 
@@ -32,6 +33,9 @@ _NEED_SEPARATOR = {"npm", "tox", "nox"}
 _HAND_ON_NOTHING = {"make", "gmake"}
 # Start-up files would put other programs first on the gate's PATH.
 _WITHOUT_STARTUP_FILES = {"bash": ("--norc",), "zsh": ("--no-rcs",), "fish": ("--no-config",)}
+_THROUGH_TOX = ";".join(
+    f"{section}.pass_env+=PYTEST_ADDOPTS" for section in ("testenv", "env_run_base", "tool.tox.env_run_base")
+)
 _MARKER = "git-lot-argument"
 _ALL_ARGUMENTS = {_MARKER, "$@", "${@}", "$*", "${*}"}
 
@@ -103,21 +107,37 @@ def with_arguments(job: Job, tree: Tree, args: tuple[str, ...]) -> tuple[tuple[s
     separator = ("--",) if programs & _NEED_SEPARATOR and "--" not in own else ()
     by_runner = CallGraph(replace(job.gate, run=(*own, *separator, _MARKER)), tree).calls
     calls = [call for found in by_runner.values() for call in found]
-    if programs.isdisjoint(_HAND_ON_NOTHING) and (not calls or any(map(_gets_arguments, calls))):
+    is_handed_on = _get_arguments(calls)
+    # Perhaps only another of tox's environments has `posargs`, so for pytest the variable is surer. But it
+    # can't replace a default path.
+    if _has_posargs(calls) and ("pytest" not in by_runner or _names_a_path(tree, job.gate.cwd, args)):
+        is_handed_on = True
+    if is_handed_on and programs.isdisjoint(_HAND_ON_NOTHING):
         return (*own, *separator, *args), {}
     if "pytest" in by_runner:
-        sections = ("testenv", "env_run_base", "tool.tox.env_run_base")
-        through_tox = ";".join(f"{section}.pass_env+=PYTEST_ADDOPTS" for section in sections)
-        return own, {"PYTEST_ADDOPTS": shlex.join(args), "TOX_OVERRIDE": through_tox}
+        return own, {"PYTEST_ADDOPTS": shlex.join(args), "TOX_OVERRIDE": _THROUGH_TOX}
+    raise _not_handed_on(job, calls)
+
+
+def _not_handed_on(job: Job, calls: list[Call]) -> LotError:
     runner = calls[0].program if calls else "its commands"
-    message = f"'{shlex.join(own)}' does not hand arguments on to {runner}"
+    message = f"'{shlex.join(job.gate.argv)}' does not hand arguments on to {runner}"
     hint = f"call {runner} yourself, in the gate's own world: git lot run {shlex.quote(job.name)} --shell"
-    raise LotError(Problem(Code.USAGE, message, hint, job.name))
+    return LotError(Problem(Code.USAGE, message, hint, job.name))
 
 
-def _gets_arguments(call: Call) -> bool:
-    # `posargs` is the name that tox and nox have for them.
-    return not _ALL_ARGUMENTS.isdisjoint(call.args) or any("posargs" in text for text in call.via)
+def _get_arguments(calls: list[Call]) -> bool:
+    """With no runner in sight, the gate's own program is taken for it."""
+    return not calls or any(not _ALL_ARGUMENTS.isdisjoint(call.args) for call in calls)
+
+
+def _has_posargs(calls: list[Call]) -> bool:
+    """That is the name that tox and nox have for the arguments after `--`."""
+    return any("posargs" in text for call in calls for text in call.via)
+
+
+def _names_a_path(tree: Tree, cwd: str, args: tuple[str, ...]) -> bool:
+    return any(tree.entry(join(cwd, word.partition("::")[0])) for word in args)
 
 
 def _extended(env: dict[str, str], variables: dict[str, str]) -> dict[str, str]:

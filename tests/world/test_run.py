@@ -79,6 +79,20 @@ def test_arguments_reach_the_runner(local, command, files):
     assert "1 passed, 1 deselected" in done.stdout, done.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("environment", "args"), [("open", ["tests/test_calc.py::test_zero"]), ("closed", ["-k", "zero"])]
+)
+def test_arguments_pass_through_tox(local, environment, args):
+    command = f"commands = {sys.executable} -m pytest"
+    sections = f"[testenv:open]\n{command} {{posargs:tests}}\n[testenv:closed]\n{command}\n"
+    config = f"[testenv]\nskip_install = true\nallowlist_externals = *\n{sections}"
+    contract = f'gates.test.run = "tox -e {environment}"'
+    local.commit(PYTEST_PROJECT | {"tox.ini": config, ".lot/contract.toml": contract})
+    done = run(local, "--", *args)
+    assert " 1 passed" in done.stdout, done.stdout + done.stderr
+
+
 def test_ctrl_c_is_the_commands_to_handle(local, sandbox, tmp_path):
     body = f"""
         trap 'read -r word; echo "got $word"; echo >a.txt; exit 9' INT
