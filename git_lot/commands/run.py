@@ -5,6 +5,7 @@ import posixpath
 import shlex
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from git_lot.plans.verdicts import open_workspace
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
+from git_lot.rules.reports import Run
 from git_lot.rules.results import collecting
 from git_lot.rules.trees import Tree
 from git_lot.rules.troubleshooting import Ran
@@ -36,6 +38,8 @@ _WITHOUT_STARTUP_FILES = {"bash": ("--norc",), "zsh": ("--no-rcs",), "fish": ("-
 _THROUGH_TOX = ";".join(
     f"{section}.pass_env+=PYTEST_ADDOPTS" for section in ("testenv", "env_run_base", "tool.tox.env_run_base")
 )
+# Gates share a checkout only if they keep the same paths. So no verdict rests on what was built by hand.
+_SHELLS_OWN_CHECKOUT = ".git-lot-shell"
 _MARKER = "git-lot-argument"
 _ALL_ARGUMENTS = {_MARKER, "$@", "${@}", "$*", "${*}"}
 
@@ -58,24 +62,39 @@ def run_gate(repo: Repository, ledger: Ledger, progress: Progress, options: Opti
             hint = f"name one of them: {', '.join(workspace.policy.gates)}"
             raise LotError.of(Code.USAGE, "there are several gates", hint)
         result.gate = job.name
-        if options.shell:
-            # The gate's own first word still decides what is borrowed.
-            plain = _WITHOUT_STARTUP_FILES.get(os.path.basename(_shell()), ())
-            words, variables = (job.gate.argv[0], *plain, *options.args), {"PS1": "(lot) $ "}
-        else:
-            words, variables = with_arguments(job, repo.objects.tree(job.tree), options.args)
-        # With no runner to report to us, the output is the one that people know.
-        job = replace(job, gate=replace(job.gate, run=words), suite=Suite(caches=job.suite.caches))
-        with engine.execution(job, AttachedExecution) as (execution, program, env):
-            assert isinstance(execution, AttachedExecution)
-            execution.stdout = options.stdout
-            progress.note("this is a checkout of your workspace; edits made in it are thrown away")
-            run = execution.run(_shell() if options.shell else program, _extended(env, variables))
+        run = _run_attached(engine, job, options)
         result.exit_code = run.exit_code
         if run.altered:
             more = f" and {len(run.altered) - 1} more" if run.altered[1:] else ""
             result.notes.append(f"thrown away: the changes to '{run.altered[0]}'{more}")
     return result
+
+
+def _run_attached(engine: Engine, job: Job, options: Options) -> Run:
+    caches = job.suite.caches
+    if options.shell:
+        # The gate's own first word still decides what is borrowed.
+        plain = _WITHOUT_STARTUP_FILES.get(os.path.basename(_shell()), ())
+        words, variables = (job.gate.argv[0], *plain, *options.args), {"PS1": "(lot) $ "}
+        caches += (_SHELLS_OWN_CHECKOUT,)
+    else:
+        words, variables = with_arguments(job, engine.repo.objects.tree(job.tree), options.args)
+    # With no runner to report to us, the output is the one that people know.
+    attached = replace(job, gate=replace(job.gate, run=words), suite=Suite(caches=caches))
+    with engine.execution(attached, AttachedExecution) as (execution, program, env):
+        assert isinstance(execution, AttachedExecution)
+        execution.stdout, execution.may_run_staged = options.stdout, not options.shell
+        engine.progress.note("this is a checkout of your workspace; edits made in it are thrown away")
+        env = _extended(env, variables) | _cargo_directories(job.suite, execution.root)
+        return execution.run(_shell() if options.shell else program, env)
+
+
+def _cargo_directories(suite: Suite, root: Path) -> dict[str, str]:
+    """One that the user's config shares among checkouts would mix this one's binaries with the workspace's."""
+    targets = [path for path in suite.caches if posixpath.basename(path) == "target"]
+    if not targets or {"cargo", "nextest"}.isdisjoint(suite.runners):
+        return {}
+    return dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(root / targets[0]))
 
 
 def workspace_jobs(engine: Engine, workspace: Workspace, name: str | None) -> list[Job]:

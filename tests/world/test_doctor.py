@@ -61,7 +61,7 @@ def test_of_two_that_would_do_the_earlier_is_chosen():
 def test_its_commands_mend_the_gate_and_nothing_is_kept(needy, sandbox, tmp_path):
     said = needy.run("git", "lot", "doctor")
     assert SECRET not in said.stdout + said.stderr
-    places = [*(tmp_path / "cache").rglob("*"), *(needy / ".git").rglob("*")]
+    places = [*tmp_path.rglob("*"), *(needy / ".git").rglob("*")]
     assert not [path for path in places if path.is_file() and SECRET.encode() in path.read_bytes()]
     needy.stops("exit-status", "verify")
     pasted = [line for line in said.stdout.splitlines() if line.strip().startswith("git config")]

@@ -42,6 +42,25 @@ def test_a_shell_takes_the_place_of_the_command(local, sandbox, monkeypatch):
     assert (done.returncode, done.stdout.split()) == (5, ["a.txt", "check.sh", "new", "true"])
 
 
+def test_a_shell_opens_once_and_after_the_build(local, sandbox, monkeypatch):
+    monkeypatch.setenv("SHELL", "/bin/sh")
+    files = {"build.sh": script("echo built >out"), ".gitignore": "out\n"}
+    local.commit(gated(gate='build = "./build.sh"') | files)
+    done = run(local.write({"new": ""}), "--shell", "--", "-c", "git diff --cached --quiet; cat out")
+    assert done.stdout == "built\n", done.stderr
+
+
+@pytest.mark.slow
+def test_cargo_builds_in_no_shared_directory(local, tmp_path, monkeypatch):
+    monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo"))
+    (tmp_path / "cargo").mkdir()
+    (tmp_path / "cargo/config.toml").write_text(f'build.target-dir = "{tmp_path}/shared"')
+    manifest = '[package]\nname = "calc"\nversion = "0.1.0"\n'
+    local.commit({"Cargo.toml": manifest, "src/lib.rs": "#[test]\nfn adds() {}\n"})
+    assert "1 passed" in run(local, "--", "--lib", "adds").stdout
+    assert not (tmp_path / "shared").exists()
+
+
 def test_what_it_refuses(local):
     local.commit(gated(contract='[gates.other]\nrun = "sh -c true"\n[gates.made]\nrun = "make"'))
     assert "check" in local.stops("usage", "run")["problems"][0]["hint"]
