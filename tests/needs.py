@@ -24,6 +24,8 @@ NEEDS = {
     r"test_(remembered|changing_ids).*other_runners": ["node", "go", "cargo", ".tools/node"],
     r"environments/test_(node_modules|prepare|requests)": ["npm", ".tools/node"],
     r"environments/test_(reuse|generated)": ["cargo", "cc"],
+    r"world/test_run.*npm": ["npm"],
+    r"world/test_run.*cargo": ["cargo"],
     r"test_completions": ["zsh", "fish"],
     r"manual/test_(install|setup|sources)": ["man", "mandoc"],
 }

@@ -112,6 +112,7 @@ def test_the_environment_is_minimal_and_input_is_closed(project, sandbox, monkey
     assert "typed" not in log(project)
 
 
+@pytest.mark.slow
 def test_a_time_limit_ends_the_whole_tree(project, sandbox, nap):
     project.publish(
         gated(f"setsid {nap} & (env -i setsid {nap} &) ; trap '' TERM; {nap}", gate="timeout = 1")

@@ -1,0 +1,1 @@
+complete -c git-lot-doctor -w 'git-lot doctor'

@@ -1,0 +1,1 @@
+complete -c git-lot-run -w 'git-lot run'
