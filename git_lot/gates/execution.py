@@ -99,7 +99,8 @@ class Execution:
             git_questions.watch(launch)
             start = self._build_and_run if job.gate.build else self._run_gate
             run = start(launch, placed, env)
-        loaded = outside.loaded_states(self.repo, self.root, run.requests.outside_files, begun)
+        around = self.slot.surroundings.top
+        loaded = outside.loaded_states(self.repo, self.root, around, run.requests.outside_files, begun)
         self.outside_states = loaded | self.outside_states
         return run, git_questions.read(launch, target_branch(self.repo, job.target))
 

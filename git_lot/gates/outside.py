@@ -44,12 +44,14 @@ def named_states(repo: Repository, job: Job) -> dict[str, str]:
     return {folder: state_of(repo, folder) for folder in sorted(folders)}
 
 
-def loaded_states(repo: Repository, root: Path, files: Iterable[str], begun: int) -> dict[str, str]:
-    """Of the files that a run said it had read. `root` is the checkout as it saw it."""
+def loaded_states(
+    repo: Repository, root: Path, own: Path, files: Iterable[str], begun: int
+) -> dict[str, str]:
+    """Of the files that a run said it had read. `root` is the checkout as it saw it, and `own` lies around that."""
     states = {}
     for file in files:
         path = os.path.realpath(root / file)
-        if os.path.isfile(path):
+        if os.path.isfile(path) and not any(map(Path(path).is_relative_to, (repo.cache_root, own))):
             # We can't tell whether it was read before or after such a change.
             was_changed = file.startswith("../") and os.stat(path).st_ctime_ns > begun
             states[path] = UNKNOWN if was_changed else state_of(repo, path)
