@@ -178,7 +178,9 @@ class Engine:
         """
         if not (self._sandboxed.result() and self.repo.roots):
             return None
-        return None if self.ledger.recall(_one_mount_key(job), bool) else self._provider(job).mount_point
+        worktree = self._provider(job).mount_point
+        is_hidden = "/." in str(worktree)  # Many checks skip what lies in a hidden folder.
+        return None if is_hidden or self.ledger.recall(_one_mount_key(job), bool) else worktree
 
     def _resolve(self, job: Job) -> _ResolvedJob:
         with traced(f"resolve {label(job.name, job.on)}"):

@@ -40,8 +40,8 @@ class Surroundings(NamedTuple):
 @contextmanager
 def moved_out(repo: Repository, slot: Path, *, with_links: bool) -> Iterator[Surroundings]:
     """Move the checkout of this slot's directory out of the cache, and back afterwards."""
-    name = repo.roots[-1].name if repo.roots else repo.common_dir.name.removesuffix(".git").lstrip(".")
-    name, resting = name or "tree", slot / "around"
+    name = repo.roots[-1].name if repo.roots else repo.common_dir.name.removesuffix(".git")
+    name, resting = name.lstrip(".") or "tree", slot / "around"
     top = _own_place(repo, slot)
     _put_back(top, slot, name)  # A killed command leaves it there.
     _make_directory(resting)
@@ -61,9 +61,10 @@ def moved_out(repo: Repository, slot: Path, *, with_links: bool) -> Iterator[Sur
 
 def remove_abandoned(repo: Repository) -> None:
     """Remove what killed commands left outside the cache, once its slot is gone."""
-    for owner in _visible_home(repo).glob(f"lot-*/{_OWNER}*"):
-        if owner.is_symlink() and not owner.exists():
-            remove(owner.parent)
+    for top in _visible_home(repo).glob("lot-*"):
+        slot = _target(top / _OWNER)
+        if slot and slot.parent.name == "checkouts" and not slot.exists():
+            remove(top)
 
 
 def _visible_home(repo: Repository) -> Path:

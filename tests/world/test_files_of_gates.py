@@ -48,6 +48,20 @@ def test_the_path_is_short_and_visible_and_nothing_stays_there(repo, home, monke
     assert not slot.surroundings.top.exists()
 
 
+def test_a_worktree_in_a_hidden_folder_is_not_seen_there(project, sandbox):
+    project.publish(gated('case "$PWD" in */.*) exit 1; esac') | {".gitignore": ".agents/\n"})
+    project.git("worktree", "add", "-q", ".agents/one")
+    Project(project / ".agents/one").passes("verify")
+
+
+def test_a_file_that_python_loaded_from_beside_ends_reuse(beside, sandbox):
+    load = "import os; assert open(os.pardir + '/comm' + 'on/rate').read().strip() == '1'"
+    beside.commit(gated("python load.py") | {"load.py": load})
+    beside.passes("verify")
+    assert beside.passes("verify").ran == []
+    beside.write({"../common/rate": "2\n"}).stops("exit-status", "verify")
+
+
 def test_what_a_killed_command_left_is_removed_and_the_folders_beside_are_not(repo, beside):
     killed = slot_of(repo)
     slot = killed.__enter__()
