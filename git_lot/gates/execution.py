@@ -27,6 +27,7 @@ from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import Ending, Footprint, Report, Run
 from git_lot.runners import requests
+from git_lot.runners.known import cargo
 from git_lot.runners.launch import Launch
 
 
@@ -97,6 +98,7 @@ class Execution:
         launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.only)
         with self.provider.provide(job, launch, copies, self._install, self.sandboxed) as placed:
             git_questions.watch(launch)
+            cargo.keep_builds_in_checkout(launch, _directories_of(job))
             start = self._build_and_run if job.gate.build else self._run_gate
             run = start(launch, placed, env)
         around = self.slot.surroundings.top
@@ -189,3 +191,9 @@ class Execution:
             kept = shutil.copyfile(self.log, self.repo.cache / "prepare.log")
             message = f"'{' '.join(argv)}' could not prepare the dependencies of '{name}'"
             raise LotError(Problem(Code.PREPARE_FAILED, message, f"its output is in '{kept}'", name))
+
+
+def _directories_of(job: Job) -> list[str]:
+    """Where the gate is known to run something."""
+    calls = [call for calls in job.suite.calls for call in calls] + [call for _, call in job.suite.linters]
+    return list(dict.fromkeys([*(call.cwd for call in calls), job.gate.cwd]))

@@ -15,6 +15,8 @@ from git_lot.gates.slots import free_slot
 from git_lot.repo.files import remove
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
+from git_lot.runners.known.cargo import keep_builds_in_checkout
+from git_lot.runners.launch import Launch
 from git_lot.runners.suite import Suite
 
 
@@ -141,3 +143,20 @@ def test_a_folder_beside_may_lead_to_another(beside):
 def test_ways_to_name_a_folder_beside(repo, file, content, is_named):
     tree = repo.objects.tree(repo.objects.tree_of(repo.head()))
     assert ("../common" in named_by_file(tree, file, content.encode())) == is_named
+
+
+@pytest.mark.parametrize(
+    "file, place, is_moved",
+    [
+        ("w/.cargo/config.toml", "/shared/target", True),
+        ("w/rs/.cargo/config", "../../target", True),
+        (".cargo/config.toml", "target", True),
+        ("w/rs/.cargo/config.toml", "../build", False),
+    ],
+)
+def test_a_build_directory_outside_the_checkout_is_not_used(tmp_path, file, place, is_moved):
+    Project(tmp_path).write({"w/rs/Cargo.toml": "[package]", file: f'build.target-dir = "{place}"'})
+    root = tmp_path / "w"
+    launch = Launch(Gate("true"), ["true"], {"CARGO_TARGET_DIR": "/shared"}, root, root, tmp_path)
+    keep_builds_in_checkout(launch, ["rs"])
+    assert launch.env == ({"CARGO_TARGET_DIR": str(root / "rs/target")} if is_moved else {})

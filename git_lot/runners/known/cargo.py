@@ -1,8 +1,9 @@
 """cargo test, through a `cargo` shim. Stable Rust reports only as text."""
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -127,11 +128,25 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
 
         targets, filters = narrowing(launch)
     add_recording_shim(launch, "cargo", targets=" ".join(targets), filters=" ".join(filters))
-    # A directory shared with other checkouts would hand this one their binaries.
-    launch.env.pop("CARGO_TARGET_DIR", None)
-    for key, variable in (("target-dir", "CARGO_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")):
-        if any(lookup(config, ("build", key)) for _, config in _outside_configs(launch)):
-            launch.env[variable] = str(launch.root / _workspace(launch, upwards(calls[0].cwd)) / "target")
+
+
+def keep_builds_in_checkout(launch: Launch, directories: Iterable[str]) -> None:
+    """For cargo run in any of these. A build directory that others share would hand the gate their binaries."""
+    for variable in ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"):
+        launch.env.pop(variable, None)
+    for directory in directories:
+        around = upwards(directory)
+        if not any(source(launch, join(at, "Cargo.toml")) for at in around):
+            continue
+        names = [join(at, name) for at in around for name in CONFIGS]
+        configs = [(launch.root / name, parsed("config.toml", source(launch, name))) for name in names]
+        configs += _outside_configs(launch)
+        for key, variable in (("target-dir", "CARGO_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")):
+            # The nearest file that sets it wins, and counts from the directory that holds its `.cargo`.
+            places = [(path.parents[1], lookup(config, ("build", key))) for path, config in configs]
+            start, place = next(((start, str(place)) for start, place in places if place), (launch.root, ""))
+            if "{" in place or not Path(os.path.normpath(start / place)).is_relative_to(launch.root):
+                launch.env.setdefault(variable, str(launch.root / _workspace(launch, around) / "target"))
 
 
 def _workspace(launch: Launch, directories: list[str]) -> str:
