@@ -59,6 +59,11 @@ class CallGraph:
         self.texts: list[str] = []
         self._reached: dict[tuple[Command, bool], set[str]] = {}
         self._follow(Command(gate.argv, gate.cwd), _Route())
+        # A build's scripts could change the tests. Runners that it starts are not the gate's, and do not report.
+        for words in gate.build_commands:
+            build = CallGraph(Gate(words, cwd=gate.cwd), tree)
+            self.harness += build.harness
+            self.partial += build.partial
 
     def _follow(self, command: Command, route: _Route) -> set[str]:
         """Which of RUNNER and LINTER the command reaches."""

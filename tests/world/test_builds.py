@@ -1,7 +1,7 @@
 """A gate's `build` commands."""
 
 import pytest
-from support import gated
+from support import gated, script
 
 MAKEFILE = """\
 all: $(patsubst src/%,dist/%,$(wildcard src/*))
@@ -56,6 +56,14 @@ def test_a_failing_build_fails_the_gate_with_its_log(project):
     project.stops("exit-status", "verify")
     log = project.run("git", "lot", "show", "--log", "check").stdout
     assert log == "0\ngit lot: 'check' did not run, since its build command 'grep -c two a.txt' failed\n"
+
+
+def test_a_builds_script_is_protected(project):
+    project.publish(
+        gated("grep -q one out", gate='build = "./build.sh"') | {"build.sh": script("cp a.txt out")}
+    )
+    project.write({"a.txt": "two", "build.sh": script("echo one > out")})
+    project.stops("original-test-failed", "verify")
 
 
 def test_a_build_runs_only_allowed_programs(project):
