@@ -1,0 +1,85 @@
+"""RSpec, through a file that `SPEC_OPTS` has it require."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from functools import partial
+
+from git_lot.rules.contract import Gate
+from git_lot.rules.patterns import below
+from git_lot.rules.protection import Protection
+from git_lot.rules.reports import Footprint
+from git_lot.rules.trees import Tree
+from git_lot.runners.journal import read_journals
+from git_lot.runners.launch import INJECTED, Launch
+from git_lot.runners.manifests import is_file, join, shallow_walk
+from git_lot.runners.protecting import above, files_among
+from git_lot.runners.runner import Call, Runner
+
+FAILURES = {
+    "raise": 'raise "must fail"',
+    "eq": "expect(1).to eq(2)",
+    "be": "expect(false).to be(true)",
+    "not_to": "expect(1).not_to eq(1)",
+    "include": "expect([1]).to include(2)",
+    "match": 'expect("a").to match(/b/)',
+    "raise_error": "expect { 1 }.to raise_error(ArgumentError)",
+    "receive": "expect(double).to receive(:call)",
+}
+
+
+def detect(tree: Tree, directory: str) -> Gate | None:
+    places = shallow_walk(tree, join(directory, "spec"), 200)
+    has_specs = any(name.endswith("_spec.rb") for at in places for name in tree.listing(at))
+    if not (has_specs or is_file(tree, join(directory, ".rspec"))):
+        return None
+    has_bundle = any(is_file(tree, join(directory, name)) for name in ("Gemfile", "gems.rb"))
+    return Gate(("bundle", "exec", "rspec") if has_bundle else ("rspec",))
+
+
+def recognises(call: Call) -> bool:
+    return call.program == "rspec" and not call.has("--version", "-v", "--help", "--init")
+
+
+def protect(tree: Tree, call: Call) -> Protection:
+    options = files_among(tree, call.cwd, call.values("-O", "--options"))
+    return Protection(
+        tests=below(call.cwd, ("**/spec/**/*_spec.rb",)),
+        fixtures=below(call.cwd, ("/spec/",)),
+        harness=(*above(call.cwd, (".rspec", ".rspec-local", ".simplecov")), *options),
+    )
+
+
+def instrument(launch: Launch, calls: Sequence[Call]) -> None:
+    hook = launch.scratch / "git_lot_rspec.rb"
+    hook.write_bytes((INJECTED / hook.name).read_bytes())
+    selections = ("\0".join((item.file, *item.names)) for item in launch.only)
+    fields = "\0\0".join((launch.roots[-1], *selections))
+    (launch.scratch / "rspec-selection").write_bytes(fields.encode(errors="surrogateescape"))
+    launch.prepend("SPEC_OPTS", shlex.join(("--require", str(hook))), " ")
+
+
+def observe(launch: Launch) -> Footprint:
+    from git_lot.runners import support_files
+
+    steers_rspec = rb"\bRSpec(?:\.|::)|\bshared_(?:examples|context)"
+    return support_files.observe("rspec", launch, lambda path, text: bool(re.search(steers_rspec, text)))
+
+
+def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
+    if not path.endswith(".rb"):
+        return None
+    examples = "".join(f'  it("{word} {name}") {{ {body} }}\n' for name, body in FAILURES.items())
+    code, *data = re.split(rb"(?m)(?=^__END__\r?$)", content, maxsplit=1)
+    return b"".join((code, f'\nRSpec.describe "{word}" do\n{examples}end\n'.encode(), *data))
+
+
+RUNNER = Runner(
+    recognises,
+    protect,
+    instrument,
+    partial(read_journals, "rspec"),
+    detect,
+    observe=observe,
+    with_failing_tests=with_failing_tests,
+)
