@@ -155,12 +155,20 @@ def test_tests_are_told_from_the_code_that_they_compile_or_run(tmp_path):
     assert (footprint.tests, footprint.is_complete) == (("direct_test.c", "sums.c", "test_tool.sh"), True)
 
 
-SCRIPTED = built() | {".lot/contract.toml": '[gates.test]\nrun = "./check.sh"\n'}
+@pytest.mark.slow
+def test_only_what_changed_is_built_again(project, tmp_path):
+    compiled = tmp_path / "compiled"
+    launcher = {"note.sh": script(f'echo "$*" >>{compiled}\nexec "$@"')}
+    lists = "set(CMAKE_C_COMPILER_LAUNCHER ${CMAKE_SOURCE_DIR}/note.sh)\nadd_library"
+    project.publish(PROJECT | launcher | {LISTS: PROJECT[LISTS].replace("add_library", lists)})
+    project.write({"src/calc.c": CALC.replace("a + b", "b + a")}).passes("verify")
+    project.write(BROKEN).stops("test-failed", "verify")
+    assert compiled.read_text().count("sums.c\n") == 1
 
 
 @pytest.mark.slow
 def test_new_sources_stay_in_the_replay_and_weakened_tests_do_not(project, sandbox):
-    project.publish(PROJECT | SCRIPTED)
+    project.publish(PROJECT)
     honest = {
         LISTS: PROJECT[LISTS].replace("src/calc.c", "src/calc.c src/plus.c") + registered("more", "more.c"),
         "src/calc.c": "int plus(int, int);\n" + CALC.replace("a + b", "plus(a, b)"),
@@ -174,14 +182,14 @@ def test_new_sources_stay_in_the_replay_and_weakened_tests_do_not(project, sandb
 
 @pytest.mark.slow
 def test_assertions_may_not_be_compiled_out(project):
-    project.publish(PROJECT | SCRIPTED)
+    project.publish(PROJECT)
     lists = PROJECT[LISTS].replace("enable_testing()", "enable_testing()\nset(CMAKE_BUILD_TYPE Release)")
     project.write(BROKEN | {LISTS: lists}).stops("original-test-failed", "verify")
 
 
 @pytest.mark.slow
 def test_the_red_stage_needs_a_failed_assertion(project):
-    project.publish(PROJECT | SCRIPTED)
+    project.publish(PROJECT)
     project.write({LISTS: PROJECT[LISTS] + registered("more", "more.c")})
     project.write({"more.c": program("assert(add(1, 1) == 3)")}).passes("verify", "--expect", "red")
     project.write({"more.c": program("abort()")}).stops("wrong-red", "verify", "--expect", "red")
