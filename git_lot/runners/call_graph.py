@@ -9,11 +9,13 @@ from git_lot.rules.trees import Tree
 from git_lot.runners.linters.known import Linter, linter_call
 from git_lot.runners.protecting import is_named_for_tests
 from git_lot.runners.runner import Call, runners
+from git_lot.runners.wrappers.composer import expand_composer
 from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.launchers import expand_launcher
 from git_lot.runners.wrappers.make import expand_make
 from git_lot.runners.wrappers.packages import expand_package_script
 from git_lot.runners.wrappers.pre_commit import expand_pre_commit
+from git_lot.runners.wrappers.ruby import expand_bundle, expand_rake
 from git_lot.runners.wrappers.scripts import (
     expand_interpreter,
     expand_script,
@@ -28,6 +30,9 @@ WRAPPERS = (
     expand_launcher,
     expand_make,
     expand_package_script,
+    expand_bundle,
+    expand_rake,
+    expand_composer,
     expand_tox,
     expand_pre_commit,
     expand_interpreter,

@@ -1,5 +1,7 @@
 """PHPUnit, with the real program."""
 
+import json
+
 import pytest
 from runners.direct import Files, observed_run, outcomes, run
 from support import script
@@ -145,6 +147,21 @@ def test_a_weakened_test_is_replayed(project, sandbox):
     honest = {"src/calc.php": CALC.replace("$a + $b", "$b + $a")} | case(ADDS.replace("1, 2", "2, 1"), ZERO)
     assert ("test", "replay") in project.write(honest).passes("verify").ran
     project.write(BROKEN | case(ADDS.replace("(3", "(-1"), ZERO)).stops("original-test-failed", "verify")
+
+
+def test_composer_scripts_are_followed_and_replayed(project):
+    def manifest(unit, **others):
+        return {
+            "composer.json": json.dumps(
+                {"scripts": {"test": ["@putenv A=1", "@unit"], "unit": unit, **others}}
+            )
+        }
+
+    contract = {".lot/contract.toml": '[gates.test]\nrun = "composer run-script test"\n'}
+    project.publish(PROJECT | manifest("phpunit") | contract)
+    answer = project.write(manifest("phpunit", docs="true")).passes("verify")
+    assert (answer["gates"][0]["tests"]["passed"], answer["tests_changed"]) == (2, [])
+    project.write(BROKEN | manifest("phpunit --filter Zero")).stops("original-test-failed", "verify")
 
 
 def test_a_new_config_may_not_leave_tests_out(project):

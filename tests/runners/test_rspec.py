@@ -1,7 +1,7 @@
 """RSpec, with the real program."""
 
 import pytest
-from runners.direct import Files, observed_run, outcomes, run
+from runners.direct import Files, guard_of, observed_run, outcomes, run, suite_of
 from support import script
 
 from git_lot.rules.reports import Selection
@@ -30,6 +30,37 @@ def test_detection():
     bundled = Files({"Gemfile": "", "spec/models/a_spec.rb": ""})
     assert detect_gates(bundled)["test"].argv == ("bundle", "exec", "rspec")
     assert detect_gates(Files({"Gemfile": "", "spec/a.spec.js": ""})) == {}
+
+
+RAKEFILE = """\
+require "rspec/core/rake_task"
+RSpec::Core::RakeTask.new do |task|
+  task.verbose = false
+end
+RSpec::Core::RakeTask.new(:unit)
+task(:docs) { sh "echo rspec" }
+task "shell" do
+  sh 'bundle exec rspec'
+end
+task :ci do
+  Rake::Task["unit"].invoke
+end
+task default: %i[docs spec]
+"""
+
+
+@pytest.mark.parametrize("goal", ["", "spec", "unit", "shell", "ci", "docs"])
+def test_rake_tasks_are_followed(goal):
+    files = PROJECT | {"Rakefile": RAKEFILE}
+    assert suite_of(files, f"bundle exec rake {goal}").runners == (() if goal == "docs" else ("rspec",))
+    assert guard_of(files, f"rake {goal}").is_harness("Rakefile")
+
+
+def test_results_come_through_bundler_and_rake(project, tmp_path):
+    files = PROJECT | {"Rakefile": RAKEFILE, "Gemfile": 'gem "rake"\ngem "rspec"\n'}
+    assert len(outcomes(run(tmp_path, files, "bundle exec rake"))) == 2
+    project.publish(files)
+    assert project.write({"README": "x"}).passes("verify")["gates"][0]["tests"]["passed"] == 2
 
 
 def test_each_outcome_is_told_though_the_command_stops_at_a_failure(tmp_path):
