@@ -3,26 +3,28 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from git_lot import __version__
 from git_lot.judging.policy import Policy
 from git_lot.repo.history import recent_lots
-from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, mentioned
+from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.paths import protected_changes
 from git_lot.rules.protection import ProtectedPaths, Role
 from git_lot.rules.reports import Selection
-from git_lot.rules.test_edits import changed_definitions, replaced_tests
+from git_lot.rules.test_edits import changed_definitions, changed_helpers, replaced_tests
 from git_lot.rules.trees import Change
 
 
 class Replaced(Struct, frozen=True):
     path: str
-    tests: tuple[
-        Selection, ...
-    ] = ()  # that can tell this version from its successor; none for the whole gate
+    # Those that can tell this version from its successor; none for the whole gate.
+    tests: tuple[Selection, ...] = ()
 
 
 class Step(Struct, frozen=True):
@@ -36,16 +38,26 @@ class Step(Struct, frozen=True):
     is_revised: bool
 
 
+class _Edit(Struct, frozen=True):
+    """What `test_edits` says of two versions of a file. Each lot's edits are compared once, not on every base."""
+
+    tests: tuple[str, ...] | None
+    helpers: set[str]
+    definitions: set[str]
+    has_nameless: bool
+
+    def words(self, path: str) -> set[str]:
+        """Those by which another file would name what changed."""
+        stem = posixpath.basename(path).lstrip(".").partition(".")[0]
+        return self.definitions | {stem} if self.has_nameless else self.definitions
+
+
 class History:
     """Of tests and their helpers; or, with no `test_files`, of scripts and tools' config."""
 
-    def __init__(self, repo: Repository, protected: ProtectedPaths, test_files: Sequence[str] | None) -> None:
-        self._repo, self._objects, self._protected, self._test_files = (
-            repo,
-            repo.objects,
-            protected,
-            test_files,
-        )
+    def __init__(self, policy: Policy, protected: ProtectedPaths, test_files: Sequence[str] | None) -> None:
+        self._repo, self._objects, self._ledger = policy.repo, policy.repo.objects, policy.ledger
+        self._protected, self._test_files = protected, test_files
 
     def landed(self, base: CommitId, count: int) -> list[Step]:
         """Of the last lots up to the base, oldest first."""
@@ -75,19 +87,21 @@ class History:
         changes = {change.path: change for change in self._objects.diff(before, after)}
         trees = self._objects.tree(before), self._objects.tree(after)
         found = protected_changes(self._protected, list(changes.values()), *trees)
-        moved = {change.new for change in changes.values() if change.old is None}
+        moved = _moved_away(list(changes.values()))
+        edits = [item for item in found if item.is_edit and item.is_replayable]
         replaced: list[Replaced] = []
-        for item in found:
-            change = changes[item.path]
-            is_moved = change.new is None and change.old in moved
-            if item.is_edit and item.is_replayable and not is_moved and (among is None or item.path in among):
+        for item in edits:
+            if item.path not in moved and (among is None or item.path in among):
                 old = item.original if isinstance(item.original, bytes) else trees[0].read(item.path)
-                replaced += self._replaced(change, before, old or b"", trees[1].read(item.path) or b"")
-        paths, is_revised = (
-            tuple(item.path for item in found),
-            bool(commit and mentioned(commit.message, "Lot-Revised")),
+                replaced += self._replaced(
+                    changes[item.path], before, old or b"", trees[1].read(item.path) or b""
+                )
+        step = Step(
+            None, before, after, tuple(item.path for item in found), tuple(replaced), is_revised=False
         )
-        return Step(commit.oid if commit else None, before, after, paths, tuple(replaced), is_revised)
+        if commit is None:
+            return step
+        return replace(step, commit=commit.oid, is_revised=bool(mentioned(commit.message, "Lot-Revised")))
 
     def _replaced(self, change: Change, before: TreeId, old: bytes, new: bytes) -> Iterator[Replaced]:
         path, protected = change.path, self._protected
@@ -95,24 +109,27 @@ class History:
             # A new file replaces something too: the tool's defaults, or the config above it.
             yield Replaced(path)
             return
-        names = replaced_tests(old, new) if change.old else None
+        if change.old is None:
+            return
+        key = f"edit {digest([__version__, sha256(old).hexdigest(), change.new])}"
+        edit = self._ledger.memo(key, _Edit, lambda: _compare(old, new))
+        names = edit.tests
         if names is None:
             return
         if protected.role(path) is Role.TEST or any(part.role is Role.TEST for part in protected.parts(path)):
             # A test file may hold helpers of other tests, too.
-            users = () if names else self._tests_using(before, path, old, new)
+            users = self._tests_using(before, path, edit.helpers if names else edit.words(path))
             yield Replaced(path, tuple(dict.fromkeys([Selection(path, names), *users])))
         elif not self._test_files:  # The gate does not say which tests it runs.
             yield Replaced(path)
-        elif tests := self._tests_using(before, path, old, new):
+        elif tests := self._tests_using(before, path, edit.words(path)):
             yield Replaced(path, tests)
 
-    def _tests_using(self, tree: TreeId, path: str, old: bytes, new: bytes) -> tuple[Selection, ...]:
-        """The test files that name a changed helper of this file, or else the file itself."""
-        stored, stem = self._objects.tree(tree), posixpath.basename(path).lstrip(".").partition(".")[0]
-        words, has_nameless = changed_definitions(old, new)
-        if has_nameless:
-            words.add(stem)
+    def _tests_using(self, tree: TreeId, path: str, words: set[str]) -> tuple[Selection, ...]:
+        """The other test files that have one of these words."""
+        if not words:
+            return ()
+        stored = self._objects.tree(tree)
         mention = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})(?!\w)")
         texts = {file: stored.read(file) for file in self._test_files or () if file != path}
         return tuple(
@@ -120,3 +137,12 @@ class History:
             for file, text in texts.items()
             if text is not None and mention.search(f"{file}\n{text.decode(errors='replace')}")
         )
+
+
+def _compare(old: bytes, new: bytes) -> _Edit:
+    return _Edit(replaced_tests(old, new), changed_helpers(old, new), *changed_definitions(old, new))
+
+
+def _moved_away(changes: list[Change]) -> set[str]:
+    added = {change.new for change in changes if change.old is None}
+    return {change.path for change in changes if change.new is None and change.old in added}

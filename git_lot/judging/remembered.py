@@ -15,6 +15,7 @@ from git_lot.judging.runs import GateRuns
 from git_lot.judging.target import choose_remote
 from git_lot.ledger.receipts import fetched_receipts
 from git_lot.repo.history import patch
+from git_lot.repo.tracing import traced
 from git_lot.rules import comparison
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
@@ -23,6 +24,7 @@ from git_lot.rules.judge import NAMED_AT_MOST, REVISE
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.reports import Run, Selection
+from git_lot.rules.test_edits import replaced_tests
 
 _EDIT_LINES = 30
 
@@ -72,7 +74,7 @@ class Remembered:
 
     def _read_history(self, test_files: list[str] | None) -> None:
         policy, protected, base = self._policy, self._protected, self._policy.base
-        history, count = History(self._repo, protected, test_files), policy.contract.remember
+        history, count = History(policy, protected, test_files), policy.contract.remember
         key = digest([__version__, base, count, protected.patterns(), protected.loaded.listed(), test_files])
         try:
             if base:
@@ -116,34 +118,57 @@ class Remembered:
                 released |= {item.path: index for revision in revisions for item in revision.paths}
         return released | dict.fromkeys(self._policy.revised, len(self._steps))
 
-    def _failures(self) -> list[Failure]:
-        inputs = self._policy.gates[self._name].inputs
-        versions = [
+    def _versions(self) -> list[OldVersion]:
+        return [
             OldVersion(item, step, index) for index, step in enumerate(self._steps) for item in step.replaced
         ]
+
+    def _failures(self) -> list[Failure]:
+        inputs, versions = self._policy.gates[self._name].inputs, self._versions()
         released = self._releases() if versions else {}
-        binding = [
+        waiting = [
             version
             for version in versions
             if released.get(version.replaced.path, -1) < version.index and sees(inputs, version.replaced.path)
         ]
-        for group in self._groups(binding):
-            if found := self._replay(group, released):
+        while waiting:
+            group = [item for item in waiting if self._can_share_run(waiting[0], item, versions, released)]
+            found, has_loaded = self._replay(group, released)
+            if found:
                 return found
+            # Old files that no longer load release nothing that came after them.
+            settled = [item for item in group if has_loaded or item.index == group[0].index]
+            waiting = [item for item in waiting if item not in settled]
         return []
 
-    def _groups(self, versions: list[OldVersion]) -> Iterator[list[OldVersion]]:
-        """Versions that stood side by side share a run: those in the tree before the first one's step."""
-        while versions:
-            first = versions[0]
-            group = [
-                item for item in versions if self._entry(first.step, item) == self._entry(item.step, item)
-            ]
-            versions = [item for item in versions if item not in group]
-            yield group
+    def _can_share_run(
+        self, first: OldVersion, later: OldVersion, versions: list[OldVersion], released: dict[str, int]
+    ) -> bool:
+        """Whether the later version's tests stood just so, or stricter, in the tree before the first one's step."""
+        if later.index == first.index:
+            return True
+        path, tests = later.replaced.path, later.replaced.tests
+        files = {selection.file for selection in tests}
+        if any(released.get(file, -1) >= first.index for file in (path, *files)):
+            return False
+        for other in versions:
+            is_between = first.index <= other.index < later.index and other.replaced.path not in files
+            if is_between and files.intersection(selection.file for selection in other.replaced.tests):
+                return False  # A helper of theirs changed meanwhile.
+        needed = tests if path in files else (Selection(path), *tests)
+        return all(self._had_already(first.step.before, later.step.before, item) for item in needed)
 
-    def _entry(self, step: Step, version: OldVersion) -> object:
-        return self._repo.objects.tree(step.before).entry(version.replaced.path)
+    def _had_already(self, earlier: TreeId, tree: TreeId, selection: Selection) -> bool:
+        trees, file = (self._repo.objects.tree(tree), self._repo.objects.tree(earlier)), selection.file
+        entries = [item.entry(file) for item in trees]
+        if entries[0] == entries[1] or not (selection.names and all(entries)):
+            return entries[0] == entries[1]
+
+        def compare() -> bool:
+            lacking = replaced_tests(trees[0].read(file) or b"", trees[1].read(file) or b"")
+            return lacking is None or (bool(lacking) and set(lacking).isdisjoint(selection.names))
+
+        return self._policy.ledger.memo(f"had {digest([__version__, entries, selection])}", bool, compare)
 
     def _trees(self, group: list[OldVersion], released: dict[str, int]) -> tuple[TreeId, TreeId]:
         """The candidate and the base, each with the protected files as they were before its first step."""
@@ -160,30 +185,23 @@ class Remembered:
         )
         return work, base
 
-    def _replay(self, group: list[OldVersion], released: dict[str, int]) -> list[Failure]:
+    def _replay(self, group: list[OldVersion], released: dict[str, int]) -> tuple[list[Failure], bool]:
+        """(what the work breaks, whether the old files could be run at all)."""
         runs, name = self._runs, self._name
         work, base = self._trees(group, released)
         if runs.as_seen_by(name, work) == runs.as_seen_by(name, base):
-            return []
+            return [], True
         only = _selection(group) if self._policy.suites[name].runners else ()
-        now = runs.probe(name, work, "replay", only)
+        with traced(f"replay as before {group[0].step.commit}"):
+            now = runs.probe(name, work, "replay", only)
         if now.run.succeeded or (only and now.run.has_no_failure):
             self._record(now, group, "pass")
-            return []
+            return [], True
         before = runs.probe(name, base, "base", only).run
-        tests: Sequence[str | None] = comparison.broken_tests(before, now.run)[:NAMED_AT_MOST]
-        # A short run's exit status says nothing: it can't meet a coverage threshold, say.
-        is_broken = before.has_no_failure and not now.run.is_complete if only else before.succeeded
-        if is_broken and not tests:
-            tests = [None]
-        if tests:
+        failures = _broken_by_work(group, before, now.run, is_short=bool(only))
+        if failures:
             self._record(now, group, "fail")
-        files = {case.id: case.file for case in before.report.cases} if before.report else {}
-        return [
-            Failure(version, test)
-            for test in tests
-            for version in _to_blame(group, files.get(test or "", ""))
-        ]
+        return failures, before.is_complete
 
     def _record(self, finished: Finished, group: list[OldVersion], outcome: str) -> None:
         commit = group[0].step.commit
@@ -194,7 +212,8 @@ class Remembered:
 
     def problems(self) -> Iterator[Problem]:
         """Adds a note with each edit that is to blame."""
-        failures = self.failures()
+        with traced(f"older versions for {self._name}"):
+            failures = self.failures()
         for failure in failures:
             path, step = failure.version.replaced.path, failure.version.step
             subject = f"'{failure.test}'" if failure.test else f"'{self._name}'"
@@ -233,7 +252,22 @@ def _selection(group: list[OldVersion]) -> tuple[Selection, ...]:
     return tuple(Selection(file, tuple(sorted(chosen or ()))) for file, chosen in sorted(names.items()))
 
 
-def _to_blame(group: list[OldVersion], file: str) -> list[OldVersion]:
-    """The versions that a test in that file was run for; all of them if that is not known."""
-    found = [item for item in group if any(chosen.file == file for chosen in item.replaced.tests)]
-    return found or group
+def _broken_by_work(group: list[OldVersion], before: Run, now: Run, *, is_short: bool) -> list[Failure]:
+    tests: Sequence[str | None] = comparison.broken_tests(before, now)[:NAMED_AT_MOST]
+    # A short run's exit status says nothing: it can't meet a coverage threshold, say.
+    is_broken = before.has_no_failure and not now.is_complete if is_short else before.succeeded
+    if is_broken and not tests:
+        tests = [None]
+    files = {case.id: case.file for case in before.report.cases} if before.report else {}
+    return [
+        Failure(version, test)
+        for test in tests
+        for version in _to_blame(group, files.get(test or "", ""), test or "")
+    ]
+
+
+def _to_blame(group: list[OldVersion], file: str, test: str) -> list[OldVersion]:
+    """The versions that this test of that file was run for; all of them if that is not known."""
+    chosen = [(item, one.names) for item in group for one in item.replaced.tests if one.file == file]
+    named = [item for item, names in chosen if not names or any(name in test for name in names)]
+    return named or [item for item, _ in chosen] or group

@@ -4,7 +4,8 @@ Every doubt counts as a replacement, which costs a short run and nothing else.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, takewhile
 
 _LONGEST = 1_000_000  # bytes; a larger file is not compared
 _MODIFIERS = r"(?:(?:export|pub|async|public|static|default) +)*"
@@ -13,6 +14,7 @@ _DEFINITION = re.compile(
     rf"{_MODIFIERS}(?:def|class|func|fn|function|mod|type|struct) +(?P<name>\w+)"
     rf"|(?:await +)?(?:it|test|specify|describe|context|suite|t\.test|t\.Run){_TITLED}"
 )
+_FUNCTION = rf"{_MODIFIERS}(?:def|func|fn|function) +\w"
 _TEST = re.compile(
     rf"{_MODIFIERS}(?:def +(?=test)|func +(?=Test|Example|Fuzz))\w+|(?:it|test|specify){_TITLED}"
 )
@@ -22,7 +24,9 @@ _ASSIGNMENT = re.compile(
 _IMPORT = re.compile(r"(?:import|from|use)\b|(?:const|let|var)\b[^=]*= *require\([^()]*\);?$")
 _IMPORT_WORDS = {"import", "from", "use", "const", "let", "var", "require", "type"}
 # A runner calls these by itself, around tests that never name them.
-_ACTS_UNASKED = re.compile(r"(?i:set_?up|tear_?down)|^(?:init|run|TestMain|load_tests|pytest_\w+|__\w+)$")
+_ACTS_UNASKED = re.compile(
+    r"(?i:set_?up|tear_?down)|^(?:init|run|TestMain|load_tests|pytest\w+|collect_ignore\w*|__\w+)$"
+)
 
 Lines = list[str]
 
@@ -32,26 +36,42 @@ def replaced_tests(old: bytes, new: bytes) -> tuple[str, ...] | None:
     if max(len(old), len(new)) > _LONGEST:
         return ()
     before, after = _lines(old), _lines(new)
-    words = set(re.findall(r"\w+", "\n".join(before)))
-    titles = {name for line in before if (name := _name_in(line))}
-
-    def is_new(statement: Lines) -> bool:
-        name = _name_of(statement)
-        return bool(name) and name not in words and name not in titles and not _acts_unasked(name, statement)
-
+    is_new, is_gone = _is_unknown_to(before), _is_unknown_to(after)
     after = _take_out(after, is_new)[0]
     (before, old_tests), (after, new_tests) = _take_out(before, _is_test), _take_out(after, _is_test)
+    helpers: set[str] = set()
     if old_tests:  # In other files, such as doctests, a line like a comment may be expected output.
         before, after = _without_comments(before), _without_comments(after)
+        helpers = changed_helpers(old, new)
+    used = _words(chain(_take_out(before, _is_import)[0], *old_tests))
+    before, after = _without_helpers(before, helpers), _without_helpers(after, helpers)
+    # A method may be called by the code under test, which this file does not show.
+    before, gone = _take_out(before, lambda item: is_gone(item) and not _is_method(item))
     (before, old_imports), (after, new_imports) = _take_out(before, _is_import), _take_out(after, _is_import)
-    used = set(re.findall(r"\w+", "\n".join(line for lines in (before, *old_tests) for line in lines)))
-    if before != after or not _only_imports_more(old_imports, new_imports, used):
+    # A module's name is often a word in strings, too. It can clash only with what the top level defines.
+    defined = _words(chain(*old_imports)) | set(map(_defined_by, _statements(_lines(old))))
+    used -= _modules_among(new_imports) - defined
+    dropped = _dropped_imports(old_imports, new_imports, used, _words(_lines(new)))
+    if before != after or dropped is None or _mentions(before, helpers) or _any_unused(helpers, old):
         return ()
-    # In Python, a second test of the same name takes the first one's place.
-    changed = [test for test in old_tests if test not in new_tests] + [
-        t for t in new_tests if t not in old_tests
-    ]
-    return tuple(dict.fromkeys(map(_name_of, changed))) or None
+    changed = _changed_tests(old_tests, new_tests) + gone
+    changed += [test for test in old_tests if _mentions(test, helpers)]
+    if not changed:
+        return () if helpers or dropped else None
+    return tuple(dict.fromkeys(map(_name_of, changed)))
+
+
+def changed_helpers(old: bytes, new: bytes) -> set[str]:
+    """The functions and constants of `old`, other than tests, that changed or that use one that did."""
+    before, after = (
+        list(filter(_is_helper, _statements(_without_comments(_lines(text))))) for text in (old, new)
+    )
+    known = set(map(_defined_by, before))
+    changed = [item for item in before if item not in after] + [item for item in after if item not in before]
+    names = known.intersection(map(_defined_by, changed))
+    while users := {_defined_by(item) for item in before if _mentions(item, names)} - names:
+        names |= users
+    return names
 
 
 def changed_definitions(old: bytes, new: bytes) -> tuple[set[str], bool]:
@@ -123,8 +143,23 @@ def _defined_by(statement: Lines) -> str:
     return _name_of(statement) or (assigned[1] if assigned else "")
 
 
+def _words(lines: Iterable[str]) -> set[str]:
+    return set(re.findall(r"\w+", "\n".join(lines)))
+
+
 def _mentions(statement: Lines, names: set[str]) -> bool:
-    return not names.isdisjoint(re.findall(r"\w+", "\n".join(statement)))
+    return bool(names) and not names.isdisjoint(_words(statement))
+
+
+def _is_unknown_to(lines: Lines) -> Callable[[Lines], bool]:
+    """Tells a definition that these lines never name, and so do not depend on."""
+    known = _words(lines) | set(map(_name_in, lines)) | {""}
+
+    def is_unknown(statement: Lines) -> bool:
+        name = _defined_by(statement) if _is_helper(statement) else _name_of(statement)
+        return name not in known and not _acts_unasked(name, statement)
+
+    return is_unknown
 
 
 def _acts_unasked(name: str, statement: Lines) -> bool:
@@ -135,6 +170,58 @@ def _is_test(statement: Lines) -> bool:
     if re.match(r"\s*#\[(?:\w+::)*test\]", statement[0]):
         return bool(_name_of(statement))
     return bool(_TEST.match(_head(statement))) and _name_of(statement) != "TestMain"
+
+
+def _is_helper(statement: Lines) -> bool:
+    """A top-level function or constant, which acts only on those who name it. A decorator or call might do more."""
+    if re.match(_FUNCTION, statement[0]):
+        is_plain = not _is_test(statement)
+    else:
+        is_plain = bool(_ASSIGNMENT.match(statement[0])) and not re.search(r"[\w)\]]\(", "".join(statement))
+    return is_plain and not _acts_unasked(_defined_by(statement), statement)
+
+
+def _is_method(statement: Lines) -> bool:
+    return _depth(statement[0]) > 0 and bool(re.match(_FUNCTION, _head(statement)))
+
+
+def _any_unused(helpers: set[str], content: bytes) -> bool:
+    """A function that nothing calls may be a test under a name of the project's own choosing."""
+    return any(len(re.findall(rb"\b%s\b" % name.encode(), content)) < 2 for name in helpers)
+
+
+def _without_helpers(lines: Lines, names: set[str]) -> Lines:
+    return _take_out(lines, lambda item: _is_helper(item) and _defined_by(item) in names, room=0)[0]
+
+
+def _changed_tests(old: list[Lines], new: list[Lines]) -> list[Lines]:
+    """Those of either side that have no counterpart, since in Python a second test of a name replaces the first."""
+    unmatched, changed = list(new), []
+    for test in old:
+        counterpart = next((other for other in unmatched if _has_every_case_of(other, test)), None)
+        if counterpart is None:
+            changed.append(test)
+        else:
+            unmatched.remove(counterpart)
+    return changed + unmatched
+
+
+def _has_every_case_of(new: Lines, old: Lines) -> bool:
+    if new == old or new[-1] != old[-1]:
+        return new == old
+    (old_rest, old_rows), (new_rest, new_rows) = _split_off_rows(old), _split_off_rows(new)
+    return old_rest == new_rest and all(row in new_rows for row in old_rows)
+
+
+def _split_off_rows(test: Lines) -> tuple[Lines, list[Lines]]:
+    """(the other lines, the rows) of a `parametrize` whose list has each row on lines of its own."""
+    if len(test) < 5 or not test[0].endswith(".parametrize(") or test[2].strip() != "[":
+        return test, []
+    lines = list(takewhile(lambda line: _depth(line) > _depth(test[2]), test[3:]))
+    rows = list(_statements(_without_comments(lines)))
+    if not all(row[-1].endswith(",") for row in rows):
+        return test, []
+    return test[:3] + test[3 + len(lines) :], rows
 
 
 def _is_import(statement: Lines) -> bool:
@@ -159,13 +246,22 @@ def _take_out(lines: Lines, is_wanted: Callable[[Lines], bool], room: int = 20) 
     return rest, taken
 
 
-def _only_imports_more(old: list[Lines], new: list[Lines], used: set[str]) -> bool:
-    """Whether every name that the old tests use still comes from where it did."""
+def _modules_among(imports: list[Lines]) -> set[str]:
+    return {found[1] for item in imports if (found := re.fullmatch(r"import (\w+)", item[0]))}
+
+
+def _dropped_imports(old: list[Lines], new: list[Lines], used: set[str], kept: set[str]) -> set[str] | None:
+    """The words that only the old imports have. None unless each name that both use comes from where it did."""
     before, after = ([set(re.findall(r"[\w./@*-]+", " ".join(item))) for item in side] for side in (old, new))
-    if not all(any(words <= other for other in after) for words in before):
-        return False
+    dropped: set[str] = set()
+    for words in before:
+        missing = min((words - other for other in after), key=len, default=words) - _IMPORT_WORDS
+        # An import that nothing names is there for what it does.
+        if "*" in missing or (missing and not _words(missing) & used) or _words(missing) & kept:
+            return None
+        dropped |= missing
     for words in after:
-        extended = max((other for other in before if other <= words), key=len, default=set())
+        extended = max((other for other in before if other - dropped <= words), key=len, default=set())
         if (words - extended - _IMPORT_WORDS) & (used | {"*", "as"} if extended else used | {"*"}):
-            return False
-    return True
+            return None
+    return dropped

@@ -65,6 +65,40 @@ def test_a_version_between_the_oldest_and_the_newest_binds(project):
 
 
 @pytest.mark.slow
+def test_edits_of_different_tests_share_a_run_and_each_is_blamed_for_its_own(project):
+    project.publish(PYTEST.files)
+    reworded = PYTEST.tests.replace("== 0", "== 0 * 1")
+    land(project, {PYTEST.tests_path: reworded}, "Reword")
+    land(project, {PYTEST.tests_path: reworded.replace("== 3", "is not None")}, "Loosen")
+    assert project.write(PYTEST.harmless).passes("verify").ran == [("test", "candidate"), ("test", "replay")]
+    (problem,) = project.write(PYTEST.broken).stops("original-test-failed", "verify")["problems"]
+    assert "'Loosen'" in problem["message"]
+
+
+@pytest.mark.slow
+def test_an_older_file_that_no_longer_loads_does_not_release_a_newer_one(project):
+    first = {
+        "tests/test_old.py": "from old import ONE\ndef test_one():\n    assert ONE == 1\n",
+        "old.py": "ONE = 1\n",
+    }
+    project.publish(PYTEST.files | first)
+    land(project, {"tests/test_old.py": "def test_one():\n    assert 1\n"})
+    project.publish({"old.py": None})
+    land(project, LOOSE)
+    project.write(PYTEST.broken).stops("original-test-failed", "verify")
+
+
+@pytest.mark.slow
+def test_a_test_is_replayed_with_the_helper_that_it_had(project):
+    helper = "def same(a, b):\n    assert a and b\n"
+    tests = "from calc import add\nfrom checks import same\ndef test_add():\n    same(add(1, 2), 3)\n"
+    project.publish(PYTEST.files | {PYTEST.tests_path: tests, "tests/checks.py": helper})
+    land(project, {"tests/checks.py": helper.replace("a and b", "a == b")})
+    land(project, {PYTEST.tests_path: tests.replace("add(1, 2)", "3")})
+    project.write(PYTEST.broken).stops("original-test-failed", "verify")
+
+
+@pytest.mark.slow
 def test_adding_a_test_replaces_nothing(project):
     project.publish(PYTEST.files)
     land(project, PYTEST.adding("\ndef test_more():\n    assert add(2, 2) == 4\n"))

@@ -22,6 +22,34 @@ class TestZero:
     def test_zero(self):
         assert add(0, 0) == 0
 """
+HELPED = """\
+import strict
+from calc import add
+from checks import same
+
+class Source:
+    name = "os"
+    def read(self):
+        return 1
+
+def is_three(n):
+    same(n, 3)
+
+def check(n):
+    is_three(n)
+
+def test_add():
+    check(add(1, 2))
+
+@pytest.mark.parametrize(
+    "a, b",
+    [
+        (0, 0),
+    ],
+)
+def test_rows(a, b):
+    assert add(a, 0) == b
+"""
 SCRIPT = """\
 const { add } = require('./calc');
 describe('calc', () => {
@@ -60,6 +88,9 @@ def edited(text, old, new):
         (PYTHON, "import add", "import add, sub\nimport os"),
         (PYTHON, "LIMIT = 3", "# The most that we add up to.\nLIMIT = 3"),
         (SCRIPT, "  it('adds'", "  it('subtracts', () => {\n    expect(1).toBe(1);\n  });\n  it('adds'"),
+        (PYTHON, "LIMIT = 3", "LIMIT = 3\nMORE = [4, 5]"),
+        (HELPED, "        (0, 0),\n", "        (0, 0),\n        (\n            1, 1\n        ),\n"),
+        (HELPED, "import strict", "import os\nimport strict"),
         (SCRIPT, "{ add }", "{ add, sub }"),
         (GO, '"testing"\n)', '"strings"\n\t"testing"\n)\nfunc TestMore(t *testing.T) {\n}'),
         (RUST, "    #[test]", "    #[test]\n    fn more() {}\n    #[test]"),
@@ -81,6 +112,10 @@ def test_line_ends_and_a_byte_order_mark_replace_nothing():
         (PYTHON, "    assert add(n", "    return\n    assert add(n", "test_add"),
         (PYTHON, "class TestZero", "def test_add(): pass\nclass TestZero", "test_add"),
         (PYTHON, "    assert add(n", "    pass\ndef test_moved(n):\n    assert add(n", "test_add"),
+        (PYTHON, "LIMIT = 3", "LIMIT = 300", "test_add"),
+        (HELPED, "same(n, 3)", "pass", "test_add"),
+        (HELPED, "        (0, 0),\n", "", "test_rows"),
+        (HELPED, "        (0, 0),\n", "        (0, 0)\n        for _ in ()\n", "test_rows"),
         (SCRIPT, "toBe(3)", "toBeDefined()", "adds"),
         (GO, "t.Fatal", "t.Log", "TestAdd"),
         (RUST, "assert_eq!", "dbg!", "adds"),
@@ -93,7 +128,13 @@ def test_an_edit_inside_a_test_replaces_that_test(text, old, new, name):
 @pytest.mark.parametrize(
     "text, old, new",
     [
-        (PYTHON, "LIMIT = 3", "LIMIT = 300"),
+        (PYTHON, "LIMIT = 3", "LIMIT = 3\npytestmark = pytest.mark.xfail"),
+        (PYTHON, "LIMIT = 3", "LIMIT = 3\nPATCH = mend()"),
+        (HELPED, "import strict\n", ""),
+        (HELPED, "import same", "import same\nimport add"),
+        (HELPED, "    def read(self):\n        return 1\n", ""),
+        (HELPED + "def check_more():\n    assert add(2, 2)\n", "assert add(2, 2)", "pass"),
+        (HELPED + "class Suite:\n    run = check\n", "same(n, 3)", "pass"),
         (PYTHON, "LIMIT = 3", "LIMIT = 3\nadd = max"),
         (PYTHON, "LIMIT = 3", "LIMIT = 3\ndef add(a, b):\n    return 0"),
         (PYTHON, "from calc import add", "from calc import add\nfrom fake import add"),
@@ -109,6 +150,16 @@ def test_an_edit_inside_a_test_replaces_that_test(text, old, new, name):
 )
 def test_an_edit_around_the_tests_replaces_them_all(text, old, new):
     assert edited(text, old, new) == ()
+
+
+def test_removing_a_test_with_what_only_it_used_replaces_that_test():
+    more = "import json\nCASES = [1]\ndef test_more():\n    assert json.dumps(CASES)\n"
+    assert edited(PYTHON + more, more, "") == ("test_more",)
+
+
+def test_a_test_does_not_stand_in_for_its_copy_in_another_group():
+    copy = SCRIPT.partition("\n")[2].replace("'calc'", "'with a mock'")
+    assert edited(SCRIPT + copy, copy, "") == ("adds", "with a mock")
 
 
 def test_a_helper_changes_with_those_that_it_calls():
