@@ -1,0 +1,172 @@
+"""Replay a project's commits as lots: python benchmarks/history.py CLONE RANGE CONTRACT
+
+Each first-parent commit's tree is put in a scratch workspace, sealed with `done`, revised as the hints say if that
+stops, and landed on a scratch remote, so old versions of tests accumulate as they would. It fetches nothing.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from timing import heading, publish, row, run, scratch
+
+GIT_LOT = Path(sys.executable).with_name("git-lot")
+CONTRACT = ".lot/contract.toml"
+
+
+def lot(place, *args, program=GIT_LOT, **variables):
+    """The JSON answer, with the trace as `trace`."""
+    env = os.environ | {"GIT_LOT_TRACE": "1"} | variables
+    done = subprocess.run([program, *args, "--json"], cwd=place, env=env, capture_output=True, text=True)
+    if not done.stdout:
+        sys.exit(f"git lot {args[0]} gave no answer in {place}:\n{done.stderr[-2000:]}")
+    return json.loads(done.stdout) | {"trace": done.stderr}
+
+
+def traced_seconds(answer, step):
+    return sum(map(float, re.findall(rf"([\d.]+) ?ms +{step}\b", answer["trace"]))) / 1000
+
+
+class Workspace:
+    """A clone that holds the project's trees, each with the contract added."""
+
+    def __init__(self, place, options, commit):
+        self.place, self.options = place, options
+        run(place.parent, "git", "init", "-q", place)
+        objects = run(options.clone, "git", "rev-parse", "--path-format=absolute", "--git-path", "objects")
+        (place / ".git/objects/info/alternates").write_text(objects)
+        (place / ".git/info/exclude").write_text(".venv\nnode_modules\n")
+        self.begin_at(commit)
+        if options.setup:
+            run(place, "sh", "-c", options.setup)
+
+    def hold(self, commit):
+        run(self.place, "git", "read-tree", "--reset", "-u", commit)
+        (self.place / CONTRACT).parent.mkdir(exist_ok=True)
+        (self.place / CONTRACT).write_text(self.options.contract.read_text())
+        run(self.place, "git", "add", "--force", CONTRACT)
+
+    def begin_at(self, commit):
+        self.hold(commit)
+        publish(self.place, {})
+
+    def push_unjudged(self, subject):
+        run(self.place, "git", "commit", "-q", "--allow-empty", "-m", subject)
+        run(self.place, "git", "push", "-q", "origin", "HEAD:main")
+
+
+def revise(place, problems):
+    """Name the paths that the hints name. False if that was refused."""
+    hinted = (re.search(r'git lot revise -m "<why>"(.*)', problem["hint"] or "") for problem in problems)
+    paths = [shlex.split(found[1]) for found in hinted if found]
+    if not paths:
+        return False
+    status = lot(place, "status")
+    binding = ("--previous", status["binding"], "--tree", status["tree"])
+    named = {path for some in paths for path in some} if all(paths) else ()
+    return lot(place, "revise", "-m", "As upstream", *binding, *named)["verdict"] == "pass"
+
+
+def seal_and_land(work, subject, answer):
+    """What it took to get the commit on the target."""
+    outcome = "passed"
+    for _ in range(3):
+        if answer["verdict"] == "pass" or not revise(work.place, answer["problems"]):
+            break
+        outcome, answer = "revised", lot(work.place, "done", "-m", subject)
+    if answer["verdict"] == "pass":
+        answer = lot(work.place, "land", "--accept-revisions")
+    if answer["verdict"] == "pass":
+        return outcome, answer
+    work.push_unjudged(subject)
+    return "not landed", answer
+
+
+def earlier_verdict(place, options, commit):
+    work = Workspace(place / f"earlier-{commit[:7]}", options, f"{commit}^")
+    work.hold(commit)
+    cache = str(place / "earlier-cache")
+    return lot(work.place, "verify", program=options.earlier, GIT_LOT_CACHE_DIR=cache)["verdict"]
+
+
+def replay(place, options, commits):
+    """Yields what happened to each commit."""
+    work = Workspace(place / "work", options, f"{commits[0]}^")
+    if problems := lot(work.place, "verify")["problems"]:
+        sys.exit(f"the range must begin on a green tree: {problems[0]['message']}")
+    for commit in commits:
+        subject = run(options.clone, "git", "log", "-1", "--format=%s", commit).strip()
+        run(work.place, "git", "switch", "-q", "--no-track", "-c", f"lot-{commit[:7]}", "origin/main")
+        work.hold(commit)
+        if not run(work.place, "git", "status", "--porcelain"):
+            continue
+        began = time.perf_counter()
+        first = lot(work.place, "done", "-m", subject)
+        record = {
+            "commit": commit,
+            "subject": subject,
+            "seconds": time.perf_counter() - began,
+            "older": traced_seconds(first, "older versions"),
+            "older_runs": first["trace"].count("replay as before"),
+            "trace": first["trace"],
+            "problems": first["problems"],
+            "notes": first["notes"],
+        }
+        record["outcome"], last = seal_and_land(work, subject, first)
+        record["last_problems"] = last["problems"]
+        if record["outcome"] != "passed" and options.earlier:
+            record["earlier"] = earlier_verdict(place, options, commit)
+        yield record
+
+
+def show(record):
+    times = (f"{record[key]:.1f}" for key in ("seconds", "older"))
+    problems = record["problems"] or record["last_problems"]
+    stop = "".join(f": {problem['code']}, {problem['message']}" for problem in problems[:1])
+    row(
+        record["commit"][:7],
+        *times,
+        record["older_runs"],
+        record["outcome"] + stop,
+        record.get("earlier", ""),
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clone", type=lambda path: Path(path).resolve())
+    parser.add_argument("range", help="such as HEAD~40..HEAD")
+    parser.add_argument("contract", type=lambda path: Path(path).resolve(), help="added to every tree")
+    parser.add_argument("--setup", help="a shell command that puts the dependencies in a new workspace")
+    parser.add_argument("--earlier", help="another release's git-lot, which judges each stopped commit too")
+    parser.add_argument("--record", type=Path, help="append one JSON line for each commit, for detectors.py")
+    options = parser.parse_args()
+    commits = run(options.clone, "git", "rev-list", "--first-parent", "--reverse", options.range).split()
+    records = []
+    heading("Commit", "`done`, s", "Older versions, s", "Their runs", "Outcome", "Earlier release")
+    with scratch() as place:
+        for record in replay(place, options, commits):
+            records.append(record)
+            show(record)
+            if options.record:
+                with options.record.open("a") as file:
+                    print(json.dumps(record | {"clone": str(options.clone)}), file=file)
+    stops = [record for record in records if record["outcome"] != "passed"]
+    seconds, older = (sum(record[key] for record in records) for key in ("seconds", "older"))
+    print(f"\n{len(records)} commits, {len(stops)} stopped", end="")
+    if options.earlier:
+        print(
+            f", of which the earlier release passes {sum(stop['earlier'] == 'pass' for stop in stops)}",
+            end="",
+        )
+    print(f"\n`done` took {seconds:.0f} s; older versions added {older / (seconds - older):.0%}")
+
+
+if __name__ == "__main__":
+    main()
