@@ -26,6 +26,10 @@ NEEDS = {
     r"environments/test_(reuse|generated)": ["cargo", "cc"],
     r"world/test_run.*npm": ["npm"],
     r"world/test_run.*cargo": ["cargo"],
+    r"runners/test_rspec": ["rspec", "bundle", "rake"],
+    r"runners/test_phpunit": ["phpunit", "composer"],
+    r"runners/test_ctest": ["cmake", "ctest", "cc"],
+    r"runners/test_nextest": ["cargo-nextest"],
     r"test_completions": ["zsh", "fish"],
     r"manual/test_(install|setup|sources)": ["man", "mandoc"],
 }

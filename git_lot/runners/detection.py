@@ -26,6 +26,9 @@ MANIFESTS = (
     "manage.py",
     "go.mod",
     "Cargo.toml",
+    "Gemfile",
+    "composer.json",
+    "CMakeLists.txt",
 )
 GROUPS = ("packages", "apps", "services", "libs", "crates", "modules", "projects")
 NOT_PROJECTS = ("docs", "doc", "example", "examples", "samples", "vendor", "third_party", "tools", "scripts")

@@ -9,7 +9,10 @@ from git_lot.runners.launch import Launch
 from git_lot.runners.recordings import source
 from git_lot.runners.results import read_bounded
 
-DECLARES_A_TEST = rb"(?m)^\s*(?:(?:async )?def test|class \w*Test)|\b(?:it|test|describe|suite)(?:\.\w+)*\("
+DECLARES_A_TEST = (
+    rb"(?m)^\s*(?:(?:async )?def test|class \w*Test|RSpec\.describe|it [\"'])"
+    rb"|\b(?:it|test|describe|suite)(?:\.\w+)*\("
+)
 COVERAGE_THRESHOLDS = (
     rb"ERROR: Coverage for \w+ \([\d.]+%\) does not meet",  # c8, nyc and Vitest
     rb"Jest: \"[^\"\n]+\" coverage threshold for \w+ \([\d.]+%\) not met",

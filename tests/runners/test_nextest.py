@@ -23,10 +23,22 @@ PROJECT = {
 CONTRACT = {".lot/contract.toml": '[gates.test]\nrun = "cargo nextest run"\n'}
 
 
+def test_the_detected_gates_run_each_test_once_and_have_a_red_stage(project):
+    example = "/// ```\n/// assert_eq!(calc::add(5, 5), 10);\n/// ```\n"
+    project.publish(PROJECT | {"src/lib.rs": example + CALC})
+    gates = project.write({"notes": ""}).passes("verify")["gates"]
+    assert [gate["tests"]["passed"] for gate in gates if gate["tests"] and gate["on"] == "candidate"] == [2]
+    project.write({"src/lib.rs": CALC.replace("a + b", "(a + b) % 9")}).stops(
+        "original-test-failed", "verify"
+    )
+    project.git("restore", ".")
+    (project.root / "notes").unlink()
+    project.write({"tests/more.rs": ADDS.replace("3", "4")}).passes("verify", "--expect", "red")
+
+
 def test_detection():
-    assert ("cargo", "nextest", "run", "--workspace") in [
-        g.argv for g in detect_gates(Files(PROJECT)).values()
-    ]
+    (gate,) = detect_gates(Files({"Cargo.toml": "", CONFIG: ""})).values()
+    assert gate.argv == ("cargo", "nextest", "run", "--workspace")
     assert detect_gates(Files({"Cargo.toml": ""}))["test"].argv == ("cargo", "test")
 
 

@@ -28,6 +28,7 @@ KEYS = (
     *(("workspace", key) for key in ("members", "default-members", "exclude")),
     ("profile",),  # whole, since overrides and `inherits` can turn a check off from anywhere in it
 )
+NEXTEST_CONFIG = ".config/nextest.toml"
 CONFIGS = (".cargo/config", ".cargo/config.toml")
 FAILURES = {
     "panic": 'panic!("must fail")',
@@ -42,14 +43,19 @@ TARGET = r" {2,}(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]{16}\)|Doc-
 RESULT = r"test result: \w+\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored; (\d{1,9}) measured"
 
 
-def _is_workspace(manifest: bytes) -> bool:
+def is_workspace(manifest: bytes) -> bool:
     return bool(re.search(rb"(?m)^\s*\[workspace[\].]", manifest))
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
     if not is_file(tree, manifest := join(directory, "Cargo.toml")):
         return None
-    return Gate(("cargo", "test", *["--workspace"] * _is_workspace(content(tree, manifest))))
+    options = ("--workspace",) if is_workspace(content(tree, manifest)) else ()
+    if not is_file(tree, join(directory, NEXTEST_CONFIG)):
+        return Gate(("cargo", "test", *options))
+    # nextest runs all but the doc-tests, of which there may be none.
+    has_library = options or is_file(tree, join(directory, "src/lib.rs"))
+    return Gate(("cargo", "test", "--doc", *options), runner="none") if has_library else None
 
 
 def recognises(call: Call) -> bool:
@@ -69,7 +75,7 @@ def _package(tree: Tree, call: Call) -> str:
 
 def caches(tree: Tree, call: Call) -> tuple[str, ...]:
     package = _package(tree, call)
-    workspaces = (at for at in upwards(package) if _is_workspace(content(tree, join(at, "Cargo.toml"))))
+    workspaces = (at for at in upwards(package) if is_workspace(content(tree, join(at, "Cargo.toml"))))
     return (join(next(workspaces, package), "target"),)
 
 
@@ -146,12 +152,12 @@ def keep_builds_in_checkout(launch: Launch, directories: Iterable[str]) -> None:
             places = [(path.parents[1], lookup(config, ("build", key))) for path, config in configs]
             start, place = next(((start, str(place)) for start, place in places if place), (launch.root, ""))
             if "{" in place or not Path(os.path.normpath(start / place)).is_relative_to(launch.root):
-                launch.env.setdefault(variable, str(launch.root / _workspace(launch, around) / "target"))
+                launch.env.setdefault(variable, str(launch.root / workspace_of(launch, around) / "target"))
 
 
-def _workspace(launch: Launch, directories: list[str]) -> str:
+def workspace_of(launch: Launch, directories: list[str]) -> str:
     manifests = {at: manifest for at in directories if (manifest := source(launch, join(at, "Cargo.toml")))}
-    return next((at for at in manifests if _is_workspace(manifests[at])), next(iter(manifests), ""))
+    return next((at for at in manifests if is_workspace(manifests[at])), next(iter(manifests), ""))
 
 
 class _Target(Struct):
@@ -183,7 +189,7 @@ def _outcomes(lines: list[str]) -> dict[Outcome, list[str]]:
     return names
 
 
-def _failure(launch: Launch, workspace: str, output: str) -> tuple[Outcome, str]:
+def failure_in(launch: Launch, workspace: str, output: str) -> tuple[Outcome, str]:
     """The kind of a failure and its file. `assert!(x, "why")` prints just what `panic!("why")` does."""
     place = re.search(r"panicked at (\S+):(\d{1,9}):(\d{1,9}):\n(assertion)?", output)
     if not place:
@@ -216,7 +222,7 @@ def _block_report(block: _Block, target: _Target, launch: Launch, workspace: str
             kind, file, detail = outcome, "", ""
             if outcome is Outcome.FAILED:
                 detail = "\n".join(captured[name])
-                kind, file = _failure(launch, workspace, detail)
+                kind, file = failure_in(launch, workspace, detail)
             steady_name = re.sub(r" ?\(line \d+\)", "", name)
             cases.append(Case(f"{target.name}::{steady_name}", kind, file or target.file, detail))
     is_complete = len(cases) + block.totals[3] == sum(block.totals) == block.planned
@@ -224,7 +230,7 @@ def _block_report(block: _Block, target: _Target, launch: Launch, workspace: str
     return Report(tuple(cases), incomplete="" if is_complete else why)
 
 
-def _build_failure(lines: list[str], workspace: str) -> Report:
+def build_failure(lines: list[str], workspace: str) -> Report:
     blamed = re.findall(r"(?m)^error.*\n *--> (.+):\d+:\d+$", "\n".join(lines))
     unloaded = tuple(Unloaded(join(workspace, file)) for file in blamed)
     return Report((), ("\n".join(lines[:12]),), "cargo could not build the tests", unloaded)
@@ -257,7 +263,7 @@ def _target(announcement: re.Match[str], recording: Recording, launch: Launch) -
 
 
 def parse(recording: Recording, launch: Launch) -> Report:
-    workspace = _workspace(launch, recording.directories)
+    workspace = workspace_of(launch, recording.directories)
     reports, target, is_silent = [], _Target(), False
     for section in _sections(recording.lines):
         if isinstance(section, _Block):
@@ -269,7 +275,7 @@ def parse(recording: Recording, launch: Launch) -> Report:
         elif "process didn't exit successfully" in section and is_silent:
             reports.append(Report(errors=(f"'{target.name}' failed outside any test: {section.strip()}",)))
         elif not target.name and re.match(r"error(\[\w+\])?: ", section):
-            return _build_failure(recording.lines[recording.lines.index(section) :], workspace)
+            return build_failure(recording.lines[recording.lines.index(section) :], workspace)
     return merged(reports) if reports else Report(incomplete="cargo ran no test harness")
 
 

@@ -20,7 +20,7 @@ from git_lot.runners.recordings import Recording, add_recording_shim, read_recor
 from git_lot.runners.results import in_repository, read_bounded
 from git_lot.runners.runner import Call
 
-PROGRAM, CONFIG = "cargo-nextest", ".config/nextest.toml"
+PROGRAM, CONFIG = "cargo-nextest", cargo.NEXTEST_CONFIG
 # Such as `  TRY 2 FAIL [   0.162s] (3/6) calc::sums adds`. The counter is new in recent versions.
 STATUS = r" *(?:TRY \d+ )?([A-Z][A-Z0-9 +/-]*?) \[[ \d.s]*\] (?:\([^)]*\) )?(\S+) (.+)"
 NO_OUTCOME = ("START", "SLOW", "DELAY", "RETRY", "SETUP")
@@ -118,7 +118,7 @@ def _case(test: Test, status: str, output: str, file: str, launch: Launch, works
     panic = output[max(output.find("\nthread '"), 0) :]
     if outcome is Outcome.ERRORED:
         return Case(name, outcome, file, f"{status}\n{panic}")
-    outcome, blamed = cargo._failure(launch, workspace, output)
+    outcome, blamed = cargo.failure_in(launch, workspace, output)
     return Case(name, outcome, blamed or file, panic)
 
 
@@ -135,12 +135,12 @@ def _doubt(summary: str, cases: list[Case], outputs: dict[Test, str]) -> str:
 
 
 def parse(recording: Recording, launch: Launch) -> Report:
-    lines, workspace = recording.lines, cargo._workspace(launch, recording.directories)
+    lines, workspace = recording.lines, cargo.workspace_of(launch, recording.directories)
     end = next((at for at, line in enumerate(lines) if re.match(r" *Summary \[", line)), None)
     if end is None:
         errors = [at for at, line in enumerate(lines) if re.match(r"error(\[\w+\])?: ", line)]
         if errors:
-            return cargo._build_failure(lines[errors[0] :], workspace)
+            return cargo.build_failure(lines[errors[0] :], workspace)
         return Report(incomplete="nextest ended before it had finished its tests")
     statuses = _statuses(lines[:end])
     outputs, files = _outputs(lines[end:], statuses), _root_files(launch)
