@@ -94,7 +94,7 @@ def _land(
     publisher = Publisher(repo, progress, target.remote, dry_run=options.dry_run)
     for attempt in range(ATTEMPTS):
         stacks = offers_of(repo, ledger, sources, target, tip, options)
-        queue = Queue(engine, tip, options)
+        queue = Queue(engine, target.name, tip, options)
         queue.judge(stacks)
         queue.report(result)
         if not queue.sealed:

@@ -181,7 +181,7 @@ def _losses(
     if request.test_command and policy.has_contract:
         message = "--test-command never replaces a contract's gate"
         raise LotError.of(Code.USAGE, message, "edit the contract, and revise .lot/ without --test-command")
-    losses, judgement = Losses(request.takes, bool(request.paths)), Judgement()
+    losses, judgement = Losses(request.takes, bool(request.paths)), Judgement(target=workspace.target.name)
     check = WorkspaceCheck(workspace, policy)
     # Revising the contract ends the lot's approval, so the revision has to come before the new one.
     if problems := check.permission_problems():

@@ -107,7 +107,7 @@ def workspace_jobs(engine: Engine, workspace: Workspace, name: str | None) -> li
             Code.USAGE, f"there is no gate '{name}'", f"the gates are: {', '.join(policy.gates)}"
         )
     require_permission(workspace)
-    runs = GateRuns(engine, policy, is_workspace=True)
+    runs = GateRuns(engine, policy, is_workspace=True, target=workspace.target.name)
     names = [name] if name else policy.gates
     return [runs.job(each, runs.as_seen_by(each, policy.tree), "candidate") for each in names]
 

@@ -7,6 +7,7 @@ from git_lot.judging.requests import what_was_not_given
 from git_lot.judging.runs import GateRuns
 from git_lot.rules.problems import LotError
 from git_lot.rules.reports import BAD, Case, Ending, Run, Selection
+from git_lot.runners.manifests import join
 
 _NAMED = 5
 
@@ -23,6 +24,14 @@ def cause_notes(policy: Policy, runs: GateRuns, name: str, run: Run) -> Iterator
     is_broken_by_work = base and not shared and _ids(failing) <= _ids(_cases(base))
     if runs.is_workspace and not is_broken_by_work:
         yield from _what_it_may_lack(name, what_was_not_given(policy, run), bool(shared))
+    if runs.is_workspace and shared and not policy.has_contract:
+        yield f"if you run the tests in another way: git lot init --test-command {_likely_command(policy, name)}"
+
+
+def _likely_command(policy: Policy, name: str) -> str:
+    gate, tree = policy.gates[name], policy.repo.objects.tree(policy.tree)
+    uses_tox = gate.argv[0] == "python3" and tree.entry(join(gate.cwd, "tox.ini"))
+    return '"tox -e py"' if uses_tox else '"<command>"'
 
 
 def _what_it_may_lack(name: str, missing: list[str], is_shared: bool) -> Iterator[str]:

@@ -50,6 +50,7 @@ def evaluate(
             is_workspace=request.is_workspace,
             reuse=request.reuse,
             before_each=require_permission,
+            target=into.target or "",
         )
         trusted = trusted_results(engine.repo, policy, runs, *request.sealed) if request.sealed else {}
         names = [name for name in _selected(policy, request.gates) if name not in trusted]

@@ -46,8 +46,9 @@ class _Applied(Struct):
 
 
 class Queue:
-    def __init__(self, engine: Engine, tip: CommitId | None, options: Options) -> None:
+    def __init__(self, engine: Engine, target: str, tip: CommitId | None, options: Options) -> None:
         self._engine, self._repo, self._ledger, self._options = engine, engine.repo, engine.ledger, options
+        self._target = target
         self.start = self.tip = tip
         self.landings: dict[CommitId, Landing] = {}  # by source commit
         self.sealed: list[Sealed] = []
@@ -207,7 +208,7 @@ class Queue:
             what = f"{len(batch)} lots together"
         elif offer.receipt:
             request = replace(request, sealed=(offer.commit, offer.receipt))
-        judgement = Judgement()
+        judgement = Judgement(target=self._target)
         with self._engine.progress.activity(f"judging {what}"):
             evaluate(self._engine, policy, [applied.check for applied in batch], request, judgement)
         return judgement

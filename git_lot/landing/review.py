@@ -33,7 +33,7 @@ def push_for_review(
         tip = stack[0].commit.parent
         for offer in stack:
             offer.landed_as = None  # The branch is pushed as it is.
-    queue = Queue(engine, tip, options)
+    queue = Queue(engine, target.name, tip, options)
     queue.judge(stacks)
     queue.report(result)
     if queue.problems:

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shlex
 import stat
+from collections.abc import Iterable
 from concurrent.futures import wait
 from pathlib import Path
 from typing import NamedTuple
@@ -147,7 +149,9 @@ class _Builder:
         absent |= listed - files.keys()
         if problems := now.problems + workspace_state.nested_repositories(self.repo, now.nested | nested):
             raise LotError(*problems)
-        self._note_large_files({path: files[path] for path in files.keys() & now.untracked})
+        new_files = {path: files[path] for path in files.keys() & now.untracked}
+        self._note_large_files(new_files)
+        self._note_environments(new_files)
         if stale:
             self._forget_state()
             # A file's indexed entry decides its mode under core.fileMode=false, and line ends under text=auto.
@@ -204,6 +208,14 @@ class _Builder:
                     "stores a copy; to keep it out, add it to .gitignore or track it with Git LFS, "
                     "then free the space: git lot gc --all && git gc --prune=now"
                 )
+
+    def _note_environments(self, paths: Iterable[str]) -> None:
+        for path in sorted(path for path in paths if path.endswith("/pyvenv.cfg")):
+            directory = path.removesuffix("pyvenv.cfg")
+            self.progress.note(
+                f"the virtualenv '{directory}' is not ignored, so it is part of this lot; "
+                f"to keep it out: echo '*' > {shlex.quote(f'{self.root}/{directory}.gitignore')}"
+            )
 
     def _visible_flags(self, listing: Listing) -> dict[str, str]:
         if not self.repo.config.enabled("core.sparsecheckout"):

@@ -93,4 +93,5 @@ def detect(tree: Tree, directory: str) -> Gate | None:
         return None
     ways = (_from_own_commands, _from_own_script, _from_manage_py, _from_settings)
     gate = next(filter(None, (way(tree, directory) for way in ways)), None)
-    return None if gate and python.needs_pytest(tree, python.sample_tests(tree, directory)) else gate
+    has_pytest = gate and python.names_pytest(tree, directory)
+    return None if has_pytest and python.needs_pytest(tree, python.sample_tests(tree, directory)) else gate

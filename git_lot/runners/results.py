@@ -65,6 +65,7 @@ def merged(reports: Iterable[Report]) -> Report:
 def steady(report: Report, launch: Launch) -> Report:
     """The report without what differs from run to run, and with long messages cut."""
     places = dict.fromkeys(launch.roots, "<root>") | {str(launch.scratch): "<tmp>"}
+    places[launch.env.get("TMPDIR", "/tmp")] = "/tmp"
     volatile = re.compile("|".join(f"({pattern})" for pattern, _ in VOLATILE))
 
     def placeless(words: str) -> str:

@@ -77,3 +77,13 @@ def test_a_run_that_asked_about_history_is_reused_only_on_its_base(project, body
     project.publish({})
     (result,) = project.passes("verify")["gates"]
     assert (result["cached"], result["why"]) == ((True, "") if is_reused else (False, "the base changed"))
+
+
+def test_the_target_that_a_command_names_is_at_the_base(project):
+    project.publish(gated('test "$(git diff --name-only origin/release...HEAD)" = mine'))
+    project.git("push", "-q", "origin", "HEAD:release")
+    project.write({"mine": ""}).passes("done", "-m", "Work", "--to", "release")
+    other = project.clone("other", "--branch", "release")
+    other.commit({"theirs": ""})
+    other.git("push", "-q", "origin", "HEAD:release")
+    assert project.passes("land", "--to", "release").ran == [("check", "landing")]

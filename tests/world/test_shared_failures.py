@@ -12,6 +12,7 @@ def test_a_test_that_needs_an_ignored_file(project):
         "'test' fails on the base too, in the same test",
         "'test' asked for .env, which you have and gates don't get",
         "if it passes by hand, find what it lacks: git lot doctor test",
+        'if you run the tests in another way: git lot init --test-command "<command>"',
     ]
     notes = project.write(PYTEST.broken).stops("test-failed", "verify")["notes"]
     assert notes[0] == "1 of the 2 failing tests of 'test' failed on the base too"
@@ -29,3 +30,11 @@ def test_a_gate_with_no_tests(project):
     project.publish({"good": ""})
     (project.root / "good").unlink()
     assert project.stops("exit-status", "verify")["notes"] == []
+
+
+def test_a_virtualenv_that_is_not_ignored_is_named(project):
+    project.publish(gated())
+    project.write({"my env/pyvenv.cfg": "home = /usr\n", "my env/lib/a.py": ""})
+    said = project.run("git", "lot", "verify").stderr
+    project.run("sh", "-c", said.partition("to keep it out: ")[2].splitlines()[0])
+    assert project.passes("verify")["changed"] == 0

@@ -55,8 +55,12 @@ class DependencyResolver:
         self._refuse_stale_output()
         reasons = [*self._missing_environments(), *self._stale_extensions(), *self._changed_lockfiles()]
         stale = [item for reason in reasons for item in reason.stale]
-        borrowed = [item for item in self._found if item not in stale]
+        borrowed = [item for item in self._found if item not in stale and not self._is_built_here(item)]
         return Dependencies(borrowed, self._commands(reasons), stale, self._host_sites)
+
+    def _is_built_here(self, item: Borrowed) -> bool:
+        """The workspace's output could still hold what a removed source once gave."""
+        return bool(self._gate.build and item.kind is Kind.NAMED and sources_of(self._tree, item.path))
 
     def _commands(self, reasons: list[_ReasonToInstall]) -> list[InstallCommand]:
         if self._gate.prepare and (reasons or self._has_nothing_prepared() or self._any_lockfile_changed()):

@@ -45,7 +45,8 @@ class Search:
     ) -> None:
         self._worktrees, self.base, self.tree, self.gate, self.borrow = worktrees, base, tree, gate, borrow
         self.roots = [worktree.root for worktree in worktrees]
-        self.kinds = environment_kinds(gate.argv[0])
+        commands = (gate.argv, *gate.build_commands)
+        self.kinds = tuple(dict.fromkeys(kind for argv in commands for kind in environment_kinds(argv[0])))
         self._directories = upwards(gate.cwd)
         self.projects = python_projects(base, self._directories) if self.kinds else []
         self.project_names = [project.name for project in self.projects]
