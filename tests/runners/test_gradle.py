@@ -1,6 +1,7 @@
 """Gradle. Each build is costly, so one project shows several things."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -48,13 +49,12 @@ TWO_MODULES = CORE | {
 
 
 @pytest.fixture(autouse=True)
-def gradle(home, monkeypatch, tmp_path_factory):
+def gradle(monkeypatch, tmp_path_factory):
     """All tests share Gradle's caches, as a user's builds do."""
     shared = tmp_path_factory.getbasetemp() / "gradle"
-    shared.mkdir(exist_ok=True)
-    (home / ".gradle").symlink_to(shared)
     monkeypatch.setenv("JAVA_OPTS", JVM)
-    monkeypatch.delenv("GRADLE_USER_HOME", raising=False)
+    monkeypatch.setenv("GRADLE_USER_HOME", str(shared))
+    monkeypatch.delenv("JAVA_HOME", raising=False)
     monkeypatch.setenv("PATH", str((Path(__file__).parents[2] / ".tools/gradle/bin").resolve()), os.pathsep)
 
 
@@ -62,7 +62,7 @@ def gradle(home, monkeypatch, tmp_path_factory):
 def test_every_module_reports_each_time_and_no_daemon_stays(tmp_path):
     files = TWO_MODULES | {
         "gradle.properties": CORE["gradle.properties"] + "org.gradle.caching=true\n"
-        "org.gradle.configuration-cache=true\norg.gradle.daemon=true\n",
+        "org.gradle.configuration-cache=true\norg.gradle.daemon=true\norg.gradle.warning.mode=fail\n",
         "Makefile": "test:\n\t! gradle -q test\n\tgradle :app:test -x :core:test\n",
     }
     report, footprint = observed_run(tmp_path, files, "make test")
@@ -96,7 +96,8 @@ def test_an_exit_a_failed_set_up_and_a_compile_error_each_show(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_selection_runs_its_file_alone_and_the_added_tests_fail(tmp_path):
+def test_a_selection_runs_its_file_alone_and_the_added_tests_fail(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAVA_HOME", str(Path(shutil.which("javac")).resolve().parents[1]))
     file = "app/checks/calc/CalcTest.java"
     files = TWO_MODULES | {file: with_failing_tests(file, java.ADDS.encode(), "t12").decode()}
     report, _ = observed_run(tmp_path, files, "gradle test", only=(Selection(file, ("t12",)),))

@@ -1,4 +1,4 @@
-"""Gradle, through an init script in a Gradle home of the gate's own."""
+"""Gradle, through an init script that a `java` shim adds to its arguments."""
 
 import re
 import shlex
@@ -20,15 +20,6 @@ from git_lot.runners.runner import Call, Runner
 BUILD_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 BUILD_LOGIC = ("buildSrc", "build-logic", "gradle")
 TESTING_TASK = r"(.*:)?(check|build|test|test\w*UnitTest|(?!compile|checkstyle|clean|pmd|spotbugs)\w+Test)"
-DOWNLOADS = ("caches", "wrapper", "jdks", "native")
-OPTIONS = (
-    "-Dorg.gradle.daemon=false",
-    # A cached configuration has none of our listeners.
-    "-Dorg.gradle.configuration-cache=false",
-    "-Dorg.gradle.unsafe.configuration-cache=false",
-    # Kotlin's daemon may be the user's, which sees the workspace where the sandbox shows the checkout.
-    "-Dorg.gradle.project.kotlin.compiler.execution.strategy=in-process",
-)
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
@@ -66,25 +57,28 @@ def protect(tree: Tree, call: Call) -> Protection:
     )
 
 
-def _own_home(launch: Launch) -> Path:
-    """Links to all that the user's has, but for its daemons: those run outside the sandbox."""
-    usual = Path(launch.env.get("HOME") or Path.home(), ".gradle")
-    users = Path(launch.env.get("GRADLE_USER_HOME") or usual).absolute()
-    for name in DOWNLOADS:
-        (users / name).mkdir(parents=True, exist_ok=True)
-    home = launch.scratch / "gradle"
-    (home / "init.d").mkdir(parents=True)
-    for path in (*users.iterdir(), *users.glob("init.d/*")):
-        if path.name not in ("daemon", "init.d", ".tmp"):
-            (home / path.relative_to(users)).symlink_to(path)
-    (home / "init.d/git-lot.gradle").write_bytes((INJECTED / "git-lot.init.gradle").read_bytes())
+def _jdk_with_shim(launch: Launch, jdk: Path, body: str) -> Path:
+    """Links to all that the JDK has, but for `java`."""
+    home = launch.scratch / "jdk"
+    (home / "bin").mkdir(parents=True)
+    for path in (*jdk.glob("*"), *jdk.glob("bin/*")):
+        if path.name not in ("bin", "java"):
+            (home / path.relative_to(jdk)).symlink_to(path)
+    shim = home / "bin/java"
+    shim.write_text(f"#!/bin/sh\nJAVA_HOME={shlex.quote(str(jdk))}\nreal=$JAVA_HOME/bin/java\n{body}")
+    shim.chmod(0o755)
     return home
 
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     jvm.instrument(launch)
-    launch.env["GRADLE_USER_HOME"] = str(_own_home(launch))
-    launch.env["GRADLE_OPTS"] = f"{launch.env.get('GRADLE_OPTS', '')} {shlex.join(OPTIONS)}"
+    init_script = launch.scratch / "git-lot.init.gradle"
+    init_script.write_bytes((INJECTED / init_script.name).read_bytes())
+    body = f"init_script={shlex.quote(str(init_script))}\n{(INJECTED / 'gradle.sh').read_text()}"
+    if jdk := launch.env.get("JAVA_HOME"):
+        launch.env["JAVA_HOME"] = str(_jdk_with_shim(launch, Path(jdk), body))
+    else:
+        launch.add_shim("java", body)
 
 
 RUNNER = Runner(

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -66,6 +65,7 @@ def protect(tree: Tree, call: Call) -> Protection:
 
 
 def _build_extension(launch: Launch) -> Path:
+    import shutil
     import subprocess
 
     java_home = launch.env.get("JAVA_HOME")
