@@ -4,10 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 from runners import java
 from runners.direct import guard_of, observed_run, suite_of
-from support import processes_with, script
+from support import script, wait_for
 
 from git_lot.rules.reports import Selection
 from git_lot.runners import gradle_script
@@ -58,6 +59,11 @@ def gradle(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("PATH", str((Path(__file__).parents[2] / ".tools/gradle/bin").resolve()), os.pathsep)
 
 
+def processes_of_a_gate_in(place):
+    environments = [process.info["environ"] or {} for process in psutil.process_iter(["environ"])]
+    return [env for env in environments if env.get("GIT_LOT_JVM_RESULTS", "").startswith(f"{place}/")]
+
+
 @pytest.mark.slow
 def test_every_module_reports_each_time_and_no_daemon_stays(tmp_path):
     files = TWO_MODULES | {
@@ -74,7 +80,7 @@ def test_every_module_reports_each_time_and_no_daemon_stays(tmp_path):
     assert "app/checks/calc/CalcTest.java" in footprint.tests
     assert footprint.harness == ("app/checks/calc/Helper.java", "app/samples/one.txt")
     assert footprint.is_complete
-    assert not [daemon for daemon in processes_with("GradleDaemon") if str(tmp_path) in daemon.cwd()]
+    wait_for(lambda: not processes_of_a_gate_in(tmp_path))
 
 
 @pytest.mark.slow
