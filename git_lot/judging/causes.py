@@ -7,7 +7,7 @@ from git_lot.judging.requests import what_was_not_given
 from git_lot.judging.runs import GateRuns
 from git_lot.rules.problems import LotError
 from git_lot.rules.reports import BAD, Case, Ending, Run, Selection
-from git_lot.runners.manifests import join
+from git_lot.runners.detection import other_command
 
 _NAMED = 5
 
@@ -25,13 +25,8 @@ def cause_notes(policy: Policy, runs: GateRuns, name: str, run: Run) -> Iterator
     if runs.is_workspace and not is_broken_by_work:
         yield from _what_it_may_lack(name, what_was_not_given(policy, run), bool(shared))
     if runs.is_workspace and shared and not policy.has_contract:
-        yield f"if you run the tests in another way: git lot init --test-command {_likely_command(policy, name)}"
-
-
-def _likely_command(policy: Policy, name: str) -> str:
-    gate, tree = policy.gates[name], policy.repo.objects.tree(policy.tree)
-    uses_tox = gate.argv[0] == "python3" and tree.entry(join(gate.cwd, "tox.ini"))
-    return '"tox -e py"' if uses_tox else '"<command>"'
+        command = other_command(policy.repo.objects.tree(policy.tree), policy.gates[name]) or "<command>"
+        yield f'if you run the tests in another way: git lot init --test-command "{command}"'
 
 
 def _what_it_may_lack(name: str, missing: list[str], is_shared: bool) -> Iterator[str]:

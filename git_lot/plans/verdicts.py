@@ -66,7 +66,6 @@ def judge_workspace(
             evaluate(engine, policy, [WorkspaceCheck(workspace, to_commit=to_commit)], request, result)
         finally:
             pinning.result()
-    _advise(result)
     # That it is too early to commit says nothing about the work.
     if any(problem.code is Code.FLOW_UNFINISHED for problem in result.problems):
         return
@@ -87,14 +86,6 @@ def _warm_up(engine: "Engine", workspace: Workspace) -> None:
         if name := next((name for name, gate in policy.gates.items() if not gate.inputs), None):
             job = GateRuns(engine, policy, is_workspace=True).job(name, tree, "base")
             engine.warm_up(job, fill_checkout=workspace.is_slow_to_snapshot)
-
-
-def _advise(result: Judgement) -> None:
-    if result.detected and any(problem.code is Code.EXIT_STATUS for problem in result.problems):
-        result.notes.append(
-            "gates borrow the dependencies that you have installed; "
-            'to judge by another command: git lot init --test-command "<command>"'
-        )
 
 
 def record_revision(workspace: Workspace, revision: Revision, result: Revised, *, confirmed: bool) -> None:

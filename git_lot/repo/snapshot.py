@@ -1,10 +1,11 @@
-"""The snapshot: the tree that `git add -A` would give if it trusted no cached stat data."""
+"""The snapshot: the tree that `git add -A` would give if it trusted no cached stat data.
+
+Only an untracked virtualenv or build folder is left out.
+"""
 
 import json
 import os
-import shlex
 import stat
-from collections.abc import Iterable
 from concurrent.futures import wait
 from pathlib import Path
 from typing import NamedTuple
@@ -60,6 +61,7 @@ class _Workspace(NamedTuple):
     restaged: set[str]  # paths whose entry there differs from last time
     untracked: set[str]
     nested: set[str]  # untracked directories that are repositories
+    left_out: list[str]  # untracked directories that a tool made for itself
     directories: set[str]  # all that may hold an attributes file
     sources: dict[str, str]  # see `conversion_sources`
     submodules: dict[str, Entry]
@@ -149,9 +151,8 @@ class _Builder:
         absent |= listed - files.keys()
         if problems := now.problems + workspace_state.nested_repositories(self.repo, now.nested | nested):
             raise LotError(*problems)
-        new_files = {path: files[path] for path in files.keys() & now.untracked}
-        self._note_large_files(new_files)
-        self._note_environments(new_files)
+        self._note_large_files({path: files[path] for path in files.keys() & now.untracked})
+        self._note_left_out(now.left_out)
         if stale:
             self._forget_state()
             # A file's indexed entry decides its mode under core.fileMode=false, and line ends under text=auto.
@@ -209,12 +210,10 @@ class _Builder:
                     "then free the space: git lot gc --all && git gc --prune=now"
                 )
 
-    def _note_environments(self, paths: Iterable[str]) -> None:
-        for path in sorted(path for path in paths if path.endswith("/pyvenv.cfg")):
-            directory = path.removesuffix("pyvenv.cfg")
+    def _note_left_out(self, directories: list[str]) -> None:
+        for directory in directories:
             self.progress.note(
-                f"the virtualenv '{directory}' is not ignored, so it is part of this lot; "
-                f"to keep it out: echo '*' > {shlex.quote(f'{self.root}/{directory}.gitignore')}"
+                f"'{directory}' is a virtualenv or a build folder, so it is left out; ignore it, or 'git add' it"
             )
 
     def _visible_flags(self, listing: Listing) -> dict[str, str]:
@@ -245,6 +244,10 @@ def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set
     sources = conversion_sources(repo, directories)
     submodules, dirty = workspace_state.submodule_states(repo, listing)
     untracked, nested = others.result()
+    if left_out := _made_by_tools(repo.workspace, listing, untracked):
+        untracked, nested = (
+            {path for path in paths if not path.startswith(tuple(left_out))} for paths in (untracked, nested)
+        )
     if added := parents_of(untracked) - directories:
         sources |= conversion_sources(repo, added)
     # Git reads these from the index when they are absent from a sparse checkout.
@@ -252,7 +255,7 @@ def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set
     sources |= {path: decode(repo.objects.read(entry.oid)) for path, entry in hidden.items()}
     problems = workspace_state.unmerged(repo, listing) + dirty
     return _Workspace(
-        listing, restaged, untracked, nested, directories | added, sources, submodules, problems
+        listing, restaged, untracked, nested, left_out, directories | added, sources, submodules, problems
     )
 
 
@@ -264,6 +267,18 @@ def _untracked(git: Git) -> tuple[set[str], set[str]]:
         raise LotError.of(Code.STORAGE, message, "make it readable, or ignore it")
     paths = decode(reply.checked()).split("\0")[:-1]
     return {path for path in paths if path[-1] != "/"}, {path[:-1] for path in paths if path[-1] == "/"}
+
+
+def _made_by_tools(root: Path, listing: Listing, untracked: set[str]) -> list[str]:
+    """Virtualenvs and CMake's build folders in which nothing is tracked. Newer tools ignore their own."""
+    found = []
+    for path in sorted(path for path in untracked if path.endswith(("/pyvenv.cfg", "/CMakeCache.txt"))):
+        directory = path.rpartition("/")[0] + "/"
+        # A test's fixture has the file, and seldom what goes with it.
+        is_real = any(os.path.lexists(root / directory / name) for name in ("bin/python", "CMakeFiles"))
+        if is_real and os.fsencode(f"\t{directory}") not in listing.raw:
+            found.append(directory)
+    return found
 
 
 def _status(path: str) -> os.stat_result | None:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
 from git_lot.rules.patterns import below, literal
@@ -59,7 +59,7 @@ def sample_tests(tree: Tree, directory: str) -> list[str]:
     return []
 
 
-def manifests_text(tree: Tree, directory: str) -> str:
+def manifests_text(tree: Tree, directory: str, without: Collection[str] = ()) -> str:
     """What the project's manifests and lists of requirements say, without their comments."""
     names = [
         *tree.listing(directory),
@@ -68,7 +68,11 @@ def manifests_text(tree: Tree, directory: str) -> str:
     manifests = [
         name for name in names if name in MANIFESTS or ("requirements" in name and name.endswith(".txt"))
     ]
-    return re.sub(r"(?m)(^|[ \t])#.*", "", "\n".join(text(tree, join(directory, name)) for name in manifests))
+    return re.sub(
+        r"(?m)(^|[ \t])#.*",
+        "",
+        "\n".join(text(tree, join(directory, name)) for name in manifests if name not in without),
+    )
 
 
 def has_pytest_files(tree: Tree, directory: str) -> bool:
@@ -78,18 +82,34 @@ def has_pytest_files(tree: Tree, directory: str) -> bool:
     )
 
 
-def names_pytest(tree: Tree, directory: str) -> bool:
-    """`.pytest_cache` and `flake8-pytest-style` do not count."""
+def names_pytest(tree: Tree, directory: str, without: Collection[str] = ()) -> bool:
+    """`.pytest_cache` and `flake8-pytest-style` do not count, nor the files in `without`."""
     return has_pytest_files(tree, directory) or bool(
-        re.search(r"pytest(?!_cache|-style)", manifests_text(tree, directory))
+        re.search(r"pytest(?!_cache|-style)", manifests_text(tree, directory, without))
     )
+
+
+def is_pytest_only_in_tox(tree: Tree, directory: str) -> bool:
+    """Then the user's own environment may have neither pytest nor the project."""
+    has_settings = "[pytest]" in text(tree, join(directory, "tox.ini"))
+    is_named_elsewhere = names_pytest(tree, directory, without=("tox.ini", "noxfile.py"))
+    return names_pytest(tree, directory) and not (has_settings or is_named_elsewhere)
+
+
+def prefers_pytest(tree: Tree, directory: str, tests: list[str]) -> bool:
+    """`tests` are those of `sample_tests`."""
+    if needs_pytest(tree, tests):
+        return True
+    has_plugins = re.search(r"pytest-(?!cov)", manifests_text(tree, directory))
+    may_need_it = has_plugins or len(tests) >= SAMPLED_FILES or is_directory(tree, join(directory, "src"))
+    return names_pytest(tree, directory) and bool(may_need_it or not is_pytest_only_in_tox(tree, directory))
 
 
 def needs_pytest(tree: Tree, tests: list[str]) -> bool:
     """Whether unittest would miss some of these tests."""
     sources = [text(tree, file) for file in tests]
     return any(
-        re.search(r"(?m)^(import pytest|from pytest|(async )?def test_|class Test\w*:)", source)
+        re.search(r"(?m)^(import pytest|from pytest|(async )?def test_|class Test\w*(\(object\))?:)", source)
         for source in sources
     ) or any(file.endswith("_test.py") for file in tests)
 

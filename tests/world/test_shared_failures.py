@@ -1,7 +1,11 @@
 """A failure that the base shares says so, and names what the gate asked for."""
 
+import pytest
+from runners.direct import Files
 from runners.projects import PYTEST
 from support import gated
+
+from git_lot.runners.suite import detect_gates
 
 
 def test_a_test_that_needs_an_ignored_file(project):
@@ -32,9 +36,25 @@ def test_a_gate_with_no_tests(project):
     assert project.stops("exit-status", "verify")["notes"] == []
 
 
-def test_a_virtualenv_that_is_not_ignored_is_named(project):
+@pytest.mark.parametrize("files", [("pyvenv.cfg", "bin/python"), ("CMakeCache.txt", "CMakeFiles/a")])
+def test_a_folder_that_a_tool_made_is_left_out_until_it_is_added(project, files):
     project.publish(gated())
-    project.write({"my env/pyvenv.cfg": "home = /usr\n", "my env/lib/a.py": ""})
-    said = project.run("git", "lot", "verify").stderr
-    project.run("sh", "-c", said.partition("to keep it out: ")[2].splitlines()[0])
-    assert project.passes("verify")["changed"] == 0
+    project.write({f"my own/{name}": "" for name in files} | {f"fixture/{files[0]}": ""})
+    assert "'my own/' is a virtualenv or a build folder" in project.run("git", "lot", "verify").stderr
+    assert project.passes("verify")["changed"] == 1
+    project.git("add", f"my own/{files[1]}")
+    assert project.passes("verify")["changed"] == 3
+
+
+@pytest.mark.parametrize(
+    "files, command",
+    [
+        ({}, "python3 -m unittest discover"),
+        ({"src/calc.py": ""}, "python3 -m pytest -o pythonpath=src"),
+        ({"requirements.txt": "pytest"}, "python3 -m pytest"),
+        ({"test_b.py": "def test_b(): pass"}, "python3 -m pytest"),
+    ],
+)
+def test_a_project_that_has_pytest_only_in_tox(files, command):
+    project = {"tox.ini": "[testenv]\ndeps = pytest\n", "test.py": "class A(TestCase): pass"}
+    assert " ".join(detect_gates(Files(project | files))["test"].argv) == command

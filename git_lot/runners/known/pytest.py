@@ -12,7 +12,7 @@ from git_lot.rules.trees import Tree
 from git_lot.runners import python
 from git_lot.runners.journal import read_journals
 from git_lot.runners.launch import INJECTED, Launch
-from git_lot.runners.manifests import content, join, setting, shallow_walk, text
+from git_lot.runners.manifests import content, is_directory, join, setting, shallow_walk, text
 from git_lot.runners.protecting import (
     around,
     manifest_keys,
@@ -86,16 +86,18 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
     is_named = python.names_pytest(tree, directory)
     configs = (content(tree, join(directory, name)) for name in (*OWN_FILES, *SHARED_FILES))
-    ignored = []
+    options = []
     if not (is_named and any(b"testpaths" in config for config in configs)):
         tests = python.sample_tests(tree, directory)
-        if not tests or not (is_named or python.needs_pytest(tree, tests)):
+        if not tests or not python.prefers_pytest(tree, directory, tests):
             return None
-        ignored = _ignore_options(tree, directory)
+        options = _ignore_options(tree, directory)
     if django.detect(tree, directory):
         return None
+    if is_directory(tree, join(directory, "src")) and python.is_pytest_only_in_tox(tree, directory):
+        options += ["-o", "pythonpath=src"]
     # With `-m`, a flat layout can be imported without being installed.
-    return Gate(("python3", "-m", "pytest", *_settings_option(tree, directory), *ignored))
+    return Gate(("python3", "-m", "pytest", *_settings_option(tree, directory), *options))
 
 
 def recognises(call: Call) -> bool:

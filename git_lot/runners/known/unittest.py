@@ -22,8 +22,8 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
     if gate := django.detect(tree, directory):
         return gate
-    tests = [] if python.names_pytest(tree, directory) else python.sample_tests(tree, directory)
-    if not tests or python.needs_pytest(tree, tests):
+    tests = python.sample_tests(tree, directory)
+    if not tests or python.prefers_pytest(tree, directory, tests):
         return None
     # Discovery enters packages only, so it starts from the deepest directory that is none.
     start = next(
