@@ -25,7 +25,8 @@ _QUIET_SECONDS = 0.5
 @contextmanager
 def turn_to_run(repo: Repository, job: Job, progress: Progress, cancellation: Cancellation) -> Iterator[None]:
     """Wait until the gate may run, and hold off those that must not run beside it."""
-    directory = repo.state_dir / "running"
+    # An audit leaves nothing in a repository that has no ledger.
+    directory = (repo.state_dir if repo.state_dir.is_dir() else repo.cache) / "running"
     description = f"'{job.name}' in '{repo.worktree or repo.git_dir}' (pid {os.getpid()})"
 
     def wait_for(stack: ExitStack, lock: Path) -> None:

@@ -98,7 +98,7 @@ def test_landing_and_auditing_from_other_kinds_of_clone(project, base, option, r
     project.remote.git("fsck", "--no-dangling")
 
 
-@pytest.mark.parametrize(("before", "since"), [(100, 1), (1, 100)])
+@pytest.mark.parametrize(("before", "since"), [(1000, 1), (1, 100)])
 def test_a_shallow_clone_lands_the_whole_of_a_stack_that_it_saw_the_top_of(project, base, before, since):
     add_history(project.remote, before)
     project.git("fetch", "-q")

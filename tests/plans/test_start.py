@@ -89,6 +89,7 @@ def test_starting_again_keeps_the_target_and_may_allow_commits(project):
     project.stops("not-actionable", "start", "a", "--to", "mine")
     project.stops("not-actionable", "start", "b")
     assert project.passes("start", "a", "--allow-commits")["base"] == base
+    project.git("push", "-q", "origin", ":mine")
     project.stops("prior-commit", "done")
     project.passes("done", "--squash")
     assert project.git("rev-parse", "HEAD^") == base

@@ -110,7 +110,7 @@ def test_a_new_version_is_no_protected_change(project, runner, path, old, new):
 def test_renamed_and_added_tests_pass(project):
     project.publish(PYTEST.files)
     renamed = {PYTEST.tests_path: None, "tests/test_sums.py": PYTEST.tests + "def test_more(): pass\n"}
-    assert ("test", "replay") in project.write(renamed).passes("verify").ran
+    assert ("test", "replay") in project.write(PYTEST.harmless | renamed).passes("verify").ran
 
 
 def test_inline_rust_tests_are_replayed_on_the_new_code(project):
