@@ -30,6 +30,8 @@ NEEDS = {
     r"runners/test_phpunit": ["phpunit", "composer"],
     r"runners/test_ctest": ["cmake", "ctest", "cc"],
     r"runners/test_nextest": ["cargo-nextest"],
+    r"runners/test_maven": ["mvn", "javac", "/usr/share/maven-repo/org/junit"],
+    r"runners/test_gradle": [".tools/gradle", "javac", "/usr/share/maven-repo/org/junit"],
     r"test_completions": ["zsh", "fish"],
     r"manual/test_(install|setup|sources)": ["man", "mandoc"],
 }

@@ -29,6 +29,9 @@ MANIFESTS = (
     "Gemfile",
     "composer.json",
     "CMakeLists.txt",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
 )
 GROUPS = ("packages", "apps", "services", "libs", "crates", "modules", "projects")
 NOT_PROJECTS = ("docs", "doc", "example", "examples", "samples", "vendor", "third_party", "tools", "scripts")
