@@ -59,13 +59,20 @@ def settings() -> list[Block]:
         Heading("Environment"),
         terms("Variable", SETTINGS_TEXT.environment),
         "A gate gets `CI=true`, `PATH`, and the variables for the user, locale, toolchains and certificates, "
-        "such as `HOME`, `LANG` and `CARGO_HOME`. Any other must be named in its `env`.",
+        "such as `HOME`, `LANG` and `CARGO_HOME`. Any other must be named in its `env`, or in `lot.env`.",
     ]
+
+
+_CONTRACT_LIMITS = (
+    "A contract is also `contract-invalid` with more than 250,000 keys and values, 32 parts in a key, 1,000 "
+    "characters in a bare key or number, 20,000 in a command, 10,000 patterns in a list, 12 `*` in a pattern "
+    "or 5 between its slashes, or 200,000 characters of patterns that use `[`, `!` or a backslash."
+)
 
 
 def size_limits() -> list[Block]:
     rows = [(f"{getattr(limits, name):,} bytes", text) for name, text in SETTINGS_TEXT.limits.items()]
-    return [Heading("Limits"), Table(("At most", "Input"), rows)]
+    return [Heading("Limits"), Table(("At most", "Input"), rows), _CONTRACT_LIMITS]
 
 
 def exit_status(code: Code) -> int:
