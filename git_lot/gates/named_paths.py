@@ -9,6 +9,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from heapq import nsmallest
 
 from git_lot.repo.files import write_whole
 from git_lot.repo.repository import Repository
@@ -19,7 +20,9 @@ from git_lot.rules.trees import EMPTY_TREE, SUBMODULE, Change, Tree
 
 SOURCE_BYTES = 1_000_000
 _PROSE = (".md", ".rst", ".html", ".svg", ".map")
-_BLOBS_AT_ONCE = 1000
+_MOST_FILES = 500  # read at once, besides manifests
+_MANIFEST = r"(^|/)(Cargo\.toml|go\.(mod|work)|pom\.xml|[^/]*\.gradle(\.kts)?|CMakeLists\.txt|Gemfile|composer\.json)$"
+_SCRIPT = r"(?i)(\.(ba)?sh|\.mk|makefile|justfile)$"
 _RELATIVE = re.compile(r"(\.\./(?:\.\./)*)([\w@+*-][\w@+*./-]*)")
 _QUOTED = re.compile(r"""(\.\./(?:\.\./)*)([\w][^"'\n$*]{0,200})["']""")  # may hold spaces
 _STEP_UP = re.compile(r"\.\.(?<!\.\.\.)(?=[\"'/])|dirname|parents\[(\d)\]|[pP]arent(?![a-z])")
@@ -50,10 +53,22 @@ def named_by_tree(repo: Repository, tree: TreeId, inputs: tuple[str, ...]) -> se
 
 def _contents(repo: Repository, changes: list[Change]) -> Iterator[tuple[str, bytes]]:
     blobs = [(path, new.oid) for path, _, new in changes if new and new.mode != SUBMODULE]
-    for start in range(0, len(blobs), _BLOBS_AT_ONCE):
-        some = blobs[start : start + _BLOBS_AT_ONCE]
-        contents = repo.objects.read_all([oid for _, oid in some], SOURCE_BYTES)
-        yield from ((path, contents.get(oid, b"")) for path, oid in some)
+    if len(blobs) > _MOST_FILES:
+        blobs = _most_likely(blobs)
+    contents = repo.objects.read_all([oid for _, oid in blobs], SOURCE_BYTES)
+    return ((path, contents.get(oid, b"")) for path, oid in blobs)
+
+
+def _most_likely(blobs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Every manifest, and then what lies nearest to the root: scripts and tests before other files."""
+    is_manifest, is_script = re.compile(_MANIFEST).search, re.compile(_SCRIPT).search
+
+    def distance(blob: tuple[str, str]) -> int:
+        path = blob[0]
+        return path.count("/") + (0 if "test" in path or "spec" in path or is_script(path) else 3)
+
+    manifests = [blob for blob in blobs if is_manifest(blob[0])]
+    return list(dict.fromkeys(manifests + nsmallest(_MOST_FILES, blobs, key=distance)))
 
 
 def named_by_file(tree: Tree, file: str, content: bytes) -> set[str]:
@@ -62,7 +77,7 @@ def named_by_file(tree: Tree, file: str, content: bytes) -> set[str]:
     if not may_step_up or file.endswith(_PROSE) or b"\0" in content:
         return set()
     text, directory = os.fsdecode(content), posixpath.dirname(file)
-    is_script = text.startswith("#!") or bool(re.search(r"(?i)(\.(ba)?sh|\.mk|makefile|justfile)$", file))
+    is_script = text.startswith("#!") or bool(re.search(_SCRIPT, file))
     found = set(_spelled_out(tree, directory, text, is_script))
     names = set(_computed(directory, text))
     if is_script and _GOES_UP.search(text):

@@ -4,9 +4,11 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from git_lot.gates.environments.borrowed import Borrowed, Kind
+from git_lot.gates.environments.files import names_in
 from git_lot.gates.environments.scanning import Scanner
 from git_lot.gates.job import Job
 from git_lot.gates.named_paths import SOURCE_BYTES, named_by_file, named_by_tree
@@ -60,7 +62,12 @@ def loaded_states(
 
 def _existing(directory: Path, named: Iterable[str]) -> Iterator[Path]:
     """Each path as far as it exists."""
+    names_in_folder = cache(lambda steps: set(names_in(Path(os.path.normpath(directory / ("../" * steps))))))
     for name in named:
+        parts = name.split("/")
+        steps = next((index for index, part in enumerate(parts) if part != ".."), 0)
+        if "*" not in parts[steps] and parts[steps] not in names_in_folder(steps):
+            continue  # Most are no paths at all.
         if "*" in name:
             yield from (
                 Path(os.path.normpath(directory / match)) for match in glob.glob(name, root_dir=directory)

@@ -190,7 +190,8 @@ class Checkout:
         self._git.run("checkout-index", "--force", "--index", "--all")
         self._fill_in_lfs(self._lfs_paths(), self.root)
         self._times = FileTimes.starting_at(touch(self.home / "now"), changed)
-        self._set_times(self._git.records("ls-files", "-z"))
+        # Git would have to read each file again, so those of a large tree keep the times of a clone.
+        self._set_times(changed if is_large(self._index) else self._git.records("ls-files", "-z"))
         touch(self.home / "swept")
 
     def _configure(self) -> None:

@@ -16,6 +16,7 @@ class FileTimes(Struct):
     changed: set[str]  # the paths that get `change_time`
     # The blob that a path had with `base_time`, by size and path, if the path has been rewritten since.
     earlier: dict[str, str] = {}
+    first_times: dict[str, int] = {}  # of the unchanged files, from before they were first rewritten
 
     @classmethod
     def starting_at(cls, now: int, changed: set[str]) -> "FileTimes":
@@ -28,6 +29,7 @@ class FileTimes(Struct):
             with suppress(OSError):
                 if entry := tree.entry(path):
                     self.earlier[_size_and_path(root, path)] = entry.oid
+                    self.first_times.setdefault(path, os.lstat(root / path).st_mtime_ns)
 
     def lookalikes(self, root: Path, tree: Tree, paths: Iterable[str]) -> set[str]:
         """Those that would have the size and time of other content before them, which would fool a cache."""
@@ -40,7 +42,7 @@ class FileTimes(Struct):
 
     def apply(self, root: Path, paths: Iterable[str]) -> None:
         for path in paths:
-            moment = self.change_time if path in self.changed else self.base_time
+            moment = self.change_time if path in self.changed else self.first_times.get(path, self.base_time)
             os.utime(f"{root}/{path}", ns=(moment, moment), follow_symlinks=False)
 
 

@@ -21,6 +21,8 @@ _ABSENT = "000000"
 _MODES = {b"40000": DIRECTORY, b"100775": EXECUTABLE}
 _MODES |= {mode.encode(): mode for mode in (DIRECTORY, EXECUTABLE, LINK, SUBMODULE)}
 
+_FEW_OBJECTS = 20  # so few are read sooner by the process that is running already
+
 
 class Info(NamedTuple):
     oid: str
@@ -104,9 +106,10 @@ class Objects:
 
     def read_all(self, oids: Iterable[str], limit: int) -> dict[str, bytes]:
         """Many objects in two processes. Those that are missing or larger than the limit are left out."""
+        oids = list(oids)
+        if len(oids) < _FEW_OBJECTS:
+            return {oid: self.read(oid) for oid in oids if (info := self.info(oid)) and info.size <= limit}
         request = "".join(f"{oid}\n" for oid in oids).encode()
-        if not request:
-            return {}
         sizes = map(str.split, self._git.lines("cat-file", "--batch-check", "--buffer", input=request))
         wanted = [(words[0], int(words[2])) for words in sizes if len(words) == 3 and int(words[2]) <= limit]
         request = "".join(f"{oid}\n" for oid, _ in wanted).encode()

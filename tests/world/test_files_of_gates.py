@@ -160,3 +160,22 @@ def test_a_build_directory_outside_the_checkout_is_not_used(tmp_path, file, plac
     launch = Launch(Gate("true"), ["true"], {"CARGO_TARGET_DIR": "/shared"}, root, root, tmp_path)
     keep_builds_in_checkout(launch, ["rs"])
     assert launch.env == ({"CARGO_TARGET_DIR": str(root / "rs/target")} if is_moved else {})
+
+
+def test_a_deep_manifest_of_a_large_tree_still_names_a_folder_beside(beside):
+    files = {f"f{number}": "" for number in range(600)}
+    beside.commit(gated() | files | {"a/b/c/d/e/go.mod": "replace common => ../../../../../../common"})
+    beside.passes("verify")
+    assert beside.write({"../common/rate": "2"}).passes("verify").ran == [("check", "candidate")]
+
+
+@pytest.mark.slow
+def test_a_file_of_a_large_tree_gets_its_first_time_back(repo, beside):
+    base = repo.objects.tree_of(beside.commit({f"{number:0200}": "" for number in range(2000)}))
+    changed = repo.objects.tree_of(beside.commit({"src": "22"}))
+    times = []
+    for tree in (base, changed, base):
+        with slot_of(repo) as slot:
+            slot.checkout.update(tree, base)
+            times.append((slot.checkout.root / "src").stat().st_mtime_ns)
+    assert times[0] == times[2] < times[1]
