@@ -11,6 +11,7 @@ import tomli_w
 from git_lot.gates.engine import Engine
 from git_lot.judging.contracts import contract_entry
 from git_lot.judging.first_contract import REASON, needs_no_acceptance
+from git_lot.judging.installed_commands import as_installed
 from git_lot.judging.policy import Candidate, Policy, chosen_gate
 from git_lot.judging.runs import GateRuns
 from git_lot.judging.workspace import Workspace
@@ -76,7 +77,7 @@ def _propose(workspace: Workspace, engine: Engine, test_command: str) -> list[Pr
     if test_command:
         suites = [Proposal("test", chosen_gate(test_command, ""))]
     else:
-        suites = propose_suites(tree, detect_gates(tree), fault_of)
+        suites = propose_suites(tree, as_installed(workspace.repo.roots, tree, detect_gates(tree)), fault_of)
     if not suites:
         hint = 'name it: git lot init --test-command "<command>"'
         raise LotError.of(Code.NO_GATES, "no test suite was found", hint)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from git_lot.judging.installed_commands import tox_command
 from git_lot.judging.policy import Policy
 from git_lot.judging.requests import what_was_not_given
 from git_lot.judging.runs import GateRuns
 from git_lot.rules.problems import LotError
 from git_lot.rules.reports import BAD, Case, Ending, Run, Selection
-from git_lot.runners.detection import other_command
 
 _NAMED = 5
 
@@ -25,7 +25,8 @@ def cause_notes(policy: Policy, runs: GateRuns, name: str, run: Run) -> Iterator
     if runs.is_workspace and not is_broken_by_work:
         yield from _what_it_may_lack(name, what_was_not_given(policy, run), bool(shared))
     if runs.is_workspace and shared and not policy.has_contract:
-        command = other_command(policy.repo.objects.tree(policy.tree), policy.gates[name]) or "<command>"
+        tox = tox_command(policy.repo.objects.tree(policy.tree), policy.gates[name])
+        command = " ".join(tox) or "<command>"
         yield f'if you run the tests in another way: git lot init --test-command "{command}"'
 
 

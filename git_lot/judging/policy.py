@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from git_lot import __version__
 from git_lot.gates.inputs import sees
 from git_lot.judging.contracts import contract_digest, contract_entry, read_contract
+from git_lot.judging.installed_commands import as_installed
 from git_lot.judging.revisions import sort_by_acceptance
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import Receipts
@@ -160,7 +161,8 @@ class Policy:
     def _detected(self, package: str) -> dict[str, Gate]:
         key = f"gates {digest([__version__, self.originals, package])}"
         originals = self._objects.tree(self.originals)
-        return self.ledger.memo(key, dict[str, Gate], lambda: detect_gates(originals, package))
+        gates = self.ledger.memo(key, dict[str, Gate], lambda: detect_gates(originals, package))
+        return as_installed(self.repo.roots, originals, gates)
 
     @cached_property
     def suites(self) -> dict[str, Suite]:

@@ -30,6 +30,8 @@ from git_lot.rules.progress import Progress
 from git_lot.rules.trees import Entry
 
 LARGE_FILE_BYTES = 50_000_000
+# The file that marks such a folder, and what goes with it. A test's fixture seldom has both.
+_MADE_BY_TOOLS = {"pyvenv.cfg": "bin/python", "CMakeCache.txt": "CMakeFiles"}
 
 
 class Snapshot(Struct, frozen=True):
@@ -245,9 +247,9 @@ def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set
     submodules, dirty = workspace_state.submodule_states(repo, listing)
     untracked, nested = others.result()
     if left_out := _made_by_tools(repo.workspace, listing, untracked):
-        untracked, nested = (
-            {path for path in paths if not path.startswith(tuple(left_out))} for paths in (untracked, nested)
-        )
+        below = tuple(f"{path.rstrip('/')}/" for path in left_out)
+        untracked = {path for path in untracked if not f"{path}/".startswith(below)}
+        nested = {path for path in nested if not path.startswith(below)}
     if added := parents_of(untracked) - directories:
         sources |= conversion_sources(repo, added)
     # Git reads these from the index when they are absent from a sparse checkout.
@@ -271,13 +273,17 @@ def _untracked(git: Git) -> tuple[set[str], set[str]]:
 
 def _made_by_tools(root: Path, listing: Listing, untracked: set[str]) -> list[str]:
     """Virtualenvs and CMake's build folders in which nothing is tracked. Newer tools ignore their own."""
-    found = []
-    for path in sorted(path for path in untracked if path.endswith(("/pyvenv.cfg", "/CMakeCache.txt"))):
-        directory = path.rpartition("/")[0] + "/"
-        # A test's fixture has the file, and seldom what goes with it.
-        is_real = any(os.path.lexists(root / directory / name) for name in ("bin/python", "CMakeFiles"))
-        if is_real and os.fsencode(f"\t{directory}") not in listing.raw:
-            found.append(directory)
+    # A link or a file of this name only points to a virtualenv, and the usual pattern `.venv/` misses it.
+    found = [".venv"] if ".venv" in untracked else []
+    # The file that marks one may itself be ignored.
+    near_root = {"/".join(path.split("/")[:-1][:depth]) for path in untracked for depth in (1, 2)}
+    marked = {path.rpartition("/")[0] for path in untracked if path.endswith(tuple(_MADE_BY_TOOLS))}
+    for directory in sorted((near_root | marked) - {""}):
+        place = f"{root}/{directory}"
+        pairs = _MADE_BY_TOOLS.items()
+        is_made = any(all(os.path.lexists(f"{place}/{name}") for name in pair) for pair in pairs)
+        if is_made and os.fsencode(f"\t{directory}/") not in listing.raw:
+            found.append(f"{directory}/")
     return found
 
 

@@ -98,20 +98,6 @@ def _projects_below(tree: Tree, directory: str) -> list[str]:
     return [at for at in children if any(tree.entry(join(at, name)) for name in MANIFESTS)]
 
 
-def other_command(tree: Tree, gate: Gate) -> str | None:
-    """How this machine may be set up to run a detected gate's tests instead."""
-    import shutil
-
-    others = {
-        ("bundle", "exec", "rspec"): "rspec",
-        ("vendor/bin/phpunit",): "phpunit",
-        ("cargo", "nextest"): "cargo test --workspace",
-        ("python3",): "tox -e py" if tree.entry(join(gate.cwd, "tox.ini")) else "",
-    }
-    found = (other for start, other in others.items() if other and gate.argv[: len(start)] == start)
-    return next((other for other in found if shutil.which(other.split()[0])), None)
-
-
 def free_name(words: str, taken: Container[str]) -> str:
     """A valid gate name that is not yet taken, whatever characters the words hold."""
     wanted = re.sub(r"\W+", "-", words)[:90].strip("-")

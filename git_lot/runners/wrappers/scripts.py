@@ -55,7 +55,9 @@ def script_of(tree: Tree, command: Command) -> tuple[str, tuple[str, ...]] | Non
     if program in SHELLS or program in INTERPRETERS or is_python(program):
         words = after_options(
             tuple(args),
-            ("-o",) if program in SHELLS else ("-W", "-X", "-r", "--require", "--import", "--loader"),
+            ("-o",)
+            if program in SHELLS
+            else ("-W", "-X", "-r", "--require", "--import", "--loader", "--conditions", "-C"),
         )
         names = [words[0], f"{words[0]}.js"] if words else []
         if words and _names_module(args[: len(args) - len(words)]):

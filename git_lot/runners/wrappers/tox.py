@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from git_lot.rules.patterns import below
@@ -78,6 +80,23 @@ def _lines(tree: Tree, call: Call, home: str) -> list[str]:
             listed = lookup(config, ("tox", "envlist")) or lookup(config, ("tox", "env_list")) or ""
             return _ini_lines(config, asked or ["", *re.findall(r"[\w.-]+", str(listed))])
     return []
+
+
+def _spelled_out(names: str) -> Iterator[str]:
+    """`py{311,312}-a` stands for two."""
+    if found := re.search(r"\{([^{}]*)\}", names):
+        for choice in found[1].split(","):
+            yield from _spelled_out(names[: found.start()] + choice.strip() + names[found.end() :])
+    else:
+        yield names
+
+
+def environment_for(tree: Tree, directory: str, python: str) -> str:
+    """The first one in tox.ini that begins with a Python's name, such as `py311`. Else plain `py`."""
+    config = table(tree, join(directory, "tox.ini"), "tox")
+    listed = re.findall(r"(?:[\w.-]|\{[^{}]*\})+", str(config.get("envlist") or config.get("env_list") or ""))
+    names = (name for entry in listed for name in islice(_spelled_out(entry), 1000))
+    return next((name for name in names if name.partition("-")[0] == python), "py")
 
 
 def expand_tox(tree: Tree, call: Call) -> Expansion | None:
