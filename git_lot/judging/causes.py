@@ -22,12 +22,16 @@ def cause_notes(policy: Policy, runs: GateRuns, name: str, run: Run) -> Iterator
     if shared:
         yield shared
     is_broken_by_work = base and not shared and _ids(failing) <= _ids(_cases(base))
-    if runs.is_workspace and not is_broken_by_work:
-        yield from _what_it_may_lack(name, what_was_not_given(policy, run), bool(shared))
-    if runs.is_workspace and shared and not policy.has_contract:
-        tox = tox_command(policy.repo.objects.tree(policy.tree), policy.gates[name])
-        command = " ".join(tox) or "<command>"
-        yield f'if you run the tests in another way: git lot init --test-command "{command}"'
+    if not runs.is_workspace or is_broken_by_work:
+        return
+    yield from _what_it_may_lack(name, what_was_not_given(policy, run), bool(shared))
+    if shared and not policy.has_contract:
+        yield _other_command_note(policy, name)
+
+
+def _other_command_note(policy: Policy, name: str) -> str:
+    command = " ".join(tox_command(policy.repo.objects.tree(policy.tree), policy.gates[name])) or "<command>"
+    return f'if you run the tests in another way: git lot init --test-command "{command}"'
 
 
 def _what_it_may_lack(name: str, missing: list[str], is_shared: bool) -> Iterator[str]:

@@ -35,9 +35,13 @@ def green_problems(policy: Policy, runs: GateRuns, on: On, into: Judgement, name
     problems += request_problems(policy, name, run, bases[0])
     # These cost further runs, and would add nothing to a failure.
     problems = problems or list(harness_problems(policy, runs, name, run))
-    for kind in () if problems else remembered(policy, runs, name, bases[0], into.notes):
-        problems += kind.problems()
-    return problems
+    return problems or _old_version_problems(policy, runs, name, bases[0], into.notes)
+
+
+def _old_version_problems(
+    policy: Policy, runs: GateRuns, name: str, base: Run | None, notes: list[str]
+) -> list[Problem]:
+    return [problem for kind in remembered(policy, runs, name, base, notes) for problem in kind.problems()]
 
 
 class _Comparison:

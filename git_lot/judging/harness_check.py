@@ -14,6 +14,7 @@ from git_lot.rules.trees import FILE, Entry
 from git_lot.runners.runner import runners
 
 _MOST_FILES = 10
+Outcomes = dict[tuple[str, str], Outcome]  # by file and id
 
 
 def harness_problems(policy: Policy, runs: GateRuns, name: str, candidate: Run) -> Iterator[Problem]:
@@ -30,13 +31,18 @@ def harness_problems(policy: Policy, runs: GateRuns, name: str, candidate: Run) 
     if {file for file, _ in now} >= set(files) and set(now.values()) <= BAD:
         return
     before = _outcomes(policy, runs, name, policy.with_originals(changes), files, word)
-    hidden = [test for test, outcome in before.items() if outcome in BAD and now.get(test) not in BAD]
-    hidden += [test for test, outcome in now.items() if outcome is Outcome.PASSED and test not in before]
-    if hidden:
+    if hidden := _hidden_failures(before, now):
         changed = f"'{harness[0]}'" + (f" and {len(harness) - 1} more" if len(harness) > 1 else "")
         message = f"{changed} changed, and '{name}' no longer reports a test that fails in '{hidden[0][0]}'"
         hint = f"put back what hides failures, or if that is intended: {REVISE}"
         yield Problem(Code.TESTS_INCOMPLETE, message, hint, name, path=harness[0])
+
+
+def _hidden_failures(before: Outcomes, now: Outcomes) -> list[tuple[str, str]]:
+    hidden = [test for test, outcome in before.items() if outcome in BAD and now.get(test) not in BAD]
+    return hidden + [
+        test for test, outcome in now.items() if outcome is Outcome.PASSED and test not in before
+    ]
 
 
 def _with_failing_tests(policy: Policy, name: str, tree: TreeId, file: str, word: str) -> bytes | None:
@@ -64,8 +70,8 @@ def _nearest_tests(policy: Policy, name: str, harness: Sequence[str], candidate:
 
 def _outcomes(
     policy: Policy, runs: GateRuns, name: str, tree: TreeId, files: Sequence[str], word: str
-) -> dict[tuple[str, str], Outcome]:
-    """Of the added tests, by file and id."""
+) -> Outcomes:
+    """Of the added tests."""
     objects = policy.repo.objects
     contents = {file: _with_failing_tests(policy, name, tree, file, word) for file in files}
     entries = {
