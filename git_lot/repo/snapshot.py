@@ -31,7 +31,11 @@ from git_lot.rules.trees import Entry
 
 LARGE_FILE_BYTES = 50_000_000
 # The file that marks such a folder, and what goes with it. A test's fixture seldom has both.
-_MADE_BY_TOOLS = {"pyvenv.cfg": "bin/python", "CMakeCache.txt": "CMakeFiles"}
+_MADE_BY_TOOLS = {
+    "pyvenv.cfg": "bin/python",
+    "CMakeCache.txt": "CMakeFiles",
+    ".rustc_info.json": "CACHEDIR.TAG",
+}
 
 
 class Snapshot(Struct, frozen=True):
@@ -272,7 +276,7 @@ def _untracked(git: Git) -> tuple[set[str], set[str]]:
 
 
 def _made_by_tools(root: Path, listing: Listing, untracked: set[str]) -> list[str]:
-    """Virtualenvs and CMake's build folders in which nothing is tracked. Newer tools ignore their own."""
+    """Virtualenvs, and CMake's and cargo's build folders, in which nothing is tracked. Newer tools ignore their own."""
     # A link or a file of this name only points to a virtualenv, and the usual pattern `.venv/` misses it.
     found = [".venv"] if ".venv" in untracked else []
     # The file that marks one may itself be ignored.

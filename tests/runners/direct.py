@@ -12,6 +12,7 @@ from git_lot.rules.contract import Gate
 from git_lot.rules.contract_reading import normal_gate
 from git_lot.rules.paths import ProtectedPaths
 from git_lot.rules.trees import DIRECTORY, FILE, Entry
+from git_lot.runners import requests
 from git_lot.runners.launch import Launch
 from git_lot.runners.suite import runner_names, suite_for
 
@@ -68,6 +69,7 @@ def observed_run(place, files, command, only=(), **options):
     argv = [shutil.which(gate.argv[0]) or gate.argv[0], *gate.argv[1:]]
     launch = Launch(gate, argv, env | {"CI": "true"}, root, root, scratch, only)
     suite.instrument(launch)
+    requests.instrument(launch)  # As in a real run, since the hooks act on one another.
     with log.open("wb") as output:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         status = subprocess.run(launch.argv, cwd=root / gate.cwd, env=launch.env, **streams).returncode

@@ -100,7 +100,8 @@ def test_a_file_that_did_not_load_on_the_base_must_give_tests_or_be_revised(proj
     project.publish(EXAMPLES[runner].files | base)
     project.write(repair).passes("verify")
     project.git("clean", "-qfd")
-    (problem,) = project.write(base | hiding).stops("test-missing", "verify")["problems"]
+    problems = project.write(base | hiding).stops("test-missing", "verify")["problems"]
+    (problem,) = [problem for problem in problems if problem["code"] == "test-missing"]
     assert project.revise()["lost"] == [problem["path"]] == [list(base)[-1]]
     project.passes("verify")
 

@@ -48,3 +48,9 @@ def test_the_command(tmp_path, monkeypatch, files, ignored, programs, command):
 def test_the_tox_environment_is_one_for_this_python():
     tree = Files({"tox.ini": "[tox]\nenvlist =\n  flake8-py311,\n  py{310, 311}-dj{42,50}\n"})
     assert [environment_for(tree, "", name) for name in ("py311", "py312")] == ["py311-dj42", "py"]
+
+
+@pytest.mark.parametrize("switch", ['option(ENABLE_TESTS "Test" OFF)', "if(ENABLE_TESTS)"])
+def test_cmakes_switch_for_tests_is_turned_on(switch):
+    gate = detect_gates(Files({"CMakeLists.txt": f"{switch}\nenable_testing()\n"}))["test"]
+    assert any("-DENABLE_TESTS=ON" in words for words in gate.build_commands)

@@ -36,7 +36,10 @@ def test_a_gate_with_no_tests(project):
     assert project.stops("exit-status", "verify")["notes"] == []
 
 
-@pytest.mark.parametrize("files", [("pyvenv.cfg", "bin/python"), ("CMakeCache.txt", "CMakeFiles/a")])
+@pytest.mark.parametrize(
+    "files",
+    [("pyvenv.cfg", "bin/python"), ("CMakeCache.txt", "CMakeFiles/a"), (".rustc_info.json", "CACHEDIR.TAG")],
+)
 def test_a_folder_that_a_tool_made_is_left_out_until_it_is_added(project, files):
     project.publish(gated())
     project.write({f"my own/{name}": "" for name in files} | {f"fixture/{files[0]}": ""})

@@ -16,7 +16,7 @@ function callers() {
   Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   return stack
     .map((frame) => ({ file: pathOf(frame.getFileName() || ""), name: frame.getFunctionName() }))
-    .filter(({ file }) => file !== __filename && file !== "node:fs");
+    .filter(({ file }) => path.dirname(file) !== __dirname && file !== "node:fs"); // other hooks wrap fs too
 }
 
 function pathOf(file) {

@@ -19,7 +19,7 @@ from git_lot.runners.runner import Call, Runner
 LISTS = "CMakeLists.txt"
 TEST_DIRECTORIES = ("/test/**", "**/tests/**", "/unittest/**", "**/unittests/**")
 ENABLES_TESTS = r"(?im)^[ \t]*(?:enable_testing\s*\(|include\s*\(\s*CTest\s*\))"
-TEST_OPTION = r"(?im)^[ \t]*option\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?)\s"
+TEST_OPTION = r"(?im)^[ \t]*(?:option|if)\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?)[\s)]"
 # Such as `2/8 Test #2: adds ......***Failed    0.01 sec`. A test that is run again has no `2/8`.
 RESULT = r" *(?:\d+/(\d+))? +Test +#(\d+): (.+?) \.+(   Passed|[A-Za-z ]*\*\*\*.*?) +[\d.]+ sec"
 ASSERTION = r"(?i)\bassert(?:ion)?\b.*\bfailed"
