@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import counts
 from git_lot.rules.progress import Progress
-from git_lot.rules.reports import Run
+from git_lot.rules.reports import Ending, Run
 from git_lot.rules.results import GateResult, label
 
 _BASE, _PLACE = "base", "place of the worktree"
@@ -216,10 +217,12 @@ def _one_mount_key(job: Job) -> str:
 
 
 def _has_failed_to_cross_mounts(run: Run, log: Path) -> bool:
-    if run.succeeded:
+    if run.succeeded or run.ending is not Ending.EXITED:
         return False
     details = "".join(case.detail for case in run.report.cases) if run.report else ""
-    return any(map(_CROSSES_MOUNTS.search, (log.read_bytes(), details.encode(errors="replace"))))
+    with log.open("rb") as output:  # In pieces, since it may be larger than memory.
+        pieces = chain([details.encode(errors="replace")], iter(partial(output.readline, 2**20), b""))
+        return any(map(_CROSSES_MOUNTS.search, pieces))
 
 
 def _can_be_reused(job: Job, run: Run) -> bool:

@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -151,7 +151,8 @@ class Execution:
         with self.log.open("ab") as log:
             log.write(os.fsencode(f"git lot: '{self.job.name}' did not run, since {why}\n"))
         report = Report(incomplete=why) if self.job.suite.runners else None
-        log_digest = sha256(self.log.read_bytes()).hexdigest()
+        with self.log.open("rb") as output:
+            log_digest = file_digest(output, "sha256").hexdigest()
         return Run(
             ended.ending, ended.exit_code, ended.seconds, log_digest, (), report, Footprint(is_complete=False)
         )
