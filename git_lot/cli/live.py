@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import TYPE_CHECKING
 
 from git_lot.cli.output import Output, plain
@@ -24,12 +23,14 @@ class LiveProgress(Progress):
         self._active: dict[object, tuple[str, float]] = {}
         self._lock = threading.RLock()
         self._live: Live | None = None
-        # Cached, so that each is said once.
-        report_waits_to(cache(self.note))
+        self._said: set[str] = set()
+        report_waits_to(self.note)
 
     def note(self, text: str) -> None:
         with self._lock:
-            self._output.notes([text])
+            if text not in self._said:
+                self._said.add(text)
+                self._output.notes([text])
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:

@@ -66,4 +66,6 @@ def test_a_project_that_has_pytest_only_in_tox(files, command):
 
 def test_a_file_that_points_to_a_virtualenv_is_left_out(project):
     project.publish(gated("echo elsewhere > .venv"))
-    assert project.write({".venv": ".tox/py", ".venv-notes": ""}).passes("verify")["changed"] == 1
+    project.write({".venv": ".tox/py", ".venv-notes": ""})
+    assert project.run("git", "lot", "done", "-m", "Notes").stderr.count("'.venv'") == 1
+    assert project.git("show", "--name-only", "--format=") == ".venv-notes"
