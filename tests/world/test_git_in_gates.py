@@ -66,7 +66,7 @@ def test_what_inputs_leave_out_is_no_part_of_the_change(project):
     "body, is_reused",
     [
         ("git diff --check origin/main...HEAD", False),
-        ("git ls-files; git rev-parse --show-toplevel", True),
+        ("cat a.txt", True),
         ("env -i PATH=$PATH git diff --check origin/main...HEAD", False),
     ],
 )
