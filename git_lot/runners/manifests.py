@@ -157,3 +157,12 @@ def words(value: object) -> list[str]:
     if isinstance(value, list):
         return [word for word in value if isinstance(word, str)]
     return value.split() if isinstance(value, str) else []
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """Every string in a parsed value, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)

@@ -9,7 +9,7 @@ from pathlib import Path
 from git_lot.gates.environments.borrowed import Borrowed
 from git_lot.rules.patterns import matches
 from git_lot.rules.trees import DIRECTORY, Entry, Tree
-from git_lot.runners.manifests import is_directory, join, nearest, table, upwards
+from git_lot.runners.manifests import is_directory, join, nearest, strings_in, table, upwards
 from git_lot.runners.package_managers import node_workspace_members
 from git_lot.runners.protecting import is_named_for_tests
 
@@ -21,18 +21,10 @@ _NOT_BUILT = r"(^|/)(\.|(docs?|examples?|scripts|bench\w*|__\w+__)/)|\.(config|s
 _MADE_FROM = {".mo": ".po", "_pb2.py": ".proto", "_pb2_grpc.py": ".proto", ".pb.go": ".proto"}
 
 
-def _strings_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings_in(item)
-
-
 def _outputs_of(tree: Tree, package: str) -> set[str]:
     """The paths that a node package's build may make: its entry points, the folders of those, and the usual."""
     manifest = table(tree, join(package, "package.json"))
-    names = list(_strings_in([manifest.get(key) for key in _ENTRY_POINTS]))
+    names = list(strings_in([manifest.get(key) for key in _ENTRY_POINTS]))
     if "build" in table(tree, join(package, "package.json"), "scripts"):
         names += _USUAL_NAMES
     return {join(package, above) for name in names for above in upwards(join("", name)) if above}

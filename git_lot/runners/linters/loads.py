@@ -16,7 +16,7 @@ from git_lot.runners.javascript import add_hook
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.linters.config import extended_files, shared_files
 from git_lot.runners.linters.known import BY_PROGRAM, Linter
-from git_lot.runners.manifests import Table, decode, join, parsed, upwards
+from git_lot.runners.manifests import Table, decode, join, parsed, strings_in, upwards
 from git_lot.runners.python import instrument_python
 from git_lot.runners.results import in_repository, read_bounded
 from git_lot.runners.runner import Call
@@ -86,17 +86,9 @@ def _module_name(path: str) -> str:
     return re.sub(r"(/index)?(\.[cm]?[jt]sx?)?$", "", join("", path), count=1)
 
 
-def _strings_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings_in(item)
-
-
 def _entry_modules(manifest: Table) -> set[str]:
     declared = [manifest.get("main", "index.js"), *map(manifest.get, ("module", "exports", "bin"))]
-    return {_module_name(entry) for entry in _strings_in(declared)}
+    return {_module_name(entry) for entry in strings_in(declared)}
 
 
 def _is_internal_config(package: str, manifest: Table) -> bool:
