@@ -14,10 +14,11 @@ from git_lot.repo.history import commits_in, ends_of
 from git_lot.repo.refs import refs_below
 from git_lot.repo.remote import NOTES
 from git_lot.repo.repository import Repository
+from git_lot.rules.audits import Audit
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
-from git_lot.rules.results import Audit, collecting
+from git_lot.rules.results import collecting
 
 _NOBODY = "0" * 40
 

@@ -20,9 +20,10 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity
 from git_lot.repo.worktrees import has_uncommitted_changes
 from git_lot.rules.ids import CommitId
+from git_lot.rules.landings import Landed
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
-from git_lot.rules.results import Judgement, Landed, collecting
+from git_lot.rules.results import Judgement, collecting
 
 _MAY_BE_A_RACE = (Code.RACE_LOST, Code.PUSH_REJECTED, Code.REMOTE_FAILED, Code.TARGET_CHECKED_OUT)
 

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import termios
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -33,7 +33,14 @@ class AttachedExecution(Execution):
 
     stdout = 1  # the descriptor that gets its standard output
 
-    def _start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], mounts: Sequence[Mount]) -> Ended:
+    def _start(
+        self,
+        argv: Sequence[str],
+        cwd: str,
+        env: Mapping[str, str],
+        mounts: Sequence[Mount],
+        should_stop: Callable[[], bool] | None = None,
+    ) -> Ended:
         if not (self.checkout.root / cwd).is_dir():
             ended = super()._start(argv, cwd, env, mounts)
             os.write(2, self.log.read_bytes())

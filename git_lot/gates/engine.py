@@ -14,7 +14,7 @@ from git_lot.gates import commands, outside
 from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.exclusion import turn_to_run
 from git_lot.gates.execution import Execution
-from git_lot.gates.job import Job
+from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation
 from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.gates.slots import free_slot
@@ -81,13 +81,19 @@ class Engine:
                     slot.checkout.update(job.tree, job.history.base_tree)
             self._resolve(job)
 
+    def setting(self, job: Job) -> str:
+        """A digest of all that decides the job's result, other than its tree and its choice of tests."""
+        return digest(self._resolve(job).key_parts | {"tree": "", "choice of tests": ""})
+
     def recall(self, job: Job) -> Finished | None:
         """The stored run of this job, passed or failed, if there is one."""
         key, key_parts, _, _ = self._resolve(job)
         run = self.ledger.runs.get(key)
         return _finished(job, key, run, None) if run and not self._outdated(job, key, key_parts) else None
 
-    def run(self, job: Job, *, reuse: bool, before: Callable[[], None]) -> Finished:
+    def run(
+        self, job: Job, *, reuse: bool, before: Callable[[], None], watch: Watch | None = None
+    ) -> Finished:
         """`before` is called just before a gate really starts, and may forbid it."""
         runs, resolved = self.ledger.runs, self._resolve(job)
         key, key_parts = resolved.key, resolved.key_parts
@@ -106,10 +112,13 @@ class Engine:
         # If this run is cut short, an older pass must not be reused in its place.
         runs.forget(key)
         with self.progress.activity(label(job.name, job.on)):
-            return _finished(job, key, self._run_and_store(job, resolved, builds_anew=not reuse), why)
+            return _finished(job, key, self._run_and_store(job, resolved, watch, builds_anew=not reuse), why)
 
-    def _run_and_store(self, job: Job, resolved: _ResolvedJob, *, builds_anew: bool) -> Run:
+    def _run_and_store(
+        self, job: Job, resolved: _ResolvedJob, watch: Watch | None, *, builds_anew: bool
+    ) -> Run:
         with self._in_free_slot(job, Execution) as execution:
+            execution.watch = watch
             if builds_anew:
                 execution.products.discard()
             run = execution.run(resolved.program, resolved.env)
@@ -119,7 +128,7 @@ class Engine:
                 self.ledger.runs.put(resolved.key, job.name, ingredients, run, execution.log)
                 return run
         self.ledger.remember(_one_mount_key(job), True)
-        return self._run_and_store(job, resolved, builds_anew=builds_anew)
+        return self._run_and_store(job, resolved, watch, builds_anew=builds_anew)
 
     def _observed(self, job: Job, execution: Execution) -> dict[str, str]:
         """What the run turned out to depend on, beyond its key."""
@@ -192,7 +201,7 @@ class Engine:
             key_parts = {
                 "tree": job.tree,
                 "gate's definition": digest([job.gate, job.suite.runners]),
-                "choice of tests": digest(job.only),
+                "choice of tests": digest(job.task),
                 "program": " ".join(map(commands.identity, programs)),
                 "environment": digest(env),
                 "borrowed files": provider.fingerprint(job),
@@ -229,7 +238,9 @@ def _can_be_reused(job: Job, run: Run) -> bool:
     """A failure may have been the machine's, so it is reused only where one is expected, and the run is complete."""
     if job.keeps_failure and run.is_complete:
         return True
-    return run.has_no_failure if job.only else run.succeeded
+    task = job.task
+    # The exit status says little of a run that has only some of the tests.
+    return run.has_no_failure if task.only or task.lists_only else run.succeeded
 
 
 def _finished(job: Job, key: str, run: Run, why: str | None) -> Finished:

@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import file_digest, sha256
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from git_lot.gates.environments.borrowed import Mount
 from git_lot.gates.environments.placement import Placement
 from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.git_questions import GitQuestions
-from git_lot.gates.job import Job
+from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation, Ended, run_process
 from git_lot.gates.sandbox import bubblewrap, keep_writes_to_borrowed
 from git_lot.gates.slots import Slot
@@ -49,6 +49,7 @@ class Execution:
         self.checkout, self.root = slot.checkout, mount_point or slot.checkout.root
         self.log, self.scratch = slot.directory / "output", slot.directory / "run"
         self.stores: dict[Path, Path] = {}
+        self.watch: Watch | None = None
 
         self.products = BuildProducts(slot.checkout)
         # What the run turned out to depend on, beyond its tree.
@@ -59,7 +60,8 @@ class Execution:
         """A checkout has the change either committed or staged, so a gate that asks for the latter runs twice."""
         history = self.job.history
         committed, asked = self._undamaged(program, env, history)
-        if not (asked.about_staged and self.may_run_staged) or self.job.tree == history.base_tree:
+        is_wanted_staged = asked.about_staged and self.may_run_staged and self.job.tree != history.base_tree
+        if not is_wanted_staged or committed.ending is Ending.STOPPED:
             return committed
         first_log = self.log.replace(self.log.with_suffix(".first"))
         staged, asked_later = self._undamaged(program, env, history._replace(is_staged=True))
@@ -95,7 +97,7 @@ class Execution:
         job, copies = self.job, self.slot.directory / "copies"
         begun = touch(self.slot.directory / "used")
         argv, own_env = [program, *job.gate.argv[1:]], env | {"TMPDIR": str(self.slot.surroundings.temporary)}
-        launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.only)
+        launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.task)
         with self.provider.provide(job, launch, copies, self._install, self.sandboxed) as placed:
             git_questions.watch(launch)
             cargo.keep_builds_in_checkout(launch, _directories_of(job))
@@ -112,7 +114,13 @@ class Execution:
             launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], placed.mounts)
         job.suite.instrument(launch)
         requests.instrument(launch)
-        ended = self._start([*placed.command_prefix, *launch.argv], job.gate.cwd, launch.env, placed.mounts)
+        argv, follower = [*placed.command_prefix, *launch.argv], job.suite.follower(launch, self.log)
+        watch = self.watch
+        should_stop = (lambda: watch(follower.new_cases())) if watch else None
+        ended = self._start(argv, job.gate.cwd, launch.env, placed.mounts, should_stop)
+        if ended.ending is Ending.STOPPED:
+            report = follower.report() if job.suite.runners else None
+            return Run(*ended, (), report, Footprint(is_complete=False), requests.read(launch))
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)
             return Run(*ended, (), report, job.suite.observe(launch), requests.read(launch))
@@ -168,7 +176,14 @@ class Execution:
                 return str(entry / word)
         raise commands.not_installed(self.job.name, word)
 
-    def _start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], mounts: Sequence[Mount]) -> Ended:
+    def _start(
+        self,
+        argv: Sequence[str],
+        cwd: str,
+        env: Mapping[str, str],
+        mounts: Sequence[Mount],
+        should_stop: Callable[[], bool] | None = None,
+    ) -> Ended:
         if not (self.checkout.root / cwd).is_dir():
             message = os.fsencode(f"the directory '{cwd}' is not in the tree\n")
             self.log.write_bytes(message)
@@ -178,7 +193,9 @@ class Execution:
             argv = [*bubblewrap(self.repo, *places, self.stores, mounts, cwd), *argv]
         limits = (self.job.gate, self.log, self.slot.lock, self.cancellation)
         env = {**env, "PWD": str(self.root / cwd)}
-        return run_process(argv, self.checkout.root / cwd, env, *limits, sandboxed=self.sandboxed)
+        return run_process(
+            argv, self.checkout.root / cwd, env, *limits, sandboxed=self.sandboxed, should_stop=should_stop
+        )
 
     def _install(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         name, program = self.job.name, argv[0]

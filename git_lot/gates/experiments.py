@@ -15,7 +15,7 @@ from git_lot.gates.job import Job
 from git_lot.repo.files import remove
 from git_lot.repo.repository import ignored_paths
 from git_lot.rules.patterns import literal, matches
-from git_lot.rules.reports import Run, Selection
+from git_lot.rules.reports import Run, Selection, Task
 from git_lot.runners.manifests import upwards
 
 # These would point the gate at the workspace's repository or build folders, or are a shell's notes on itself.
@@ -79,7 +79,7 @@ class Experiments:
         return found
 
     def run(self, given: Collection[Difference], only: tuple[Selection, ...] = ()) -> Run:
-        job = replace(self._job, only=only)
+        job = replace(self._job, task=Task(only=only))
         gate = replace(job.gate, env=(*job.gate.env, *names(given, "variable")))
         job = replace(job, gate=gate, borrow=(*job.borrow, *map(literal, names(given, "path"))))
         with self._engine.execution(job) as (execution, program, env):

@@ -1,13 +1,18 @@
 """One run that is asked of the engine."""
 
+from collections.abc import Callable, Sequence
+
 from msgspec import Struct
 
 from git_lot.repo.checkout_repository import History
 from git_lot.rules.contract import Gate
 from git_lot.rules.ids import CommitId, TreeId
-from git_lot.rules.reports import Selection
+from git_lot.rules.reports import Case, Task
 from git_lot.rules.results import On
 from git_lot.runners.suite import Suite
+
+# Called several times a second while a gate runs, with the tests that have ended since. True stops the gate.
+Watch = Callable[[Sequence[Case]], bool]
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -20,7 +25,7 @@ class Job(Struct, frozen=True, kw_only=True):
     parent: CommitId | None  # the commit whose history the gate sees
     borrow: tuple[str, ...]  # the contract's patterns
     is_workspace: bool  # whether the workspace's own dependencies are known to suit the tree
-    only: tuple[Selection, ...] = ()  # empty for the whole suite
+    task: Task = Task()
     keeps_failure: bool = False  # whether a run with failing tests may be reused, if it reached its end
     cut_base_tree: TreeId | None = None  # for a gate with `inputs`
     target: str = ""  # as `main` or `origin/main`; empty for the repository's default branch

@@ -89,25 +89,25 @@ class ProcessTree:
         finally:
             os.close(supervisor_end)
 
-    def end(self, pause: Callable[[float], object] = time.sleep) -> None:
-        """Send TERM to what still runs, and KILL after a few seconds. `pause` lets that many seconds pass."""
+    def end(self, pause: Callable[[float], object] = time.sleep, first: int = signal.SIGTERM) -> None:
+        """Send a signal to what still runs, and KILL after a few seconds. `pause` lets that many seconds pass."""
         try:
             if self.process.poll() is None:
-                (self._end_sandbox if self._sandboxed else self._end_supervisor)(pause)
+                (self._end_sandbox if self._sandboxed else self._end_supervisor)(pause, first)
         finally:
             os.close(self._to_supervisor)
             if self._sandboxed:
                 self.process.kill()  # The PID namespace dies with it.
             self.process.wait()
 
-    def _end_supervisor(self, pause: Callable[[float], object]) -> None:
+    def _end_supervisor(self, pause: Callable[[float], object], number: int) -> None:
         with suppress(BrokenPipeError):
-            os.write(self._to_supervisor, b"x")
+            os.write(self._to_supervisor, bytes([number]))
         deadline = time.monotonic() + supervisor.GRACE
         while self.process.poll() is None and time.monotonic() < deadline:
             pause(supervisor.POLL)
 
-    def _end_sandbox(self, pause: Callable[[float], object]) -> None:
+    def _end_sandbox(self, pause: Callable[[float], object], number: int) -> None:
         import psutil
 
         # bubblewrap would leave with the gate's first process, and cut short those that still clean up.
@@ -121,7 +121,7 @@ class ProcessTree:
                 return [member.pid for first in first_processes for member in first.children(recursive=True)]
             return []
 
-        supervisor.send_term(members(), pid if os.getpgid(pid) == pid else None)
+        supervisor.send_to_all(members(), pid if os.getpgid(pid) == pid else None, number)
         deadline = time.monotonic() + supervisor.GRACE
         while members() and time.monotonic() < deadline:
             pause(supervisor.POLL)
@@ -141,6 +141,7 @@ class _Log:
         chunk = os.read(self.pipe, 1 << 16)
         kept = chunk[: max(self.room, 0)]
         self._file.write(kept)
+        self._file.flush()
         self.digest.update(kept)
         self.room -= len(chunk)
         return bool(chunk)
@@ -165,6 +166,7 @@ def run_process(
     cancellation: Cancellation,
     *,
     sandboxed: bool,
+    should_stop: Callable[[], bool] | None = None,
 ) -> Ended:
     """When this returns or raises, every process that the command started has ended."""
     ignored = _ignored_signals()
@@ -192,24 +194,37 @@ def run_process(
             )
         finally:
             os.close(output_end)
-        copy, stopwatch = _Log(output, file, gate.output_limit), _Stopwatch()
+        copy, stopwatch, ending = _Log(output, file, gate.output_limit), _Stopwatch(), None
         try:
-            ending = _copy_output(copy, gate, stopwatch, cancellation)
+            ending = _copy_output(copy, gate, stopwatch, cancellation, should_stop)
             if ending is Ending.EXITED:
                 tree.process.wait()
         finally:
+            # A runner takes INT for a user's Ctrl-C: it tears its fixtures down, and prints its failures.
+            first = signal.SIGINT if ending is Ending.STOPPED else signal.SIGTERM
             # A process that cleans up may print, and must not wait for a reader.
-            tree.end(copy.copy_for)
+            tree.end(copy.copy_for, first)
             copy.copy_for(10)  # The pipe closes when the last process is gone.
     return Ended(ending, tree.process.returncode, stopwatch.read(), copy.digest.hexdigest())
 
 
-def _copy_output(log: _Log, gate: Gate, stopwatch: _Stopwatch, cancellation: Cancellation) -> Ending:
+def _copy_output(
+    log: _Log,
+    gate: Gate,
+    stopwatch: _Stopwatch,
+    cancellation: Cancellation,
+    should_stop: Callable[[], bool] | None,
+) -> Ending:
     """Copy until the pipe closes or a limit is reached, and return which it was."""
     watched = select.poll()
     for descriptor in (log.pipe, cancellation.descriptor):
         watched.register(descriptor, select.POLLIN)
-    while stopwatch.read() < gate.timeout:
+    next_look = _TICK
+    while (now := stopwatch.read()) < gate.timeout:
+        if should_stop and now >= next_look:
+            if should_stop():
+                return Ending.STOPPED
+            next_look = now + _TICK
         if not watched.poll(_TICK * 1000):
             continue
         cancellation.check()

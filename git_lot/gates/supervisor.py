@@ -1,7 +1,7 @@
 """Runs a gate where there is no sandbox, and ends its whole process tree: `supervisor.py FD ARGV...`.
 
 It is a process of its own so that it outlives a killed `git lot`. FD is a pipe from `git lot`. A byte on it
-asks for TERM, and KILL a few seconds later; when it closes, the gate is killed at once.
+asks for the signal of that number, and KILL a few seconds later; when it closes, the gate is killed at once.
 """
 
 import os
@@ -40,7 +40,7 @@ def _send(pid: int, number: int) -> None:
         pass
 
 
-def send_term(processes: list[int], group: int | None) -> None:
+def send_to_all(processes: list[int], group: int | None, number: int) -> None:
     """Once to each process. The group gets it as a whole, so that one that has just begun is not missed."""
     outside = []
     for pid in processes:
@@ -50,7 +50,7 @@ def send_term(processes: list[int], group: int | None) -> None:
         except ProcessLookupError:
             continue
     for pid in [-group, *outside] if group else outside:
-        _send(pid, signal.SIGTERM)
+        _send(pid, number)
 
 
 def _survivors(mark: str, adopts: bool) -> list[int]:
@@ -68,8 +68,9 @@ def _survivors(mark: str, adopts: bool) -> list[int]:
 
 
 def _ask_to_end(group: int | None, mark: str, adopts: bool, parent_pipe: int) -> None:
-    """Send TERM, and wait until all have ended, the time is up or the parent has gone."""
-    send_term(_survivors(mark, adopts), group)
+    """Send the signal, and wait until all have ended, the time is up or the parent has gone."""
+    asked = os.read(parent_pipe, 1) if select.select([parent_pipe], [], [], 0)[0] else b""
+    send_to_all(_survivors(mark, adopts), group, asked[0] if asked else signal.SIGTERM)
     deadline = time.monotonic() + GRACE
     while _survivors(mark, adopts) and time.monotonic() < deadline:
         if select.select([parent_pipe], [], [], POLL)[0] and not os.read(parent_pipe, 1):

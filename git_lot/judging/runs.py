@@ -10,7 +10,7 @@ from git_lot.gates.job import Job
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.reports import Ending, Run, Selection
+from git_lot.rules.reports import Ending, Run, Selection, Task
 from git_lot.rules.results import GateResult, On
 from git_lot.rules.trees import EMPTY_TREE
 from git_lot.runners.linters.loads import may_change_loads
@@ -72,7 +72,9 @@ class GateRuns:
         """A run that is shown only if the caller adds it to the results."""
         tree = self.as_seen_by(name, tree)
         if (name, tree, only) not in self._finished:
-            job = replace(self.job(name, tree, on), only=only, keeps_failure=expects_failure or on == "base")
+            job = replace(
+                self.job(name, tree, on), task=Task(only=only), keeps_failure=expects_failure or on == "base"
+            )
             self._finished[name, tree, only] = self._run_base(job) if on == "base" else self._run(job)
         return self._finished[name, tree, only]
 

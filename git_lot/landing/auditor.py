@@ -14,13 +14,14 @@ from git_lot.plans.checks import CommitCheck
 from git_lot.repo.remote import cut_off
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import has_broken_signature, is_commit_signed_by
+from git_lot.rules.audits import Audit, Audited
 from git_lot.rules.commits import Commit
 from git_lot.rules.contract import CONTRACT_PATH
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.receipts import Receipt
-from git_lot.rules.results import Audit, Audited, Judgement
+from git_lot.rules.results import Judgement
 
 Rerun = Callable[[Policy, CommitCheck, Judgement], None]
 _How = Literal["receipt", "verifier", "rerun"]

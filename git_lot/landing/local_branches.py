@@ -11,8 +11,8 @@ from git_lot.repo.history import newest_of
 from git_lot.repo.refs import add_notes
 from git_lot.repo.repository import Repository
 from git_lot.rules.ids import CommitId
+from git_lot.rules.landings import Landing
 from git_lot.rules.problems import LotError
-from git_lot.rules.results import Landing
 
 
 def update_local_branches(

@@ -19,9 +19,10 @@ from git_lot.repo.merge import apply_change
 from git_lot.repo.signing import has_broken_signature, is_commit_signed_by, signs_commits_as
 from git_lot.rules.commits import Commit, mentioned, without_ours
 from git_lot.rules.ids import CommitId, TreeId
+from git_lot.rules.landings import Landed, Landing
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.receipts import Receipt
-from git_lot.rules.results import Judgement, Landed, Landing
+from git_lot.rules.results import Judgement
 
 
 class _Applied(Struct):

@@ -13,8 +13,8 @@ from git_lot.repo import remote as remotes
 from git_lot.repo.history import was_ever_at
 from git_lot.repo.repository import Repository
 from git_lot.rules.ids import CommitId
+from git_lot.rules.landings import Landed
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.results import Landed
 
 
 def push_for_review(

@@ -43,7 +43,17 @@ def receipt_for(
         contract=policy.contract_digest,
         binding=policy.binding,
         gates=tuple(
-            GateEvidence(gate.name, gate.on, gate.tree, gate.definition, gate.outcome, gate.log, gate.tests)
+            GateEvidence(
+                gate.name,
+                gate.on,
+                gate.tree,
+                gate.definition,
+                gate.outcome,
+                gate.log,
+                gate.tests,
+                gate.ran_tree,
+                gate.worker,
+            )
             for gate in judgement.gates
         ),
         plan=plan,
@@ -52,6 +62,7 @@ def receipt_for(
         revisions=policy.revisions,
         approval=approval,
         notes=tuple(sorted(judgement.notes)),
+        flaky=tuple(judgement.flaky),
         let_in=(
             *(f"lot.env {name}" for name in variables.let_in(policy.repo.config)),
             *(f"lot.borrow {pattern}" for pattern in policy.repo.config.personal_list("lot.borrow")),

@@ -36,6 +36,8 @@ class Gate(_Table, frozen=True):
     prepare: str | tuple[str, ...] | None = None
     covers: Words = ()
     build: str | tuple[str | tuple[str, ...], ...] = ()  # in normal form, the words of each command
+    retries: Annotated[int, Meta(ge=0, le=20)] = 1
+    split: bool = False
 
     @property
     def argv(self) -> tuple[str, ...]:

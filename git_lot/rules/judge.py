@@ -20,7 +20,7 @@ def ran(report: Report | None) -> Counter[str]:
 
 def counts(report: Report) -> dict[str, int]:
     found = Counter(case.outcome for case in report.cases)
-    return {outcome.value: found[outcome] for outcome in Outcome}
+    return {item.value: found[item] for item in Outcome if found[item] or item is not Outcome.WAIVED}
 
 
 def _log_hint(name: str) -> str:
@@ -43,16 +43,25 @@ def _process_problems(name: str, gate: Gate, run: Run) -> Iterator[Problem]:
         yield Problem(Code.GATE_CHANGED_TREE, f"'{name}' changed '{path}'", hint, name, path=path)
 
 
+def _failed_test_problems(name: str, run: Run) -> list[Problem]:
+    problems = []
+    for case in _bad_cases(run.report) if run.report else ():
+        message = f"'{case.id}' {'failed' if case.outcome is Outcome.FAILED else 'ended in an error'}"
+        problems.append(Problem(Code.TEST_FAILED, message, _log_hint(name), name, case.id, case.file or None))
+    return problems
+
+
 def run_problems(name: str, gate: Gate, run: Run) -> list[Problem]:
     """Why one run does not stand on its own. Empty exactly when it succeeded."""
     problems = list(_process_problems(name, gate, run))
+    hint = _log_hint(name)
+    if run.ending is Ending.STOPPED:
+        stopped = Problem(Code.TESTS_INCOMPLETE, f"'{name}' was stopped early", hint, name)
+        return problems + (_failed_test_problems(name, run) or [stopped])
     if run.ending is not Ending.EXITED:
         return problems
-    hint = _log_hint(name)
+    problems += _failed_test_problems(name, run)
     if report := run.report:
-        for case in _bad_cases(report):
-            message = f"'{case.id}' {'failed' if case.outcome is Outcome.FAILED else 'ended in an error'}"
-            problems.append(Problem(Code.TEST_FAILED, message, hint, name, case.id, case.file or None))
         if report.errors:
             problems.append(Problem(Code.TEST_FAILED, f"'{name}' had an error outside any test", hint, name))
         if report.incomplete:

@@ -35,6 +35,7 @@ class Code(StrEnum):
     OUTPUT_LIMIT = "output-limit", _FAIL
     GATE_CHANGED_TREE = "gate-changed-tree", _FAIL
     TEST_FAILED = "test-failed", _FAIL
+    TEST_FLAKY = "test-flaky", _FAIL
     TESTS_INCOMPLETE = "tests-incomplete", _FAIL
     NO_TESTS = "no-tests", _FAIL
     TEST_SKIPPED = "test-skipped", _FAIL
@@ -45,6 +46,7 @@ class Code(StrEnum):
     UNDECLARED_DEPENDENCY = "undeclared-dependency", _FAIL
     NOT_RED = "not-red", _FAIL
     WRONG_RED = "wrong-red", _FAIL
+    TARGET_RED = "target-red", _FAIL
 
     CONTRACT_INVALID = "contract-invalid", _REFUSED
     NO_GATES = "no-gates", _REFUSED
@@ -64,6 +66,7 @@ class Code(StrEnum):
     REVISION_STALE = "revision-stale", _REFUSED
     REVISION_UNACCEPTED = "revision-unaccepted", _REFUSED
     NOTHING_TO_REVISE = "nothing-to-revise", _REFUSED
+    NOTHING_TO_WAIVE = "nothing-to-waive", _REFUSED
     DECLINED = "declined", _REFUSED
     DISPATCH_OPEN = "dispatch-open", _REFUSED
     DRIFT = "drift", _REFUSED
@@ -101,6 +104,9 @@ class Code(StrEnum):
     SETTINGS_INVALID = "settings-invalid", _ERROR
     STORAGE = "storage", _ERROR
     GIT_FAILED = "git-failed", _ERROR
+    EXTRA_MISSING = "extra-missing", _ERROR
+    FORGE_FAILED = "forge-failed", _ERROR
+    CLUSTER_FAILED = "cluster-failed", _ERROR
     INTERRUPTED = "interrupted", _ERROR
     INTERNAL = "internal", _ERROR
 

@@ -24,6 +24,19 @@ class GateEvidence(Struct, frozen=True, omit_defaults=True):
     outcome: str
     log: str = ""
     tests: dict[str, int] | None = None
+    ran_tree: str = ""  # if the run was of another tree, which differs only where the run never looked
+    worker: str = ""  # that ran it, if a cluster did
+
+
+class FlakyTest(Struct, frozen=True, omit_defaults=True):
+    """A test that has both failed and passed on one tree."""
+
+    gate: str
+    test: str
+    attempts: int
+    failures: int
+    base_attempts: int = 0
+    base_failures: int = 0
 
 
 class Evidence(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -44,6 +57,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True, kw_only=True):
     approval: Approval | None = None
     notes: tuple[str, ...] = ()
     let_in: tuple[str, ...] = ()  # by the user's own settings: `lot.env NAME` and `lot.borrow PATTERN`
+    flaky: tuple[FlakyTest, ...] = ()
 
 
 class Resource(Struct, frozen=True):

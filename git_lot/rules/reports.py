@@ -11,9 +11,10 @@ class Outcome(StrEnum):
     ERRORED = "errored"  # any other exception, panic, time-out or cancellation
     SKIPPED = "skipped"
     TODO = "todo"  # marked todo or expected to fail, whatever it then did
+    WAIVED = "waived"  # it failed, and a waiver covers that; no runner reports this
 
 
-RAN = frozenset({Outcome.PASSED, Outcome.FAILED, Outcome.ERRORED})
+RAN = frozenset({Outcome.PASSED, Outcome.FAILED, Outcome.ERRORED, Outcome.WAIVED})
 BAD = frozenset({Outcome.FAILED, Outcome.ERRORED})
 
 
@@ -21,7 +22,7 @@ class Case(Struct, frozen=True, array_like=True, gc=False):
     id: str  # the same in every checkout; duplicates are legal
     outcome: Outcome
     file: str = ""  # relative to the repository's root, where the runner tells
-    detail: str = ""  # a few lines on why it failed
+    detail: str = ""  # a few lines on why it failed, beginning with `FILE:LINE: ` where that is known
 
 
 class Unloaded(Struct, frozen=True):
@@ -37,6 +38,9 @@ class Report(Struct, frozen=True):
     incomplete: str = ""  # why this is no proof that every selected test reached an outcome
     unloaded: tuple[Unloaded, ...] = ()
     misses_coverage: bool = False  # a coverage tool said that its threshold was not met
+    # A unit is what the runner can run on its own: a test file, or else a package's folder or a test program.
+    seconds: dict[str, float] = {}  # that each unit took, for all that were run
+    left_out: tuple[str, ...] = ()  # the units that a `Part` found, and left to the others
 
 
 class Footprint(Struct, frozen=True):
@@ -49,6 +53,7 @@ class Footprint(Struct, frozen=True):
     code_with_tests: tuple[str, ...] = ()  # source files that hold tests too, such as doctests
     tool_config: tuple[str, ...] = ()  # what steers a linter, a type checker or a coverage threshold
     is_complete: bool = True  # False if a tool ended before it had said all that it loaded
+    reach: dict[str, str] = {}  # by runner: what its tests reached, in a form that only it reads
 
 
 class Requests(Struct, frozen=True):
@@ -66,10 +71,28 @@ class Selection(Struct, frozen=True):
     names: tuple[str, ...] = ()  # of functions, or literal titles, as the source has them; empty for all
 
 
+class Part(Struct, frozen=True):
+    """One share of a split gate. Every unit falls to exactly one of the `count` parts."""
+
+    number: int  # from 0
+    count: int
+    assigned: dict[str, int] = {}  # by unit; any other falls to the CRC-32 of its name, modulo `count`
+
+
+class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a run differs from the gate's command as it is written."""
+
+    only: tuple[Selection, ...] = ()  # the tests to run; empty for all
+    lists_only: bool = False  # find every test as a whole run would, run none, and report each as skipped
+    ignores_failures: bool = False  # the runner ends with status 0 if failed tests are its only complaint
+    part: Part | None = None
+
+
 class Ending(StrEnum):
     EXITED = "exited"
     TIMEOUT = "timeout"
     OUTPUT_LIMIT = "output-limit"
+    STOPPED = "stopped"  # by us, since the rest of it was not needed
 
 
 class Run(Struct, frozen=True):

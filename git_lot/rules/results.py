@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError, Problem, Verdict, verdict_of
-from git_lot.rules.receipts import Receipt
+from git_lot.rules.receipts import FlakyTest, Receipt
 from git_lot.rules.revisions import Approval, Revision
 
 On = Literal["candidate", "base", "replay", "landing"]
@@ -31,6 +31,8 @@ class GateResult(Struct):
     run: str = ""  # the key under which the ledger has this run
     definition: str = ""
     why: str = ""  # why it ran again, or did not run
+    ran_tree: str = ""  # if the reused run was of another tree, which differs only where the run never looked
+    worker: str = ""  # that ran it, if a cluster did
 
 
 class Result(Struct, kw_only=True):
@@ -71,39 +73,13 @@ class Judgement(Result, kw_only=True):
     tests_changed: list[str] = []
     revised: list[str] = []  # the reasons
     skipped: list[str] = []
+    waivers: list[Revision] = []  # those that the verdict rests on
+    flaky: list[FlakyTest] = []
     unseen: list[str] = []  # changed paths that no gate sees
     flagged: list[str] = []
     created: bool = False  # whether this call made `commit`
     added: list[str] = []  # the files that it adds
     deleted: list[str] = []
-
-
-class Landing(Struct):
-    source: CommitId
-    subject: str
-    state: Literal["landed", "already-landed", "would-land", "pushed", "would-push", "failed"]
-    commit: CommitId | None = None  # on the target
-    rebuilt: bool = False
-    gates: list[GateResult] = []
-
-
-class Landed(Result, kw_only=True):
-    target: str | None = None
-    remote: str | None = None
-    dry_run: bool = False
-    landings: list[Landing] = []
-    lfs_objects: int = 0
-
-
-class Audited(Struct):
-    commit: str
-    subject: str
-    verdict: Verdict
-    how: Literal["receipt", "verifier", "rerun"]
-
-
-class Audit(Result, kw_only=True):
-    commits: list[Audited] = []
 
 
 class PlanRow(Struct):

@@ -21,13 +21,15 @@ class Revision(Struct, frozen=True, omit_defaults=True):
     NAMESPACE: ClassVar = "git-lot-revision"  # of its SSH signature
 
     # `start`: protected files as they were when the lot was started. `suite`: the suite chosen then.
-    kind: Literal["revise", "start", "suite"]
+    # `waive`: tests that fail on the base too.
+    kind: Literal["revise", "start", "suite", "waive"]
     reason: str
     by: str
     at: int
     paths: tuple[RevisedPath, ...] = ()
     lost: dict[str, tuple[str, ...]] = {}  # gate -> digests of test ids, which may themselves hold secrets
     fewer: dict[str, int] = {}  # gate -> how many tests fewer may run
+    waived: dict[str, tuple[str, ...]] = {}  # gate -> test ids
     test_command: str = ""
     package: str = ""
     signature: str = ""

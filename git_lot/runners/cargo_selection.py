@@ -54,7 +54,7 @@ def _narrowing(launch: Launch, selection: Selection) -> Narrowing:
 
 
 def narrowing(launch: Launch) -> Narrowing:
-    each = [_narrowing(launch, selection) for selection in launch.only]
+    each = [_narrowing(launch, selection) for selection in launch.task.only]
 
     def united(lists: list[list[str]]) -> list[str]:
         return sorted({word for words in lists for word in words}) if all(lists) else []

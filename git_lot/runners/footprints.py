@@ -31,7 +31,7 @@ def _parse(data: bytes, launch: Launch) -> Footprint:
             case _:
                 raise ValueError("its list of loaded files is damaged")
     inside = {kind: tuple(sorted(filter(is_inside, paths))) for kind, paths in files.items()}
-    return Footprint(**inside, is_complete=has_ended)
+    return Footprint(**inside, is_complete=has_ended, reach={})
 
 
 def combined(footprints: Iterable[Footprint]) -> Footprint:
@@ -40,4 +40,5 @@ def combined(footprints: Iterable[Footprint]) -> Footprint:
         kind: tuple(sorted({path for footprint in footprints for path in getattr(footprint, kind)}))
         for kind in _KINDS
     }
-    return Footprint(**files, is_complete=all(footprint.is_complete for footprint in footprints))
+    reach = {runner: text for footprint in footprints for runner, text in footprint.reach.items()}
+    return Footprint(**files, is_complete=all(footprint.is_complete for footprint in footprints), reach=reach)

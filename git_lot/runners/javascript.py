@@ -77,8 +77,8 @@ def protection(
 def _titles_by_file(launch: Launch) -> dict[str, list[str]]:
     """The selection as injected/selection.cjs takes it."""
     titles: dict[str, list[str]] = {}
-    for file in {selection.file for selection in launch.only}:
-        lists = [selection.names for selection in launch.only if selection.file == file]
+    for file in {selection.file for selection in launch.task.only}:
+        lists = [selection.names for selection in launch.task.only if selection.file == file]
         names = [name for names in lists for name in names] if all(lists) else []
         titles[f"{launch.roots[-1]}/{file}"] = titles_to_run(source(launch, file), names)
     return titles
@@ -92,7 +92,7 @@ def add_hook(runner: str, launch: Launch, calls: Sequence[Call]) -> None:
         (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
         for name in SHARED_SCRIPTS:
             (directory / name).write_bytes((INJECTED / name).read_bytes())
-        if launch.only:
+        if launch.task.only:
             (directory / "selection.json").write_text(json.dumps(_titles_by_file(launch)))
         launch.prepend(
             "NODE_OPTIONS", f"--require {json.dumps(str(directory / 'preload.cjs'), ensure_ascii=False)}", " "

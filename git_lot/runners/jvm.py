@@ -78,7 +78,7 @@ def all_but_versions(directory: str, *names: str) -> ProtectedPart:
 def instrument(launch: Launch) -> None:
     launch.env["GIT_LOT_JVM_RESULTS"] = str(launch.results)
     launch.env.pop("GIT_LOT_JVM_CLASSES", None)
-    files = [selection.file for selection in launch.only]
+    files = [selection.file for selection in launch.task.only]
     if files and all(file.endswith(SOURCES) for file in files):
         classes = {name for file in files for name in _classes_in(launch, file)}
         launch.env["GIT_LOT_JVM_CLASSES"] = ",".join(sorted(classes))

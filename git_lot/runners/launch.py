@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from git_lot.rules.contract import Gate
-from git_lot.rules.reports import Selection
+from git_lot.rules.reports import Task
 
 INJECTED = Path(__file__).with_name("injected")
 # Set by a runner's process for its children, so that tests which run tests add nothing to the results.
@@ -21,7 +21,7 @@ class Launch(Struct):
     root: Path  # the checkout as the gate sees it
     checkout: Path  # the checkout as we see it
     scratch: Path  # empty at the start, writable, outside the tree, and the same path for both
-    only: tuple[Selection, ...] = ()  # the tests to run; empty for all
+    task: Task = Task()
 
     @property
     def roots(self) -> tuple[str, ...]:

@@ -200,7 +200,7 @@ class _Sorter:
 
 
 def observe(runner: str, launch: Launch) -> Footprint:
-    if launch.only:
+    if launch.task.only:
         return Footprint(is_complete=False)
     graph = _Graph(launch)
     endings = [graph.read(read_bounded(path)) for path in launch.result_files(runner, "modules")]

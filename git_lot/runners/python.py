@@ -176,7 +176,7 @@ def instrument_python(launch: Launch, calls: Sequence[Call]) -> None:
     launch.add_python_module(INJECTED / "git_lot_journal.py")
     launch.add_python_module(INJECTED / "git_lot_selection.py")
     (directory / "roots").write_bytes(os.fsencode("\0".join(launch.roots)))
-    (directory / "only.json").write_text(json.dumps(_names_by_file(launch.only)))
+    (directory / "only.json").write_text(json.dumps(_names_by_file(launch.task.only)))
     wrappers = [wrapper for call in calls for wrapper in call.via]
     if wrappers:
         launch.add_python_module(INJECTED / "git_lot_children.py", at_startup=True)

@@ -18,7 +18,7 @@ class Recording(NamedTuple):
 
 def add_recording_shim(launch: Launch, program: str, **variables: str) -> None:
     """Put `injected/PROGRAM.sh` in front of the program, with these shell variables set."""
-    variables["is_selection"] = "yes" if launch.only else ""
+    variables["is_selection"] = "yes" if launch.task.only else ""
     header = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
     launch.add_shim(program, header + (INJECTED / f"{program}.sh").read_text())
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from git_lot.rules import limits
 from git_lot.rules.reports import BAD, Case, Outcome, Report
 from git_lot.runners.launch import Launch
@@ -54,11 +56,17 @@ def file_as_test(name: str, outcome: Outcome, detail: str) -> Report | None:
 
 def merged(reports: Iterable[Report]) -> Report:
     reports = list(reports)
+    seconds: dict[str, float] = {}
+    for unit, number in (item for report in reports for item in report.seconds.items()):
+        seconds[unit] = seconds.get(unit, 0) + number
     return Report(
         tuple(case for report in reports for case in report.cases),
         tuple(error for report in reports for error in report.errors),
         next((report.incomplete for report in reports if report.incomplete), ""),
         tuple(item for report in reports for item in report.unloaded),
+        any(report.misses_coverage for report in reports),
+        seconds,
+        tuple(unit for report in reports for unit in report.left_out),
     )
 
 
@@ -84,7 +92,8 @@ def steady(report: Report, launch: Launch) -> Report:
         Case(name(case.id), case.outcome, placeless(case.file), case.detail and brief(case.detail))
         for case in report.cases
     )
-    return Report(tuple(cases), tuple(map(brief, report.errors)), brief(report.incomplete), report.unloaded)
+    errors = tuple(map(brief, report.errors))
+    return replace(report, cases=tuple(cases), errors=errors, incomplete=brief(report.incomplete))
 
 
 def _report_paths(launch: Launch) -> list[Path]:

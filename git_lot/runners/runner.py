@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.protection import ProtectedPart, Protection
-from git_lot.rules.reports import Footprint, Report
-from git_lot.rules.trees import Tree
+from git_lot.rules.reports import Case, Footprint, Report, Run, Selection
+from git_lot.rules.trees import Change, Tree
 from git_lot.runners.launch import Launch
 
 
@@ -35,6 +35,14 @@ class Call(NamedTuple):
         return any(word.partition("=")[0] in options for word in self.args)
 
 
+class Edit(NamedTuple):
+    """What has changed since the tree of a run."""
+
+    changes: Sequence[Change]
+    old: Tree
+    new: Tree
+
+
 class Runner(NamedTuple):
     recognises: Callable[[Call], bool]
     protect: Callable[[Tree, Call], Protection]
@@ -54,6 +62,18 @@ class Runner(NamedTuple):
     with_failing_tests: Callable[[str, bytes, str], bytes | None] = lambda path, content, word: None
     # Whether `instrument` leaves the command's own reports alone if $GIT_LOT_WATCHED names the runner.
     can_be_watched: bool = False
+    # Given the launch and the log: a function that gives the tests that have ended since its last call.
+    follow: Callable[[Launch, Path], Callable[[], Sequence[Case]]] | None = None
+    # What it does for a `Task`. A listing has exactly the ids and the footprint's files of a whole run.
+    can_list: bool = False
+    can_ignore_failures: bool = False
+    can_split: bool = False
+    # Given a whole run and an edit since: every test that the edit can affect. None if that may be any test.
+    affected_tests: Callable[[Run, Edit], Sequence[Selection] | None] = lambda run, edit: None
+    # A closer guess, the likeliest to fail first. It is advice only. Without it, `affected_tests` serves.
+    likely_tests: Callable[[Run, Edit], Sequence[Selection] | None] | None = None
+    # The arguments by which `git lot run GATE --` repeats this test. Empty if none can.
+    arguments_for: Callable[[Case, Call], tuple[str, ...]] = lambda case, call: ()
 
 
 @cache

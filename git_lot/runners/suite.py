@@ -11,6 +11,7 @@ from git_lot.rules.reports import Footprint, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.detection import detect
+from git_lot.runners.following import Follower
 from git_lot.runners.footprints import combined
 from git_lot.runners.launch import INSIDE, Launch
 from git_lot.runners.linters import config, loads
@@ -65,6 +66,10 @@ class Suite(Struct, frozen=True):
 
         unloaded = tuple(with_tests(report.unloaded, launch))
         return replace(report, unloaded=unloaded, misses_coverage=misses_coverage(log))
+
+    def follower(self, launch: Launch, log: Path) -> Follower:
+        follows = filter(None, (runners()[name].follow for name in self.runners))
+        return Follower(launch, [follow(launch, log) for follow in follows])
 
     def observe(self, launch: Launch) -> Footprint:
         try:

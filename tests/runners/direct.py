@@ -11,6 +11,7 @@ from support import Project
 from git_lot.rules.contract import Gate
 from git_lot.rules.contract_reading import normal_gate
 from git_lot.rules.paths import ProtectedPaths
+from git_lot.rules.reports import Task
 from git_lot.rules.trees import DIRECTORY, FILE, Entry
 from git_lot.runners import requests
 from git_lot.runners.launch import Launch
@@ -58,7 +59,7 @@ def run(place, files, command, **options):
     return observed_run(place, files, command, **options)[0]
 
 
-def observed_run(place, files, command, only=(), **options):
+def observed_run(place, files, command, only=(), task=None, **options):
     """As `run`, but it gives the footprint too."""
     top = Path(tempfile.mkdtemp(dir=place))
     root, scratch, log = top / "check out", top / "scratch space", top / "log"
@@ -67,7 +68,7 @@ def observed_run(place, files, command, only=(), **options):
     gate, suite = gate_of(command, **options), suite_of(files, command, **options)
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST", "PYTHON"))}
     argv = [shutil.which(gate.argv[0]) or gate.argv[0], *gate.argv[1:]]
-    launch = Launch(gate, argv, env | {"CI": "true"}, root, root, scratch, only)
+    launch = Launch(gate, argv, env | {"CI": "true"}, root, root, scratch, task or Task(only=only))
     suite.instrument(launch)
     requests.instrument(launch)  # As in a real run, since the hooks act on one another.
     with log.open("wb") as output:

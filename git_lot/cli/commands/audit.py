@@ -8,8 +8,8 @@ from git_lot.cli.output import Output
 from git_lot.cli.run import Json, Opened, run, usage
 from git_lot.cli.views import MARKS, counted, show_failures
 from git_lot.commands.audit import audit, audit_push
+from git_lot.rules.audits import Audit
 from git_lot.rules.problems import Verdict
-from git_lot.rules.results import Audit
 
 
 def command(

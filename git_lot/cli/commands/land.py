@@ -7,7 +7,7 @@ from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
 from git_lot.cli.views import MARKS, counted, show_failures, show_gates
 from git_lot.commands.land import land
 from git_lot.landing.offers import Options
-from git_lot.rules.results import Landed, Landing
+from git_lot.rules.landings import Landed, Landing
 
 _STATES = {
     "landed": "landed",

@@ -129,7 +129,7 @@ def _outside_configs(launch: Launch) -> Iterator[tuple[Path, Table]]:
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     targets: list[str] = []
     filters: list[str] = []
-    if launch.only:
+    if launch.task.only:
         from git_lot.runners.cargo_selection import narrowing
 
         targets, filters = narrowing(launch)
@@ -281,7 +281,7 @@ def parse(recording: Recording, launch: Launch) -> Report:
 
 def read(launch: Launch, log: Path) -> list[Report]:
     reports = read_recordings("cargo", launch, parse)
-    for path, config in _outside_configs(launch) if reports and not launch.only else ():
+    for path, config in _outside_configs(launch) if reports and not launch.task.only else ():
         targets = config.get("target")
         # A runner is harmless, as an emulator is, unless it filters the tests.
         if isinstance(targets, dict) and any(lookup(target, ("runner",)) for target in targets.values()):

@@ -84,11 +84,13 @@ def _selected_tests(launch: Launch, selection: Selection) -> list[str]:
 
 def _narrowing(launch: Launch) -> tuple[str, str]:
     """(a template for `go list` that prints the selected packages, a pattern for `-run`); empty for all."""
-    if not launch.only or not all(selection.file.endswith("_test.go") for selection in launch.only):
+    if not launch.task.only or not all(selection.file.endswith("_test.go") for selection in launch.task.only):
         return "", ""  # data and helpers may serve any package
-    directories = {join(root, posixpath.dirname(item.file)) for root in launch.roots for item in launch.only}
+    directories = {
+        join(root, posixpath.dirname(item.file)) for root in launch.roots for item in launch.task.only
+    }
     quoted = " ".join(json.dumps(directory, ensure_ascii=False) for directory in sorted(directories))
-    tests = [_selected_tests(launch, selection) for selection in launch.only]
+    tests = [_selected_tests(launch, selection) for selection in launch.task.only]
     names = "|".join(test for found in tests for test in found)
     return "{{if eq .Dir " + quoted + "}}{{.ImportPath}}{{end}}", f"^({names})$" if all(tests) else ""
 
@@ -198,7 +200,7 @@ class _PackageRun:
 
 
 def parse(recording: Recording, launch: Launch) -> Report:
-    if launch.only and not any(recording.lines):
+    if launch.task.only and not any(recording.lines):
         return Report()  # this call has none of the selected packages
     packages: dict[str, _PackageRun] = {}
     modules, build = _modules(recording, launch), []

@@ -94,7 +94,7 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     hook = directory / "git_lot_phpunit.php"
     hook.write_bytes((INJECTED / hook.name).read_bytes())
     (directory / "git_lot.ini").write_bytes(b"auto_prepend_file = '%s'\n" % os.fsencode(hook))
-    filters = [_filter(launch, selection) for selection in launch.only]
+    filters = [_filter(launch, selection) for selection in launch.task.only]
     settings = {"is_selection": bool(filters), "filter": "|".join(filters) if all(filters) else ""}
     (directory / "settings.json").write_text(json.dumps(settings))
     # An empty entry stands for PHP's own directory.

@@ -53,7 +53,7 @@ def protect(tree: Tree, call: Call) -> Protection:
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     hook = launch.scratch / "git_lot_rspec.rb"
     hook.write_bytes((INJECTED / hook.name).read_bytes())
-    selections = ("\0".join((item.file, *item.names)) for item in launch.only)
+    selections = ("\0".join((item.file, *item.names)) for item in launch.task.only)
     fields = "\0\0".join((launch.roots[-1], *selections))
     (launch.scratch / "rspec-selection").write_bytes(fields.encode(errors="surrogateescape"))
     launch.prepend("SPEC_OPTS", shlex.join(("--require", str(hook))), " ")
