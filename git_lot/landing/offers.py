@@ -28,6 +28,9 @@ class Options(Struct, frozen=True, kw_only=True):
     review: bool = False
     dry_run: bool = False
     accept_revisions: bool = False
+    accept: tuple[str, ...] = ()  # the lots, branches or commits whose revisions alone are accepted
+    jobs: int = 1
+    cluster: str | None = None  # the address of a Dask scheduler
 
 
 class Source(Struct, frozen=True):

@@ -37,6 +37,15 @@ def command(
         bool,
         typer.Option("--batch", help="Gate lots that edit no protected file together, and bisect a failure."),
     ] = False,
+    jobs: Annotated[
+        int,
+        typer.Option(
+            "--jobs", "-j", metavar="N", min=1, help="Judge N lots at once, each on top of those before it."
+        ),
+    ] = 1,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the gates on this Dask scheduler's workers.")
+    ] = None,
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Judge and seal plain, amended or rebased commits as they stand.")
     ] = False,
@@ -48,6 +57,12 @@ def command(
         typer.Option("--review", help="Push the lot's own branch to the push remote, for a pull request."),
     ] = False,
     accept_revisions: AcceptRevisions = False,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LOT", help="Accept the revisions of this lot, branch or commit only. Repeatable."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Put sealed commits on the target, judged again if it moved.
@@ -67,6 +82,9 @@ def command(
             review=review,
             dry_run=dry_run,
             accept_revisions=accept_revisions,
+            accept=tuple(accept or ()),
+            jobs=jobs,
+            cluster=cluster,
         )
         return land(*opened, revisions or (), options, to=to, remote=remote)
 
