@@ -16,7 +16,7 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.commits import mentioned
 from git_lot.rules.paths import scope_problems
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.receipts import Receipt
+from git_lot.rules.receipts import Receipt, Review
 from git_lot.rules.revisions import Approval
 
 
@@ -52,6 +52,10 @@ class CommitCheck:
         return (
             self._approval(plans[0])[0] if plans and self._policy.contract.lots[plans[0]].approval else None
         )
+
+    def reviews(self) -> tuple[Review, ...]:
+        """Those for the receipt."""
+        return tuple(dict.fromkeys(item for receipt in self._receipts for item in receipt.evidence.reviews))
 
     def _approval(self, name: str) -> tuple[Approval | None, str]:
         """The approval that counts, and what is wrong with it."""

@@ -64,6 +64,16 @@ def mentioned(message: str, key: str) -> list[str]:
     return re.findall(rf"^[ \t]*{key}: (\S+)", message, re.MULTILINE)
 
 
+def reverted_in(message: str) -> list[str]:
+    """The commits that a message says it takes back, in the words of `git revert`."""
+    return re.findall(r"^[ \t]*This reverts commit ([0-9a-f]{40})\b", message, re.MULTILINE)
+
+
+def picked_from(message: str) -> list[str]:
+    """The commits that a message says it is a copy of, in the words of `git cherry-pick -x`."""
+    return re.findall(r"^[ \t]*\(cherry picked from commit ([0-9a-f]{40})\)", message, re.MULTILINE)
+
+
 def without_ours(message: str) -> str:
     """A sealed commit's message as its author wrote it."""
     return re.sub(rf"^{_OURS}: .*\n?", "", message, flags=re.MULTILINE).strip()

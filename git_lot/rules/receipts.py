@@ -39,6 +39,23 @@ class FlakyTest(Struct, frozen=True, omit_defaults=True):
     base_failures: int = 0
 
 
+class Acceptance(Struct, frozen=True):
+    """Who let a revision or waiver that no approver signed through."""
+
+    revision: str  # its digest
+    by: str
+    how: Literal["terminal", "landing", "review"]  # confirmed there, by an option of `land`, or on the forge
+
+
+class Review(Struct, frozen=True):
+    """The opinion that closed a stage of a flow."""
+
+    stage: str
+    by: str
+    verdict: str
+    reason: str
+
+
 class Evidence(Struct, frozen=True, omit_defaults=True, kw_only=True):
     version: int
     tool: str
@@ -58,6 +75,11 @@ class Evidence(Struct, frozen=True, omit_defaults=True, kw_only=True):
     notes: tuple[str, ...] = ()
     let_in: tuple[str, ...] = ()  # by the user's own settings: `lot.env NAME` and `lot.borrow PATTERN`
     flaky: tuple[FlakyTest, ...] = ()
+    acceptances: tuple[Acceptance, ...] = ()
+    reviews: tuple[Review, ...] = ()
+    change: str = ""  # a digest that stays the same on another base
+    commits: dict[str, str] = {}  # of a branch that was judged as one change: id -> digest of its own change
+    reverts: tuple[str, ...] = ()  # commit ids
 
 
 class Resource(Struct, frozen=True):
@@ -108,6 +130,7 @@ class Receipt(Struct, frozen=True, rename={"type": "_type", "predicate_type": "p
             evidence.requirements,
             evidence.revisions,
             evidence.approval,
+            evidence.acceptances,
         )
         return self.tree, evidence.base_tree, evidence.tests_changed, gates, rules
 
