@@ -87,14 +87,22 @@ def one_line(text: str) -> str:
     return line if len(line) <= _TRAILER_WIDTH else line[: _TRAILER_WIDTH - 3] + "..."
 
 
+def with_source(message: str, source: CommitId) -> str:
+    """The message with the line that `git cherry-pick -x` adds."""
+    return _with_last_lines(message.rstrip(), f"(cherry picked from commit {source})\n")
+
+
 def with_trailers(message: str, trailers: Mapping[str, str]) -> str:
     """The user's text, then ours. A line of theirs that looks like ours is quoted, and so stays text."""
     lines = [line.rstrip() for line in re.split(r"\r\n|\r|\n", message.removeprefix("\ufeff").strip())]
     text = re.sub(rf"^[ \t]*{_OURS}[ \t]*:", r"> \g<0>", "\n".join(lines), flags=re.MULTILINE | re.IGNORECASE)
+    return _with_last_lines(text, "".join(f"{key}: {one_line(value)}\n" for key, value in trailers.items()))
+
+
+def _with_last_lines(text: str, lines: str) -> str:
     _, has_body, last = text.rpartition("\n\n")
     # Git reads only the last paragraph, so the user's own trailers must share it with ours.
     ends_in_trailers = has_body and re.fullmatch(
         r"(?:(?:[\w-]+: |\(cherry picked ).*(?:\n[ \t].*)*\n)+", last + "\n"
     )
-    ours = "".join(f"{key}: {one_line(value)}\n" for key, value in trailers.items())
-    return text + ("\n" if ends_in_trailers else "\n\n") + ours
+    return text + ("\n" if ends_in_trailers else "\n\n") + lines
