@@ -27,6 +27,7 @@ class Request(Struct, frozen=True, kw_only=True):
     on: On = "candidate"
     is_workspace: bool = False
     reuse: bool = True
+    is_crowded: bool = False  # other trees are being judged at once, so a failure may be their doing
     red_since: TreeId | None = None  # for a red stage: the tree that the test writer began with
     stubs: tuple[str, ...] = ()  # and the paths other than tests that may change
     sealed: tuple[Commit, Receipt] | None = None  # its results count if a verifier signed it
