@@ -11,7 +11,7 @@ from git_lot.cli.syntax import Command, describe
 from git_lot.cli.words import COMMANDS
 
 # These say which work is meant, so they go along to other commands too.
-_SHARED = ("--to", "--remote", "--amend")
+_SHARED = ("--to", "--remote", "--amend", "--staged")
 # Options that a hint's own option takes the place of.
 _REPLACED = {"--message": ("--file",), "--review": ("--pick", "--batch")}
 # A command in quotes is only mentioned. One that is meant to be pasted ends at a bracket or a stop.
@@ -30,15 +30,19 @@ def _syntax(name: str) -> Command:
 
 def _parse(name: str, args: Sequence[str]) -> _Line:
     known = {flag: option for option in _syntax(name).options for flag in option.flags}
-    line, words = _Line([], []), iter(args)
-    for word in words:
+    line, words = _Line([], []), list(args)
+    while words:
+        word = words.pop(0)
         flag = word.partition("=")[0] if word.startswith("--") else word[:2]
         if word == "--":
             line.arguments.extend(words)
-        elif flag not in known:
+            break
+        if flag not in known:
             line.arguments.append(word)
         elif known[flag].value and flag == word:
-            line.options.append((known[flag].flags[-1], [word, next(words, "")]))
+            line.options.append((known[flag].flags[-1], [word, words.pop(0) if words else ""]))
+        elif not known[flag].value and flag != word and len(flag) == 2:
+            words[:0] = [flag, f"-{word[2:]}"]  # Several in one, as in -sm.
         else:
             line.options.append((known[flag].flags[-1], [word]))
     return line

@@ -28,12 +28,13 @@ class Options(Struct, frozen=True, kw_only=True):
     gates: tuple[str, ...] = ()
     reuse: bool = True
     accept_revisions: bool = False
+    staged: bool = False
 
 
 def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Options) -> Judgement:
     result = Judgement()
     with collecting(result):
-        workspace = open_workspace(repo, ledger, progress, options.to)
+        workspace = open_workspace(repo, ledger, progress, options.to, staged=options.staged)
         judge_workspace(
             workspace, progress, result, expect=options.expect, gates=options.gates, reuse=options.reuse
         )
@@ -41,6 +42,8 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
             result.notes.append(
                 f"'git lot done' will need --squash, for {len(workspace.commits)} commit(s) since the base"
             )
+        if options.staged and result.tree == repo.objects.tree_of(workspace.head):
+            result.notes.append("nothing is staged, so this is the tree of HEAD")
         result.notes += unrun_checks_notes(workspace) if result.detected else []
         collect_if_due(repo, ledger)
     return result

@@ -14,6 +14,7 @@ from git_lot.ledger.records import Dispatch, LotRecord, PendingRevision
 from git_lot.repo.background import in_background
 from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import Snapshot, is_slow_to_snapshot, take_snapshot
+from git_lot.repo.staged import staged_snapshot
 from git_lot.rules.commits import Commit, mentioned
 from git_lot.rules.contract import Stage
 from git_lot.rules.digests import digest
@@ -37,11 +38,18 @@ class Workspace:
         to: str | None = None,
         *,
         amend: bool = False,
+        staged: bool = False,
     ) -> None:
-        """`lot` is the one that was started here, if any. The snapshot is taken in the background."""
+        """`lot` is the one that was started here, if any. With `staged`, the work is the index alone.
+
+        The snapshot is taken in the background.
+        """
         self.repo, self.ledger, self.lot, self.root = repo, ledger, lot, repo.workspace
-        self.is_slow_to_snapshot = is_slow_to_snapshot(repo)
-        self._snapshot = in_background(partial(take_snapshot, repo, progress))
+        self.is_staged, self.is_slow_to_snapshot = staged, not staged and is_slow_to_snapshot(repo)
+        self.take_snapshot = (
+            partial(staged_snapshot, repo) if staged else partial(take_snapshot, repo, progress)
+        )
+        self._snapshot = in_background(self.take_snapshot)
         try:
             self.branch, self.head = repo.branch(), repo.head()
             self.target = choose_target(repo, to or (lot.target if lot else None))

@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Iterator
 
 from git_lot.judging.workspace import Workspace
-from git_lot.repo.attributes import committed_conversions, conversions
-from git_lot.repo.scratch import snapshot_paths_like
+from git_lot.repo.attributes import Attributes, committed_conversions, conversions
+from git_lot.repo.scratch import indexed_paths_like, snapshot_paths_like
+from git_lot.repo.staged import index_git
 from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.protection import Role
@@ -24,7 +25,13 @@ def workspace_refusals(workspace: Workspace) -> Iterator[Problem]:
         yield from _unfiltered_lfs(workspace)
 
 
-def _converted_contract_paths(workspace: Workspace) -> dict[str, dict[str, str]]:
+def _attributes(workspace: Workspace, paths: list[str]) -> Attributes:
+    if workspace.is_staged:
+        return conversions(index_git(workspace.repo), paths, "--cached")
+    return conversions(workspace.repo.git, paths)
+
+
+def _converted_contract_paths(workspace: Workspace) -> Attributes:
     repo, policy = workspace.repo, workspace.policy
     patterns = list(policy.contract.frozen)
     for protected in policy.protected.values():
@@ -34,9 +41,13 @@ def _converted_contract_paths(workspace: Workspace) -> dict[str, dict[str, str]]
     ]
     if not places:
         return {}
-    paths = snapshot_paths_like(repo, dict.fromkeys(["/.lot/", "/.lfsconfig", *patterns]), places)
+    patterns = list(dict.fromkeys(["/.lot/", "/.lfsconfig", *patterns]))
+    if workspace.is_staged:
+        paths = indexed_paths_like(index_git(repo), patterns, places)
+    else:
+        paths = snapshot_paths_like(repo, patterns, places)
     return {
-        path: found for path, found in conversions(repo.git, paths).items() if policy.is_contract_path(path)
+        path: found for path, found in _attributes(workspace, paths).items() if policy.is_contract_path(path)
     }
 
 
@@ -64,7 +75,7 @@ def _unfiltered_lfs(workspace: Workspace) -> Iterator[Problem]:
     if repo.config.get("filter.lfs.clean") or repo.config.get("filter.lfs.process"):
         return
     written = [change.path for change in workspace.policy.changes if change.new]
-    for path, found in conversions(repo.git, written).items():
+    for path, found in _attributes(workspace, written).items():
         if found.get("filter") == "lfs":
             message = f"'{path}' belongs in LFS, which is not set up here"
             yield Problem(Code.LFS_MISSING, message, "install git-lfs, then: git lfs install", path=path)

@@ -15,19 +15,34 @@ from git_lot.repo.background import in_background
 from git_lot.repo.refs import pin
 from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
-from git_lot.rules.results import Expect, Judgement, Revised, collecting
+from git_lot.rules.results import Expect, Judgement, Result, Revised, collecting
 from git_lot.rules.revisions import Revision
 
 if TYPE_CHECKING:
     from git_lot.gates.engine import Engine
+    from git_lot.judging.evaluate import Request
 
 
 def open_workspace(
-    repo: Repository, ledger: Ledger, progress: Progress, to: str | None = None, *, amend: bool = False
+    repo: Repository,
+    ledger: Ledger,
+    progress: Progress,
+    to: str | None = None,
+    *,
+    amend: bool = False,
+    staged: bool = False,
 ) -> Workspace:
-    return Workspace(repo, ledger, progress, open_lot(repo, ledger), to, amend=amend)
+    return Workspace(repo, ledger, progress, open_lot(repo, ledger), to, amend=amend, staged=staged)
+
+
+def request_for(workspace: Workspace) -> "Request":
+    from git_lot.judging.evaluate import Request
+
+    # What is installed and built in the workspace may stem from edits that are not staged.
+    return Request(is_workspace=not workspace.is_staged)
 
 
 def judge_workspace(
@@ -42,7 +57,7 @@ def judge_workspace(
 ) -> None:
     # The engine is loaded while the snapshot is being taken, not before that begins.
     from git_lot.gates.engine import Engine
-    from git_lot.judging.evaluate import Request, evaluate
+    from git_lot.judging.evaluate import evaluate
 
     repo, ledger, dispatch = workspace.repo, workspace.ledger, workspace.dispatch
     with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
@@ -54,13 +69,12 @@ def judge_workspace(
         result.flagged = sorted(
             path for path in workspace.snapshot.flagged if not policy.is_contract_path(path)
         )
-        request = Request(gates=gates, is_workspace=True, reuse=reuse)
+        request = replace(request_for(workspace), gates=gates, reuse=reuse)
         if stage:
             request = replace(request, red_since=workspace.stage_start, stubs=stage.scope)
             # Only the stage's own question answers a dispatch.
             dispatch = dispatch if stage.expect == result.expect else None
-        # No ref may keep a secret, since 'git push --mirror' would publish it.
-        trees = [] if workspace.secret_problems else [workspace.tree]
+        trees = _trees_to_pin(workspace)
         pinning = in_background(lambda: pin(repo, trees))
         try:
             evaluate(engine, policy, [WorkspaceCheck(workspace, to_commit=to_commit)], request, result)
@@ -70,7 +84,13 @@ def judge_workspace(
     if any(problem.code is Code.FLOW_UNFINISHED for problem in result.problems):
         return
     lot = workspace.lot.id if workspace.lot else None
-    ledger.add_verdict(repo.worktree_id, result, lot, dispatch.id if dispatch and not gates else None)
+    is_whole = not gates and not workspace.is_staged
+    ledger.add_verdict(repo.worktree_id, result, lot, dispatch.id if dispatch and is_whole else None)
+
+
+def _trees_to_pin(workspace: Workspace) -> list[TreeId]:
+    # No ref may keep a secret, since 'git push --mirror' would publish it.
+    return [] if workspace.secret_problems else [workspace.tree]
 
 
 def _warm_up(engine: "Engine", workspace: Workspace) -> None:
@@ -84,20 +104,30 @@ def _warm_up(engine: "Engine", workspace: Workspace) -> None:
             engine.repo, engine.ledger, Candidate(tree=tree, base=workspace.base.commit, base_tree=tree)
         )
         if name := next((name for name, gate in policy.gates.items() if not gate.inputs), None):
-            job = GateRuns(engine, policy, is_workspace=True).job(name, tree, "base")
+            job = GateRuns(engine, policy, is_workspace=not workspace.is_staged).job(name, tree, "base")
             engine.warm_up(job, fill_checkout=workspace.is_slow_to_snapshot)
 
 
 def record_revision(workspace: Workspace, revision: Revision, result: Revised, *, confirmed: bool) -> None:
-    repo, ledger = workspace.repo, workspace.ledger
-    revision = replace(revision, signature=signature_for(repo, revision, workspace.base_tree))
-    pin(repo, [workspace.tree])
-    with ledger.transaction():
-        require_no_dispatch(ledger, workspace.lot)
-        ledger.add_revision(repo.worktree_id, workspace.branch, workspace.tree, revision)
-        ledger.remember(f"revised {digest(revision)}", [result.binding or "", workspace.tree])
-        if confirmed:
-            ledger.decide(revision, True)
+    revision = signed(workspace, revision)
+    pin(workspace.repo, _trees_to_pin(workspace))
+    with workspace.ledger.transaction():
+        store_revision(workspace, revision, result, confirmed=confirmed)
+        workspace.ledger.remember(f"revised {digest(revision)}", [result.binding or "", workspace.tree])
     result.revision, result.binding = revision, workspace.policy_with(revision).binding
-    if not (confirmed or revision.signature):
+
+
+def signed(workspace: Workspace, revision: Revision) -> Revision:
+    """With the user's signature, if the contract names approvers."""
+    return replace(revision, signature=signature_for(workspace.repo, revision, workspace.base_tree))
+
+
+def store_revision(workspace: Workspace, revision: Revision, result: Result, *, confirmed: bool) -> int:
+    """Gives its id in the ledger. Call it in a transaction."""
+    ledger = workspace.ledger
+    require_no_dispatch(ledger, workspace.lot)
+    if confirmed:
+        ledger.decide(revision, True)
+    elif not revision.signature:
         result.notes.append("it was not confirmed at a terminal, so landing it will take --accept-revisions")
+    return ledger.add_revision(workspace.repo.worktree_id, workspace.branch, workspace.tree, revision)

@@ -105,13 +105,17 @@ def indexed_tree(repo: Repository, git: Git, last: TreeId | None, changed: set[s
     return git.write_tree()
 
 
-def snapshot_paths_like(repo: Repository, patterns: Iterable[str], below: list[str]) -> list[str]:
-    """The last snapshot's paths below these directories that match any of the gitignore patterns."""
-    git = scratch_git(repo)
+def indexed_paths_like(git: Git, patterns: Iterable[str], below: list[str]) -> list[str]:
+    """The index's paths below these directories that match any of the gitignore patterns."""
     excludes = [f"--exclude={pattern}" for pattern in patterns if not pattern.startswith("!")]
     places = [f":(literal){directory or '.'}" for directory in below]
+    return git.records("ls-files", "-z", "--cached", "--ignored", *excludes, "--", *places)
+
+
+def snapshot_paths_like(repo: Repository, patterns: Iterable[str], below: list[str]) -> list[str]:
+    """As `indexed_paths_like`, of the last snapshot."""
     # Another command may be rebuilding the index.
     with locked(scratch_dir(repo) / "lock"):
-        paths = git.records("ls-files", "-z", "--cached", "--ignored", *excludes, "--", *places)
+        paths = indexed_paths_like(scratch_git(repo), patterns, below)
         check_index(index_file(repo))
     return paths

@@ -1,12 +1,13 @@
-import sys
 from typing import Annotated
 
 import typer
 
 from git_lot.cli.output import Output
+from git_lot.cli.revising import Amend, Previous, Staged, Tree, confirm_revision
 from git_lot.cli.run import Json, Opened, To, at_terminal, run
 from git_lot.cli.views import listed
-from git_lot.commands.revise import Proposal, Request, revise
+from git_lot.commands.revise import revise
+from git_lot.plans.revising import Request
 from git_lot.rules.results import Revised
 
 
@@ -19,16 +20,10 @@ def command(
     test_command: Annotated[
         str, typer.Option(metavar="CMD", help="With no contract: judge by this suite.", show_default=False)
     ] = "",
-    previous: Annotated[
-        str | None,
-        typer.Option(metavar="BINDING", help="Without a terminal: 'binding' from 'git lot status --json'."),
-    ] = None,
-    tree: Annotated[
-        str | None, typer.Option("--tree", metavar="TREE", help="Without a terminal: 'tree' from the same.")
-    ] = None,
-    amend: Annotated[
-        bool, typer.Option("--amend", help="Revise the last sealed commit's rules, for 'done --amend'.")
-    ] = False,
+    previous: Previous = None,
+    tree: Tree = None,
+    amend: Amend = False,
+    staged: Staged = False,
     to: To = None,
     as_json: Json = False,
 ) -> None:
@@ -36,7 +31,7 @@ def command(
 
     For behaviour that changes on purpose. It runs the suite to see which tests are lost, shows the difference
     and asks. The revision covers those files as they stand and no later edit, and appears in the receipt and
-    as a trailer.
+    as a trailer. 'git lot done --revise' does this and commits.
     """
 
     def work(opened: Opened) -> Revised:
@@ -49,22 +44,11 @@ def command(
             tree=tree,
             to=to,
             amend=amend,
+            staged=staged,
         )
-        return revise(*opened, request, _confirm if at_terminal() else None)
+        return revise(*opened, request, confirm_revision if at_terminal() else None)
 
     run(as_json, work, _show, Revised)
-
-
-def _confirm(proposal: Proposal) -> bool:
-    err = Output(sys.stderr)
-    for line in proposal.difference.splitlines():
-        err.line((line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")))
-    for test in proposal.lost:
-        err.line(("no longer runs: ", "red"), test)
-    if proposal.test_command:
-        err.line(f"the suite becomes: {proposal.test_command}")
-    err.write("Accept this as the lot's rules? [y/N] ")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _show(_opened: Opened, result: Revised, out: Output) -> None:

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.revising import Staged
 from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
 from git_lot.cli.views import show_judgement
 from git_lot.commands.verify import Options, verify, verify_commit
@@ -31,6 +32,7 @@ def command(
             help="With 'red', pass only if a new test fails on an assertion. A flow's stage sets the default."
         ),
     ] = None,
+    staged: Staged = False,
     no_cache: Annotated[
         bool, typer.Option("--no-cache", help="Run the gates even if an earlier run could be reused.")
     ] = False,
@@ -47,10 +49,17 @@ def command(
     expected: Expect | None = expect.value if expect else None
 
     options = Options(
-        to=to, expect=expected, gates=tuple(gate or ()), reuse=not no_cache, accept_revisions=accept_revisions
+        to=to,
+        expect=expected,
+        gates=tuple(gate or ()),
+        reuse=not no_cache,
+        accept_revisions=accept_revisions,
+        staged=staged,
     )
 
     def work(opened: Opened) -> Judgement:
+        if commit is not None and staged:
+            usage("give --commit or --staged, not both")
         if commit is not None:
             return verify_commit(*opened, commit, options)
         if accept_revisions:
