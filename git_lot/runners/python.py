@@ -6,6 +6,9 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
+from msgspec import to_builtins
+from msgspec.structs import asdict
+
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.protection import ProtectedPart, Role
 from git_lot.rules.reports import Footprint, Selection
@@ -175,9 +178,11 @@ def instrument_python(launch: Launch, calls: Sequence[Call]) -> None:
     launch.add_python_module(INJECTED / "git_lot_modules.py", at_startup=True)
     launch.add_python_module(INJECTED / "git_lot_journal.py")
     launch.add_python_module(INJECTED / "git_lot_selection.py")
+    launch.add_python_module(INJECTED / "git_lot_failures.py")
     (directory / "roots").write_bytes(os.fsencode("\0".join(launch.roots)))
-    (directory / "only.json").write_text(json.dumps(_names_by_file(launch.task.only)))
     wrappers = [wrapper for call in calls for wrapper in call.via]
+    task = asdict(launch.task) | {"only": _names_by_file(launch.task.only), "is_whole_gate": not wrappers}
+    (directory / "task.json").write_text(json.dumps(to_builtins(task)))
     if wrappers:
         launch.add_python_module(INJECTED / "git_lot_children.py", at_startup=True)
         # For a tox that ignores PYTHONPATH itself, as pipx's does.

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
+import time
+from json import dumps
 
 from git_lot_modules import HERE, INSIDE  # type: ignore[import-not-found]
 
 # A test's worst result is the one that counts.
 GRAVITY = ("passed", "skipped", "todo", "failed", "errored")
+BAD = ("failed", "errored")
+SECONDS_BETWEEN_WRITES = 0.1
 _running: list[Journal] = []
 
 
@@ -18,40 +21,83 @@ def is_nested() -> bool:
 
 
 class Journal:
+    """A test is named by a pair: its file, and its name there."""
+
     def __init__(self, runner: str) -> None:
         name = f"{runner}-{os.getpid()}-{os.urandom(4).hex()}.journal"
         path = os.path.join(os.path.dirname(HERE), "results", name)
-        # Opened now, since tests replace `open` and the file system.
+        # Opened and kept now, since tests replace the file system and the clock.
         self.descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self.write, self.getpid, self.clock = os.write, os.getpid, time.perf_counter
         self.process = os.getpid()
-        self.events: list[tuple[str, ...]] = []
-        self.outcomes: dict[tuple[str, str], tuple[str, str]] = {}
+        self.unwritten: list[tuple[object, ...]] = []
+        self.last_write = 0.0
+        self.runs_left: dict[tuple[str, str], int] = {}
+        self.outcomes: dict[tuple[str, str], tuple[str, str]] = {}  # that may still change
+        self.final: dict[tuple[str, str], str] = {}
+        self.seconds: dict[str, float] = {}
         _running.append(self)
         os.environ[INSIDE] = "1"
 
+    def plan(self, tests: list[tuple[str, str]]) -> None:
+        for test in tests:
+            self.runs_left[test] = self.runs_left.get(test, 0) + 1
+
     def record(self, test: tuple[str, str], outcome: str, detail: str = "") -> None:
-        """`test` is (file, name)."""
         if test not in self.outcomes or GRAVITY.index(outcome) > GRAVITY.index(self.outcomes[test][0]):
             self.outcomes[test] = (outcome, detail[:4000])
 
+    def finish(self, test: tuple[str, str]) -> None:
+        """One run of this test has ended. After its last, the outcome is written."""
+        if test not in self.outcomes:
+            return
+        self.runs_left[test] = self.runs_left.get(test, 1) - 1
+        if self.runs_left[test] <= 0:
+            is_bad = self._settle(test) in BAD
+            if is_bad or self.clock() - self.last_write > SECONDS_BETWEEN_WRITES:
+                self._flush()
+
+    def _settle(self, test: tuple[str, str]) -> str:
+        outcome, detail = self.outcomes.pop(test)
+        # A plugin may run a test more often than was planned, and no failure may be lost.
+        if test not in self.final or GRAVITY.index(outcome) > GRAVITY.index(self.final[test]):
+            self.final[test] = outcome
+            self.unwritten.append(("case", *test, outcome, detail))
+        return outcome
+
+    def spend(self, unit: str, seconds: float) -> None:
+        self.seconds[unit] = self.seconds.get(unit, 0) + max(seconds, 0)
+
+    def leave_out(self, unit: str) -> None:
+        self.unwritten.append(("left-out", unit))
+
     def error(self, message: str) -> None:
-        self.events.append(("error", message))
+        self.unwritten.append(("error", message))
 
     def unloaded(self, file: str) -> None:
-        self.events.append(("unloaded", file))
+        self.unwritten.append(("unloaded", file))
 
     def incomplete(self, why: str) -> None:
-        self.events.append(("incomplete", why))
+        self.unwritten.append(("incomplete", why))
 
-    def close(self, planned: list[tuple[str, str]]) -> None:
-        if os.getpid() != self.process:  # a test forked, and its child ran on
+    def _flush(self) -> None:
+        if self.getpid() != self.process:  # a test forked, and its child ran on
             return
-        unfinished = [test for test in planned if test not in self.outcomes]
+        data = "".join([dumps(event) + "\n" for event in self.unwritten]).encode()
+        while data:
+            data = data[self.write(self.descriptor, data) :]
+        self.unwritten, self.last_write = [], self.clock()
+
+    def close(self) -> None:
+        for test in list(self.outcomes):
+            self._settle(test)
+        unfinished = [test for test in self.runs_left if test not in self.final]
         if unfinished:
-            first = "::".join(unfinished[0])
-            self.incomplete(f"{len(unfinished)} of {len(planned)} tests reached no outcome, first '{first}'")
-        cases = [("case", *test, *result) for test, result in self.outcomes.items()]
-        with os.fdopen(self.descriptor, "w") as file:
-            file.writelines(json.dumps(event) + "\n" for event in [*cases, *self.events, ("end",)])
+            count, first = f"{len(unfinished)} of {len(self.runs_left)}", "::".join(unfinished[0])
+            self.incomplete(f"{count} tests reached no outcome, first '{first}'")
+        self.unwritten += [("seconds", unit, round(spent, 4)) for unit, spent in self.seconds.items()]
+        self.unwritten.append(("end",))
+        self._flush()
+        os.close(self.descriptor)
         _running.remove(self)
         os.environ.pop(INSIDE, None)

@@ -113,8 +113,10 @@ class Observer:
         if "*.py" in self.config.getini("python_files"):  # pytest then rewrites every module
             return
         for module in list(sys.modules.values()):
-            if NOTES.source(file_of(module)) and "@pytest_ar" in object.__getattribute__(module, "__dict__"):
-                NOTES.add("rewritten", file_of(module))
+            if NOTES.source(file_of(module)):
+                loader = object.__getattribute__(module, "__dict__").get("__loader__")
+                if type(loader).__name__ == "AssertionRewritingHook":
+                    NOTES.add("rewritten", file_of(module))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:

@@ -1,4 +1,4 @@
-"""The pytest plugin: it writes a journal, notes what was loaded and narrows a short run. PYTEST_DONT_REWRITE"""
+"""The pytest plugin: it writes a journal, notes what was loaded and does the run's task. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 
@@ -8,8 +8,26 @@ from typing import Any, Generator
 import pytest
 from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
 from git_lot_modules import ROOTS  # type: ignore[import-not-found]
-from git_lot_observer import Observer, path_of  # type: ignore[import-not-found]
-from git_lot_selection import ONLY, chosen, from_root, leads_to_selection  # type: ignore[import-not-found]
+from git_lot_observer import Observer  # type: ignore[import-not-found]
+from git_lot_selection import (  # type: ignore[import-not-found]
+    IGNORES_FAILURES,
+    LISTS_ONLY,
+    ONLY,
+    PART,
+    falls_to_this_part,
+)
+
+# The phase in xdist's report of a test whose worker died.
+CRASHED = "???"
+
+if ONLY or LISTS_ONLY or PART or IGNORES_FAILURES:
+    import git_lot_tasks as tasks  # type: ignore[import-not-found]
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
+        if not is_nested():
+            tasks.spare_needless_work(early_config)
+        yield
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -28,13 +46,22 @@ def pytest_configure(config: Any) -> None:
     is_our_worker = "git_lot" in getattr(config, "workerinput", ())
     if (is_nested() and not is_our_worker) or config.option.collectonly:
         return
-    config.pluginmanager.register(Observer(config), "git-lot-observer")
+    register = config.pluginmanager.register
+    register(Observer(config), "git-lot-observer")
     if ONLY:
-        config.pluginmanager.register(Selector(), "git-lot-selector")
-    if not is_our_worker:
-        config.option.maxfail = 0  # a run that stops early says nothing of the other tests
-        config.option.continue_on_collection_errors = True
-        config.pluginmanager.register(Recorder(config), "git-lot-recorder")
+        register(tasks.Selector(), "git-lot-selector")
+    if is_our_worker:
+        return
+    config.option.maxfail = 0  # a run that stops early says nothing of the other tests
+    config.option.continue_on_collection_errors = True
+    recorder = Recorder(config)
+    register(recorder, "git-lot-recorder")
+    if LISTS_ONLY:
+        register(tasks.Lister(config, recorder), "git-lot-lister")
+    if PART:
+        register(tasks.Splitter(config, recorder), "git-lot-splitter")
+    if IGNORES_FAILURES:
+        register(tasks.FailureIgnorer(), "git-lot-failure-ignorer")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -57,6 +84,26 @@ def pytest_runtest_makereport(call: Any) -> Generator[None, Any, None]:
         refuted = isinstance(error, pytest.fail.Exception) and not str(error).startswith("Timeout")
         mismatch = type(error).__name__ in ("DocTestFailure", "MultipleDoctestFailures")
         report.git_lot_assertion = isinstance(error, AssertionError) or refuted or mismatch
+    if report.failed:
+        report.git_lot_place = _place(call, report)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report() -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    if report.failed:
+        report.git_lot_place = _place(getattr(report, "call", None), report)
+
+
+def _place(call: Any, report: Any) -> str:
+    from git_lot_failures import place, place_of  # type: ignore[import-not-found]
+
+    error = call.excinfo.value if call and call.excinfo else None
+    if hasattr(report.longrepr, "reprlocation_lines"):  # a doctest
+        raised = getattr(getattr(error, "failures", [error])[0], "exc_info", None)
+        example = report.longrepr.reprlocation_lines[0][0]
+        return str((raised and place_of(*raised[1:])) or place(example.path, example.lineno))
+    return "" if error is None else str(place_of(error, call.excinfo.tb))
 
 
 def _explanation(report: Any) -> str:
@@ -64,6 +111,9 @@ def _explanation(report: Any) -> str:
     if crash is not None:
         return str(crash.message)
     lines = str(report.longrepr).splitlines()
+    for number, line in enumerate(lines):
+        if line.startswith(("Expected", "Differences (", "UNEXPECTED EXCEPTION")):  # a doctest
+            return "\n".join(lines[number:]).partition("\nTraceback")[0].partition("\n\n")[0]
     return "\n".join([line[1:].strip() for line in lines if line.startswith("E ")] or lines[-12:])
 
 
@@ -73,85 +123,74 @@ def _is_above_root(path: object) -> bool:
     return root.startswith(os.path.join(directory, ""))
 
 
-def _is_passed_over(path: object) -> bool | None:
-    """None leaves the choice to the project's own settings."""
-    # Before pytest 8, a package is collected through its `__init__.py`.
-    if leads_to_selection(path) or os.path.basename(str(path)) == "__init__.py":
-        return None
-    return True
-
-
-class Selector:
-    if int(pytest.__version__.partition(".")[0]) in range(1, 7):
-
-        def pytest_ignore_collect(self, path: object) -> bool | None:
-            return _is_passed_over(path)
-    else:
-
-        def pytest_ignore_collect(self, collection_path: object) -> bool | None:  # type: ignore[misc]
-            return _is_passed_over(collection_path)
-
-    def pytest_sessionstart(self, session: Any) -> None:
-        # A file that is an argument is collected whatever the hook above says.
-        args = session.config.args
-        args[:] = [arg for arg in args if not os.path.isfile(arg) or leads_to_selection(arg)]
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        tests = [(from_root(path_of(item)), item.nodeid.partition("::")[2]) for item in items]
-        kept = {
-            file: chosen(file, [name for at, name in tests if at == file])
-            for file in ONLY.keys() & dict(tests)
-        }
-        items[:] = [item for item, (file, name) in zip(items, tests) if name in kept.get(file, ())]
-
-
 class Recorder:
     def __init__(self, config: Any) -> None:
         self.journal = Journal("pytest")
         self.config = config
         self.directory = str(getattr(config, "rootpath", None) or config.rootdir)
         self.files: dict[str, str] = {}
-        self.planned: list[str] | None = None
+        self.has_collected = False
 
-    def _test(self, nodeid: str) -> tuple[str, str]:
+    def test(self, nodeid: str) -> tuple[str, str]:
         file, _, name = nodeid.partition("::")
         if file not in self.files:
             self.files[file] = os.path.normpath(os.path.join(self.directory, file))
         return self.files[file], name
 
     def pytest_collectreport(self, report: Any) -> None:
+        test = self.test(report.nodeid)
         if report.failed:
-            self.journal.error(f"{report.nodeid or 'the tests'} could not be loaded: {_explanation(report)}")
+            place, subject = getattr(report, "git_lot_place", ""), report.nodeid or "the tests"
+            self.journal.error(f"{place}{subject} could not be loaded: {_explanation(report)}")
             self.journal.incomplete(f"pytest could not load '{report.nodeid}'")
-            self.journal.unloaded(self._test(report.nodeid)[0])
+            self.journal.unloaded(test[0])
+        elif report.skipped and falls_to_this_part(test[0]):
+            self.journal.record(test, "skipped")
+            self.journal.spend(test[0], 0)
         elif report.skipped:
-            self.journal.record(self._test(report.nodeid), "skipped")
+            self.journal.leave_out(test[0])
 
     def pytest_collection_finish(self, session: Any) -> None:
-        self.planned = [item.nodeid for item in session.items]
+        self.pytest_xdist_node_collection_finished([item.nodeid for item in session.items])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        self.planned = list(ids)
+        if not self.has_collected or getattr(self.config.option, "dist", "") == "each":
+            self.journal.plan([self.test(nodeid) for nodeid in ids])
+        self.has_collected = True
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["git_lot"] = True
 
+    def _record_failure(self, test: tuple[str, str], report: Any) -> None:
+        from git_lot_failures import place
+
+        file, line, _ = report.location
+        found = getattr(report, "git_lot_place", "")
+        if not found and line is not None:
+            found = place(os.path.join(self.directory, file), line + 1)
+        asserted = report.when == "call" and getattr(report, "git_lot_assertion", False)
+        self.journal.record(test, "failed" if asserted else "errored", found + _explanation(report))
+        if report.when == CRASHED:
+            self.journal.finish(test)
+
     def pytest_runtest_logreport(self, report: Any) -> None:
-        test = self._test(report.nodeid)
+        test, is_subtest = self.test(report.nodeid), hasattr(report, "context")
+        self.journal.spend(test[0], 0 if is_subtest else report.duration)
         if report.outcome == "rerun":
             self.journal.outcomes.pop(test, None)
         elif report.failed:
-            asserted = report.when == "call" and getattr(report, "git_lot_assertion", False)
-            self.journal.record(test, "failed" if asserted else "errored", _explanation(report))
-        elif hasattr(report, "context"):  # a subtest counts only by failing its test
+            self._record_failure(test, report)
+        elif is_subtest:  # it counts only by failing its test
             return
         elif hasattr(report, "wasxfail"):
             self.journal.record(test, "todo")
         elif report.skipped or (report.passed and report.when == "call"):
             self.journal.record(test, report.outcome)
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self.journal.finish(self.test(nodeid))
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self.journal.incomplete("pytest crashed: " + str(excrepr).strip().rpartition("\n")[2])
@@ -176,6 +215,6 @@ class Recorder:
                 f"pytest was configured by '{file}', outside the repository; "
                 "commit a pytest.ini, even an empty one, to end its search"
             )
-        if self.planned is None:
+        if not self.has_collected:
             self.journal.incomplete("pytest ended before it had collected its tests")
-        self.journal.close([self._test(nodeid) for nodeid in self.planned or ()])
+        self.journal.close()

@@ -1,21 +1,43 @@
-"""The tests that a short run is asked for."""
+"""What this run is asked for: some tests, a listing, a part, or a status that overlooks failed tests."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
+import sys
 
 from git_lot_modules import HERE, ROOTS  # type: ignore[import-not-found]
 
-with open(os.path.join(HERE, "only.json"), "rb") as _file:
-    # The names asked for in each file, from the root. No names stand for all, and no files for a whole run.
-    ONLY: dict[str, list[str]] = json.load(_file)
+with open(os.path.join(HERE, "task.json"), "rb") as _file:
+    _TASK = json.load(_file)
+# The names asked for in each file, from the root. No names stand for all, and no files for a whole run.
+ONLY: dict[str, list[str]] = _TASK["only"]
+LISTS_ONLY: bool = _TASK["lists_only"]
+IGNORES_FAILURES: bool = _TASK["ignores_failures"]
+PART = _TASK["part"]
+# Whether the runner is the gate's whole command, so that nothing reads what it leaves behind.
+IS_WHOLE_GATE: bool = _TASK["is_whole_gate"]
+NO_PARTS_UNDER_COVERAGE = "a run that measures coverage can't be split"
 
 
 def from_root(path: object) -> str:
     absolute = os.path.abspath(str(path))
     return next((absolute[len(root) :] for root in ROOTS if f"{absolute}/".startswith(root)), absolute)
+
+
+def falls_to_this_part(path: str) -> bool:
+    if not PART:
+        return True
+    from zlib import crc32
+
+    unit = from_root(path) if path else ""
+    return bool(PART["assigned"].get(unit, crc32(os.fsencode(unit)) % PART["count"]) == PART["number"])
+
+
+def measures_coverage() -> bool:
+    measurement = getattr(sys.modules.get("coverage"), "Coverage", None)
+    return bool(measurement and measurement.current())
 
 
 def leads_to_selection(path: object) -> bool:

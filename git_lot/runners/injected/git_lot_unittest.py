@@ -9,7 +9,17 @@ from typing import Any, Iterator
 
 from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
 from git_lot_modules import NOTES, file_of, home_of  # type: ignore[import-not-found]
-from git_lot_selection import ONLY, chosen, from_root  # type: ignore[import-not-found]
+from git_lot_selection import (  # type: ignore[import-not-found]
+    IGNORES_FAILURES,
+    LISTS_ONLY,
+    NO_PARTS_UNDER_COVERAGE,
+    ONLY,
+    PART,
+    chosen,
+    falls_to_this_part,
+    from_root,
+    measures_coverage,
+)
 
 # The files whose loading gave each test, by the test's identity: `load_tests` may give those of any other.
 _loaded_by: dict[int, set[str]] = {}
@@ -47,14 +57,44 @@ def _identify(test: Any) -> tuple[str, str]:
     return file, name[len(module) + 1 :] if file and name.startswith(module + ".") else name
 
 
+def _unit(test: Any) -> str:
+    return _identify(test)[0] or _doctest_file(test) or min(_loaded_by.get(id(test), [""]))
+
+
+def _detail(test: Any, error: Any) -> str:
+    from git_lot_failures import place_in, place_of  # type: ignore[import-not-found]
+
+    try:
+        message = str(error[1])
+    except Exception:
+        message = "(its message can't be shown)"
+    if hasattr(test, "_dt_test"):  # The first part only names the doctest.
+        example = message.partition("-" * 70 + "\n")[2].partition("-" * 70)[0] or message
+        return str(place_in(example) + example.partition("\n")[2])
+    return f"{place_of(*error[1:]) or _place_of_test(test)}{error[0].__name__}: {message}"
+
+
+def _place_of_test(test: Any) -> str:
+    from git_lot_failures import place
+
+    method = getattr(test, getattr(test, "_testMethodName", ""), None)
+    code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
+    return str(place(code.co_filename, code.co_firstlineno)) if code else ""
+
+
 class Recorder:
-    def __init__(self, suite: Any) -> None:
-        self.journal = Journal("unittest")
-        self.planned = {test.id(): _identify(test) for test in _leaves(suite) if not _is_load_failure(test)}
+    def __init__(self, journal: Any, suite: Any) -> None:
+        self.journal = journal
+        tests = [(test.id(), test) for test in _leaves(suite) if not _is_load_failure(test)]
+        self.planned = {name: _identify(test) for name, test in tests}
+        self.units = {name: _unit(test) for name, test in tests}
+        journal.plan([self.planned[name] for name, _ in tests])
+        journal.seconds.update(dict.fromkeys(self.units.values(), 0))
+        self.last_stop = journal.clock()
 
     def listen(self, result: Any) -> Any:
         NOTES.add_class(type(result))
-        for event in [name for name in vars(Recorder) if name.startswith("add")]:
+        for event in [name for name in vars(Recorder) if name.startswith(("add", "stop"))]:
             setattr(result, event, self._both(getattr(self, event), getattr(result, event)))
         return result
 
@@ -69,6 +109,14 @@ class Recorder:
     def _record(self, test: Any, outcome: str, detail: str = "") -> None:
         self.journal.record(self.planned.get(test.id()) or _identify(test), outcome, detail)
 
+    def stopTest(self, test: Any) -> None:
+        name, now = test.id(), self.journal.clock()
+        if name in self.planned:
+            # From the end of the test before, so that the set-up of a class or module counts too.
+            self.journal.spend(self.units[name], now - self.last_stop)
+            self.journal.finish(self.planned[name])
+        self.last_stop = now
+
     def addSuccess(self, test: Any) -> None:
         self._record(test, "passed")
 
@@ -77,19 +125,21 @@ class Recorder:
         while frame is not None:
             in_fixture = in_fixture or frame.tb_frame.f_code.co_name in ("setUp", "tearDown", "asyncSetUp")
             frame = frame.tb_next
-        self._record(test, "errored" if in_fixture else "failed", f"{error[0].__name__}: {error[1]}")
+        self._record(test, "errored" if in_fixture else "failed", _detail(test, error))
 
     def addError(self, test: Any, error: Any) -> None:
         if _is_load_failure(test):
-            reason = str(error[1]).strip().rpartition("\n")[2]
-            self.journal.error(f"{test._testMethodName} could not be loaded: {reason}")
+            from git_lot_failures import place_in
+
+            place, reason = place_in(str(error[1])), str(error[1]).strip().rpartition("\n")[2]
+            self.journal.error(f"{place}{test._testMethodName} could not be loaded: {reason}")
             self.journal.incomplete(f"unittest could not load '{test._testMethodName}'")
             for file in _files_of(test._testMethodName):
                 self.journal.unloaded(file)
         elif type(test).__name__ == "_ErrorHolder":
-            self.journal.error(f"{test.id()}: {error[0].__name__}: {error[1]}")
+            self.journal.error(f"{_detail(test, error)}\nin {test.id()}")
         else:
-            self._record(test, "errored", f"{error[0].__name__}: {error[1]}")
+            self._record(test, "errored", _detail(test, error))
 
     def addSubTest(self, test: Any, subtest: Any, error: Any) -> None:
         if error is not None:
@@ -109,7 +159,7 @@ class Recorder:
         self._record(test, "todo")
 
     def addUnexpectedSuccess(self, test: Any) -> None:
-        self._record(test, "errored", "passed, but is expected to fail")
+        self._record(test, "errored", f"{_place_of_test(test)}passed, but is expected to fail")
 
 
 def _doctest_file(test: Any) -> str:
@@ -137,11 +187,12 @@ def _note_callers() -> None:
 
 def _prune(suite: Any, kept: set[int]) -> None:
     """Take tests out in place, since a suite's class may have a part in running it."""
+    if not hasattr(suite, "__iter__"):
+        return
     if hasattr(suite, "_tests"):
         suite._tests = [test for test in suite._tests if hasattr(test, "__iter__") or id(test) in kept]
     for test in suite:
-        if hasattr(test, "__iter__"):
-            _prune(test, kept)
+        _prune(test, kept)
 
 
 def _select(suite: Any) -> None:
@@ -157,8 +208,54 @@ def _select(suite: Any) -> None:
     for file, tests in by_file.items():
         names = chosen(file, [_identify(test)[1] for test in tests])
         kept.update(id(test) for test in tests if _identify(test)[1] in names)
-    if hasattr(suite, "__iter__"):
-        _prune(suite, kept)
+    _prune(suite, kept)
+
+
+def _keep_this_part(suite: Any, journal: Any) -> None:
+    units = {id(test): _unit(test) for test in _leaves(suite)}
+    ours = set(filter(falls_to_this_part, set(units.values())))
+    if measures_coverage():
+        journal.incomplete(NO_PARTS_UNDER_COVERAGE)
+        ours = set()
+    for unit in sorted(set(units.values()) - ours):
+        journal.leave_out(unit)
+    _prune(suite, {test for test, unit in units.items() if unit in ours})
+    if any(id(test) in units and units[id(test)] not in ours for test in _leaves(suite)):
+        journal.incomplete("this suite's class does not let it be split")
+
+
+def _list(suite: Any, journal: Any) -> Any:
+    """Report the tests as skipped, and give a suite of only what failed to load."""
+    from unittest import TestSuite
+
+    for test in _leaves(suite):
+        if not _is_load_failure(test):
+            journal.record(_identify(test), "skipped")
+    return TestSuite(filter(_is_load_failure, _leaves(suite)))
+
+
+def _spare_django_its_databases() -> None:
+    """They are slow to make, and a listing would destroy those of a run beside it."""
+    from unittest import TestSuite
+
+    create = TestSuite.__init__
+
+    # Django makes a suite before its databases, whatever tests it is asked for.
+    def create_suite(self: Any, *args: Any, **options: Any) -> None:
+        runner: Any = sys.modules.get("django.test.runner")
+        if hasattr(runner, "DiscoverRunner"):
+            runner._setup_databases = runner.DiscoverRunner.run_checks = lambda *args, **options: []
+        create(self, *args, **options)
+
+    TestSuite.__init__ = create_suite  # type: ignore[method-assign]
+
+
+def _forget_failed_tests(result: Any) -> None:
+    """Errors outside tests stay."""
+    result.failures, result.unexpectedSuccesses = [], []
+    result.errors = [
+        error for error in result.errors if type(error[0]).__name__ in ("_ErrorHolder", "_FailedTest")
+    ]
 
 
 def _may_give_selected_tests(path: str) -> bool:
@@ -210,20 +307,28 @@ def _record_runs() -> None:
         NOTES.begin()
         _note_callers()
         _note_tests(test)
+        journal, has_tests = Journal("unittest"), any(True for _ in _leaves(test))
         if ONLY:
             _select(test)
-        recorder, make_result = Recorder(test), self._makeResult
+        if PART:
+            _keep_this_part(test, journal)
+        if LISTS_ONLY:
+            test = _list(test, journal)
+        recorder, make_result = Recorder(journal, test), self._makeResult
         self._makeResult = lambda: recorder.listen(make_result())
         self.failfast = False  # a run that stops early says nothing of the other tests
         try:
             result = run(self, test)
         finally:
             del self._makeResult
-            recorder.journal.close(list(recorder.planned.values()))
+            journal.close()
             NOTES.end([])
+        if ONLY or IGNORES_FAILURES:
+            _forget_failed_tests(result)
         if ONLY:  # so that the gate's script goes on to its next call
-            result.failures, result.errors, result.unexpectedSuccesses = [], [], []
-            result.testsRun = result.testsRun or 1
+            result.errors = []
+        if ONLY or (has_tests and (PART or LISTS_ONLY)):
+            result.testsRun = result.testsRun or 1  # From Python 3.12, to run no test is to fail.
         return result
 
     TextTestRunner.run = recorded_run  # type: ignore[method-assign]
@@ -232,3 +337,5 @@ def _record_runs() -> None:
 if not is_nested():
     _watch_loading()
     _record_runs()
+    if LISTS_ONLY:
+        _spare_django_its_databases()

@@ -1,18 +1,21 @@
 """pytest, through a plugin: its JUnit report hides deselection, an early exit and the kind of a failure."""
 
 import os
+import posixpath
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import partial
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
+from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners import python
-from git_lot.runners.journal import read_journals
+from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.launch import INJECTED, Launch
-from git_lot.runners.manifests import content, is_directory, join, setting, shallow_walk, text
+from git_lot.runners.manifests import content, is_directory, join, setting, shallow_walk, text, upwards
 from git_lot.runners.protecting import (
     around,
     manifest_keys,
@@ -27,6 +30,7 @@ SHARED_FILES = {
     "tox.ini": (("pytest",),),
     "setup.cfg": (("tool:pytest",), ("options.entry_points", "pytest11")),
 }
+KEYWORD = r"[\w:+.\[\]-]+"  # what an expression for `-k` can hold
 WORKFLOWS = ".github/workflows"
 WORKFLOW_CALL = r"(?m)(?:^ *|run: | -m | run )pytest(?: |$)(.*)"
 
@@ -121,6 +125,7 @@ def protect(tree: Tree, call: Call) -> Protection:
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     python.instrument_python(launch, calls)
     launch.add_python_module(INJECTED / "git_lot_observer.py")
+    launch.add_python_module(INJECTED / "git_lot_tasks.py")
     # The tree comes first on the import path, so the plugin has a name that no file there can have.
     plugin = f"git_lot_pytest_{os.urandom(6).hex()}"
     launch.add_python_module(INJECTED / "git_lot_pytest.py", name=plugin)
@@ -131,6 +136,22 @@ def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
     from git_lot.runners.python_failing_tests import for_pytest
 
     return for_pytest(content, word) if path.endswith(".py") else None
+
+
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    name = case.id.removeprefix(case.file).removeprefix("::")
+    function = name.partition("[")[0]
+    if re.search(r"<\w+>", name):  # a parameter that differs from run to run
+        name = function
+    paths = [join(call.cwd, word.partition("::")[0]) for word in call.args if not word.startswith("-")]
+    if not any(fnmatchcase(place, path) for path in paths for place in upwards(case.file)):
+        file = posixpath.relpath(case.file or ".", call.cwd or ".")
+        return ("::".join(filter(None, (f"./{file}" if file.startswith("-") else file, name))),)
+    # The call names a path that holds the test, and one more path would only add to that.
+    *classes, bare = function.split("::")
+    last = bare + name.removeprefix(function)
+    words = (posixpath.basename(case.file), *classes, last if re.fullmatch(KEYWORD, last) else bare)
+    return ("-k", " and ".join(word for word in words if re.fullmatch(KEYWORD, word)))
 
 
 RUNNER = Runner(
@@ -144,4 +165,9 @@ RUNNER = Runner(
     tests_in_code=python.TESTS_IN_CODE,
     with_failing_tests=with_failing_tests,
     can_be_watched=True,
+    follow=partial(follow_journals, "pytest"),
+    can_list=True,
+    can_ignore_failures=True,
+    can_split=True,
+    arguments_for=arguments_for,
 )

@@ -6,9 +6,10 @@ from functools import partial
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.protection import Protection
+from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners import python
-from git_lot.runners.journal import read_journals
+from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import is_file, join, upwards
 from git_lot.runners.runner import Call, Runner
@@ -58,6 +59,17 @@ def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
     return for_unittest(content, word) if path.endswith(".py") else None
 
 
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    """By `-k`, since discovery takes no test's name. That can't choose a doctest."""
+    is_script = not recognises(call)
+    if not case.file or (is_script and not any("unittest.main(" in text for text in call.via)):
+        return ()
+    # A script's module is called `__main__`.
+    module = "" if is_script else posixpath.basename(case.file.removesuffix(".py").removesuffix("/__init__"))
+    name = case.id.removeprefix(f"{case.file}::").replace("[", "[[]")
+    return ("-k", f"*{module}.{name}")
+
+
 RUNNER = Runner(
     recognises,
     protect,
@@ -69,4 +81,9 @@ RUNNER = Runner(
     tests_in_code=python.TESTS_IN_CODE,
     with_failing_tests=with_failing_tests,
     can_be_watched=True,
+    follow=partial(follow_journals, "unittest"),
+    can_list=True,
+    can_ignore_failures=True,
+    can_split=True,
+    arguments_for=arguments_for,
 )

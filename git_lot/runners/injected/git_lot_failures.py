@@ -1,0 +1,49 @@
+"""Finds the line of the tree at which a test failed."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from git_lot_modules import NOTES  # type: ignore[import-not-found]
+from git_lot_selection import from_root  # type: ignore[import-not-found]
+
+
+def place(path: object, line: int | None) -> str:
+    """`FILE:LINE: `, or nothing if that is not a file of the tree."""
+    source = NOTES.source(str(path))
+    return f"{from_root(source)}:{line}: " if line and source and os.path.isfile(source) else ""
+
+
+def _frames(traceback: Any) -> list[tuple[str, int | None]]:
+    frames = []
+    while traceback is not None:
+        compiled_as = traceback.tb_frame.f_code.co_filename
+        # Cached bytecode may name the place where the checkout used to be.
+        module = str(traceback.tb_frame.f_globals.get("__file__"))
+        is_own = os.path.basename(module) == os.path.basename(compiled_as)
+        frames.append((module if is_own else compiled_as, traceback.tb_lineno))
+        traceback = traceback.tb_next
+    return frames
+
+
+def _deepest(frames: list[tuple[str, int | None]]) -> str:
+    return next(filter(None, (place(*frame) for frame in reversed(frames))), "")
+
+
+def place_of(error: BaseException, traceback: Any = None) -> str:
+    """The deepest frame in the tree, of this error or else of the one that it wraps."""
+    for each in filter(lambda each: each is not None, (error, error.__cause__ or error.__context__)):
+        frames = _frames(traceback if traceback and each is error else getattr(each, "__traceback__", None))
+        if isinstance(each, SyntaxError):
+            frames.append((str(each.filename), each.lineno))
+        found = _deepest(frames)
+        if found:
+            return found
+    return ""
+
+
+def place_in(text: str) -> str:
+    """The same for a traceback that has been turned into text."""
+    return _deepest([(path, int(line)) for path, line in re.findall(r'File "(.+)", line (\d+)', text)])

@@ -1,0 +1,146 @@
+"""The parts of our pytest plugin that make a run differ from the gate's command as it is written."""
+
+from __future__ import annotations
+
+import gc
+import os
+from importlib.machinery import SourceFileLoader
+from importlib.util import cache_from_source
+from typing import Any, Generator
+
+import pytest
+from git_lot_observer import path_of  # type: ignore[import-not-found]
+from git_lot_selection import (  # type: ignore[import-not-found]
+    IS_WHOLE_GATE,
+    LISTS_ONLY,
+    NO_PARTS_UNDER_COVERAGE,
+    ONLY,
+    chosen,
+    falls_to_this_part,
+    from_root,
+    leads_to_selection,
+    measures_coverage,
+)
+
+
+def spare_needless_work(config: Any) -> None:
+    """To be called before the first conftest is loaded."""
+    if IS_WHOLE_GATE and (ONLY or LISTS_ONLY):
+        config.known_args_namespace.no_cov = True
+    if LISTS_ONLY:
+        gc.disable()
+        _rewrite_no_asserts(config.pluginmanager.rewrite_hook)
+
+
+def _rewrite_no_asserts(loader: Any) -> None:
+    """That is most of the cost of collecting. What an earlier run has rewritten is quickest as it is."""
+
+    def exec_module(module: Any) -> None:
+        file = module.__spec__.origin
+        cached = cache_from_source(file)[: -len(".pyc")] + f"-pytest-{pytest.__version__}.pyc"
+        if os.path.exists(cached):
+            type(loader).exec_module(loader, module)
+        else:
+            SourceFileLoader(module.__name__, file).exec_module(module)
+
+    loader.exec_module = exec_module
+
+
+def _is_passed_over(path: object) -> bool | None:
+    """None leaves the choice to the project's own settings."""
+    # Before pytest 8, a package is collected through its `__init__.py`.
+    if leads_to_selection(path) or os.path.basename(str(path)) == "__init__.py":
+        return None
+    return True
+
+
+class Selector:
+    if int(pytest.__version__.partition(".")[0]) in range(1, 7):
+
+        def pytest_ignore_collect(self, path: object) -> bool | None:
+            return _is_passed_over(path)
+    else:
+
+        def pytest_ignore_collect(self, collection_path: object) -> bool | None:  # type: ignore[misc]
+            return _is_passed_over(collection_path)
+
+    def pytest_sessionstart(self, session: Any) -> None:
+        # A file that is an argument is collected whatever the hook above says.
+        args = session.config.args
+        args[:] = [arg for arg in args if not os.path.isfile(arg) or leads_to_selection(arg)]
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        tests = [(from_root(path_of(item)), item.nodeid.partition("::")[2]) for item in items]
+        kept = {
+            file: chosen(file, [name for at, name in tests if at == file])
+            for file in ONLY.keys() & dict(tests)
+        }
+        items[:] = [item for item, (file, name) in zip(items, tests) if name in kept.get(file, ())]
+
+
+class Lister:
+    def __init__(self, config: Any, recorder: Any) -> None:
+        self.recorder = recorder
+        # Plugins then start no workers and no services. Being quiet, pytest does not print every test.
+        config.option.collectonly, config.option.verbose = True, -2
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        has_groups = getattr(session.config.option, "dist", "") == "loadgroup"
+        if has_groups and any(item.get_closest_marker("xdist_group") for item in session.items):
+            self.recorder.journal.incomplete("only xdist's workers know the ids of tests in groups")
+        for item in session.items:
+            self.recorder.journal.record(self.recorder.test(item.nodeid), "skipped")
+        gc.freeze()  # pytest collects garbage several times as it ends
+
+
+class Splitter:
+    """Every file is collected, since importing one may have an effect on the tests of another."""
+
+    def __init__(self, config: Any, recorder: Any) -> None:
+        self.config, self.recorder = config, recorder
+        self.left_out: set[str] = set()
+
+    def _obstacle(self) -> str:
+        if self.config.pluginmanager.has_plugin("dsession"):
+            return "xdist already shares the tests among the cores"
+        coverage = self.config.pluginmanager.get_plugin("_cov")
+        is_only_shown = IS_WHOLE_GATE and coverage and not coverage.options.cov_fail_under
+        return NO_PARTS_UNDER_COVERAGE if measures_coverage() and not is_only_shown else ""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        if self._obstacle():
+            self.recorder.journal.incomplete(self._obstacle())
+            pytest.exit(self._obstacle())
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+        yield
+        units = [self.recorder.test(item.nodeid)[0] for item in items]
+        self.left_out = {unit for unit in set(units) if not falls_to_this_part(unit)}
+        for unit in sorted(self.left_out):
+            self.recorder.journal.leave_out(unit)
+        self.config.hook.pytest_deselected(
+            items=[item for item, unit in zip(items, units) if unit in self.left_out]
+        )
+        items[:] = [item for item, unit in zip(items, units) if unit not in self.left_out]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if self.left_out and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK
+
+
+class FailureIgnorer:
+    """Keeps failed tests out of the session's count, so that plugins make the checks of a passing run."""
+
+    def pytest_sessionstart(self, session: Any) -> None:
+        self.session = session
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
+        count = self.session.testsfailed
+        yield
+        if report.when in ("setup", "call", "teardown"):  # and so is not of a worker that died
+            self.session.testsfailed = count
