@@ -1,19 +1,22 @@
 """Making a commit that is bound to its evidence."""
 
 import os
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from git_lot import __version__
 from git_lot.gates import variables
+from git_lot.judging.contracts import trust_in
 from git_lot.judging.policy import Policy
+from git_lot.ledger.rewritten import findable
 from git_lot.repo.repository import Repository
-from git_lot.repo.signing import write_commit
+from git_lot.repo.signing import identity, write_commit
 from git_lot.rules.commits import Commit, with_trailers
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId
 from git_lot.rules.limits import RECEIPT_BYTES
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.receipts import RECEIPT_VERSION, Evidence, GateEvidence, Receipt
+from git_lot.rules.receipts import RECEIPT_VERSION, Acceptance, Evidence, GateEvidence, Receipt, Review
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Approval
 
@@ -29,8 +32,15 @@ def lot_key(*origin: str | None) -> str:
 
 
 def receipt_for(
-    policy: Policy, judgement: Judgement, name: str, key: str, approval: Approval | None
+    policy: Policy,
+    judgement: Judgement,
+    name: str,
+    key: str,
+    approval: Approval | None,
+    reviews: tuple[Review, ...] = (),
+    accepted: Collection[Acceptance] = (),
 ) -> Receipt:
+    """`accepted` are the revisions that this very command accepts."""
     plan = policy.plans[0] if policy.plans else ""
     evidence = Evidence(
         version=RECEIPT_VERSION,
@@ -63,12 +73,25 @@ def receipt_for(
         approval=approval,
         notes=tuple(sorted(judgement.notes)),
         flaky=tuple(judgement.flaky),
+        acceptances=tuple(_acceptances(policy, accepted)),
+        reviews=reviews,
         let_in=(
             *(f"lot.env {name}" for name in variables.let_in(policy.repo.config)),
             *(f"lot.borrow {pattern}" for pattern in policy.repo.config.personal_list("lot.borrow")),
         ),
     )
     return Receipt.about(policy.tree, evidence)
+
+
+def _acceptances(policy: Policy, accepted: Collection[Acceptance]) -> Iterator[Acceptance]:
+    if not policy.revisions or trust_in(policy.repo, policy.base_tree).approvers:
+        return  # An approver's signature says who accepted.
+    given = {item.revision: item for item in accepted}
+    for revision in policy.revisions:
+        if digest(revision) in given:
+            yield given[digest(revision)]
+        elif policy.ledger.decision(revision):
+            yield Acceptance(digest(revision), identity(policy.repo), "terminal")
 
 
 def write_sealed(
@@ -81,6 +104,7 @@ def write_sealed(
     sign: bool = True,
 ) -> Sealed:
     """Objects only; no ref moves."""
+    receipt = findable(repo, receipt, message)
     encoded = receipt.encode()
     if len(encoded) > RECEIPT_BYTES:
         message = f"the receipt would be larger than the limit of {RECEIPT_BYTES:,} bytes"
