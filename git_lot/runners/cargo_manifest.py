@@ -1,15 +1,26 @@
-"""The parts of a Cargo.toml that decide what the tests check: default features and dev-dependencies."""
+"""What we read from a Cargo.toml: its workspace, default features and dev-dependencies."""
 
 import re
 from collections.abc import Iterator
 
 from git_lot.rules.protection import ProtectedPart
 from git_lot.rules.trees import Tree
+from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, content, join, lookup, parse_toml, shallow_walk, words
 from git_lot.runners.protecting import is_named_for_tests
+from git_lot.runners.recordings import source
 
 _FEATURE = rb'feature\s*=\s*"([^"]+)"'
 _MOST_DIRECTORIES = 5000
+
+
+def is_workspace(manifest: bytes) -> bool:
+    return bool(re.search(rb"(?m)^\s*\[workspace[\].]", manifest))
+
+
+def workspace_of(launch: Launch, directories: list[str]) -> str:
+    manifests = {at: manifest for at in directories if (manifest := source(launch, join(at, "Cargo.toml")))}
+    return next((at for at in manifests if is_workspace(manifests[at])), next(iter(manifests), ""))
 
 
 def _table(manifest: Table, *keys: str) -> Table:

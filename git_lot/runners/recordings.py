@@ -2,10 +2,13 @@
 
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-from git_lot.rules.reports import Report
+from git_lot.rules.reports import Case, Report
+from git_lot.runners.following import Tail
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import is_inside, upwards
 from git_lot.runners.results import in_repository, lines_of, merged, read_bounded
@@ -14,13 +17,32 @@ from git_lot.runners.results import in_repository, lines_of, merged, read_bounde
 class Recording(NamedTuple):
     lines: list[str]
     directories: list[str]  # where it ran, then each directory above, from the repository's root
+    path: Path  # with other suffixes, it names what else the shim kept
 
 
-def add_recording_shim(launch: Launch, program: str, **variables: str) -> None:
-    """Put `injected/PROGRAM.sh` in front of the program, with these shell variables set."""
+def add_recording_shim(launch: Launch, program: str, *shared: str, **variables: str) -> None:
+    """Put `injected/PROGRAM.sh` in front of the program, after these variables and `shared` scripts."""
     variables["is_selection"] = "yes" if launch.task.only else ""
+    variables["ignores_failures"] = "yes" if launch.task.ignores_failures else ""
     header = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
-    launch.add_shim(program, header + (INJECTED / f"{program}.sh").read_text())
+    scripts = ((INJECTED / f"{name}.sh").read_text() for name in (*shared, program))
+    launch.add_shim(program, header + "".join(scripts))
+
+
+def _recording(launch: Launch, path: Path, lines: list[str]) -> Recording:
+    cwd = in_repository(launch, os.fsdecode(read_bounded(path.with_suffix(".cwd"))).removesuffix("\n"))
+    return Recording(lines, upwards(cwd if is_inside(cwd) else ""), path)
+
+
+def follow_recordings(
+    program: str, launch: Launch, new_reader: Callable[[Recording, Launch], Callable[[str], Iterable[Case]]]
+) -> Callable[[], Sequence[Case]]:
+    """Each run gets a reader, which is given line after line and returns the tests that each one ends."""
+    tail = Tail(launch, program, "out")
+    reader_of = cache(lambda path: new_reader(_recording(launch, path, []), launch))
+    return lambda: [
+        case for path, line in tail.new_lines() for case in reader_of(path)(lines_of(line + b"\n")[0])
+    ]
 
 
 def read_recordings(
@@ -28,9 +50,8 @@ def read_recordings(
 ) -> list[Report]:
     reports = []
     for path in launch.result_files(program, "cwd"):
-        cwd = in_repository(launch, os.fsdecode(read_bounded(path)).removesuffix("\n"))
         lines = lines_of(read_bounded(path.with_suffix(".out")))
-        report = parse(Recording(lines, upwards(cwd if is_inside(cwd) else "")), launch)
+        report = parse(_recording(launch, path, lines), launch)
         status = path.with_suffix(".status")
         if not status.exists() or int(read_bounded(status)) > 128:
             report = merged([report, Report(incomplete=f"{program} was stopped before the end of its run")])

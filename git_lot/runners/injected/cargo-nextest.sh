@@ -4,8 +4,6 @@ for word; do
     --no-run | --help | -h) exec "$real" "$@" ;;
     run | r) subcommand=${subcommand:-run} ;;
     list | archive | show-config | self) subcommand=${subcommand:-other} ;;
-    --exact) filters= ;;
-    --lib | --test | --test=* | --bin* | --example* | --bench* | --archive-file*) targets= ;;
     esac
 done
 [ "$subcommand" = run ] && [ -z "$GIT_LOT_INSIDE" ] || exec "$real" "$@"
@@ -66,11 +64,9 @@ run_tests() {
 }
 cargo=${CARGO:-cargo}
 export CARGO_TERM_COLOR=never
-run_tests "$@"
-# The targets may be those of another call's package.
-if [ -n "$targets" ] && ! grep -q '^ *Starting [0-9]' "$record.out"; then
-    rm -f "$record".*
-    targets=
-    run_tests "$@"
-fi
-finish
+run_selection '^ *Starting [0-9]' "$@"
+# Every test was run, and none passed but for a leak.
+finish 100 '
+    /^ *Summary \[.*\] [0-9]+ tests? run:/ { has_ended = 1 }
+    /^ *(TRY [0-9]+ )?(LEAK-FAIL|LKFAIL|SETUP FAIL) / { has_other = 1 }
+    END { exit has_other || !has_ended }'

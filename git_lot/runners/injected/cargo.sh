@@ -16,15 +16,18 @@ case " $* " in
 *" --message-format"[=\ ]json*) format= hide= ;;
 esac
 
-# A selection's $targets and $filters are left out where they would clash with the command's own.
+# A harness of the project's own would run its tests in a listing. The empty record makes that incomplete.
+case "$own_harnesses: $* " in
+tested:* | other:*" --all-targets "* | other:*" --bench"* | other:*" --example"*)
+    record
+    : >"$record.out"
+    echo 0 >"$record.status"
+    exit 0
+    ;;
+esac
+
 separator=--
-for word; do
-    case $word in
-    --) separator= ;;
-    --exact) filters= ;;
-    --lib | --doc | --test | --test=* | --bin* | --example* | --bench*) targets= ;;
-    esac
-done
+for word; do [ "$word" != -- ] || separator=; done
 
 # Drops what changes the format of the output, and goes on past a target that fails.
 run_tests() {
@@ -42,7 +45,7 @@ run_tests() {
         *) set -- "$@" "$word" ;;
         esac
     done
-    [ -z "$filters" ] || set -- "$@" $separator $filters
+    [ -z "$filters$listing" ] || set -- "$@" $separator $filters $listing
     record
     divert='1,/^{"reason":"build-finished"/{
         /^{"reason":"/{
@@ -53,11 +56,12 @@ run_tests() {
     recorded "$real" "$@"
 }
 export CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false RUST_TEST_NOCAPTURE=0
-run_tests "$@"
-# The targets may be those of another call's package.
-if [ -n "$targets" ] && ! grep -q '^running [0-9]' "$record.out"; then
-    rm -f "$record".*
-    targets=
-    run_tests "$@"
-fi
-finish
+run_selection '^running [0-9]' "$@"
+# Each target that cargo blames has summed up failed tests, and cargo names no other cause.
+finish 101 '
+    /^running [0-9]+ tests?$/ { depth++ }
+    /^test result: / && depth && !--depth && /FAILED/ { has_failed = 1 }
+    depth || /^error: [0-9]+ targets? failed/ { next }
+    /^error: (doc)?test failed/ && has_failed { has_failed = 0; count++; next }
+    /^error|^Caused by:/ { has_other = 1 }
+    END { exit has_other || depth || !count }'

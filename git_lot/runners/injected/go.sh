@@ -20,6 +20,13 @@ for word; do
     -json | --json | -json=true) show=cat ;;
     esac
 done
+for word; do
+    shift
+    case ${word#-} in
+    failfast | -failfast | failfast=* | test.failfast) ;;
+    *) set -- "$@" "$word" ;;
+    esac
+done
 
 # Lists are split at newlines alone.
 set -f
@@ -33,7 +40,7 @@ classify() {
     *)
         case ${1#-} in
         "$1") role=package ;;
-        *=* | [avnx] | race | [am]san | short | cover | json | failfast | trimpath | benchmem | fullpath) role=flag ;;
+        *=* | [avnx] | race | [am]san | short | cover | json | trimpath | benchmem | fullpath) role=flag ;;
         *) role=open ;;
         esac
         ;;
@@ -59,14 +66,25 @@ list_packages() {
         >"$record.listing" 2>/dev/null && mv "$record.listing" "$record.packages"
 }
 
+# Each package that failed has a failed test, and wrote nothing of its own after its closing FAIL.
+only_tests_failed='
+    /^FAIL\t|"Action":"build-fail"|"Output":"testing: race detected outside/ { has_other = 1 }
+    !match($0, /"Package":"[^"]*"/) { next }
+    { name = substr($0, RSTART, RLENGTH) }
+    /"Test":"/ { if (/"Action":"fail"/) failed[name] = 1; next }
+    /"Output":"FAIL\\n"/ { closed[name] = 1; next }
+    /"Output":"/ && !/"Output":"(FAIL\\t|coverage: |exit status 1\\n)/ { closed[name] = 0 }
+    /"Action":"fail"/ { if (failed[name] && closed[name]) count++; else has_other = 1 }
+    END { exit has_other || !count }'
+
 record
 if [ -z "$is_selection" ]; then
     printf '%s\n' $build_flags "$GOFLAGS" >"$record.flags"
     list_packages &
-    recorded "$real" test -json -count=1 "$@" | $show
+    recorded "$real" test -json -count=1 -failfast=false "$@" | $show
     # It fails while the test run has yet to download a module.
     wait $! || list_packages
-    finish
+    finish 1 "$only_tests_failed"
 fi
 
 # $chooser prints those of the command's packages that hold a selected file.
@@ -84,5 +102,5 @@ if [ -n "$chooser" ] && chosen=$("$real" list -e -find -f "$chooser" $build_flag
         if [ "$role" = package ]; then set -- "$@" $chosen; chosen=; else set -- "$@" "$word"; fi
     done
 fi
-recorded "$real" test -json -count=1 -vet=off ${names:+"-run=$names"} "$@" | $show
+recorded "$real" test -json -count=1 -failfast=false -vet=off ${names:+"-run=$names"} "$@" | $show
 finish

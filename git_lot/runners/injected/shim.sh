@@ -23,8 +23,12 @@ recorded() {
     } | LC_ALL=C sed -n -e "/^end of run $$\$/q" ${divert:+-e "$divert"} -e 'w /dev/stdout' | tee "$record.out"
 }
 # Only the report of a selection counts, so its status must not stop the gate's script.
+# $1 is the status that the program has for failed tests. The awk script $2 exits 0 if it says nothing else.
 finish() {
     [ -z "$is_selection" ] || exit 0
     read -r status <"$record.status"
+    if [ -n "$ignores_failures" ] && [ "$status" = "$1" ]; then
+        LC_ALL=C awk '{ gsub(/\033(\[[0-9;]*[A-Za-z]|\(B)/, "") }'"$2" "$record.out" && exit 0
+    fi
     exit "${status:-1}"
 }

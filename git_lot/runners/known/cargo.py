@@ -2,23 +2,19 @@
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-
-from msgspec import Struct
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection, Role
-from git_lot.rules.reports import Case, Footprint, Outcome, Report, Unloaded
+from git_lot.rules.reports import Case, Footprint, Report
 from git_lot.rules.trees import Tree
-from git_lot.runners.cargo_manifest import features_and_dev_dependencies
+from git_lot.runners.cargo_manifest import features_and_dev_dependencies, is_workspace, workspace_of
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, content, is_file, join, lookup, nearest, parsed, upwards
 from git_lot.runners.protecting import above, around, manifest_keys
-from git_lot.runners.recordings import Recording, add_recording_shim, read_recordings, source
-from git_lot.runners.results import merged
+from git_lot.runners.recordings import add_recording_shim, follow_recordings, read_recordings, source
 from git_lot.runners.runner import Call, Runner
 
 KEYS = (
@@ -38,13 +34,6 @@ FAILURES = {
     "debug_assert": 'debug_assert!("a".is_empty())',
     "overflow": 'let _ = "255".parse::<u8>().unwrap() + 1',
 }
-OUTCOMES = {"ok": Outcome.PASSED, "FAILED": Outcome.FAILED, "ignored": Outcome.SKIPPED}
-TARGET = r" {2,}(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]{16}\)|Doc-tests (\S+))$"
-RESULT = r"test result: \w+\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored; (\d{1,9}) measured"
-
-
-def is_workspace(manifest: bytes) -> bool:
-    return bool(re.search(rb"(?m)^\s*\[workspace[\].]", manifest))
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
@@ -126,14 +115,42 @@ def _outside_configs(launch: Launch) -> Iterator[tuple[Path, Table]]:
                 yield path, parsed("config.toml", path.read_bytes())
 
 
-def instrument(launch: Launch, calls: Sequence[Call]) -> None:
-    targets: list[str] = []
-    filters: list[str] = []
-    if launch.task.only:
-        from git_lot.runners.cargo_selection import narrowing
+def selection_variables(launch: Launch) -> dict[str, str]:
+    """For `injected/cargo-selection.sh`."""
+    if not launch.task.only:
+        return {"targets": "", "filters": ""}
+    from git_lot.runners.cargo_selection import narrowing
 
-        targets, filters = narrowing(launch)
-    add_recording_shim(launch, "cargo", targets=" ".join(targets), filters=" ".join(filters))
+    return {name: " ".join(words) for name, words in narrowing(launch)._asdict().items()}
+
+
+def _own_harnesses(launch: Launch) -> str:
+    """Which targets have one: `tested` if `cargo test` runs such a target unasked, else `other` or none."""
+    found = ""
+    for directory, below_it, names in os.walk(launch.checkout):
+        below_it[:] = [name for name in below_it if name not in ("target", "node_modules", ".git")]
+        if "Cargo.toml" not in names:
+            continue
+        manifest = parsed(
+            "Cargo.toml", source(launch, os.path.relpath(f"{directory}/Cargo.toml", launch.checkout))
+        )
+        for kind in ("lib", "bin", "test", "bench", "example"):
+            targets = manifest.get(kind)
+            for target in targets if isinstance(targets, list) else [targets]:
+                if not isinstance(target, dict) or target.get("harness", True):
+                    continue
+                if target.get("test", kind in ("lib", "bin", "test")):
+                    return "tested"
+                found = "other"
+    return found
+
+
+def instrument(launch: Launch, calls: Sequence[Call]) -> None:
+    variables = selection_variables(launch) | {"listing": "", "own_harnesses": ""}
+    if launch.task.lists_only:
+        # Told to run benchmarks alone, the harness names each test as in a run, which `--list` does not.
+        variables |= {"listing": "--bench", "own_harnesses": _own_harnesses(launch)}
+    add_recording_shim(launch, "cargo", "cargo-selection", **variables)
 
 
 def keep_builds_in_checkout(launch: Launch, directories: Iterable[str]) -> None:
@@ -155,131 +172,9 @@ def keep_builds_in_checkout(launch: Launch, directories: Iterable[str]) -> None:
                 launch.env.setdefault(variable, str(launch.root / workspace_of(launch, around) / "target"))
 
 
-def workspace_of(launch: Launch, directories: list[str]) -> str:
-    manifests = {at: manifest for at in directories if (manifest := source(launch, join(at, "Cargo.toml")))}
-    return next((at for at in manifests if is_workspace(manifests[at])), next(iter(manifests), ""))
-
-
-class _Target(Struct):
-    name: str = ""
-    file: str = ""
-
-
-class _Block(Struct):
-    """From `running N tests` to its `test result`."""
-
-    planned: int
-    lines: list[str] = []
-    totals: list[int] = []  # passed, failed, ignored and measured; empty if the result never came
-
-
-def _outcomes(lines: list[str]) -> dict[Outcome, list[str]]:
-    names: dict[Outcome, list[str]] = {outcome: [] for outcome in OUTCOMES.values()}
-    pending = ""
-    for line in lines:
-        if line == "failures:":
-            break
-        # A test's child process can write between a name and its outcome.
-        before, dots, line = line.rpartition(" ... ")
-        if dots and "test " in before:
-            pending = before.partition("test ")[2]
-        if pending and (found := re.search(r"^(ok|FAILED|ignored)|(ok|FAILED)$", line)):
-            names[OUTCOMES[found[1] or found[2]]].append(pending.removesuffix(" - should panic"))
-            pending = ""
-    return names
-
-
-def failure_in(launch: Launch, workspace: str, output: str) -> tuple[Outcome, str]:
-    """The kind of a failure and its file. `assert!(x, "why")` prints just what `panic!("why")` does."""
-    place = re.search(r"panicked at (\S+):(\d{1,9}):(\d{1,9}):\n(assertion)?", output)
-    if not place:
-        return Outcome.FAILED if "did not panic as expected" in output else Outcome.ERRORED, ""
-    file = join(workspace, place[1])
-    line = b"".join(source(launch, file).split(b"\n")[int(place[2]) - 1 : int(place[2])])
-    asserted = place[4] or re.match(r"[\w:]*assert\w*!", line.decode(errors="replace")[int(place[3]) - 1 :])
-    return Outcome.FAILED if asserted else Outcome.ERRORED, file if line else ""
-
-
-def _captured(lines: list[str]) -> dict[str, list[str]]:
-    """What each failed test printed."""
-    captured: dict[str, list[str]] = defaultdict(list)
-    test = ""
-    for line in lines:
-        if line == "failures:" or (line.startswith("---- ") and line.endswith(" stdout ----")):
-            test = line[5:-12]
-        elif not line.startswith("note: run with"):
-            captured[test].append(line)
-    return captured
-
-
-def _block_report(block: _Block, target: _Target, launch: Launch, workspace: str) -> Report:
-    if not block.totals:
-        return Report(incomplete=f"'{target.name}' ended before it had finished its tests")
-    cases, captured = [], _captured(block.lines)
-    for (outcome, names), total in zip(_outcomes(block.lines).items(), block.totals, strict=False):
-        # Lines beyond the total were printed by a test, before its own.
-        for name in names[max(len(names) - total, 0) :]:
-            kind, file, detail = outcome, "", ""
-            if outcome is Outcome.FAILED:
-                detail = "\n".join(captured[name])
-                kind, file = failure_in(launch, workspace, detail)
-            steady_name = re.sub(r" ?\(line \d+\)", "", name)
-            cases.append(Case(f"{target.name}::{steady_name}", kind, file or target.file, detail))
-    is_complete = len(cases) + block.totals[3] == sum(block.totals) == block.planned
-    why = f"'{target.name}' was to run {block.planned} tests and reported {len(cases)}"
-    return Report(tuple(cases), incomplete="" if is_complete else why)
-
-
-def build_failure(lines: list[str], workspace: str) -> Report:
-    blamed = re.findall(r"(?m)^error.*\n *--> (.+):\d+:\d+$", "\n".join(lines))
-    unloaded = tuple(Unloaded(join(workspace, file)) for file in blamed)
-    return Report((), ("\n".join(lines[:12]),), "cargo could not build the tests", unloaded)
-
-
-def _sections(lines: list[str]) -> Iterator[_Block | str]:
-    """Each harness's output as one block, and the lines that cargo wrote between them."""
-    blocks: list[_Block] = []  # more than one while a test runs tests of its own
-    for line in lines:
-        if line.startswith("running ") and (found := re.fullmatch(r"running (\d{1,9}) tests?", line)):
-            blocks.append(_Block(int(found[1])))
-        elif not blocks:
-            yield line
-        elif found := re.match(RESULT, line):
-            block = blocks.pop()
-            block.totals = [int(count) for count in found.groups()]
-            if not blocks:
-                yield block
-        else:
-            blocks[-1].lines.append(line)
-    yield from blocks[:1]
-
-
-def _target(announcement: re.Match[str], recording: Recording, launch: Launch) -> _Target:
-    path, name, documented = announcement.groups()
-    if documented:
-        return _Target(f"{documented} (doc)")
-    paths = (join(at, path) for at in recording.directories)
-    return _Target(f"{name} ({path})", next((at for at in paths if (launch.checkout / at).is_file()), ""))
-
-
-def parse(recording: Recording, launch: Launch) -> Report:
-    workspace = workspace_of(launch, recording.directories)
-    reports, target, is_silent = [], _Target(), False
-    for section in _sections(recording.lines):
-        if isinstance(section, _Block):
-            reports.append(_block_report(section, target, launch, workspace))
-            is_silent = False
-        elif found := re.match(TARGET, section):
-            target = _target(found, recording, launch)
-            is_silent = True  # as a target with a harness of its own may remain
-        elif "process didn't exit successfully" in section and is_silent:
-            reports.append(Report(errors=(f"'{target.name}' failed outside any test: {section.strip()}",)))
-        elif not target.name and re.match(r"error(\[\w+\])?: ", section):
-            return build_failure(recording.lines[recording.lines.index(section) :], workspace)
-    return merged(reports) if reports else Report(incomplete="cargo ran no test harness")
-
-
 def read(launch: Launch, log: Path) -> list[Report]:
+    from git_lot.runners.cargo_output import parse
+
     reports = read_recordings("cargo", launch, parse)
     for path, config in _outside_configs(launch) if reports and not launch.task.only else ():
         targets = config.get("target")
@@ -291,6 +186,23 @@ def read(launch: Launch, log: Path) -> list[Report]:
                     Report(incomplete=f"tests were filtered out under the runner that '{path}' sets")
                 )
     return reports
+
+
+def follow(launch: Launch, log: Path) -> Callable[[], Sequence[Case]]:
+    from git_lot.runners.cargo_output import OutputReader
+
+    return follow_recordings("cargo", launch, lambda *place: OutputReader(*place).take)
+
+
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    target, _, name = case.id.partition("::")
+    separator = () if "--" in call.args else ("--",)
+    if not target.endswith(" (doc)"):
+        return (*separator, name) if call.has("--exact") else (*separator, "--exact", name)
+    # rustdoc splits a filter at spaces, so it is the item in `FILE - ITEM`, or else the file.
+    file, _, item = re.sub(r" - compile(?: fail)?$", "", name).partition(" -")
+    option = ("--doc",) if separator and not call.has("--doc") else ()
+    return (*option, *separator, (item.split() or [file])[0])
 
 
 def observe(launch: Launch) -> Footprint:
@@ -317,4 +229,8 @@ RUNNER = Runner(
     # A new file stays in the replay, since the code or a manifest names it. Inline tests are split by `protect`.
     tests_in_code=ProtectedPart((), _split_included, lambda base, candidate: base or candidate, Role.TEST),
     with_failing_tests=with_failing_tests,
+    follow=follow,
+    can_list=True,
+    can_ignore_failures=True,
+    arguments_for=arguments_for,
 )

@@ -3,38 +3,31 @@
 import json
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Sequence
-
-from msgspec import Struct, convert
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from pathlib import Path
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection
-from git_lot.rules.reports import BAD, Case, Footprint, Outcome, Report, Selection
+from git_lot.rules.reports import Case, Footprint, Report, Selection
 from git_lot.rules.trees import Tree
+from git_lot.runners.go_modules import used_modules
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import decode, is_file, is_inside, join, nearest, text, upwards
 from git_lot.runners.protecting import above, around
-from git_lot.runners.recordings import Recording, add_recording_shim, read_recordings, source
-from git_lot.runners.results import merged
+from git_lot.runners.recordings import add_recording_shim, follow_recordings, read_recordings, source
 from git_lot.runners.runner import Call, Runner
 
 IGNORE = rb"(?m)^ignore\s*(?:\([^)]*\)|.*)\n?"
 PACKAGE_CLAUSE = rb"(?s)(?:\xef\xbb\xbf)?(?:\s|//[^\n]*|/\*.*?\*/)*+package\s+[\w\x80-\xff]+"
 # A panic would end the whole run.
 FAILURES = {"error": 't.Error("must fail")', "fatal": 't.Fatal("must fail")', "fail": "t.Fail()"}
-OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
-
-
-def _used_modules(workspace: str) -> list[str]:
-    uses = re.findall(r"(?m)^use\s*(\([^)]*\)|.*)", re.sub(r"//.*", "", workspace))
-    return [join("", path) for use in uses for path in re.findall(r'[^\s()"]+', use)]
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
     # `./...` stops at a module's edge.
-    if modules := [path for path in _used_modules(text(tree, join(directory, "go.work"))) if is_inside(path)]:
+    if modules := [path for path in used_modules(text(tree, join(directory, "go.work"))) if is_inside(path)]:
         return Gate(("go", "test", *(f"./{join(module, '...')}" for module in modules)))
     is_package = any(name.endswith(".go") for name in tree.listing(directory))
     if is_file(tree, join(directory, "go.mod")) or (
@@ -107,119 +100,25 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
         launch.env["GOWORK"] = "off"
 
 
-class _Event(Struct, rename="pascal"):
-    action: str
-    package: str = ""
-    test: str = ""
-    output: str = ""
+def read(launch: Launch, log: Path) -> list[Report]:
+    from git_lot.runners.go_events import parse
+
+    return read_recordings("go", launch, parse)
 
 
-def _test_files(launch: Launch, modules: dict[str, str], package: str) -> dict[str, str]:
-    """The file of each test function in a package."""
-    module = max((name for name in modules if f"{package}/".startswith(f"{name}/")), key=len, default=None)
-    if module is None:
-        return {}
-    directory = join(modules[module], package[len(module) + 1 :])
-    files = [join(directory, path.name) for path in (launch.checkout / directory).glob("*_test.go")]
-    return {
-        name: file
-        for file in files
-        for name in re.findall(r"(?m)^func (\w+)\(", decode(source(launch, file)))
-    }
+def follow(launch: Launch, log: Path) -> Callable[[], Sequence[Case]]:
+    from git_lot.runners.go_events import EventReader
+
+    return follow_recordings("go", launch, lambda *place: EventReader(*place).take)
 
 
-def _modules(recording: Recording, launch: Launch) -> dict[str, str]:
-    """Each module's directory, by its name."""
-    used = [
-        join(at, path)
-        for at in recording.directories
-        for path in _used_modules(decode(source(launch, join(at, "go.work"))))
-    ]
-    return {
-        found[1]: at
-        for at in recording.directories + used
-        if (found := re.search(r'(?m)^module\s+"?([^\s"]+)', decode(source(launch, join(at, "go.mod")))))
-    }
-
-
-class _PackageRun:
-    """The report of one package, built up from its events."""
-
-    def __init__(self, package: str, files: dict[str, str]) -> None:
-        self.package, self.files = package, files
-        self.output: dict[str, list[str]] = defaultdict(list)  # by test; the package's own is under ""
-        self.subtests: dict[str, set[Outcome]] = defaultdict(set)
-        self.running: dict[str, None] = {}
-        self.cases: list[Case] = []
-        self.ending = ""
-        self.has_crashed = False
-
-    def take(self, event: _Event) -> None:
-        if event.action == "output" and not event.output.lstrip().startswith(("=== ", "--- ")):
-            self.output[event.test].append(event.output)
-        elif event.action == "run" and not event.test.startswith("Benchmark"):
-            self.running[event.test] = None
-        elif event.action in OUTCOMES and not event.test:
-            self.ending = event.action
-        elif event.action in OUTCOMES and event.test in self.running:
-            self._finish(event.test, OUTCOMES[event.action])
-
-    def _finish(self, test: str, outcome: Outcome) -> None:
-        del self.running[test]
-        inner = self.subtests.pop(test, None)
-        if outcome is Outcome.FAILED and any(line.startswith("panic: ") for line in self.output[test]):
-            outcome, self.has_crashed = Outcome.ERRORED, True
-        elif outcome is Outcome.PASSED and inner == {Outcome.SKIPPED}:
-            outcome = Outcome.SKIPPED
-        parts = test.split("/")
-        for depth in range(1, len(parts)):
-            self.subtests["/".join(parts[:depth])].add(outcome)
-        self.cases.append(self._case(test, outcome))
-
-    def _case(self, test: str, outcome: Outcome) -> Case:
-        output = "".join(self.output.pop(test, ()))
-        file = self.files.get(test.partition("/")[0], "")
-        return Case(f"{self.package}::{test}", outcome, file, output if outcome in BAD else "")
-
-    def _is_complete(self) -> bool:
-        if not self.ending or self.running or self.has_crashed:
-            return False
-        # The test binary itself prints PASS or FAIL once it has run every test.
-        if any(line == "FAIL\n" or line.endswith("PASS\n") for line in self.output[""]):
-            return True
-        has_no_tests = any(line.startswith(("?  ", f"\t{self.package}\t")) for line in self.output[""])
-        return has_no_tests and not self.cases
-
-    def report(self) -> Report:
-        cases = self.cases + [self._case(test, Outcome.ERRORED) for test in self.running]
-        errors = []
-        if self.ending == "fail" and not any(case.outcome in BAD for case in cases):
-            errors.append(f"{self.package} failed outside its tests: {''.join(self.output[''])}")
-        why = f"the tests of '{self.package}' did not run to their end"
-        return Report(tuple(cases), tuple(errors), "" if self._is_complete() else why)
-
-
-def parse(recording: Recording, launch: Launch) -> Report:
-    if launch.task.only and not any(recording.lines):
-        return Report()  # this call has none of the selected packages
-    packages: dict[str, _PackageRun] = {}
-    modules, build = _modules(recording, launch), []
-    for line in recording.lines:
-        try:
-            event = convert(json.loads(line), _Event)
-        except ValueError:
-            event = _Event("build-output", output=f"{line}\n")  # what go wrote to standard error
-        if not event.package:
-            build.append(event.output)
-            continue
-        if event.package not in packages:
-            packages[event.package] = _PackageRun(event.package, _test_files(launch, modules, event.package))
-        packages[event.package].take(event)
-    said = "".join(build).strip()
-    report = merged(package.report() for package in packages.values())
-    if not packages:
-        return Report(incomplete=f"go tested no package: {said}")
-    return Report(report.cases, tuple(f"{error}{said}" for error in report.errors), report.incomplete)
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    # Where a placeholder such as `<tmp>` stands in a subtest's name, its parent is run.
+    names = takewhile(lambda name: not re.search(r"<[a-z]+>", name), case.id.partition("::")[2].split("/"))
+    pattern = "/".join(f"^{re.escape(name)}$" for name in names)
+    if call.program == "gotestsum" and "--" not in call.args:
+        return ("--", "-run", pattern) if call.has("--packages") else ("--", "-run", pattern, "./...")
+    return ("-test.run" if call.has("-args", "--args") else "-run", pattern)
 
 
 def observe(launch: Launch) -> Footprint:
@@ -244,8 +143,11 @@ RUNNER = Runner(
     recognises,
     protect,
     instrument,
-    lambda launch, log: read_recordings("go", launch, parse),
+    read,
     detect,
     observe=observe,
     with_failing_tests=with_failing_tests,
+    follow=follow,
+    can_ignore_failures=True,
+    arguments_for=arguments_for,
 )

@@ -10,19 +10,23 @@ from msgspec.structs import replace
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.protection import Protection
-from git_lot.rules.reports import RAN, Case, Outcome, Report
+from git_lot.rules.reports import BAD, RAN, Case, Outcome, Report
 from git_lot.rules.trees import Tree
+from git_lot.runners.cargo_manifest import workspace_of
 from git_lot.runners.known import cargo
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import is_file, join, lookup, parse_json
+from git_lot.runners.manifests import Table, is_file, join
 from git_lot.runners.protecting import above, files_among
 from git_lot.runners.recordings import Recording, add_recording_shim, read_recordings
-from git_lot.runners.results import in_repository, read_bounded
 from git_lot.runners.runner import Call
 
 PROGRAM, CONFIG = "cargo-nextest", cargo.NEXTEST_CONFIG
 # Such as `  TRY 2 FAIL [   0.162s] (3/6) calc::sums adds`. The counter is new in recent versions.
 STATUS = r" *(?:TRY \d+ )?([A-Z][A-Z0-9 +/-]*?) \[[ \d.s]*\] (?:\([^)]*\) )?(\S+) (.+)"
+HARNESS_LINES = (
+    r"(?m)^(?: *std(?:out|err) ─+|─+|running 1 test|test .*\.\.\. \w*|test result: .*"
+    r"|failures:(?:\n    .*)*|)\n"
+)
 NO_OUTCOME = ("START", "SLOW", "DELAY", "RETRY", "SETUP")
 OUTCOMES = {
     "PASS": Outcome.PASSED,
@@ -60,37 +64,23 @@ def _apart(launch: Launch) -> Launch:
 
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
-    from git_lot.runners.cargo_selection import narrowing
-
     cargo.RUNNER.instrument(launch, calls)
-    targets, filters = narrowing(launch)
     apart = _apart(launch)
     apart.results.mkdir(parents=True)
-    add_recording_shim(apart, PROGRAM, targets=" ".join(targets), filters=" ".join(filters))
+    add_recording_shim(apart, PROGRAM, "cargo-selection", **cargo.selection_variables(launch))
     # Unless its own directory of programs is on PATH, cargo looks there first and would miss the shim.
     home = launch.env.get("CARGO_HOME") or os.path.join(launch.env.get("HOME", "/"), ".cargo")
     launch.env["PATH"] += f"{os.pathsep}{home}/bin"
 
 
-def _binary_id(package_id: str, kind: str, target: str) -> str:
+def _binary_id(message: Table) -> str:
     """As nextest makes it. A package's id ends in `DIRECTORY#VERSION` or `#NAME@VERSION`."""
-    place, _, version = package_id.rpartition("#")
+    kind, target = message["target"]["kind"][0], message["target"]["name"]
+    place, _, version = message["package_id"].rpartition("#")
     package = version.rpartition("@")[0] or place.rpartition("/")[2]
     if kind in ("bin", "bench", "example"):
         return f"{package}::{kind}/{target}"
     return f"{package}::{target}" if kind == "test" else package
-
-
-def _root_files(launch: Launch) -> dict[str, str]:
-    """Of each test binary, by its id."""
-    files = {}
-    for path in launch.result_files(PROGRAM, "built"):
-        for message in map(parse_json, read_bounded(path).splitlines()):
-            if lookup(message, ("profile", "test")):
-                target = message["target"]
-                binary = _binary_id(message["package_id"], target["kind"][0], target["name"])
-                files[binary] = in_repository(launch, target["src_path"])
-    return files
 
 
 def _statuses(lines: list[str]) -> dict[Test, str]:
@@ -112,14 +102,16 @@ def _outputs(lines: list[str], tests: Container[Test]) -> dict[Test, str]:
 
 
 def _case(test: Test, status: str, output: str, file: str, launch: Launch, workspace: str) -> Case:
-    name, outcome = "::".join(test), OUTCOMES.get(status, Outcome.ERRORED)
-    if outcome in (Outcome.PASSED, Outcome.SKIPPED):
-        return Case(name, outcome, file)
-    panic = output[max(output.find("\nthread '"), 0) :]
-    if outcome is Outcome.ERRORED:
-        return Case(name, outcome, file, f"{status}\n{panic}")
-    outcome, blamed = cargo.failure_in(launch, workspace, output)
-    return Case(name, outcome, blamed or file, panic)
+    from git_lot.runners.cargo_output import failed_case
+
+    case = Case("::".join(test), OUTCOMES.get(status, Outcome.ERRORED), file)
+    if case.outcome not in BAD:
+        return case
+    # Without what the harness writes around the test's own output.
+    output = re.sub(HARNESS_LINES, "", output)
+    if case.outcome is Outcome.FAILED:
+        return failed_case(case, test[1], output, launch, workspace)
+    return replace(failed_case(case, test[1], f"{status}\n{output}", launch, workspace), outcome=case.outcome)
 
 
 def _doubt(summary: str, cases: list[Case], outputs: dict[Test, str]) -> str:
@@ -135,15 +127,21 @@ def _doubt(summary: str, cases: list[Case], outputs: dict[Test, str]) -> str:
 
 
 def parse(recording: Recording, launch: Launch) -> Report:
-    lines, workspace = recording.lines, cargo.workspace_of(launch, recording.directories)
+    from git_lot.runners.cargo_output import build_failure, built_tests
+
+    lines, workspace = recording.lines, workspace_of(launch, recording.directories)
     end = next((at for at, line in enumerate(lines) if re.match(r" *Summary \[", line)), None)
     if end is None:
         errors = [at for at, line in enumerate(lines) if re.match(r"error(\[\w+\])?: ", line)]
         if errors:
-            return cargo.build_failure(lines[errors[0] :], workspace)
+            return build_failure(lines[errors[0] :], launch, workspace)
         return Report(incomplete="nextest ended before it had finished its tests")
     statuses = _statuses(lines[:end])
-    outputs, files = _outputs(lines[end:], statuses), _root_files(launch)
+    outputs = _outputs(lines[end:], statuses)
+    files = {
+        _binary_id(message): root
+        for message, root in built_tests(recording.path.with_suffix(".built"), launch)
+    }
     cases = [
         _case(test, status, outputs.get(test, ""), files.get(test[0], ""), launch, workspace)
         for test, status in statuses.items()
@@ -155,12 +153,24 @@ def read(launch: Launch, log: Path) -> list[Report]:
     return read_recordings(PROGRAM, _apart(launch), parse)
 
 
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    # Both the binary's id and the test's name may hold `::`, so each way to part them is offered.
+    names = case.id.split("::")
+    ways = ["::".join(names[at:]) for at in (1, 2) if names[at:] and "/" not in names[at]]
+    if "--" in call.args:
+        return tuple(ways)
+    return ("--", "--exact", *ways)
+
+
 RUNNER = cargo.RUNNER._replace(
     recognises=recognises,
     protect=protect,
     instrument=instrument,
     read=read,
     detect=detect,
+    can_list=False,
+    follow=None,  # it shows why a test failed only after its summary
+    arguments_for=arguments_for,
     # The shim's files are named `cargo-*`, as cargo's are.
     observe=lambda launch: cargo.RUNNER.observe(_apart(launch)),
 )

@@ -1,0 +1,48 @@
+"""Running a suite while its results are followed."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from runners.direct import gate_of, suite_of
+from support import Project
+
+from git_lot.rules.reports import BAD, Ending, Run, Task
+from git_lot.runners.launch import Launch
+from git_lot.runners.runner import runners
+
+
+class Followed(NamedTuple):
+    run: Run
+    early: list  # the cases that following gave
+    arguments: dict  # that repeat each failed test, by the end of its id
+    root: Path
+
+    @property
+    def details(self):
+        """The first line of each failure, by the end of its id."""
+        failed = (case for case in self.run.report.cases if case.outcome in BAD)
+        return {case.id.rpartition("::")[2]: case.detail.partition("\n")[0].strip() for case in failed}
+
+
+def followed(place, files, command, root=None, **task):
+    top = Path(tempfile.mkdtemp(dir=place))
+    root, scratch, log = root or top / "check out", top / "scratch space", top / "log"
+    scratch.mkdir()
+    Project(root).write(files)
+    gate, suite = gate_of(command), suite_of(files, command)
+    launch = Launch(gate, list(gate.argv), os.environ | {"CI": "true"}, root, root, scratch, Task(**task))
+    suite.instrument(launch)
+    follower = suite.follower(launch, log)
+    with log.open("wb") as output:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        status = subprocess.run(launch.argv, cwd=root, env=launch.env, **streams).returncode
+    print(log.read_text(errors="replace"))
+    report = suite.read(launch, log, status)
+    runner, call = runners()[suite.runners[0]], suite.calls[0][0]
+    failed = (case for case in report.cases if case.outcome in BAD)
+    arguments = {case.id.rpartition("::")[2]: runner.arguments_for(case, call) for case in failed}
+    run = Run(Ending.EXITED, status, 0, "", report=report, footprint=suite.observe(launch))
+    return Followed(run, list(follower.new_cases()), arguments, root)
