@@ -13,7 +13,12 @@ from git_lot.cli.words import COMMANDS
 # These say which work is meant, so they go along to other commands too.
 _SHARED = ("--to", "--remote", "--amend", "--staged")
 # Options that a hint's own option takes the place of.
-_REPLACED = {"--message": ("--file",), "--review": ("--pick", "--batch")}
+_REPLACED = {
+    "--message": ("--file",),
+    "--review": ("--pick", "--batch"),
+    "--staged": ("--all",),
+    "--all": ("--staged",),
+}
 # A command in quotes is only mentioned. One that is meant to be pasted ends at a bracket or a stop.
 _HINTED = r"""(?<!')git lot (\w+)((?: (?:'[^']*'|"[^"]*"|[^\s'"(),;&|])+)*)"""
 

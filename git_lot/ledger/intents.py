@@ -49,7 +49,7 @@ def _resume(repo: Repository, ledger: Ledger, lock: int, number: int, intent: In
     elif intent.kind == "follow" and now == intent.old:
         _follow(repo, git, intent, has_files=holder is not None, resuming=True)
     elif intent.kind == "commit" and now and repo.is_ancestor(intent.new, now):
-        if holder and now == intent.new and repo.objects.info(intent.staged):
+        if holder and now == intent.new and intent.staged and repo.objects.info(intent.staged):
             with branch_updates.index_draft(repo, git) as draft:
                 branch_updates.stage_tree(repo, draft, repo.objects.tree_of(intent.new), intent.staged)
                 branch_updates.publish_index(repo)

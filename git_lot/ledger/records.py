@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Verdict
+from git_lot.rules.receipts import Review
 from git_lot.rules.results import Step
 from git_lot.rules.revisions import Revision
 
@@ -32,6 +33,7 @@ class LotRecord(Struct, kw_only=True):
     commit: CommitId | None = None
     key: str | None = None
     branch: str | None = None  # the full ref that it was started on
+    reviews: tuple[Review, ...] = ()  # of its opinion stages, oldest first
 
 
 class Dispatch(Struct):
@@ -67,6 +69,6 @@ class Intent(Struct, kw_only=True):
     old: CommitId | None
     new: CommitId
     at: float
-    staged: TreeId = TreeId("")  # the index's tree before a commit
+    staged: TreeId = TreeId("")  # the index's tree before a commit; empty if the index stays as it is
     lot: int | None = None
     revisions: tuple[int, ...] = ()

@@ -41,11 +41,12 @@ class Draft(Struct, frozen=True):
 class Request(RevisionRequest, frozen=True, kw_only=True):
     paths: Sequence[str] = ()  # from the repository's root
     test_command: str = ""
+    takes_contract: bool = False  # though no path names it
 
     def takes(self, path: str) -> bool:
         """The contract is revised only by name."""
         if is_always_frozen(path):
-            return any(name and _lies_in(name, path) for name in self.paths)
+            return self.takes_contract or any(name and _lies_in(name, path) for name in self.paths)
         return not self.paths or any(_lies_in(name, path) for name in self.paths)
 
 

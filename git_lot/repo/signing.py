@@ -26,6 +26,28 @@ def identity(repo: Repository, role: str = "COMMITTER") -> str:
     return decode(reply.output).rsplit(" ", 2)[0]
 
 
+def author_date(repo: Repository) -> str:
+    """`seconds zone` of a commit that is made now."""
+    return repo.git.as_stand_in().text("var", "GIT_AUTHOR_IDENT").rpartition("> ")[2]
+
+
+def find_author(repo: Repository, text: str) -> str:
+    """`Name <address>` for git's `--author`: either just that, or a pattern for the author of some commit."""
+    given = text
+    if text and ">" not in text:
+        search = ("--all", "-1", "-i", "--basic-regexp", "--use-mailmap", f"--author={text}")
+        # Not the commits that hold notes, kept work and the stash.
+        skipped = ("--exclude=refs/notes/*", "--exclude=refs/lots/*", "--exclude=refs/stash")
+        given = decode(repo.git.attempt("log", *skipped, *search, "--no-notes", "--format=%aN <%aE>").output)
+    if parts := re.fullmatch(r"([^<>]*)<([^<>]*)>\s*", given):
+        git = repo.git.using(GIT_AUTHOR_NAME=parts[1], GIT_AUTHOR_EMAIL=parts[2])
+        reply = git.attempt("var", "GIT_AUTHOR_IDENT")
+        if not reply.status:
+            return decode(reply.output).rsplit(" ", 2)[0]
+    message = f"--author '{text}' is not 'Name <address>', and matches no author of a commit"
+    raise LotError.of(Code.USAGE, message, 'give both: git lot done --author "<name> <<address>>"')
+
+
 def write_commit(
     repo: Repository,
     tree: TreeId,
@@ -41,6 +63,7 @@ def write_commit(
         git = git.using(
             GIT_AUTHOR_NAME=author[1], GIT_AUTHOR_EMAIL=author[2], GIT_AUTHOR_DATE=f"@{author[3]}"
         )
+    if original and original.raw:
         git = git.configured(f"i18n.commitEncoding={original.encoding}")
     # commit-tree does not read commit.gpgSign.
     signing = ["-S"] if sign and repo.config.enabled("commit.gpgsign") else []

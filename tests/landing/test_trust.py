@@ -201,3 +201,13 @@ def test_a_signer_that_fails_lands_nothing(project, base):
     sign_as(project, "absent", commits=True)
     project.stops("signing-failed", "land")
     assert files_in(project.remote) == {"c"}
+
+
+def test_done_signs_its_revision_as_an_approver(project):
+    base = project.publish(trusting("approvers", make_key("approver")))
+    project.git("switch", "-qc", "topic")
+    project.write({"ci/job": "new"}).stops("unsigned", "done", "--revise", "On purpose")
+    sign_as(project, "approver")
+    project.passes("done", "--revise", "On purpose")
+    offered(project).passes("land", "origin/topic")
+    project.remote.passes("audit", f"{base}..main")

@@ -49,6 +49,7 @@ def test_the_red_tests_hold_against_the_programmer(project, implementing):
     ):
         project.write(cheat).stops("original-test-failed", "verify")
     assert "dispatch-open" in project.revise().codes
+    project.stops("dispatch-open", "done", "--revise", "On purpose")
     project.passes("start", "double")
     project.stops("original-test-failed", "verify", "--to", "main")
     step = project.passes("next")
