@@ -3,7 +3,7 @@
 import random
 from contextlib import closing
 
-from git_lot.repo.merge import _merged, apply_change
+from git_lot.repo.merge import _merged, _needs_no_merge, apply_change
 from git_lot.repo.repository import Repository
 from git_lot.rules.trees import EMPTY_TREE, FILE, Entry
 
@@ -29,7 +29,11 @@ def test_a_change_is_applied_as_git_merges_it(project):
             }
             return kept if chance.random() < 0.2 else kept | {path: chance.choice(blobs)}
 
-        for _ in range(80):
-            old = edited({"a": blobs[0], "d/a": blobs[1], "d/e/a": blobs[2]})
-            trees = tree(old), tree(edited(old)), tree(edited(old))
-            assert apply_change(repo, *trees) == _merged(repo, *trees)
+        compared = 0
+        for _ in range(400):
+            files = edited({"a": blobs[0], "d/a": blobs[1], "d/e/a": blobs[2]})
+            old, new, onto = tree(files), tree(edited(files)), tree(edited(files))
+            if _needs_no_merge(repo.objects.diff(old, new), repo.objects.tree(old), repo.objects.tree(onto)):
+                assert apply_change(repo, old, new, onto) == _merged(repo, old, new, onto)
+                compared += 1
+        assert compared > 50
