@@ -34,7 +34,7 @@ def commit_work(
 ) -> None:
     repo, policy, check = workspace.repo, workspace.policy, WorkspaceCheck(workspace)
     key = lot_key(policy.base, policy.tree, workspace.name)
-    receipt = receipt_for(policy, result, workspace.name, key, check.approval())
+    receipt = receipt_for(policy, result, workspace.name, key, check.approval(), reviews=check.reviews())
     sealed = write_sealed(repo, receipt, policy.base, message, author_of(workspace, message, author))
     with writing(repo, workspace.ledger) as lock:
         head = repo.head()
