@@ -57,7 +57,10 @@ def land(
         publish(engine, sources, target, tip, options, result)
         if not revisions:
             _mention_uncommitted(repo, result)
-    if failed := [gate for landing in result.landings if landing.state == "failed" for gate in landing.gates]:
+    failed = [gate for landing in result.landings if landing.state == "failed" for gate in landing.gates]
+    # A red target's own runs are in no landing.
+    failed += [gate for gate in result.gates if gate.outcome == "fail" and gate not in failed]
+    if failed and result.problems:
         # So that `show --log` finds them. The other problems' hints hold only for this command line.
         problems = [problem for problem in result.problems if problem.gate]
         recorded = Judgement(

@@ -26,6 +26,8 @@ class Options(Struct, frozen=True, kw_only=True):
     pick: bool = False
     batch: bool = False
     review: bool = False
+    queue: bool = False
+    label: str = "land"  # of the pull requests that `queue` takes
     dry_run: bool = False
     accept_revisions: bool = False
     accept: tuple[str, ...] = ()  # the lots, branches or commits whose revisions alone are accepted
@@ -54,6 +56,7 @@ class Offer(Struct):
     named_receipts: Sequence[Receipt] = ()  # its own, or else those of the commits that it was made from
     revisions: tuple[Revision, ...] = ()
     problems: tuple[Problem, ...] = ()
+    reviewed_by: str = ""  # who approved it on a forge, with its revisions in sight
 
 
 Stacks = dict[Source, list[Offer]]  # oldest first; a commit that two sources share is one offer
@@ -66,7 +69,9 @@ def sources_of(repo: Repository, revisions: Sequence[str], *, pick: bool) -> lis
             older, newer = (repo.resolve(end or "HEAD").oid for end in revision.split("..", 1))
             found += [Source(commit, None) for commit in repo.commits_between(older, newer)]
         else:
-            found.append(Source(repo.resolve(revision), full_ref_name(repo, revision)))
+            ref = full_ref_name(repo, revision)
+            oid = ref and repo.ref(f"{ref}^{{commit}}")  # This starts no process.
+            found.append(Source(repo.objects.commit(oid) if oid else repo.resolve(revision), ref))
     return found
 
 
@@ -96,6 +101,8 @@ def _beyond(
     repo: Repository, commit: Commit, target: Target, tip: CommitId | None, pick: bool
 ) -> list[Commit]:
     remotes.connect(repo, target.remote, tip, commit.oid)
+    if commit.parents == (tip,):
+        return [commit]
     if pick:
         return [] if tip and repo.is_ancestor(commit.oid, tip) else [commit]
     # From the merge base: where clocks were wrong, git takes some of the tip's commits for new ones.

@@ -4,10 +4,11 @@ import typer
 
 from git_lot.cli.output import Output
 from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
-from git_lot.cli.views import MARKS, counted, show_failures, show_gates
+from git_lot.cli.views import MARKS, counted, listed, show_failures, show_gates
 from git_lot.commands.land import land
 from git_lot.landing.offers import Options
-from git_lot.rules.landings import Landed, Landing
+from git_lot.rules.landings import Landed, Landing, covered_by
+from git_lot.rules.revisions import Revision
 
 _STATES = {
     "landed": "landed",
@@ -99,15 +100,26 @@ def _show(opened: Opened, result: Landed, out: Output) -> None:
     for landing, following in zip(result.landings, [*result.landings[1:], None], strict=True):
         state = _STATES[landing.state] + _became(landing)
         mark = MARKS["fail" if landing.state == "failed" else "pass"]
+        if landing.held:
+            state, mark = "waits for the target", MARKS["not-run"]
         out.line(
             "  ", mark, " ", (landing.source[:7], "yellow"), f" {landing.subject[:72]}  ", (state, "dim")
         )
         # A batch's runs stand once, below its last lot.
         if following is None or following.gates is not landing.gates:
             show_gates(landing.gates, out, "      ")
+        for revision in landing.accepted:
+            out.line(
+                (f"      {'would accept' if result.dry_run else 'accepted'}: ", "dim"), _described(revision)
+            )
     if result.lfs_objects:
         out.line(f"  with {counted(result.lfs_objects, 'LFS object')}")
     show_failures(opened, result.gates, result.problems, out)
+
+
+def _described(revision: Revision) -> str:
+    subjects = f" ({listed(covered)})" if (covered := covered_by(revision)) else ""
+    return f"'{revision.reason}' by {revision.by}{subjects}"
 
 
 def _became(landing: Landing) -> str:
