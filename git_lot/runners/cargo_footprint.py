@@ -11,6 +11,7 @@ from msgspec import Struct, field, json
 
 from git_lot.rules.reports import Footprint
 from git_lot.runners.cargo_manifest import dependency_tables
+from git_lot.runners.cargo_reach import Programs
 from git_lot.runners.helper_packages import Package, Traits, helper_packages
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, is_inside, join, lookup, parsed
@@ -23,6 +24,8 @@ _NEVER_TEST_DATA = r"(^|/)Cargo\.(toml|lock)$|^(README|CHANGELOG)[^/]*$"
 _INCLUDED_AS_DOCS = (
     rb'(?:doc\s*=\s*include_str|doctest)\s*!\s*\(([^\]]*?)"([^"]+)"\s*(?:,\s*\w*\s*)?\)+\s*[\];]'
 )
+# With these a crate can use source that rustc did not read for it.
+_LOADING_WORDS = (b"Command", b"cargo_bin", b"cmd!", b"trycmd", b'.rs"', b"read_dir", b"WalkDir", b"glob(")
 
 
 class _Target(Struct):
@@ -173,13 +176,34 @@ def _docs(crates: list[_Crate], launch: Launch) -> set[str]:
     return {file for file in docs - code if source(launch, file)}
 
 
-def observe(launch: Launch) -> Footprint:
+def _programs(crates: list[_Crate], launch: Launch) -> Programs | None:
+    """None if the code may use a test's source."""
+
+    def loads_more(crate: _Crate) -> bool:
+        texts = (source(launch, file) for file in crate.files)
+        is_linked = any((launch.checkout / file).is_symlink() for file in crate.files)
+        return is_linked or any(word in text for text in texts for word in _LOADING_WORDS)
+
+    programs, code = ([crate for crate in crates if crate.is_test == wanted] for wanted in (True, False))
+    if not programs or launch.gate.build or any(map(loads_more, code)):
+        return None
+    shared = set().union(*(crate.files for crate in code))
+    sources = {
+        crate.root: sorted(file for file in crate.files - shared if file.endswith(".rs"))
+        for crate in programs
+    }
+    return Programs(sources, [crate.root for crate in programs if loads_more(crate)])
+
+
+def observe(runner: str, launch: Launch) -> Footprint:
     decoder, calls = json.Decoder(_Message), launch.result_files("cargo", "cwd")
     builds = [decoder.decode_lines(read_bounded(call.with_suffix(".built"))) for call in calls]
     crates = _crates([message for build in builds for message in build], launch)
     included = _helper_files(crates, launch) | _docs(crates, launch)
+    programs = _programs(crates, launch)
     return Footprint(
         tests=tuple(sorted(_test_files(crates, launch) - included)),
         code_with_tests=tuple(sorted(included)),
         is_complete=all(build and build[-1].success for build in builds),
+        reach={runner: json.encode(programs).decode()} if programs else {},
     )

@@ -1,13 +1,16 @@
-"""What go compiled only for tests, from `go list -test -deps`."""
+"""What go compiled only for tests, and which package imports which, from `go list -test -deps`."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
 from msgspec import Struct, field, json
 
 from git_lot.rules.reports import Footprint
+from git_lot.runners.go_reach import Graph, with_importers
 from git_lot.runners.helper_packages import Package, Traits, helper_packages
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside, join
@@ -19,6 +22,9 @@ _FAILS_A_TEST = rb"\.(?:Helper|Fail|FailNow)\(\)|\b(?:t|tb)\.(?:Error|Fatal)f?\(
 _GENERATED = rb"(?m)^// Code generated .* DO NOT EDIT\.\r?$"
 _TEST_TAG = rb"(?i)(?<![\w.])(?:(?:unit_?)?test(?:s|ing|only)?|integration|e2e)(?![\w.])"
 _NEVER_TEST_DATA = r"(^|/)go\.(mod|sum)$|^(README|CHANGELOG)[^/]*$"
+# With these a test can use a package that it does not import.
+_LOADERS = ("os/exec", "plugin", "go/parser", "go/scanner")
+_LOADING_WORDS = (b'.go"', b".go`", b"StartProcess", b"ForkExec", b"syscall.Exec", b'import "C"')
 
 
 class _Module(Struct, rename="pascal"):
@@ -51,6 +57,21 @@ class _Listed(Struct, rename="pascal"):
         names = self.test_go_files + self.x_test_go_files + self.test_embed_files + self.x_test_embed_files
         return [join(self.dir, name) for name in names] if self.module.main else []
 
+    @property
+    def is_vendored(self) -> bool:
+        return not self.module.main and "/vendor/" in f"/{self.dir}"
+
+    @property
+    def imports_of_tests(self) -> list[str]:
+        return self.test_imports + self.x_test_imports if self.tests else []
+
+    @property
+    def embeds_go(self) -> bool:
+        return any(
+            name.endswith(".go")
+            for name in self.embed_files + self.test_embed_files + self.x_test_embed_files
+        )
+
 
 FIELDS = ",".join(_Listed.__struct_encode_fields__)
 
@@ -64,27 +85,24 @@ def _listed(path: Path, launch: Launch) -> Iterator[_Listed]:
             continue
         package.import_path, package.dir = name, in_repository(launch, package.dir)
         package.imports = [other.partition(" ")[0] for other in package.imports]
-        if is_inside(package.dir):
-            yield package
+        yield package
 
 
 def _traits(package: _Listed, launch: Launch) -> Traits:
     text = b"\n".join(source(launch, file) for file in package.code if file.endswith(".go"))
-    is_vendored = not package.module.main and "/vendor/" in f"/{package.dir}"
     is_internal = "/internal/" in f"/{package.dir}/" or is_test_directory(package.dir)
     return Traits(
-        has_code=not is_vendored and b"\nfunc " in text,
+        has_code=not package.is_vendored and b"\nfunc " in text,
         is_tested=bool(package.tests),
         is_private=is_internal or not package.module.main,
-        is_for_tests=is_vendored or "testing" in package.imports or bool(re.search(_FAILS_A_TEST, text)),
+        is_for_tests=package.is_vendored
+        or "testing" in package.imports
+        or bool(re.search(_FAILS_A_TEST, text)),
     )
 
 
 def _helper_files(listed: dict[str, _Listed], launch: Launch) -> set[str]:
-    packages = {
-        name: Package(item.dir, item.imports, item.test_imports + item.x_test_imports if item.tests else [])
-        for name, item in listed.items()
-    }
+    packages = {name: Package(item.dir, item.imports, item.imports_of_tests) for name, item in listed.items()}
     helpers = helper_packages(packages, cache(lambda name: _traits(listed[name], launch)))
     # Generated mocks have to follow the interfaces of the code.
     files = (file for name in helpers for file in listed[name].code)
@@ -101,9 +119,68 @@ def _is_built_only_for_tests(text: bytes) -> bool:
     return any(re.fullmatch(_TEST_TAG, term.strip()) for term in constraint[1].split(b"&&"))
 
 
+def _loads_more(files: list[str], launch: Launch) -> bool:
+    """Whether these files may use Go source in another way than by importing it."""
+    checkout = os.path.realpath(launch.checkout)
+    if any(os.path.realpath(f"{checkout}/{file}") != f"{checkout}/{file}" for file in files):
+        return True
+    texts = (source(launch, file) for file in files if file.endswith(".go"))
+    return any(word in text for text in texts for word in _LOADING_WORDS)
+
+
+def _loaders(packages: list[_Listed], launch: Launch) -> set[str]:
+    """The packages by which a test may come to use any other."""
+    importers: dict[str, set[str]] = defaultdict(set)
+    for package in packages:
+        for name in package.imports:
+            importers[name].add(package.import_path)
+    not_found = importers.keys() - {package.import_path for package in packages} - {"C"}
+    own = (package for package in packages if is_inside(package.dir) and not package.is_vendored)
+    loading = (
+        package.import_path for package in own if package.embeds_go or _loads_more(package.code, launch)
+    )
+    return set(with_importers([*_LOADERS, *not_found, *loading], importers))
+
+
+def _graph(packages: list[_Listed], launch: Launch) -> Graph:
+    own = [package for package in packages if is_inside(package.dir)]
+    numbers = {directory: number for number, directory in enumerate(sorted({item.dir for item in own}))}
+    places: dict[str, set[int]] = defaultdict(set)  # two modules may each have a package of one name
+    for package in own:
+        places[package.import_path].add(numbers[package.dir])
+
+    def importers(imports_of: Callable[[_Listed], list[str]]) -> dict[int, list[int]]:
+        found: dict[int, set[int]] = defaultdict(set)
+        for package in own:
+            for imported in (number for name in imports_of(package) for number in places.get(name, ())):
+                found[imported].add(numbers[package.dir])
+        return {imported: sorted(users) for imported, users in sorted(found.items())}
+
+    harmless = {package.import_path for package in packages} - _loaders(packages, launch)
+    reaching_all = {
+        numbers[package.dir]
+        for package in own
+        if package.tests
+        and (
+            not harmless >= {package.import_path, *package.imports_of_tests}
+            or _loads_more(package.tests, launch)
+        )
+    }
+    code = {file for package in own if not package.is_vendored for file in package.code + package.tests}
+    return Graph(
+        list(numbers),
+        importers(lambda package: package.imports),
+        importers(lambda package: package.imports_of_tests),
+        sorted(reaching_all),
+        generated=sorted(file for file in code if b"DO NOT EDIT" in source(launch, file)),
+        is_whole=not (launch.gate.build or launch.result_files("go", "more")),
+    )
+
+
 def observe(launch: Launch) -> Footprint:
     listings = launch.result_files("go", "packages")
-    listed = {package.import_path: package for path in listings for package in _listed(path, launch)}
+    everything = [package for path in listings for package in _listed(path, launch)]
+    listed = {package.import_path: package for package in everything if is_inside(package.dir)}
     code = {file for package in listed.values() for file in package.code}
     tests = {file for package in listed.values() for file in package.tests} - code
     tests |= _helper_files(listed, launch)
@@ -112,4 +189,5 @@ def observe(launch: Launch) -> Footprint:
     return Footprint(
         tests=tuple(sorted(file for file in tests if not re.search(_NEVER_TEST_DATA, file))),
         is_complete=len(listings) == len(launch.result_files("go", "cwd")),
+        reach={"go": json.encode(_graph(everything, launch)).decode()} if listed else {},
     )

@@ -6,12 +6,13 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from runners.direct import gate_of, suite_of
+from runners.direct import Files, gate_of, suite_of
 from support import Project
 
 from git_lot.rules.reports import BAD, Ending, Run, Task
+from git_lot.rules.trees import Change
 from git_lot.runners.launch import Launch
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import Edit, runners
 
 
 class Followed(NamedTuple):
@@ -46,3 +47,13 @@ def followed(place, files, command, root=None, **task):
     arguments = {case.id.rpartition("::")[2]: runner.arguments_for(case, call) for case in failed}
     run = Run(Ending.EXITED, status, 0, "", report=report, footprint=suite.observe(launch))
     return Followed(run, list(follower.new_cases()), arguments, root)
+
+
+def selected(choose, run, old, new):
+    """The files that `affected_tests` or `likely_tests` gives for the edit between two dicts of files."""
+    before, after = Files(old), Files(new)
+    paths = sorted(path for path in old | new if old.get(path) != new.get(path))
+    found = choose(
+        run, Edit([Change(path, before.entry(path), after.entry(path)) for path in paths], before, after)
+    )
+    return None if found is None else [selection.file for selection in found]

@@ -4,7 +4,9 @@ import shlex
 
 import pytest
 from runners.direct import outcomes
-from runners.followed import followed
+from runners.followed import followed, selected
+
+from git_lot.runners.known.cargo import RUNNER
 
 LIBRARY = """\
 /// ```
@@ -84,3 +86,19 @@ def test_a_listing_has_the_ids_of_a_run(tmp_path, edition):
         tmp_path, files, "cargo test --all-targets", whole.root, lists_only=True
     ).run.report.incomplete
     assert not (whole.root / "calc/ran").exists()
+
+
+def test_an_edit_within_test_programs_affects_those_alone(tmp_path):
+    files = FILES | {
+        "calc/tests/a.rs": "mod common;",
+        "calc/tests/b.rs": "",
+        "calc/tests/starts.rs": "pub use std::process::Command;",
+        "calc/tests/common/mod.rs": "",
+    }
+    run = followed(tmp_path, files, "cargo test --tests").run
+
+    def affected(path):
+        return selected(RUNNER.affected_tests, run, files, files | {path: "//"})
+
+    assert affected("calc/tests/common/mod.rs") == ["calc/tests/a.rs", "calc/tests/starts.rs"]
+    assert [affected(f"calc/{path}") for path in ("src/lib.rs", "tests/new.rs", "Cargo.toml")] == [None] * 3

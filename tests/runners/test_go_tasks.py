@@ -4,7 +4,10 @@ import shlex
 
 import pytest
 from runners.direct import outcomes
-from runners.followed import followed
+from runners.followed import followed, selected
+
+from git_lot.rules.reports import Selection
+from git_lot.runners.known.go import RUNNER
 
 MODULE = {"go.mod": "module example.com/m\n\ngo 1.21\n"}
 CALC = "package calc\n\nfunc At(n int) int {\n\treturn []int{1}[n]\n}\n"
@@ -67,3 +70,56 @@ def test_other_complaints_keep_their_status(tmp_path, more, said):
     assert any(
         text.startswith(said) for text in (*run.report.errors, *(case.detail for case in run.report.cases))
     )
+
+
+def package(name, imports=(), test_imports=(), test=""):
+    def head(clause, names):
+        paths = (name if "/" in name else f"example.com/m/{name}" for name in names)
+        return f"package {clause}\n" + "".join(f'import _ "{path}"\n' for path in paths)
+
+    tests = f'import "testing"\nfunc Test_{name}(t *testing.T) {{ {test} }}\n'
+    return {
+        f"{name}/a.go": head(name, imports),
+        f"{name}/a_test.go": head(f"{name}_test", test_imports) + tests,
+    }
+
+
+LAYERS = (
+    MODULE
+    | package("low")
+    | package("mid", ["low"])
+    | package("top", ["mid"])
+    | package("uses", test_imports=["mid"])
+    | package("apart", ["uses"])
+    | package("starts", test_imports=["os/exec"])
+    | package("reads", test='t.Log("../low/a.go")')
+)
+
+
+def test_an_edit_affects_the_packages_that_reach_it(tmp_path):
+    result = followed(tmp_path, LAYERS, "go test -vet=off ./...")
+
+    def packages(choose, edit):
+        files = selected(choose, result.run, LAYERS, LAYERS | edit)
+        return files and list(dict.fromkeys(file.partition("/")[0] for file in files))
+
+    affected, likely = RUNNER.affected_tests, RUNNER.likely_tests
+    assert packages(affected, {"low/a.go": ""}) == ["low", "mid", "uses", "top", "reads", "starts"]
+    assert packages(likely, {"low/a.go": "", "top/b_test.go": ""}) == ["top", "low", "mid", "uses"]
+    assert packages(affected, {"low/b_test.go": ""}) == ["low", "reads", "starts"]
+    assert packages(likely, {"low/testdata/x.go": "", "README.md": ""}) == ["low"]
+    for path in ("go.mod", "low/data.txt", "low/testdata/x.go", "new/new.go"):
+        assert packages(affected, {path: ""}) is None
+    # The other tree has a test file more, and the selection serves both.
+    larger = LAYERS | {"top/b_test.go": "package top\n"}
+    files = selected(affected, result.run, LAYERS, larger)
+    assert files == selected(affected, result.run, larger, LAYERS)
+    short = followed(tmp_path, LAYERS, "go test ./...", result.root, only=tuple(map(Selection, files)))
+    assert outcomes(short.run.report).keys() == {"Test_top", "Test_reads", "Test_starts"}
+
+
+@pytest.mark.parametrize("recipe", ["go generate ./low && go test ./low", "go test low/a_test.go"])
+def test_a_gate_that_does_more_than_imports_show_is_run_whole(tmp_path, recipe):
+    run = followed(tmp_path, LAYERS | {"Makefile": f"all:\n\t{recipe}\n"}, "make").run
+    assert run.succeeded
+    assert selected(RUNNER.affected_tests, run, LAYERS, LAYERS | {"top/a.go": ""}) is None

@@ -2,6 +2,12 @@
 [ -z "$GIT_LOT_INSIDE" ] || exec "$real" "$@"
 directory=.
 if [ "$1" = -C ] && [ "$3" = test ]; then directory=$2; shift 2; fi
+# A program that the gate builds, or runs to generate files, can bring any package to bear on any test.
+case "$* " in
+"test "*-coverpkg* | "test "*-overlay*) : >"$results/go-does.more" ;;
+"test "* | "vet "* | "env "* | "list "* | "mod "* | "version "* | "tool cover "*) ;;
+*) : >"$results/go-does.more" ;;
+esac
 [ "$1" = test ] || exec "$real" "$@"
 shift
 if [ "$1" = -C ]; then directory=$2; shift 2; fi

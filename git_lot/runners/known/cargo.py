@@ -3,19 +3,20 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection, Role
-from git_lot.rules.reports import Case, Footprint, Report
+from git_lot.rules.reports import Case, Footprint, Report, Run, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.cargo_manifest import features_and_dev_dependencies, is_workspace, workspace_of
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, content, is_file, join, lookup, nearest, parsed, upwards
 from git_lot.runners.protecting import above, around, manifest_keys
 from git_lot.runners.recordings import add_recording_shim, follow_recordings, read_recordings, source
-from git_lot.runners.runner import Call, Runner
+from git_lot.runners.runner import Call, Edit, Runner
 
 KEYS = (
     ("test",),
@@ -205,10 +206,16 @@ def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
     return (*option, *separator, (item.split() or [file])[0])
 
 
-def observe(launch: Launch) -> Footprint:
+def observe(runner: str, launch: Launch) -> Footprint:
     from git_lot.runners import cargo_footprint
 
-    return cargo_footprint.observe(launch)
+    return cargo_footprint.observe(runner, launch)
+
+
+def affected_tests(runner: str, run: Run, edit: Edit) -> Sequence[Selection] | None:
+    from git_lot.runners import cargo_reach
+
+    return cargo_reach.affected_tests(runner, run, edit)
 
 
 def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
@@ -225,12 +232,13 @@ RUNNER = Runner(
     read,
     detect,
     caches,
-    observe=observe,
+    observe=partial(observe, "cargo"),
     # A new file stays in the replay, since the code or a manifest names it. Inline tests are split by `protect`.
     tests_in_code=ProtectedPart((), _split_included, lambda base, candidate: base or candidate, Role.TEST),
     with_failing_tests=with_failing_tests,
     follow=follow,
     can_list=True,
     can_ignore_failures=True,
+    affected_tests=partial(affected_tests, "cargo"),
     arguments_for=arguments_for,
 )

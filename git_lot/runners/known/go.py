@@ -10,17 +10,18 @@ from pathlib import Path
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection
-from git_lot.rules.reports import Case, Footprint, Report, Selection
+from git_lot.rules.reports import Case, Footprint, Report, Run, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.go_modules import used_modules
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import decode, is_file, is_inside, join, nearest, text, upwards
 from git_lot.runners.protecting import above, around
 from git_lot.runners.recordings import add_recording_shim, follow_recordings, read_recordings, source
-from git_lot.runners.runner import Call, Runner
+from git_lot.runners.runner import Call, Edit, Runner
 
 IGNORE = rb"(?m)^ignore\s*(?:\([^)]*\)|.*)\n?"
 PACKAGE_CLAUSE = rb"(?s)(?:\xef\xbb\xbf)?(?:\s|//[^\n]*|/\*.*?\*/)*+package\s+[\w\x80-\xff]+"
+LONGEST_ARGUMENT = 30_000
 # A panic would end the whole run.
 FAILURES = {"error": 't.Error("must fail")', "fatal": 't.Fatal("must fail")', "fail": "t.Fail()"}
 
@@ -85,7 +86,10 @@ def _narrowing(launch: Launch) -> tuple[str, str]:
     quoted = " ".join(json.dumps(directory, ensure_ascii=False) for directory in sorted(directories))
     tests = [_selected_tests(launch, selection) for selection in launch.task.only]
     names = "|".join(test for found in tests for test in found)
-    return "{{if eq .Dir " + quoted + "}}{{.ImportPath}}{{end}}", f"^({names})$" if all(tests) else ""
+    chooser = "{{if eq .Dir " + quoted + "}}{{.ImportPath}}{{end}}"
+    if len(chooser) > LONGEST_ARGUMENT:
+        chooser = ""
+    return chooser, f"^({names})$" if all(tests) and len(names) <= LONGEST_ARGUMENT else ""
 
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
@@ -127,6 +131,18 @@ def observe(launch: Launch) -> Footprint:
     return go_footprint.observe(launch)
 
 
+def affected_tests(run: Run, edit: Edit) -> Sequence[Selection] | None:
+    from git_lot.runners import go_reach
+
+    return go_reach.affected_tests(run, edit)
+
+
+def likely_tests(run: Run, edit: Edit) -> Sequence[Selection] | None:
+    from git_lot.runners import go_reach
+
+    return go_reach.likely_tests(run, edit)
+
+
 def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
     clause = re.match(PACKAGE_CLAUSE, content)
     if not path.endswith("_test.go") or not clause:
@@ -149,5 +165,7 @@ RUNNER = Runner(
     with_failing_tests=with_failing_tests,
     follow=follow,
     can_ignore_failures=True,
+    affected_tests=affected_tests,
+    likely_tests=likely_tests,
     arguments_for=arguments_for,
 )

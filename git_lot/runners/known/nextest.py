@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -172,5 +173,6 @@ RUNNER = cargo.RUNNER._replace(
     follow=None,  # it shows why a test failed only after its summary
     arguments_for=arguments_for,
     # The shim's files are named `cargo-*`, as cargo's are.
-    observe=lambda launch: cargo.RUNNER.observe(_apart(launch)),
+    observe=lambda launch: cargo.observe("nextest", _apart(launch)),
+    affected_tests=partial(cargo.affected_tests, "nextest"),
 )
