@@ -6,11 +6,12 @@ from contextlib import closing, contextmanager, suppress
 from fnmatch import fnmatchcase
 
 from git_lot.judging.contracts import trust_in
-from git_lot.judging.target import choose_remote, short_name
+from git_lot.judging.target import choose_remote, choose_target, short_name
 from git_lot.landing.auditor import Auditor
+from git_lot.landing.report import report
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import Receipts, fetched_receipts
-from git_lot.repo.history import commits_in, ends_of
+from git_lot.repo.history import commits_in, ends_of, full_ref_name
 from git_lot.repo.refs import refs_below
 from git_lot.repo.remote import NOTES
 from git_lot.repo.repository import Repository
@@ -51,7 +52,7 @@ def audit(
 ) -> Audit:
     result, remote = Audit(), None
     with collecting(result):
-        ends = ends_of(repo, ranges)
+        ends = ends_of(repo, [word for text in ranges for word in _without_zeros(repo, text, result.notes)])
         commits = commits_in(repo, ends)
         if not commits:
             result.notes.append(f"'{' '.join(ranges)}' holds no commit")
@@ -61,8 +62,29 @@ def audit(
         with _auditor(
             repo, ledger, progress, fetched_receipts(repo, commits, remote), rerun, signed
         ) as auditor:
-            auditor.check(commits, starts, result)
+            checked = auditor.check(commits, starts, result)
+            result.commits = report(repo, progress, checked)
     return result
+
+
+def _without_zeros(repo: Repository, text: str, notes: list[str]) -> list[str]:
+    """A forge gives forty zeros as the old commit of a branch's first push, and as the new one of its deletion."""
+    old, dots, new = text.partition("..")
+    if dots and new == _NOBODY:
+        return [f"{old}..{old}"]
+    if not dots or old != _NOBODY:
+        return [text]
+    new = new.removeprefix(".") or "HEAD"
+    commit, name = repo.resolve(new), full_ref_name(repo, new) or "HEAD"
+    with suppress(LotError):
+        target = choose_target(repo)
+        is_other_branch = name not in ("HEAD", target.ref, f"refs/heads/{target.branch}")
+        tip = repo.ref(target.ref)
+        if tip and (is_other_branch or not repo.is_ancestor(commit.oid, tip)):
+            notes.append(f"the branch is new, so the range begins at {target.name}")
+            return [f"{tip}..{commit.oid}"]
+    notes.append("the branch is new, so the range is its whole history")
+    return [commit.oid]
 
 
 def audit_push(
@@ -88,7 +110,8 @@ def audit_push(
         with _auditor(repo, ledger, progress, Receipts(repo, notes), rerun, signed) as auditor:
             for old, new in (updates[ref] for ref in guarded if updates[ref][1] != _NOBODY):
                 starts = [old] if old != _NOBODY else _guarded_tips(repo, branches)
-                auditor.check(commits_in(repo, [new, *(f"^{start}" for start in starts)]), starts, result)
+                commits = commits_in(repo, [new, *(f"^{start}" for start in starts)])
+                result.commits += report(repo, progress, auditor.check(commits, starts, result))
     return result
 
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from git_lot import __version__
 from git_lot.judging.policy import Policy
-from git_lot.repo.history import recent_lots
-from git_lot.rules.commits import Commit, mentioned
+from git_lot.judging.recent_lots import fetch_first_receipts, recent_lots
+from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.paths import protected_changes
@@ -35,7 +35,7 @@ class Step(Struct, frozen=True):
     after: TreeId
     paths: tuple[str, ...]
     replaced: tuple[Replaced, ...]
-    is_revised: bool
+    is_revised: bool = False  # of a landed lot
 
 
 class _Edit(Struct, frozen=True):
@@ -57,13 +57,17 @@ class History:
 
     def __init__(self, policy: Policy, protected: ProtectedPaths, test_files: Sequence[str] | None) -> None:
         self._repo, self._objects, self._ledger = policy.repo, policy.repo.objects, policy.ledger
-        self._protected, self._test_files = protected, test_files
+        self._policy, self._protected, self._test_files = policy, protected, test_files
 
     def landed(self, base: CommitId, count: int) -> list[Step]:
         """Of the last lots up to the base, oldest first."""
-        lots = recent_lots(self._repo, base, count)
-        self._objects.load_diffs((self._objects.tree_of(lot.parent), lot.tree) for lot in lots)
-        steps = (self._step(lot, self._objects.tree_of(lot.parent), lot.tree) for lot in lots)
+        fetch_first_receipts(self._policy, base, self._protected.holds)
+        lots = recent_lots(self._repo, self._policy.receipts, base, count)
+        self._objects.load_diffs((lot.before, lot.commit.tree) for lot in lots)
+        steps = [
+            replace(self._step(lot.commit, lot.before, lot.commit.tree), is_revised=lot.is_revised)
+            for lot in lots
+        ]
         return [step for step in steps if step.paths or step.is_revised]
 
     def unlanded(self, policy: Policy, is_workspace: bool) -> list[Step]:
@@ -96,12 +100,8 @@ class History:
                 replaced += self._replaced(
                     changes[item.path], before, old or b"", trees[1].read(item.path) or b""
                 )
-        step = Step(
-            None, before, after, tuple(item.path for item in found), tuple(replaced), is_revised=False
-        )
-        if commit is None:
-            return step
-        return replace(step, commit=commit.oid, is_revised=bool(mentioned(commit.message, "Lot-Revised")))
+        paths = tuple(item.path for item in found)
+        return Step(commit.oid if commit else None, before, after, paths, tuple(replaced))
 
     def _replaced(self, change: Change, before: TreeId, old: bytes, new: bytes) -> Iterator[Replaced]:
         path, protected = change.path, self._protected

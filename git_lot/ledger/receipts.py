@@ -1,6 +1,6 @@
 """Finding a commit's receipt among the notes, and holding it to the commit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
@@ -24,31 +24,38 @@ class Receipts:
         """`pushed` is a notes commit that no ref names yet."""
         self._repo = repo
         refs = (NOTES, *map(fetched_notes, repo.remotes))
-        self._notes = list(dict.fromkeys(filter(None, (pushed, *map(repo.ref, refs)))))
+        self.notes = list(dict.fromkeys(filter(None, (pushed, *map(repo.ref, refs)))))
         self._found: dict[str, list[str]] = {}
         self._loaded: dict[str, bytes] = {}
 
-    def _blobs(self, commit: Commit) -> list[str]:
-        if commit.oid not in self._found:
-            places = (notes_on(self._repo, notes, commit.oid) for notes in self._notes)
-            self._found[commit.oid] = list(dict.fromkeys(oid for place in places for oid in place.values()))
-        return self._found[commit.oid]
+    def _blobs(self, commit: str) -> list[str]:
+        if commit not in self._found:
+            places = (notes_on(self._repo, notes, commit) for notes in self.notes)
+            self._found[commit] = list(dict.fromkeys(oid for place in places for oid in place.values()))
+        return self._found[commit]
 
     def add(self, commit: CommitId, blob: str) -> None:
         """The receipt of a commit that was just made, and has no note yet."""
         self._found[commit] = [blob]
 
+    def take_in(self, notes: Iterable[CommitId]) -> None:
+        """Search these notes commits as well, such as those that a fetch has brought."""
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))
+        self._found = {commit: blobs for commit, blobs in self._found.items() if blobs}
+        vars(self).pop("_all_blobs", None)
+        vars(self).pop("_by_digest", None)
+
     def has_note(self, commit: Commit) -> bool:
-        return bool(self._blobs(commit))
+        return bool(self._blobs(commit.oid))
 
     def load(self, commits: Iterable[Commit]) -> None:
         """Read the notes of many commits at once."""
-        self._load({oid for commit in commits for oid in self._blobs(commit)})
+        self._load({oid for commit in commits for oid in self._blobs(commit.oid)})
 
     def _load(self, oids: set[str]) -> None:
         """Large ones wait until they are asked for."""
         if oids:
-            fetch_missing_blobs(self._repo, *map(self._repo.objects.tree_of, self._notes))
+            fetch_missing_blobs(self._repo, *map(self._repo.objects.tree_of, self.notes))
             self._loaded |= self._repo.objects.read_all(oids - self._loaded.keys(), _USUAL_BYTES)
 
     def _content(self, oid: str) -> bytes:
@@ -57,7 +64,7 @@ class Receipts:
     def blob(self, commit: Commit) -> tuple[str, bytes] | None:
         """The note that `Lot-Evidence` names. None if there is no note; raises if there is only another."""
         fault = ""
-        for oid in self._blobs(commit):
+        for oid in self._blobs(commit.oid):
             content = self._content(oid)
             if len(content) > RECEIPT_BYTES:
                 fault = f"its note is larger than the limit of {RECEIPT_BYTES:,} bytes"
@@ -83,21 +90,41 @@ class Receipts:
                 raise mismatch(commit, f"its '{key}' does not agree with its receipt")
         return receipt
 
+    def parsed(self, blobs: Iterable[str]) -> list[Receipt]:
+        """What is no receipt that this release can read is left out, since anyone may have pushed it."""
+        found = []
+        for oid in blobs:
+            with suppress(ValueError, LotError):
+                found.append(parse_receipt(self._content(oid)))
+        return found
+
+    def noted_on(self, commits: Iterable[str]) -> list[Receipt]:
+        """The commits themselves may be gone."""
+        return self.parsed(oid for commit in commits for oid in self._blobs(commit))
+
+    def contents(self) -> Iterator[tuple[str, bytes]]:
+        """Every note, with its blob."""
+        return ((oid, self._content(oid)) for oid in self._all_blobs)
+
     @cached_property
-    def _by_digest(self) -> dict[str, str]:
+    def _all_blobs(self) -> list[str]:
         objects = self._repo.objects
-        listings = (objects.files(objects.tree_of(notes)).split(b"\0")[1:-1] for notes in self._notes)
+        listings = (objects.files(objects.tree_of(notes)).split(b"\0")[1:-1] for notes in self.notes)
         records = (record.split() for listing in listings for record in listing)
         oids = {words[2].decode() for words in records if words[1] == b"blob"}
         self._load(oids)
-        return {sha256(self._content(oid)).hexdigest(): oid for oid in oids}
+        return sorted(oids)
+
+    @cached_property
+    def _by_digest(self) -> dict[str, str]:
+        return {sha256(content).hexdigest(): oid for oid, content in self.contents()}
 
     def named_in(self, commits: Sequence[Commit]) -> list[Receipt]:
         """The receipts that the messages name, also after a rebase or squash has left their commits behind.
 
         They prove nothing about these commits; what they carry, such as revisions, is judged afresh.
         """
-        blobs = (oid for commit in commits for oid in self._blobs(commit))
+        blobs = (oid for commit in commits for oid in self._blobs(commit.oid))
         own = {sha256(self._content(oid)).hexdigest(): oid for oid in blobs}
         found = []
         for name in dict.fromkeys(
@@ -110,12 +137,16 @@ class Receipts:
 
 
 def fetched_receipts(repo: Repository, commits: Sequence[Commit], remote: str | None = None) -> Receipts:
-    """A plain fetch brings no notes, so those that are lacking are asked of `remote` and of the commits' own."""
+    """A plain fetch brings no notes, so those that are lacking are asked of `remote` and of the commits' own.
+
+    A commit that names no receipt may be a forge's squash, which only `remote` is asked about.
+    """
     receipts = Receipts(repo)
-    lacking = [c.oid for c in commits if "Lot-Evidence: " in c.message and not receipts.has_note(c)]
+    lacking = [commit for commit in commits if not receipts.has_note(commit)]
     if not lacking:
         return receipts
-    holders = {remote, *(name for name, _ in remote_branches_with(repo, lacking[-100:]))}
+    named = [commit.oid for commit in lacking if "Lot-Evidence: " in commit.message]
+    holders = {remote, *(name for name, _ in remote_branches_with(repo, named[-100:]))}
     for name in holders.intersection(repo.remotes):
         # What is still lacking is then named, or judged afresh.
         with suppress(LotError):

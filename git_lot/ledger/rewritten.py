@@ -1,13 +1,46 @@
 """Finding a receipt by its change, once a forge has squashed, rebased or merged the commits that it was for."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from git_lot.repo.changes import change_digest
+from git_lot.ledger.receipts import Receipts
+from git_lot.repo.changes import change_digest, paths_digest, paths_part
+from git_lot.repo.remote import cut_off
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, reverted_in
+from git_lot.rules.ids import CommitId
 from git_lot.rules.receipts import Receipt
+from git_lot.rules.trees import Change
+
+# Thousands of notes are searched sooner than they are parsed.
+_TREE = re.compile(rb'"gitTree": ?"(\w{40})"')
+_CHANGE = re.compile(rb'"change": ?"(\w{40})"')
+_COMMITS = re.compile(rb'"commits": ?(\{[^}]*)')
+_VALUE = re.compile(rb': ?"(\w{40})"')
+
+
+class Found(NamedTuple):
+    """The receipts for the change from `base` to `commit`. No commit names them, so they are only a note's word."""
+
+    commit: Commit
+    base: CommitId | None
+    receipts: list[Receipt]  # several if the change was judged more than once
+    is_exact: bool  # whether they are of these very trees, and not of the same change on another base
+    inner: list[Receipt]  # of the sealed lots in a branch that was judged as one change
+
+    @property
+    def plans(self) -> list[str]:
+        names = (receipt.evidence.plan for receipt in (*self.receipts, *self.inner))
+        return list(dict.fromkeys(filter(None, names)))
+
+    @property
+    def reverts(self) -> list[str]:
+        return list(dict.fromkeys(oid for receipt in self.receipts for oid in receipt.evidence.reverts))
 
 
 def findable(repo: Repository, receipt: Receipt, message: str = "", branch: Sequence[Commit] = ()) -> Receipt:
@@ -28,3 +61,114 @@ def _own_change(repo: Repository, commit: Commit) -> str:
     if len(commit.parents) > 1:
         return ""
     return change_digest(objects, objects.diff(objects.tree_of(commit.parent), commit.tree))
+
+
+def find_by_change(repo: Repository, receipts: Receipts, commits: Sequence[Commit]) -> dict[CommitId, Found]:
+    """For each of the commits that ends a change for which there is a receipt."""
+    if not receipts.notes:
+        return {}
+    finder, objects = _Finder(repo, receipts), repo.objects
+    wanted = [commit for commit in commits if finder.shows_parents(commit)]
+    objects.load_diffs((objects.tree_of(commit.parent), commit.tree) for commit in wanted)
+    return {commit.oid: found for commit in wanted if (found := finder.find(commit))}
+
+
+def parts_of(repo: Repository, found: Found) -> list[Commit]:
+    """The other commits that make up its change, oldest first."""
+    if found.commit.parents in ((), (found.base,)):
+        return []
+    return repo.commits_between(found.base, found.commit.oid)[:-1]
+
+
+def receipts_behind(repo: Repository, receipts: Receipts, commits: Sequence[Commit]) -> list[Receipt]:
+    """Those that the commits name, and those that are found by their changes. What they carry is judged afresh."""
+    behind = receipts.named_in(commits)
+    for found in find_by_change(repo, receipts, commits).values():
+        behind += [receipt for receipt in (*found.inner, *found.receipts) if receipt not in behind]
+    return behind
+
+
+class _Finder:
+    def __init__(self, repo: Repository, receipts: Receipts) -> None:
+        self._repo, self._objects, self._receipts = repo, repo.objects, receipts
+        self._cut_off = cut_off(repo)
+        self._digests: dict[tuple[CommitId | None, CommitId], str] = {}
+
+    @cached_property
+    def _blobs(self) -> dict[str, list[str]]:
+        """The notes by their tree, by the digest of their change, and by that of each commit of their branch."""
+        blobs: dict[str, list[str]] = {}
+        for oid, content in self._receipts.contents():
+            keys = _TREE.findall(content) + _CHANGE.findall(content)
+            for commits in _COMMITS.findall(content):
+                keys += _VALUE.findall(commits)
+            for key in keys:
+                blobs.setdefault(key.decode(), []).append(oid)
+        return blobs
+
+    @cached_property
+    def _paths(self) -> set[str]:
+        return set(map(paths_part, self._blobs))
+
+    def shows_parents(self, commit: Commit) -> bool:
+        """False where a shallow clone hides them."""
+        return commit.oid not in self._cut_off
+
+    def _changes(self, base: CommitId | None, commit: Commit) -> list[Change]:
+        return self._objects.diff(self._objects.tree_of(base), commit.tree)
+
+    def _digest(self, base: CommitId | None, commit: Commit) -> str:
+        """Files are read only if some receipt is about the same paths; else no digest could be equal."""
+        if (base, commit.oid) not in self._digests:
+            changes = self._changes(base, commit)
+            is_known = changes and paths_digest(changes) in self._paths
+            self._digests[base, commit.oid] = change_digest(self._objects, changes) if is_known else "unknown"
+        return self._digests[base, commit.oid]
+
+    def find(self, commit: Commit) -> Found | None:
+        keys = (commit.tree, self._digest(commit.parent, commit))
+        receipts = self._receipts.parsed(
+            dict.fromkeys(oid for key in keys for oid in self._blobs.get(key, ()))
+        )
+        exact: dict[CommitId | None, list[Receipt]] = {}
+        alike: dict[CommitId | None, list[Receipt]] = {}
+        for receipt in receipts:
+            for base in dict.fromkeys([commit.parent, *self._starts_of_branch(commit, receipt)]):
+                if (self._objects.tree_of(base), commit.tree) == (receipt.evidence.base_tree, receipt.tree):
+                    exact.setdefault(base, []).append(receipt)
+                elif self._digest(base, commit) == receipt.evidence.change:
+                    alike.setdefault(base, []).append(receipt)
+        if not (best := exact or alike):
+            return None
+        base = commit.parent if commit.parent in best else next(iter(best))
+        inner = self._receipts.noted_on(oid for receipt in best[base] for oid in receipt.evidence.commits)
+        return Found(commit, base, best[base], bool(exact), inner)
+
+    def _starts_of_branch(self, tip: Commit, receipt: Receipt) -> Iterator[CommitId]:
+        """Where the receipt's branch may begin, if `tip` is its last commit, as it was or rebased."""
+        judged = receipt.evidence.commits
+        if tip.oid in judged:
+            if tip.tree == receipt.tree:
+                yield from self._parents_outside(tip, set(judged))
+            return
+        # Each commit must be one of the branch's: else putting an old tree back would pass for that tree's lot.
+        changes, commit = Counter(judged.values()), tip
+        while len(commit.parents) == 1 and self.shows_parents(commit):
+            change = self._digest(commit.parent, commit)
+            if not changes[change]:
+                break
+            changes[change] -= 1
+            commit = self._objects.commit(commit.parents[0])
+        if commit != tip:
+            yield commit.oid
+
+    def _parents_outside(self, tip: Commit, branch: set[str]) -> Iterator[CommitId]:
+        waiting, seen = [tip], set()
+        while waiting:
+            commit = waiting.pop()
+            for parent in commit.parents if self.shows_parents(commit) else ():
+                if parent not in branch:
+                    yield parent
+                elif parent not in seen:
+                    seen.add(parent)
+                    waiting.append(self._objects.commit(parent))

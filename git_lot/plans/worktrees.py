@@ -9,7 +9,8 @@ from git_lot.ledger.intents import writing
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.records import LotRecord
 from git_lot.plans.claims import claim_mark, not_actionable, worktree_of
-from git_lot.plans.states import held_by, lots_in
+from git_lot.plans.landed import held_by
+from git_lot.plans.states import lots_in
 from git_lot.repo import worktrees
 from git_lot.repo.kept import keep
 from git_lot.repo.repository import Repository, ignored_paths

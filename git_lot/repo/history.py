@@ -1,11 +1,12 @@
 """Questions about commits and refs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 
 from git_lot.repo.git import decode
 from git_lot.repo.remote import cut_off, deepen
 from git_lot.repo.repository import Repository
-from git_lot.rules.commits import Commit, mentioned
+from git_lot.rules.commits import Commit
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
 
@@ -39,23 +40,19 @@ def messages_with(repo: Repository, trailer: str, tip: CommitId, since: str | No
     return {CommitId(entry[:40]): entry[41:] for entry in entries}
 
 
-def recent_lots(repo: Repository, tip: CommitId, count: int) -> list[Commit]:
-    """The last commits up to `tip` that are lots, oldest first. A shallow clone is deepened as far as that takes.
+def first_commit_with(repo: Repository, tip: CommitId, path: str) -> CommitId | None:
+    """The oldest commit up to `tip` that has the file."""
+    oids = repo.git.lines("rev-list", "--topo-order", tip, "--", f":(literal,top){path}")
+    return CommitId(oids[-1]) if oids else None
 
-    The search ends at a page of history with no lot in it, so that it never reads all that came before the first.
-    """
-    lots: list[Commit] = []
-    skipped = 0
-    while len(lots) < count:
-        page = repo.objects.commits([CommitId(oid) for oid in _page_of_history(repo, tip, skipped)])
-        found = [
-            commit for commit in page if len(commit.parents) < 2 and mentioned(commit.message, "Lot-Key")
-        ]
-        lots += found
-        skipped += _PAGE
-        if not found or len(page) < _PAGE:
-            break
-    return lots[:count][::-1]
+
+def pages_of_history(repo: Repository, tip: CommitId) -> Iterator[list[Commit]]:
+    """The commits up to `tip`, newest first. A shallow clone is deepened as far as they are asked for."""
+    for skipped in count(0, _PAGE):
+        page = _page_of_history(repo, tip, skipped)
+        yield repo.objects.commits([CommitId(oid) for oid in page])
+        if len(page) < _PAGE:
+            return
 
 
 def _page_of_history(repo: Repository, tip: CommitId, skipped: int) -> list[str]:

@@ -42,6 +42,12 @@ class Commit(Struct, frozen=True):
         return self.message.strip().partition("\n")[0]
 
     @property
+    def committer(self) -> str:
+        """In the form of `author`."""
+        found = re.search(rb"^committer (.*)$", self.raw.partition(b"\n\n")[0], re.MULTILINE)
+        return found[1].decode(errors="surrogateescape") if found else ""
+
+    @property
     def encoding(self) -> str:
         found = re.search(rb"^encoding (\S+)$", self.raw.partition(b"\n\n")[0], re.MULTILINE)
         return found[1].decode(errors="replace") if found else "UTF-8"

@@ -4,12 +4,10 @@ from typing import Annotated
 
 import typer
 
-from git_lot.cli.output import Output
+from git_lot.cli.audit_views import show_markdown, show_text
 from git_lot.cli.run import Json, Opened, run, usage
-from git_lot.cli.views import MARKS, counted, show_failures
 from git_lot.commands.audit import audit, audit_push
 from git_lot.rules.audits import Audit
-from git_lot.rules.problems import Verdict
 
 
 def command(
@@ -17,7 +15,7 @@ def command(
         list[str] | None, typer.Argument(metavar="[RANGE]...", help="The commits, such as v1.0..main.")
     ] = None,
     rerun: Annotated[
-        bool, typer.Option("--rerun", help="Run the gates too; this can judge a forge's merge or squash.")
+        bool, typer.Option("--rerun", help="Run the gates too; this can judge a tree that has no receipt.")
     ] = False,
     signed: Annotated[
         bool, typer.Option("--signed", help="Require each commit to be signed by a verifier.")
@@ -32,30 +30,25 @@ def command(
             help="With --pre-receive: guard these branches, not only the target; may be repeated.",
         ),
     ] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the report as Markdown.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Check that commits went in by the rules.
+    """Check that commits went in by the rules, and report on them.
 
-    For each commit it recomputes the seal, the contract and receipt digests, the path rules and any
-    signatures. It needs no ledger and works in a bare repository.
+    Each commit is held to its receipt, its parent's contract and any signatures. The report says what changed
+    in the tests and the contract, and who made, accepted and reviewed each revision and waiver. It needs no
+    ledger and works in a bare repository.
     """
 
     def work(opened: Opened) -> Audit:
         if bool(ranges) == pre_receive or (branch and not pre_receive):
             usage("give either a range of commits, or --pre-receive with any --branch")
+        if markdown and as_json:
+            usage("give --markdown or --json, not both")
         if pre_receive:
             return audit_push(
                 *opened, map(os.fsdecode, sys.stdin.buffer), branch or (), rerun=rerun, signed=signed
             )
         return audit(*opened, ranges or (), rerun=rerun, signed=signed)
 
-    run(as_json, work, _show, Audit, keeps_ledger=not rerun)
-
-
-def _show(opened: Opened, result: Audit, out: Output) -> None:
-    bad = [commit for commit in result.commits if commit.verdict is not Verdict.PASS]
-    for commit in bad:
-        out.line(MARKS["fail"], " ", (commit.commit[:10], "yellow"), f" {commit.subject}")
-    if result.commits or not result.problems:
-        out.line(f"{counted(len(result.commits), 'commit')} audited, {len(bad)} at fault")
-    show_failures(opened, result.gates, result.problems, out)
+    run(as_json, work, show_markdown if markdown else show_text, Audit, keeps_ledger=not rerun)
