@@ -16,10 +16,13 @@ from git_lot.plans.verdicts import judge_workspace, open_workspace
 from git_lot.repo.locks import locked
 from git_lot.repo.refs import pin
 from git_lot.repo.repository import Repository
+from git_lot.repo.signing import identity
 from git_lot.repo.worktrees import open_worktree
+from git_lot.rules.commits import one_line
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError, Verdict
 from git_lot.rules.progress import Progress
+from git_lot.rules.receipts import Review
 from git_lot.rules.results import Judgement, Routed, collecting
 
 
@@ -28,6 +31,7 @@ class Request(Struct, frozen=True, kw_only=True):
     dispatch: int | None = None  # the one that the caller means to close
     opinion: Verdict | None = None
     reason: str = ""
+    by: str = ""  # whose opinion it is, if not the user's
     pause: bool = False
     retry: bool = False
 
@@ -90,7 +94,11 @@ def _route(
         result.state, result.stage, result.closed = "blocked", closing.stage, closing.as_step()
         return
     if closing:
-        _close(workspace, lot, closing, outcome_of(workspace, closing, request.opinion, request.reason))
+        outcome = outcome_of(workspace, closing, request.opinion, request.reason)
+        _close(workspace, lot, closing, outcome)
+        if outcome.result is request.opinion:
+            reviewer = one_line(request.by) or identity(workspace.repo)
+            lot.reviews += (Review(closing.stage, reviewer, outcome.result.value, outcome.reason),)
     else:
         _take_up(workspace, lot, request.retry)
     opening = None

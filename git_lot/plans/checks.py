@@ -162,6 +162,14 @@ class WorkspaceCheck(CommitCheck):
             problems.append(Problem(Code.NOT_ACTIONABLE, message, "give the lot up: git lot abandon"))
         return problems + super().permission_problems()
 
+    def reviews(self) -> tuple[Review, ...]:
+        """A finished lot that is sealed again keeps its reviews."""
+        if self._workspace.lot:
+            return self._workspace.lot.reviews
+        if self._policy.plans:
+            self._receipts = Receipts(self._repo).named_in(self._workspace.commits[:1])
+        return super().reviews()
+
     def _approval(self, name: str) -> tuple[Approval | None, str]:
         approval, policy = self._ledger.approval(name), self._policy
         return approval, approvals.fault_for_work(self._repo, approval, policy.contract_digest, policy.base)

@@ -34,6 +34,9 @@ def command(
         str,
         typer.Option("--message", "-m", metavar="TEXT", help="The reviewer's reason.", show_default=False),
     ] = "",
+    by: Annotated[
+        str, typer.Option(metavar="NAME", help="The reviewer, if it is not you.", show_default=False)
+    ] = "",
     pause: Annotated[
         bool, typer.Option("--pause", help="Route, but open no dispatch, so that you can revise.")
     ] = False,
@@ -51,7 +54,7 @@ def command(
     def work(opened: Opened) -> Routed:
         opinion = Verdict(verdict.value) if verdict else None
         request = Request(
-            name=lot, dispatch=dispatch, opinion=opinion, reason=message, pause=pause, retry=retry
+            name=lot, dispatch=dispatch, opinion=opinion, reason=message, by=by, pause=pause, retry=retry
         )
         return next_step(*opened, request)
 
