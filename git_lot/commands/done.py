@@ -116,7 +116,7 @@ def _is_done_already(workspace: Workspace, options: Options) -> bool:
 def _require_one_change(workspace: Workspace, squash: bool) -> None:
     lot = workspace.lot
     if workspace.is_staged and workspace.tree == workspace.base_tree:
-        message = f"no change since {workspace.base.reason} is staged"
+        message = "no change is staged"
         raise LotError.of(
             Code.NOTHING_TO_COMMIT, message, "stage one (git add <path>), or leave out --staged"
         )

@@ -4,14 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from git_lot.judging.workspace import Workspace
 from git_lot.plans.revising import Draft, Request, draft_revision
 from git_lot.plans.verdicts import judge_workspace, signed
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
+from git_lot.rules.protection import Role
 from git_lot.rules.results import GateResult, Judgement
 from git_lot.rules.revisions import Revision
+from git_lot.rules.test_edits import replaced_tests
 
 
 class AcceptedRevision(NamedTuple):
@@ -32,21 +36,28 @@ def judge_for_commit(
     judge = partial(judge_workspace, workspace, progress, to_commit=True)
     if request is None or _is_refused_anyway(workspace, request):
         judge(result)
-        if request is None and any(_is_for_revise(problem) for problem in result.problems):
+        if request is None and any(map(_is_for_revise, result.problems)):
             result.notes.append(
                 'to accept changed tests and commit in one step: git lot done --revise "<why>"'
             )
         return None
     binding = result.binding
     draft = draft_revision(workspace, progress, request)
-    if not draft.is_empty:
-        workspace.policy = workspace.policy_with(draft.revision)
+    runs = draft.gates
+    if draft.is_empty or _only_adds_tests(workspace, draft.revision):
+        plain = Judgement()
+        judge(plain)
+        if draft.is_empty or not any(map(_is_for_revise, plain.problems)):
+            for name, value in asdict(plain).items():
+                setattr(result, name, value)
+            _show_as_run(runs, result)
+            if not result.problems:
+                result.notes.append("nothing needed revising")
+            return None
+        runs = runs + plain.gates
+    workspace.policy = workspace.policy_with(draft.revision)
     judge(result)
-    _show_as_run(draft.gates, result)
-    if draft.is_empty:
-        if not result.problems:
-            result.notes.append("nothing needed revising")
-        return None
+    _show_as_run(runs, result)
     if result.problems or (confirm and not confirm(draft)):
         result.binding, result.revised = binding, result.revised[:-1]
         if not result.problems:
@@ -55,19 +66,37 @@ def judge_for_commit(
             )
         result.notes.append("it does not pass even with its changed tests accepted, so nothing was revised")
         return None
-    revision = signed(workspace, draft.revision)
-    if revision.signature:
-        # The receipt's binding covers the signature. The runs are reused.
-        workspace.policy = workspace.policy_with(revision)
-        again = Judgement()
-        judge(again)
-        result.binding = again.binding
-        result.add(*again.problems)
+    revision = _sign(workspace, progress, draft.revision, result)
     if draft.lost and not confirm:
         result.notes.append(
             f"{len(draft.lost)} test(s) no longer run: {', '.join(draft.lost[:NAMED_AT_MOST])}"
         )
     return AcceptedRevision(revision, is_confirmed=confirm is not None)
+
+
+def _sign(workspace: Workspace, progress: Progress, revision: Revision, result: Judgement) -> Revision:
+    """A binding covers signatures, so the work is judged again by a signed revision. Its runs are reused."""
+    revision = signed(workspace, revision)
+    if revision.signature:
+        workspace.policy = workspace.policy_with(revision)
+        again = Judgement()
+        judge_workspace(workspace, progress, again, to_commit=True)
+        result.binding = again.binding
+        result.add(*again.problems)
+    return revision
+
+
+def _only_adds_tests(workspace: Workspace, revision: Revision) -> bool:
+    """Such work is likely to pass with no revision, and one would release the old versions of its files."""
+    objects, protected = workspace.repo.objects, workspace.policy.protected.values()
+    before, after = objects.tree(workspace.policy.originals), objects.tree(workspace.tree)
+    for item in revision.paths:
+        old, new = before.read(item.path), after.read(item.path)
+        if new is None or old == new or not any(paths.role(item.path) is Role.TEST for paths in protected):
+            return False
+        if old is not None and replaced_tests(old, new) is not None:
+            return False
+    return not (revision.lost or revision.fewer)
 
 
 def _is_for_revise(problem: Problem) -> bool:

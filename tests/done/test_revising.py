@@ -36,6 +36,14 @@ def test_it_asks_once_and_the_work_lands(project, tmp_path, kind):
     assert "Lot-Revised: On purpose" in message
 
 
+def test_added_tests_need_no_revision(project):
+    project.publish(PYTEST_PROJECT)
+    project.write({TESTS: CALC_TESTS + "\n\ndef test_two():\n    assert add(1, 1) == 2\n"})
+    answer = project.passes("done", "--revise", "Needless")
+    assert (answer["created"], answer["revised"], answer["tests_changed"]) == (True, [], [TESTS])
+    project.passes("land")
+
+
 def test_it_releases_an_older_version(project):
     project.publish(PYTEST_PROJECT)
     project.done({TESTS: CALC_TESTS.replace("== 3", "!= 0")})

@@ -54,7 +54,7 @@ def command(
         str | None,
         typer.Option(
             "--author",
-            metavar="AUTHOR",
+            metavar="TEXT",
             help="The author: 'Name <address>', or a pattern for an earlier one.",
         ),
     ] = None,
