@@ -54,6 +54,7 @@ def verify_commit(
 ) -> Judgement:
     from git_lot.gates.engine import Engine  # Not above: plain `verify` loads it beside the snapshot.
     from git_lot.judging.evaluate import Request, evaluate
+    from git_lot.ledger.rewritten import receipts_behind
 
     result = Judgement(expect=options.expect or "green", partial=bool(options.gates))
     with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
@@ -67,7 +68,7 @@ def verify_commit(
         claiming = [
             c for c in commits if mentioned(c.message, "Lot-Plan") or mentioned(c.message, "Lot-Revised")
         ]
-        receipts = fetched_receipts(repo, claiming, target.remote).named_in(claiming)
+        receipts = receipts_behind(repo, fetched_receipts(repo, claiming, target.remote), commits)
         candidate = committed_candidate(
             result.base, repo.objects.tree_of(result.base), tree, commits, receipts
         )
