@@ -1,0 +1,87 @@
+"""Which revisions a landing accepts, and in whose name."""
+
+from collections.abc import Iterator
+
+from git_lot.judging.contracts import trust_in
+from git_lot.judging.policy import Policy
+from git_lot.landing.offers import Offer, Options, Source, Stacks
+from git_lot.ledger.ledger import Ledger
+from git_lot.repo.repository import Repository
+from git_lot.repo.signing import identity
+from git_lot.rules.digests import digest
+from git_lot.rules.ids import CommitId
+from git_lot.rules.receipts import Acceptance
+from git_lot.rules.revisions import Revision
+
+_SHORTEST_ID = 4  # characters, as in git
+
+
+class Acceptor:
+    def __init__(self, repo: Repository, ledger: Ledger, options: Options) -> None:
+        self._repo, self._ledger, self._options = repo, ledger, options
+        self._commits: set[CommitId] = set()  # whose revisions the options accept
+        self._waivers: list[Revision] = []
+
+    def choose(self, stacks: Stacks) -> Iterator[str]:
+        """Find the commits that the options mean. Yields a note for each name that accepts nothing."""
+        options = self._options
+        if options.accept_revisions and not options.accept:
+            self._commits |= {offer.commit.oid for stack in stacks.values() for offer in stack}
+        for name in (name for names in options.accept for name in names.split(",")):
+            meanings = _meanings(name, stacks)
+            # Anyone can give a lot another's name, so a name that fits two accepts neither.
+            widest = max(meanings, key=len, default=set[CommitId]())
+            if not meanings:
+                yield f"'{name}' is none of the lots to land, so it accepts nothing"
+            elif all(commits <= widest for commits in meanings):
+                self._commits |= widest
+            else:
+                yield f"'{name}' fits several lots, so it accepts nothing; name a branch or commit"
+
+    def is_confirmed(self, offer: Offer, revision: Revision) -> bool:
+        if offer.commit.oid in self._commits and revision in offer.revisions:
+            return True
+        return revision in self._waivers or bool(self._ledger.decision(revision))
+
+    def accepted(self, offer: Offer, policy: Policy) -> dict[Acceptance, Revision]:
+        """The revisions in force that the options let through, other than the user's own, confirmed ones."""
+        repo = self._repo
+        if offer.commit.oid not in self._commits or not policy.revisions:
+            return {}
+        if trust_in(repo, policy.base_tree).approvers:
+            return {}
+        user = identity(repo)
+        return {
+            Acceptance(digest(revision), user, "landing"): revision
+            for revision in policy.revisions
+            if revision.by != user or not self._ledger.decision(revision)
+        }
+
+    def keep_waivers(self, accepted: list[Revision]) -> None:
+        """A waiver serves later lots too, with no second acceptance."""
+        for revision in accepted:
+            if revision.kind == "waive":
+                self._waivers.append(revision)
+                if not self._options.dry_run:
+                    self._ledger.decide(revision, True)
+
+
+def _meanings(name: str, stacks: Stacks) -> list[set[CommitId]]:
+    """The commits of each lot that the name fits: as a branch, or else as a commit, or else as a `Lot-Id`."""
+    branches = [stack for source, stack in stacks.items() if _is_branch(name, source)]
+    if branches:
+        # Not those of another lot that the branch builds on.
+        return [_commits_of(stack[-1].name if stack else "", stack) for stack in branches]
+    commits = {offer.commit.oid for stack in stacks.values() for offer in stack}
+    if len(name) >= _SHORTEST_ID and (found := [{oid} for oid in commits if oid.startswith(name)]):
+        return found
+    lots = [_commits_of(name, stack) for stack in stacks.values()]
+    return [commits for commits in lots if commits]
+
+
+def _is_branch(name: str, source: Source) -> bool:
+    return source.ref in (name, f"refs/heads/{name}", f"refs/remotes/{name}")
+
+
+def _commits_of(lot: str, stack: list[Offer]) -> set[CommitId]:
+    return {offer.commit.oid for offer in stack if offer.name == lot}

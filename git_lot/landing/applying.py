@@ -1,0 +1,149 @@
+"""Putting one offered commit on a tip, and writing the commit that it becomes there."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from git_lot.judging.contracts import trust_in
+from git_lot.judging.policy import Candidate, Policy
+from git_lot.judging.refusals import refusals
+from git_lot.landing.acceptance import Acceptor
+from git_lot.landing.offers import Offer, Options
+from git_lot.landing.sealing import Sealed, receipt_for, write_sealed
+from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.receipts import ASK_FOR_RECEIPT, Receipts
+from git_lot.plans.checks import LandingCheck
+from git_lot.repo.merge import apply_change
+from git_lot.repo.repository import Repository
+from git_lot.repo.signing import has_broken_signature, is_commit_signed_by, signs_commits_as
+from git_lot.rules.commits import Commit, mentioned, picked_from, with_source, without_ours
+from git_lot.rules.ids import CommitId
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.receipts import Acceptance, Receipt
+from git_lot.rules.results import Judgement
+from git_lot.rules.revisions import Revision
+
+
+class Applied(Struct):
+    """An offer on top of those before it."""
+
+    offer: Offer
+    policy: Policy
+    check: LandingCheck
+    accepted: dict[Acceptance, Revision]
+
+    def can_join(self, first: "Applied") -> bool:
+        """Whether it can be gated in the batch that `first` begins."""
+        policy = self.policy
+        if policy.revisions or policy.problems_if_failing or policy.tests_changed():
+            return False
+        # With no contract, a lot may bring a suite that the batch's base would not run.
+        return policy.has_contract or policy.gates == first.policy.gates
+
+    def lacks_acceptor(self, sealed: Sealed) -> bool:
+        """Whether it has stayed as it was, with a receipt that does not record what was accepted now."""
+        own = self.offer.receipt
+        if own is None or sealed.commit != self.offer.commit.oid:
+            return False
+        return not set(self.accepted) <= set(own.evidence.acceptances)
+
+    def receipt(self, judgement: Judgement) -> Receipt:
+        offer, check = self.offer, self.check
+        return receipt_for(
+            self.policy, judgement, offer.name, offer.key, check.approval(), check.reviews(), self.accepted
+        )
+
+
+class Applier:
+    def __init__(self, repo: Repository, ledger: Ledger, options: Options, acceptor: Acceptor) -> None:
+        self._repo, self._ledger, self._options, self._acceptor = repo, ledger, options, acceptor
+        self._receipts = Receipts(repo)
+
+    def apply(self, offer: Offer, base: CommitId | None, batch: Sequence[Applied]) -> Applied | None:
+        """On the base and the batch so far. None if they have the change already. Raises what needs no gate."""
+        repo, ledger, commit = self._repo, self._ledger, offer.commit
+        onto = batch[-1].policy.tree if batch else repo.objects.tree_of(base)
+        tree = apply_change(repo, repo.objects.tree_of(commit.parent), commit.tree, onto)
+        if isinstance(tree, list):
+            raise LotError(*(self._conflict(commit, path) for path in tree or ["."]))
+        if tree == onto:
+            return None
+        plans = mentioned(commit.message, "Lot-Plan")[-1:]
+        candidate = Candidate(
+            tree=tree, base=base, base_tree=onto, commits=[commit], plans=plans, revisions=offer.revisions
+        )
+        is_confirmed = partial(self._acceptor.is_confirmed, offer)
+        policy = Policy(repo, ledger, candidate, is_confirmed, receipts=self._receipts)
+        if "Lot-Revised" in commit.trailers and not offer.revisions:
+            message = "the receipt that holds its revision is not here"
+            policy.problems_if_failing.append(Problem(Code.NO_EVIDENCE, message, ASK_FOR_RECEIPT))
+        in_batch = [name for item in batch for name in item.policy.plans]
+        # A backport goes where the lots that it needed may never be.
+        excused = policy.contract.lots if self._options.pick else in_batch
+        check = LandingCheck(repo, ledger, policy, offer.named_receipts, excused)
+        if problems := refusals(policy, [check]):
+            raise LotError(*problems, *policy.problems_if_failing)
+        return Applied(offer, policy, check, self._acceptor.accepted(offer, policy))
+
+    def _conflict(self, commit: Commit, path: str) -> Problem:
+        hint = "rebase the branch on the target and resolve it, then: git lot land --adopt"
+        if self._options.pick:
+            hint = f"on a branch from the target, resolve 'git cherry-pick {commit.oid[:10]}' and land it with --adopt"
+        return Problem(Code.CONFLICT, f"'{path}' conflicts with the target", hint, path=path)
+
+    def policy_of(self, batch: Sequence[Applied]) -> Policy:
+        """Of its lots as one change."""
+        if len(batch) == 1:
+            return batch[0].policy
+        together = replace(
+            batch[0].policy.candidate,
+            tree=batch[-1].policy.tree,
+            commits=[applied.offer.commit for applied in batch],
+            plans=[name for applied in batch for name in applied.policy.plans],
+            revisions=(),
+        )
+        return Policy(self._repo, self._ledger, together, receipts=self._receipts)
+
+    def stand_in(self, batch: Sequence[Applied]) -> CommitId | None:
+        """The tip as it will be if the batch passes, for the lots behind to be judged on. It never lands.
+
+        They read messages and revisions in its history, so it has both. It has no signature and no gate's result.
+        """
+        tip = batch[0].policy.base
+        for applied in batch:
+            tip = self._write(applied.offer.commit, applied.receipt(Judgement()), tip, sign=False).commit
+        return tip
+
+    def seal(self, applied: Applied, judgement: Judgement, tip: CommitId | None) -> Sealed:
+        offer, receipt = applied.offer, applied.receipt(judgement)
+        if not self._can_stay(offer, receipt, tip):
+            return self._write(offer.commit, receipt, tip, sign=not self._options.dry_run)
+        self._receipts.add(offer.commit.oid, offer.receipt_blob)
+        return Sealed(offer.commit.oid, offer.receipt_blob)
+
+    def _write(self, source: Commit, receipt: Receipt, parent: CommitId | None, *, sign: bool) -> Sealed:
+        message = without_ours(source.message) or source.subject
+        if self._options.pick and source.oid not in picked_from(message):
+            message = with_source(message, source.oid)
+        sealed = write_sealed(self._repo, receipt, parent, message, source, sign=sign)
+        self._receipts.add(*sealed)
+        return sealed
+
+    def _can_stay(self, offer: Offer, fresh: Receipt, tip: CommitId | None) -> bool:
+        """Whether the commit can land as it is: its receipt says what was found here, and lacks no signature."""
+        commit, own = offer.commit, offer.receipt
+        if commit.parent != tip or own is None or has_broken_signature(commit):
+            return False
+        verifiers = trust_in(self._repo, fresh.evidence.base_tree).verifiers
+        is_verified, can_verify = (
+            is_commit_signed_by(verifiers, commit),
+            signs_commits_as(self._repo, verifiers),
+        )
+        if self._options.review or (is_verified and not can_verify):
+            # To record who accepted would cost the verifier's signature; and a review accepts nothing yet.
+            fresh = Receipt.about(fresh.tree, replace(fresh.evidence, acceptances=own.evidence.acceptances))
+        if (own.claims(), own.evidence.judged_tree) != (fresh.claims(), fresh.evidence.judged_tree):
+            return False
+        return is_verified or not can_verify

@@ -1,0 +1,92 @@
+"""Telling what a lot breaks from what fails on the target without it."""
+
+import shlex
+from collections.abc import Sequence
+
+from git_lot.judging.evaluate import Request
+from git_lot.judging.policy import Candidate, Policy
+from git_lot.landing.evaluations import Evaluations
+from git_lot.landing.offers import Offer
+from git_lot.rules.ids import CommitId
+from git_lot.rules.problems import Code, LotError, Problem, Verdict
+from git_lot.rules.results import GateResult
+
+
+class RedTarget:
+    """A gate is run on the target's own tree only when a lot has failed it there, and then once."""
+
+    def __init__(self, evaluations: Evaluations, tip: CommitId | None) -> None:
+        self._evaluations, self._tip = evaluations, tip
+        self._repo, self._ledger = evaluations.engine.repo, evaluations.engine.ledger
+        self._tried: set[str] = set()
+        self._recent_paths: set[str] = set()
+        self.failures: list[Problem] = []
+        self.gates: list[GateResult] = []  # the runs that failed
+
+    def own_problems(self, policy: Policy, problems: Sequence[Problem]) -> list[Problem]:
+        """Those of a lot's problems that the target does not have without it."""
+        if names := failed_gates(problems) - self._tried:
+            self._run(policy, names)
+        known = {_kind(problem) for problem in self.failures}
+        # A run that broke off does not say which tests would pass.
+        broken_off = {
+            problem.gate
+            for problem in self.failures
+            if not problem.test and problem.code in (Code.TEST_FAILED, Code.TESTS_INCOMPLETE, Code.TIMEOUT)
+        }
+        return [item for item in problems if _kind(item) not in known and item.gate not in broken_off]
+
+    def _run(self, lot: Policy, names: set[str]) -> None:
+        if self._tip is None:
+            return
+        tree = self._repo.objects.tree_of(self._tip)
+        try:
+            policy = Policy(self._repo, self._ledger, Candidate(tree=tree, base=self._tip, base_tree=tree))
+            same = [
+                name for name, gate in policy.gates.items() if name in names and lot.gates.get(name) == gate
+            ]
+        except LotError:
+            return  # The lot may be the one that mends the contract.
+        if same:
+            request = Request(on="landing", gates=same)
+            judgement = self._evaluations.start(f"'{self._evaluations.target}'", policy, (), request).result()
+            self._tried.update(same)
+            self.failures += [item for item in judgement.problems if item.code.verdict is Verdict.FAIL]
+            self.gates += [gate for gate in judgement.gates if gate.outcome == "fail" and gate.on != "base"]
+
+    def may_be_fixed_by(self, offers: Sequence[Offer]) -> bool:
+        """For a batch that fails just as the target does: whether a fix may hide in it behind another failure.
+
+        A fix has passed on the red tree, or touches a file that the target changed lately.
+        """
+        assert self._tip
+        objects, tip = self._repo.objects, self._repo.objects.commit(self._tip)
+        for older in {tip.parent, *(offer.commit.parent for offer in offers)}:
+            if older and objects.info(older):
+                self._recent_paths |= {item.path for item in objects.diff(objects.tree_of(older), tip.tree)}
+        for offer in offers:
+            changes = objects.diff(objects.tree_of(offer.commit.parent), offer.commit.tree)
+            if offer.receipt and offer.commit.parent == tip.oid:
+                return True
+            if any(change.path in self._recent_paths for change in changes):
+                return True
+        return False
+
+    def problem(self) -> Problem:
+        first, others = self.failures[0], len(self.failures) - 1
+        message = f"'{self._evaluations.target}' ({(self._tip or '')[:10]}) fails without any of these lots: "
+        message += first.message + (f", and {others} more" if others else "")
+        hint = f"see why (git lot show --log {shlex.quote(first.gate or '')}), and land a lot that fixes it"
+        if first.test:
+            hint += ', or one that waives its failing tests (git lot waive -m "<why>")'
+        return Problem(Code.TARGET_RED, message, hint, first.gate)
+
+
+def failed_gates(problems: Sequence[Problem]) -> set[str]:
+    return {problem.gate for problem in problems if problem.gate and problem.code.verdict is Verdict.FAIL}
+
+
+def _kind(problem: Problem) -> tuple[object, ...]:
+    """The same for two runs that failed in the same way. An exit status is given only in the message."""
+    status = problem.message if problem.code is Code.EXIT_STATUS else ""
+    return problem.code, problem.gate, problem.test, problem.path, status
