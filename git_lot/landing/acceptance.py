@@ -39,16 +39,20 @@ class Acceptor:
                 yield f"'{name}' fits several lots, so it accepts nothing; name a branch or commit"
 
     def is_confirmed(self, offer: Offer, revision: Revision) -> bool:
-        if offer.commit.oid in self._commits and revision in offer.revisions:
+        # A push for review lands nothing, so its revisions are left to the reviewer.
+        is_let_through = offer.commit.oid in self._commits or offer.reviewed_by or self._options.review
+        if is_let_through and revision in offer.revisions:
             return True
         return revision in self._waivers or bool(self._ledger.decision(revision))
 
     def accepted(self, offer: Offer, policy: Policy) -> dict[Acceptance, Revision]:
-        """The revisions in force that the options let through, other than the user's own, confirmed ones."""
+        """The revisions in force that a review or the options let through, less the user's own, confirmed ones."""
         repo = self._repo
-        if offer.commit.oid not in self._commits or not policy.revisions:
+        if not policy.revisions or self._options.review or trust_in(repo, policy.base_tree).approvers:
             return {}
-        if trust_in(repo, policy.base_tree).approvers:
+        if offer.reviewed_by:
+            return {Acceptance(digest(item), offer.reviewed_by, "review"): item for item in policy.revisions}
+        if offer.commit.oid not in self._commits:
             return {}
         user = identity(repo)
         return {

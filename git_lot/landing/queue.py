@@ -217,7 +217,7 @@ class Queue:
         )
         landing.accepted = list(applied.accepted.values())
         self._acceptor.keep_waivers(landing.accepted)
-        if applied.lacks_acceptor(sealed) and not self._options.review:
+        if applied.lacks_acceptor(sealed):
             note = (
                 f"{named(commit)} keeps its verifier's signature, so its receipt does not say who accepted it"
             )

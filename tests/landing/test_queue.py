@@ -111,7 +111,7 @@ def test_a_red_target_is_said_once_and_its_fix_lets_the_others_land(project):
     plain_on(project, "fix", {"bad": None})
     plain_on(project, "on-b", {"d": ""}, start="b")
     # The batch fails as the target does, though it holds the fix.
-    answer = project.lot("land", "--adopt", "--batch", "-j2", "on-b", "left", "right", "fix", "c")
+    answer = project.lot("land", "--adopt", "--batch", "-j2", "on-b", "c", "fix", "left", "right")
     assert faults(answer) == {tip(project, "right"): {"exit-status"}}
     assert files_in(project.remote) == {"b", "c", "d", "left"}
 
