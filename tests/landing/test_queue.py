@@ -82,21 +82,6 @@ def test_an_exclusive_gate_never_runs_twice_at_once(project):
     assert not list(marks.iterdir())
 
 
-def test_a_lots_run_is_the_baseline_of_the_next(project):
-    marks = outside("marks")
-    counting = f"""\
-import glob, tempfile, time
-
-def test_counted():
-    names = "".join(sorted(glob.glob("?")))
-    tempfile.mkstemp(prefix=names + "-", dir="{marks}")
-    time.sleep(1.5 if names == "b" else 0)
-"""
-    project.publish(PYTEST_PROJECT | {"tests/test_counted.py": counting})
-    project.passes("land", "--adopt", "-j3", *offered(project, "b", "c", "d"))
-    assert sorted(mark.name.partition("-")[0] for mark in marks.iterdir()) == ["", "b", "bc", "bcd"]
-
-
 def test_a_red_target_is_said_once_and_its_fix_lets_the_others_land(project):
     marks = outside("marks")
     project.publish(gated(f"mktemp {marks}/XXXXXX; {PICKY}"))

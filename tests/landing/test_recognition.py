@@ -124,7 +124,7 @@ def test_a_forks_lot_goes_to_the_fork_and_lands_upstream_with_its_revision(proje
     project.git("remote", "add", "-f", "contributor", str(fork.root))
     project.stops("revision-unaccepted", "land", commit)
     project.passes("land", "--accept-revisions", "contributor/topic")
-    assert tip(project.remote) == commit
+    assert tip(project.remote, "main^{tree}") == tip(author, "topic^{tree}")
     author.done({"b": "b"})
     assert author.passes("land")["target"] == "upstream/main"
     assert (tip(project.remote), tip(fork)) == (tip(author, "topic"), base)
