@@ -47,7 +47,9 @@ def show_text(opened: Opened, result: Audit, out: Output) -> None:
 
 def show_markdown(_opened: Opened, result: Audit, out: Output) -> None:
     text, code = style = _Style(markdown.text, markdown.code)
-    lines = [f"## Audit: {result.verdict}", "", _summary(result)]
+    lines = [f"## Audit: {result.verdict}"]
+    if result.commits or not result.problems:
+        lines += ["", _summary(result)]
     problems: dict[str | None, list[str]] = {}
     for problem in result.problems:
         problems.setdefault(problem.commit, []).append(f"- **{problem.code}:** {text(problem.message)}")

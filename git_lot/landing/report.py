@@ -62,7 +62,13 @@ def _roles(repo: Repository, progress: Progress, checked: Sequence[Checked]) -> 
                 tree = repo.objects.tree_of(end)
                 policy = Policy(repo, ledger, Candidate(tree=tree, base=end, base_tree=tree))
                 protected.update(policy.protected.values())
-    return cache(lambda path: max(filter(None, (paths.role(path) for paths in protected)), default=None))
+
+    @cache
+    def role(path: str) -> Role | None:
+        roles = {paths.role(path) for paths in protected}
+        return next((role for role in (Role.TEST, Role.HARNESS, Role.FIXTURE) if role in roles), None)
+
+    return role
 
 
 def _row(

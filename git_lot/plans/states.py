@@ -45,7 +45,7 @@ class Plan:
             return PlanRow(name, title, "landed", commit=self.landed[name])
         if name in self.in_base:
             return PlanRow(name, title, "done", commit=self.in_base[name])
-        if record and record.state == "done" and not self._was_reverted(record):
+        if record and record.state == "done" and not self.was_reverted(record):
             return PlanRow(name, title, "done", commit=record.commit)
         if record and holds_claim(self._repo, record):
             worktree = str(self._repo.path_of(record.worktree))
@@ -55,9 +55,9 @@ class Plan:
         waits_on = [need for need in self.lots[name].needs if need not in self.in_base]
         return PlanRow(name, title, "waiting" if waits_on else "ready", waits_on)
 
-    def _was_reverted(self, record: LotRecord) -> bool:
-        """For a lot that the target does not hold: whether it came there after this start of it."""
-        holders = self._holders.get(record.name, ())
+    def was_reverted(self, record: LotRecord) -> bool:
+        """Whether the lot reached the target after this start of it, and is no longer there."""
+        holders = () if record.name in self.landed else self._holders.get(record.name, ())
         return any(not (record.base and self._repo.is_ancestor(oid, record.base)) for oid in holders)
 
     def _is_approved(self, name: str, running: LotRecord | None) -> bool:
