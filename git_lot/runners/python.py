@@ -11,12 +11,12 @@ from msgspec.structs import asdict
 
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.protection import ProtectedPart, Role
-from git_lot.rules.reports import Footprint, Selection
+from git_lot.rules.reports import Footprint, Run, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import content, is_directory, is_file, join, shallow_walk, subdirectories, text
 from git_lot.runners.protecting import is_test_directory
-from git_lot.runners.runner import Call
+from git_lot.runners.runner import Call, Edit
 
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Pipfile", "noxfile.py")
 SAMPLED_FILES, SEARCHED_DIRECTORIES = 20, 60
@@ -179,6 +179,7 @@ def instrument_python(launch: Launch, calls: Sequence[Call]) -> None:
     launch.add_python_module(INJECTED / "git_lot_journal.py")
     launch.add_python_module(INJECTED / "git_lot_selection.py")
     launch.add_python_module(INJECTED / "git_lot_failures.py")
+    launch.add_python_module(INJECTED / "git_lot_reach.py")
     (directory / "roots").write_bytes(os.fsencode("\0".join(launch.roots)))
     wrappers = [wrapper for call in calls for wrapper in call.via]
     task = asdict(launch.task) | {"only": _names_by_file(launch.task.only), "is_whole_gate": not wrappers}
@@ -197,10 +198,22 @@ def instrument_python(launch: Launch, calls: Sequence[Call]) -> None:
 
 
 # These import on demand, since a run that is reused needs none of them.
-def observe(launch: Launch) -> Footprint:
+def observe(runner: str, launch: Launch) -> Footprint:
     from git_lot.runners.python_footprint import read_footprint
 
-    return read_footprint(launch)
+    return read_footprint(runner, launch)
+
+
+def affected_tests(runner: str, run: Run, edit: Edit) -> list[Selection] | None:
+    from git_lot.runners import python_reach
+
+    return python_reach.affected_tests(runner, run, edit)
+
+
+def likely_tests(runner: str, run: Run, edit: Edit) -> list[Selection] | None:
+    from git_lot.runners import python_likely
+
+    return python_likely.likely_tests(runner, run, edit)
 
 
 def _split(source: bytes) -> tuple[object, object]:

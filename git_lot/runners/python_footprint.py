@@ -15,11 +15,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from git_lot.rules.reports import Footprint
 from git_lot.runners import python_source
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside
 from git_lot.runners.protecting import is_test_directory
+from git_lot.runners.python_reach import stored_reach
 from git_lot.runners.results import in_repository, read_bounded
 
 # Only ever a tie-breaker, among files that the runner is known to have used.
@@ -45,11 +48,12 @@ def _read_notes(path: Path, launch: Launch) -> list[Note]:
     return [Note(*map(relative.__getitem__, fields[at : at + 4])) for at in range(0, len(fields), 4)]
 
 
-def read_footprint(launch: Launch) -> Footprint:
+def read_footprint(runner: str, launch: Launch) -> Footprint:
     notes = [note for path in launch.result_files("python", "notes") for note in _read_notes(path, launch)]
     kinds = [note.kind for note in notes]
     is_complete = kinds.count("begin") == kinds.count("end") > 0
-    return _Loaded(launch.checkout, (note for note in notes if is_inside(note.file))).footprint(is_complete)
+    loaded = _Loaded(launch.checkout, (note for note in notes if is_inside(note.file)))
+    return replace(loaded.footprint(is_complete), reach={runner: stored_reach(launch, kinds.count("begin"))})
 
 
 def _is_among_tests(file: str) -> bool:

@@ -92,12 +92,15 @@ class Notes:
         os.write(self.descriptor, os.fsencode("".join(field + "\0" for field in self.unwritten)))
         self.unwritten = []
 
-    def begin(self) -> None:
+    def find_places(self) -> None:
         places = [os.path.join(top, below) for top in (os.getcwd(), ROOTS[0]) for below in ("src", "")]
         self.places = [
             (place, os.listdir(place)) for place in places if is_in_tree(place) and os.path.isdir(place)
         ]
         self.sources = {"": ""}
+
+    def begin(self) -> None:
+        self.find_places()
         self.unwritten += ("begin", "", "", "")
         self.write()
 
@@ -156,7 +159,7 @@ def _is_asked_for_by_a_tool(name: str) -> bool:
 
 
 def _runs_tree_code(filename: str) -> bool:
-    return is_in_tree(filename) or not filename.startswith(("/", "<"))
+    return is_in_tree(filename) or filename.startswith("<doctest") or not filename.startswith(("/", "<"))
 
 
 def _note_stand_in(name: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 from git_lot_modules import NOTES, file_of, home_of  # type: ignore[import-not-found]
+from git_lot_reach import REACH  # type: ignore[import-not-found]
 
 # Only pytest's section of these is protected, and by their names.
 SHARED_CONFIGS = ("pyproject.toml", "tox.ini", "setup.cfg")
@@ -81,6 +82,10 @@ class Observer:
         if not {"pytester", "testdir"}.isdisjoint(item.fixturenames):
             NOTES.add("runs-pytest", path)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> None:
+        REACH.enter(path_of(item), getattr(item, "originalname", None) or item.name)
+
     def _note_config(self) -> None:
         ini = str(getattr(self.config, "inipath", None) or getattr(self.config, "inifile", None) or "")
         if os.path.basename(ini) not in SHARED_CONFIGS:
@@ -127,3 +132,5 @@ class Observer:
         for cls in self.classes:
             NOTES.add_test_class(cls)
         NOTES.end(list(self.modules))
+        plugins = map(file_of, self.config.pluginmanager.get_plugins())
+        REACH.write([file for file in plugins if os.path.basename(file) != "conftest.py"])

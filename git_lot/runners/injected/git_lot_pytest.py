@@ -9,6 +9,7 @@ import pytest
 from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
 from git_lot_modules import ROOTS  # type: ignore[import-not-found]
 from git_lot_observer import Observer  # type: ignore[import-not-found]
+from git_lot_reach import REACH  # type: ignore[import-not-found]
 from git_lot_selection import (  # type: ignore[import-not-found]
     IGNORES_FAILURES,
     LISTS_ONLY,
@@ -19,6 +20,9 @@ from git_lot_selection import (  # type: ignore[import-not-found]
 
 # The phase in xdist's report of a test whose worker died.
 CRASHED = "???"
+
+if not is_nested() or "PYTEST_XDIST_WORKER" in os.environ:
+    REACH.watch()
 
 if ONLY or LISTS_ONLY or PART or IGNORES_FAILURES:
     import git_lot_tasks as tasks  # type: ignore[import-not-found]

@@ -46,22 +46,19 @@ def leads_to_selection(path: object) -> bool:
     return not place or place in ONLY or any(file.startswith(f"{place}/") for file in ONLY)
 
 
-def _is_word_of(name: str, text: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
-
-
-def _names_tests(name: str, file: str, tests: list[str]) -> bool:
+def _tests_called(name: str, file: str, tests: list[str]) -> list[str]:
     matching = [test for test in tests if name in test]
-    if any(_is_word_of(name, test.partition("[")[0]) for test in matching):
-        return True
+    # Libraries that make several tests of one function number them.
+    word = re.compile(rf"(?<!\w){re.escape(name)}(?:_\d\w*)?(?!\w)")
+    exact = [test for test in matching if word.search(test.partition("[")[0])]
+    if exact:
+        return exact
     # A helper called `check` may be used by more tests than `test_check`.
     with open(ROOTS[0] + file, encoding="utf-8", errors="replace") as source:
-        return bool(matching) and not _is_word_of(name, source.read())
+        return matching if matching and not word.search(source.read()) else tests
 
 
 def chosen(file: str, tests: list[str]) -> set[str]:
     """Those to run, of the names of all the tests in a selected file."""
     names = ONLY[file]
-    if not names or not all(_names_tests(name, file, tests) for name in names):
-        return set(tests)
-    return {test for test in tests if any(name in test for name in names)}
+    return {test for name in names for test in _tests_called(name, file, tests)} if names else set(tests)

@@ -6,6 +6,7 @@ import gc
 import os
 from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source
+from types import FunctionType
 from typing import Any, Generator
 
 import pytest
@@ -54,7 +55,21 @@ def _is_passed_over(path: object) -> bool | None:
     return True
 
 
+def _beginnings_of_wanted_tests(collector: Any) -> tuple[str, ...]:
+    """Of their functions' names. It fits any name unless all that are asked for are surely those of tests."""
+    names = ONLY.get(from_root(path_of(collector)), ())
+    values = vars(collector.module)
+    holders = [values, *(vars(value) for value in values.values() if issubclass(type(value), type))]
+    for name in names:
+        if not any(name in holder and collector.istestfunction(holder[name], name) for holder in holders):
+            return ("",)
+    return tuple(names) or ("",)
+
+
 class Selector:
+    def __init__(self) -> None:
+        self.wanted: dict[str, tuple[str, ...]] = {}
+
     if int(pytest.__version__.partition(".")[0]) in range(1, 7):
 
         def pytest_ignore_collect(self, path: object) -> bool | None:
@@ -69,14 +84,29 @@ class Selector:
         args = session.config.args
         args[:] = [arg for arg in args if not os.path.isfile(arg) or leads_to_selection(arg)]
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> list[Any] | None:
+        """Spares the making of tests that are not asked for, which may have thousands of parameters."""
+        path = path_of(collector)
+        if path not in self.wanted:
+            self.wanted[path] = _beginnings_of_wanted_tests(collector)
+        if name.startswith(self.wanted[path]) or type(obj) is not FunctionType:
+            return None
+        return []
+
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        tests = [(from_root(path_of(item)), item.nodeid.partition("::")[2]) for item in items]
-        kept = {
-            file: chosen(file, [name for at, name in tests if at == file])
-            for file in ONLY.keys() & dict(tests)
-        }
-        items[:] = [item for item, (file, name) in zip(items, tests) if name in kept.get(file, ())]
+        files = {path: from_root(path) for path in set(map(path_of, items))}
+        tests = [(files[path_of(item)], item.nodeid.partition("::")[2], item) for item in items]
+        names: dict[str, list[str]] = {file: [] for file in files.values()}
+        for file, name, _ in tests:
+            names[file].append(name)
+        kept = {file: chosen(file, names[file]) for file in ONLY.keys() & names}
+        tests = [test for test in tests if test[1] in kept.get(test[0], ())]
+        if any(ONLY.values()):  # Single tests come the likeliest first. Whole files keep their usual order.
+            ranks = {file: rank for rank, file in enumerate(ONLY)}
+            tests.sort(key=lambda test: ranks[test[0]])
+        items[:] = [item for _, _, item in tests]
 
 
 class Lister:

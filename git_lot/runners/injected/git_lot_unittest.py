@@ -9,6 +9,7 @@ from typing import Any, Iterator
 
 from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
 from git_lot_modules import NOTES, file_of, home_of  # type: ignore[import-not-found]
+from git_lot_reach import REACH  # type: ignore[import-not-found]
 from git_lot_selection import (  # type: ignore[import-not-found]
     IGNORES_FAILURES,
     LISTS_ONLY,
@@ -91,6 +92,15 @@ class Recorder:
         journal.plan([self.planned[name] for name, _ in tests])
         journal.seconds.update(dict.fromkeys(self.units.values(), 0))
         self.last_stop = journal.clock()
+        names = list(self.planned)
+        self.following = dict(zip(["", *names], names))
+        self._enter_test_after("")
+
+    def _enter_test_after(self, name: str) -> None:
+        """Before it starts, since the set-up of its class comes first."""
+        if name in self.following:
+            following = self.following[name]
+            REACH.enter(self.units[following], following.rpartition(".")[2])
 
     def listen(self, result: Any) -> Any:
         NOTES.add_class(type(result))
@@ -115,6 +125,7 @@ class Recorder:
             # From the end of the test before, so that the set-up of a class or module counts too.
             self.journal.spend(self.units[name], now - self.last_stop)
             self.journal.finish(self.planned[name])
+            self._enter_test_after(name)
         self.last_stop = now
 
     def addSuccess(self, test: Any) -> None:
@@ -323,6 +334,7 @@ def _record_runs() -> None:
             del self._makeResult
             journal.close()
             NOTES.end([])
+            REACH.write([])
         if ONLY or IGNORES_FAILURES:
             _forget_failed_tests(result)
         if ONLY:  # so that the gate's script goes on to its next call
@@ -335,6 +347,7 @@ def _record_runs() -> None:
 
 
 if not is_nested():
+    REACH.watch()
     _watch_loading()
     _record_runs()
     if LISTS_ONLY:

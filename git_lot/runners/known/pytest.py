@@ -161,7 +161,7 @@ RUNNER = Runner(
     partial(read_journals, "pytest"),
     detect,
     marks=("pytest.main(",),
-    observe=python.observe,
+    observe=partial(python.observe, "pytest"),
     tests_in_code=python.TESTS_IN_CODE,
     with_failing_tests=with_failing_tests,
     can_be_watched=True,
@@ -169,5 +169,7 @@ RUNNER = Runner(
     can_list=True,
     can_ignore_failures=True,
     can_split=True,
+    affected_tests=partial(python.affected_tests, "pytest"),
+    likely_tests=partial(python.likely_tests, "pytest"),
     arguments_for=arguments_for,
 )

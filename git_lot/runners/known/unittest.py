@@ -77,7 +77,7 @@ RUNNER = Runner(
     partial(read_journals, "unittest"),
     detect,
     marks=("unittest.main(", "TextTestRunner("),
-    observe=python.observe,
+    observe=partial(python.observe, "unittest"),
     tests_in_code=python.TESTS_IN_CODE,
     with_failing_tests=with_failing_tests,
     can_be_watched=True,
@@ -85,5 +85,7 @@ RUNNER = Runner(
     can_list=True,
     can_ignore_failures=True,
     can_split=True,
+    affected_tests=partial(python.affected_tests, "unittest"),
+    likely_tests=partial(python.likely_tests, "unittest"),
     arguments_for=arguments_for,
 )

@@ -1,0 +1,169 @@
+"""Which Python tests an edit can affect, and which it is likely to."""
+
+import sys
+
+import pytest
+from msgspec.structs import replace
+from runners.direct import Files, observed_run
+
+from git_lot.rules.reports import Ending, Part, Run, Task
+from git_lot.rules.trees import Change
+from git_lot.runners.python_outline import outline
+from git_lot.runners.runner import Edit, runners
+
+
+class Recorded:
+    def __init__(self, place, files, command, task=None):
+        self.place, self.files, self.command = place, files, command
+        self.name = "pytest" if "pytest" in command else "unittest"
+        report, footprint = observed_run(place, files, command, task=task)
+        self.run = Run(Ending.EXITED, 0, 0, "", report=report, footprint=footprint)
+        assert self.run.has_no_failure
+
+    def edit(self, changes):
+        old = Files(self.files)
+        new = Files({path: text for path, text in (self.files | changes).items() if text is not None})
+        return Edit([Change(path, old.entry(path), new.entry(path)) for path in changes], old, new)
+
+    def affected(self, path, text="# edited\n"):
+        found = runners()[self.name].affected_tests(self.run, self.edit({path: text}))
+        return found and {each.file.removesuffix(".py").rpartition("test_")[2] for each in found}
+
+    def likely(self, path, old, new):
+        text = self.files.get(path, "")
+        assert old in text
+        return runners()[self.name].likely_tests(self.run, self.edit({path: text.replace(old, new)}))
+
+    def likely_names(self, *edit):
+        return [name for each in self.likely(*edit) for name in each.names or [each.file]]
+
+
+def case(body, top=""):
+    return f"{top}\nimport unittest\nclass T(unittest.TestCase):\n    def test_it(self): {body}\n"
+
+
+MODULES = {
+    **{f"app/{name}.py": "x = 1\n" for name in ("deep", "late", "patched", "read", "shared", "unused")},
+    "app/__init__.py": "",
+    "app/top.py": "\ufefffrom . import deep\r\n",
+    "data.json": "{}",
+    "test_top.py": case("pass", "from app import top"),
+    "test_late.py": case("import app.late"),
+    "test_later.py": case("from app import late, read, shared"),
+    "test_patch.py": case("mock.patch('app.patched.x').start()", "from unittest import mock"),
+    "test_read.py": case("open('app/read.py').close(); open('data.json').close()"),
+    "test_sibling.py": case("app.deep.x", "import app"),
+    "test_computed.py": case("__import__('app.' + 'late')"),
+    "test_process.py": case("os.system('true')", "import os"),
+}
+ALWAYS = {"computed", "process"}
+
+
+@pytest.mark.parametrize("command", ["pytest", "python -m unittest", "pytest -n1"])
+def test_affected_tests_follow_imports_reads_and_processes(tmp_path, command):
+    affected = Recorded(tmp_path, MODULES, command).affected
+    assert affected("app/deep.py") == affected("app/deep.py", None) == {"top", "sibling"} | ALWAYS
+    assert affected("app/late.py") == {"late", "later"} | ALWAYS
+    assert affected("app/patched.py") == {"patch"} | ALWAYS
+    assert affected("app/read.py") == {"read", "later"} | ALWAYS
+    assert affected("test_top.py") == {"top"} | ALWAYS
+    assert affected("test_top.py", None) == ALWAYS
+    assert affected("test_new.py") == {"new"} | ALWAYS
+    for unknown in ("data.json", "app/unused.py", "app/new.py", "conftest.py", "pytest.ini"):
+        assert affected(unknown) is None
+
+
+def test_conftests_plugins_and_doctests_count_and_parts_add_up(tmp_path):
+    files = dict.fromkeys(("near.py", "everywhere.py", "shown.py", "hidden.py"), "x = 1\n") | {
+        "plugin.py": "import everywhere, logging.config\nlogging.config._resolve('hid' + 'den')\n",
+        "a/conftest.py": "import near\n",
+        "a/test_a.py": "def test_a(): pass\n",
+        "b/test_b.py": "def test_b(): pass\n",
+        "b/test_c.txt": ">>> import shown\n",
+    }
+    parts = [Task(part=Part(number, 2)) for number in (0, 1)]
+    first, second = (Recorded(tmp_path, files, "python -m pytest -p plugin", task) for task in parts)
+    texts = [part.run.footprint.reach["pytest"] for part in (first, second)]
+    first.run = replace(first.run, footprint=replace(first.run.footprint, reach={"pytest": "\n".join(texts)}))
+    assert first.affected("near.py") == {"a"}
+    assert first.affected("shown.py") == {"c.txt"}
+    assert first.affected("everywhere.py") == first.affected("hidden.py") == {"a", "b", "c.txt"}
+    first.run.footprint.reach["pytest"] = f"{texts[0]}\n"
+    assert first.affected("near.py") is None
+
+
+SHAPES = """\
+SIDES = 4
+class Shape:
+    def describe(self):
+        return str(self.area())
+class Square(Shape):
+    def area(self):
+        return SIDES
+class Circle(Shape):
+    def area(self):
+        return 3
+def dispatch(name):
+    return globals()["do_" + name]()
+def do_nothing():
+    return None
+def load():
+    with open("size.txt") as file:
+        return file.read()
+"""
+LIKELY = {
+    "shapes/__init__.py": "from .kinds import Square, Circle as Round, dispatch, load\n",
+    "shapes/kinds.py": SHAPES,
+    "size.txt": "1",
+    "conftest.py": "import pytest, shapes\n@pytest.fixture\ndef square():\n    return shapes.Square()\n",
+    "test_a.py": "import shapes\ndef test_square(square): square.describe()\n"
+    "def test_square_again(): pass\ndef test_round(): shapes.Round().describe()\n",
+    "test_b.py": "from shapes import *\nclass TestB:\n    def test_area(self): assert Square().area() == 4\n"
+    "def test_dispatch(): dispatch('nothing')\ndef test_load(): load()\n",
+}
+
+
+def test_likely_tests_are_those_that_come_to_the_changed_definition(tmp_path):
+    recorded = Recorded(tmp_path, LIKELY, "pytest")
+    names, kinds = recorded.likely_names, "shapes/kinds.py"
+    assert names(kinds, "SIDES = 4", "SIDES = 5") == ["test_area", "test_square"]
+    assert "test_dispatch" in names(kinds, "return None", "return 1")
+    assert "test_load" in names("size.txt", "1", "2")
+    assert names("shapes/__init__.py", "Circle as Round, ", "") == ["test_round"]
+    assert names("test_a.py", "def test_round", "def test_new(): pass\ndef test_round") == ["test_new"]
+    assert len(names(kinds, "SIDES = 4", "SIDES = 4  # of a square")) == 1
+    assert names("test_c.py", "", "def test_c(): pass") == ["test_c.py"]
+    assert names("README.md", "", "Shapes") == []
+    assert recorded.likely("pytest.ini", "", "[pytest]") is None
+    # Where calls are watched, a few of the tests that follow a caller may count too.
+    found = names(kinds, "return 3", "return 2")
+    assert found[0] == "test_round" and (found == ["test_round"] or sys.version_info >= (3, 12))
+
+    only = tuple(recorded.likely(kinds, "SIDES = 4", "SIDES = 5"))
+    report, _ = observed_run(tmp_path, LIKELY, "pytest", only)
+    assert [case.id for case in report.cases] == ["test_b.py::TestB::test_area", "test_a.py::test_square"]
+
+
+def test_an_outline_is_not_misled_by_strings_or_layout():
+    source = '''\
+TEXT = """
+def no(): # pass
+"""
+if TEXT:
+\t@wrap(
+\t\t1,
+\t)
+\tasync def f(
+\t\ta={1:
+\t\t\t2},
+\t):
+\t\treturn "#"
+class A:
+  x = 1
+  class B:
+    def g(self): pass
+'''
+    found = outline(source.encode())
+    assert [each.path for each in found] == ["TEXT", "", "f", "A", "A.B", "A.B.g"]
+    assert found == outline(source.replace("x = 1", "x = 1  # one\n").replace("\n", "\r\n").encode())
+    assert found != outline(source.replace('"#"', '"##"').encode())
