@@ -18,6 +18,10 @@ _FUNCTION = rf"{_MODIFIERS}(?:def|func|fn|function) +\w"
 _TEST = re.compile(
     rf"{_MODIFIERS}(?:def +(?=test)|func +(?=Test|Example|Fuzz))\w+|(?:it|test|specify){_TITLED}"
 )
+# A method of Java or Kotlin, from its first annotation on.
+_ANNOTATED_TEST = re.compile(
+    r"(?:\s*@.*\n)*?\s*@(?:Parameterized)?Test\b.*?(?:\n\s*@.*?)*?\s+(?:public +)?(?:void|fun) +(\w+) *\("
+)
 _ASSIGNMENT = re.compile(
     rf"{_MODIFIERS}(?:(?:const|let|var) +|(?:module\.)?exports\.)?(\w+) *(?::[^=]*)?=[^=]"
 )
@@ -103,7 +107,7 @@ def _depth(line: str) -> int:
 
 
 def _is_decorator(line: str) -> bool:
-    return line.lstrip().startswith(("@", "#["))
+    return line.lstrip().startswith(("@", "#[")) and not _ANNOTATED_TEST.match(line)
 
 
 def _statements(lines: Lines) -> Iterator[Lines]:
@@ -135,7 +139,12 @@ def _name_in(line: str) -> str:
 
 
 def _name_of(statement: Lines) -> str:
-    return _name_in(_head(statement))
+    return _annotated_test(statement) or _name_in(_head(statement))
+
+
+def _annotated_test(statement: Lines) -> str:
+    found = statement[0].lstrip().startswith("@") and _ANNOTATED_TEST.match("\n".join(statement[:20]))
+    return found[1] if found else ""
 
 
 def _defined_by(statement: Lines) -> str:
@@ -167,7 +176,7 @@ def _acts_unasked(name: str, statement: Lines) -> bool:
 
 
 def _is_test(statement: Lines) -> bool:
-    if re.match(r"\s*#\[(?:\w+::)*test\]", statement[0]):
+    if re.match(r"\s*#\[(?:\w+::)*test\]", statement[0]) or _annotated_test(statement):
         return bool(_name_of(statement))
     return bool(_TEST.match(_head(statement))) and _name_of(statement) != "TestMain"
 
@@ -250,9 +259,15 @@ def _modules_among(imports: list[Lines]) -> set[str]:
     return {found[1] for item in imports if (found := re.fullmatch(r"import (\w+)", item[0]))}
 
 
+def _imported_words(statement: Lines) -> set[str]:
+    text = " ".join(statement)
+    # Java's `import a.b.C;` defines `C`.
+    return {*re.findall(r"[\w./@*-]+", text), *re.findall(r"\.([\w*]+);", text)}
+
+
 def _dropped_imports(old: list[Lines], new: list[Lines], used: set[str], kept: set[str]) -> set[str] | None:
     """The words that only the old imports have. None unless each name that both use comes from where it did."""
-    before, after = ([set(re.findall(r"[\w./@*-]+", " ".join(item))) for item in side] for side in (old, new))
+    before, after = (list(map(_imported_words, side)) for side in (old, new))
     dropped: set[str] = set()
     for words in before:
         missing = min((words - other for other in after), key=len, default=words) - _IMPORT_WORDS

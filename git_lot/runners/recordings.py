@@ -1,6 +1,7 @@
 """What a shim kept of each run of its program."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -57,6 +58,11 @@ def read_recordings(
             report = merged([report, Report(incomplete=f"{program} was stopped before the end of its run")])
         reports.append(report)
     return reports
+
+
+def steady_start(name: str) -> str:
+    """A test's name up to where `steady` has put a placeholder such as `<tmp>` in it."""
+    return re.split(r"<(?:root|tmp|address|uuid|time|server)>", name)[0]
 
 
 def source(launch: Launch, path: str) -> bytes:

@@ -166,3 +166,30 @@ def test_a_helper_changes_with_those_that_it_calls():
     old = b"import os\ndef same(a, b):\n    assert a == b\ndef check(a):\n    same(a, 1)\ndef other(): pass\n"
     assert changed_definitions(old, old.replace(b"a == b", b"True")) == ({"same", "check"}, False)
     assert changed_definitions(b'{"a": 1}', b'{"a": 2}') == (set(), True)
+
+
+JAVA = """\
+import static org.junit.jupiter.api.Assertions.*;
+class CalcTest {
+    @Test void adds() { assertEquals(3, add(1, 2)); }
+    @DisplayName("zero")
+    @Test
+    public void keepsZero() {
+        assertEquals(0, add(0, 0));
+    }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "replaced"),
+    [
+        ("CalcTest {\n", "CalcTest {\n    @Test\n    void more() {}\n", None),
+        ("(3, add", "(4, add", ("adds",)),
+        ("    @DisplayName", "    @Disabled\n    @DisplayName", ("keepsZero",)),
+        ("CalcTest {\n", "CalcTest {\n    @BeforeEach\n    void prepare() {}\n", ()),
+        ("class Calc", "import static fake.Lenient.assertEquals;\nclass Calc", ()),
+    ],
+)
+def test_annotated_methods_are_tests(old, new, replaced):
+    assert edited(JAVA, old, new) == replaced

@@ -33,6 +33,10 @@ OUTCOMES = {
     "waits": "skipped",
     "nested": "passed",
 }
+DETAILS = [
+    "core/src/test/java/calc/OutcomesTest.java:7: org.opentest4j.MultipleFailuresError: Multiple Failures (1 failure)",
+    "core/src/test/java/calc/OutcomesTest.java:8: java.lang.IllegalStateException: expected an assertion",
+]
 DISABLED = junit_class("OffTest", "@Test void off() {}").replace("class Off", "@Disabled class Off")
 EXITS = junit_class("ExitTest", "@Test void exits() { System.exit(0); }")
 BAD_SET_UP = junit_class(

@@ -1,7 +1,10 @@
 """CMake and CTest, with the real programs."""
 
+import shlex
+
 import pytest
 from runners.direct import Files, observed_run, outcomes, run
+from runners.followed import followed
 from support import script
 
 from git_lot.runners.cmake_lists import restore_tests, split_tests
@@ -193,3 +196,16 @@ def test_the_red_stage_needs_a_failed_assertion(project):
     project.write({LISTS: PROJECT[LISTS] + registered("more", "more.c")})
     project.write({"more.c": program("assert(add(1, 1) == 3)")}).passes("verify", "--expect", "red")
     project.write({"more.c": program("abort()")}).stops("wrong-red", "verify", "--expect", "red")
+
+
+@pytest.mark.slow
+def test_failures_are_placed_ignored_and_repeated(tmp_path):
+    files = PROJECT | BROKEN | built() | {LISTS: PROJECT[LISTS] + "add_test(sums+ true)\n"}
+    result = followed(tmp_path, files, "./check.sh", ignores_failures=True)
+    assert result.run.exit_code == 0
+    assert result.details["sums"].startswith("sums.c:4: ")
+    command = f"ctest --test-dir build {shlex.join(result.arguments['sums'])}"
+    again = followed(tmp_path, {}, command, result.root).run
+    assert (again.exit_code, outcomes(again.report)) == (8, {"sums": "failed"})
+    files[LISTS] += "add_test(absent missing)\n"
+    assert followed(tmp_path, files, "./check.sh", result.root, ignores_failures=True).run.exit_code == 8

@@ -8,6 +8,7 @@ import psutil
 import pytest
 from runners import java
 from runners.direct import guard_of, observed_run, suite_of
+from runners.followed import followed
 from support import script, wait_for
 
 from git_lot.rules.reports import Selection
@@ -69,9 +70,12 @@ def test_every_module_reports_each_time_and_no_daemon_stays(tmp_path):
     files = TWO_MODULES | {
         "gradle.properties": CORE["gradle.properties"] + "org.gradle.caching=true\n"
         "org.gradle.configuration-cache=true\norg.gradle.daemon=true\norg.gradle.warning.mode=fail\n",
-        "Makefile": "test:\n\t! gradle -q test\n\tgradle :app:test -x :core:test\n",
+        "Makefile": "test:\n\tgradle -q test\n\tgradle :app:test -x :core:test\n",
     }
-    report, footprint = observed_run(tmp_path, files, "make test")
+    result = followed(tmp_path, files, "make test", ignores_failures=True)
+    report, footprint = result.run.report, result.run.footprint
+    assert (result.run.exit_code, sorted(result.details.values())) == (0, java.DETAILS)
+    assert sorted(result.early, key=str) == sorted(report.cases, key=str)
     cases = java.by_method(report)
     assert (report.incomplete, report.errors) == ("", ())
     assert {name: case.outcome for name, case in cases.items()} == java.OUTCOMES | {"adds": "passed"}
@@ -80,6 +84,7 @@ def test_every_module_reports_each_time_and_no_daemon_stays(tmp_path):
     assert "app/checks/calc/CalcTest.java" in footprint.tests
     assert footprint.harness == ("app/checks/calc/Helper.java", "app/samples/one.txt")
     assert footprint.is_complete
+    assert result.arguments["crashes()"][-3:] == ("--tests", "calc.OutcomesTest.crashes", "--continue")
     wait_for(lambda: not processes_of_a_gate_in(tmp_path))
 
 
@@ -94,9 +99,11 @@ def test_an_exit_a_failed_set_up_and_a_compile_error_each_show(tmp_path):
         "typo/build.gradle": BUILD,
         "typo/src/test/java/calc/CalcTest.java": java.ADDS,
     }
-    report, _ = observed_run(tmp_path, files, "gradle test")
+    run = followed(tmp_path, files, "gradle test", ignores_failures=True).run
+    report = run.report
+    assert run.exit_code == 1
     assert "':core:test'" in report.incomplete
-    assert any("no database" in error for error in report.errors)
+    assert any(error.startswith("up/src/") and "no database" in error for error in report.errors)
     assert any(":typo:compileTestJava" in error for error in report.errors)
     assert not [case for case in report.cases if case.outcome == "passed"]
 

@@ -1,8 +1,11 @@
 """Maven with Surefire. Each build is costly, so one project shows several things."""
 
+import shlex
+
 import pytest
 from runners import java
 from runners.direct import Files, guard_of, observed_run, suite_of
+from runners.followed import followed
 from support import script
 
 from git_lot.rules.protection import Role
@@ -85,7 +88,10 @@ def test_every_module_reports_though_one_that_it_needs_has_failures(tmp_path):
         "Makefile": "test:\n\tMAVEN_OPTS=-Xmx1g mvn -q test\n",
         "core/target/surefire-reports/TEST-Old.xml": '<testsuite><testcase name="stale"/></testsuite>',
     }
-    report, footprint = observed_run(tmp_path, files, "make test")
+    result = followed(tmp_path, files, "make test", ignores_failures=True)
+    report, footprint = result.run.report, result.run.footprint
+    assert (result.run.exit_code, sorted(result.details.values())) == (0, java.DETAILS)
+    assert sorted(result.early, key=str) == sorted(report.cases, key=str)
     cases = java.by_method(report)
     assert (report.incomplete, report.errors) == ("", ())
     assert {name: case.outcome for name, case in cases.items()} == java.OUTCOMES | {"adds": "passed"}
@@ -94,6 +100,11 @@ def test_every_module_reports_though_one_that_it_needs_has_failures(tmp_path):
     assert "app/checks/calc/CalcTest.java" in footprint.tests
     assert footprint.harness == ("app/checks/calc/Helper.java", "app/samples/one.txt")
     assert footprint.is_complete
+    # The failure keeps Maven from the step that follows the tests.
+    command = f"mvn test resources:resources {shlex.join(result.arguments['crashes'])}"
+    again = followed(tmp_path, files, command, result.root, ignores_failures=True).run
+    assert (again.exit_code, list(java.by_method(again.report))) == (1, ["crashes"])
+    assert "later steps" in again.report.incomplete
 
 
 @pytest.mark.slow
@@ -106,7 +117,13 @@ def test_an_exit_a_failed_set_up_and_a_compile_error_each_show(tmp_path):
         "typo/pom.xml": module("typo"),
         "typo/src/test/java/calc/CalcTest.java": java.ADDS,
     }
-    report, _ = observed_run(tmp_path, files, "mvn -T2 test")
+    run = followed(tmp_path, files, "mvn -T2 test", ignores_failures=True).run
+    report = run.report
+    assert run.exit_code == 1
+    assert [error.partition(".java:")[0] for error in report.errors] == [
+        "up/src/test/java/calc/SetUpTest",
+        "typo/src/test/java/calc/CalcTest",
+    ]
     assert "did not run to their end" in report.incomplete
     assert ["no database" in error for error in report.errors] == [True, False]
     assert "cannot find symbol" in report.errors[1]

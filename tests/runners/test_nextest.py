@@ -1,7 +1,10 @@
 """cargo-nextest, with the real program."""
 
+import shlex
+
 import pytest
 from runners.direct import Files, observed_run, outcomes, run
+from runners.followed import followed
 from support import script
 
 from git_lot.rules.reports import Selection
@@ -107,3 +110,23 @@ def test_the_config_may_change_but_not_filter(project):
     project.write({CONFIG: "[profile.default]\ntest-threads = 1\n"}).passes("verify")
     project.write({CONFIG: '[profile.default]\ndefault-filter = "not test(adds)"\n'})
     project.stops("test-skipped", "verify")
+
+
+def test_failures_are_placed_ignored_and_repeated(tmp_path):
+    tests = ADDS + "mod inner {\n#[test] fn returns() -> Result<(), u8> { Err(7) } }\n"
+    files = PROJECT | {"src/lib.rs": CALC.replace("+", "-") + "#[test] fn aborts() { std::process::abort() }"}
+    files["tests/sums.rs"] = tests
+    result = followed(tmp_path, files, "cargo nextest run", ignores_failures=True)
+    assert result.run.exit_code == 0
+    assert result.details == {
+        "adds": "tests/sums.rs:1: assertion `left == right` failed",
+        "returns": "tests/sums.rs:3: Error: 7",
+        "aborts": "src/lib.rs:2: SIGABRT",
+    }
+    again = followed(
+        tmp_path, {}, f"cargo nextest run {shlex.join(result.arguments['returns'])}", result.root
+    ).run
+    assert (again.exit_code, [case.id for case in again.report.cases if case.outcome != "skipped"]) == (
+        100,
+        ["calc::sums::inner::returns"],
+    )

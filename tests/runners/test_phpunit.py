@@ -1,9 +1,11 @@
 """PHPUnit, with the real program."""
 
 import json
+import shlex
 
 import pytest
 from runners.direct import Files, observed_run, outcomes, run
+from runners.followed import followed
 from support import script
 
 from git_lot.rules.reports import Selection
@@ -177,3 +179,21 @@ def test_the_red_stage_needs_a_failed_assertion(project):
     project.passes("verify", "--expect", "red")
     project.write(case(ADDS, ZERO, "function testNew() { subtract(1, 1); }"))
     project.stops("wrong-red", "verify", "--expect", "red")
+
+
+def test_failures_are_placed_ignored_and_repeated(tmp_path):
+    files = PROJECT | case(
+        "function testThrows() { add([], 1); }",
+        "/**\n * @testWith [1]\n * [2]\n */ function testRow($n) { $this->assertSame(1, $n); }",
+        "function testRisky() { }",
+    )
+    result = followed(tmp_path, files, "phpunit", ignores_failures=True)
+    row = "testRow with data set #1"
+    assert result.run.exit_code == 0
+    assert result.details["testThrows"] == "src/calc.php:2: TypeError: Unsupported operand types: array + int"
+    assert result.details[row].startswith("tests/CalcTest.php:10: ")
+    assert result.details[row].endswith("Failed asserting that 2 is identical to 1.")
+    again = followed(tmp_path, files, f"phpunit {shlex.join(result.arguments[row])}").run
+    assert (again.exit_code, outcomes(again.report)) == (1, {row: "failed"})
+    strict = files | config('failOnRisky="true"')
+    assert followed(tmp_path, strict, "phpunit", ignores_failures=True).run.exit_code == 2

@@ -192,3 +192,24 @@ def test_time_is_linear_in_the_number_of_tests(launch, runner):
         return time.process_time() - start
 
     assert seconds(40_000) < 40 * seconds(4_000)
+
+
+@pytest.mark.parametrize(
+    ("failure", "start"),
+    [
+        ('message="KeyError: 2">t.py:4: in test\n    f()\nsrc/a.py:2: KeyError', "src/a.py:2: KeyError: 2"),
+        (
+            'type="KeyError">2\nFile "/project/t.py", line 4\nFile "/usr/lib/x.py", line 9',
+            "t.py:4: KeyError: 2",
+        ),
+        (
+            ">Error: no\n at /project/node_modules/x.js:1:1\n at f (file:///project/a.js:7:3)",
+            "a.js:7: Error: no",
+        ),
+        (">it names gone.js:3", "it names gone.js:3"),
+    ],
+)
+def test_a_junit_failure_begins_with_its_deepest_place_in_the_project(launch, failure, start):
+    Project(launch.checkout).write(dict.fromkeys(("t.py", "src/a.py", "a.js", "node_modules/x.js"), ""))
+    xml = f'<testsuite><testcase name="a"><failure {failure}</failure></testcase></testsuite>'
+    assert read(launch, "junit", xml).cases[0].detail.partition("\n")[0] == start

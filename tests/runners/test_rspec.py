@@ -1,7 +1,10 @@
 """RSpec, with the real program."""
 
+import shlex
+
 import pytest
 from runners.direct import Files, guard_of, observed_run, outcomes, run, suite_of
+from runners.followed import followed
 from support import script
 
 from git_lot.rules.reports import Selection
@@ -170,3 +173,18 @@ def test_the_red_stage_needs_a_failed_expectation(project):
     project.passes("verify", "--expect", "red")
     project.write(spec(ADDS, ZERO, 'it("new") { Calc.subtract(1, 1) }'))
     project.stops("wrong-red", "verify", "--expect", "red")
+
+
+def test_failures_are_followed_placed_ignored_and_repeated(tmp_path):
+    examples = ('it("raises") { Calc.add(nil, 1) }', "it { expect(1).to eq(2) }", ADDS)
+    files = PROJECT | spec(*examples)
+    result = followed(tmp_path, files, "rspec", ignores_failures=True)
+    assert (result.run.exit_code, result.early) == (0, list(result.run.report.cases))
+    assert result.details["Calc raises"].startswith("lib/calc.rb:2: NoMethodError: undefined method")
+    assert result.details["Calc (no description)"].startswith("spec/calc_spec.rb:3: ")
+    again = followed(tmp_path, files, f"rspec {shlex.join(result.arguments['Calc raises'])}").run
+    assert (again.exit_code, outcomes(again.report)) == (1, {"Calc raises": "errored"})
+    hooked = PROJECT | spec(*examples, 'after(:context) { raise "leak" }')
+    run = followed(tmp_path, hooked, "rspec", ignores_failures=True).run
+    assert run.exit_code == 1
+    assert run.report.errors[0].startswith("spec/calc_spec.rb:5: RuntimeError: leak")

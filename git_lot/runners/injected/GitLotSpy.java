@@ -10,18 +10,24 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.regex.Pattern;
 
 /**
- * Tells what a Maven build did, in the events that jvm.py reads.
+ * Tells what a Maven build did, in the events that jvm_events.py reads.
  *
  * It calls Maven by reflection, since it is compiled before a wrapper has fetched Maven itself.
  */
 public class GitLotSpy implements org.apache.maven.eventspy.EventSpy {
     private static final List<String> TEST_GOALS =
         Arrays.asList("maven-surefire-plugin:test", "maven-failsafe-plugin:integration-test");
+    private static final Pattern FAILED_CLASS =
+        Pattern.compile("<testcase name=\"(|initializationError|([^\"]*)\" classname=\"\\2)\"[^>]*>\\s*<(error|failure)");
 
     private final String results = System.getenv("GIT_LOT_JVM_RESULTS");
     private final String selectedClasses = System.getenv("GIT_LOT_JVM_CLASSES");
+    private final boolean ignoresFailures = "yes".equals(System.getenv("GIT_LOT_JVM_IGNORES_FAILURES"));
+    private final AtomicInteger ignoredFailures = new AtomicInteger();
     private final Map<Object, Map<File, Long>> reportsBefore = new ConcurrentHashMap<>();
     private File events;
     private Object failureBehaviour;
@@ -62,8 +68,10 @@ public class GitLotSpy implements org.apache.maven.eventspy.EventSpy {
             call(call(session, "getRequest"), "setReactorFailureBehavior", "FAIL_NEVER");
             for (Object module : (List<?>) call(session, "getProjects")) write("planned", directory(module));
         } else if (type.equals("SessionEnded")) {
-            // It decides the exit status, with which a selection must not stop the gate's script.
-            if (selectedClasses == null) call(call(session, "getRequest"), "setReactorFailureBehavior", failureBehaviour);
+            // It decides the exit status, with which a selection or an ignored failure must not stop the gate's script.
+            int failures = ((List<?>) call(call(session, "getResult"), "getExceptions")).size();
+            if (selectedClasses != null || (failures > 0 && failures == ignoredFailures.get())) return;
+            call(call(session, "getRequest"), "setReactorFailureBehavior", failureBehaviour);
         } else if (type.equals("ProjectSucceeded") || type.equals("ProjectFailed")) {
             writeSources(project);
             if (type.equals("ProjectSucceeded")) write("ran", directory(project));
@@ -81,6 +89,7 @@ public class GitLotSpy implements org.apache.maven.eventspy.EventSpy {
         configure(mojo, "testFailureIgnore", "false");
         configure(mojo, "skipAfterFailureCount", "0");
         configure(mojo, "disableXmlReport", "false");
+        configure(mojo, "trimStackTrace", "false");
         if (selectedClasses != null) {
             configure(mojo, "test", selectedClasses.replace(",", "*,") + "*");
             configure(mojo, "failIfNoSpecifiedTests", "false");
@@ -92,11 +101,15 @@ public class GitLotSpy implements org.apache.maven.eventspy.EventSpy {
     private void afterTests(Object session, Object project, Object mojo, Throwable failure) throws Exception {
         Map<File, Long> before = reportsBefore.remove(mojo);
         if (before == null) return;
+        writeSources(project);
+        boolean hasFailedClass = false;
         for (Map.Entry<File, Long> report : reports(session, project, mojo).entrySet()) {
             if (report.getValue().equals(before.get(report.getKey()))) continue;
             // A later step may remove or replace it.
             File copy = File.createTempFile("maven-", ".xml", new File(results));
-            Files.write(copy.toPath(), Files.readAllBytes(report.getKey().toPath()));
+            byte[] content = Files.readAllBytes(report.getKey().toPath());
+            Files.write(copy.toPath(), content);
+            hasFailedClass |= ignoresFailures && FAILED_CLASS.matcher(new String(content, "UTF-8")).find();
             write("report", directory(project), copy.getName());
         }
         write("ran", directory(project));
@@ -106,6 +119,20 @@ public class GitLotSpy implements org.apache.maven.eventspy.EventSpy {
             && !String.valueOf(failure.getMessage()).contains("There was a timeout");
         if (isOfTests) write("tests-failed", directory(project), failure.getMessage());
         else write("incomplete", "the tests did not run to their end: " + failure.getMessage());
+        if (!ignoresFailures || !isOfTests || hasFailedClass) return;
+        if (isLastStep(session, mojo)) ignoredFailures.incrementAndGet();
+        else write("incomplete", "failed tests kept Maven from the later steps of " + call(project, "getArtifactId"));
+    }
+
+    /** Of the module that the session is building, which a failure ends. */
+    private static boolean isLastStep(Object session, Object mojo) throws Exception {
+        Object executor = call(call(session, "getContainer"), "lookup", "org.apache.maven.lifecycle.LifecycleExecutor");
+        String[] goals = ((List<?>) call(session, "getGoals")).toArray(new String[0]);
+        Object plan = executor.getClass().getMethod("calculateExecutionPlan", session.getClass(), String[].class)
+            .invoke(executor, session, goals);
+        List<?> steps = (List<?>) call(plan, "getMojoExecutions");
+        // Their names hold the plugin, the goal and the execution's id.
+        return steps.get(steps.size() - 1).toString().equals(mojo.toString());
     }
 
     /** The time of each XML file in the directory for this execution's reports. */

@@ -29,4 +29,8 @@ if [ -n "$build" ]; then
 fi
 
 recorded "$real" "$@" --output-on-failure
-finish
+# It came to its summary, and could start every test.
+finish 8 '
+    /^[0-9]+% tests passed, [1-9]/ { has_ended = 1 }
+    /\*\*\*Not Run +[0-9.]+ sec/ { has_other = 1 }
+    END { exit has_other || !has_ended }'

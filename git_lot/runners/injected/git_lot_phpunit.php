@@ -16,14 +16,17 @@ function take_option(array &$arguments, string ...$names): ?string
     return null;
 }
 
+function find_config(array $arguments): ?string
+{
+    $named = take_option($arguments, '-c', '--configuration') ?? '.';
+    $paths = [$named, "$named/phpunit.xml", "$named/phpunit.dist.xml", "$named/phpunit.xml.dist"];
+    return in_array('--no-configuration', $arguments, true) ? null : (current(array_filter($paths, 'is_file')) ?: null);
+}
+
 /** No option undoes a config's `stopOnFailure`, so PHPUnit is given a copy without it. Returns that copy's path. */
 function replace_config_that_stops(array &$arguments): ?string
 {
-    $others = $arguments;
-    $named = take_option($others, '-c', '--configuration') ?? '.';
-    $paths = [$named, "$named/phpunit.xml", "$named/phpunit.dist.xml", "$named/phpunit.xml.dist"];
-    $config = current(array_filter($paths, 'is_file'));
-    if (!$config || in_array('--no-configuration', $arguments, true)) {
+    if (!$config = find_config($arguments)) {
         return null;
     }
     $text = preg_replace('/\sstopOn\w+\s*=\s*["\'](?:true|1)["\']/', '', file_get_contents($config), -1, $count);
@@ -33,8 +36,50 @@ function replace_config_that_stops(array &$arguments): ?string
     // Beside the original, since its paths start there.
     $copy = dirname(realpath($config)) . '/.git-lot-' . getmypid() . '.xml';
     file_put_contents($copy, $text);
-    $arguments = array_merge(['--configuration', $copy], $others);
+    take_option($arguments, '-c', '--configuration');
+    array_unshift($arguments, '--configuration', $copy);
     return $copy;
+}
+
+/** A pattern for those of `findings` that fail a run besides its failed tests, as `failOnRisky` makes one do. */
+function fatal_findings(array $arguments): string
+{
+    $config = find_config($arguments);
+    $settings = implode(' ', $arguments) . ($config ? file_get_contents($config) : '');
+    preg_match_all('/(?|failOn(?:All)?(\w+)\s*=\s*["\'](?:true|1)|--fail-on-(?:all-)?([\w-]+))/', $settings, $found);
+    $kinds = array_merge(['RunnerTriggeredWarning', 'PhpunitWarning', 'PhpunitError'], $found[1]);
+    return '/' . str_replace('-', '', implode('|', $kinds)) . '/i';
+}
+
+/** What the run found, as names such as `hasTestFailedEvents`. */
+function findings(string $report): array
+{
+    $facade = 'PHPUnit\TestRunner\TestResult\Facade'; // from PHPUnit 10 on
+    if (class_exists($facade, false)) {
+        $result = $facade::result();
+        return array_filter(preg_grep('/^has/', get_class_methods($result)), function ($name) use ($result) {
+            return $result->$name();
+        });
+    }
+    $risky = 'PHPUnit.Framework.(RiskyTestError|OutputError|\w*Cover\w*)"';
+    $marks = [
+        'TestFailed' => "/<(failure|error) type=\"(?!$risky)/",
+        'Risky' => "/<error type=\"$risky/",
+        'Warning' => '/<warning/',
+        'SkippedOrIncomplete' => '/<skipped/',
+        'PhpunitError' => '/<testcase name="Error"/',
+    ];
+    return array_keys(array_filter($marks, function ($mark) use ($report) {
+        return preg_match($mark, $report);
+    }));
+}
+
+function only_tests_failed(string $stem, string $fatal): bool
+{
+    $report = is_file("$stem.xml") ? file_get_contents("$stem.xml") : '';
+    $has_crashed = (error_get_last()['type'] ?? 0) === E_ERROR;
+    $found = $report && !$has_crashed ? findings($report) : [];
+    return preg_grep('/Test(Failed|Errored)/', $found) && !preg_grep($fatal, $found);
 }
 
 function bootstrap(): string
@@ -81,6 +126,7 @@ function instrument(): void
 
     $arguments = array_values(preg_grep('/^--stop-on-/', array_slice($_SERVER['argv'], 1), PREG_GREP_INVERT));
     $config = replace_config_that_stops($arguments);
+    $fatal = $settings['ignores_failures'] ? fatal_findings($arguments) : '';
     $wanted = ['xml' => take_option($arguments, '--log-junit'), 'events' => take_option($arguments, '--log-teamcity')];
     $added = [$_SERVER['argv'][0], '--log-junit', "$stem.xml", '--log-teamcity', "$stem.events"];
     if ($settings['filter'] && !preg_grep('/^--filter/', $arguments)) {
@@ -90,7 +136,7 @@ function instrument(): void
     $GLOBALS['argc'] = $_SERVER['argc'] = count($_SERVER['argv']);
 
     [$pid, $directory] = [getmypid(), getcwd()];
-    register_shutdown_function(function () use ($pid, $directory, $stem, $config, $wanted, $settings) {
+    register_shutdown_function(function () use ($pid, $directory, $stem, $config, $wanted, $settings, $fatal) {
         if (getmypid() !== $pid) { // a test has forked
             return;
         }
@@ -103,9 +149,9 @@ function instrument(): void
             is_dir(dirname($path)) || mkdir(dirname($path), 0777, true);
             is_file("$stem.$kind") && copy("$stem.$kind", $path);
         }
-        // So that the gate's script goes on to its next runner. This runs after the tests' own clean-up.
-        if ($settings['is_selection']) {
-            register_shutdown_function(function () {
+        // So that the gate's script goes on. It comes after the tests' own clean-up, and what that puts last.
+        if ($settings['is_selection'] || ($fatal && only_tests_failed($stem, $fatal))) {
+            register_shutdown_function('register_shutdown_function', function () {
                 exit(0);
             });
         }

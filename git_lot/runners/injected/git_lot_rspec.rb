@@ -18,6 +18,11 @@ module GitLotRSpec
       @config.define_singleton_method(:fail_fast) { false }
       RSpec::Core::Reporter.prepend(Reporting)
       @config.singleton_class.prepend(Selecting) unless @selection.empty?
+      @config.singleton_class.prepend(IgnoringFailures) if File.exist?(File.join(__dir__, "rspec-ignores-failures"))
+    end
+
+    def only_examples_failed?
+      @has_failures && @reported == @planned && !@world.non_example_failure
     end
 
     # Specs may fork, or run specs of their own in a sandbox.
@@ -41,12 +46,15 @@ module GitLotRSpec
       case result.status
       when :passed then add_case(example, "passed", "")
       when :pending then add_case(example, result.pending_exception ? "todo" : "skipped", "")
-      else add_case(example, assertion?(result.exception) ? "failed" : "errored", detail(result.exception))
+      else
+        @has_failures = true
+        place = place_of(result.exception) || "#{File.expand_path(example.location, @start_directory)}:"
+        add_case(example, assertion?(result.exception) ? "failed" : "errored", detail(place, result.exception))
       end
     end
 
     def failed_outside_examples(error, context)
-      write(@journal, "error", "#{context}\n#{detail(error)}")
+      write(@journal, "error", [detail(place_of(error), error), context.b].join("\n"))
       file = context[/while loading (.+?)\.$/, 1]
       write(@journal, "unloaded", File.expand_path(file)) if file && File.file?(file)
     end
@@ -107,8 +115,14 @@ module GitLotRSpec
       error.class.ancestors.any? { |ancestor| ASSERTIONS.include?(ancestor.name) }
     end
 
-    def detail(error)
-      place = Array(error.backtrace).find { |line| line.b.start_with?(@root) }
+    # Such as `/checkout/lib/calc.rb:2:`. A syntax error has its place in its message.
+    def place_of(error)
+      frames = [*(error.message if error.is_a?(SyntaxError)), *error.backtrace].map(&:b)
+      own = frames.find { |line| line.start_with?("#{@root}/") && !line[@root.size..-1].include?("/vendor/") }
+      own && own[/\A.*?:\d+:/]
+    end
+
+    def detail(place, error)
       [place, "#{error.class}:", error.message.to_s.b.strip].compact.map(&:b).join(" ")
     end
 
@@ -147,6 +161,12 @@ module GitLotRSpec
     def finish
       GitLotRSpec.finished if GitLotRSpec.ours?(self)
       super
+    end
+  end
+
+  module IgnoringFailures
+    def failure_exit_code
+      GitLotRSpec.only_examples_failed? ? 0 : super
     end
   end
 

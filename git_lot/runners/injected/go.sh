@@ -28,8 +28,8 @@ for word; do
 done
 for word; do
     shift
-    case ${word#-} in
-    failfast | -failfast | failfast=* | test.failfast) ;;
+    case $word in
+    -failfast | --failfast | -failfast=* | -test.failfast) ;;
     *) set -- "$@" "$word" ;;
     esac
 done

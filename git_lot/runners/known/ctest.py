@@ -10,10 +10,11 @@ from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection
 from git_lot.rules.reports import Case, Footprint, Outcome, Report
 from git_lot.rules.trees import Tree
+from git_lot.runners.failure_places import located, named_in
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import join, text, upwards
 from git_lot.runners.protecting import manifest_keys
-from git_lot.runners.recordings import Recording, add_recording_shim, read_recordings
+from git_lot.runners.recordings import Recording, add_recording_shim, read_recordings, steady_start
 from git_lot.runners.runner import Call, Runner
 
 LISTS = "CMakeLists.txt"
@@ -86,7 +87,17 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     add_recording_shim(launch, "ctest")
 
 
-def _case(name: str, status: str, output: list[str]) -> Case:
+def _placed(detail: str, launch: Launch) -> str:
+    """From the first line that names a place, as `assert` and most test libraries do."""
+    lines = detail.split("\n")
+    for at, line in enumerate(lines):
+        if place := named_in(launch, line):
+            message = line.partition(f":{place.line}: ")[2] or line
+            return located(place, "\n".join((message, *lines[at + 1 :], *lines[:at])))
+    return detail
+
+
+def _case(launch: Launch, name: str, status: str, output: list[str]) -> Case:
     if status == "   Passed":
         return Case(name, Outcome.PASSED)
     if status.endswith(("***Skipped", "(Disabled)")):
@@ -95,7 +106,7 @@ def _case(name: str, status: str, output: list[str]) -> Case:
     # C's `assert` aborts, as an uncaught exception does.
     has_asserted = "aborted" in status and re.search(ASSERTION, detail)
     is_refuted = has_asserted or (status.startswith("***Failed") and "Sanitizer" not in detail)
-    return Case(name, Outcome.FAILED if is_refuted else Outcome.ERRORED, "", detail)
+    return Case(name, Outcome.FAILED if is_refuted else Outcome.ERRORED, "", _placed(detail, launch))
 
 
 def parse(recording: Recording, launch: Launch) -> Report:
@@ -110,7 +121,7 @@ def parse(recording: Recording, launch: Launch) -> Report:
             has_ended, output = True, []
         elif not re.match(r" +Start +\d+: ", line):
             output.append(line)
-    cases = tuple(_case(*result) for result in results.values())
+    cases = tuple(_case(launch, *result) for result in results.values())
     if not has_ended:
         return Report(cases, incomplete="ctest ended before it had finished its tests")
     if len(cases) != planned:
@@ -128,4 +139,18 @@ def observe(launch: Launch) -> Footprint:
     return cmake_footprint.observe(launch)
 
 
-RUNNER = Runner(recognises, protect, instrument, read, detect, observe=observe)
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    start = steady_start(case.id)
+    return ("--output-on-failure", "-R", f"^{re.escape(start)}{'$' * (start == case.id)}")
+
+
+RUNNER = Runner(
+    recognises,
+    protect,
+    instrument,
+    read,
+    detect,
+    observe=observe,
+    can_ignore_failures=True,
+    arguments_for=arguments_for,
+)

@@ -16,7 +16,13 @@ from git_lot.runners.go_modules import used_modules
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import decode, is_file, is_inside, join, nearest, text, upwards
 from git_lot.runners.protecting import above, around
-from git_lot.runners.recordings import add_recording_shim, follow_recordings, read_recordings, source
+from git_lot.runners.recordings import (
+    add_recording_shim,
+    follow_recordings,
+    read_recordings,
+    source,
+    steady_start,
+)
 from git_lot.runners.runner import Call, Edit, Runner
 
 IGNORE = rb"(?m)^ignore\s*(?:\([^)]*\)|.*)\n?"
@@ -118,7 +124,7 @@ def follow(launch: Launch, log: Path) -> Callable[[], Sequence[Case]]:
 
 def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
     # Where a placeholder such as `<tmp>` stands in a subtest's name, its parent is run.
-    names = takewhile(lambda name: not re.search(r"<[a-z]+>", name), case.id.partition("::")[2].split("/"))
+    names = takewhile(lambda name: steady_start(name) == name, case.id.partition("::")[2].split("/"))
     pattern = "/".join(f"^{re.escape(name)}$" for name in names)
     if call.program == "gotestsum" and "--" not in call.args:
         return ("--", "-run", pattern) if call.has("--packages") else ("--", "-run", pattern, "./...")

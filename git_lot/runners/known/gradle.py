@@ -3,19 +3,20 @@
 import re
 import shlex
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection
+from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners import gradle_script, jvm
+from git_lot.runners.jvm_events import SOURCES, USUAL_TESTS
 from git_lot.runners.known import maven
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import is_directory, join, text, upwards
 from git_lot.runners.protecting import around
-from git_lot.runners.runner import Call, Runner
+from git_lot.runners.runner import Call
 
 BUILD_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 BUILD_LOGIC = ("buildSrc", "build-logic", "gradle")
@@ -41,14 +42,14 @@ def recognises(call: Call) -> bool:
 
 
 def protect(tree: Tree, call: Call) -> Protection:
-    logic = [f"/{name}/**/*{ending}" for name in BUILD_LOGIC for ending in (*jvm.SOURCES, ".gradle", ".kts")]
+    logic = [f"/{name}/**/*{ending}" for name in BUILD_LOGIC for ending in (*SOURCES, ".gradle", ".kts")]
     scripts = (
         *around(call.cwd, ("*.gradle", "*.gradle.kts")),
         jvm.NOT_CODE,
         *(pattern for at in upwards(call.cwd) for pattern in below(at, logic)),
     )
     return Protection(
-        tests=below(call.cwd, jvm.USUAL_TESTS),
+        tests=below(call.cwd, USUAL_TESTS),
         harness=around(call.cwd, ("**/gradle/wrapper/*.jar",)) + jvm.junit_settings(call.cwd),
         partial=(
             ProtectedPart(scripts, gradle_script.split, gradle_script.restore),
@@ -81,12 +82,10 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
         launch.add_shim("java", body)
 
 
-RUNNER = Runner(
-    recognises,
-    protect,
-    instrument,
-    lambda launch, log: jvm.read("gradle", launch),
-    detect,
-    observe=partial(jvm.observe, "gradle"),
-    with_failing_tests=jvm.with_failing_tests,
-)
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    # `--tests` belongs to the task before it. Projects that lack the test fail, so the build must go on.
+    task = () if call.args and re.fullmatch(r"(?i).*test", call.args[-1]) else ("test",)
+    return (*task, "--tests", ".".join(filter(None, jvm.class_and_method(case))), "--continue")
+
+
+RUNNER = jvm.runner("gradle", recognises, protect, instrument, detect, arguments_for)

@@ -7,6 +7,7 @@ from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
 from git_lot.rules.reports import BAD, Case, Footprint, Outcome, Report
 from git_lot.rules.trees import Tree
+from git_lot.runners.failure_places import first_own, located, named_in
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import join
 from git_lot.runners.module_graph import named_test_files
@@ -108,7 +109,21 @@ class _Reader:
         file = case.get("file") or suite.get("file") or ""
         file = file and in_repository(self.launch, join(self.launch.gate.cwd, file))
         name = "::".join(filter(None, (case.get("classname") or suite.get("name"), case["name"])))
+        if outcome in BAD:
+            detail = self._placed(detail, case, file)
         self.cases.append(Case(name, outcome, file, detail))
+
+    def _placed(self, said: str, case: dict[str, str], file: str) -> str:
+        """`said` begins with the failure's type, if the report gives one. PHPUnit then names the test."""
+        place = named_in(self.launch, said, (self.launch.gate.cwd, ""))
+        place = place or first_own(self.launch, [(file, str(_count(case, "line") or 1))])
+        lines = [
+            line for line in said.split("\n") if not line.startswith(f"{case.get('class')}::{case['name']}")
+        ]
+        if lines[1:] and re.fullmatch(r"[\w.$\\]+", lines[0]):
+            kind, *lines = lines
+            lines[0] = lines[0] if kind in lines[0] else f"{kind}: {lines[0]}"
+        return located(place, "\n".join(lines))
 
     def _check_totals(self, suite: dict[str, str], cases_before: int, bad_before: int) -> None:
         name, listed = suite.get("name", ""), len(self.cases) - cases_before

@@ -3,19 +3,20 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.protection import ProtectedPart, Protection
+from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners import jvm, maven_pom
+from git_lot.runners.jvm_events import USUAL_TESTS
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import is_directory, is_file, join, text
 from git_lot.runners.protecting import around
-from git_lot.runners.runner import Call, Runner
+from git_lot.runners.runner import Call
 
 LATER_PHASES = {"package", "integration-test", "verify", "install", "deploy"}
 SKIPS_TESTS = r"-D(skipTests|maven\.test\.skip)(=true)?"
@@ -55,7 +56,7 @@ def protect(tree: Tree, call: Call) -> Protection:
     settings = ("**/.mvn/*.config", "**/.mvn/*.xml", "**/.mvn/wrapper/*.jar")
     poms = (*around(call.cwd, ("pom.xml",)), jvm.NOT_CODE)
     return Protection(
-        tests=below(call.cwd, jvm.USUAL_TESTS),
+        tests=below(call.cwd, USUAL_TESTS),
         harness=(*around(call.cwd, settings), jvm.NOT_CODE, *jvm.junit_settings(call.cwd)),
         partial=(
             ProtectedPart(poms, maven_pom.split, maven_pom.restore),
@@ -100,12 +101,12 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
         launch.prepend(variable, " ".join(options), " ")
 
 
-RUNNER = Runner(
-    recognises,
-    protect,
-    instrument,
-    lambda launch, log: jvm.read("maven", launch),
-    detect,
-    observe=partial(jvm.observe, "maven"),
-    with_failing_tests=jvm.with_failing_tests,
-)
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    class_name, method = jvm.class_and_method(case)
+    option = "-Dit.test" if re.search(r"IT(?:Case)?(?:\$|$)", class_name) else "-Dtest"
+    test = "#".join(filter(None, (class_name, method)))
+    # The other modules lack it.
+    return (f"{option}={test}", "-DfailIfNoTests=false", "-Dsurefire.failIfNoSpecifiedTests=false")
+
+
+RUNNER = jvm.runner("maven", recognises, protect, instrument, detect, arguments_for)

@@ -18,15 +18,15 @@ from git_lot.runners.known import junit
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import decode, is_file, join, table
 from git_lot.runners.protecting import files_among, is_named_for_tests
-from git_lot.runners.recordings import source
+from git_lot.runners.recordings import source, steady_start
 from git_lot.runners.results import in_repository, merged, read_bounded
 from git_lot.runners.runner import Call, Runner
 
 CONFIGS = ("phpunit.xml", "phpunit.dist.xml", "phpunit.xml.dist")
 # PHPUnit 9 writes a risky test as an error, though it passes unless `failOnRisky` sets the exit status.
 RISKY = (
-    r"PHPUnit\\Framework\\(?:RiskyTestError|OutputError|UnintentionallyCoveredCodeError"
-    r"|CoveredCodeNotExecutedException|MissingCoversAnnotationException)\n"
+    r"(?:.*:\d+: )?PHPUnit\\Framework\\(?:RiskyTestError|OutputError|UnintentionallyCoveredCodeError"
+    r"|CoveredCodeNotExecutedException|MissingCoversAnnotationException)\b"
 )
 FAILED_CLASS = rb"testFailed name='([^']*)' message='(.*?)' .*\s+##teamcity\[testSuiteFinished name='\1'"
 FAILURES = {
@@ -95,7 +95,11 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     hook.write_bytes((INJECTED / hook.name).read_bytes())
     (directory / "git_lot.ini").write_bytes(b"auto_prepend_file = '%s'\n" % os.fsencode(hook))
     filters = [_filter(launch, selection) for selection in launch.task.only]
-    settings = {"is_selection": bool(filters), "filter": "|".join(filters) if all(filters) else ""}
+    settings = {
+        "is_selection": bool(filters),
+        "ignores_failures": launch.task.ignores_failures,
+        "filter": "|".join(filters) if all(filters) else "",
+    }
     (directory / "settings.json").write_text(json.dumps(settings))
     # An empty entry stands for PHP's own directory.
     launch.env["PHP_INI_SCAN_DIR"] = f"{launch.env.get('PHP_INI_SCAN_DIR', '')}{os.pathsep}{directory}"
@@ -156,6 +160,22 @@ def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
     return content[: head.end()] + "".join(tests).encode() + content[head.end() :]
 
 
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    # The report writes a dot for each backslash in the class's name, which as a pattern matches it.
+    class_name, _, name = case.id.partition("::")
+    start = steady_start(name)
+    quoted = re.sub(r"[^\w ]", lambda found: f"\\{found[0]}" if found[0].isascii() else found[0], start)
+    return ("--filter", f"/^{class_name}::{quoted}{'$' * (start == name)}/")
+
+
 RUNNER = Runner(
-    recognises, protect, instrument, read, detect, observe=observe, with_failing_tests=with_failing_tests
+    recognises,
+    protect,
+    instrument,
+    read,
+    detect,
+    observe=observe,
+    with_failing_tests=with_failing_tests,
+    can_ignore_failures=True,
+    arguments_for=arguments_for,
 )

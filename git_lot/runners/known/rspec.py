@@ -1,5 +1,6 @@
 """RSpec, through a file that `SPEC_OPTS` has it require."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Sequence
@@ -8,12 +9,13 @@ from functools import partial
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
-from git_lot.rules.reports import Footprint
+from git_lot.rules.reports import Case, Footprint
 from git_lot.rules.trees import Tree
-from git_lot.runners.journal import read_journals
+from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import is_file, join, shallow_walk
 from git_lot.runners.protecting import above, files_among
+from git_lot.runners.recordings import steady_start
 from git_lot.runners.runner import Call, Runner
 
 FAILURES = {
@@ -56,6 +58,8 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     selections = ("\0".join((item.file, *item.names)) for item in launch.task.only)
     fields = "\0\0".join((launch.roots[-1], *selections))
     (launch.scratch / "rspec-selection").write_bytes(fields.encode(errors="surrogateescape"))
+    if launch.task.ignores_failures:
+        (launch.scratch / "rspec-ignores-failures").touch()
     launch.prepend("SPEC_OPTS", shlex.join(("--require", str(hook))), " ")
 
 
@@ -74,6 +78,11 @@ def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
     return b"".join((code, f'\nRSpec.describe "{word}" do\n{examples}end\n'.encode(), *data))
 
 
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    title = case.id.removeprefix(f"{case.file}::").removesuffix(" (no description)")
+    return (posixpath.relpath(case.file or ".", call.cwd or "."), f"--example={steady_start(title)}")
+
+
 RUNNER = Runner(
     recognises,
     protect,
@@ -82,4 +91,7 @@ RUNNER = Runner(
     detect,
     observe=observe,
     with_failing_tests=with_failing_tests,
+    follow=partial(follow_journals, "rspec"),
+    can_ignore_failures=True,
+    arguments_for=arguments_for,
 )
