@@ -13,6 +13,7 @@ from git_lot.ledger.rewritten import find_by_change, parts_of
 from git_lot.repo.history import pages_of_history
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, mentioned
+from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError
 from git_lot.rules.receipts import Receipt
@@ -63,8 +64,16 @@ def _lots_in(
     return lots[:most]
 
 
-def released_by(policy: Policy, lots: Sequence[Commit]) -> Iterator[set[str]]:
+def released_by(policy: Policy, lots: Sequence[Commit]) -> list[set[str]]:
     """For each of these landed lots, the paths whose older versions its revisions release."""
+    if all(map(_names_lot, lots)):
+        return list(_released_by(policy, lots))
+    # Finding a receipt by its change reads every note.
+    key = f"released {digest([[lot.oid for lot in lots], policy.receipts.notes])}"
+    return policy.ledger.memo(key, list[set[str]], lambda: list(_released_by(policy, lots)))
+
+
+def _released_by(policy: Policy, lots: Sequence[Commit]) -> Iterator[set[str]]:
     repo, receipts = policy.repo, policy.receipts
     by_change = find_by_change(repo, receipts, [lot for lot in lots if not _names_lot(lot)])
     for lot in lots:

@@ -1,10 +1,12 @@
 """Finding a commit's receipt among the notes, and holding it to the commit."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 
+from git_lot.repo.changes import paths_part
 from git_lot.repo.history import remote_branches_with
 from git_lot.repo.refs import notes_on
 from git_lot.repo.remote import NOTES, fetch, fetch_missing_blobs, fetched_notes
@@ -15,6 +17,11 @@ from git_lot.rules.limits import RECEIPT_BYTES
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.receipts import Receipt, parse_receipt
 
+# Thousands of notes are searched sooner than they are parsed.
+_TREE = re.compile(rb'"gitTree": ?"(\w{40})"')
+_CHANGE = re.compile(rb'"change": ?"(\w{40})"')
+_COMMITS = re.compile(rb'"commits": ?(\{[^}]*)')
+_VALUE = re.compile(rb': ?"(\w{40})"')
 _USUAL_BYTES = 20_000
 ASK_FOR_RECEIPT = "have its author push it with its receipt, by 'git lot land --review'"
 
@@ -42,8 +49,8 @@ class Receipts:
         """Search these notes commits as well, such as those that a fetch has brought."""
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
         self._found = {commit: blobs for commit, blobs in self._found.items() if blobs}
-        vars(self).pop("_all_blobs", None)
-        vars(self).pop("_by_digest", None)
+        for index in ("_all_blobs", "_by_digest", "_by_subject", "changed_paths"):
+            vars(self).pop(index, None)
 
     def has_note(self, commit: Commit) -> bool:
         return bool(self._blobs(commit.oid))
@@ -90,7 +97,7 @@ class Receipts:
                 raise mismatch(commit, f"its '{key}' does not agree with its receipt")
         return receipt
 
-    def parsed(self, blobs: Iterable[str]) -> list[Receipt]:
+    def _parsed(self, blobs: Iterable[str]) -> list[Receipt]:
         """What is no receipt that this release can read is left out, since anyone may have pushed it."""
         found = []
         for oid in blobs:
@@ -100,11 +107,28 @@ class Receipts:
 
     def noted_on(self, commits: Iterable[str]) -> list[Receipt]:
         """The commits themselves may be gone."""
-        return self.parsed(oid for commit in commits for oid in self._blobs(commit))
+        return self._parsed(oid for commit in commits for oid in self._blobs(commit))
 
-    def contents(self) -> Iterator[tuple[str, bytes]]:
-        """Every note, with its blob."""
-        return ((oid, self._content(oid)) for oid in self._all_blobs)
+    def about(self, subjects: Iterable[str]) -> list[Receipt]:
+        """Those that name one of these trees or digests of a change, as their own or as one in their branch."""
+        return self._parsed(dict.fromkeys(oid for key in subjects for oid in self._by_subject.get(key, ())))
+
+    @cached_property
+    def changed_paths(self) -> set[str]:
+        """Has the `paths_digest` of every change that a receipt names."""
+        return set(map(paths_part, self._by_subject))
+
+    @cached_property
+    def _by_subject(self) -> dict[str, list[str]]:
+        blobs: dict[str, list[str]] = {}
+        for oid in self._all_blobs:
+            content = self._content(oid)
+            keys = _TREE.findall(content) + _CHANGE.findall(content)
+            for commits in _COMMITS.findall(content):
+                keys += _VALUE.findall(commits)
+            for key in keys:
+                blobs.setdefault(key.decode(), []).append(oid)
+        return blobs
 
     @cached_property
     def _all_blobs(self) -> list[str]:
@@ -117,7 +141,7 @@ class Receipts:
 
     @cached_property
     def _by_digest(self) -> dict[str, str]:
-        return {sha256(content).hexdigest(): oid for oid, content in self.contents()}
+        return {sha256(self._content(oid)).hexdigest(): oid for oid in self._all_blobs}
 
     def named_in(self, commits: Sequence[Commit]) -> list[Receipt]:
         """The receipts that the messages name, also after a rebase or squash has left their commits behind.

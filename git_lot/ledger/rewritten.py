@@ -1,27 +1,19 @@
 """Finding a receipt by its change, once a forge has squashed, rebased or merged the commits that it was for."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from git_lot.ledger.receipts import Receipts
-from git_lot.repo.changes import change_digest, paths_digest, paths_part
+from git_lot.repo.changes import change_digest, paths_digest
 from git_lot.repo.remote import cut_off
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, reverted_in
 from git_lot.rules.ids import CommitId
 from git_lot.rules.receipts import Receipt
 from git_lot.rules.trees import Change
-
-# Thousands of notes are searched sooner than they are parsed.
-_TREE = re.compile(rb'"gitTree": ?"(\w{40})"')
-_CHANGE = re.compile(rb'"change": ?"(\w{40})"')
-_COMMITS = re.compile(rb'"commits": ?(\{[^}]*)')
-_VALUE = re.compile(rb': ?"(\w{40})"')
 
 
 class Found(NamedTuple):
@@ -94,22 +86,6 @@ class _Finder:
         self._cut_off = cut_off(repo)
         self._digests: dict[tuple[CommitId | None, CommitId], str] = {}
 
-    @cached_property
-    def _blobs(self) -> dict[str, list[str]]:
-        """The notes by their tree, by the digest of their change, and by that of each commit of their branch."""
-        blobs: dict[str, list[str]] = {}
-        for oid, content in self._receipts.contents():
-            keys = _TREE.findall(content) + _CHANGE.findall(content)
-            for commits in _COMMITS.findall(content):
-                keys += _VALUE.findall(commits)
-            for key in keys:
-                blobs.setdefault(key.decode(), []).append(oid)
-        return blobs
-
-    @cached_property
-    def _paths(self) -> set[str]:
-        return set(map(paths_part, self._blobs))
-
     def shows_parents(self, commit: Commit) -> bool:
         """False where a shallow clone hides them."""
         return commit.oid not in self._cut_off
@@ -121,15 +97,13 @@ class _Finder:
         """Files are read only if some receipt is about the same paths; else no digest could be equal."""
         if (base, commit.oid) not in self._digests:
             changes = self._changes(base, commit)
-            is_known = changes and paths_digest(changes) in self._paths
+            is_known = changes and paths_digest(changes) in self._receipts.changed_paths
             self._digests[base, commit.oid] = change_digest(self._objects, changes) if is_known else "unknown"
         return self._digests[base, commit.oid]
 
     def find(self, commit: Commit) -> Found | None:
         keys = (commit.tree, self._digest(commit.parent, commit))
-        receipts = self._receipts.parsed(
-            dict.fromkeys(oid for key in keys for oid in self._blobs.get(key, ()))
-        )
+        receipts = self._receipts.about(keys)
         exact: dict[CommitId | None, list[Receipt]] = {}
         alike: dict[CommitId | None, list[Receipt]] = {}
         for receipt in receipts:
