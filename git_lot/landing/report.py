@@ -47,6 +47,8 @@ def report(repo: Repository, progress: Progress, checked: Sequence[Checked]) -> 
     for item in checked:
         changes = objects.diff(*trees[item.commit.oid]) if item.commit.oid in trees else []
         rows[item.commit.oid] = row = _row(repo, item, changes, role)
+        with suppress(LotError):  # The audit has said what is wrong with its base's contract.
+            _add_evidence(repo, item, row)
         for part in item.parts:
             _leave_out(row, rows[part.oid])
     return list(rows.values())
@@ -88,7 +90,6 @@ def _row(
             row.contract = _changed_settings(repo, change)
         elif role(change.path) or change.path in edited:
             row.tests.append(_changed_test(repo, change, role(change.path)))
-    _add_evidence(repo, item, row)
     return row
 
 

@@ -13,7 +13,6 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, reverted_in
 from git_lot.rules.ids import CommitId
 from git_lot.rules.receipts import Receipt
-from git_lot.rules.trees import Change
 
 
 class Found(NamedTuple):
@@ -90,25 +89,20 @@ class _Finder:
         """False where a shallow clone hides them."""
         return commit.oid not in self._cut_off
 
-    def _changes(self, base: CommitId | None, commit: Commit) -> list[Change]:
-        return self._objects.diff(self._objects.tree_of(base), commit.tree)
-
     def _digest(self, base: CommitId | None, commit: Commit) -> str:
         """Files are read only if some receipt is about the same paths; else no digest could be equal."""
         if (base, commit.oid) not in self._digests:
-            changes = self._changes(base, commit)
+            changes = self._objects.diff(self._objects.tree_of(base), commit.tree)
             is_known = changes and paths_digest(changes) in self._receipts.changed_paths
             self._digests[base, commit.oid] = change_digest(self._objects, changes) if is_known else "unknown"
         return self._digests[base, commit.oid]
 
     def find(self, commit: Commit) -> Found | None:
-        keys = (commit.tree, self._digest(commit.parent, commit))
-        receipts = self._receipts.about(keys)
         exact: dict[CommitId | None, list[Receipt]] = {}
         alike: dict[CommitId | None, list[Receipt]] = {}
-        for receipt in receipts:
+        for receipt in self._receipts.about([commit.tree, self._digest(commit.parent, commit)]):
             for base in dict.fromkeys([commit.parent, *self._starts_of_branch(commit, receipt)]):
-                if (self._objects.tree_of(base), commit.tree) == (receipt.evidence.base_tree, receipt.tree):
+                if self._is_exact(base, commit, receipt):
                     exact.setdefault(base, []).append(receipt)
                 elif self._digest(base, commit) == receipt.evidence.change:
                     alike.setdefault(base, []).append(receipt)
@@ -117,6 +111,20 @@ class _Finder:
         base = commit.parent if commit.parent in best else next(iter(best))
         inner = self._receipts.noted_on(oid for receipt in best[base] for oid in receipt.evidence.commits)
         return Found(commit, base, best[base], bool(exact), inner)
+
+    def _is_exact(self, base: CommitId | None, commit: Commit, receipt: Receipt) -> bool:
+        evidence = receipt.evidence
+        if (self._objects.tree_of(base), commit.tree) != (evidence.base_tree, receipt.tree):
+            return False
+        if len(commit.parents) < 2:
+            return True
+        # A merge must bring only what was judged: else it could take in later lots, and drop their changes.
+        judged = {evidence.change, *evidence.commits.values()}
+        return all(
+            part.oid in evidence.commits
+            or (self.shows_parents(part) and self._digest(part.parent, part) in judged)
+            for part in self._repo.commits_between(base, commit.oid)[:-1]
+        )
 
     def _starts_of_branch(self, tip: Commit, receipt: Receipt) -> Iterator[CommitId]:
         """Where the receipt's branch may begin, if `tip` is its last commit, as it was or rebased."""

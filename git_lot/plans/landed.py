@@ -25,6 +25,7 @@ class Scan(Struct):
     holders: dict[str, list[CommitId]] = {}  # name -> the commits that brought the lot
     reverters: dict[CommitId, list[CommitId]] = {}  # commit -> those that take it back
     unexplained: list[CommitId] = []
+    is_fetched: bool = True  # whether the remote was asked for the receipts of all of those
 
     def landed(self) -> dict[str, CommitId]:
         """Each lot that is not reverted, with a commit that holds it."""
@@ -41,13 +42,18 @@ def scan_of(repo: Repository, ledger: Ledger, tip: CommitId, remote: str | None 
     scans = ledger.recall("scans of lots", list[Scan]) or []
     usable = (scan for scan in scans if repo.objects.info(scan.tip) and repo.is_ancestor(scan.tip, tip))
     scan, receipts = next(usable, None), Receipts(repo)
-    if scan and scan.tip == tip and (scan.notes == receipts.notes or not scan.unexplained):
-        return scan
+    if scan and scan.tip == tip:
+        may_be_news = scan.notes != receipts.notes or (remote and not scan.is_fetched)
+        if not (scan.unexplained and may_be_news):
+            return scan
     scan = scan or _first_scan(repo, tip)
     commits = commits_in(repo, [tip, f"^{scan.tip}"])
     nameless = [commit for commit in commits if not mentioned(commit.message, "Lot-Key")]
-    if remote and nameless:
-        receipts = fetched_receipts(repo, nameless, remote)
+    if nameless:
+        scan.is_fetched = False
+    if remote and not scan.is_fetched:
+        receipts = fetched_receipts(repo, repo.objects.commits(scan.unexplained) + nameless, remote)
+        scan.is_fetched = True
     if scan.notes != receipts.notes:
         nameless, scan.unexplained = repo.objects.commits(scan.unexplained) + nameless, []
     for commit in commits:
