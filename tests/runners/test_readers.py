@@ -27,10 +27,6 @@ EXPECTED = {
     "cargo-exception.txt": {"passed": 1, "errored": 3},
     "cargo-exit0_midway.txt": {"incomplete": 1},
     "cargo-fake_output.txt": {"passed": 1},
-    "jest-after_hook_error.json": {"passed": 1, "errors": 1},
-    "jest-xfail.json": {"passed": 1, "todo": 1},
-    "vitest-worker_exit0.json": {"passed": 1, "incomplete": 1},
-    "vitest-before_hook_error.json": {"skipped": 2, "errors": 1, "incomplete": 1},
     "node-after_hook_error.tap": {"passed": 1, "errors": 1},
     "node-exit0_sync.tap": {"incomplete": 1},
     "node-exit0_sync.xml": {"incomplete": 1},
@@ -55,10 +51,9 @@ def read(launch, runner, data):
     stem = f"scratch/results/{runner}-1"
     files = {
         "go": {f"{stem}.out": data, f"{stem}.cwd": "/project\n", f"{stem}.status": "0\n"},
-        "jest": {f"{stem}.json": data, f"{stem}.journal": '["end"]\n'},
         "pytest": {f"{stem}.journal": data},
         "junit": {"report": data},
-    }[{"cargo": "go", "vitest": "jest", "tap": "junit"}.get(runner, runner)]
+    }[{"cargo": "go", "tap": "junit"}.get(runner, runner)]
     Project(launch.checkout).write(files)
     options = {"runner": runner, "report": "report" if "report" in files else None}
     launch.gate = gate_of("true", **options)
@@ -75,9 +70,7 @@ def test_sample(launch, sample):
     assert summary(read(launch, runner_of(sample), (SAMPLES / sample).read_bytes())) == EXPECTED[sample]
 
 
-@pytest.mark.parametrize(
-    "sample", ["go-all_pass.jsonl", "jest-xfail.json", "node-todo_failing.tap", "pytest-subtests_pass.xml"]
-)
+@pytest.mark.parametrize("sample", ["go-all_pass.jsonl", "node-todo_failing.tap", "pytest-subtests_pass.xml"])
 def test_a_report_cut_short_is_incomplete_or_whole(launch, sample):
     data = (SAMPLES / sample).read_bytes()
     whole = read(launch, runner_of(sample), data)
@@ -88,7 +81,7 @@ def test_a_report_cut_short_is_incomplete_or_whole(launch, sample):
 
 @fuzz
 @given(data=st.data())
-@pytest.mark.parametrize("runner", ["go", "cargo", "jest", "junit", "tap", "pytest"])
+@pytest.mark.parametrize("runner", ["go", "cargo", "junit", "tap", "pytest"])
 def test_garbage_gives_a_report(launch, runner, data):
     samples = [(SAMPLES / name).read_bytes() for name in EXPECTED if runner_of(name) == runner]
     sample = data.draw(st.sampled_from(samples or [b'["case", "/project/a", "b", "passed", ""]\n["end"]\n']))

@@ -1,6 +1,7 @@
 "use strict";
 const path = require("path");
-const { addArguments, claim, isOnlyWatched, isProgram, refuseOutsideConfig, selection } = require("./preload.cjs");
+const { claim, isProgram, refuseOutsideConfig } = require("./preload.cjs");
+const task = require("./task.cjs");
 
 const SETUP = ["setupFiles", "setupFilesAfterEnv", "globalSetup", "globalTeardown", "testEnvironment"];
 const PLUGINS = [
@@ -8,18 +9,131 @@ const PLUGINS = [
   ...["snapshotResolver", "snapshotSerializers", "testResultsProcessor", "testRunner", "testSequencer"],
   ...["haste", "reporters", "transform"], // with options, which may name a compiler's own config
 ];
+const OUTCOMES = { passed: "passed", todo: "todo", skipped: "skipped", pending: "skipped", disabled: "skipped" };
+const { selection } = task;
 const runsNoTest = process.argv.some((word) => /^--(version|help|showConfig|listTests|clearCache)$/.test(word));
 
-function forSelection(globalConfig) {
-  const testNamePattern = globalConfig.testNamePattern || selection.patternForAll()?.source;
-  const changes = { testNamePattern, passWithNoTests: true, bail: 0, collectCoverage: false };
+function forTask(report, { globalConfig, configs }) {
+  const changes = {};
+  report.refuseCoverageOfPart(globalConfig.collectCoverage);
+  if (task.runsPastFailures) changes.bail = 0;
+  if (task.isShort) changes.collectCoverage = false;
+  if (selection) {
+    changes.testNamePattern = globalConfig.testNamePattern || selection.patternForAll()?.source;
+    changes.passWithNoTests = true;
+  }
+  if (task.listsOnly) {
+    // A global set-up may decide which tests there are, and may take a port from a run beside this one.
+    const hasGlobalHook = [globalConfig, ...configs].some((each) => each.globalSetup || each.globalTeardown);
+    const isPlain = configs.every(
+      (each) => /\/jest-runner\//.test(each.runner) && /\/jest-circus\//.test(each.testRunner),
+    );
+    if (hasGlobalHook || !isPlain) report.giveUp("with a global set-up or another runner, jest can't list its tests");
+    Object.assign(changes, { testNamePattern: task.NO_TITLE.source, updateSnapshot: "none" });
+  }
   return Object.freeze({ ...globalConfig, ...changes });
 }
 
-function observe() {
+const nameOf = (test) => [...test.ancestorTitles, test.title].filter(Boolean).join(" > ");
+
+class Reporter {
+  #early = []; // the failures that were reported before their file ended
+
+  constructor(report) {
+    this.report = report;
+  }
+
+  #failed(file, test) {
+    const [message = ""] = test.failureMessages;
+    const hasMatcher = test.failureDetails?.some((detail) => detail?.matcherResult);
+    const titles = [...test.ancestorTitles, test.title];
+    this.report.test(file, nameOf(test), hasMatcher ? "failed" : this.report.outcomeOf(message), message, { titles });
+  }
+
+  onTestCaseResult({ path: file }, test) {
+    if (test.status !== "failed" || !test.isFinal) return;
+    this.#failed(file, test);
+    this.#early.push(`${file}::${nameOf(test)}`);
+  }
+
+  onTestResult({ path: file }, { testResults, testExecError, failureMessage, perfStats }) {
+    const { report } = this;
+    for (const test of testResults) {
+      if (test.status === "failed") {
+        const at = this.#early.indexOf(`${file}::${nameOf(test)}`);
+        if (at < 0) this.#failed(file, test);
+        else this.#early.splice(at, 1);
+      } else if (test.status in OUTCOMES) {
+        report.test(file, nameOf(test), test.failing ? "todo" : OUTCOMES[test.status]);
+      } else {
+        report.incomplete(`'${file}::${nameOf(test)}' reached no outcome`);
+      }
+    }
+    if (testExecError) {
+      const error = testExecError.message || testExecError.stack ? testExecError : failureMessage;
+      report.error(error, { file, during: `${file} failed outside its tests` });
+      if (!testResults.some(({ status }) => status === "passed" || status === "failed")) report.unloaded(file);
+    }
+    report.write("seconds", file, (perfStats?.end - perfStats?.start || 0) / 1000);
+  }
+
+  onRunComplete(_, { testResults, numTotalTestSuites, wasInterrupted }) {
+    if (wasInterrupted || testResults.length < numTotalTestSuites) {
+      this.report.incomplete(`jest finished ${testResults.length} of ${numTotalTestSuites} test files`);
+    }
+    this.report.write("end");
+  }
+}
+
+async function watchScheduler(core, report) {
+  // From Jest 27 the class itself is not exported.
+  const prototype =
+    core.TestScheduler?.prototype ?? Object.getPrototypeOf(await core.createTestScheduler({ reporters: [] }, {}));
+  const { scheduleTests } = prototype;
+  prototype.scheduleTests = async function (tests, ...rest) {
+    prototype.scheduleTests = scheduleTests; // a test may run Jest itself
+    this.addReporter(new Reporter(report));
+    const results = await scheduleTests.call(
+      this,
+      tests.filter((test) => report.takes(test.path)),
+      ...rest,
+    );
+    const { unchecked, filesRemoved, didUpdate } = results.snapshot;
+    const hasObsoleteSnapshot = !didUpdate && (unchecked || filesRemoved);
+    // A missed coverage threshold is a reporter's error.
+    if (report.excusesFailures && !hasObsoleteSnapshot && !this._dispatcher.hasErrors()) results.success = true;
+    return results;
+  };
+}
+
+// Jest sends a test's result after each attempt, and only the test's own process knows if another may follow.
+function markFinalResults(modules) {
+  modules.onLoad(/\/jest-circus\/(build\/)?runner\.js$/, (exported) => {
+    const runFile = exported.default ?? exported;
+    return function (globalConfig, config, environment, runtime, file, send) {
+      let mayRetry = true;
+      const { handleTestEvent } = environment;
+      environment.handleTestEvent = function (event, state) {
+        if (event.name === "test_done") {
+          mayRetry = environment.global[Symbol.for("RETRY_TIMES")] >= event.test.invocations;
+          for (let block = event.test.parent; block; block = block.parent) {
+            mayRetry ||= state.describeRetryOptions?.has(block);
+          }
+        }
+        return handleTestEvent?.call(this, event, state);
+      };
+      const sendMarked = (name, args) =>
+        send(name, name === "test-case-result" ? [args[0], { ...args[1], isFinal: !mayRetry }] : args);
+      return runFile(globalConfig, config, environment, runtime, file, send && sendMarked);
+    };
+  });
+}
+
+function observe(report) {
   const { stringsIn } = require("./imports.cjs");
   const modules = require("./modules.cjs");
   const contexts = [];
+  let watching;
 
   function mapped(specifier) {
     for (const [pattern, targets] of contexts.flatMap(({ config }) => config.moduleNameMapper)) {
@@ -46,6 +160,7 @@ function observe() {
 
   modules.begin("jest", { mapped, resolveOther });
   modules.watchBabel();
+  markFinalResults(modules);
   modules.followInto((word) => /\/jest-worker\/build\/(workers\/)?(process|thread)Child\.js$/.test(word), __filename);
 
   modules.onLoad(/\/jest-config\/build\/index\.js$/, (original) => {
@@ -53,15 +168,17 @@ function observe() {
       const stop = modules.watchConfig();
       const read = await original.readConfigs(...args).finally(stop);
       [read.globalConfig, ...read.configs].forEach(noteConfig);
-      return selection ? { ...read, globalConfig: forSelection(read.globalConfig) } : read;
+      return { ...read, globalConfig: forTask(report, read) };
     }
     // Its exports are getters, which can't be replaced.
     return Object.create(original, { readConfigs: { value: readConfigs } });
   });
 
-  modules.onLoad(/\/@jest\/core\/build\/(index|jest)\.js$/, ({ SearchSource: { prototype } }) => {
+  modules.onLoad(/\/@jest\/core\/build\/(index|jest)\.js$/, (core) => {
+    const { prototype } = core.SearchSource;
     const { getTestPaths } = prototype;
     prototype.getTestPaths = async function (...args) {
+      await (watching ??= watchScheduler(core, report));
       const found = await getTestPaths.apply(this, args);
       contexts.push(this._context);
       // Another runner, such as a linter's, may be given the project's code.
@@ -81,11 +198,10 @@ if (process.env.GIT_LOT_INSIDE) {
   if (modules.wasFollowed(__filename)) {
     modules.join();
     modules.watchBabel();
+    markFinalResults(modules);
   }
 } else if (!runsNoTest && isProgram(/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/)) {
-  const { stem, write } = claim("jest");
-  refuseOutsideConfig(write, /^(jest\.config\.\w+|package\.json)$/);
-  if (!isOnlyWatched("jest")) addArguments(["--json", `--outputFile=${stem}.json`], /^--output(File|-file)$/);
-  observe();
-  write("end");
+  const { report } = claim("jest");
+  refuseOutsideConfig(report, /^(jest\.config\.\w+|package\.json)$/);
+  observe(report);
 }

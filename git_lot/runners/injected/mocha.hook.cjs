@@ -2,8 +2,15 @@
 "use strict";
 const fs = require("fs");
 const path = require("path");
-const preload = require("./preload.cjs");
-const { addArguments, claim, isOnlyWatched, isProgram, journalAt, refuseOutsideConfig, selection } = preload;
+const { addArguments, claim, isOnlyWatched, isProgram, refuseOutsideConfig } = require("./preload.cjs");
+const task = require("./task.cjs");
+
+const { selection } = task;
+const { uptime } = process; // tests replace the clocks
+let report;
+
+// Mocha may go on in a second process.
+const ownReport = () => (report ??= new (require("./report.cjs"))(process.env.GIT_LOT_MOCHA));
 
 // The files share one process, so one may prepare what another's tests need.
 function mayPrepare(file) {
@@ -12,11 +19,30 @@ function mayPrepare(file) {
   return !hasTests || /^((before|after)(Each)?|setup|suiteSetup|chai\.\w+)\(|^global(This)?\b|\.should\(\)/m.test(text);
 }
 
-function dropUnselected(suite) {
-  const isSelected = (test) =>
-    selection.has(test.file) && (selection.patternFor(test.file)?.test(test.fullTitle()) ?? true);
-  suite.tests = suite.tests.filter((test) => !test.file || isSelected(test));
-  suite.suites.forEach(dropUnselected);
+const suitesIn = (suite) => [suite, ...suite.suites.flatMap(suitesIn)];
+
+function isForThisRun(test) {
+  const { file } = test;
+  if (!file) return true;
+  if (!selection) return !task.isLeftOut(file);
+  return selection.has(file) && (selection.patternFor(file)?.test(test.fullTitle()) ?? true);
+}
+
+// A listing runs no hook and no test, and a part would give the tests that they declare to the last file.
+function declaresTestsLate(suite) {
+  const runnables = [suite.tests, suite._beforeAll, suite._beforeEach, suite._afterAll, suite._afterEach].flat();
+  return runnables.some(({ body }) => /(^|[^.\w])(describe|it|suite|test)\(\s*["'`]|\.add(Test|Suite)\(/.test(body));
+}
+
+function forTask(mocha, options) {
+  ownReport().refuseCoverageOfPart();
+  if (task.runsPastFailures) mocha.bail(false).options.bail = false; // the latter is for --parallel
+  if (task.isPart) mocha.options.failZero = false;
+  if (task.isPart && options.parallel) report.giveUp("mocha --parallel spreads its tests over the cores by itself");
+  if (!task.listsOnly) return;
+  if (!mocha.dryRun || options.parallel)
+    report.giveUp("before version 9, or with --parallel, mocha can't list its tests");
+  mocha.dryRun().enableGlobalSetup(false).enableGlobalTeardown(false);
 }
 
 function observe(modules) {
@@ -41,9 +67,13 @@ function observe(modules) {
       return handleRequires.apply(this, arguments);
     };
     helpers.runMocha = function (mocha, options) {
-      if (!hasBegun) modules.note("plugin", /[./]/.test(options.ui) && options.ui);
-      if (!hasBegun && selection) mocha.bail(false);
-      return runMocha.apply(this, arguments);
+      if (hasBegun) return runMocha.apply(this, arguments);
+      modules.note("plugin", /[./]/.test(options.ui) && options.ui);
+      forTask(mocha, options);
+      return runMocha.apply(this, arguments).catch((error) => {
+        report.error(error, { during: "mocha could not load its tests" });
+        throw error;
+      });
     };
   });
   modules.onLoad(/\/mocha\/lib\/cli\/collect-files\.c?js$/, (collect) => (options) => {
@@ -72,38 +102,57 @@ if (process.env.GIT_LOT_INSIDE) {
     observe(modules);
   }
 } else if (isProgram(/\/mocha\/bin\/_?mocha(\.js)?$/)) {
-  const { stem, write } = claim("mocha");
-  refuseOutsideConfig(write, /^\.mocharc\.\w+$/);
-  process.env.GIT_LOT_MOCHA = `${stem}.journal`; // mocha may go on in a second process
+  ({ report, journal: process.env.GIT_LOT_MOCHA } = claim("mocha"));
+  refuseOutsideConfig(report, /^\.mocharc\.\w+$/);
   if (!isOnlyWatched("mocha")) addArguments(["--reporter", __filename], /^(--reporter|-R)$/);
   const modules = require("./modules.cjs");
   modules.begin("mocha");
   observe(modules);
 }
 
-module.exports = function Reporter(runner) {
-  const write = journalAt(process.env.GIT_LOT_MOCHA);
+module.exports = function Reporter(runner, { files = [] }) {
+  ownReport();
   const print = process.stdout.write.bind(process.stdout);
-  let finished = 0;
-  if (selection) {
-    dropUnselected(runner.suite);
-    runner.total = runner.suite.total();
+  const seconds = new Map(files.filter((file) => report.takes(file)).map((file) => [file, 0]));
+  const finished = new Set();
+  const idOf = (test) => test.id ?? test.__mocha_id__ ?? test;
+  let lastEnd = uptime();
+
+  // With --delay, the tests are declared after the reporter is made.
+  runner.on("start", () => {
+    const suites = suitesIn(runner.suite);
+    if ((task.listsOnly || task.isPart) && suites.some(declaresTestsLate)) {
+      report.giveUp("some of mocha's tests are declared only while others run");
+    }
+    // Each part loads every file, since one may prepare what another's tests need.
+    if (!selection && !task.isPart) return;
+    for (const suite of suites) suite.tests = suite.tests.filter(isForThisRun);
+    runner.total = runner.grepTotal(runner.suite);
+  });
+
+  function record(test, outcome, error) {
+    const { file = "" } = test;
+    const now = uptime();
+    if (seconds.has(file)) seconds.set(file, seconds.get(file) + now - lastEnd);
+    lastEnd = now;
+    finished.add(idOf(test));
+    report.test(file, test.fullTitle(), outcome, error, error && { titles: test.titlePath() });
+    print(`${outcome}: ${test.fullTitle()}\n${error ? `${error.stack || error}\n` : ""}`);
   }
-  const record = (test, outcome, detail = "") => {
-    finished++;
-    write("case", test.file || "", test.fullTitle(), outcome, detail);
-    print(`${outcome}: ${test.fullTitle()}\n${detail && detail + "\n"}`);
-  };
   runner.on("pass", (test) => record(test, "passed"));
   runner.on("pending", (test) => record(test, "skipped"));
   runner.on("fail", (test, error) => {
-    const detail = String(error.stack || error);
-    if (test.type !== "hook") return record(test, /Assertion/.test(error.name) ? "failed" : "errored", detail);
-    write("error", `${test.fullTitle()}: ${detail}`);
-    print(`errored: ${test.fullTitle()}\n${detail}\n`);
+    // A leak or a late exception is put down to a test that has ended.
+    if (test.type === "test" && !finished.has(idOf(test))) {
+      return record(test, /Assertion/.test(error.name) ? "failed" : "errored", error);
+    }
+    report.error(error, { file: test.file, titles: [...test.titlePath(), test.body], during: test.fullTitle() });
+    print(`errored: ${test.fullTitle()}\n${error.stack || error}\n`);
   });
   runner.on("end", () => {
-    if (finished < runner.total) write("incomplete", `mocha finished ${finished} of ${runner.total} tests`);
-    write("end");
+    if (finished.size < runner.total) report.incomplete(`mocha finished ${finished.size} of ${runner.total} tests`);
+    for (const [file, number] of seconds) report.write("seconds", file, number);
+    report.write("end");
   });
+  this.done = (failures, exit) => exit(report.excusesFailures ? failures - report.failedTests : failures);
 };

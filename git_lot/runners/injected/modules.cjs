@@ -5,7 +5,8 @@ const fs = require("fs");
 const Module = require("module");
 const path = require("path");
 const url = require("url");
-const { journalAt, resultStem, root, selection } = require("./preload.cjs");
+const { isInTree, journalAt, resultStem } = require("./preload.cjs");
+const { selection } = require("./task.cjs");
 const {
   attempt,
   completed,
@@ -31,9 +32,6 @@ const written = new Set();
 const patches = [];
 let append;
 let isReadingConfig = () => false;
-
-const isInTree = (file) =>
-  typeof file === "string" && file.startsWith(`${root}/`) && !file.includes("/node_modules/", root.length);
 
 function write(...fact) {
   const key = fact.join("\0");

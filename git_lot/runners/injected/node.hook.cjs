@@ -4,18 +4,23 @@
 const fs = require("fs");
 const path = require("path");
 const { Readable } = require("stream");
-const { claim, journalAt, resultStem, selection } = require("./preload.cjs");
+const { claim, resultStem } = require("./preload.cjs");
+const task = require("./task.cjs");
 
+const { selection } = task;
+const { uptime } = process; // tests replace the clocks
 const isTestFile = Boolean(process.env.NODE_TEST_CONTEXT);
 const [, script = ""] = process.argv;
 const titles = [];
 const below = []; // by nesting level: the outcomes of the subtests so far
-let write;
+let report;
 let startsFiles = false;
 let unfinished = 0;
 let declared = false;
 let drained = false;
-let failed = false;
+let hasFailedFile = false;
+let hasFailure = false;
+let outsideError;
 
 function begin() {
   const modules = require("./modules.cjs");
@@ -25,43 +30,69 @@ function begin() {
   modules.configured();
   modules.watchBabel();
   process.on("beforeExit", () => (drained = true));
-  process.on("exit", (code) => {
-    if (unfinished > 0 || !(drained || declared)) write("incomplete", `'${script}' exited before its tests ended`);
-    if (code && !failed) write("error", `'${script}' failed outside its tests, with exit status ${code}`);
-    if (code && !declared) write("unloaded", script);
-    write("end");
-  });
-  ({ write } = claim("node"));
+  process.on("uncaughtExceptionMonitor", (error) => (outsideError = error));
+  process.on("exit", end);
+  ({ report } = claim("node"));
+  report.refuseCoverageOfPart();
+  if (task.isPart && !isTestFile) report.giveUp("tests that node runs in a single process can't be split");
 }
 
-function selectFile(options) {
-  const file = path.resolve(options.cwd ?? "", options.args.at(-1));
+// Failed tests have no share in `code`; see `emit` below.
+function end(code) {
+  if (unfinished > 0 || !(drained || declared)) report.incomplete(`'${script}' exited before its tests ended`);
+  if (code) {
+    const during = `'${script}' failed outside its tests, with exit status ${code}`;
+    report.error(outsideError ?? "", { file: script, during });
+  }
+  if (code && !declared) report.write("unloaded", script);
+  if (script) report.write("seconds", script, uptime());
+  report.write("end");
+  if (!code && hasFailure && !report.excusesFailures) process.exitCode = 1;
+}
+
+function skipFile(options) {
+  Object.assign(options, { file: "/bin/sh", args: ["sh", "-c", ":"] });
+}
+
+function selectTests(options, file) {
   const pattern = selection.patternFor(file);
   if (!selection.has(file) && fs.existsSync(file)) {
-    Object.assign(options, { file: "/bin/sh", args: ["sh", "-c", ":"] });
+    skipFile(options);
   } else if (pattern && !options.args.some((word) => word.startsWith("--test-name-pattern"))) {
     options.args.splice(1, 0, `--test-name-pattern=${pattern}`);
   }
+}
+
+// In the process that starts the test files. Its report may be the only one, if none of them is for this run.
+function beginStarting() {
+  const own = new (require("./report.cjs"))(`${resultStem("node")}.journal`);
+  own.refuseCoverageOfPart(process.execArgv.includes("--experimental-test-coverage"));
+  own.write("end");
+  require("./modules.cjs").begin("node");
+  if (task.ignoresFailures) process.on("exit", () => hasFailedFile && (process.exitCode ||= 1));
+  if (selection) task.exitWithZero();
+  return own;
 }
 
 // `node --test` and `run()` start one process for each test file.
 function watchTestFiles() {
   const { prototype } = require("child_process").ChildProcess;
   const { spawn } = prototype;
-  let isFirst = true;
+  let own;
   prototype.spawn = function (options) {
     const startsFile =
       !process.env.GIT_LOT_INSIDE && options.envPairs?.some((pair) => pair.startsWith("NODE_TEST_CONTEXT="));
     if (!startsFile) return spawn.call(this, options);
-    if (isFirst && selection) {
-      selection.exitWithZero();
-      journalAt(`${resultStem("node")}.journal`)("end"); // there may be no other
-    } else if (isFirst) {
-      require("./modules.cjs").begin("node");
-    }
-    isFirst = false;
-    if (selection) selectFile(options);
+    own ??= beginStarting();
+    const file = path.resolve(options.cwd ?? "", options.args.at(-1));
+    if (selection) selectTests(options, file);
     else options.envPairs.push(`GIT_LOT_MODULES=${process.env.GIT_LOT_MODULES}`);
+    if (!own.takes(file)) {
+      require("./modules.cjs").note("tests", file);
+      require("./modules.cjs").configured();
+      skipFile(options);
+    }
+    this.on("exit", (code) => (hasFailedFile ||= code !== 0));
     return spawn.call(this, options);
   };
 }
@@ -78,23 +109,30 @@ function finish(data) {
   const { nesting, name, details } = data;
   const subtests = below.splice(nesting + 1).flat();
   const outcome = outcomeOf(data, subtests);
-  const title = [...titles.slice(0, nesting), name].join(" > ");
-  const detail = details.error ? String(details.error.cause?.message ?? details.error.message) : "";
+  const ownTitles = [...titles.slice(0, nesting), name];
+  const title = ownTitles.join(" > ");
+  const error = details.error?.cause ?? details.error?.message;
+  // A loader that compiles TypeScript leaves node with the lines of its output.
+  const declaration = /\.[cm]?js$/.test(data.file)
+    ? { file: data.file, line: data.line, column: data.column }
+    : undefined;
+  const place = { file: data.file ?? script, titles: ownTitles, declared: declaration };
   unfinished--;
-  failed ||= outcome === "failed" || outcome === "errored";
+  hasFailure ||= outcome === "failed" || outcome === "errored";
   (below[nesting] ??= []).push(outcome);
   if (details.type !== "suite" || (data.skip && !subtests.length)) {
-    write("case", isTestFile ? script : (data.file ?? script), title, outcome, detail);
+    report.test(isTestFile ? script : place.file, title, outcome, error, place);
   } else if (details.error && details.error.failureType !== "subtestsFailed") {
-    write("error", `${title}: ${detail}`);
+    report.error(error, { ...place, during: title });
   }
 }
 
 function hear(type, data) {
-  if (!write) {
+  if (!report) {
     // The process that starts the files relays their events, beginning with one named after a file.
     const namesFile = typeof data.name !== "string" || !data.file || path.resolve(data.name) === data.file;
     startsFiles ||= namesFile || Boolean(process.env.GIT_LOT_INSIDE);
+    hasFailedFile ||= namesFile && type === "test:fail";
     if (startsFiles) return;
     begin();
   }
@@ -106,16 +144,25 @@ function hear(type, data) {
   } else if (type === "test:start") titles[data.nesting] = data.name;
   else if (type === "test:pass" || type === "test:fail") finish(data);
   else if (type === "test:plan" && data.nesting === 0) unfinished = 0;
+  else if (type === "test:diagnostic" && /^(Error|Warning): /.test(data.message)) outsideError ??= data.message;
 }
 
 let events;
-Readable.prototype.emit = function (type, data) {
-  if (typeof type === "string" && type.startsWith("test:") && this.constructor.name === "TestsStream") {
-    // From node 22, tests that a pattern leaves out go to a stream of their own, to which nothing listens.
-    if (this.eventNames().length) events ??= this;
-    if (this === events) hear(type, data);
+Readable.prototype.emit = function emit(type, data) {
+  const passOn = () => Object.getPrototypeOf(Readable.prototype).emit.apply(this, arguments);
+  if (typeof type !== "string" || !type.startsWith("test:") || this.constructor.name !== "TestsStream") return passOn();
+  // From node 22, tests that a pattern leaves out go to a stream of their own, to which nothing listens.
+  if (this.eventNames().length) events ??= this;
+  if (this !== events) return passOn();
+  hear(type, data);
+  // Node sets the exit status as it hears of a failure. That is put off, so that any other cause shows.
+  const { exitCode } = process;
+  const hasListeners = passOn();
+  if (report || (task.ignoresFailures && !process.env.GIT_LOT_INSIDE)) {
+    hasFailure ||= process.exitCode !== exitCode;
+    process.exitCode = exitCode;
   }
-  return Object.getPrototypeOf(Readable.prototype).emit.apply(this, arguments);
+  return hasListeners;
 };
 
 if (isTestFile) begin();

@@ -2,15 +2,16 @@
 "use strict";
 const fs = require("fs");
 const path = require("path");
+const { exitWithZero, isShort, root, selection } = require("./task.cjs");
 
 const scratch = path.dirname(__dirname);
 const shims = path.join(scratch, "shims", "node");
-const root = fs.readFileSync(path.join(__dirname, "root"), "utf8");
-// Undefined unless only some tests are to run.
-const selection = fs.existsSync(path.join(__dirname, "selection.json")) ? require("./selection.cjs") : undefined;
 // Kept from the start, since tests replace them.
 const { openSync, writeSync } = fs;
 const { stringify } = JSON;
+
+const isInTree = (file) =>
+  typeof file === "string" && file.startsWith(`${root}/`) && !file.includes("/node_modules/", root.length);
 
 function journalAt(file) {
   const descriptor = openSync(file, "a");
@@ -21,14 +22,15 @@ function resultStem(runner) {
   return path.join(scratch, "results", `${runner}-${process.pid}-${process.hrtime.bigint()}`);
 }
 
-// Starts a run's journal, and keeps the processes that its tests start out of the results.
+// Starts a run's report, and keeps the processes that its tests start out of the results.
 function claim(runner) {
-  const stem = resultStem(runner);
-  selection?.exitWithZero();
+  const Report = require("./report.cjs");
+  const journal = `${resultStem(runner)}.journal`;
+  if (selection) exitWithZero();
   process.env.GIT_LOT_INSIDE = "1";
   process.env.PATH = (process.env.PATH || "").split(`${shims}:`).join("");
   process.env.NODE_OPTIONS = (process.env.NODE_OPTIONS || "").replace(/--require "[^"]*\/node\/preload\.cjs" ?/, "");
-  return { stem, write: journalAt(`${stem}.journal`) };
+  return { journal, report: new Report(journal) };
 }
 
 function isProgram(pattern) {
@@ -59,14 +61,14 @@ function namesIn(directory) {
 }
 
 // Runners search upwards for their config, past the repository's root.
-function refuseOutsideConfig(write, names) {
+function refuseOutsideConfig(report, names) {
   if (process.argv.some((word) => /^(-c|--config|--no-config)(=|$)/.test(word))) return;
   for (let at = process.cwd(); at !== path.dirname(at); at = path.dirname(at)) {
     const found = namesIn(at).find((name) => names.test(name));
     if (!found) continue;
     if (root.startsWith(at + path.sep)) {
       const advice = "commit a config file, even an empty one, to end the search";
-      write("incomplete", `the run was configured by '${path.join(at, found)}', outside the repository; ${advice}`);
+      report.incomplete(`the run was configured by '${path.join(at, found)}', outside the repository; ${advice}`);
     }
     return;
   }
@@ -88,20 +90,19 @@ function keepShimFirst() {
 module.exports = {
   addArguments,
   claim,
+  isInTree,
   isOnlyWatched,
   isProgram,
   journalAt,
   refuseOutsideConfig,
   resultStem,
   root,
-  selection,
 };
 
 if (!process.env.GIT_LOT_INSIDE && require("worker_threads").isMainThread) {
   for (const name of fs.readdirSync(__dirname)) {
     if (name.endsWith(".hook.cjs")) require(`./${name}`);
   }
-  // A few tests meet no coverage threshold.
-  if (selection && isProgram(/\/(c8|nyc)\/bin\/\w+\.js$/)) selection.exitWithZero();
+  if (isShort && isProgram(/\/(c8|nyc)\/bin\/\w+\.js$/)) exitWithZero();
   if (!process.env.GIT_LOT_INSIDE) keepShimFirst();
 }

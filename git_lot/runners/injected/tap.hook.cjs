@@ -1,5 +1,6 @@
 "use strict";
-const { addArguments, isProgram, selection } = require("./preload.cjs");
+const { addArguments, isProgram } = require("./preload.cjs");
+const task = require("./task.cjs");
 
 // ava gives each test file to a thread, or else to a process.
 function observeAva(modules) {
@@ -56,7 +57,7 @@ const isAva = isProgram(/\/ava\/(entrypoints\/)?cli\.m?js$/);
 if (isAva || isProgram(/\/tape\/bin\/tape$/)) {
   const modules = require("./modules.cjs");
   process.env.GIT_LOT_INSIDE = "1";
-  selection?.exitWithZero();
+  if (task.selection) task.exitWithZero();
   modules.begin("tap");
   modules.watchBabel();
   if (isAva && !process.argv.includes("--tap")) addArguments(["--tap"], /^$/);

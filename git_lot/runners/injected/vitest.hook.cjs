@@ -1,28 +1,88 @@
 "use strict";
-const fs = require("fs");
-const { addArguments, claim, isOnlyWatched, isProgram, refuseOutsideConfig, selection } = require("./preload.cjs");
+const { addArguments, claim, isOnlyWatched, isProgram, refuseOutsideConfig } = require("./preload.cjs");
+const task = require("./task.cjs");
 
 const SETUP = ["setupFiles", "globalSetup"];
 const PLUGINS = ["diff", "runner", "snapshotEnvironment", "snapshotSerializers"];
 // Vite may refuse to load a file from outside the project, and leaves a data: URL to node.
 const REPORTER = `data:text/javascript;base64,${btoa('export default globalThis[Symbol.for("git-lot.reporter")]')}`;
+const OUTCOMES = { pass: "passed", skip: "skipped", todo: "todo" };
+const { selection } = task;
 const runsNoTest = /^(--version|--help|list|bench|init)$/.test(process.argv[2]);
 
 // Before Vitest 3 it is called `server`.
 const viteOf = (holder) => holder.vite ?? holder.server;
 
-function forSelection(vitest) {
-  vitest.config.passWithNoTests = true;
+function forTask(report, vitest) {
+  report.refuseCoverageOfPart(vitest.config.coverage?.enabled);
+  if (task.isPart && vitest.config.shard) report.giveUp("a shard can't be split");
+  if (selection || task.isPart) vitest.config.passWithNoTests = true;
   for (const { config } of [vitest, ...vitest.projects]) {
-    config.bail = 0;
-    config.testNamePattern ??= selection.patternForAll();
+    if (task.runsPastFailures) config.bail = 0;
+    if (selection) config.testNamePattern ??= selection.patternForAll();
+    if (!task.listsOnly) continue;
+    config.testNamePattern = task.NO_TITLE;
+    // A global set-up may decide which tests there are, and may take a port from a run beside this one.
+    if (config.globalSetup?.length || config.typecheck?.enabled) {
+      report.giveUp("with a global set-up or type checks, vitest can't list its tests");
+    }
   }
 }
 
-function observe(reportFile) {
+const testsIn = (each) => each.tasks?.flatMap(testsIn) ?? [each];
+const hasRun = (each) => /^(pass|fail)$/.test(each.result?.state);
+
+// Reports Vitest's tasks, which are files, suites and tests. Each test is reported once.
+class Results {
+  #seen = new Set();
+
+  constructor(report) {
+    this.report = report;
+  }
+
+  addTest(test) {
+    if (this.#seen.has(test.id)) return;
+    this.#seen.add(test.id);
+    const titles = [];
+    // Before Vitest 2, a file is the suite of its tests.
+    for (let at = test; at && !at.filepath; at = at.suite) titles.unshift(at.name);
+    const [file, name] = [test.file.filepath, titles.filter(Boolean).join(" > ")];
+    const state = test.result?.state ?? test.mode;
+    if (state in OUTCOMES) return this.report.test(file, name, OUTCOMES[state]);
+    if (state !== "fail") return this.report.incomplete(`'${file}::${name}' reached no outcome`);
+    const [error] = test.result.errors ?? [];
+    this.report.test(file, name, this.report.outcomeOf(`${error?.name}: ${error?.message}`), error, { titles });
+  }
+
+  #addErrors(suite, file) {
+    const [error] = suite.result?.errors ?? [];
+    if (error) this.report.error(error, { file, titles: [suite.name], during: `${file} failed outside its tests` });
+    for (const each of suite.tasks) if (each.tasks) this.#addErrors(each, file);
+  }
+
+  addFile(file) {
+    const { filepath, result } = file;
+    const tests = testsIn(file);
+    for (const test of tests) this.addTest(test);
+    this.#addErrors(file, filepath);
+    if (result?.state === "fail" && !tests.some(hasRun)) this.report.unloaded(filepath);
+    const spans = [
+      file.prepareDuration,
+      file.environmentLoad,
+      file.setupDuration,
+      file.collectDuration,
+      result?.duration,
+    ];
+    this.report.write("seconds", filepath, spans.reduce((sum, span) => sum + (span || 0), 0) / 1000);
+  }
+}
+
+function observe(report) {
   const modules = require("./modules.cjs");
   const aliases = [];
-  let projects = [];
+  const results = new Results(report);
+  let vitest;
+  let statusBeforeEnd;
   const counts = []; // of the files that each project is to run
 
   function mapped(specifier) {
@@ -55,7 +115,7 @@ function observe(reportFile) {
 
   function watchTestFiles(project) {
     const { globTestFiles } = project;
-    const chosen = (files) => files.filter((file) => !selection || selection.has(file));
+    const chosen = (files) => files.filter((file) => (selection ? selection.has(file) : report.takes(file)));
     project.globTestFiles = async function (...args) {
       const found = await globTestFiles.apply(this, args);
       // Before Vitest 2.1 it is one list.
@@ -63,15 +123,15 @@ function observe(reportFile) {
       await noteTests(project, testFiles);
       modules.note("tests", typecheckTestFiles);
       modules.configured();
-      counts.push(chosen([...testFiles, ...typecheckTestFiles]).length);
-      if (Array.isArray(found)) return chosen(found);
-      return { ...found, testFiles: chosen(testFiles), typecheckTestFiles: chosen(typecheckTestFiles) };
+      const [tests, typeTests] = [chosen(testFiles), chosen(typecheckTestFiles)];
+      counts.push(tests.length + typeTests.length);
+      return Array.isArray(found) ? tests : { ...found, testFiles: tests, typecheckTestFiles: typeTests };
     };
   }
 
   // Vite knows where its plugins, such as one for a tsconfig's `paths`, led each import.
   function noteImports() {
-    for (const vite of projects.map(viteOf)) {
+    for (const vite of vitest.projects.map(viteOf)) {
       for (const { moduleGraph } of Object.values(vite.environments ?? [vite])) {
         for (const { file, importedModules } of moduleGraph.idToModuleMap.values()) {
           for (const imported of importedModules) modules.noteImport(file, imported.file);
@@ -80,38 +140,68 @@ function observe(reportFile) {
     }
   }
 
+  function finish(files, errors, reason) {
+    noteImports();
+    for (const file of files) results.addFile(file);
+    for (const error of vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : errors) {
+      report.error(error, { file: error?.VITEST_TEST_PATH, during: "an error outside any test" });
+    }
+    if (reason === "interrupted") report.incomplete("the run was interrupted");
+    // Coverage thresholds and teardown come later, and set the status again.
+    if (report.failedTests && report.excusesFailures) process.exitCode = statusBeforeEnd;
+    report.write("end");
+  }
+
   modules.begin("vitest", { mapped });
   modules.watchBabel();
   globalThis[Symbol.for("git-lot.reporter")] = class {
-    onTestRunEnd = noteImports;
-    onFinished = noteImports; // before Vitest 3
-    onInit(vitest) {
-      ({ projects } = vitest);
-      [vitest, ...projects].forEach(noteConfig);
-      projects.forEach(watchTestFiles);
-      if (!selection) return;
-      forSelection(vitest);
-      // Before Vitest 3, a run of no files writes no report.
-      process.on("exit", () => {
-        const hadNone = counts.length >= projects.length && !counts.some(Boolean);
-        if (hadNone) fs.writeFileSync(reportFile, '{"numTotalTests": 0, "testResults": []}');
-      });
+    onInit(instance) {
+      vitest = instance;
+      [vitest, ...vitest.projects].forEach(noteConfig);
+      vitest.projects.forEach(watchTestFiles);
+      forTask(report, vitest);
+      // Before Vitest 3, reporters are not told of the end of a run of no files.
+      process.on("exit", () => counts.length >= vitest.projects.length && !counts.some(Boolean) && report.write("end"));
+    }
+    onTestCaseResult(test) {
+      results.addTest(test.task);
+    }
+    onTaskUpdate(updates) {
+      statusBeforeEnd = process.exitCode;
+      // Before Vitest 3, a failure is known to be final only when its file has ended.
+      const files = updates.map(([id]) => vitest.state.idMap.get(id)).filter((each) => each?.filepath && hasRun(each));
+      for (const test of files.flatMap(testsIn).filter(hasRun)) results.addTest(test);
+    }
+    onTestRunEnd(testModules, errors, reason) {
+      this.onFinished = undefined;
+      finish(
+        testModules.map((each) => each.task),
+        errors,
+        reason,
+      );
+    }
+    // Before Vitest 3.
+    onFinished(files = [], errors = []) {
+      finish(files, errors);
     }
   };
+}
+
+// Vitest refuses `--coverage` beside `--coverage.NAME`.
+function setCoverageOption(name, value) {
+  const words = process.argv.map((word) => word.replace(/^--coverage(?==|$)/, "--coverage.enabled"));
+  process.argv = words.filter((word) => word.split("=")[0] !== `--coverage.${name}`);
+  addArguments([`--coverage.${name}=${value}`], /^$/);
 }
 
 // A reporter on the command line would take the place of those in the config.
 const namesReporter = process.argv.some((word) => /^--reporter(=|$)/.test(word));
 if (!runsNoTest && (namesReporter || !isOnlyWatched("vitest")) && isProgram(/\/vitest\/vitest\.mjs$/)) {
-  const { stem, write } = claim("vitest");
-  refuseOutsideConfig(write, /^vite(st)?\.config\.[cm]?[jt]s$/);
-  const reporters = ["default", "json", REPORTER].map((name) => `--reporter=${name}`);
+  const { report } = claim("vitest");
+  refuseOutsideConfig(report, /^vite(st)?\.config\.[cm]?[jt]s$/);
   if (isOnlyWatched("vitest")) addArguments([`--reporter=${REPORTER}`], /^$/);
-  else addArguments([...reporters, `--outputFile.json=${stem}.json`], /^--(reporter|outputFile(\.json)?)$/);
-  if (selection) {
-    process.argv = process.argv.filter((word) => !/^--coverage(\.enabled)?(=\w+)?$/.test(word));
-    addArguments(["--coverage.enabled=false"], /^$/);
-  }
-  observe(`${stem}.json`);
-  write("end");
+  else addArguments(["--reporter=default", `--reporter=${REPORTER}`], /^--reporter$/);
+  if (task.isShort) setCoverageOption("enabled", false);
+  else if (task.ignoresFailures) setCoverageOption("reportOnFailure", true);
+  observe(report);
 }

@@ -1,9 +1,11 @@
-"""Jest, whose JSON flags a preload adds: `npm test -- FLAGS` would reach only a script's last command."""
+"""Jest, through a reporter that a preload adds: `npm test -- FLAGS` would reach only a script's last command."""
 
 from functools import partial
 
+from git_lot.rules.reports import Case
 from git_lot.runners import javascript, module_graph
 from git_lot.runners.javascript_source import with_failing_tests
+from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.runner import Call, Runner
 
 CONFIGS = ("jest.config.", "jest.setup.", "setupTests.")
@@ -19,12 +21,23 @@ def _with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
     return with_failing_tests(path, content, word, "@jest/globals" if b"@jest/globals" in content else "")
 
 
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    # The path is a pattern too. It comes last, since an option of the command may take any number of words.
+    path = javascript.as_pattern(javascript.path_from(call, case)).replace("\\.", ".")
+    return ("-t", f"^{javascript.full_title_pattern(case)}$", path)
+
+
 RUNNER = Runner(
     recognises,
     partial(javascript.protection, configs=CONFIGS, key="jest", tests=javascript.scripts("test", "spec")),
     partial(javascript.add_hook, "jest"),
-    partial(javascript.read_json_reports, "jest", ("pending", "disabled")),
+    partial(read_journals, "jest"),
     observe=partial(module_graph.observe, "jest"),
     with_failing_tests=_with_failing_tests,
     can_be_watched=True,
+    follow=partial(follow_journals, "jest"),
+    can_list=True,
+    can_ignore_failures=True,
+    can_split=True,
+    arguments_for=arguments_for,
 )

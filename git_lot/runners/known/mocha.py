@@ -2,14 +2,22 @@
 
 from functools import partial
 
+from git_lot.rules.reports import Case
 from git_lot.runners import javascript, module_graph
 from git_lot.runners.javascript_source import with_failing_tests
-from git_lot.runners.journal import read_journals
+from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.runner import Call, Runner
 
 
 def recognises(call: Call) -> bool:
     return call.program in ("mocha", "_mocha", "mocha.js") and not call.has("--version")
+
+
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    """No file is named, since the others may hold hooks that the test needs."""
+    if call.has("-f", "--fgrep", "-i", "--invert"):
+        return ()
+    return ("--grep", f"^{javascript.as_pattern(javascript.title_of(case))}$")
 
 
 RUNNER = Runner(
@@ -22,4 +30,9 @@ RUNNER = Runner(
     observe=partial(module_graph.observe, "mocha"),
     with_failing_tests=partial(with_failing_tests, assertions="assert"),
     can_be_watched=True,
+    follow=partial(follow_journals, "mocha"),
+    can_list=True,
+    can_ignore_failures=True,
+    can_split=True,
+    arguments_for=arguments_for,
 )

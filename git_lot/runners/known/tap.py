@@ -1,5 +1,6 @@
 """The Test Anything Protocol, from the gate's output or the files at its `report`."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -15,6 +16,7 @@ from git_lot.rules.trees import Tree
 from git_lot.runners import javascript, module_graph
 from git_lot.runners.javascript_source import with_failing_tap_tests
 from git_lot.runners.launch import Launch
+from git_lot.runners.manifests import is_inside, join
 from git_lot.runners.protecting import USUAL_TEST_DIRECTORIES
 from git_lot.runners.results import (
     file_as_test,
@@ -31,6 +33,8 @@ POINT = r"(not )?ok(?: +(\d{1,9}))?(?: +-)?(?: +(.*))?$"
 CRASH = r"failureType: '(?!testCodeFailure)|name: '?\b(?!Assertion)\w*Error|Error thrown|ERR_TEST_FAILURE"
 # tape and node-tap add a point for an exception, named by its message.
 THROWN = r"(?m)^(operator: error|tapCaught:)"
+# A frame of a stack, node's `location`, and what bats says; or node-tap's two lines.
+PLACE = r"([^\s('\"]+):(\d+):\d+\b|\bin (?:test )?file (.+?), line (\d+)|\bfile(?:Name)?: (.+)\nline(?:Number)?: (\d+)"
 NO_TAP = (
     "no per-test results were found; in .lot/contract.toml give this gate a command that prints TAP "
     '(runner = "tap") or writes JUnit XML (runner = "junit", report = "..."), '
@@ -170,6 +174,16 @@ def _outcome(point: _Point, notes: str, subtests: Report) -> Outcome:
     return point.outcome
 
 
+def _message_first(notes: list[str]) -> str:
+    """The notes from where the message begins, then the rest; node and ava put other fields before it."""
+    at = next((at for at, note in enumerate(notes) if note.startswith(("error: ", "message: "))), None)
+    if at is None:
+        return "\n".join(notes)
+    message = notes[at].partition(": ")[2]
+    first = [] if re.fullmatch(r"[|>][-+]?", message) else [message.strip("'\"")]
+    return "\n".join((*first, *notes[at + 1 :], *notes[:at]))
+
+
 def _report(point: _Point, prefix: str) -> Report:
     name, notes = prefix + point.title, "\n".join(point.notes)
     if "duration_ms" in notes and not point.subtests:
@@ -183,7 +197,12 @@ def _report(point: _Point, prefix: str) -> Report:
     if outcome is Outcome.TODO:
         inner = replace(inner, cases=tuple(replace(case, outcome=Outcome.TODO) for case in inner.cases))
     if "type: 'suite'" not in point.notes or point.outcome is Outcome.SKIPPED:
-        return merged([inner, Report((Case(name, outcome, detail=notes if outcome in BAD else ""),))])
+        return merged(
+            [
+                inner,
+                Report((Case(name, outcome, detail=_message_first(point.notes) if outcome in BAD else ""),)),
+            ]
+        )
     if outcome is Outcome.ERRORED:
         return merged([inner, Report(errors=(f"{name}: {notes}",))])
     return inner
@@ -201,8 +220,29 @@ def parse(data: bytes) -> Report:
     return merged([*(Report(incomplete=doubt) for doubt in reader.doubts[:1]), *reports])
 
 
+def _with_place(case: Case, launch: Launch) -> Case:
+    """The case with its detail headed by the first place that it names in the repository."""
+    notes = case.detail
+    for root in launch.roots:
+        notes = notes.replace(f"{Path(root).as_uri()}/", "<root>/").replace(f"{root}/", "<root>/")
+    # A stack is nearer to the fault than the place of the test or assertion, which comes before it.
+    before, _, stack = notes.partition("\nstack:")
+    for found in re.finditer(PLACE, f"{stack}\n{before}"):
+        name, line = filter(None, found.groups())
+        path = name.removeprefix("<root>/") if name.startswith("<root>/") else join(launch.gate.cwd, name)
+        if is_inside(path) and "node_modules/" not in path and os.path.isfile(launch.checkout / path):
+            return replace(case, detail=f"{path}:{line}: {case.detail}")
+    return case
+
+
 def read(launch: Launch, log: Path) -> list[Report]:
-    return [parse(read_bounded(path)) for path in (fresh_reports(launch) if launch.gate.report else [log])]
+    reports = [parse(read_bounded(path)) for path in (fresh_reports(launch) if launch.gate.report else [log])]
+    return [
+        replace(
+            report, cases=tuple(_with_place(case, launch) if case.detail else case for case in report.cases)
+        )
+        for report in reports
+    ]
 
 
 RUNNER = Runner(

@@ -1,10 +1,12 @@
-"""Vitest, whose JSON reporter a preload adds. Its `success` is ignored: that is true for a dead worker."""
+"""Vitest, through a reporter that a preload adds."""
 
 from functools import partial
 
 from git_lot.rules.protection import ProtectedPart, Role
+from git_lot.rules.reports import Case
 from git_lot.runners import javascript, module_graph
 from git_lot.runners.javascript_source import restore_in_source, split_in_source, with_failing_tests
+from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.runner import Call, Runner
 
 CONFIGS = ("vitest.config.", "vite.config.", "vitest.workspace.", "vitest.projects.", "vitest.setup.")
@@ -14,13 +16,26 @@ def recognises(call: Call) -> bool:
     return call.program in ("vitest", "vitest.mjs") and not call.has("--version", "list", "bench")
 
 
+def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
+    path = javascript.path_from(call, case)
+    if call.has("-t", "--testNamePattern"):  # it refuses a second
+        return (path,)
+    # Before Vitest 2, the full title begins with a space.
+    return ("-t", f"^ ?{javascript.full_title_pattern(case)}$", path)
+
+
 RUNNER = Runner(
     recognises,
     partial(javascript.protection, configs=CONFIGS),
     partial(javascript.add_hook, "vitest"),
-    partial(javascript.read_json_reports, "vitest", ()),
+    partial(read_journals, "vitest"),
     observe=partial(module_graph.observe, "vitest"),
     tests_in_code=ProtectedPart((), split_in_source, restore_in_source, Role.TEST),
     with_failing_tests=partial(with_failing_tests, module="vitest"),
     can_be_watched=True,
+    follow=partial(follow_journals, "vitest"),
+    can_list=True,
+    can_ignore_failures=True,
+    can_split=True,
+    arguments_for=arguments_for,
 )

@@ -1,0 +1,66 @@
+// Says where a test failed and why, as `FILE:LINE: MESSAGE`.
+"use strict";
+const { SourceMap } = require("module");
+const path = require("path");
+const { fileURLToPath, pathToFileURL } = require("url");
+const { inspect, stripVTControlCharacters } = require("util");
+const { attempt, isFile, textOf } = require("./imports.cjs");
+const { isInTree, root } = require("./preload.cjs");
+
+// The last form heads the stack of a syntax error.
+const FRAME = /^\s+at .*? \((.+):(\d+):(\d+)\)$|^\s+at (?:async )?(.+):(\d+):(\d+)$|^(\/.+|file:.+):(\d+)$/gm;
+const MOST_CHARACTERS = 3000;
+const cwd = process.cwd();
+
+const asPath = (name) => (name.startsWith("file:") ? fileURLToPath(name) : path.resolve(cwd, name));
+
+// For compiled code whose stack no source map was applied to.
+function inSource({ file, line, column = 1 }) {
+  const [, address] = /^\/\/# sourceMappingURL=(\S+)\s*$(?![^])/m.exec(textOf(file)) ?? [];
+  if (!address) return undefined;
+  const isInline = address.startsWith("data:");
+  const location = new URL(isInline ? "" : address, pathToFileURL(file));
+  const map = JSON.parse(isInline ? Buffer.from(address.split(",")[1], "base64") : textOf(location));
+  const { originalSource, originalLine } = new SourceMap(map).findEntry(line - 1, column - 1);
+  const source = path.resolve(path.dirname(fileURLToPath(location)), map.sourceRoot ?? "", originalSource);
+  return isFile(source) ? { file: source, line: originalLine + 1 } : undefined;
+}
+
+function framesIn(stack) {
+  return [...stripVTControlCharacters(stack).matchAll(FRAME)].map((found) => {
+    const [name, line, column] = found.slice(1).filter(Boolean);
+    return { file: attempt(asPath, name), line, column };
+  });
+}
+
+// Where the last of these texts stands, of those that the file has in this order.
+function placeOfTexts(file, texts) {
+  const source = textOf(file);
+  let offset;
+  for (const text of texts.filter(Boolean)) {
+    const forms = [`"${text}"`, `'${text}'`, `\`${text}\``, text];
+    offset = forms.map((form) => source.indexOf(form, offset)).find((at) => at >= 0) ?? offset;
+  }
+  return { file, line: offset === undefined ? undefined : source.slice(0, offset).split("\n").length };
+}
+
+function messageOf(error) {
+  if (typeof error === "string") return error.split("\n    at ")[0];
+  if (!error?.message) return error?.stack ? messageOf(String(error.stack)) : inspect(error);
+  return [error.name, error.message].filter(Boolean).join(": ") + (error.diff ? `\n${error.diff}` : "");
+}
+
+// `error` is what was thrown, or its stack. If that has no frame in the tree, as for a time-out, the place is
+// `declared`, or else that of `titles` in `file`. `during` says what failed, if that is not a test.
+function describeFailure(error, { file = "", titles = [], declared, during }) {
+  const stack = String(error?.stack ?? (typeof error === "string" ? error : ""));
+  // Vitest gives `stacks`, with source maps applied, and compilers give `loc`.
+  const frames = [{ file: error?.id, ...error?.loc }, ...(error?.stacks ?? []), ...framesIn(stack), declared];
+  const frame = frames.find((each) => each?.line && isInTree(each.file) && isFile(each.file));
+  const found = frame ?? placeOfTexts(file, titles);
+  const { file: source, line } = (found.line && attempt(inSource, found)) || found;
+  const place = isInTree(source) && [source.slice(root.length + 1), line].filter(Boolean).join(":");
+  return [place, during, messageOf(error).trim()].filter(Boolean).join(": ").slice(0, MOST_CHARACTERS);
+}
+
+module.exports = { describeFailure };

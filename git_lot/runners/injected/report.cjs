@@ -1,0 +1,72 @@
+// The journal of one run of a runner; journal.py gives the format.
+"use strict";
+const { stripVTControlCharacters } = require("util");
+const { attempt } = require("./imports.cjs");
+const { describeFailure } = require("./failures.cjs");
+const { journalAt } = require("./preload.cjs");
+const task = require("./task.cjs");
+
+const ASSERTION = /^(Error: )?(\w*AssertionError|expect[(.]|expected |assert[(.]|Snapshot )/;
+
+// What a test throws may throw again when it is looked at.
+const detailOf = (error, place) => attempt(describeFailure, error, place) ?? "an error that can't be shown";
+
+module.exports = class Report {
+  failedTests = 0;
+  hasOtherFault = false;
+
+  constructor(file) {
+    this.write = journalAt(file);
+  }
+
+  // Jest's `expect` and its likes throw a plain Error, so the message must tell.
+  outcomeOf(message) {
+    return ASSERTION.test(stripVTControlCharacters(message)) ? "failed" : "errored";
+  }
+
+  // `error` and `place` are those of `describeFailure`.
+  test(file, name, outcome, error, place) {
+    const isBad = outcome === "failed" || outcome === "errored";
+    if (isBad) this.failedTests++;
+    const detail = isBad ? detailOf(error, { file, ...place }) : "";
+    this.write("case", file, name, task.listsOnly && !isBad ? "skipped" : outcome, detail);
+  }
+
+  error(error, place) {
+    this.hasOtherFault = true;
+    this.write("error", detailOf(error, place));
+  }
+
+  incomplete(why) {
+    this.hasOtherFault = true;
+    this.write("incomplete", why);
+  }
+
+  unloaded(file) {
+    this.incomplete(`the tests of '${file}' could not be run`);
+    this.write("unloaded", file);
+  }
+
+  // Ends at once a run that can't do its task.
+  giveUp(why) {
+    this.incomplete(why);
+    process.exit(1);
+  }
+
+  // Whether this test file is for this run; if it is for another part, that is reported.
+  takes(file) {
+    if (!task.isLeftOut(file)) return true;
+    this.write("left-out", file);
+    return false;
+  }
+
+  // No part would reach a threshold, and no report would be whole.
+  refuseCoverageOfPart(isMeasured) {
+    const isWrapped = process.env.NODE_V8_COVERAGE || process.env.NYC_CONFIG;
+    if (task.isPart && (isMeasured || isWrapped)) this.giveUp("a run that measures coverage can't be split");
+  }
+
+  get excusesFailures() {
+    return Boolean(task.ignoresFailures) && !this.hasOtherFault;
+  }
+};

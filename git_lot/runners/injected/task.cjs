@@ -1,0 +1,49 @@
+// How this run differs from the gate's command as it is written. task.json holds the `Task` of reports.py,
+// except that `only` gives titles by absolute path, where none means the whole file.
+"use strict";
+const path = require("path");
+
+const root = require("fs").readFileSync(path.join(__dirname, "root"), "utf8");
+const { only, lists_only: listsOnly, ignores_failures: ignoresFailures, part } = require("./task.json");
+const titles = new Map(Object.entries(only));
+
+function patternOf(words) {
+  return new RegExp(words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"));
+}
+
+const selection = {
+  has: (file) => titles.has(path.resolve(file)),
+  // These two give undefined where every test is to run.
+  patternFor(file) {
+    const words = titles.get(path.resolve(file));
+    return words?.length ? patternOf(words) : undefined;
+  },
+  patternForAll() {
+    const lists = [...titles.values()];
+    return lists.every((words) => words.length) ? patternOf(lists.flat()) : undefined;
+  },
+};
+
+// zlib.crc32 is too new, but every gzip stream ends with that sum and a length.
+const crc32 = (text) => require("zlib").gzipSync(text).subarray(-8).readUInt32LE();
+
+function isLeftOut(file) {
+  if (!part) return false;
+  const unit = file.startsWith(`${root}/`) ? file.slice(root.length + 1) : file;
+  return (Object.hasOwn(part.assigned, unit) ? part.assigned[unit] : crc32(unit) % part.count) !== part.number;
+}
+
+module.exports = {
+  // So that the gate's script goes on to its next runner. The report tells what failed.
+  exitWithZero: () => process.on("exit", () => (process.exitCode = 0)),
+  ignoresFailures,
+  isLeftOut,
+  isPart: Boolean(part),
+  isShort: Boolean(titles.size || listsOnly), // too few tests run to meet a coverage threshold
+  listsOnly,
+  // A pattern that no title matches.
+  NO_TITLE: /(?!)/,
+  root,
+  runsPastFailures: Boolean(titles.size || ignoresFailures),
+  selection: titles.size ? selection : undefined,
+};
