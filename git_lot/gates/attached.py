@@ -11,7 +11,6 @@ from typing import Any
 from git_lot.gates.environments.borrowed import Mount
 from git_lot.gates.execution import Execution
 from git_lot.gates.process import Ended, ProcessTree
-from git_lot.gates.sandbox import bubblewrap
 from git_lot.rules.reports import Ending
 
 _TERMINAL_VARIABLES = ("TERM", "TERMINFO", "TERMINFO_DIRS", "COLORTERM", "NO_COLOR")
@@ -32,6 +31,7 @@ class AttachedExecution(Execution):
     """It stays in our process group, so that Ctrl-C, Ctrl-Z and pipelines work as for any command."""
 
     stdout = 1  # the descriptor that gets its standard output
+    watches_reads = False
 
     def _start(
         self,
@@ -48,9 +48,7 @@ class AttachedExecution(Execution):
         self.log.write_text("The output went to the terminal.\n")
         if self.sandboxed:
             python = os.path.realpath(sys.executable)  # The sandbox may hide our virtualenv.
-            places = (self.checkout.root, self.root, self.scratch)
-            sandbox = bubblewrap(self.repo, *places, self.stores, mounts, cwd)
-            argv = [*sandbox, python, "-I", "-S", "-c", _RESTORE_SIGNALS, *argv]
+            argv = [*self._sandbox(mounts, cwd), python, "-I", "-S", "-c", _RESTORE_SIGNALS, *argv]
         terminal = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ}
         env = {**env, **(terminal if os.isatty(self.stdout) else {}), "PWD": str(self.root / cwd)}
         self.repo.objects.close()  # Ctrl-C would end its git processes. They start again when needed.

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 from git_lot import __version__
@@ -16,8 +17,10 @@ from git_lot.gates.exclusion import turn_to_run
 from git_lot.gates.execution import Execution
 from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation
+from git_lot.gates.reads.record import Reads, can_matter_unread
 from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.gates.slots import free_slot
+from git_lot.ledger.database import encode
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.background import in_background
 from git_lot.repo.checkout_repository import history_digest
@@ -27,11 +30,14 @@ from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import counts
+from git_lot.rules.problems import LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Ending, Run
 from git_lot.rules.results import GateResult, label
 
 _BASE, _PLACE = "base", "place of the worktree"
+_READS, _SUPERSEDED = "files read", "superseded"
+_RUNS_TRIED = 30  # of other trees, for each job
 _CROSSES_MOUNTS = re.compile(rb"(?i:cross-device link)|\bEXDEV\b")
 
 
@@ -46,6 +52,11 @@ class _ResolvedJob(NamedTuple):
     program: str
     env: dict[str, str]
 
+    @property
+    def key_prefix(self) -> str:
+        """Shared by the keys of this job on every tree."""
+        return self.key[:32]
+
 
 class Engine:
     def __init__(self, repo: Repository, ledger: Ledger, progress: Progress) -> None:
@@ -53,6 +64,7 @@ class Engine:
         self.cancellation = Cancellation()
         self._sandboxed = in_background(partial(uses_bubblewrap, repo))
         self._providers: dict[TreeId, EnvironmentProvider] = {}
+        self._running: dict[str, Lock] = {}
 
     def close(self) -> None:
         wait([self._sandboxed])
@@ -86,33 +98,74 @@ class Engine:
         return digest(self._resolve(job).key_parts | {"tree": "", "choice of tests": ""})
 
     def recall(self, job: Job) -> Finished | None:
-        """The stored run of this job, passed or failed, if there is one."""
-        key, key_parts, _, _ = self._resolve(job)
-        run = self.ledger.runs.get(key)
-        return _finished(job, key, run, None) if run and not self._outdated(job, key, key_parts) else None
+        """The stored run that stands for this job, passed or failed, if there is one."""
+        return self._stored(job, self._resolve(job))[0]
 
     def run(
         self, job: Job, *, reuse: bool, before: Callable[[], None], watch: Watch | None = None
     ) -> Finished:
         """`before` is called just before a gate really starts, and may forbid it."""
         runs, resolved = self.ledger.runs, self._resolve(job)
-        key, key_parts = resolved.key, resolved.key_parts
-        run = runs.get(key)
-        if not reuse:
-            why = "--no-cache"
-        elif run is None:
-            why = self._why_not_stored(job, key_parts)
-        elif not _can_be_reused(job, run):
-            why = "it failed last time"
-        elif not (why := self._outdated(job, key, key_parts)):
-            runs.mark_used(key)
-            return _finished(job, key, run, None)
-        self.cancellation.check()
-        before()
-        # If this run is cut short, an older pass must not be reused in its place.
-        runs.forget(key)
-        with self.progress.activity(label(job.name, job.on)):
-            return _finished(job, key, self._run_and_store(job, resolved, watch, builds_anew=not reuse), why)
+        with self._only_run_of(resolved.key):
+            stored, why = self._stored(job, resolved) if reuse else (None, "--no-cache")
+            if stored and _can_be_reused(job, stored.run):
+                runs.mark_used(stored.result.run)
+                return stored
+            self.cancellation.check()
+            before()
+            # If this run fails or is cut short, an older pass must not be reused in its place.
+            runs.forget(resolved.key)
+            self._supersede(job, resolved)
+            with self.progress.activity(label(job.name, job.on)):
+                run = self._run_and_store(job, resolved, watch, builds_anew=not reuse)
+            if not _can_be_reused(job, run):
+                self._supersede(job, resolved)  # Others may have passed meanwhile.
+            return _finished(job, resolved.key, run, why or "it failed last time")
+
+    @contextmanager
+    def _only_run_of(self, key: str) -> Iterator[None]:
+        """Wait while another thread runs the same job, so that its run can be reused."""
+        lock = self._running.setdefault(key, Lock())
+        while not lock.acquire(timeout=0.05):
+            self.cancellation.check()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _stored(self, job: Job, resolved: _ResolvedJob) -> tuple[Finished | None, str]:
+        """The run that stands for this job, or else why none does."""
+        runs, key_parts, why = self.ledger.runs, resolved.key_parts, ""
+        if run := runs.get(resolved.key):
+            why = self._outdated(job, resolved.key, key_parts)
+            if not why:
+                return _finished(job, resolved.key, run, None), ""
+        for key, tree in self._runs_that_read_no_difference(job, resolved):
+            if (run := runs.get(key)) and not self._outdated(job, key, key_parts):
+                finished = _finished(job, key, run, None)
+                finished.result.ran_tree = tree
+                finished.result.why = "reused: it read none of the changed files"
+                return finished, ""
+        return None, why or self._why_not_stored(job, key_parts)
+
+    def _runs_that_read_no_difference(self, job: Job, resolved: _ResolvedJob) -> Iterator[tuple[str, str]]:
+        """The key and tree of recent runs of this job on other trees, newest first."""
+        for key, tree in self.ledger.runs.latest(resolved.key_prefix, _RUNS_TRIED):
+            stored = (self.ledger.runs.ingredients(key) or {}).get(_READS)
+            reads = self.ledger.database.decode(stored, Reads, "a run") if stored else None
+            if reads is None or key == resolved.key:
+                continue
+            try:
+                changes = self.repo.objects.diff(TreeId(tree), job.tree)
+            except LotError:  # `git gc` has removed that tree.
+                continue
+            if not any(can_matter_unread(change) or reads.covers(change.path) for change in changes):
+                yield key, tree
+
+    def _supersede(self, job: Job, resolved: _ResolvedJob) -> None:
+        """End the reuse of the runs on other trees that could stand for this job."""
+        for key, _ in self._runs_that_read_no_difference(job, resolved):
+            self.ledger.runs.add_ingredient(key, _SUPERSEDED, job.tree)
 
     def _run_and_store(
         self, job: Job, resolved: _ResolvedJob, watch: Watch | None, *, builds_anew: bool
@@ -135,7 +188,8 @@ class Engine:
         names = [_BASE] if execution.has_read_history else []
         if execution.outside_states:
             names.append(_PLACE)
-        return execution.outside_states | {name: self._state_of(job, name) for name in names}
+        observed = execution.outside_states | {name: self._state_of(job, name) for name in names}
+        return observed | {_READS: encode(execution.reads)} if execution.reads else observed
 
     def _state_of(self, job: Job, name: str) -> str:
         if name == _BASE:
@@ -149,8 +203,10 @@ class Engine:
         ingredients = self.ledger.runs.ingredients(key)
         if ingredients is None:
             return "its record can't be read"
+        if _SUPERSEDED in ingredients:
+            return "a later run of the same files took its place"
         for name, state in ingredients.items():
-            if name not in key_parts and self._state_of(job, name) != state:
+            if name not in key_parts and name != _READS and self._state_of(job, name) != state:
                 return f"the {name} changed" if name in (_BASE, _PLACE) else f"'{name}' changed"
         return ""
 
@@ -209,7 +265,8 @@ class Engine:
                 "sandbox mode": "bubblewrap" if self._sandboxed.result() else "none",
                 "version of git-lot": __version__,
             }
-        return _ResolvedJob(digest([job.name, key_parts]), key_parts, programs[-1], env)
+        key = digest([job.name, key_parts | {"tree": ""}])[:32] + digest(job.tree)[:32]
+        return _ResolvedJob(key, key_parts, programs[-1], env)
 
     def _why_not_stored(self, job: Job, key_parts: dict[str, str]) -> str:
         previous = self.ledger.runs.last_ingredients(job.name, job.tree)

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from hashlib import file_digest, sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.git_questions import GitQuestions
 from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation, Ended, run_process
+from git_lot.gates.reads.record import Reads
 from git_lot.gates.sandbox import bubblewrap, keep_writes_to_borrowed
 from git_lot.gates.slots import Slot
 from git_lot.repo.checkout_repository import History, target_branch
@@ -30,9 +32,13 @@ from git_lot.runners import requests
 from git_lot.runners.known import cargo
 from git_lot.runners.launch import Launch
 
+if TYPE_CHECKING:
+    from git_lot.gates.reads.watcher import ReadWatcher
+
 
 class Execution:
     may_run_staged = True  # whether a gate that asks for the staged change runs again with it staged
+    watches_reads = True
 
     def __init__(
         self,
@@ -55,6 +61,8 @@ class Execution:
         # What the run turned out to depend on, beyond its tree.
         self.has_read_history = False
         self.outside_states: dict[str, str] = {}
+        self.reads: Reads | None = None  # None if it may depend on any file of the tree
+        self._watcher: ReadWatcher | None = None
 
     def run(self, program: str, env: dict[str, str]) -> Run:
         """A checkout has the change either committed or staged, so a gate that asks for the latter runs twice."""
@@ -82,6 +90,9 @@ class Execution:
             if not was_damaged:
                 break
         self.has_read_history |= asked.about_history
+        has_seen_all = self.has_read_history or asked.about_content
+        is_whole = run.ending is Ending.EXITED and not was_damaged
+        self.reads = self._watcher.reads() if self._watcher and is_whole and not has_seen_all else None
         return replace(run, altered=tuple(altered)), asked
 
     def _begin(self, history: History) -> None:
@@ -102,7 +113,13 @@ class Execution:
             git_questions.watch(launch)
             cargo.keep_builds_in_checkout(launch, _directories_of(job))
             start = self._build_and_run if job.gate.build else self._run_gate
+            if self.watches_reads and self.checkout.notes_reads:
+                from git_lot.gates.reads.watcher import ReadWatcher
+
+                self._watcher = ReadWatcher(launch, self.checkout, self.repo.objects.tree(job.tree))
             run = start(launch, placed, env)
+            if self._watcher:
+                self._watcher.stop()
         around = self.slot.surroundings.top
         loaded = outside.loaded_states(self.repo, self.root, around, run.requests.outside_files, begun)
         self.outside_states = loaded | self.outside_states
@@ -189,13 +206,15 @@ class Execution:
             self.log.write_bytes(message)
             return Ended(Ending.EXITED, 127, 0, sha256(message).hexdigest())
         if self.sandboxed:
-            places = (self.checkout.root, self.root, self.scratch)
-            argv = [*bubblewrap(self.repo, *places, self.stores, mounts, cwd), *argv]
+            argv = [*self._sandbox(mounts, cwd), *argv]
         limits = (self.job.gate, self.log, self.slot.lock, self.cancellation)
         env = {**env, "PWD": str(self.root / cwd)}
         return run_process(
             argv, self.checkout.root / cwd, env, *limits, sandboxed=self.sandboxed, should_stop=should_stop
         )
+
+    def _sandbox(self, mounts: Sequence[Mount], cwd: str) -> list[str]:
+        return bubblewrap(self.repo, self.checkout.root, self.root, self.scratch, self.stores, mounts, cwd)
 
     def _install(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         name, program = self.job.name, argv[0]

@@ -8,14 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from git_lot.repo.access_times import mark_unread, was_read
 from git_lot.runners.launch import Launch
 
 # Whoever looks up an object or a ref reads one of these, even a library or a git that has lost the variable.
 _HISTORY_FILES = (".git/objects/info/alternates", ".git/packed-refs")
-_UNREAD = 10**9  # an access time
+_INDEX = ".git/index"
 _WITHOUT_HISTORY = ("check-attr", "check-ignore", "config", "grep", "ls-files", "rev-parse", "var", "version")
 _OF_COMMITS = ("cherry", "diff-tree", "format-patch", "log", "merge-base", "rev-list", "shortlog")
 _RANGE = r"\.\.(?!/)|HEAD[~^]|@[~^]|@\{u|FETCH_HEAD|^origin\b|^[0-9a-f]{40}$"
+# Options of `git ls-files` that show ids or sizes.
+_SHOWS_CONTENT = r"-[a-z]*s[a-z]*$|--(stage|format|debug|eol)"
 # `git diff HEAD` without one of these mostly checks that a generator has changed nothing.
 _CHECKS_FILES = ("--check", "--diff-filter", "--name-only", "--name-status")
 
@@ -24,6 +27,7 @@ class GitQuestions(NamedTuple):
     about_history: bool = False  # anything whose answer may differ on another base
     about_staged: bool = False  # the change that is not committed yet
     about_range: bool = False  # commits
+    about_content: bool = False  # of tracked files, as the index or the objects have it
 
 
 class _Command(NamedTuple):
@@ -35,6 +39,12 @@ class _Command(NamedTuple):
         if self.name == "rev-parse":
             return not all(word.startswith("-") for word in self.words)
         return self.name not in _WITHOUT_HISTORY
+
+    @property
+    def reads_content(self) -> bool:
+        if self.name == "ls-files":
+            return any(re.match(_SHOWS_CONTENT, word) for word in self.words)
+        return self.name == "grep" and "--cached" in self.words
 
     @property
     def reads_staged(self) -> bool:
@@ -53,9 +63,7 @@ class _Command(NamedTuple):
 
 def watch(launch: Launch) -> None:
     launch.env["GIT_TRACE2_EVENT"] = str(_trace(launch))
-    for name in _HISTORY_FILES:
-        with suppress(OSError):
-            os.utime(launch.checkout / name, ns=(_UNREAD, _UNREAD))
+    mark_unread(launch.checkout, (*_HISTORY_FILES, _INDEX))
 
 
 def read(launch: Launch, target: str) -> GitQuestions:
@@ -63,22 +71,19 @@ def read(launch: Launch, target: str) -> GitQuestions:
     commands = list(_commands(launch))
     # After a `git add`, the gate asks about its own changes.
     first_add = next((n for n, command in enumerate(commands) if command.name == "add"), None)
+    was_history_read = any(was_read(launch.checkout / name) for name in _HISTORY_FILES)
+    # By a library, or by a git that has lost the variable.
+    was_index_read_unseen = not commands and was_read(launch.checkout / _INDEX)
     return GitQuestions(
-        any(command.reads_history for command in commands) or _was_history_read(launch),
+        any(command.reads_history for command in commands) or was_history_read,
         any(command.reads_staged for command in commands[:first_add]),
         any(command.reads_range(target) for command in commands),
+        any(command.reads_content for command in commands) or was_index_read_unseen,
     )
 
 
 def _trace(launch: Launch) -> Path:
     return launch.scratch / "git-trace"
-
-
-def _was_history_read(launch: Launch) -> bool:
-    try:
-        return any(os.stat(launch.checkout / name).st_atime_ns != _UNREAD for name in _HISTORY_FILES)
-    except OSError:
-        return True
 
 
 def _commands(launch: Launch) -> Iterator[_Command]:

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from git_lot.gates.reads.known_programs import is_worth_watching
 from git_lot.gates.surroundings import Surroundings, moved_out
 from git_lot.repo.checkout import Checkout
 from git_lot.repo.locks import locked
@@ -34,7 +35,8 @@ def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) 
     place = str(seen_at) if keeps_bytecode or keeps_products else ""
     # Gates with like trees and build caches share checkouts.
     build = (gate.cwd, gate.build) if gate.build else ()
-    family = digest([gate.inputs, suite.caches, build, keeps_bytecode, place])[:8]
+    notes_reads = is_worth_watching(gate, suite)
+    family = digest([gate.inputs, suite.caches, build, keeps_bytecode, place, notes_reads])[:8]
     with ExitStack() as stack:
         for number in count():
             # Beside the directory, so that `gc` can remove that under the lock.
@@ -49,7 +51,11 @@ def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) 
             directory.mkdir(exist_ok=True)
             (directory / "used").touch()
             around = stack.enter_context(moved_out(repo, directory, with_links=seen_at is None))
-            kept = {"keeps_bytecode": keeps_bytecode, "keeps_products": keeps_products}
+            kept = {
+                "keeps_bytecode": keeps_bytecode,
+                "keeps_products": keeps_products,
+                "notes_reads": notes_reads,
+            }
             checkout = Checkout(repo, directory / "records", around.root, lock, suite.caches, **kept)
             checkout.depend_on(lock_file)
             stack.callback(checkout.close)

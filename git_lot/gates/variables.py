@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from git_lot.repo.config import Config
 from git_lot.rules.problems import Code, LotError
+from git_lot.rules.tokens import token_holders
 
 _BASIC = "HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ TMPDIR XDG_CACHE_HOME"
 # Where toolchains and their libraries are, and which version to use.
@@ -85,9 +86,9 @@ def _wanted(config: Config) -> tuple[str, ...]:
 
 
 def kept_out(config: Config, names: Iterable[str]) -> set[str]:
-    """Those of these names that `lot.withhold` keeps from gates."""
-    patterns = _patterns(config, "lot.withhold")
-    return {name for name in names if _matches(name, patterns)}
+    """Those of these names that `lot.withhold` keeps from gates, or that hold a forge's token."""
+    patterns, tokens = _patterns(config, "lot.withhold"), token_holders(os.environ)
+    return {name for name in names if name in tokens or _matches(name, patterns)}
 
 
 def let_in(config: Config) -> list[str]:
@@ -102,7 +103,8 @@ def passed(config: Config, named_by_gate: Iterable[str]) -> dict[str, str]:
     usual = f"{_BASIC} {_TOOLCHAINS}".split()
     kept = kept_out(config, usual)
     names = [*(name for name in usual if name not in kept), *let_in(config), *named_by_gate]
-    return {name: os.environ[name] for name in names if name in os.environ}
+    tokens = token_holders(os.environ)
+    return {name: os.environ[name] for name in names if name in os.environ and name not in tokens}
 
 
 def for_downloads(config: Config) -> dict[str, str]:

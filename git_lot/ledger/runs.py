@@ -25,6 +25,21 @@ class Runs:
         found = self._database.value("SELECT ingredients FROM runs WHERE key = ?", key)
         return self._database.decode(found, dict[str, str], "a run") if found else None
 
+    def latest(self, prefix: str, limit: int) -> list[tuple[str, str]]:
+        """The key and tree of the last runs to be stored whose keys begin like this, newest first."""
+        query = (
+            "SELECT key, tree FROM runs WHERE rowid IN"
+            " (SELECT rowid FROM runs WHERE key > ?1 AND key < ?1 || 'g' ORDER BY rowid DESC LIMIT ?2)"
+            " ORDER BY rowid DESC"
+        )
+        return self._database.rows(query, prefix, limit)
+
+    def add_ingredient(self, key: str, name: str, state: str) -> None:
+        with self._database.transaction():
+            if ingredients := self.ingredients(key):
+                changed = encode(ingredients | {name: state})
+                self._database.rows("UPDATE runs SET ingredients = ? WHERE key = ?", changed, key)
+
     def mark_used(self, key: str) -> None:
         self._database.rows("UPDATE runs SET used = ?1 WHERE key = ?2 AND used < ?1 - 3600", time.time(), key)
 

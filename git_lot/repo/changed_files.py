@@ -20,17 +20,24 @@ def system_path() -> str:
 
 
 def find_changed(
-    root: Path, mark: Path, groups: Iterable[Sequence[str | bytes]], skip: Iterable[str]
+    root: Path,
+    mark: Path,
+    groups: Iterable[Sequence[str | bytes]],
+    skip: Iterable[str],
+    read_mark: Path | None = None,
 ) -> list[bytes]:
     """The paths whose inode changed after `mark` was modified, with one `find` for each group of paths.
 
     Paths start with ".". `skip` holds such paths, or bare names to skip everywhere. Raises OSError.
+    With `read_mark`, also the files that were read after that was modified.
     """
     expression: list[str | Path] = []
     for path in skip:
         escaped = re.sub(r"[\\*?\[]", r"\\\g<0>", path)
         expression += ["-path" if "/" in path else "-name", escaped, "-prune", "-o"]
     expression += ["-cnewer", mark, "-print0"]
+    if read_mark:
+        expression += ["-o", "-type", "f", "-anewer", read_mark, "-print0"]
 
     def find(starts: Sequence[str | bytes]) -> list[bytes]:
         with traced(f"find changed files in {root}"):
@@ -44,14 +51,16 @@ def find_changed(
     return [path for task in tasks for path in task.result()]
 
 
-def changed_since(root: Path, mark: Path, skip: Iterable[str], split: Iterable[str] = ()) -> list[str]:
+def changed_since(
+    root: Path, mark: Path, skip: Iterable[str], split: Iterable[str] = (), read_mark: Path | None = None
+) -> list[str]:
     """As `find_changed`, with paths from the root, which is "". The `split` directories are read side by side."""
     skipped, apart = [f"./{path}" for path in skip], {f"./{name}" for name in split}
     if not apart:
-        return [os.fsdecode(path[2:]) for path in find_changed(root, mark, [["."]], skipped)]
+        return [os.fsdecode(path[2:]) for path in find_changed(root, mark, [["."]], skipped, read_mark)]
     names = {f"./{name}" for name in os.listdir(root)}.difference(skipped)
     directories, rest = sorted(names & apart), sorted(names - apart)
     groups = [directories[start::_SPLIT_PROCESSES] for start in range(_SPLIT_PROCESSES)]
     groups += [rest[start : start + PATHS_PER_COMMAND] for start in range(0, len(rest), PATHS_PER_COMMAND)]
     nested = [path for path in skipped if path.count("/") > 1]
-    return ["", *(os.fsdecode(path[2:]) for path in find_changed(root, mark, groups, nested))]
+    return ["", *(os.fsdecode(path[2:]) for path in find_changed(root, mark, groups, nested, read_mark))]

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from git_lot.repo import lfs
+from git_lot.repo.access_times import UNREAD, mark_unread, was_read
 from git_lot.repo.attributes import attribute_files
 from git_lot.repo.background import in_background
 from git_lot.repo.changed_files import changed_since
@@ -29,7 +30,7 @@ from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError
-from git_lot.rules.trees import DIRECTORY, EMPTY_TREE, Entry
+from git_lot.rules.trees import DIRECTORY, EMPTY_TREE, EXECUTABLE, FILE, Entry
 
 _FEW_PATHS = 100
 
@@ -41,6 +42,7 @@ class Checkout:
     and what was damaged before it. `caches` are untracked paths that stay from run to run.
 
     Files get the times of `FileTimes`. But if `keeps_products`, a rewritten one must be newer than they are.
+    If `notes_reads`, the sweep also finds the files that were read.
     """
 
     def __init__(
@@ -53,15 +55,18 @@ class Checkout:
         *,
         keeps_bytecode: bool,
         keeps_products: bool,
+        notes_reads: bool = False,
     ) -> None:
         self.repo, self.home, self.root = repo, home, root
         self._lock, self.caches = lock, caches
-        self._keeps_bytecode, self._keeps_products = keeps_bytecode, keeps_products
+        self._keeps_bytecode, self.keeps_products = keeps_bytecode, keeps_products
+        self.notes_reads = notes_reads
+        self.read_files: set[str] = set()  # as the last sweep found
         self._times = FileTimes(0, 0, set())
         self._index = home / "git/index"
         # Only the tree's own attributes and LFS apply: a local filter could show a gate what is not committed.
         git = Git.private(self._index.parent, root).using(GIT_WORK_TREE=root).holding(lock)
-        self._git = git.configured("checkout.workers=0", "core.fsync=none")
+        self._git = git.configured("checkout.workers=0", "core.fsync=none", "core.trustctime=false")
         self._tree = repo.objects.tree(EMPTY_TREE)
         self._written: set[str] = set()
         self._is_new, self._begun = False, 0
@@ -109,6 +114,8 @@ class Checkout:
             is_updated = False
         if not is_updated:
             self._rebuild(tree, changed)
+        elif self.notes_reads:
+            mark_unread(self.root, self._written)
         write_whole(self.home / "times", json.dumps(msgspec.to_builtins(self._times)).encode())
         # Until the sweep has run, what was written here looks like anyone's change.
         self._save_state(in_use=not self._is_new)
@@ -120,7 +127,7 @@ class Checkout:
     def _submodule_checkout(self, path: str, repo: Repository) -> "Checkout":
         caches = [item.removeprefix(f"{path}/") for item in self.caches if item.startswith(f"{path}/")]
         home = self.home / "modules" / digest(path)[:16]
-        kept = {"keeps_bytecode": self._keeps_bytecode, "keeps_products": self._keeps_products}
+        kept = {"keeps_bytecode": self._keeps_bytecode, "keeps_products": self.keeps_products}
         return Checkout(repo, home, self.root / path, self._lock, caches, **kept)
 
     def _commit_at(self, path: str) -> CommitId | None:
@@ -133,6 +140,9 @@ class Checkout:
         (self.home / "state").unlink()
         if recorded != self._fingerprint() or not self.root.is_dir():
             return False
+        if self.notes_reads:  # Raises if either record is lost.
+            (self.home / "unread").stat()
+            json.loads((self.home / "ever-read").read_bytes())
         entries = {change.path: change.new for change in self.repo.objects.diff(last, tree)}
         if any(path.endswith(".gitattributes") for path in entries):
             return False
@@ -141,11 +151,12 @@ class Checkout:
         self._times = msgspec.convert(json.loads((self.home / "times").read_bytes()), FileTimes)
         if in_use:
             self._sweep_own()
+        os.utime(self._index)  # Or git would read the files that were written in the same second as it.
         self._apply(self.repo.objects.tree(tree), entries, changed)
-        return self._keeps_products or self._tell_lookalikes_apart()
+        return self.keeps_products or self._tell_lookalikes_apart()
 
     def _apply(self, new_tree: StoredTree, entries: dict[str, Entry | None], changed: set[str]) -> None:
-        if not self._keeps_products and (entries or changed != self._times.changed):
+        if not self.keeps_products and (entries or changed != self._times.changed):
             # Written again, not just touched, since the sweep does not look at what the update wrote.
             retimed = (changed | self._times.changed) - entries.keys()
             entries |= {path: new_tree.entry(path) for path in retimed}
@@ -192,6 +203,11 @@ class Checkout:
         self._times = FileTimes.starting_at(touch(self.home / "now"), changed)
         # Git would have to read each file again, so those of a large tree keep the times of a clone.
         self._set_times(changed if is_large(self._index) else self._git.records("ls-files", "-z"))
+        if self.notes_reads:
+            mark_unread(self.root, self._git.records("ls-files", "-z"))
+            touch(self.home / "unread")
+            os.utime(self.home / "unread", ns=(UNREAD, UNREAD))
+            write_whole(self.home / "ever-read", b"[]")
         touch(self.home / "swept")
 
     def _configure(self) -> None:
@@ -205,7 +221,7 @@ class Checkout:
         self._git.run("checkout-index", "--force", option, "-z", "--stdin", input=nul_joined(paths))
         if any(b"lfs" in (self._tree.read(name) or b"") for name in attribute_files(paths)):
             self._fill_in_lfs(paths & self._lfs_paths(), below)
-        if below == self.root and not self._keeps_products:
+        if below == self.root and not self.keeps_products:
             self._set_times(paths)
 
     def _set_times(self, paths: Collection[str]) -> None:
@@ -272,13 +288,14 @@ class Checkout:
         return altered, was_damaged
 
     @traced("checkout: find changed files")
-    def _changed(self, skip: list[str]) -> list[str]:
+    def _changed_or_read(self, skip: list[str]) -> list[str]:
         listing = self._tree.listing() if is_large(self._index) else {}
         split = [name for name, entry in listing.items() if entry.mode == DIRECTORY and name not in skip]
+        read_mark = self.home / "unread" if self.notes_reads else None
         with suppress(OSError):
-            return changed_since(self.root, self.home / "swept", skip, split)
+            return changed_since(self.root, self.home / "swept", skip, split, read_mark)
         make_accessible(self.root)
-        return changed_since(self.root, self.home / "swept", skip, split)
+        return changed_since(self.root, self.home / "swept", skip, split, read_mark)
 
     def _sweep_own(self) -> tuple[list[str], bool]:
         kept = {".git", *self._submodules, *(path for path in self.caches if self._tree.entry(path) is None)}
@@ -290,7 +307,12 @@ class Checkout:
             self._directory_mode,
             keeps_bytecode=self._keeps_bytecode,
         )
-        sweep.visit(self._changed(sorted(kept)), self._written)
+        changed, read = self._changed_or_read(sorted(kept)), set()
+        if self.notes_reads:
+            read = {path for path in changed if was_read(self.root / path) and self._is_file(path)}
+            swept = (self.home / "swept").stat().st_mtime_ns
+            changed = [path for path in changed if os.lstat(self.root / path).st_ctime_ns > swept]
+        sweep.visit(changed, self._written)
         lost = set()
         if sweep.missing:
             indexed = self._git.records("ls-files", "-z")
@@ -301,9 +323,24 @@ class Checkout:
         for path in sweep.touched:
             remove(self.root / path)
         self._write_files(lost | sweep.touched, self.root)
+        if self.notes_reads:
+            self._note_reads(read | lost | sweep.touched)
         touch(self.home / "swept")
         # A missing file has no change time, so it may have been missing before the gate began.
         return sorted(altered), sweep.was_damaged or (bool(lost) and not self._is_new)
+
+    def _is_file(self, path: str) -> bool:
+        entry = self._tree.entry(path)
+        return entry is not None and entry.mode in (FILE, EXECUTABLE)
+
+    def _note_reads(self, paths: set[str]) -> None:
+        self.read_files = paths
+        if self.keeps_products:
+            # A build that finds a product up to date does not open its sources, so earlier reads count too.
+            record = self.home / "ever-read"
+            self.read_files = paths.union(json.loads(record.read_bytes()))
+            write_whole(record, json.dumps(list(self.read_files)).encode())
+        mark_unread(self.root, paths)
 
     def _differing(self, paths: set[str]) -> set[str]:
         fresh = self.home / "fresh"

@@ -32,7 +32,8 @@ def create_repository(
     """Make `.git` anew, since the last gate may have changed it. `stores` are paths as the gate sees them."""
     git_dir = root / ".git"
     remove(git_dir)
-    config = f"bare = false\nhooksPath = {os.devnull}\n"
+    # Marking a file as unread gives it a new change time.
+    config = f"bare = false\nhooksPath = {os.devnull}\ntrustctime = false\n"
     if lfs.storage(repo).exists():
         config += lfs.FILTER_CONFIG
     for remote in _remotes(repo):

@@ -2,15 +2,22 @@
 
 A fact is three fields, each ended by a NUL: a kind, an absolute path and a name.
 
-    variable   the file, or `FILE::TEST`, that asked for a variable which was not set; the variable
-    missing    a path in the checkout that was not there
-    outside    a path elsewhere that was read
+    variable       the file, or `FILE::TEST`, that asked for a variable which was not set; the variable
+    missing        a path in the checkout that was not there
+    outside        a path elsewhere that was read
+    interpreter    no path; `python` or `node`
+    status         no path; the inode of a file that is marked unread, and whose size or time was used
+    started        a program; its command line
+    started bare   the same, if it did not get the variables by which we watch
+    unknown        no path; why the process can't tell all of this
 """
 
 import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
 from git_lot.rules.reports import Requests
 from git_lot.runners.launch import INJECTED, Launch
@@ -19,25 +26,34 @@ from git_lot.runners.results import in_repository, read_bounded
 _SYSTEM = ("/dev/", "/etc/", "/lib/", "/nix/", "/proc/", "/run/", "/sys/", "/usr/", "/Library/", "/System/")
 
 
-def instrument(launch: Launch) -> None:
-    """Watch the Pythons and nodes of a gate that may start any.
+class Activity(NamedTuple):
+    """What the Pythons and nodes of a gate did that no access time shows."""
+
+    interpreters: set[str]  # `python` and `node`, if one of them told us
+    inodes: set[int]  # of the unread files whose size or time was used
+    started: list[tuple[str, str, bool]]  # a program, its command line, and whether it got our variables
+
+
+def instrument(launch: Launch, *, always: bool = False) -> None:
+    """Watch the Pythons and nodes of a gate that may start any. It may be called again, once runners have hooks.
 
     Every unset variable is noted, withheld or not: the user may have others by the time the run is reused.
     """
-    if "GIT_LOT_PYTHON" in launch.env:
+    module, hook = launch.scratch / "git_lot_requests.py", launch.scratch / "requests" / "requests.hook.cjs"
+    has_preload = (launch.scratch / "node").exists()
+    if not hook.exists() and (always or has_preload or _may_run_node(launch)):
         launch.results.mkdir(exist_ok=True)
-        module = launch.scratch / "git_lot_requests.py"
+        hook.parent.mkdir()
+        hook.write_bytes((INJECTED / hook.name).read_bytes())
+        (hook.parent / "root").write_bytes(os.fsencode(launch.roots[-1]))
+        launch.prepend("NODE_OPTIONS", f"--require {json.dumps(str(hook), ensure_ascii=False)}", " ")
+    if has_preload:  # It requires every hook beside it, and comes back where a script resets NODE_OPTIONS.
+        (launch.scratch / "node" / hook.name).write_text(f'require("../requests/{hook.name}");\n')
+    if not module.exists() and "GIT_LOT_PYTHON" in launch.env:
+        launch.results.mkdir(exist_ok=True)
         call = f"install({launch.roots!a}, {str(launch.results)!a})"
         module.write_text(f"{(INJECTED / module.name).read_text()}\n\n{call}\n")
         launch.add_python_module(module, at_startup=True)
-    hook = launch.scratch / "node" / "requests.hook.cjs"
-    if not hook.parent.exists() and _may_run_node(launch):
-        hook.parent.mkdir()
-        (hook.parent / "root").write_bytes(os.fsencode(launch.roots[-1]))
-        launch.prepend("NODE_OPTIONS", f"--require {json.dumps(str(hook), ensure_ascii=False)}", " ")
-    if hook.parent.exists():  # A runner's preload requires every hook beside it.
-        launch.results.mkdir(exist_ok=True)
-        hook.write_bytes((INJECTED / hook.name).read_bytes())
 
 
 def _may_run_node(launch: Launch) -> bool:
@@ -46,11 +62,19 @@ def _may_run_node(launch: Launch) -> bool:
     return launch.gate.argv[0] == "node" or (has_manifest and "GIT_LOT_PYTHON" in launch.env)
 
 
+def _files(launch: Launch) -> list[Path]:
+    return launch.result_files("requests", "asked")
+
+
+def _facts_in(file: Path) -> Iterator[tuple[str, str, str]]:
+    fields = read_bounded(file).decode(errors="replace").split("\0")[:-1]
+    return zip(fields[::3], fields[1::3], fields[2::3], strict=False)
+
+
 def _facts(launch: Launch) -> Iterator[tuple[str, str, str]]:
-    for path in launch.result_files("requests", "asked"):
+    for file in _files(launch):
         with suppress(ValueError, OSError):
-            fields = read_bounded(path).decode(errors="replace").split("\0")[:-1]
-            yield from zip(fields[::3], fields[1::3], fields[2::3], strict=False)
+            yield from _facts_in(file)
 
 
 def _outside_file(launch: Launch, path: str, started: float) -> str | None:
@@ -80,3 +104,18 @@ def read(launch: Launch) -> Requests:
         missing_paths=tuple(in_repository(launch, path) for kind, path, _ in facts if kind == "missing"),
         outside_files=tuple(sorted(filter(None, outside))),
     )
+
+
+def read_activity(launch: Launch) -> Activity:
+    """Raises ValueError or OSError if any of it is lost."""
+    activity = Activity(set(), set(), [])
+    for kind, place, name in {fact for file in _files(launch) for fact in _facts_in(file)}:
+        if kind == "interpreter":
+            activity.interpreters.add(name)
+        elif kind == "status":
+            activity.inodes.add(int(name))
+        elif kind in ("started", "started bare"):
+            activity.started.append((place, name, kind == "started"))
+        elif kind == "unknown":
+            raise ValueError(name)
+    return activity

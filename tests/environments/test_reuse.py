@@ -26,6 +26,18 @@ def test_reuse_ends_when_a_borrowed_file_changes_and_the_gate_sees_the_change(pr
     project.write({DEP: None}).stops("exit-status", "verify")
 
 
+def test_linking_a_package_elsewhere_does_not_end_reuse_but_editing_it_there_does(project, tmp_path):
+    project.publish(checked(f"grep good {DEP}") | MODULES)
+    os.link(project / DEP, tmp_path / "in the store")
+    project.write({"a.txt": "two\n"}).passes("verify")
+    os.link(project / DEP, tmp_path / "elsewhere")
+    assert not project.passes("verify").ran
+    before = (project / DEP).stat()
+    (tmp_path / "elsewhere").write_text("evil")
+    os.utime(project / DEP, ns=(before.st_atime_ns, before.st_mtime_ns))
+    project.stops("exit-status", "verify")
+
+
 def test_running_tests_by_hand_or_losing_the_cache_does_not_end_reuse(project, tmp_path):
     project.publish(checked("python -c 'import dep'") | MODULES | {"web/index.js": ""})
     site = install(project, wheel(tmp_path, "dep", 1))

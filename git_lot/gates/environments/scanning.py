@@ -4,10 +4,12 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from threading import Lock
+from zlib import crc32
 
 from msgspec import DecodeError, Struct, msgpack
 
@@ -31,6 +33,7 @@ TOOL_CACHES = {
 _SKIPPED = frozenset(map(os.fsencode, ("__pycache__", ".DS_Store", STARTUP_FILE)))
 _CLOCK_SLACK_NS = 2 * 10**9  # the coarsest file times in use
 _ENTRIES_PER_FIND = 4000
+_BYTES_COMPARED = 2**20  # of a file with several links
 ROOT = b"."
 
 Listings = dict[bytes, bytes]  # a digest of each directory's own entries, by its path from "."; parents first
@@ -94,6 +97,17 @@ def _recorded(record: Path, moment: int) -> Scan | None:
         return None
 
 
+def _file_row(entry: os.DirEntry[bytes], kind: Kind) -> bytes:
+    status = entry.stat(follow_symlinks=False)
+    row = b"%s/%d/%d/" % (entry.name, status.st_size, status.st_mtime_ns)
+    # uv and pnpm link one file into many environments, and each new link gives it a new change time.
+    if status.st_nlink > 1 and kind in (Kind.PYTHON, Kind.NODE) and entry.is_file(follow_symlinks=False):
+        with suppress(PermissionError), open(entry, "rb", buffering=0) as file:
+            checksum = crc32(file.read(min(status.st_size, _BYTES_COMPARED)))
+            return row + b"%o/%d/%d" % (status.st_mode, status.st_ino, checksum)
+    return row + b"%d" % status.st_ctime_ns
+
+
 def _listing(root: bytes, directory: bytes, kind: Kind) -> tuple[bytes, list[bytes], int]:
     """(digest, subdirectories, size). Times of directories are left out: a new cache changes them."""
     skipped = _SKIPPED.union(map(os.fsencode, TOOL_CACHES.get(kind, ()))) if directory == ROOT else _SKIPPED
@@ -108,8 +122,7 @@ def _listing(root: bytes, directory: bytes, kind: Kind) -> tuple[bytes, list[byt
                     rows.append(b"%s/%d" % (entry.name, entry.inode()))
                     below.append(directory + b"/" + entry.name)
                 else:
-                    s = entry.stat(follow_symlinks=False)
-                    rows.append(b"%s/%d/%d/%d" % (entry.name, s.st_size, s.st_mtime_ns, s.st_ctime_ns))
+                    rows.append(_file_row(entry, kind))
     except OSError as error:
         rows.append(b"/%d" % (error.errno or 0))
     return sha256(b"\0".join(sorted(rows))).digest()[:16], below, len(rows)

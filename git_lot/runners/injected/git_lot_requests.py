@@ -1,4 +1,4 @@
-"""Notes what a gate's Python asks for beyond the tree; `requests.py` gives the format. No value is written.
+"""Notes what a gate's Python asks for, and what it starts; `requests.py` gives the format.
 
 A call of `install` with this run's settings is appended to the copy that the gate gets.
 """
@@ -9,7 +9,7 @@ import os
 import sys
 
 # Kept from the start, since tests replace them.
-from os import access, close, fsdecode, fsencode, fspath, getcwd, write
+from os import access, close, fsdecode, fsencode, fspath, getcwd, stat, write
 from os import open as open_descriptor
 from os.path import normpath
 from sys import _getframe
@@ -21,6 +21,8 @@ RESTORERS = ("_pytest.monkeypatch", "unittest.mock")
 # Looking at the stack is slow, and code may ask for one name in a loop.
 MOST_LOOKS, MOST_LOOKS_FOR_A_LIBRARY = 2000, 20
 WRITES = os.O_WRONLY | os.O_CREAT
+UNREAD = 10**18  # the access time of a file that nothing has read
+SIZES_AND_TIMES = ("st_size", "st_blocks", "st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns")
 
 
 class Recorder:
@@ -34,6 +36,7 @@ class Recorder:
         self.written, self.paths = set(), set()
         self.tree_files, self.looks = {}, {}
         self.watches_pathlib = False
+        self.own_folders = (f"{os.path.dirname(results)}/lookups", os.path.dirname(__file__))
 
     def note(self, kind, place, name=""):
         if (kind, place, name) not in self.written:
@@ -110,17 +113,50 @@ class Recorder:
         elif "/__pycache__/" not in path and not access(path, os.F_OK):
             self.note("missing", path)
 
-    def audit(self, event, args):
-        if event == "open":
-            # `os.open` gives no mode, and its path may be from any directory.
-            if args[1] and not args[2] & WRITES:
-                quietly(self.looked_for, args[0])
-        elif event == "exec":  # a module's source is not opened if it has bytecode
-            file = getattr(args[0], "co_filename", "<")
-            if not file.startswith("<"):
-                quietly(self.looked_for, file)
-            if not self.watches_pathlib:
-                quietly(self.watch_pathlib)
+    def opened(self, path, mode, flags):
+        # `os.open` gives no mode, and its path may be from any directory.
+        if mode and not flags & WRITES:
+            self.looked_for(path)
+        if not self.is_installed(fspath(path)):
+            self.status_used(stat(path))  # A seek to its end would tell its size.
+
+    def executed(self, code):
+        """A module's source is not opened if it has bytecode."""
+        if not self.watches_pathlib:
+            self.watch_pathlib()
+        if not code.co_filename.startswith("<"):
+            self.looked_for(code.co_filename)
+
+    def started(self, program, words, env=None, cwd=None):
+        env = {fsdecode(key): fsdecode(value) for key, value in (os.environ if env is None else env).items()}
+        program, path = fsdecode(program), env.get("PATH", os.defpath)
+        words = [words] if isinstance(words, (str, bytes, os.PathLike)) else words
+        here = os.path.join(getcwd(), fsdecode(cwd or ""))
+        places = (
+            os.path.join(here, entry, program) for entry in ([""] if "/" in program else path.split(":"))
+        )
+        found = next((place for place in places if access(place, os.X_OK)), None)
+        if found:
+            lookups, modules = self.own_folders
+            is_watched = lookups in path and modules in env.get("PYTHONPATH", "")
+            self.note("started" if is_watched else "started bare", found, " ".join(map(fsdecode, words)))
+
+    def status_used(self, status):
+        if status.st_atime_ns == UNREAD:
+            self.note("status", "", str(status.st_ino))
+
+    def watch_status(self, name):
+        """Replace a field or method of every `stat` result, since asking only for a file's type is no use of it."""
+        original = getattr(os.stat_result, name)
+        is_field = name in SIZES_AND_TIMES
+        give = original.__get__ if is_field else original
+
+        def watched(status, *args):
+            if status.st_atime_ns == UNREAD:
+                quietly(self.status_used, status)
+            return give(status, *args)
+
+        setattr(os.stat_result, name, property(watched) if is_field else watched)
 
     def watch_test(self, holder, name):
         """Replace a function that says whether a path is there with one that notes a "no" in the tree."""
@@ -171,13 +207,27 @@ def install(roots, results):
             quietly(recorder.unset_variable, key, _getframe(1))
             raise KeyError(key)
 
+    handlers = {
+        "open": recorder.opened,
+        "exec": recorder.executed,
+        "os.system": lambda command: recorder.started("/bin/sh", command),
+        "os.exec": recorder.started,
+        "os.posix_spawn": recorder.started,
+        "subprocess.Popen": lambda program, words, cwd, env: recorder.started(program, words, env, cwd),
+    }
+
     def audit(event, args):
-        if event in {"open", "exec"}:
-            recorder.audit(event, args)
+        if event in handlers:
+            quietly(handlers[event], *args)
 
     os.environ._data = os.environb._data = Variables(os.environ._data)
     for name in ("exists", "isfile", "isdir"):
         setattr(os.path, name, recorder.watch_test(genericpath, name))
     sys.meta_path.append(recorder)
-    if hasattr(sys, "addaudithook"):  # from Python 3.8
+    try:
         sys.addaudithook(audit)
+        for name in (*SIZES_AND_TIMES, "__getitem__", "__iter__", "__repr__"):
+            recorder.watch_status(name)
+    except (AttributeError, TypeError):  # before Python 3.8, or where the class can't be changed
+        quietly(recorder.note, "unknown", "", "this Python does not tell what it asks of files")
+    quietly(recorder.note, "interpreter", "", "python")

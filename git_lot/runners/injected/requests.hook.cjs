@@ -1,4 +1,4 @@
-// Notes what a gate's node asks for beyond the tree; requests.py gives the format. No value is written.
+// Notes what a gate's node asks for, and what it starts; requests.py gives the format.
 "use strict";
 const fs = require("fs");
 const Module = require("module");
@@ -11,8 +11,11 @@ const { captureStackTrace } = Error;
 const scratch = path.dirname(__dirname);
 const root = fs.readFileSync(path.join(__dirname, "root"), "utf8");
 const list = path.join(scratch, "results", `requests-${process.pid}.asked`);
-const PRELOAD = `--require=${__filename}`;
-const WORKER = /\/(jest-worker\/build|tinypool\/dist|vitest\/dist\/workers|mocha\/lib)\/.*\.[cm]?js$/;
+const PRELOAD = `--require ${JSON.stringify(__filename)}`;
+const UNREAD = 1e12; // the access time of a file that nothing has read
+const SIZES_AND_TIMES = ["size", "blocks"].concat(
+  ["mtime", "ctime", "birthtime"].flatMap((name) => [name, `${name}Ms`, `${name}Ns`]),
+);
 // Looking at the stack is slow, and a library may ask for one name in a loop.
 const MOST_IDLE_LOOKS = 30;
 const written = new Set();
@@ -101,20 +104,9 @@ function lookedFor(given) {
 
 // Node's loaders, Jest and Vite read modules through these too.
 function watchFiles() {
-  const watched = [
-    [fs, ["readFileSync", "readFile", "createReadStream", "existsSync"]],
-    [fs.promises, ["readFile"]],
-  ];
-  for (const [holder, names] of watched) {
-    for (const name of names) {
-      const original = holder[name];
-      holder[name] = function (file) {
-        quietly(lookedFor, file);
-        return original.apply(this, arguments);
-      };
-      Object.defineProperties(holder[name], Object.getOwnPropertyDescriptors(original));
-    }
-  }
+  const before = lookedFor;
+  for (const name of ["readFileSync", "readFile", "createReadStream", "existsSync"]) watch(fs, name, { before });
+  watch(fs.promises, "readFile", { before });
   const resolve = Module._resolveFilename;
   Module._resolveFilename = function (request, parent) {
     try {
@@ -128,25 +120,73 @@ function watchFiles() {
   };
 }
 
-// A runner takes our preload out of NODE_OPTIONS, but its own workers load the tests.
-function followIntoWorkers() {
-  const { prototype } = require("child_process").ChildProcess;
-  const { spawn } = prototype;
-  prototype.spawn = function (options) {
-    const at = options.file === process.execPath ? options.args.findIndex((word) => WORKER.test(word)) : -1;
-    if (at > 0 && !/^(-r|--require|--import)$/.test(options.args[at - 1])) options.args.splice(at, 0, PRELOAD);
-    return spawn.call(this, options);
-  };
-  const threads = require("worker_threads");
-  threads.Worker = class Worker extends threads.Worker {
-    constructor(script, options) {
-      const execArgv = [...(options?.execArgv ?? []), PRELOAD];
-      super(script, WORKER.test(String(script)) ? { ...options, execArgv } : options);
-    }
-  };
+// Only the use of a size or time counts, since tools ask for the type of every file that they pass.
+function watchFields(status) {
+  if (Number(status?.atimeMs) !== UNREAD) return;
+  for (const name of SIZES_AND_TIMES.filter((field) => Object.hasOwn(status, field))) {
+    let value = status[name];
+    const get = () => (quietly(note, "status", "", status.ino), value);
+    Object.defineProperty(status, name, { get, set: (given) => (value = given) });
+  }
 }
 
-if (process.execArgv.includes(PRELOAD)) process.execArgv.splice(process.execArgv.indexOf(PRELOAD), 1);
+// `before` gets the arguments, and `after` the result, however the function hands that over.
+function watch(holder, name, { before, after }) {
+  const original = holder[name];
+  const passOn = (result) => (quietly(after, result), result);
+  holder[name] = function (...args) {
+    if (before) quietly(before, ...args);
+    if (!after) return original.apply(this, args);
+    const callback = args.at(-1);
+    if (typeof callback === "function") args[args.length - 1] = (...given) => (passOn(given[1]), callback(...given));
+    const result = original.apply(this, args);
+    return result instanceof Promise ? result.then(passOn) : passOn(result);
+  };
+  Object.defineProperties(holder[name], Object.getOwnPropertyDescriptors(original));
+}
+
+function watchStatus() {
+  const after = watchFields;
+  for (const name of ["stat", "lstat", "fstat", "statSync", "lstatSync", "fstatSync"]) watch(fs, name, { after });
+  for (const name of ["stat", "lstat"]) watch(fs.promises, name, { after });
+  watch(fs.promises, "open", { after: (handle) => watch(handle, "stat", { after }) });
+  // A copy may share the file's blocks without reading them.
+  const copied = { before: (file) => fs.statSync(file).size };
+  for (const name of ["copyFile", "copyFileSync"]) watch(fs, name, copied);
+  watch(fs.promises, "copyFile", copied);
+}
+
+function started(program, words, env, cwd) {
+  const folders = program.includes("/") ? [""] : (env.PATH ?? "/usr/bin:/bin").split(":");
+  const found = folders.map((folder) => path.resolve(asPath(cwd ?? ""), folder, program)).find(existsSync);
+  const isWatched = env.PATH?.includes(`${scratch}/lookups`) && env.NODE_OPTIONS?.includes(scratch);
+  if (found) note(isWatched ? "started" : "started bare", found, words.join(" "));
+}
+
+function watchPrograms() {
+  const children = require("child_process");
+  const fromPairs = (pairs) => Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/s)));
+  watch(children.ChildProcess.prototype, "spawn", {
+    before: ({ file, args, envPairs, cwd }) => started(file, args, fromPairs(envPairs), cwd),
+  });
+  // These don't go through that class.
+  for (const name of ["spawnSync", "execFileSync", "execSync"]) {
+    watch(children, name, {
+      before(command, ...rest) {
+        const { shell, env, cwd } = rest.find((given) => given && !Array.isArray(given)) ?? {};
+        const program = typeof shell === "string" ? shell : shell || name === "execSync" ? "/bin/sh" : command;
+        started(program, [command, ...(rest.find(Array.isArray) ?? [])], env ?? process.env, cwd);
+      },
+    });
+  }
+}
+
+// A script may have reset it, and the processes that this one starts must be watched too.
+if (!process.env.NODE_OPTIONS?.includes(PRELOAD)) {
+  process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ""} ${PRELOAD}`;
+}
 watchVariables();
 watchFiles();
-followIntoWorkers();
+watchStatus();
+watchPrograms();
+quietly(note, "interpreter", "", "node");

@@ -1,0 +1,49 @@
+"""The programs whose use of the tree we can observe.
+
+Access times show what any program has read, but not that it asked for a file's size or time. So a run's reads
+are known only if each of its programs never asks, tells us when it does, or asks in a way that we can bound.
+"""
+
+import re
+
+from git_lot.rules.contract import Gate
+from git_lot.runners.suite import Suite
+
+# They neither go by a file's size or time, nor start a program of the caller's choice. Not `cp`, which can
+# share a file's blocks without reading them, nor `cmp`, `diff` or `wc`, which may stop at its size.
+_PLAIN = """
+    [ arch base64 basename cat chmod clear comm cut date dirname echo egrep expr false fgrep getconf grep head
+    hostname id jq kill ldconfig ldd ln locale lsb_release md5sum mkdir mktemp mv nproc paste printenv printf ps
+    pwd readlink realpath rm rmdir sed seq sha1sum sha256sum shasum sleep sort stty sw_vers sysctl tail tee test
+    touch tput tr true tty uname uniq which whoami xcode-select yes
+"""
+# They read every file that they go by. What git was asked is known from its trace.
+_READERS = "git git-lfs ruff esbuild shellcheck shfmt gofmt rustfmt"
+SHELLS = frozenset(["sh", "bash", "dash"])
+_STARTERS = "env xargs timeout nice nohup awk gawk mawk find uv rustup pyenv"
+# Each leaves a trace of its own, or has its files searched.
+_FOLLOWED = "python node go cargo rustc rustdoc cargo-clippy clippy-driver cargo-fmt make"
+# Only as the helpers of cargo and Go: what they build for anyone else is a program that we don't know.
+_LINKERS = "cc gcc clang c++ g++ ld ld.bfd ld.gold ld.lld as ar nm strip ranlib pkg-config xcrun dsymutil"
+
+LINKERS = frozenset(_LINKERS.split())
+PLAIN = frozenset(_PLAIN.split())
+KNOWN = PLAIN | SHELLS | frozenset(f"{_READERS} {_STARTERS} {_FOLLOWED}".split())
+# Without one of these a gate is a script, which is often there for what it does besides reading the tree.
+TOOLS = frozenset(f"{_READERS} {_FOLLOWED}".split()) - {"git", "git-lfs", "make"}
+_RUNNERS = {"pytest", "unittest", "jest", "vitest", "mocha", "node", "go", "cargo", "tap", "junit"}
+
+
+def program_name(path: str) -> str:
+    """The same for each version of a program, such as `python` for `/usr/bin/python3.12`."""
+    name = re.sub(r"^(python|pypy)[\d.t]*$", "python", path.rpartition("/")[2])
+    return {"gmake": "make", "nodejs": "node"}.get(name, name)
+
+
+def is_worth_watching(gate: Gate, suite: Suite) -> bool:
+    """False if no run of this gate could stand for another tree."""
+    if gate.strict or not _RUNNERS.issuperset(suite.runners):
+        return False
+    if suite.runners or suite.linters or suite.watched:
+        return True
+    return "/" not in gate.argv[0] and gate.argv[0] not in (*PLAIN, "git")

@@ -1,0 +1,54 @@
+"""Telling which files were read, by giving them an access time that any read replaces."""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from git_lot.repo.files import remove
+from git_lot.rules.trees import Tree
+
+UNREAD = 10**18  # in nanoseconds; the code that we inject into Python and node knows it too
+
+
+def mark_unread(directory: Path, paths: Iterable[str]) -> None:
+    """Their change times become the present. A file that can't be marked counts as read."""
+    for path in paths:
+        place = f"{directory}/{path}"
+        with suppress(OSError):
+            os.utime(place, ns=(UNREAD, os.lstat(place).st_mtime_ns), follow_symlinks=False)
+
+
+def was_read(path: Path | str) -> bool:
+    """True too if it is gone. A link is read when it is followed."""
+    try:
+        return os.lstat(path).st_atime_ns != UNREAD
+    except OSError:
+        return True
+
+
+def can_tell_reads(directory: Path) -> bool:
+    """Whether its file system keeps access times, and lists files with the inode numbers that `stat` gives."""
+    probe = directory / "read-probe"
+    remove(probe)
+    probe.write_bytes(b"?")
+    mark_unread(directory, [probe.name])
+    is_marked = not was_read(probe)
+    probe.read_bytes()
+    with os.scandir(directory) as entries:
+        is_listed = any(entry.inode() == probe.stat().st_ino for entry in entries)
+    return is_marked and is_listed and was_read(probe)
+
+
+def paths_of_inodes(root: Path, tree: Tree, inodes: Collection[int]) -> set[str]:
+    """Those of the tree's files in a checkout that have one of these inode numbers."""
+    found, prefixes = set(), [""] if inodes else []
+    for prefix in prefixes:
+        with os.scandir(root / prefix) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    if tree.entry(prefix + entry.name):
+                        prefixes.append(f"{prefix}{entry.name}/")
+                elif entry.inode() in inodes:
+                    found.add(prefix + entry.name)
+    return found
