@@ -66,7 +66,11 @@ def mark_slow(items):
 def home(tmp_path, monkeypatch):
     for name, place in TOOL_HOMES.items():
         monkeypatch.setenv(name, os.environ.get(name, str(Path.home() / place)))
-    for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_", "SSH_"))]:
+    for name in [
+        name
+        for name in os.environ
+        if name.startswith(("GIT_", "XDG_", "SSH_", "GH_", "GITHUB_", "GITEA_", "FORGEJO_"))
+    ]:
         monkeypatch.delenv(name)
     for name in (
         "VIRTUAL_ENV",

@@ -1,5 +1,6 @@
 """Parsing a command line with typer, and calling its command."""
 
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -54,6 +55,8 @@ def invoke(args: list[str]) -> int:
 def _parse(args: list[str]) -> int:
     import typer
 
+    if args[:1] == ["land"]:  # The flag takes a value only after '=', which typer can't express.
+        args = [re.sub(r"^--accept-revisions=", "--accept=", word) for word in args]
     group = build(args[:1] if args and args[0] in COMMANDS else COMMANDS)
     try:
         return int(group.main(args, "git lot", standalone_mode=False) or 0)

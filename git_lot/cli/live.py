@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 
 class LiveProgress(Progress):
-    def __init__(self, output: Output) -> None:
-        self._output = output
+    def __init__(self, output: Output, pasteable: Callable[[str], str] = str) -> None:
+        self._output, self._pasteable = output, pasteable
+        self._states: dict[str, str] = {}
         # Quick work shows nothing, and so never pays for rich.
         self._delay = 0.3 if output.is_terminal else 3
         self._active: dict[object, tuple[str, float]] = {}
@@ -32,6 +33,17 @@ class LiveProgress(Progress):
                 self._said.add(text)
                 self._output.notes([text])
 
+    def failure(self, heading: str, detail: str, hint: str) -> None:
+        with self._lock:
+            self._output.line(("✗ ", "red"), heading[:300])
+            if detail:
+                self._output.line("    ", detail.partition("\n")[0][:200])
+            if hint:
+                self._output.hint(self._pasteable(hint))
+
+    def state(self, activity: str, text: str) -> None:
+        self._states[activity] = text
+
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:
         timer = threading.Timer(self._delay, lambda: self._show(timer))
@@ -45,6 +57,7 @@ class LiveProgress(Progress):
             timer.cancel()
             with self._lock:
                 del self._active[timer]
+                self._states.pop(text, None)
                 if not self._active:
                     self.close()
 
@@ -72,7 +85,10 @@ class LiveProgress(Progress):
 
         now = time.monotonic()
         frame = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 10) % 10]
-        rows = [f"  {frame} {plain(text)}  {now - began:.0f}s" for text, began in list(self._active.values())]
+        rows = [
+            f"  {frame} {plain(text)}  {now - began:.0f}s  {self._states.get(text, '')}".rstrip()
+            for text, began in list(self._active.values())
+        ]
         return Text("\n".join(rows), no_wrap=True, overflow="ellipsis")
 
     def close(self) -> None:

@@ -94,14 +94,14 @@ class Output:
 
     def problems(self, problems: Sequence[Problem], label: str = "error") -> None:
         """Print the first few problems of each kind, then their hints."""
-        kinds: dict[tuple[Code, str | None, str | None], dict[str, Problem]] = {}
+        kinds: dict[tuple[Code, str | None, str | None, bool], dict[str, Problem]] = {}
         for problem in problems:
-            alike = kinds.setdefault((problem.code, problem.gate, problem.commit), {})
+            alike = kinds.setdefault((problem.code, problem.gate, problem.commit, problem.fails_on_base), {})
             alike.setdefault(problem.message, problem)
         names_commits = len({problem.commit for problem in problems}) > 1
         prefix = (f"{label}: ", "bold red")
         hints: dict[str, None] = {}
-        for (code, gate, commit), alike in kinds.items():
+        for (code, gate, commit, _), alike in kinds.items():
             for message, problem in list(alike.items())[:_SHOWN_OF_A_KIND]:
                 if commit and names_commits and commit[:10] not in message:
                     message = f"{commit[:10]}: {message}"
@@ -109,7 +109,7 @@ class Output:
                 hints[problem.hint] = None
             if len(alike) > _SHOWN_OF_A_KIND:
                 self.line(prefix, f"and {len(alike) - _SHOWN_OF_A_KIND} more like these; --json lists them")
-            if code is Code.ORIGINAL_TEST_FAILED:
+            if code in (Code.ORIGINAL_TEST_FAILED, Code.TEST_FAILED) and gate:
                 hints[f"full log: git lot show --log {gate}"] = None
         for hint in hints:
             self.hint(hint)

@@ -69,7 +69,7 @@ def run(
     """Run a command in the current repository."""
 
     def in_repository(out: Output | None) -> R:
-        progress = LiveProgress(Output(sys.stderr))
+        progress = LiveProgress(Output(sys.stderr), pasteable)
         with (
             closing(Repository()) as repo,
             closing(Ledger.of(repo, progress, in_memory=not keeps_ledger)) as ledger,

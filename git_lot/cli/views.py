@@ -6,6 +6,7 @@ from git_lot.cli.output import Output, Piece
 from git_lot.cli.run import Opened
 from git_lot.ledger.excerpts import excerpts
 from git_lot.rules.problems import Problem
+from git_lot.rules.receipts import FlakyTest
 from git_lot.rules.results import GateResult, Judgement, label
 
 MARKS: dict[str, Piece] = {"pass": ("✓", "green"), "fail": ("✗", "red"), "not-run": ("-", "dim")}
@@ -23,6 +24,11 @@ def listed(items: Sequence[str], most: int = _LISTED) -> str:
 
 def test_summary(tests: dict[str, int] | None) -> str:
     return ", ".join(f"{number:,} {outcome}" for outcome, number in (tests or {}).items() if number)
+
+
+def flaky_summary(test: FlakyTest) -> str:
+    on_base = f", and {test.base_failures} of {test.base_attempts} on the base" if test.base_attempts else ""
+    return f"{test.test} (failed {test.failures} of {test.attempts} attempts{on_base})"
 
 
 def show_heading(result: Judgement, out: Output) -> None:
@@ -72,6 +78,8 @@ def show_facts(result: Judgement, out: Output) -> None:
     facts = {
         "protected files edited": result.tests_changed,
         "revised": result.revised,
+        "waived": result.waived,
+        "flaky": [flaky_summary(test) for test in result.flaky],
         "seen by no gate": result.unseen,
         "hidden by index flags, so left as indexed": result.flagged,
     }

@@ -3,10 +3,11 @@
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import tomli_w
+from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine
 from git_lot.judging.contracts import contract_entry
@@ -14,6 +15,7 @@ from git_lot.judging.first_contract import REASON, needs_no_acceptance
 from git_lot.judging.installed_commands import as_installed
 from git_lot.judging.policy import Candidate, Policy, chosen_gate
 from git_lot.judging.runs import GateRuns
+from git_lot.judging.splitting import is_better_split
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.claims import require_no_dispatch
@@ -81,18 +83,31 @@ def _propose(workspace: Workspace, engine: Engine, test_command: str) -> list[Pr
     if not suites:
         hint = 'name it: git lot init --test-command "<command>"'
         raise LotError.of(Code.NO_GATES, "no test suite was found", hint)
+    suites = [_split_if_better(workspace, engine, source, item) for item in suites]
     return suites + propose_checks(
         tree, {item.name: item.gate for item in suites if not item.fault}, fault_of
     )
 
 
-def _fault(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> str:
-    """Run the gate on that tree, and say why it does not pass there. Empty if it does."""
+def _runs_of(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> GateRuns:
     candidate = Candidate(tree=tree, base=workspace.base.commit, base_tree=workspace.base_tree)
     policy = Policy(workspace.repo, workspace.ledger, candidate)
     policy.gates = {name: gate}
+    return GateRuns(engine, policy, is_workspace=True)
+
+
+def _split_if_better(workspace: Workspace, engine: Engine, tree: TreeId, proposal: Proposal) -> Proposal:
+    name, gate, fault = proposal
+    with suppress(LotError):  # `verify` says why it can't run.
+        if not fault and is_better_split(_runs_of(workspace, engine, tree, name, gate), name):
+            return Proposal(name, replace(gate, split=True))
+    return proposal
+
+
+def _fault(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> str:
+    """Run the gate on that tree, and say why it does not pass there. Empty if it does."""
     try:
-        job = GateRuns(engine, policy, is_workspace=True).job(name, tree, "base")
+        job = _runs_of(workspace, engine, tree, name, gate).job(name, tree, "base")
         run = engine.run(job, reuse=True, before=lambda: None).run
     except LotError as error:
         if error.code is Code.COMMAND_MISSING:
@@ -117,6 +132,7 @@ def _table(proposal: Proposal) -> str:
         "build": [shlex.join(command) for command in gate.build_commands],
         "runner": gate.runner,
         "report": gate.report,
+        "split": gate.split,
     }
     table = tomli_w.dumps({"gates": {proposal.name: {key: value for key, value in values.items() if value}}})
     if not proposal.fault:

@@ -10,7 +10,7 @@ from git_lot.repo import remote as remotes
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.receipts import GateEvidence
+from git_lot.rules.receipts import FlakyTest, GateEvidence
 from git_lot.rules.results import GateResult, Shown, collecting
 
 
@@ -21,10 +21,14 @@ def show(
     *,
     log: str | None = None,
     tests: bool = False,
+    flaky: bool = False,
 ) -> Shown:
     """`subject` is a started lot's name, or else a commit."""
     result = Shown()
     with collecting(result):
+        if flaky:
+            result.flaky = _ranked(ledger.attempts.flaky_tests())
+            return result
         lot = ledger.last_lot(subject) if subject else ledger.open_lot(repo.worktree_id)
         if lot:
             _add_lot(repo, ledger, lot, result)
@@ -41,6 +45,17 @@ def show(
             if gate.on in ("candidate", "landing") and (run := ledger.runs.get(gate.run)) and run.report:
                 result.inventory[gate.name] = [(case.id, case.outcome.value) for case in run.report.cases]
     return result
+
+
+def _ranked(sightings: Sequence[FlakyTest]) -> list[FlakyTest]:
+    """Each test once, with its attempts on all trees. The one that fails most often comes first."""
+    totals: dict[tuple[str, str], FlakyTest] = {}
+    for item in sightings:
+        known = totals.get((item.gate, item.test), FlakyTest(item.gate, item.test, 0, 0))
+        attempts = known.attempts + item.attempts + item.base_attempts
+        failures = known.failures + item.failures + item.base_failures
+        totals[item.gate, item.test] = FlakyTest(item.gate, item.test, attempts, failures)
+    return sorted(totals.values(), key=lambda item: (-item.failures / max(item.attempts, 1), item.test))
 
 
 def _add_lot(repo: Repository, ledger: Ledger, lot: LotRecord, result: Shown) -> None:
@@ -77,7 +92,7 @@ def _add_receipt(repo: Repository, commit: Commit, result: Shown) -> None:
     evidence = receipt.evidence
     result.receipt, result.commit, result.lot, result.tree = receipt, commit.oid, evidence.id, commit.tree
     result.base, result.binding, result.revisions = commit.parent, evidence.binding, list(evidence.revisions)
-    result.tests_changed = list(evidence.tests_changed)
+    result.tests_changed, result.flaky = list(evidence.tests_changed), list(evidence.flaky)
 
 
 def _add_log(ledger: Ledger, wanted: str, result: Shown) -> None:

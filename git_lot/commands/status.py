@@ -1,11 +1,12 @@
 """`status`: where the work and the plan stand. It runs no gate."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from git_lot.judging.contracts import contract_entry
 from git_lot.judging.refusals import refusals
 from git_lot.judging.target import Target, choose_target, newest_base
+from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.states import Plan
@@ -17,14 +18,21 @@ from git_lot.rules.results import Status, collecting
 
 
 def status(
-    repo: Repository, ledger: Ledger, progress: Progress, *, to: str | None, ready_only: bool, amend: bool
+    repo: Repository,
+    ledger: Ledger,
+    progress: Progress,
+    *,
+    to: str | None,
+    ready_only: bool,
+    amend: bool,
+    staged: bool,
 ) -> Status:
     result = Status()
     with collecting(result):
         if ready_only:
             _add_plan(repo, ledger, choose_target(repo, to), result)
             return result
-        workspace = open_workspace(repo, ledger, progress, to, amend=amend)
+        workspace = open_workspace(repo, ledger, progress, to, amend=amend, staged=staged)
         dispatch = workspace.dispatch
         result.sealed = [commit.oid for commit in workspace.base.sealed]
         result.stage = workspace.lot.stage if workspace.lot else None
@@ -39,6 +47,8 @@ def status(
         if result.tree is None:
             return result
         result.binding = workspace.binding
+        _end_needless_waivers(workspace, progress)
+        result.standing_waivers = ledger.waivers.standing()
         if dispatch and dispatch.expect == "red":
             result.expect, last = "red", ledger.dispatch_verdict(dispatch.id)
         else:
@@ -46,6 +56,21 @@ def status(
         if last and (last.tree, last.binding) == (result.tree, result.binding):
             result.last_verdict, result.gates = last.verdict, last.gates
     return result
+
+
+def _end_needless_waivers(workspace: Workspace, progress: Progress) -> None:
+    """The base may be a tree that passed as an earlier lot's work."""
+    if not workspace.ledger.waivers.standing():
+        return
+    from git_lot.gates.engine import Engine
+    from git_lot.judging.runs import GateRuns
+    from git_lot.judging.waivers import Waivers
+
+    with suppress(LotError), closing(Engine(workspace.repo, workspace.ledger, progress)) as engine:
+        runs = GateRuns(engine, workspace.policy, is_workspace=True, target=workspace.target.name)
+        waivers = Waivers(runs, with_own=True)
+        for name in workspace.policy.gates:
+            waivers.end_needless(name)
 
 
 @contextmanager

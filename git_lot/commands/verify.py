@@ -29,6 +29,7 @@ class Options(Struct, frozen=True, kw_only=True):
     reuse: bool = True
     accept_revisions: bool = False
     staged: bool = False
+    quick: bool = False
 
 
 def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Options) -> Judgement:
@@ -36,8 +37,16 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
     with collecting(result):
         workspace = open_workspace(repo, ledger, progress, options.to, staged=options.staged)
         judge_workspace(
-            workspace, progress, result, expect=options.expect, gates=options.gates, reuse=options.reuse
+            workspace,
+            progress,
+            result,
+            expect=options.expect,
+            gates=options.gates,
+            reuse=options.reuse,
+            quick=options.quick,
         )
+        if options.quick and not result.problems:
+            result.notes.append("this is advice; 'git lot done' runs every test")
         if workspace.commits and not any(problem.code is Code.PRIOR_COMMIT for problem in result.problems):
             result.notes.append(
                 f"'git lot done' will need --squash, for {len(workspace.commits)} commit(s) since the base"

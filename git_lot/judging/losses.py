@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from git_lot.judging.base_tests import base_tests
 from git_lot.judging.lost_tests import ids_that_change
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.judging.remembered import remembered
@@ -25,13 +26,14 @@ class Losses(Struct):
     unknown: list[str] = []  # gates that gave no complete report
 
 
-def find_losses(policy: Policy, runs: GateRuns, losses: Losses, name: str) -> list[Problem]:
+def find_losses(losses: Losses, runs: GateRuns, name: str) -> list[Problem]:
     """Adds to `losses`. A failing test is no problem here."""
+    policy = runs.policy
     has_tests = bool(policy.suites[name].runners)
     if not (has_tests or policy.protected[name].patterns()):
         return []
     candidate = runs.run(name, policy.tree, "candidate").run
-    bases = [runs.observed_baseline(name, baseline, candidate) for baseline in policy.baselines]
+    bases = [base_tests(runs, name, baseline, candidate, whole=True).run for baseline in policy.baselines]
     for baseline, base in zip(policy.baselines, bases, strict=True):
         paths = policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new)
         paths |= {

@@ -33,6 +33,8 @@ from git_lot.rules.trees import EMPTY_TREE, LINK, Change, Entry
 from git_lot.runners.runner import runners
 from git_lot.runners.suite import Suite, detect_gates, runner_names, suite_for
 
+_DELIBERATE = ("revise", "waive")
+
 
 class Baseline(Struct, frozen=True):
     """Tests that must hold: those that ran on `tree`, in the protected files of `originals`."""
@@ -95,22 +97,32 @@ class Policy:
             self.receipts = receipts
         self.candidate, self.contract_tree = candidate, contract_tree or candidate.base_tree
         self.tree, self.base, self.base_tree = candidate.tree, candidate.base, candidate.base_tree
-        revisions = candidate.revisions
+        self._is_confirmed, revisions = is_confirmed, candidate.revisions
         self._refused: list[tuple[Revision, Problem]] = []
         if revisions and is_confirmed:
             revisions, self._refused = sort_by_acceptance(
                 repo, self.base_tree, self.tree, revisions, is_confirmed
             )
         trees = self._objects.tree(self.base_tree), self._objects.tree(self.tree)
-        self.revisions, self.revised = revisions_in_force(revisions, *trees)
+        self.waivers = tuple(revision for revision in revisions if revision.kind == "waive")
+        others = (revision for revision in revisions if revision.kind != "waive")
+        self.revisions, self.revised = revisions_in_force(others, *trees)
         entry = self.revised.get(CONTRACT_PATH, contract_entry(repo, self.contract_tree))
         self.contract, self.contract_digest = read_contract(repo, entry), contract_digest(repo, entry)
         self.has_contract = entry is not None
         self.plans = tuple(name for name in dict.fromkeys(candidate.plans) if name in self.contract.lots)
         self.changes = self._objects.diff(self.base_tree, self.tree)
         # What `start` recorded is often not needed, so its refusal is shown only if the work fails without it.
-        self.problems_if_failing = [problem for item, problem in self._refused if item.kind != "revise"]
+        self.problems_if_failing = [
+            problem for item, problem in self._refused if item.kind not in _DELIBERATE
+        ]
         self._protected_changes: dict[tuple[ProtectedPaths, TreeId], list[ProtectedChange]] = {}
+
+    def refusal_of(self, revision: Revision) -> Problem | None:
+        """For one that did not come with the work, by the same rule as for those that did."""
+        is_confirmed = self._is_confirmed or (lambda _: True)
+        refused = sort_by_acceptance(self.repo, self.base_tree, self.tree, [revision], is_confirmed)[1]
+        return refused[0][1] if refused else None
 
     @cached_property
     def receipts(self) -> Receipts:
@@ -267,7 +279,7 @@ class Policy:
         return self.contract.is_frozen(path) or any(paths.holds(path) for paths in self.protected.values())
 
     def revision_problems(self) -> list[Problem]:
-        return [problem for revision, problem in self._refused if revision.kind == "revise"]
+        return [problem for revision, problem in self._refused if revision.kind in _DELIBERATE]
 
     def frozen_problems(self) -> Iterator[Problem]:
         unrevised = (path for path, _, new in self.changes if (path, new) not in self.revised.items())

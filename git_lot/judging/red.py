@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
+from git_lot.judging.base_tests import base_tests
 from git_lot.judging.lost_tests import lost_test_problems
 from git_lot.judging.policy import Policy
 from git_lot.judging.runs import GateRuns
@@ -26,7 +27,10 @@ class RedStage:
 
     def observe(self, name: str) -> list[Problem]:
         run = self._runs.run(name, self._policy.tree, "candidate").run
-        self._results[name] = run, self._runs.observed_baseline(name, self._policy.baselines[0], run)
+        self._results[name] = (
+            run,
+            base_tests(self._runs, name, self._policy.baselines[0], run, whole=True).run,
+        )
         return []
 
     def path_problems(self) -> Iterator[Problem]:

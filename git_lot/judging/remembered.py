@@ -12,6 +12,7 @@ from git_lot.gates.inputs import sees
 from git_lot.judging.old_versions import History, Replaced, Step
 from git_lot.judging.policy import Policy
 from git_lot.judging.runs import GateRuns
+from git_lot.judging.short_runs import merged
 from git_lot.judging.target import choose_remote
 from git_lot.ledger.receipts import fetched_receipts
 from git_lot.repo.history import patch
@@ -48,8 +49,7 @@ def remembered(
         return
     tests, scripts = (policy.protected[name].of_kind(remembered=kind) for kind in (False, True))
     if tests.patterns():
-        cases = base.report.cases if base and base.report else ()
-        files = sorted({case.file for case in cases if case.file} | tests.loaded.tests)
+        files = sorted({case.file for case in (base.cases if base else ()) if case.file} | tests.loaded.tests)
         yield Remembered(policy, runs, name, tests, files, notes)
     if scripts.patterns():
         yield Remembered(policy, runs, name, scripts, None, notes)
@@ -100,6 +100,10 @@ class Remembered:
             if finished.result.outcome == "pass" or found:
                 self._runs.add_to_results(self._name, finished)
         return found
+
+    def run_ahead(self) -> None:
+        """Make the runs, for `problems` to find."""
+        self._failures()
 
     def _revised_lots(self) -> dict[int, Commit]:
         steps = enumerate(self._steps[: self._landed])
@@ -240,16 +244,9 @@ class Remembered:
 
 def _selection(group: list[OldVersion]) -> tuple[Selection, ...]:
     """Empty for the whole gate."""
-    names: dict[str, set[str] | None] = {}
-    for version in group:
-        if not version.replaced.tests:
-            return ()
-        for selection in version.replaced.tests:
-            known = names.get(selection.file, set())
-            names[selection.file] = (
-                known | set(selection.names) if known is not None and selection.names else None
-            )
-    return tuple(Selection(file, tuple(sorted(chosen or ()))) for file, chosen in sorted(names.items()))
+    if not all(version.replaced.tests for version in group):
+        return ()
+    return merged(selection for version in group for selection in version.replaced.tests)
 
 
 def _broken_by_work(group: list[OldVersion], before: Run, now: Run, *, is_short: bool) -> list[Failure]:

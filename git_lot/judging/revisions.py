@@ -48,10 +48,12 @@ def sort_by_acceptance(
 
 def _unaccepted(revision: Revision, has_approvers: bool) -> Problem:
     paths = ", ".join(item.path for item in revision.paths[:5])
-    what = paths or revision.test_command or revision.package or "lost tests"
-    subject = f"the revision '{revision.reason}' by {revision.by} ({what})"
+    waived = ", ".join([test for tests in revision.waived.values() for test in tests][:5])
+    what = paths or waived or revision.test_command or revision.package or "lost tests"
+    noun, command = ("waiver", "waive") if waived else ("revision", "revise")
+    subject = f"the {noun} '{revision.reason}' by {revision.by} ({what})"
     if has_approvers:
-        hint = 'have an approver make it: git lot revise -m "<why>"'
+        hint = f'have an approver make it: git lot {command} -m "<why>"'
         return Problem(Code.REVISION_UNACCEPTED, f"{subject} is not signed by an approver", hint)
     hint = "read it (git lot show <commit>), then run this again with --accept-revisions"
     return Problem(Code.REVISION_UNACCEPTED, f"{subject} was not confirmed at a terminal in this clone", hint)

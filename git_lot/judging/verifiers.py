@@ -17,7 +17,8 @@ def trusted_results(
 ) -> dict[str, list[GateResult]]:
     """The gates that a verifier ran by the same rules, on the same two trees as far as each gate sees them."""
     evidence = receipt.evidence
-    has_same_rules = (evidence.contract, evidence.revisions) == (policy.contract_digest, policy.revisions)
+    rules = policy.contract_digest, (*policy.revisions, *policy.waivers)
+    has_same_rules = (evidence.contract, evidence.revisions) == rules
     if not has_same_rules or evidence.judged_tree != receipt.tree:
         return {}
     if not is_commit_signed_by(trust_in(repo, policy.base_tree).verifiers, commit):

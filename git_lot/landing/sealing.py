@@ -69,7 +69,7 @@ def receipt_for(
         plan=plan,
         requirements=policy.contract.lots[plan].requirements if plan else (),
         tests_changed=tuple(policy.tests_changed()),
-        revisions=policy.revisions,
+        revisions=(*policy.revisions, *judgement.waivers),
         approval=approval,
         notes=tuple(sorted(judgement.notes)),
         flaky=tuple(judgement.flaky),

@@ -7,9 +7,11 @@ from typing import TypeVar
 
 import msgspec
 
+from git_lot.ledger.attempts import Attempts
 from git_lot.ledger.database import Database, encode
 from git_lot.ledger.records import Dispatch, Intent, LotRecord, PendingRevision
 from git_lot.ledger.runs import Runs
+from git_lot.ledger.waivers import Waivers
 from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
 from git_lot.rules.progress import Progress
@@ -23,6 +25,7 @@ class Ledger:
     def __init__(self, directory: Path | None, logs: Path, progress: Progress) -> None:
         self.database = Database(directory, progress)
         self.runs = Runs(self.database, logs)
+        self.attempts, self.waivers = Attempts(self.database), Waivers(self.database)
         self.transaction = self.database.transaction
 
     @classmethod

@@ -30,8 +30,17 @@ CREATE TABLE decisions (digest TEXT PRIMARY KEY, accepted INTEGER);
 CREATE TABLE intents (id INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT);
 CREATE TABLE memos (key TEXT PRIMARY KEY, value TEXT, at REAL)
 """
+_FORMAT_2 = """
+CREATE TABLE attempts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, gate TEXT, tree TEXT, setting TEXT, failed_log TEXT, body TEXT);
+CREATE INDEX attempts_by_tree ON attempts (gate, tree);
+CREATE TABLE flaky (
+    gate TEXT, test TEXT, tree TEXT, is_new INTEGER, at REAL, body TEXT, PRIMARY KEY (gate, test, tree));
+CREATE TABLE waivers (id INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT);
+CREATE TABLE waived_tests (gate TEXT, test TEXT, waiver INTEGER, PRIMARY KEY (gate, test))
+"""
 # Step N takes a ledger from format N to N + 1. A released step is never edited: add another.
-MIGRATIONS = [_FORMAT_1]
+MIGRATIONS = [_FORMAT_1, _FORMAT_2]
 
 
 def connect(path: str) -> sqlite3.Connection:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from git_lot.ledger.ledger import Ledger
 
-_DAY = 86400
+_DAY, _ATTEMPTS = 86400, 20_000
 _OF_OPEN_LOT = "coalesce(lot IN (SELECT id FROM lots WHERE state = 'open'), 0)"
 
 
@@ -35,8 +35,12 @@ def trim(ledger: Ledger, bounds: Bounds) -> dict[str, int]:
         for key in old:
             ledger.runs.forget(key)
         database.rows("DELETE FROM memos WHERE at < ? AND key NOT LIKE 'landed %'", time.time() - 30 * _DAY)
+        database.rows("DELETE FROM flaky WHERE at < ?", time.time() - 30 * _DAY)
+        database.rows("DELETE FROM attempts WHERE id <= (SELECT max(id) FROM attempts) - ?", _ATTEMPTS)
     database.rows("PRAGMA incremental_vacuum")
     wanted = list(dict.fromkeys(log for key, log in runs if key not in old))
+    failed = "SELECT failed_log FROM attempts WHERE failed_log IS NOT NULL ORDER BY id DESC LIMIT ?"
+    wanted += {log for (log,) in database.rows(failed, bounds.runs)}.difference(wanted)
     logs = _trim_logs(ledger.runs.logs, wanted, {gate.log for gate in in_use}, bounds.log_bytes)
     return {"verdicts": len(verdicts), "runs": len(old), "logs": logs}
 

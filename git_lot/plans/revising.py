@@ -3,13 +3,14 @@
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine
 from git_lot.judging import evaluate
-from git_lot.judging.losses import Losses
+from git_lot.judging.losses import Losses, find_losses
 from git_lot.judging.workspace import Workspace
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.consent import RevisionRequest
@@ -127,7 +128,8 @@ def _losses(
         runs.notes.append(f"no gate was run, so no lost test is accepted: {problems[0].message}")
         return losses
     with closing(Engine(workspace.repo, workspace.ledger, progress)) as engine:
-        evaluate.evaluate(engine, policy, [check], replace(request_for(workspace), losses=losses), judgement)
+        survey = partial(find_losses, losses)
+        evaluate.evaluate(engine, policy, [check], replace(request_for(workspace), survey=survey), judgement)
     runs.gates += judgement.gates
     if judgement.problems:
         raise LotError(*judgement.problems)

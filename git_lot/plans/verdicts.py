@@ -41,8 +41,7 @@ def open_workspace(
 def request_for(workspace: Workspace) -> "Request":
     from git_lot.judging.evaluate import Request
 
-    # What is installed and built in the workspace may stem from edits that are not staged.
-    return Request(is_workspace=not workspace.is_staged)
+    return Request(is_workspace=True, is_staged=workspace.is_staged)
 
 
 def judge_workspace(
@@ -53,6 +52,7 @@ def judge_workspace(
     expect: Expect | None = None,
     gates: tuple[str, ...] = (),
     reuse: bool = True,
+    quick: bool = False,
     to_commit: bool = False,
 ) -> None:
     # The engine is loaded while the snapshot is being taken, not before that begins.
@@ -65,11 +65,11 @@ def judge_workspace(
         workspace.describe(result)
         stage, policy = workspace.stage, workspace.policy
         result.expect = expect or ("red" if stage and stage.expect == "red" else "green")
-        result.partial = bool(gates)
+        result.partial = bool(gates) or quick
         result.flagged = sorted(
             path for path in workspace.snapshot.flagged if not policy.is_contract_path(path)
         )
-        request = replace(request_for(workspace), gates=gates, reuse=reuse)
+        request = replace(request_for(workspace), gates=gates, reuse=reuse, is_quick=quick)
         if stage:
             request = replace(request, red_since=workspace.stage_start, stubs=stage.scope)
             # Only the stage's own question answers a dispatch.
@@ -84,7 +84,7 @@ def judge_workspace(
     if any(problem.code is Code.FLOW_UNFINISHED for problem in result.problems):
         return
     lot = workspace.lot.id if workspace.lot else None
-    is_whole = not gates and not workspace.is_staged
+    is_whole = not result.partial and not workspace.is_staged
     ledger.add_verdict(repo.worktree_id, result, lot, dispatch.id if dispatch and is_whole else None)
 
 
@@ -104,7 +104,9 @@ def _warm_up(engine: "Engine", workspace: Workspace) -> None:
             engine.repo, engine.ledger, Candidate(tree=tree, base=workspace.base.commit, base_tree=tree)
         )
         if name := next((name for name, gate in policy.gates.items() if not gate.inputs), None):
-            job = GateRuns(engine, policy, is_workspace=not workspace.is_staged).job(name, tree, "base")
+            job = GateRuns(engine, policy, is_workspace=True, is_staged=workspace.is_staged).job(
+                name, tree, "base"
+            )
             engine.warm_up(job, fill_checkout=workspace.is_slow_to_snapshot)
 
 

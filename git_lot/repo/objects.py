@@ -168,11 +168,13 @@ class Objects:
         wanted = [pair for pair in dict.fromkeys(pairs) if pair[0] != pair[1] and pair not in self._diffs]
         request = "".join(f"{old} {new}\n" for old, new in wanted).encode()
         records = iter(self._git.records("diff-tree", "--stdin", *RAW_DIFF, input=request) if wanted else ())
+        found: dict[tuple[str, str], list[Change]] = {}  # No other thread may see half a diff.
         for record in records:
             *headings, summary = record.split("\n")
             if headings:
-                changes = self._diffs[headings[-1][:40], headings[-1][41:]] = []
+                changes = found[headings[-1][:40], headings[-1][41:]] = []
             changes.append(parse_change(summary, next(records)))
+        self._diffs |= found
 
     def write_blob(self, content: bytes) -> BlobId:
         return BlobId(self._git.text("hash-object", "-w", "--no-filters", "--stdin", input=content))

@@ -30,12 +30,13 @@ def problems(
     before, now = ran(base_report), ran(candidate)
     if not (base and base.is_complete):
         before |= ran(replay)
-    yield from islice(_lost_tests(name, before, candidate, replay, accepted), NAMED_AT_MOST)
+    lost = list(islice(_lost_tests(name, before, candidate, replay, accepted), NAMED_AT_MOST))
+    yield from lost
     for file in files_still_not_loading(base_report, candidate, replay)[:NAMED_AT_MOST]:
         if id_digest(file) not in accepted.lost:
             message = f"'{file}' could not be loaded on the base, and now gives no test"
             yield Problem(Code.TEST_MISSING, message, _BRING_BACK, name, path=file)
-    if now.total() < before.total() - accepted.fewer:
+    if now.total() < before.total() - accepted.fewer - len(lost):
         message = f"'{name}' ran {now.total()} tests, down from {before.total()}"
         yield Problem(
             Code.TESTS_DECREASED, message, f"bring them back, or if they are meant to go: {REVISE}", name

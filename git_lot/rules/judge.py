@@ -27,6 +27,10 @@ def _log_hint(name: str) -> str:
     return f"full log: git lot show --log {name}"
 
 
+def _first_and_more(paths: Sequence[str]) -> str:
+    return f"'{paths[0]}'" + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+
+
 def _bad_cases(report: Report) -> list[Case]:
     return [case for case in report.cases if case.outcome in BAD][:NAMED_AT_MOST]
 
@@ -62,12 +66,16 @@ def run_problems(name: str, gate: Gate, run: Run) -> list[Problem]:
         return problems
     problems += _failed_test_problems(name, run)
     if report := run.report:
-        if report.errors:
+        if report.unloaded and report.errors:
+            files = list(dict.fromkeys(item.file for item in report.unloaded))
+            message = f"'{name}' could not load {_first_and_more(files)}"
+            problems.append(Problem(Code.TEST_FAILED, message, hint, name, path=files[0] or None))
+        elif report.errors:
             problems.append(Problem(Code.TEST_FAILED, f"'{name}' had an error outside any test", hint, name))
-        if report.incomplete:
+        elif report.incomplete:
             message = f"'{name}' gave no proof of a complete run: {report.incomplete}"
             problems.append(Problem(Code.TESTS_INCOMPLETE, message, hint, name))
-        elif not report.errors and not ran(report):
+        elif not ran(report):
             message = f"'{name}' {'skipped every test' if report.cases else 'ran no test'}"
             problems.append(Problem(Code.NO_TESTS, message, hint, name))
     if run.exit_code and not any(problem.code is Code.TEST_FAILED for problem in problems):
@@ -130,7 +138,7 @@ def replay_problems(name: str, gate: Gate, replay: Run, touched: Sequence[str]) 
     """`touched` are the protected paths that the replay put back."""
     if replay.succeeded:
         return []
-    first = f"'{touched[0]}'" + (f" and {len(touched) - 1} more" if len(touched) > 1 else "")
+    first = _first_and_more(touched)
     found = []
     for problem in run_problems(name, gate, replay):
         if problem.path and problem.path in touched:
@@ -144,7 +152,7 @@ def replay_problems(name: str, gate: Gate, replay: Run, touched: Sequence[str]) 
 
 
 def problems_without_new_tests(name: str, gate: Gate, replay: Run, new_tests: Sequence[str]) -> list[Problem]:
-    first = f"'{new_tests[0]}'" + (f" and {len(new_tests) - 1} more" if len(new_tests) > 1 else "")
+    first = _first_and_more(new_tests)
     hint = (
         f"fix the code, or if the old tests are meant to need the new: {REVISE} {shlex.join(new_tests[:20])}"
     )

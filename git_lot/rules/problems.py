@@ -119,6 +119,7 @@ class Problem(Struct, frozen=True):
     test: str | None = None
     path: str | None = None
     commit: str | None = None
+    fails_on_base: bool = False  # of a failed test
 
 
 class LotError(Exception):

@@ -28,7 +28,7 @@ class GateEvidence(Struct, frozen=True, omit_defaults=True):
     worker: str = ""  # that ran it, if a cluster did
 
 
-class FlakyTest(Struct, frozen=True, omit_defaults=True):
+class FlakyTest(Struct, frozen=True):
     """A test that has both failed and passed on one tree."""
 
     gate: str

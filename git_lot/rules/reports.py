@@ -1,5 +1,7 @@
 """What one run of a gate produced. These are raw facts; verdicts are worked out from them."""
 
+import re
+from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -70,6 +72,20 @@ class Selection(Struct, frozen=True):
     file: str
     names: tuple[str, ...] = ()  # of functions, or literal titles, as the source has them; empty for all
 
+    def has(self, case: Case) -> bool:
+        return case.file == self.file and (not self.names or any(name in case.id for name in self.names))
+
+
+def selections_for(cases: Iterable[Case]) -> tuple[Selection, ...]:
+    """Each test by the last name in its id, without its parameters."""
+    names: dict[str, set[str]] = {}
+    for case in cases:
+        own = case.id.removeprefix(case.file).partition("[")[0]
+        names.setdefault(case.file, set()).add(re.split(r"::| > ", own)[-1])
+    return tuple(
+        Selection(file, () if "" in own else tuple(sorted(own))) for file, own in sorted(names.items())
+    )
+
 
 class Part(Struct, frozen=True):
     """One share of a split gate. Every unit falls to exactly one of the `count` parts."""
@@ -86,6 +102,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     lists_only: bool = False  # find every test as a whole run would, run none, and report each as skipped
     ignores_failures: bool = False  # the runner ends with status 0 if failed tests are its only complaint
     part: Part | None = None
+    repeat: str = ""  # any word, which makes this another run than an earlier one of the same tests
 
 
 class Ending(StrEnum):
@@ -106,6 +123,14 @@ class Run(Struct, frozen=True):
     requests: Requests = Requests()
 
     @property
+    def cases(self) -> tuple[Case, ...]:
+        return self.report.cases if self.report else ()
+
+    @property
+    def failures(self) -> list[Case]:
+        return [case for case in self.cases if case.outcome in BAD]
+
+    @property
     def is_complete(self) -> bool:
         """Whether it ran to its end and reported every test, whatever their outcomes."""
         if self.ending is not Ending.EXITED or self.report is None:
@@ -115,8 +140,7 @@ class Run(Struct, frozen=True):
     @property
     def has_no_failure(self) -> bool:
         """Whether it is complete and none of its tests failed, whatever its exit status."""
-        cases = self.report.cases if self.report else ()
-        return self.is_complete and not any(case.outcome in BAD for case in cases)
+        return self.is_complete and not self.failures
 
     @property
     def succeeded(self) -> bool:

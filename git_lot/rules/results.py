@@ -9,7 +9,7 @@ from msgspec import Struct
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError, Problem, Verdict, verdict_of
 from git_lot.rules.receipts import FlakyTest, Receipt
-from git_lot.rules.revisions import Approval, Revision
+from git_lot.rules.revisions import Approval, Revision, Waiver
 
 On = Literal["candidate", "base", "replay", "landing"]
 Expect = Literal["green", "red"]
@@ -73,6 +73,7 @@ class Judgement(Result, kw_only=True):
     tests_changed: list[str] = []
     revised: list[str] = []  # the reasons
     skipped: list[str] = []
+    waived: list[str] = []  # tests that fail, and may
     waivers: list[Revision] = []  # those that the verdict rests on
     flaky: list[FlakyTest] = []
     unseen: list[str] = []  # changed paths that no gate sees
@@ -103,6 +104,7 @@ class Status(Judgement, kw_only=True):
     dispatch: int | None = None
     plan: list[PlanRow] = []
     ready: list[str] = []
+    standing_waivers: list[Waiver] = []
 
 
 class Step(Struct):

@@ -1,6 +1,6 @@
 """Deliberate changes of a lot's rules, and approvals. Both travel in receipts, so their form is fixed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from typing import ClassVar, Literal
 
@@ -33,6 +33,15 @@ class Revision(Struct, frozen=True, omit_defaults=True):
     test_command: str = ""
     package: str = ""
     signature: str = ""
+
+
+class Waiver(Struct, frozen=True):
+    revision: Revision
+    tests: Mapping[str, Sequence[str]]  # by gate: those for which it has not ended
+
+    @classmethod
+    def whole(cls, revision: Revision) -> "Waiver":
+        return cls(revision, revision.waived)
 
 
 class Approval(Struct, frozen=True, omit_defaults=True):

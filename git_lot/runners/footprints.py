@@ -40,5 +40,8 @@ def combined(footprints: Iterable[Footprint]) -> Footprint:
         kind: tuple(sorted({path for footprint in footprints for path in getattr(footprint, kind)}))
         for kind in _KINDS
     }
-    reach = {runner: text for footprint in footprints for runner, text in footprint.reach.items()}
+    reach = {
+        runner: "\n".join(footprint.reach[runner] for footprint in footprints if runner in footprint.reach)
+        for runner in {runner for footprint in footprints for runner in footprint.reach}
+    }
     return Footprint(**files, is_complete=all(footprint.is_complete for footprint in footprints), reach=reach)

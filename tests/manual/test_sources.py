@@ -18,7 +18,20 @@ from manual.generated import ROOT
 from manual.schemas import contract_tables
 from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, PROBLEM_TEXTS, SETTINGS_TEXT
 
-FREE_TEXT = {"ARG", "BINDING", "CMD", "DURATION", "ID", "REASON", "TEXT", "TREE"}
+FREE_TEXT = {
+    "ADDRESS",
+    "ARG",
+    "BINDING",
+    "CMD",
+    "DURATION",
+    "ID",
+    "LABEL",
+    "N",
+    "TEST",
+    "REASON",
+    "TEXT",
+    "TREE",
+}
 # Set by git lot for its own processes inside a gate.
 INNER_VARIABLES = ("git_lot/gates/", "git_lot/runners/")
 PAGES = sorted(ROOT.glob("man/*/*"))

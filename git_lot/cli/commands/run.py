@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.revising import Staged
 from git_lot.cli.run import Json, Opened, To, run, usage
 from git_lot.commands.run import Options, run_gate
 from git_lot.rules.troubleshooting import Ran
@@ -17,6 +18,7 @@ def command(
         typer.Argument(metavar="[ARG]...", help="After '--': arguments for the test runner, or the shell."),
     ] = None,
     shell: Annotated[bool, typer.Option("--shell", help="Open your shell in place of the command.")] = False,
+    staged: Staged = False,
     to: To = None,
     as_json: Json = False,
 ) -> None:
@@ -33,7 +35,12 @@ def command(
         if own[1:]:
             usage("arguments for the test runner go after '--'")
         options = Options(
-            gate=own[0] if own else None, args=handed_on, shell=shell, to=to, stdout=2 if as_json else 1
+            gate=own[0] if own else None,
+            args=handed_on,
+            shell=shell,
+            to=to,
+            staged=staged,
+            stdout=2 if as_json else 1,
         )
         result = run_gate(*opened, options)
         statuses.append(result.exit_code)

@@ -5,7 +5,7 @@ import typer
 
 from git_lot.cli.output import Output, plain
 from git_lot.cli.run import Json, Opened, run
-from git_lot.cli.views import MARKS, listed, show_judgement, test_summary
+from git_lot.cli.views import MARKS, flaky_summary, listed, show_judgement, test_summary
 from git_lot.commands.show import show
 from git_lot.rules.receipts import Receipt
 from git_lot.rules.results import Shown, label
@@ -27,6 +27,9 @@ def command(
         ),
     ] = None,
     tests: Annotated[bool, typer.Option("--tests", help="List every test with its outcome.")] = False,
+    flaky: Annotated[
+        bool, typer.Option("--flaky", help="Rank the tests that this clone has seen to be flaky.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Show a verdict, a lot's steps, a commit's receipt or a gate's log.
@@ -35,9 +38,17 @@ def command(
     """
 
     def work(opened: Opened) -> Shown:
-        return show(opened.repo, opened.ledger, subject, log=log, tests=tests)
+        return show(opened.repo, opened.ledger, subject, log=log, tests=tests, flaky=flaky)
 
-    run(as_json, work, _show, Shown)
+    run(as_json, work, _show_flaky if flaky else _show, Shown)
+
+
+def _show_flaky(_opened: Opened, result: Shown, out: Output) -> None:
+    for test in result.flaky:
+        share = test.failures / max(test.attempts, 1)
+        out.line(f"{share:4.0%}  failed {test.failures} of {test.attempts}\t{test.gate}\t{test.test}")
+    if not (result.flaky or result.problems):
+        out.line("no test is known to be flaky")
 
 
 def _show(opened: Opened, result: Shown, out: Output) -> None:
@@ -86,6 +97,7 @@ def _show_receipt(receipt: Receipt, out: Output) -> None:
         "requirements": ", ".join(evidence.requirements),
         "tests edited": listed(evidence.tests_changed),
         "approved by": f"{approval.by}, until {_when(approval.expires)}" if approval else "",
+        "flaky": listed([flaky_summary(test) for test in evidence.flaky]),
         "note": "; ".join(evidence.notes),
     }
     for heading, value in rows.items():
@@ -97,7 +109,7 @@ def _show_receipt(receipt: Receipt, out: Output) -> None:
 
 
 def _show_revision(revision: Revision, out: Output) -> None:
-    out.line(("  revised: ", "bold"), revision.reason)
+    out.line(("  waived: " if revision.waived else "  revised: ", "bold"), revision.reason)
     out.line(f"    by {revision.by}, {_when(revision.at)}", ", signed" if revision.signature else "")
     for item in revision.paths:
         way = "added" if item.new else "removed"
@@ -106,5 +118,7 @@ def _show_revision(revision: Revision, out: Output) -> None:
         out.line(f"    {item.path}  ", (way, "dim"))
     for gate, lost in revision.lost.items():
         out.line(f"    '{gate}' no longer runs {len(lost)} of its tests")
+    for gate, tests in revision.waived.items():
+        out.line(f"    '{gate}' may fail in {listed(tests)}")
     if revision.test_command:
         out.line(f"    test command: {revision.test_command}")

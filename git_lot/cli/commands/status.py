@@ -4,6 +4,7 @@ import typer
 from msgspec.structs import replace
 
 from git_lot.cli.output import Output, Piece
+from git_lot.cli.revising import Staged
 from git_lot.cli.run import Json, Opened, To, pasteable, run
 from git_lot.cli.views import counted, listed, show_facts, show_gates, show_heading
 from git_lot.commands.status import status
@@ -27,6 +28,7 @@ def command(
     amend: Annotated[
         bool, typer.Option("--amend", help="Show the work as 'done --amend' would take it.")
     ] = False,
+    staged: Staged = False,
     to: To = None,
     as_json: Json = False,
 ) -> None:
@@ -37,7 +39,7 @@ def command(
     """
 
     def work(opened: Opened) -> Status:
-        result = status(*opened, to=to, ready_only=ready, amend=amend)
+        result = status(*opened, to=to, ready_only=ready, amend=amend, staged=staged)
         result.refusals = [replace(problem, hint=pasteable(problem.hint)) for problem in result.refusals]
         return result
 
@@ -55,6 +57,9 @@ def _show(_opened: Opened, result: Status, out: Output) -> None:
     if result.changed:
         show_gates(result.gates, out, expects_red=result.expect == "red")
     show_facts(result, out)
+    for waiver in result.standing_waivers:
+        tests = [test for tests in waiver.tests.values() for test in tests]
+        out.line(("  waived: ", "dim"), f"{listed(tests)} ({waiver.revision.reason})")
     if result.refusals:
         out.problems(result.refusals, "refused")
     elif result.changed:

@@ -33,8 +33,17 @@ def command(
         ),
     ] = None,
     staged: Staged = False,
+    quick: Annotated[
+        bool,
+        typer.Option(
+            "--quick", help="Run only the tests that the change can reach. That is no verdict for 'done'."
+        ),
+    ] = False,
     no_cache: Annotated[
-        bool, typer.Option("--no-cache", help="Run the gates even if an earlier run could be reused.")
+        bool,
+        typer.Option(
+            "--no-cache", help="Give each gate its plain whole run: nothing reused, split or cut short."
+        ),
     ] = False,
     accept_revisions: AcceptRevisions = False,
     to: To = None,
@@ -55,11 +64,14 @@ def command(
         reuse=not no_cache,
         accept_revisions=accept_revisions,
         staged=staged,
+        quick=quick,
     )
 
     def work(opened: Opened) -> Judgement:
         if commit is not None and staged:
             usage("give --commit or --staged, not both")
+        if quick and (commit is not None or no_cache or expected == "red"):
+            usage("--quick goes with none of --commit, --no-cache and --expect red")
         if commit is not None:
             return verify_commit(*opened, commit, options)
         if accept_revisions:

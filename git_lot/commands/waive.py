@@ -1,0 +1,166 @@
+"""`waive`: accept the tests that fail on the base too."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+
+from msgspec.structs import replace
+
+from git_lot.gates.engine import Engine
+from git_lot.judging.evaluate import evaluate
+from git_lot.judging.runs import GateRuns
+from git_lot.judging.waivers import failures_on_base, is_of_red_stage, why_not_waivable
+from git_lot.judging.workspace import Workspace
+from git_lot.ledger.ledger import Ledger
+from git_lot.plans.checks import WorkspaceCheck
+from git_lot.plans.claims import require_no_dispatch
+from git_lot.plans.consent import RevisionRequest, require_current_values, require_right_to_revise
+from git_lot.plans.verdicts import open_workspace, request_for, signed
+from git_lot.repo.repository import Repository
+from git_lot.repo.signing import identity
+from git_lot.rules.changing_ids import groups_of
+from git_lot.rules.commits import one_line
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.progress import Progress
+from git_lot.rules.reports import Case
+from git_lot.rules.results import Judgement, Revised, collecting
+from git_lot.rules.revisions import Revision
+
+
+class Request(RevisionRequest, frozen=True, kw_only=True):
+    tests: Sequence[str] = ()  # all that fail on both trees, if empty
+
+
+class _Findings:
+    def __init__(self) -> None:
+        self.waivable: dict[str, tuple[str, ...]] = {}  # by gate
+        self.obstacles: dict[str, str] = {}  # why a test that was asked for can't be waived
+        self.of_gates: list[str] = []  # why none of a gate's tests can
+
+
+def waive(
+    repo: Repository,
+    ledger: Ledger,
+    progress: Progress,
+    request: Request,
+    confirm: Callable[[Revision], bool] | None,
+) -> Revised:
+    """`confirm` asks the user at a terminal; None if there is none."""
+    result = Revised()
+    with collecting(result):
+        workspace = open_workspace(
+            repo, ledger, progress, request.to, amend=request.amend, staged=request.staged
+        )
+        workspace.describe(result)
+        require_right_to_revise(workspace, request.reason, "waive -m")
+        require_current_values(workspace, request, at_terminal=confirm is not None)
+        findings = _find(workspace, progress, request.tests)
+        _require_all(request.tests, findings)
+        result.notes += [
+            f"'{test}' is not waived: {why}" for test, why in list(findings.obstacles.items())[:5]
+        ]
+        waived = dict(sorted(findings.waivable.items()))
+        revision = Revision(
+            "waive", one_line(request.reason), identity(repo), int(time.time()), waived=waived
+        )
+        ask = confirm if request.previous is None else None
+        if ask and not ask(revision):
+            raise LotError.of(Code.DECLINED, "nothing was waived", "run it again when you want to")
+        result.revision = _record(workspace, revision, confirmed=ask is not None)
+        if not (ledger.decision(result.revision) or result.revision.signature):
+            result.notes.append(
+                "it was not confirmed at a terminal, so landing it will take --accept-revisions"
+            )
+    return result
+
+
+def _is_named(test: str, word: str) -> bool:
+    """By its id, by the end of it, or by a file, class or function that it is in."""
+    wholes = [test, *(group.rstrip(":/[> ") for group in groups_of(test) if group)]
+    return any(whole == word or whole.endswith((f"::{word}", f" > {word}")) for whole in wholes)
+
+
+def _find(workspace: Workspace, progress: Progress, words: Sequence[str]) -> _Findings:
+    findings, judgement = _Findings(), Judgement(target=workspace.target.name)
+    request = replace(request_for(workspace), survey=partial(_survey, findings, words))
+    with closing(Engine(workspace.repo, workspace.ledger, progress)) as engine:
+        runs = GateRuns(engine, workspace.policy, is_workspace=True)
+        reasons = {name: why_not_waivable(runs, name) for name in workspace.policy.gates}
+        findings.of_gates = list(filter(None, reasons.values()))
+        if gates := [name for name, why in reasons.items() if not why]:
+            evaluate(
+                engine,
+                workspace.policy,
+                [WorkspaceCheck(workspace)],
+                replace(request, gates=gates),
+                judgement,
+            )
+    if judgement.problems:
+        raise LotError(*judgement.problems)
+    return findings
+
+
+def _survey(findings: _Findings, words: Sequence[str], runs: GateRuns, name: str) -> list[Problem]:
+    runs.ignoring_failures = runs.policy.gates.keys()
+    job = runs.job(name, runs.policy.tree, "candidate")
+    earlier = {test for attempt in runs.attempts(job) for test in attempt.failed}
+    run = runs.once(replace(job, keeps_failure=True)).run
+    if not run.is_complete:
+        findings.of_gates.append(f"'{name}' does not load and run all its tests, which no waiver can excuse")
+        return []
+    if words:
+        cases = [case for case in run.cases if any(_is_named(case.id, word) for word in words)]
+        # Of a file or class that is named, only the failing tests are meant.
+        failed = earlier.union(case.id for case in run.failures)
+        cases = [case for case in cases if case.id in failed] or cases
+    else:
+        cases = [case for case in run.cases if case.id in earlier] + run.failures
+    _sort(findings, runs, name, cases)
+    return []
+
+
+def _sort(findings: _Findings, runs: GateRuns, name: str, cases: list[Case]) -> None:
+    of_stage = {case.id for case in cases if is_of_red_stage(runs, case)}
+    allowed = (
+        failures_on_base(runs, name, [case for case in cases if case.id not in of_stage]) if cases else {}
+    )
+    for case in cases:
+        if case.id in of_stage:
+            findings.obstacles[case.id] = "it is this lot's job to make it pass"
+        elif case.id not in allowed:
+            findings.obstacles[case.id] = "it does not fail on the base"
+    if allowed:
+        findings.waivable[name] = tuple(sorted(allowed))
+
+
+def _require_all(words: Sequence[str], findings: _Findings) -> None:
+    waivable = [test for tests in findings.waivable.values() for test in tests]
+    hint = "fix what fails; 'git lot verify' says which tests fail on the base too"
+    for word in words:
+        if not any(_is_named(test, word) for test in waivable):
+            reasons = [why for test, why in findings.obstacles.items() if _is_named(test, word)]
+            why = next(iter([*reasons, *findings.of_gates]), "no gate has a test of that name")
+            raise LotError.of(Code.NOTHING_TO_WAIVE, f"'{word}' can't be waived: {why}", hint)
+    if not waivable:
+        reasons = [f"'{test}' can't be waived: {why}" for test, why in findings.obstacles.items()]
+        why = next(iter([*reasons, *findings.of_gates]), "no test fails")
+        raise LotError.of(Code.NOTHING_TO_WAIVE, f"there is nothing to waive: {why}", hint)
+
+
+def _record(workspace: Workspace, revision: Revision, *, confirmed: bool) -> Revision:
+    """The same waiver again, as after a kill, keeps the one that stands, and with it any acceptance."""
+    ledger = workspace.ledger
+    for standing in ledger.waivers.standing():
+        is_whole = sum(map(len, standing.tests.values())) == sum(map(len, revision.waived.values()))
+        if is_whole and replace(standing.revision, at=revision.at, signature="") == revision:
+            revision = standing.revision
+            break
+    else:
+        revision = signed(workspace, revision)
+    with ledger.transaction():
+        require_no_dispatch(ledger, workspace.lot)
+        ledger.waivers.add(revision)
+        if confirmed:
+            ledger.decide(revision, True)
+    return revision

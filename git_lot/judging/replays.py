@@ -1,0 +1,117 @@
+"""Replays: the candidate's code with the original tests and harness."""
+
+from collections.abc import Sequence
+
+from git_lot.gates.engine import Finished
+from git_lot.gates.inputs import sees
+from git_lot.judging.policy import Baseline
+from git_lot.judging.short_runs import WholeRun, affected_files, completed, is_due_to_code
+from git_lot.judging.splitting import stored_whole
+from git_lot.judging.verdict_runs import VerdictRuns
+from git_lot.rules import comparison, judge
+from git_lot.rules.ids import TreeId
+from git_lot.rules.paths import ProtectedChange
+from git_lot.rules.problems import Problem
+from git_lot.rules.protection import Role
+from git_lot.rules.reports import Run, Selection, Task
+
+
+class Replays:
+    """Of one gate, with the originals of one baseline."""
+
+    def __init__(
+        self, verdict_runs: VerdictRuns, baseline: Baseline, base: Run | None, notes: list[str]
+    ) -> None:
+        self._verdict_runs, self._runs, self._name = verdict_runs, verdict_runs.runs, verdict_runs.name
+        self._policy, self._gate = self._runs.policy, self._runs.policy.gates[self._name]
+        self._baseline, self._base, self._notes = baseline, base, notes
+
+    def outcome(self, candidate: Run) -> tuple[Run | None, list[Problem]]:
+        """The replay, if the work edits a protected file, and what is wrong. The candidate's run has passed."""
+        policy, name, originals = self._policy, self._name, self._baseline.originals
+        replay, problems = self.first(candidate)
+        if replay and not problems:
+            # The original tests may load new files that the candidate's do not.
+            policy.observe(name, replay.footprint, new_since=originals)
+            problems = self.first(candidate)[1]
+        # What may be harness and may be code is put back in a replay of its own.
+        suspected = policy.suspected_changes(name, originals, self._base, candidate)
+        if suspected and not problems:
+            problems = self._replay(suspected, candidate)[1]
+        return replay, problems
+
+    def first(self, candidate: Run | None) -> tuple[Run | None, list[Problem]]:
+        """With the files that are known to be protected so far."""
+        return self._replay(self._policy.protected_changes(self._baseline.originals, [self._name]), candidate)
+
+    def _replay(
+        self, changes: list[ProtectedChange], candidate: Run | None
+    ) -> tuple[Run | None, list[Problem]]:
+        """Run the candidate's code with these changes undone, if any of them matters."""
+        policy, name = self._policy, self._name
+        seen = [change for change in changes if sees(self._gate.inputs, change.path)]
+        edits = [change for change in seen if change.is_edit]
+        problems = [judge.unreplayable_problem(name, edit.path) for edit in edits if not edit.is_replayable]
+        put_back = [edit.path for edit in edits if edit.is_replayable]
+        tree = policy.with_originals(changes)
+        if not put_back:
+            new_tests = [
+                change.path for change in seen if policy.protected[name].role(change.path) is Role.TEST
+            ]
+            return None, problems or self._without_new_tests(tree, new_tests, candidate)
+        replay, result = self._run(tree, put_back)
+        if not judge.misses_only_coverage(replay, put_back):
+            return replay, problems + judge.replay_problems(name, self._gate, replay, put_back)
+        note = f"the original tests of '{name}' pass; only the new ones meet its coverage threshold"
+        if note not in self._notes:
+            self._notes.append(note)
+        result.outcome = "pass"
+        return replay, problems
+
+    def _without_new_tests(self, tree: TreeId, new_tests: list[str], candidate: Run | None) -> list[Problem]:
+        """A new test file could replace broken code for the tests that run after it."""
+        runs, name, base = self._runs, self._name, self._base
+        is_code_same = runs.as_seen_by(name, tree) == runs.as_seen_by(name, self._baseline.originals)
+        has_no_old_test = base and base.report and not (base.report.cases or base.report.errors)
+        if not new_tests or is_code_same or has_no_old_test or not self._policy.suites[name].runners:
+            return []
+        replay, result = self._run(tree, [])
+        # Only the old tests are in question, not a coverage threshold or a new package that now has no test.
+        if replay.succeeded or (
+            base and base.is_complete and comparison.all_still_pass(base, candidate or base, replay)
+        ):
+            result.outcome = "pass"
+            return []
+        return judge.problems_without_new_tests(name, self._gate, replay, new_tests)
+
+    def _run(self, tree: TreeId, put_back: Sequence[str]) -> Finished:
+        job = self._runs.job(self._name, tree, "replay")
+        known = stored_whole(self._runs, job)
+        short = None if known and known.run.succeeded else self._short_run(tree, put_back)
+        return short or self._verdict_runs.accept(job, self._verdict_runs.attempt(job))
+
+    def _short_run(self, tree: TreeId, put_back: Sequence[str]) -> Finished | None:
+        """Of the files put back and the tests that the change can reach. None unless it gives the whole verdict."""
+        runs, name, protected = self._runs, self._name, self._policy.protected[self._name]
+        # A config may ask for what only a whole run can meet, such as a coverage threshold.
+        if (
+            not runs.reuse
+            or not self._policy.suites[name].runners
+            or any(map(protected.is_harness, put_back))
+        ):
+            return None
+        # The tests that are left out are known to pass only from a real run of the base.
+        base = stored_whole(runs, runs.job(name, self._baseline.tree, "base"))
+        files = affected_files(runs, name, WholeRun(self._baseline.tree, base.run), tree) if base else None
+        if base is None or files is None:
+            return None
+        all_files = {case.file for case in base.run.cases}
+        files |= all_files.intersection(put_back) | {case.file for case in base.run.failures}
+        if not files or files >= all_files or base.run.exit_code:
+            return None
+        job = runs.job(name, tree, "replay", Task(only=tuple(map(Selection, sorted(files)))))
+        finished = self._verdict_runs.attempt(job)
+        if not (finished.run.succeeded or is_due_to_code(runs, name, tree, job.task, finished.run)):
+            return None
+        finished = self._verdict_runs.accept(job, finished)
+        return Finished(completed(finished.run, files, base.run), finished.result)

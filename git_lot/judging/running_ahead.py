@@ -1,0 +1,125 @@
+"""The runs that can go before the candidate's whole run, or beside it on a spare core.
+
+They bring a failure forward, or are needed later anyway. The candidate passes only by its own whole run.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from git_lot.gates.engine import Finished
+from git_lot.judging.base_tests import listing
+from git_lot.judging.failures import failure_problems
+from git_lot.judging.remembered import remembered
+from git_lot.judging.replays import Replays
+from git_lot.judging.runs import GateRuns
+from git_lot.judging.short_runs import (
+    WholeRun,
+    is_due_to_code,
+    last_failures,
+    likely_tests,
+    merged,
+    note_failures,
+)
+from git_lot.judging.splitting import stored_whole
+from git_lot.judging.verdict_runs import VerdictRuns
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.protection import Role
+from git_lot.rules.reports import BAD, Case, Run, Selection, Task, selections_for
+
+_SHARE = 0.25  # of the whole run's time, for the tests that go first
+
+
+def first_tests(runs: GateRuns, name: str, last: WholeRun | None) -> tuple[Selection, ...]:
+    """The last failures, the changed tests, and those that reach the change, as far as their share allows."""
+    policy = runs.policy
+    protected, tree = policy.protected[name], policy.repo.objects.tree(policy.tree)
+    failed = selections_for([case for case in last_failures(runs, name) if case.file])
+    likely = likely_tests(runs, name, last) if last else None
+    if likely is None:
+        likely = [Selection(path) for path, _, _ in policy.changes if protected.role(path) is Role.TEST]
+    chosen, seconds = [], 0.0
+    for selection in (*failed, *likely):
+        if tree.entry(selection.file) and (last is None or seconds <= _SHARE * last.run.seconds):
+            chosen.append(selection)
+            seconds += _seconds_of(selection, last.run) if last else 0
+    return merged(chosen)
+
+
+def _seconds_of(selection: Selection, whole: Run) -> float:
+    """A guess, which takes the tests of a file for equally slow."""
+    cases = [case for case in whole.cases if case.file == selection.file]
+    seconds = whole.report.seconds.get(selection.file, 0) if whole.report else 0
+    return seconds * sum(map(selection.has, cases)) / len(cases) if cases else 0
+
+
+def real_failure(
+    verdict_runs: VerdictRuns, only: tuple[Selection, ...], is_unwanted: Callable[[], bool] = lambda: False
+) -> Finished | None:
+    """A run of these tests, if one of them fails in it as it would in the whole run."""
+    runs, name = verdict_runs.runs, verdict_runs.name
+    excused = runs.engine.ledger.attempts.flaky_ids(name, is_new=False).union(
+        verdict_runs.waivers.tests(name)
+    )
+
+    def has_failed(cases: Sequence[Case]) -> bool:
+        return is_unwanted() or any(case.outcome in BAD and case.id not in excused for case in cases)
+
+    job = runs.job(name, runs.policy.tree, "candidate", Task(only=only))
+    finished = runs.once(job, has_failed)
+    failures = [case for case in finished.run.failures if case.id not in excused]
+    if not failures or is_unwanted():
+        return None
+    is_known = not set(last_failures(runs, name)).isdisjoint(failures)
+    if is_known or is_due_to_code(runs, name, job.tree, job.task, finished.run):
+        return finished
+    runs.engine.progress.note(f"'{failures[0].id}' fails when it is run first; the whole run will tell")
+    return None
+
+
+def first_test_problems(
+    verdict_runs: VerdictRuns, only: tuple[Selection, ...], notes: list[str]
+) -> list[Problem]:
+    runs, name = verdict_runs.runs, verdict_runs.name
+    finished = real_failure(verdict_runs, only) if only else None
+    if finished is None:
+        return []
+    finished.result.why = "stopped early"
+    runs.note_attempt(runs.job(name, runs.policy.tree, "candidate", Task(only=only)), finished.run)
+    note_failures(runs, name, finished.run)
+    runs.add_to_results(name, finished)
+    return failure_problems(runs, name, verdict_runs.waivers.applied(name, finished.run), notes)
+
+
+def _base_ahead(runs: GateRuns, name: str) -> Run | None:
+    policy = runs.policy
+    base = stored_whole(runs, runs.job(name, policy.base_tree, "base"))
+    if base is None and policy.base and name not in runs.ignoring_failures:
+        base = listing(runs, name, policy.base_tree)
+    if base:
+        policy.observe(name, base.run.footprint)
+    return base.run if base else None
+
+
+def replay_problems(verdict_runs: VerdictRuns, notes: list[str]) -> list[Problem]:
+    """Of the first replay. Before the candidate has run, it counts only where it breaks what passes on the base."""
+    runs, name, policy = verdict_runs.runs, verdict_runs.name, verdict_runs.runs.policy
+    problems = Replays(verdict_runs, policy.baselines[0], _base_ahead(runs, name), notes).first(None)[1]
+    if not (verdict_runs.accepted and any(item.code is Code.ORIGINAL_TEST_FAILED for item in problems)):
+        return []
+    job, run = verdict_runs.accepted[-1]
+    files = {case.file for case in run.failures} | {
+        item.file for item in (run.report.unloaded if run.report else ())
+    }
+    task = job.task if job.task.only else Task(only=tuple(map(Selection, sorted(files))))
+    return problems if all(files) and is_due_to_code(runs, name, job.tree, task, run) else []
+
+
+def run_ahead(verdict_runs: VerdictRuns, only: tuple[Selection, ...], has_ended: Callable[[], bool]) -> bool:
+    """Beside the whole run. Whether a failure was found, which the caller must then see again alone."""
+    runs, name = verdict_runs.runs, verdict_runs.name
+    with suppress(LotError):  # What is wrong is found again in its turn.
+        if (only and real_failure(verdict_runs, only, has_ended)) or replay_problems(verdict_runs, []):
+            return True
+        for kind in remembered(runs.policy, runs, name, _base_ahead(runs, name), []):
+            kind.run_ahead()
+    return False
