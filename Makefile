@@ -70,5 +70,5 @@ tools: .tools/conda/installed .tools/current-git/installed .tools/node/installed
 
 .tools/peers/installed:
 	$(PYTHON) -m venv .tools/peers
-	.tools/peers/bin/pip install -q autocode-supervisor==0.8.2 pre-commit prek
+	.tools/peers/bin/pip install -q autocode-supervisor==0.8.2 mergetrain==3.7.1 pre-commit prek
 	touch $@

@@ -1,7 +1,7 @@
 """The words that may follow `git lot`: the commands, in the groups that the help shows, and two options."""
 
 GROUPS = {
-    "Everyday": ("verify", "done", "land", "status", "show", "init", "waive"),
+    "Everyday": ("verify", "done", "land", "revert", "status", "show", "init", "waive"),
     "Troubleshooting": ("doctor", "run"),
     "Plans": ("start", "next", "approve", "revise", "abandon"),
     "Plumbing": ("snapshot", "audit", "hook", "gc", "setup"),

@@ -45,7 +45,7 @@ def _end_claim(repo: Repository, ledger: Ledger, name: str | None) -> LotRecord:
         if lot.state == "done" and lot.planned:
             tip = repo.ref(choose_target(repo, lot.target).ref)
             if lot.name in lots_in(repo, ledger, tip):
-                raise not_actionable(f"'{lot.name}' has landed", "undo it with a new lot, or: git revert")
+                raise not_actionable(f"'{lot.name}' has landed", f"take it back: git lot revert {lot.name}")
         with ledger.transaction():
             lot = ledger.lot(lot.id) or lot
             lot.released = True

@@ -6,6 +6,7 @@ from git_lot.judging.target import choose_remote
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import ASK_FOR_RECEIPT, Receipts, unsealed
 from git_lot.ledger.records import LotRecord
+from git_lot.ledger.rewritten import find_by_change
 from git_lot.repo import remote as remotes
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
@@ -79,11 +80,18 @@ def _add_latest(repo: Repository, ledger: Ledger, result: Shown) -> None:
 
 
 def _add_receipt(repo: Repository, commit: Commit, result: Shown) -> None:
-    if not repo.is_sealed(commit):
-        raise LotError(unsealed(commit, f"judge it: git lot verify --commit {commit.oid[:10]}"))
     if not Receipts(repo).has_note(commit) and (remote := choose_remote(repo)):
         remotes.fetch(repo, remote, None)
-    receipt = Receipts(repo).of(commit)
+    receipts, is_sealed = Receipts(repo), repo.is_sealed(commit)
+    receipt = receipts.of(commit) if is_sealed else None
+    if receipt is None and (found := find_by_change(repo, receipts, [commit]).get(commit.oid)):
+        receipt = found.receipts[0]
+        if not found.is_exact:
+            result.notes.append(
+                "this receipt is of the same change on another base; this tree was not judged"
+            )
+    if receipt is None and not is_sealed:
+        raise LotError(unsealed(commit, f"judge it: git lot verify --commit {commit.oid[:10]}"))
     if receipt is None:
         hint = ASK_FOR_RECEIPT
         raise LotError.of(

@@ -154,7 +154,7 @@ def _begin(
         if lost:
             ledger.abandon_lot(lost)
         if lot.planned:
-            _take_over(repo, ledger, lot.name)
+            _take_over(repo, ledger, Plan(repo, ledger, target, base.commit), lot.name)
         for item in pending:
             if item.revision.kind == "revise":
                 lot.pinned_after = item.id
@@ -174,12 +174,12 @@ def _needs_no_confirmation(repo: Repository, base_tree: TreeId, revision: Revisi
     return revision.kind == "suite" and not displaces
 
 
-def _take_over(repo: Repository, ledger: Ledger, name: str) -> None:
+def _take_over(repo: Repository, ledger: Ledger, plan: Plan, name: str) -> None:
     """End claims whose lease has run out. Their holder may have come back since the plan was read."""
     for other in ledger.lots():
         if not other.planned or other.name != name:
             continue
-        if other.state == "done" or claims.holds_claim(repo, other):
+        if (other.state == "done" and not plan.was_reverted(other)) or claims.holds_claim(repo, other):
             raise _claimed(name, repo.path_of(other.worktree))
         if other.state == "open":
             other.released = True

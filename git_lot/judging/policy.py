@@ -218,7 +218,10 @@ class Policy:
         known = self.ledger.memo(f"links {self.base_tree}", list[str], lambda: base.with_mode(LINK))
         changes = self._objects.diff(self.base_tree, tree)
         added = {change.path for change in changes if change.new and change.new.mode == LINK}
-        return sorted(set(known).difference(change.path for change in changes) | added)
+        links = sorted(set(known).difference(change.path for change in changes) | added)
+        if tree == self.tree and self.candidate.commits:  # It may be the next lot's base.
+            self.ledger.remember(f"links {tree}", links)
+        return links
 
     def protected_changes(self, since: TreeId, gates: Iterable[str] | None = None) -> list[ProtectedChange]:
         """How the work differs from that tree in what these gates protect; by default, all gates."""

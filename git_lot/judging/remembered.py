@@ -11,10 +11,9 @@ from git_lot.gates.engine import Finished
 from git_lot.gates.inputs import sees
 from git_lot.judging.old_versions import History, Replaced, Step
 from git_lot.judging.policy import Policy
+from git_lot.judging.recent_lots import fetch_releases, released_by
 from git_lot.judging.runs import GateRuns
 from git_lot.judging.short_runs import merged
-from git_lot.judging.target import choose_remote
-from git_lot.ledger.receipts import fetched_receipts
 from git_lot.repo.history import patch
 from git_lot.repo.tracing import traced
 from git_lot.rules import comparison
@@ -70,16 +69,18 @@ class Remembered:
         self._steps: list[Step] = []
         self._finished: dict[str, Finished] = {}
         self._landed = 0  # how many of the steps lie before the base
-        self._read_history(test_files)
+        self._test_files = test_files
+        self._read_history()
 
-    def _read_history(self, test_files: list[str] | None) -> None:
+    def _read_history(self) -> None:
+        test_files, self._steps = self._test_files, []
         policy, protected, base = self._policy, self._protected, self._policy.base
         history, count = History(policy, protected, test_files), policy.contract.remember
         key = digest([__version__, base, count, protected.patterns(), protected.loaded.listed(), test_files])
         try:
             if base:
                 self._steps = policy.ledger.memo(
-                    f"steps {key}", list[Step], lambda: history.landed(base, count)
+                    f"steps {key} {policy.receipts.notes}", list[Step], lambda: history.landed(base, count)
                 )
         except LotError as error:
             if error.code is not Code.NOT_FOUND or not self._runs.is_workspace:
@@ -91,11 +92,10 @@ class Remembered:
     def failures(self) -> list[Failure]:
         found = self._failures()
         # A receipt that releases the version may be on the remote only. Few runs get as far as asking.
-        if found and (revised := self._revised_lots()):
-            receipts = fetched_receipts(self._repo, list(revised.values()), choose_remote(self._repo))
-            if any(receipts.has_note(lot) != self._policy.receipts.has_note(lot) for lot in revised.values()):
-                self._policy.receipts = receipts
-                found = self._failures()
+        landed = [item.version.step.commit for item in found if item.version.index < self._landed]
+        if landed and landed[0] and fetch_releases(self._policy, landed[0]):
+            self._read_history()
+            found = self._failures()
         for finished in self._finished.values():
             if finished.result.outcome == "pass" or found:
                 self._runs.add_to_results(self._name, finished)
@@ -116,10 +116,9 @@ class Remembered:
     def _releases(self) -> dict[str, int]:
         """For each revised path, the last step whose versions of it are released."""
         released: dict[str, int] = {}
-        for index, lot in self._revised_lots().items():
-            for receipt in self._policy.receipts.named_in([lot]):
-                revisions = (item for item in receipt.evidence.revisions if item.kind == "revise")
-                released |= {item.path: index for revision in revisions for item in revision.paths}
+        lots = self._revised_lots()
+        for index, paths in zip(lots, released_by(self._policy, list(lots.values())), strict=True):
+            released |= dict.fromkeys(paths, index)
         return released | dict.fromkeys(self._policy.revised, len(self._steps))
 
     def _versions(self) -> list[OldVersion]:

@@ -1,0 +1,1 @@
+complete -c git-lot-revert -w 'git-lot revert'

@@ -1,0 +1,1 @@
+complete -c git-lot-waive -w 'git-lot waive'
