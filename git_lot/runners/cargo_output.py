@@ -4,8 +4,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -15,7 +13,7 @@ from git_lot.runners.failure_places import Place, declared_at, first_own, locate
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, join, lookup, parse_json, upwards
 from git_lot.runners.recordings import Recording, source
-from git_lot.runners.results import merged, read_bounded
+from git_lot.runners.results import lines_of, merged, read_bounded
 
 _OUTCOMES = {"ok": Outcome.PASSED, "FAILED": Outcome.FAILED, "ignored": Outcome.SKIPPED}
 _TARGET = r" {2,}(?:Running (?:unittests )?(\S+) \(.*?(([^/]+)-[0-9a-f]{16})\)|Doc-tests (\S+))$"
@@ -98,10 +96,16 @@ def _captured(lines: list[str]) -> dict[str, list[str]]:
     return captured
 
 
-def built_tests(messages: Path, launch: Launch) -> Iterator[tuple[Table, str]]:
-    """cargo's message for each test program that it built, with the program's root file."""
-    for line in read_bounded(messages).splitlines() if messages.exists() else ():
-        if b'"executable":"' in line and lookup(message := parse_json(line), ("profile", "test")):
+def messages_of(recording: Recording) -> list[str]:
+    """The JSON messages of cargo's build, which the shim keeps apart."""
+    path = recording.path.with_suffix(".built")
+    return lines_of(read_bounded(path)) if path.exists() else []
+
+
+def built_tests(lines: list[str], launch: Launch) -> Iterator[tuple[Table, str]]:
+    """Each of these messages that is about a test program, with the program's root file."""
+    for line in lines:
+        if '"executable":"' in line and lookup(message := parse_json(line.encode()), ("profile", "test")):
             yield message, own_file(launch, message["target"]["src_path"])
 
 
@@ -116,7 +120,9 @@ class OutputReader:
     """Of one `cargo test`, line by line."""
 
     def __init__(self, recording: Recording, launch: Launch) -> None:
-        self._messages, self._launch = recording.path.with_suffix(".built"), launch
+        self._launch = launch
+        # By each test program's name, since cargo announces a path from a package that it does not name.
+        self._root_files: dict[str, str] = {}
         self._workspace = workspace_of(launch, recording.directories)
         self._target = _Target()
         self._is_silent = False  # as a target with a harness of its own may remain
@@ -143,19 +149,14 @@ class OutputReader:
     def _take_from_cargo(self, line: str) -> None:
         if found := re.match(_TARGET, line):
             self._target, self._is_silent = self._announced(*found.groups()), True
+        elif line.startswith('{"reason":"') and not self._target.name:
+            for message, root in built_tests([line], self._launch):
+                self._root_files[posixpath.basename(message["executable"])] = root
         elif "process didn't exit successfully" in line and self._is_silent:
             error = f"'{self._target.name}' failed outside any test: {line.strip()}"
             self._reports.append(Report(errors=(error,)))
         elif not self._target.name and re.match(r"error(\[\w+\])?: ", line):
             self._build_errors.append(line)
-
-    @cached_property
-    def _root_files(self) -> dict[str, str]:
-        """By the name of each test program. cargo announces a path from a package that it does not name."""
-        return {
-            posixpath.basename(message["executable"]): root
-            for message, root in built_tests(self._messages, self._launch)
-        }
 
     def _announced(self, path: str, program: str, name: str, documented: str) -> _Target:
         if documented:
@@ -206,6 +207,6 @@ class OutputReader:
 
 def parse(recording: Recording, launch: Launch) -> Report:
     reader = OutputReader(recording, launch)
-    for line in recording.lines:
+    for line in messages_of(recording) + recording.lines:
         reader.take(line)
     return reader.report()

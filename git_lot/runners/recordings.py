@@ -39,7 +39,7 @@ def follow_recordings(
     program: str, launch: Launch, new_reader: Callable[[Recording, Launch], Callable[[str], Iterable[Case]]]
 ) -> Callable[[], Sequence[Case]]:
     """Each run gets a reader, which is given line after line and returns the tests that each one ends."""
-    tail = Tail(launch, program, "out")
+    tail = Tail(launch, program, "live")
     reader_of = cache(lambda path: new_reader(_recording(launch, path, []), launch))
     return lambda: [
         case for path, line in tail.new_lines() for case in reader_of(path)(lines_of(line + b"\n")[0])

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class Followed(NamedTuple):
 
 
 def followed(place, files, command, root=None, **task):
+    """Once a failure has been followed, there is a file `failure seen` beside a new checkout."""
     top = Path(tempfile.mkdtemp(dir=place))
     root, scratch, log = root or top / "check out", top / "scratch space", top / "log"
     scratch.mkdir()
@@ -37,16 +39,22 @@ def followed(place, files, command, root=None, **task):
     launch = Launch(gate, list(gate.argv), os.environ | {"CI": "true"}, root, root, scratch, Task(**task))
     suite.instrument(launch)
     follower = suite.follower(launch, log)
+    early = []
     with log.open("wb") as output:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        status = subprocess.run(launch.argv, cwd=root, env=launch.env, **streams).returncode
+        process = subprocess.Popen(launch.argv, cwd=root, env=launch.env, **streams)
+    while (status := process.poll()) is None:
+        time.sleep(0.05)
+        early += follower.new_cases()
+        if any(case.outcome in BAD for case in early):
+            (top / "failure seen").touch()
     print(log.read_text(errors="replace"))
     report = suite.read(launch, log, status)
     runner, call = runners()[suite.runners[0]], suite.calls[0][0]
     failed = (case for case in report.cases if case.outcome in BAD)
     arguments = {case.id.rpartition("::")[2]: runner.arguments_for(case, call) for case in failed}
     run = Run(Ending.EXITED, status, 0, "", report=report, footprint=suite.observe(launch))
-    return Followed(run, list(follower.new_cases()), arguments, root)
+    return Followed(run, [*early, *follower.new_cases()], arguments, root)
 
 
 def selected(choose, run, old, new):

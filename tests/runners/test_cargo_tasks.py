@@ -102,3 +102,13 @@ def test_an_edit_within_test_programs_affects_those_alone(tmp_path):
 
     assert affected("calc/tests/common/mod.rs") == ["calc/tests/a.rs", "calc/tests/starts.rs"]
     assert [affected(f"calc/{path}") for path in ("src/lib.rs", "tests/new.rs", "Cargo.toml")] == [None] * 3
+
+
+def test_a_failure_is_known_while_later_targets_run(tmp_path):
+    waits = """#[test] fn waits() {
+        let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
+        assert!((0..3000).any(|_| { pause(); std::path::Path::new("../../failure seen").exists() }));
+    }"""
+    result = followed(tmp_path, FILES | {"calc/tests/later.rs": waits}, "cargo test --tests")
+    assert outcomes(result.run.report)["waits"] == "passed"
+    assert sorted(result.early, key=str) == sorted(result.run.report.cases, key=str)

@@ -123,3 +123,13 @@ def test_a_gate_that_does_more_than_imports_show_is_run_whole(tmp_path, recipe):
     run = followed(tmp_path, LAYERS | {"Makefile": f"all:\n\t{recipe}\n"}, "make").run
     assert run.succeeded
     assert selected(RUNNER.affected_tests, run, LAYERS, LAYERS | {"top/a.go": ""}) is None
+
+
+def test_a_failure_is_known_while_later_tests_run(tmp_path):
+    tests = """func TestBad(t *testing.T) { t.Fail() }
+    func TestWaits(t *testing.T) {
+        for { if _, e := os.Stat("../../failure seen"); e == nil { return }; time.Sleep(1e7) } }"""
+    report = followed(
+        tmp_path, MODULE | other(tests, '"os"; "time"'), "go test -timeout 30s ./..."
+    ).run.report
+    assert outcomes(report) == {"TestBad": "failed", "TestWaits": "passed"}

@@ -55,6 +55,7 @@ run_tests() {
     }'
     recorded "$real" "$@"
 }
+is_followed=yes
 export CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false RUST_TEST_NOCAPTURE=0
 run_selection '^running [0-9]' "$@"
 # Each target that cargo blames has summed up failed tests, and cargo names no other cause.

@@ -83,6 +83,7 @@ only_tests_failed='
     /"Action":"fail"/ { if (failed[name] && closed[name]) count++; else has_other = 1 }
     END { exit has_other || !count }'
 
+is_followed=yes
 record
 if [ -z "$is_selection" ]; then
     printf '%s\n' $build_flags "$GOFLAGS" >"$record.flags"

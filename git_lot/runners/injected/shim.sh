@@ -12,6 +12,11 @@ record() {
     record=$(mktemp "$results/${0##*/}-XXXXXXXX") || exit
     pwd -P >"$record.cwd"
 }
+# sed holds lines back, so a run that $is_followed is also copied to $record.live. Nothing waits for that copy.
+is_followed=
+copy_at_once() {
+    { tee ${is_followed:+"$record.live"} <&3 2>/dev/null & } 3<&0
+}
 # The last line ends the copying, even if a process that a test left behind holds the pipe open.
 # $divert is a sed script that may take lines out.
 divert=
@@ -20,7 +25,7 @@ recorded() {
         GIT_LOT_INSIDE=1 "$@" 2>&1
         echo $? >"$record.status"
         printf '\nend of run %s\n' $$
-    } | LC_ALL=C sed -n -e "/^end of run $$\$/q" ${divert:+-e "$divert"} -e 'w /dev/stdout' | tee "$record.out"
+    } | copy_at_once | LC_ALL=C sed -n -e "/^end of run $$\$/q" ${divert:+-e "$divert"} -e 'w /dev/stdout' | tee "$record.out"
 }
 # Only the report of a selection counts, so its status must not stop the gate's script.
 # $1 is the status that the program has for failed tests. The awk script $2 exits 0 if it says nothing else.

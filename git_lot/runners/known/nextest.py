@@ -128,7 +128,7 @@ def _doubt(summary: str, cases: list[Case], outputs: dict[Test, str]) -> str:
 
 
 def parse(recording: Recording, launch: Launch) -> Report:
-    from git_lot.runners.cargo_output import build_failure, built_tests
+    from git_lot.runners.cargo_output import build_failure, built_tests, messages_of
 
     lines, workspace = recording.lines, workspace_of(launch, recording.directories)
     end = next((at for at, line in enumerate(lines) if re.match(r" *Summary \[", line)), None)
@@ -139,10 +139,7 @@ def parse(recording: Recording, launch: Launch) -> Report:
         return Report(incomplete="nextest ended before it had finished its tests")
     statuses = _statuses(lines[:end])
     outputs = _outputs(lines[end:], statuses)
-    files = {
-        _binary_id(message): root
-        for message, root in built_tests(recording.path.with_suffix(".built"), launch)
-    }
+    files = {_binary_id(message): root for message, root in built_tests(messages_of(recording), launch)}
     cases = [
         _case(test, status, outputs.get(test, ""), files.get(test[0], ""), launch, workspace)
         for test, status in statuses.items()
