@@ -119,11 +119,13 @@ class _Finder:
         if len(commit.parents) < 2:
             return True
         # A merge must bring only what was judged: else it could take in later lots, and drop their changes.
-        judged = {evidence.change, *evidence.commits.values()}
+        parts, judged = self._repo.commits_between(base, commit.oid)[:-1], evidence.commits
+        if not judged:
+            return [part.tree for part in parts] == [receipt.tree]
         return all(
-            part.oid in evidence.commits
-            or (self.shows_parents(part) and self._digest(part.parent, part) in judged)
-            for part in self._repo.commits_between(base, commit.oid)[:-1]
+            part.oid in judged
+            or (self.shows_parents(part) and self._digest(part.parent, part) in judged.values())
+            for part in parts
         )
 
     def _starts_of_branch(self, tip: Commit, receipt: Receipt) -> Iterator[CommitId]:
