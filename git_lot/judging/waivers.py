@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from git_lot.judging.runs import GateRuns
 from git_lot.judging.splitting import stored_whole
 from git_lot.rules.problems import Problem
-from git_lot.rules.reports import BAD, Case, Outcome, Run
+from git_lot.rules.reports import BAD, Case, Outcome, Run, Selection
 from git_lot.rules.revisions import Revision, Waiver
 from git_lot.runners.runner import runners
 
@@ -37,7 +37,7 @@ def is_of_red_stage(runs: GateRuns, case: Case) -> bool:
     if not case.file or base.entry(case.file) == pinned.entry(case.file):
         return not case.file and base.oid != pinned.oid
     changed = replaced_tests(base.read(case.file) or b"", pinned.read(case.file) or b"")
-    return changed is not None and (not changed or any(name in case.id for name in changed))
+    return changed is not None and Selection(case.file, changed).has(case)
 
 
 def failures_on_base(runs: GateRuns, name: str, cases: Collection[Case]) -> Counter[str]:

@@ -73,7 +73,8 @@ class Selection(Struct, frozen=True):
     names: tuple[str, ...] = ()  # of functions, or literal titles, as the source has them; empty for all
 
     def has(self, case: Case) -> bool:
-        return case.file == self.file and (not self.names or any(name in case.id for name in self.names))
+        own = case.id.removeprefix(case.file)
+        return case.file == self.file and (not self.names or any(name in own for name in self.names))
 
 
 def selections_for(cases: Iterable[Case]) -> tuple[Selection, ...]:
