@@ -1,7 +1,8 @@
-"""Time landing and audit: python benchmarks/landing.py [--rounds N] [--keep DIRECTORY] [batch] [unmoved] [audit]
+"""Time landing and audit: python benchmarks/landing.py [--rounds N] [--keep DIRECTORY] [MEASUREMENT...]
 
 Whole processes, the sides taking turns, on repositories made here. Run it with the Python that git-lot is
-installed in. It exits 1 if a bound is missed.
+installed in. It exits 1 if a bound is missed. The measurements are batch, jobs, mixed, good, unmoved and audit;
+mixed and good need mergetrain, in .tools/peers or on PATH.
 """
 
 import argparse
@@ -9,14 +10,19 @@ import json
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
 
-from timing import run, scratch
+from timing import medians, run, scratch, write
 
 GIT_LOT = Path(sys.executable).with_name("git-lot")
+PEERS = Path(__file__).parent.parent / ".tools/peers/bin"
 LOTS, GATE_SECONDS, COMMITS, FILES = 16, 2, 1000, 500
+# A lot that adds `bad` fails by itself; `left` and `right` fail only together.
+CHECK = "test ! -e bad && ! { test -e left && test -e right; }"
+MERGETRAIN = "version: 2\nproject:\n  name: benchmark\ngates:\n  - name: check\n    run: ./check.sh\n"
 
 
 def lot(place, *args):
@@ -42,11 +48,9 @@ def project(place, gate_seconds):
     work = place / "work"
     files = {source(number): "first\n" for number in range(FILES)}
     files[".lot/contract.toml"] = '[gates.check]\nrun = "./check.sh"\n'
-    files["check.sh"] = f"#!/bin/sh\nsleep {gate_seconds}\n"
-    for name, content in files.items():
-        (work / name).parent.mkdir(parents=True, exist_ok=True)
-        (work / name).write_text(content)
-    (work / "check.sh").chmod(0o755)
+    # It reads every file, so that no lot's run is spared.
+    files["check.sh"] = f"#!/bin/sh\ncat src/*/* >/dev/null\nsleep {gate_seconds}\n{CHECK}\n"
+    write(work, files | {".mergetrain.yaml": MERGETRAIN, ".gitignore": ".mergetrain/\n"})
     run(place, "git", "init", "-q", "--bare", "-b", "main", "remote.git")
     run(work, "git", "init", "-q", "-b", "main")
     run(work, "git", "remote", "add", "origin", place / "remote.git")
@@ -62,27 +66,93 @@ def seal(work, number):
     return timed(lot, work, "done", "-m", f"Lot {number}")[0]
 
 
+class Lots:
+    """Plain commits on branches of a remote. Each side gets a fresh copy of that, and a clone that has run no gate."""
+
+    def __init__(self, place, count, added=None):
+        """`added` gives the lots that also add a file, by number."""
+        self.place, self.names, work = (
+            place,
+            [f"lot{number}" for number in range(count)],
+            project(place, GATE_SECONDS),
+        )
+        self.copies = 0
+        for number, name in enumerate(self.names):
+            run(work, "git", "switch", "-q", "--no-track", "-c", name, "origin/main")
+            write(work, {source(number): "changed\n", (added or {}).get(number, source(number)): "changed\n"})
+            run(work, "git", "add", "-A")
+            run(work, "git", "commit", "-qm", f"Lot {number}")
+        run(work, "git", "push", "-q", "origin", *self.names)
+
+    def clone(self):
+        self.copies += 1
+        clone = self.place / f"clone{self.copies}"
+        shutil.copytree(self.place / "remote.git", clone.with_suffix(".git"))
+        run(self.place, "git", "clone", "-q", clone.with_suffix(".git"), clone)
+        return clone
+
+    def seconds(self, clone, argv, least):
+        """Of the command, which must land at least so many of the lots, and only a tree that passes."""
+        took, done = timed(lambda: subprocess.run(argv, cwd=clone, capture_output=True, check=False))
+        run(clone, "git", "pull", "-q", "--ff-only")
+        run(clone, "sh", "-c", CHECK)
+        landed = sum((clone / source(number)).read_text() == "changed\n" for number in range(len(self.names)))
+        assert landed >= least, done
+        return took
+
+    def ours(self, least, *options):
+        branches = [f"origin/{name}" for name in self.names]
+        return self.seconds(self.clone(), [GIT_LOT, "land", "--adopt", *options, *branches], least)
+
+    def mergetrain(self, least):
+        """Its one pass over the queue. Filling the queue takes a command for each lot, which is not counted."""
+        clone, program = self.clone(), shutil.which("mergetrain", path=f"{PEERS}:{os.environ['PATH']}")
+        if program is None:
+            sys.exit("mergetrain is not installed: make .tools/peers/installed")
+        for name in self.names:
+            run(clone, "git", "worktree", "add", "-q", f"{clone}-{name}", name)
+            run(clone, program, "enqueue", "--task", name, "--branch", name, "--auto")
+        return self.seconds(clone, [program, "daemon", "--once"], least)
+
+
+def compared(title, rounds, bound, sides):
+    """Each side's median, and its share of the first side's. The bound is for the last side."""
+    (first, whole), *others = medians(rounds, **sides).items()
+    yield f"{title}, {first}", whole, "", True
+    for side, median in others[:-1]:
+        yield f"  {side}", median, f"{median / whole:.2f} of that", True
+    side, median = others[-1]
+    yield f"  {side}", median, f"{median / whole:.2f} of that, at most {bound}", median / whole <= bound
+
+
 def batch(place, rounds):
-    """Each side is one command in a fresh clone, which has the lots but has run none of their gates."""
-    work, names = project(place, GATE_SECONDS), [f"lot{number}" for number in range(LOTS)]
-    for number in range(LOTS):
-        seal(work, number)
-    run(work, "git", "push", "-q", "origin", *names, "refs/notes/lot")
-    seconds, gate_runs = {"one by one": [], "--batch": []}, {}
-    for number in range(rounds):
-        for side, options in (("one by one", []), ("--batch", ["--batch"])):
-            remote, clone = place / f"{number}{side}.git".replace(" ", ""), place / f"{number}{side}"
-            shutil.copytree(place / "remote.git", remote)
-            run(place, "git", "clone", "-q", remote, clone)
-            took, answer = timed(lot, clone, "land", *options, *(f"origin/{name}" for name in names))
-            assert run(remote, "git", "rev-list", "--count", "main") == f"{LOTS + 1}\n"
-            seconds[side].append(took)
-            gate_runs[side] = runs(answer)
-    medians = {side: statistics.median(times) for side, times in seconds.items()}
-    for side, median in medians.items():
-        yield f"land {LOTS} lots, {side}", median, f"{gate_runs[side]} gate run(s)", True
-    ratio = medians["--batch"] / medians["one by one"]
-    yield "  --batch / one by one", None, f"{ratio:.2f}, at most 0.25", ratio <= 0.25
+    lots = Lots(place, LOTS)
+    sides = {"one by one": lambda: lots.ours(LOTS), "--batch": lambda: lots.ours(LOTS, "--batch")}
+    return compared(f"{LOTS} good lots", rounds, 0.25, sides)
+
+
+def jobs(place, rounds):
+    lots = Lots(place, 12, {5: "bad"})
+    sides = {"one by one": lambda: lots.ours(11), "--jobs 4": lambda: lots.ours(11, "--jobs=4")}
+    return compared("12 lots, one bad", rounds, 0.4, sides)
+
+
+def mixed(place, rounds):
+    """Of the two lots that clash we land the first, and mergetrain neither."""
+    lots = Lots(place, 12, {2: "left", 5: "bad", 9: "right"})
+    sides = {
+        "mergetrain": lambda: lots.mergetrain(9),
+        "--batch": lambda: lots.ours(10, "--batch"),
+        "--batch --jobs 4": lambda: lots.ours(10, "--batch", "--jobs=4"),
+        "--jobs 4": lambda: lots.ours(10, "--jobs=4"),
+    }
+    return compared("12 mixed lots", rounds, 0.5, sides)
+
+
+def good(place, rounds):
+    lots = Lots(place, 9)
+    sides = {"mergetrain": lambda: lots.mergetrain(9), "--batch": lambda: lots.ours(9, "--batch")}
+    return compared("9 good lots", rounds, 1, sides)
 
 
 def unmoved(place, rounds):
@@ -124,15 +194,15 @@ def audit(place, rounds):
     for _ in range(rounds * 5):
         for side, argv in sides.items():
             seconds[side].append(timed(run, remote, *argv)[0])
-    log, start_up, whole = medians = [statistics.median(times) for times in seconds.values()]
-    for side, median in zip(sides, medians, strict=True):
+    log, start_up, whole = middle = [statistics.median(times) for times in seconds.values()]
+    for side, median in zip(sides, middle, strict=True):
         yield side, median, "", True
     ratio = (whole - start_up) / log
     yield "  (audit - start-up) / git log", None, f"{ratio:.1f}, at most 10", ratio <= 10
 
 
 def main():
-    known = {measurement.__name__: measurement for measurement in (batch, unmoved, audit)}
+    known = {measurement.__name__: measurement for measurement in (batch, jobs, mixed, good, unmoved, audit)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="MEASUREMENT")
     parser.add_argument("--rounds", type=int, default=3, help="audit takes five times as many")
