@@ -9,6 +9,8 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, mentioned
 from git_lot.rules.ids import CommitId
 
+_COMMITS_READ = 500
+
 
 def landed_as(
     repo: Repository, stack: Sequence[Commit], keys: Mapping[CommitId, str], tip: CommitId
@@ -24,21 +26,38 @@ def landed_as(
         if lots and _is_line(lots) and _holds_change(repo, lots, repo.objects.commit(holder)):
             found |= {commit.oid: holder for commit in lots}
     waiting = [commit for commit in stack if commit.oid not in found]
-    if waiting and _is_squashed(repo, waiting, stack[-1], tip):
-        found |= {commit.oid: tip for commit in waiting}
+    if waiting and (squash := _squash_of(repo, waiting, stack[-1], tip)):
+        found |= {commit.oid: squash for commit in waiting}
     return found
 
 
-def _is_squashed(repo: Repository, waiting: Sequence[Commit], last: Commit, tip: CommitId) -> bool:
+def _squash_of(repo: Repository, waiting: Sequence[Commit], last: Commit, tip: CommitId) -> CommitId | None:
     """A squash that dropped the messages still holds the change of the whole stack."""
     if _is_line(waiting):
         start = waiting[0].parent
     elif waiting[-1] is last:
         start = repo.merge_base(tip, last.oid)
     else:
-        return False
-    before, after, there = repo.objects.tree_of(start), waiting[-1].tree, repo.objects.tree_of(tip)
-    return before != after and apply_change(repo, before, after, there) == there
+        return None
+    objects = repo.objects
+    before, after, there = objects.tree_of(start), waiting[-1].tree, objects.tree_of(tip)
+    applied = apply_change(repo, before, after, there)
+    if isinstance(applied, str):
+        return tip if before != after and applied == there else None
+    # The conflict may be with later edits of these very lines.
+    paths = [change.path for change in objects.diff(before, after)]
+    for holder in recent_commits(repo, start, tip):
+        onto = objects.tree_of(holder.parent)
+        has_same_paths = paths == [change.path for change in objects.diff(onto, holder.tree)]
+        if has_same_paths and apply_change(repo, before, after, onto) == holder.tree:
+            return holder.oid
+    return None
+
+
+def recent_commits(repo: Repository, since: CommitId | None, tip: CommitId | None) -> list[Commit]:
+    """The last of `since..tip`, newest first, less those whose parent a shallow clone lacks."""
+    commits = repo.commits_between(since, tip)[::-1][:_COMMITS_READ]
+    return [commit for commit in commits if not commit.parent or repo.objects.info(commit.parent)]
 
 
 def _is_line(commits: Sequence[Commit]) -> bool:

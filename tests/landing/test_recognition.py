@@ -28,8 +28,7 @@ def test_a_lot_that_a_forge_took_in_has_landed_and_can_be_audited(project, base,
     forge = merge_as_a_forge(project, how)
     project.remote.stops("no-evidence" if how != "rebase" else "evidence-mismatch", "audit", "main^!")
     project.remote.passes("audit", "--rerun", f"{base}..main")
-    if how != "squash without messages":
-        forge.publish({"b": "edited since"})
+    forge.publish({"b": "edited since"})
     before = refs(project.remote)
     assert set(states(project.passes("land"))) == {"already-landed"}
     assert refs(project.remote) == before
