@@ -1,6 +1,6 @@
 """Which revisions a landing accepts, and in whose name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.policy import Policy
@@ -11,6 +11,7 @@ from git_lot.repo.signing import identity
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId
 from git_lot.rules.receipts import Acceptance
+from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision
 
 _SHORTEST_ID = 4  # characters, as in git
@@ -20,7 +21,7 @@ class Acceptor:
     def __init__(self, repo: Repository, ledger: Ledger, options: Options) -> None:
         self._repo, self._ledger, self._options = repo, ledger, options
         self._commits: set[CommitId] = set()  # whose revisions the options accept
-        self._waivers: list[Revision] = []
+        self.waivers: list[Revision] = []  # that lots have passed with; they serve those behind too
 
     def choose(self, stacks: Stacks) -> Iterator[str]:
         """Find the commits that the options mean. Yields a note for each name that accepts nothing."""
@@ -38,36 +39,45 @@ class Acceptor:
             else:
                 yield f"'{name}' fits several lots, so it accepts nothing; name a branch or commit"
 
-    def is_confirmed(self, offer: Offer, revision: Revision) -> bool:
+    def is_confirmed(self, offers: Sequence[Offer], revision: Revision) -> bool:
+        """For every one of these lots."""
         # A push for review lands nothing, so its revisions are left to the reviewer.
-        is_let_through = offer.commit.oid in self._commits or offer.reviewed_by or self._options.review
-        if is_let_through and revision in offer.revisions:
+        if self._options.review or revision in self.waivers or self._ledger.decision(revision):
             return True
-        return revision in self._waivers or bool(self._ledger.decision(revision))
+        return all(
+            offer.commit.oid in self._commits or (offer.reviewed_by and revision in offer.revisions)
+            for offer in offers
+        )
 
-    def accepted(self, offer: Offer, policy: Policy) -> dict[Acceptance, Revision]:
-        """The revisions in force that a review or the options let through, less the user's own, confirmed ones."""
-        repo = self._repo
-        if not policy.revisions or self._options.review or trust_in(repo, policy.base_tree).approvers:
+    def accept(self, offer: Offer, policy: Policy, judgement: Judgement) -> dict[Acceptance, Revision]:
+        """For a lot that has passed: what a review or the options have let through. Its waivers are kept."""
+        waivers = [waiver for waiver in judgement.waivers if waiver not in self.waivers]
+        accepted = self._acceptances(offer, policy, [*policy.revisions, *waivers])
+        self.waivers += waivers
+        for revision in accepted.values():
+            if revision.kind == "waive" and not self._options.dry_run:
+                with self._ledger.transaction():
+                    self._ledger.decide(revision, True)
+                    self._ledger.waivers.add(revision)
+        return accepted
+
+    def _acceptances(
+        self, offer: Offer, policy: Policy, revisions: list[Revision]
+    ) -> dict[Acceptance, Revision]:
+        if not revisions or self._options.review or trust_in(self._repo, policy.base_tree).approvers:
             return {}
         if offer.reviewed_by:
-            return {Acceptance(digest(item), offer.reviewed_by, "review"): item for item in policy.revisions}
+            seen = [revision for revision in revisions if revision in offer.revisions]
+            return {Acceptance(digest(revision), offer.reviewed_by, "review"): revision for revision in seen}
         if offer.commit.oid not in self._commits:
             return {}
-        user = identity(repo)
+        user = identity(self._repo)
+        # The user's own, confirmed ones need no acceptance, so their commit can stay as it is.
         return {
             Acceptance(digest(revision), user, "landing"): revision
-            for revision in policy.revisions
+            for revision in revisions
             if revision.by != user or not self._ledger.decision(revision)
         }
-
-    def keep_waivers(self, accepted: list[Revision]) -> None:
-        """A waiver serves later lots too, with no second acceptance."""
-        for revision in accepted:
-            if revision.kind == "waive":
-                self._waivers.append(revision)
-                if not self._options.dry_run:
-                    self._ledger.decide(revision, True)
 
 
 def _meanings(name: str, stacks: Stacks) -> list[set[CommitId]]:

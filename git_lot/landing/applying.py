@@ -1,6 +1,6 @@
 """Putting one offered commit on a tip, and writing the commit that it becomes there."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -23,7 +23,6 @@ from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.receipts import Acceptance, Receipt
 from git_lot.rules.results import Judgement
-from git_lot.rules.revisions import Revision
 
 
 class Applied(Struct):
@@ -32,27 +31,20 @@ class Applied(Struct):
     offer: Offer
     policy: Policy
     check: LandingCheck
-    accepted: dict[Acceptance, Revision]
+    brings_waiver: bool  # one that the lots behind may need, and can use only once this lot has passed
 
     def can_join(self, first: "Applied") -> bool:
         """Whether it can be gated in the batch that `first` begins."""
         policy = self.policy
-        if policy.revisions or policy.problems_if_failing or policy.tests_changed():
+        if self.brings_waiver or policy.revisions or policy.problems_if_failing or policy.tests_changed():
             return False
         # With no contract, a lot may bring a suite that the batch's base would not run.
         return policy.has_contract or policy.gates == first.policy.gates
 
-    def lacks_acceptor(self, sealed: Sealed) -> bool:
-        """Whether it has stayed as it was, with a receipt that does not record what was accepted now."""
-        own = self.offer.receipt
-        if own is None or sealed.commit != self.offer.commit.oid:
-            return False
-        return not set(self.accepted) <= set(own.evidence.acceptances)
-
-    def receipt(self, judgement: Judgement) -> Receipt:
+    def receipt(self, judgement: Judgement, accepted: Collection[Acceptance] = ()) -> Receipt:
         offer, check = self.offer, self.check
         return receipt_for(
-            self.policy, judgement, offer.name, offer.key, check.approval(), check.reviews(), self.accepted
+            self.policy, judgement, offer.name, offer.key, check.approval(), check.reviews(), accepted
         )
 
 
@@ -71,10 +63,12 @@ class Applier:
         if tree == onto:
             return None
         plans = mentioned(commit.message, "Lot-Plan")[-1:]
+        waivers = self._acceptor.waivers
+        revisions = [*offer.revisions, *(waiver for waiver in waivers if waiver not in offer.revisions)]
         candidate = Candidate(
-            tree=tree, base=base, base_tree=onto, commits=[commit], plans=plans, revisions=offer.revisions
+            tree=tree, base=base, base_tree=onto, commits=[commit], plans=plans, revisions=revisions
         )
-        is_confirmed = partial(self._acceptor.is_confirmed, offer)
+        is_confirmed = partial(self._acceptor.is_confirmed, [offer])
         policy = Policy(repo, ledger, candidate, is_confirmed, receipts=self._receipts)
         if "Lot-Revised" in commit.trailers and not offer.revisions:
             message = "the receipt that holds its revision is not here"
@@ -85,7 +79,7 @@ class Applier:
         check = LandingCheck(repo, ledger, policy, offer.named_receipts, excused)
         if problems := refusals(policy, [check]):
             raise LotError(*problems, *policy.problems_if_failing)
-        return Applied(offer, policy, check, self._acceptor.accepted(offer, policy))
+        return Applied(offer, policy, check, any(waiver not in waivers for waiver in policy.waivers))
 
     def _conflict(self, commit: Commit, path: str) -> Problem:
         hint = "rebase the branch on the target and resolve it, then: git lot land --adopt"
@@ -102,9 +96,10 @@ class Applier:
             tree=batch[-1].policy.tree,
             commits=[applied.offer.commit for applied in batch],
             plans=[name for applied in batch for name in applied.policy.plans],
-            revisions=(),
+            revisions=batch[0].policy.waivers,
         )
-        return Policy(self._repo, self._ledger, together, receipts=self._receipts)
+        is_confirmed = partial(self._acceptor.is_confirmed, [applied.offer for applied in batch])
+        return Policy(self._repo, self._ledger, together, is_confirmed, receipts=self._receipts)
 
     def stand_in(self, batch: Sequence[Applied]) -> CommitId | None:
         """The tip as it will be if the batch passes, for the lots behind to be judged on. It never lands.
@@ -116,8 +111,7 @@ class Applier:
             tip = self._write(applied.offer.commit, applied.receipt(Judgement()), tip, sign=False).commit
         return tip
 
-    def seal(self, applied: Applied, judgement: Judgement, tip: CommitId | None) -> Sealed:
-        offer, receipt = applied.offer, applied.receipt(judgement)
+    def seal(self, offer: Offer, receipt: Receipt, tip: CommitId | None) -> Sealed:
         if not self._can_stay(offer, receipt, tip):
             return self._write(offer.commit, receipt, tip, sign=not self._options.dry_run)
         self._receipts.add(offer.commit.oid, offer.receipt_blob)

@@ -1,13 +1,13 @@
 """Finding the other lot, when one conflicts with those before it or fails only on top of them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from itertools import islice
 
 from msgspec.structs import replace
 
 from git_lot.judging.evaluate import Request
 from git_lot.judging.policy import Policy
+from git_lot.landing.already_landed import recent_commits
 from git_lot.landing.evaluations import Evaluation, Evaluations
 from git_lot.landing.offers import Offer
 from git_lot.repo.merge import apply_change
@@ -16,11 +16,12 @@ from git_lot.rules.commits import Commit
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError
 
-_COMMITS_READ, _MERGES_TRIED, _COMMITS_NAMED = 500, 20, 3
+_MERGES_TRIED, _COMMITS_NAMED = 20, 3
 
 
-def named(commit: Commit) -> str:
-    lot = commit.trailers.get("Lot-Id")
+def named(work: Commit | Offer) -> str:
+    commit = work.commit if isinstance(work, Offer) else work
+    lot = work.name if isinstance(work, Offer) else commit.trailers.get("Lot-Id")
     return f"{commit.oid[:10]} '{commit.subject}'" + (f" (lot '{lot}')" if lot else "")
 
 
@@ -32,12 +33,10 @@ def conflicting_commit(repo: Repository, commit: Commit, path: str, tip: CommitI
         before = objects.tree(objects.tree_of(other.parent))
         return before.entry(path) != objects.tree(other.tree).entry(path)
 
-    with suppress(LotError):  # A shallow clone may lack a parent.
-        newest_first = repo.commits_between(commit.parent, tip)[::-1][:_COMMITS_READ]
-        for other in islice(filter(changes_path, newest_first), _MERGES_TRIED):
-            without = _applied(repo, commit, objects.tree_of(other.parent))
-            if isinstance(without, str) or path not in without:
-                return other
+    for other in islice(filter(changes_path, recent_commits(repo, commit.parent, tip)), _MERGES_TRIED):
+        without = _applied(repo, commit, objects.tree_of(other.parent))
+        if isinstance(without, str) or path not in without:
+            return other
     return None
 
 
@@ -113,7 +112,11 @@ class ClashSearch:
                 return None
             trees.append(tree)
         candidate = replace(
-            lot.candidate, tree=trees[-1], base=base, base_tree=trees[-2], revisions=lot.revisions
+            lot.candidate,
+            tree=trees[-1],
+            base=base,
+            base_tree=trees[-2],
+            revisions=(*lot.revisions, *lot.waivers),
         )
         try:
             policy = Policy(repo, lot.ledger, candidate, receipts=lot.receipts)

@@ -124,8 +124,7 @@ class Lookahead:
         return step
 
     def _may_be_followed(self, batch: Sequence[Applied], size: int) -> bool:
-        # A waiver serves the lots behind only once its own has passed.
-        if any(revision.kind == "waive" for revision in batch[0].accepted.values()):
+        if batch[0].brings_waiver:
             return False
         # The last part of the suspects is known to fail on top of the others.
         if self.suspects and self.suspects - self._begun() - len(batch) <= size:

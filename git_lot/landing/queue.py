@@ -38,7 +38,7 @@ class Queue:
         self._passed: dict[CommitId, Offer] = {}  # by new commit
         # The lots that wait for a red target to be fixed, each with the judgement of what it breaks itself.
         self._held: list[tuple[Offer, Judgement]] = []
-        self._searches: dict[CommitId, ClashSearch] = {}
+        self._searches: list[tuple[Offer, ClashSearch]] = []
         self._failed_in_crowd: dict[CommitId, set[str]] = {}  # the gates of lots that are yet to be run alone
         self._distrusts_crowds = False
 
@@ -106,7 +106,7 @@ class Queue:
             self._seal(applied, judgement)
         self._ahead.clear_suspects(len(batch))
         if self._held:
-            self._notes.append(f"'{self._target}' was red, and {named(batch[-1].offer.commit)} makes it pass")
+            self._notes.append(f"'{self._target}' was red, and passes with {named(batch[-1].offer)}")
             offers, self._held = [offer for offer, _ in self._held], []
             self._ahead.put_back(offers, suspects=0)
         for name in sorted(self._failed_in_crowd.pop(batch[0].offer.commit.oid, ())):
@@ -117,7 +117,8 @@ class Queue:
     def _settle_failure(self, offers: Sequence[Offer], evaluation: Evaluation) -> None:
         judgement, first, is_single = evaluation.result(), offers[0], len(offers) == 1
         if is_single and evaluation.is_crowded:
-            self._failed_in_crowd[first.commit.oid] = failed_gates(judgement.problems)
+            failed = {gate.name for gate in judgement.gates if gate.outcome == "fail" and gate.on != "base"}
+            self._failed_in_crowd[first.commit.oid] = failed
             self._ahead.put_back(offers, suspects=1)
             return
         self._failed_in_crowd.pop(first.commit.oid, None)
@@ -160,7 +161,8 @@ class Queue:
         self._ahead.clear_suspects(self._ahead.suspects)
         gates = failed_gates(judgement.problems)
         if gates and not self._options.review:
-            self._searches[oid] = ClashSearch(self._evaluations, evaluation.policy, gates, dict(self._passed))
+            search = ClashSearch(self._evaluations, evaluation.policy, gates, dict(self._passed))
+            self._searches.append((offer, search))
 
     def _fail(self, offer: Offer, problems: Iterable[Problem]) -> None:
         oid = offer.commit.oid
@@ -176,24 +178,22 @@ class Queue:
             if problem.code is not Code.CONFLICT or not problem.path:
                 continue
             if other := conflicting_commit(self._repo, offer.commit, problem.path, self.tip):
-                other = self._passed[other.oid].commit if other.oid in self._passed else other
-                self.landings[offer.commit.oid].clashes_with = other.oid
-                message = f"{named(offer.commit)} conflicts with {named(other)} in '{problem.path}'"
+                lot = self._passed.get(other.oid)
+                self.landings[offer.commit.oid].clashes_with = lot.commit.oid if lot else other.oid
+                message = f"{named(offer)} conflicts with {named(lot or other)} in '{problem.path}'"
                 found[index] = replace(problem, message=message)
         return found
 
     def _name_clashes(self) -> None:
-        for oid, search in self._searches.items():
-            commit = self._repo.objects.commit(oid)
+        for offer, search in self._searches:
+            oid = offer.commit.oid
             if other := search.other_lot(distrusts_crowds=self._distrusts_crowds):
                 self.landings[oid].clashes_with = other.commit.oid
                 index = next(n for n, item in enumerate(self.problems) if item.commit == oid and item.gate)
                 problem = self.problems[index]
-                message = (
-                    f"{named(commit)} passes without {named(other.commit)}, and with it {problem.message}"
-                )
+                message = f"{named(offer)} passes without {named(other)}, and with it {problem.message}"
                 self.problems[index] = replace(problem, message=message)
-            elif not self._options.pick and (note := target_moved_note(self._repo, commit, self.start)):
+            elif not self._options.pick and (note := target_moved_note(self._repo, offer.commit, self.start)):
                 self._notes.append(note)
 
     def _known_tip(self) -> CommitId | None:
@@ -202,23 +202,19 @@ class Queue:
         return None if is_made_up else self.tip
 
     def _seal(self, applied: Applied, judgement: Judgement) -> None:
-        commit, sealed = applied.offer.commit, self._applier.seal(applied, judgement, self.tip)
+        offer, accepted = applied.offer, self._acceptor.accept(applied.offer, applied.policy, judgement)
+        sealed = self._applier.seal(offer, applied.receipt(judgement, accepted), self.tip)
         self.sealed.append(sealed)
-        self.tip, self._passed[sealed.commit] = sealed.commit, applied.offer
-        landing = self.landings[commit.oid]
-        landing.state, landing.commit = (
-            "would-push" if self._options.review else "would-land",
-            self._known_tip(),
-        )
-        landing.rebuilt, landing.gates, landing.flaky = (
-            sealed.commit != commit.oid,
+        self.tip, self._passed[sealed.commit] = sealed.commit, offer
+        landing = self.landings[offer.commit.oid]
+        landing.state = "would-push" if self._options.review else "would-land"
+        landing.commit, landing.rebuilt = self._known_tip(), sealed.commit != offer.commit.oid
+        landing.gates, landing.flaky, landing.accepted = (
             judgement.gates,
             judgement.flaky,
+            [*accepted.values()],
         )
-        landing.accepted = list(applied.accepted.values())
-        self._acceptor.keep_waivers(landing.accepted)
-        if applied.lacks_acceptor(sealed):
-            note = (
-                f"{named(commit)} keeps its verifier's signature, so its receipt does not say who accepted it"
-            )
-            self._notes.append(note)
+        recorded = offer.receipt.evidence.acceptances if offer.receipt else ()
+        if not landing.rebuilt and not set(accepted) <= set(recorded):
+            note = "keeps its verifier's signature, so its receipt does not say who accepted it"
+            self._notes.append(f"{named(offer)} {note}")

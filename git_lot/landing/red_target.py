@@ -20,6 +20,7 @@ class RedTarget:
         self._repo, self._ledger = evaluations.engine.repo, evaluations.engine.ledger
         self._tried: set[str] = set()
         self._recent_paths: set[str] = set()
+        self._tests: dict[str, set[str]] = {}  # of each gate that fails
         self.failures: list[Problem] = []
         self.gates: list[GateResult] = []  # the runs that failed
 
@@ -28,31 +29,40 @@ class RedTarget:
         if names := failed_gates(problems) - self._tried:
             self._run(policy, names)
         known = {_kind(problem) for problem in self.failures}
-        # A run that broke off does not say which tests would pass.
-        broken_off = {
-            problem.gate
-            for problem in self.failures
-            if not problem.test and problem.code in (Code.TEST_FAILED, Code.TESTS_INCOMPLETE, Code.TIMEOUT)
-        }
-        return [item for item in problems if _kind(item) not in known and item.gate not in broken_off]
+        own = [problem for problem in problems if _kind(problem) not in known]
+        if all(map(self._repo.is_sealed, policy.candidate.commits)):
+            # A sealed lot's new tests have passed before, and may need the very code that is broken.
+            return [problem for problem in own if not self._is_of_new_test(problem)]
+        return own
+
+    def _is_of_new_test(self, problem: Problem) -> bool:
+        if problem.code is not Code.TEST_FAILED or not problem.test or problem.gate not in self._tests:
+            return False
+        return problem.test not in self._tests[problem.gate]
 
     def _run(self, lot: Policy, names: set[str]) -> None:
         if self._tip is None:
             return
         tree = self._repo.objects.tree_of(self._tip)
+        candidate = Candidate(tree=tree, base=self._tip, base_tree=tree)
         try:
-            policy = Policy(self._repo, self._ledger, Candidate(tree=tree, base=self._tip, base_tree=tree))
+            policy = Policy(self._repo, self._ledger, candidate, lambda waiver: not lot.refusal_of(waiver))
             same = [
                 name for name, gate in policy.gates.items() if name in names and lot.gates.get(name) == gate
             ]
         except LotError:
             return  # The lot may be the one that mends the contract.
-        if same:
-            request = Request(on="landing", gates=same)
-            judgement = self._evaluations.start(f"'{self._evaluations.target}'", policy, (), request).result()
-            self._tried.update(same)
-            self.failures += [item for item in judgement.problems if item.code.verdict is Verdict.FAIL]
-            self.gates += [gate for gate in judgement.gates if gate.outcome == "fail" and gate.on != "base"]
+        if not same:
+            return
+        request = Request(on="landing", gates=same)
+        judgement = self._evaluations.start(f"'{self._evaluations.target}'", policy, (), request).result()
+        self._tried.update(same)
+        self.failures += [item for item in judgement.problems if item.code.verdict is Verdict.FAIL]
+        for gate in judgement.gates:
+            if gate.outcome == "fail" and gate.on == "landing":
+                self.gates.append(gate)
+                if (run := self._ledger.runs.get(gate.run)) and run.report:
+                    self._tests[gate.name] = {case.id for case in run.report.cases}
 
     def may_be_fixed_by(self, offers: Sequence[Offer]) -> bool:
         """For a batch that fails just as the target does: whether a fix may hide in it behind another failure.

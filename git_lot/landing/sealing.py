@@ -1,7 +1,7 @@
 """Making a commit that is bound to its evidence."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from git_lot import __version__
@@ -18,7 +18,7 @@ from git_lot.rules.limits import RECEIPT_BYTES
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.receipts import RECEIPT_VERSION, Acceptance, Evidence, GateEvidence, Receipt, Review
 from git_lot.rules.results import Judgement
-from git_lot.rules.revisions import Approval
+from git_lot.rules.revisions import Approval, Revision
 
 
 class Sealed(NamedTuple):
@@ -41,7 +41,7 @@ def receipt_for(
     accepted: Collection[Acceptance] = (),
 ) -> Receipt:
     """`accepted` are the revisions that this very command accepts."""
-    plan = policy.plans[0] if policy.plans else ""
+    plan, revisions = policy.plans[0] if policy.plans else "", (*policy.revisions, *judgement.waivers)
     evidence = Evidence(
         version=RECEIPT_VERSION,
         tool=f"git-lot {__version__}",
@@ -69,11 +69,11 @@ def receipt_for(
         plan=plan,
         requirements=policy.contract.lots[plan].requirements if plan else (),
         tests_changed=tuple(policy.tests_changed()),
-        revisions=(*policy.revisions, *judgement.waivers),
+        revisions=revisions,
         approval=approval,
         notes=tuple(sorted(judgement.notes)),
         flaky=tuple(judgement.flaky),
-        acceptances=tuple(_acceptances(policy, accepted)),
+        acceptances=tuple(_acceptances(policy, revisions, accepted)),
         reviews=reviews,
         let_in=(
             *(f"lot.env {name}" for name in variables.let_in(policy.repo.config)),
@@ -83,15 +83,20 @@ def receipt_for(
     return Receipt.about(policy.tree, evidence)
 
 
-def _acceptances(policy: Policy, accepted: Collection[Acceptance]) -> Iterator[Acceptance]:
-    if not policy.revisions or trust_in(policy.repo, policy.base_tree).approvers:
+def _acceptances(
+    policy: Policy, revisions: Sequence[Revision], accepted: Collection[Acceptance]
+) -> Iterator[Acceptance]:
+    if not revisions or trust_in(policy.repo, policy.base_tree).approvers:
         return  # An approver's signature says who accepted.
     given = {item.revision: item for item in accepted}
-    for revision in policy.revisions:
+    for revision in revisions:
         if digest(revision) in given:
             yield given[digest(revision)]
         elif policy.ledger.decision(revision):
-            yield Acceptance(digest(revision), identity(policy.repo), "terminal")
+            user = identity(policy.repo)
+            # Another's waiver has come to stand in this clone by an earlier landing.
+            is_adopted = revision.kind == "waive" and revision.by != user
+            yield Acceptance(digest(revision), user, "landing" if is_adopted else "terminal")
 
 
 def write_sealed(

@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
+import pytest
 from landing.releasing import (
+    NOTES,
     PICKY,
     faults,
     files_in,
@@ -18,7 +20,7 @@ from landing.releasing import (
     subjects,
     tip,
 )
-from support import BROKEN_CALC, CALC, PYTEST_PROJECT, gated
+from support import BROKEN_CALC, CALC, CALC_TESTS, PYTEST_PROJECT, gated
 
 
 def outside(name):
@@ -82,6 +84,21 @@ def test_an_exclusive_gate_never_runs_twice_at_once(project):
     assert not list(marks.iterdir())
 
 
+def test_a_lots_run_is_the_baseline_of_the_next(project):
+    marks = outside("marks")
+    counting = f"""\
+import glob, tempfile, time
+
+def test_counted():
+    names = "".join(sorted(glob.glob("?")))
+    tempfile.mkstemp(prefix=names + "-", dir="{marks}")
+    time.sleep(1.5 if names == "b" else 0)
+"""
+    project.publish(PYTEST_PROJECT | {"tests/test_counted.py": counting})
+    project.passes("land", "--adopt", "-j3", *offered(project, "b", "c", "d"))
+    assert sorted(mark.name.partition("-")[0] for mark in marks.iterdir()) == ["b", "bc", "bcd"]
+
+
 def test_a_red_target_is_said_once_and_its_fix_lets_the_others_land(project):
     marks = outside("marks")
     project.publish(gated(f"mktemp {marks}/XXXXXX; {PICKY}"))
@@ -104,7 +121,7 @@ def test_a_red_target_is_said_once_and_its_fix_lets_the_others_land(project):
 def test_a_red_target_hides_no_other_failure(project):
     other = {"tests/test_other.py": "import other\n\ndef test_other():\n    assert other.OK\n"}
     project.publish(PYTEST_PROJECT | other | {"other.py": "OK = True\n"})
-    offered(project, "b")
+    lot_on(project, "b", {"tests/test_b.py": CALC_TESTS})
     breaker = plain_on(project, "breaker", {"other.py": "OK = False\n"})
     move_target(project, {"calc.py": BROKEN_CALC})
     answer = project.stops("target-red", "land", "--adopt", "b", "breaker")
@@ -156,6 +173,27 @@ def test_revisions_are_accepted_by_name_and_the_acceptor_is_recorded(project, ba
     [acceptance] = evidence(project)["acceptances"]
     assert (acceptance["by"].split()[0], acceptance["how"]) == ("Lander", "landing")
     assert "On purpose" in project.run("git", "lot", "land", "--accept-revisions", "two").stdout
+    project.remote.passes("audit", f"{base}..main")
+
+
+@pytest.mark.slow
+def test_a_waiver_that_a_landing_accepts_serves_the_other_lots(project):
+    base = project.publish(PYTEST_PROJECT | {"calc.py": BROKEN_CALC})
+    author = project.clone("author")
+    author.git("config", "user.name", "Author")
+    author.git("switch", "-qc", "hotfix")
+    status = author.write({"hotfix": ""}).lot("status")
+    author.passes("waive", "-m", "Known", "--previous", status["binding"], "--tree", status["tree"])
+    author.done({})
+    author.git("push", "-q", "origin", "hotfix", NOTES)
+    project.git("fetch", "-q")
+    offered(project, "b", "c", "d")
+    lots = ("--adopt", "--batch", "--accept", "hotfix", "b", "origin/hotfix", "c")
+    assert set(states(project.passes("land", "--dry-run", *lots))) == {"would-land"}
+    project.stops("target-red", "land", "--adopt", "d")
+    assert [len(item["accepted"]) for item in project.passes("land", *lots)["landings"]] == [0, 1, 0]
+    project.passes("land", "--adopt", "d")
+    assert [item["how"] for item in evidence(project)["acceptances"]] == ["landing"]
     project.remote.passes("audit", f"{base}..main")
 
 
