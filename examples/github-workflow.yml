@@ -4,6 +4,7 @@ name: lot
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
 
@@ -15,7 +16,7 @@ env:
 
 jobs:
   gate:
-    if: github.event_name == 'pull_request'
+    if: github.event_name != 'push'
     runs-on: ubuntu-latest
     strategy:
       fail-fast: false
@@ -25,9 +26,13 @@ jobs:
       - uses: actions/checkout@v4
       - run: pipx install "$GIT_LOT_SOURCE"
       # Install the project's own tools and dependencies here.
-      - run: git lot verify --commit HEAD --to "$TARGET" --gate "$GATE"
+      # The summary is indented, so that it is shown as it is.
+      - run: |
+          set -o pipefail
+          git lot verify --commit HEAD --to "$TARGET" --gate "$GATE" 2>&1 |
+            sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
         env:
-          TARGET: ${{ github.base_ref }}
+          TARGET: ${{ github.base_ref || github.event.merge_group.base_ref }}
           GATE: ${{ matrix.gate }}
 
   audit:
@@ -38,7 +43,8 @@ jobs:
         with:
           fetch-depth: 0
       - run: pipx install "$GIT_LOT_SOURCE"
-      # Where the forge merges or squashes, install the project's tools too, and add --rerun.
-      - run: git lot audit "$BEFORE..HEAD"
+      # On a branch's first push BEFORE is all zeros, which audit understands.
+      # To judge commits that have no receipt, install the project's tools too, and add --rerun.
+      - run: git lot audit --markdown "$BEFORE..HEAD" >> "$GITHUB_STEP_SUMMARY"
         env:
           BEFORE: ${{ github.event.before }}

@@ -9,7 +9,6 @@ from git_lot.landing.local_branches import update_local_branches
 from git_lot.landing.offers import Options, Source, Stacks, offers_of, sources_of
 from git_lot.landing.publishing import ATTEMPTS, Publisher, back_off, is_contended
 from git_lot.landing.queue import Queue
-from git_lot.landing.review import push_for_review
 from git_lot.ledger.intents import finish_intents, move_branch, writing
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.worktrees import release_landed
@@ -52,10 +51,15 @@ def land(
         tip = _fetch_tip(repo, progress, target)
         if tip is None:
             _require_empty_remote(repo, target, to)
-        sources = sources_of(repo, revisions, pick=options.pick)
-        publish = push_for_review if options.review else _land
-        publish(engine, sources, target, tip, options, result)
-        if not revisions:
+        if options.queue:
+            _merge_pull_requests(engine, target, tip, options, result)
+        elif options.review:
+            from git_lot.landing.review import push_for_review  # A plain landing starts sooner without it.
+
+            push_for_review(engine, sources_of(repo, revisions, pick=False), target, tip, options, result)
+        else:
+            _land(engine, sources_of(repo, revisions, pick=options.pick), target, tip, options, result)
+        if not (revisions or options.queue):
             _mention_uncommitted(repo, result)
     failed = [gate for landing in result.landings if landing.state == "failed" for gate in landing.gates]
     # A red target's own runs are in no landing.
@@ -86,6 +90,19 @@ def _require_empty_remote(repo: Repository, target: Target, to: str | None) -> N
         raise no_target(f"there is no branch '{target.name}'", hint)
 
 
+def _merge_pull_requests(
+    engine: Engine, target: Target, tip: CommitId | None, options: Options, result: Landed
+) -> None:
+    from git_lot.landing.forges.address import address_of
+    from git_lot.landing.forges.logins import require_forge
+
+    forge = require_forge(address_of(engine.repo, target.remote))
+    from git_lot.landing.pull_queue import Pass  # Only now is the extra known to be there.
+
+    if tip:
+        Pass(engine, forge, target, options, result).run(tip)
+
+
 def _land(
     engine: Engine,
     sources: Sequence[Source],
@@ -104,7 +121,7 @@ def _land(
         if not queue.sealed:
             break
         try:
-            result.lfs_objects = publisher.send_content(queue.sealed)
+            result.lfs_objects = publisher.send_content([sealed.commit for sealed in queue.sealed])
             publisher.send_receipts(dict(queue.sealed), (target.branch, tip))
             _move_target(repo, ledger, progress, target, queue, options.dry_run)
             break
@@ -121,6 +138,7 @@ def _land(
         result.notes += publisher.send_missing_receipts(
             [source.commit for source in stacks if not stacks[source]]
         )
+        result.notes += publisher.remarks
         _finish(engine, publisher, {} if options.pick else stacks, queue, target, result)
 
 

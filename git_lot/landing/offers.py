@@ -9,10 +9,12 @@ from git_lot.landing.already_landed import landed_as
 from git_lot.landing.sealing import lot_key
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import Receipts, fetched_receipts, unsealed
+from git_lot.ledger.rewritten import receipts_behind
 from git_lot.repo import remote as remotes
 from git_lot.repo.history import full_ref_name
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, mentioned
+from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.receipts import Receipt
@@ -95,6 +97,14 @@ def offers_of(
             for oid, holder in landed_as(repo, stack, keys, tip).items():
                 offers[oid].landed_as = holder
     return {source: [offers[commit.oid] for commit in stack] for source, stack in commits.items()}
+
+
+def as_one_change(repo: Repository, stack: Sequence[Offer]) -> tuple[list[Receipt], tuple[Revision, ...]]:
+    """The receipts and revisions of a whole branch. Those of plain commits came with `land --review`."""
+    receipts = receipts_behind(repo, Receipts(repo), [offer.commit for offer in stack])
+    revisions = [revision for receipt in receipts for revision in receipt.evidence.revisions]
+    revisions += [revision for offer in stack for revision in offer.revisions]
+    return receipts, tuple({digest(revision): revision for revision in revisions}.values())
 
 
 def _beyond(

@@ -4,7 +4,6 @@ import random
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from git_lot.landing.sealing import Sealed
 from git_lot.ledger.receipts import Receipts
 from git_lot.repo import lfs
 from git_lot.repo import remote as remotes
@@ -33,6 +32,7 @@ class Publisher:
         self._progress, self._repo, self._remote = progress, repo, None if dry_run else remote
         self._sent: set[str] = set()
         self._pushed_notes: CommitId | None = None
+        self.remarks: list[str] = []  # for the user
 
     @property
     def notes(self) -> CommitId | None:
@@ -42,28 +42,26 @@ class Publisher:
     def _fetched_notes(self) -> CommitId | None:
         return self._repo.ref(remotes.fetched_notes(self._remote)) if self._remote else None
 
-    def send_content(self, lots: Sequence[Sealed]) -> int:
+    def send_content(self, commits: Sequence[CommitId]) -> int:
         """Gives the number of LFS objects that the commits bring."""
         repo = self._repo
-        pointers = lfs.pointers_in(repo, [repo.objects.commit(sealed.commit) for sealed in lots])
+        pointers = lfs.pointers_in(repo, repo.objects.commits(list(commits)))
         if unsent := [pointer for pointer in pointers if pointer.oid not in self._sent]:
             with self._progress.activity(f"sending {len(unsent)} LFS object(s)"):
-                lfs.ensure_present(repo, unsent, lots[-1].commit)
+                lfs.ensure_present(repo, unsent, commits[-1])
                 if self._remote:
-                    lfs.upload(repo, self._remote, unsent, lots[-1].commit)
+                    lfs.upload(repo, self._remote, unsent, commits[-1])
             self._sent |= {pointer.oid for pointer in unsent}
         return len({pointer.oid for pointer in pointers})
 
-    def send_receipts(
-        self, blobs: Mapping[CommitId, str], lease: tuple[str, str | None] | None = None
-    ) -> None:
+    def send_receipts(self, blobs: Mapping[str, str], lease: tuple[str, str | None] | None = None) -> None:
         """On top of the remote's notes. They are of no use once the `lease`'s branch has left that commit."""
-        if (remote := self._remote) is None:
+        if (remote := self._remote) is None or self.remarks:
             return
         repo, old, failures = self._repo, self._fetched_notes(), 0
         branch, tip = lease or (None, None)
         for _ in range(ATTEMPTS):
-            new = with_notes(repo, old, dict(blobs.items()))
+            new = with_notes(repo, old, blobs)
             if (
                 new is None
                 or new == old
@@ -74,6 +72,12 @@ class Publisher:
             if remotes.fetch(repo, remote, branch) != tip:
                 break
             if (now := self._fetched_notes()) == old:
+                if error.code is Code.PUSH_REJECTED:
+                    self.remarks.append(
+                        f"'{remote}' refuses receipts, so they are only in this clone's {remotes.NOTES}; "
+                        f"another clone gets them by: git fetch <this clone> {remotes.NOTES}:{remotes.NOTES}"
+                    )
+                    return
                 if not is_contended(error, failures):
                     break
                 back_off(failures := failures + 1)
@@ -83,7 +87,8 @@ class Publisher:
 
     def send_missing_receipts(self, tips: Iterable[Commit]) -> list[str]:
         """The receipts of lots that reached the target by a plain push or a forge. Gives notes for the user."""
-        repo, theirs, blobs = self._repo, self._fetched_notes(), {}
+        repo, theirs = self._repo, self._fetched_notes()
+        blobs: dict[str, str] = {}
         try:
             for commit in tips if self._remote else ():
                 receipts = Receipts(repo)
@@ -97,4 +102,4 @@ class Publisher:
             self.send_receipts(blobs)
         except LotError as error:
             return [f"the remote still lacks receipts: {error}"]
-        return [f"pushed {len(blobs)} receipt(s) that the remote lacked"]
+        return [] if self.remarks else [f"pushed {len(blobs)} receipt(s) that the remote lacked"]

@@ -62,6 +62,35 @@ def fetch(repo: Repository, remote: str, branch: str | None, *options: str) -> C
     raise _failure(remote, reply)
 
 
+def fetch_commit(repo: Repository, remote: str, ref: str, commit: CommitId) -> bool:
+    """Fetch one of the remote's refs into no ref of ours, if it is at that commit."""
+    if refs_there(repo, remote, ref) != {ref: commit}:
+        return False
+    if not repo.objects.info(commit):
+        reply = repo.git.attempt(*_FETCH, "--refmap=", remote, ref)
+        if reply.status:
+            raise _failure(remote, reply)
+    return bool(repo.objects.info(commit))
+
+
+def refs_there(repo: Repository, remote: str, *refs: str) -> dict[str, CommitId]:
+    """Those of these refs that the remote has now."""
+    reply = repo.git.attempt("ls-remote", remote, *refs)
+    if reply.status:
+        raise _failure(remote, reply)
+    lines = (line.split("\t") for line in decode(reply.output).splitlines())
+    return {ref: CommitId(oid) for oid, ref in lines if ref in refs}
+
+
+def urls_of(repo: Repository, remote: str, *, push: bool) -> list[str]:
+    """The URL that git uses, then the one in its config, which `insteadOf` may have turned into a mirror's."""
+    used = repo.git.text("remote", "get-url", *(["--push"] if push else []), "--", remote)
+    configured = (push and repo.config.get(f"remote.{remote}.pushurl")) or repo.config.get(
+        f"remote.{remote}.url"
+    )
+    return [used, configured or used]
+
+
 def default_branch(repo: Repository, remote: str) -> str | None:
     """The remote's HEAD, asked of the remote itself."""
     reply = repo.git.attempt("ls-remote", "--symref", remote, "HEAD")
@@ -105,11 +134,15 @@ def connect(repo: Repository, remote: str | None, tip: CommitId | None, commit: 
     raise LotError.of(Code.NOT_FOUND, message, "get it: git fetch --unshallow")
 
 
-def push(repo: Repository, remote: str, ref: str, new: CommitId, old: CommitId | None) -> LotError | None:
-    """Move the remote's ref from `old` to `new`. A failure is returned, since it may be only a lost race."""
+def push(
+    repo: Repository, remote: str, ref: str, new: CommitId | None, old: CommitId | None
+) -> LotError | None:
+    """Move the remote's ref from `old` to `new`; None is no ref. A failure is returned: it may be a lost race."""
     options = ("--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
     git = repo.git.configured(f"remote.{remote}.mirror=false")
-    reply = git.attempt("push", *options, f"--force-with-lease={ref}:{old or ''}", remote, f"{new}:{ref}")
+    reply = git.attempt(
+        "push", *options, f"--force-with-lease={ref}:{old or ''}", remote, f"{new or ''}:{ref}"
+    )
     if not reply.status:
         return None
     if error := full_remote(repo, remote, reply):

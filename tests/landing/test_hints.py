@@ -80,14 +80,13 @@ def paste(project, *args):
     return project.run("sh", "-c", "git lot " + re.findall(COMMAND, hints)[-1])
 
 
-@pytest.mark.parametrize("options", [["--review"], ["--dry-run"], ["--to", "release"]])
+@pytest.mark.parametrize("options", [["--dry-run"], ["--to", "release"]])
 def test_the_hint_for_a_plain_commit_moves_no_other_branch(project, base, options):
     project.git("push", "-q", "origin", "HEAD:release")
     plain_on(project, "topic", {"b": ""})
     paste(project, "land", *options)
     assert tip(project.remote) == base
     assert (tip(project.remote, "release") != base) == ("--to" in options)
-    assert bool(project.remote.git("branch", "--list", "topic")) == ("--review" in options)
 
 
 def test_the_hint_after_a_conflict_keeps_a_dry_run(project, base):

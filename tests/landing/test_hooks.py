@@ -67,11 +67,16 @@ def test_the_remotes_refusal_is_shown(project, base):
     assert tip(project.remote) == commit
 
 
-def test_no_commit_arrives_without_its_receipt(project, base):
-    lot_on(project, "topic", {"b": "b"})
+def test_a_remote_that_refuses_receipts_takes_the_branch_and_gets_them_later(project, base):
+    commit = lot_on(project, "topic", {"b": "b"})
     hook(project.remote, "update", 'test "$1" != refs/notes/lot')
-    project.stops("push-rejected", "land")
-    assert tip(project.remote) == base
+    for options, branch in ((["--review"], "topic"), ([], "main")):
+        (note,) = project.passes("land", *options)["notes"]
+        assert "only in this clone's refs/notes/lot" in note
+        assert tip(project.remote, branch) == commit
+    hook(project.remote, "update", "true")
+    project.passes("land")
+    project.remote.passes("audit", f"{base}..main")
 
 
 def test_push_settings_send_nothing_else(project, base):

@@ -97,6 +97,19 @@ def test_review_replaces_only_what_the_branch_once_had(project, base):
     assert tip(project.remote, "topic") == theirs
 
 
+def test_review_pushes_red_commits_and_merges_as_they_are_and_repeats_without_a_trace(project, base):
+    project.git("switch", "-q", "-c", "topic")
+    project.commit({"bad": ""})
+    move_target(project, {"c": "c"})
+    project.git("pull", "-q", "--no-rebase", "--no-edit", "origin", "main")
+    assert states(project.stops("exit-status", "land", "--review")) == ["failed"] * 2
+    head = project.commit({"bad": None, "b": "b"})
+    assert states(project.passes("land", "--review")) == ["pushed"] * 3
+    pushed = refs(project.remote)
+    assert (tip(project.remote, "topic"), tip(project, "topic")) == (head, head)
+    assert (project.passes("land", "--review").ran, refs(project.remote)) == ([], pushed)
+
+
 def test_review_pushes_neither_failing_work_nor_a_target(project, base):
     project.git("push", "-q", "origin", "HEAD:refs/heads/release")
     before = refs(project.remote)

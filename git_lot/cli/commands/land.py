@@ -55,8 +55,14 @@ def command(
     ] = False,
     review: Annotated[
         bool,
-        typer.Option("--review", help="Push the lot's own branch to the push remote, for a pull request."),
+        typer.Option("--review", help="Judge the branch as one change, push it, and open its pull request."),
     ] = False,
+    queue: Annotated[
+        bool, typer.Option("--queue", help="Judge and merge the approved pull requests that carry the label.")
+    ] = False,
+    label: Annotated[
+        str | None, typer.Option("--label", metavar="LABEL", help="The label for --queue; 'land' by default.")
+    ] = None,
     accept_revisions: AcceptRevisions = False,
     accept: Annotated[
         list[str] | None,
@@ -76,11 +82,17 @@ def command(
     def work(opened: Opened) -> Landed:
         if review and (pick or batch):
             usage("--review goes with neither --pick nor --batch")
+        if queue and (revisions or review or pick or batch or adopt):
+            usage("--queue takes no REV, and goes with none of --review, --pick, --batch and --adopt")
+        if label and not queue:
+            usage("--label goes only with --queue")
         options = Options(
             adopt=adopt,
             pick=pick,
             batch=batch,
             review=review,
+            queue=queue,
+            label=label or Options().label,
             dry_run=dry_run,
             accept_revisions=accept_revisions,
             accept=tuple(accept or ()),
@@ -114,6 +126,9 @@ def _show(opened: Opened, result: Landed, out: Output) -> None:
             )
     if result.lfs_objects:
         out.line(f"  with {counted(result.lfs_objects, 'LFS object')}")
+    if result.url:
+        what = f"pull request #{result.pull_request}" if result.pull_request else "open a pull request"
+        out.line(f"  {what}: {result.url}")
     show_failures(opened, result.gates, result.problems, out)
 
 

@@ -1,0 +1,74 @@
+"""Where on a forge a remote is, going by its URL."""
+
+import re
+from urllib.parse import quote, urlsplit
+
+from msgspec import Struct
+
+from git_lot.repo.remote import urls_of
+from git_lot.repo.repository import Repository
+
+GITHUB = "https://github.com"
+
+
+class Address(Struct, frozen=True):
+    site: str  # the forge's front page, with no slash at the end
+    owner: str
+    name: str
+    is_ssh: bool = False  # Then only the site's host is known, and not its port or path.
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+    def is_on(self, site: str) -> bool:
+        """Whether that site is this repository's forge."""
+        ours, theirs = urlsplit(self.site), urlsplit(site)
+        if self.is_ssh:
+            return ours.hostname == theirs.hostname
+        return (ours.netloc, ours.path) == (theirs.netloc.lower(), theirs.path)
+
+    def head_name(self, source: "Address", branch: str) -> str:
+        """What a pull request to this repository calls the branch of `source`."""
+        return branch if source.full_name.lower() == self.full_name.lower() else f"{source.owner}:{branch}"
+
+    def link_to_open(self, base: str, head: str) -> str:
+        return f"{self.site}/{self.full_name}/compare/{quote(base)}...{quote(head, safe='/:')}?expand=1"
+
+
+class Login(Struct, frozen=True):
+    site: str
+    token: str
+    source: str  # where it was found
+    is_for_gitea: bool = False  # Such a token goes to no other kind of server.
+
+    def __repr__(self) -> str:
+        return f"Login({self.site}, from {self.source})"
+
+
+def address_of(repo: Repository, remote: str | None, *, push: bool = False) -> Address | None:
+    urls = urls_of(repo, remote, push=push) if remote else []
+    return next(filter(None, map(parse_address, urls)), None)
+
+
+def parse_address(url: str) -> Address | None:
+    """None for a path, or for any other URL that does not end in an owner and a name."""
+    if "://" not in url and (short := re.fullmatch(r"([^/:]+):/?([^:]*)", url)):
+        url = f"ssh://{short[1]}/{short[2]}"
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        return None
+    *prefix, owner, name = ["", *parts.path.rstrip("/").removesuffix(".git").split("/")]
+    if not (
+        parts.hostname and all(re.fullmatch(r"\w[\w.-]*|\.[\w-][\w.-]*", word) for word in (owner, name))
+    ):
+        return None
+    host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+    if host in ("github.com", "www.github.com", "ssh.github.com"):
+        return Address(GITHUB, owner, name)
+    folders = "".join(f"/{folder}" for folder in prefix if folder)
+    if parts.scheme in ("http", "https"):
+        return Address(f"{parts.scheme}://{host}{f':{port}' if port else ''}{folders}", owner, name)
+    return Address(f"https://{host}", owner, name, True) if "ssh" in parts.scheme and not folders else None

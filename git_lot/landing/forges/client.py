@@ -1,0 +1,132 @@
+"""Requests to a forge's REST API. PyGithub's transport serves Gitea as well, whose API follows GitHub's."""
+
+import re
+import time
+from collections.abc import Mapping
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from github import Auth, Github
+from urllib3 import Retry
+
+from git_lot.landing.forges.address import Login
+from git_lot.repo.tracing import traced
+from git_lot.rules.commits import one_line
+from git_lot.rules.problems import Code, LotError, Problem
+
+T = TypeVar("T")
+_TIMEOUT = 20  # seconds
+# A write that failed may have been carried out, so only reads are repeated.
+_RETRY = Retry(
+    2,
+    backoff_factor=0.5,
+    status_forcelist=(500, 502, 503, 504),
+    allowed_methods=("GET",),
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
+_RUN_AGAIN = "check that the forge is up, then run the command again"
+
+
+class ForgeError(LotError):
+    def __init__(self, message: str, hint: str = _RUN_AGAIN, status: int = 0, said: str = "") -> None:
+        """`status` and `said` are the forge's answer, if it refused the request itself."""
+        super().__init__(Problem(Code.FORGE_FAILED, message, hint))
+        self.status, self.said = status, said
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    text: str
+
+
+class Client:
+    def __init__(self, api: str, login: Login | None, seconds_between_writes: float = 0) -> None:
+        if login and not re.fullmatch(r"[!-~]+", login.token):
+            message = f"the token in {login.source} has a space or a character that no token has"
+            raise LotError.of(Code.SETTINGS_INVALID, message, "copy it again from the forge")
+        self._api, self._login = api, login
+        self._requester = Github(
+            base_url=api,
+            auth=Auth.Token(login.token) if login else None,
+            timeout=_TIMEOUT,
+            retry=_RETRY,
+            user_agent="git-lot",
+            seconds_between_requests=None,
+            seconds_between_writes=seconds_between_writes,
+        ).requester
+
+    def attempt(self, verb: str, path: str, body: object = None, query: Mapping[str, object] = {}) -> Reply:
+        """Raises only if no answer came. The library follows no redirect to another host."""
+        headers = {"Accept": "application/json", "X-GitHub-Api-Version": "2022-11-28"}
+        try:
+            with traced(f"{verb} {path}"):
+                return Reply(*self._requester.requestJson(verb, path, dict(query), headers, body))
+        except (OSError, RuntimeError) as error:
+            raise ForgeError(f"'{self._api}' gave no answer: {self._shown(str(error))}") from None
+
+    def send(self, verb: str, path: str, body: object = None, query: Mapping[str, object] = {}) -> Reply:
+        reply = self.attempt(verb, path, body, query)
+        if reply.status >= 300:
+            raise self._refusal(f"{verb} {self._api}{path}", reply)
+        return reply
+
+    def read(self, kind: type[T], reply: Reply) -> T:
+        try:
+            return msgspec.json.decode(reply.text, type=kind)
+        except msgspec.DecodeError as error:
+            raise ForgeError(f"'{self._api}' gave an answer that can't be read: {error}") from None
+
+    def get(self, kind: type[T], path: str) -> T:
+        return self.read(kind, self.send("GET", path))
+
+    def pages(self, kind: type[list[T]], path: str, query: Mapping[str, object] = {}) -> list[T]:
+        """The whole list. Pages are asked for by number, so that a `Link` can lead the token nowhere else."""
+        items: list[T] = []
+        for page in count(1):
+            reply = self.send("GET", path, query={**query, "page": page})
+            found = self.read(kind, reply)
+            items += found
+            # Some of Gitea's lists have only the count.
+            total = reply.headers.get("x-total-count", "")
+            is_short = total.isdigit() and len(items) < int(total)
+            if not (found and (is_short or 'rel="next"' in reply.headers.get("link", ""))):
+                break
+        return items
+
+    def _refusal(self, request: str, reply: Reply) -> ForgeError:
+        said, headers = self._shown(_message_in(reply.text)), reply.headers
+        message = f"the forge answered {reply.status} to {request}: {said}"
+        is_used_up = reply.status == 403 and headers.get("x-ratelimit-remaining") == "0"
+        if is_used_up or reply.status == 429 or (reply.status == 403 and "rate limit" in said.lower()):
+            return ForgeError(message, f"that is its rate limit; run the command again {_when(headers)}")
+        hint = _RUN_AGAIN
+        if reply.status < 400:
+            hint = "if the repository has moved, give the remote its new URL: git remote set-url <name> <url>"
+        elif reply.status in (401, 403, 404) and self._login:
+            hint = f"check that the token in {self._login.source} is current, and may write to pull requests"
+        elif reply.status < 500:
+            hint = "do as the forge says, then run the command again"
+        return ForgeError(message, hint, reply.status, said)
+
+    def _shown(self, text: str) -> str:
+        return one_line(text.replace(self._login.token, "***") if self._login else text)
+
+
+def _message_in(text: str) -> str:
+    try:
+        answer = msgspec.json.decode(text, type=dict[str, Any])
+    except msgspec.DecodeError:
+        return "no reason was given"
+    details = [item.get("message") if isinstance(item, dict) else item for item in answer.get("errors") or ()]
+    return "; ".join(str(part) for part in (answer.get("message"), *details) if part)
+
+
+def _when(headers: Mapping[str, str]) -> str:
+    if (seconds := headers.get("retry-after", "")).isdigit():
+        return f"in {seconds} seconds"
+    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdigit():
+        return time.strftime("after %H:%M", time.localtime(int(headers["x-ratelimit-reset"]) + 59))
+    return "in a minute"

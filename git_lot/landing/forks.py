@@ -1,0 +1,83 @@
+"""Judging a fork's pull request, whose author could not otherwise run code on this machine."""
+
+import os
+import sys
+from pathlib import Path
+
+import msgspec
+
+import git_lot
+from git_lot.gates.confinement import run_confined
+from git_lot.gates.engine import Engine
+from git_lot.gates.sandbox import uses_bubblewrap
+from git_lot.judging.policy import Policy, committed_candidate
+from git_lot.judging.target import Target
+from git_lot.landing.pull_offers import Entry, Outcome
+from git_lot.landing.sealing import receipt_for, write_sealed
+from git_lot.repo.merge import apply_change
+from git_lot.repo.throwaway import throwaway_clone
+from git_lot.rules.commits import Commit, without_ours
+from git_lot.rules.ids import CommitId, TreeId
+from git_lot.rules.landings import Landing
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.reports import Footprint
+from git_lot.rules.results import Judgement
+
+FORK_ADVICE = (
+    "A fork's code runs only in a sandbox with no network and no home directory. Where that won't do, "
+    "a maintainer who has read it can push it to a branch of this repository, and open a pull request for that."
+)
+_HINT = "read it, then push it to a branch of the repository itself: git lot land --review"
+
+
+def judge_fork(engine: Engine, entry: Entry, target: Target, tip: CommitId, token: str) -> Outcome:
+    """All of git lot that touches what the gates leave runs in the sandbox too. Only its JSON comes out."""
+    repo, (offer,) = engine.repo, entry.offers
+    commit, onto = offer.commit, repo.objects.tree_of(tip)
+    landing = Landing(commit.oid, commit.subject, "failed")
+    outcome = Outcome(entry, onto, [landing], [], list(offer.problems))
+    tree = apply_change(repo, repo.objects.tree_of(commit.parent), commit.tree, onto)
+    if outcome.problems or tree == onto:
+        return outcome
+    if isinstance(tree, list):
+        message = f"it conflicts with the target in: {', '.join(tree[:5])}"
+        outcome.problems = [Problem(Code.CONFLICT, message, "have its author resolve that")]
+        return outcome
+    try:
+        with engine.progress.activity(f"judging '{commit.subject}' in a sandbox"):
+            judgement = _verify(engine, commit, target, tip, tree, token)
+    except LotError as error:
+        outcome.problems = list(error.problems)
+        return outcome
+    landing.gates, landing.flaky, outcome.problems = judgement.gates, judgement.flaky, judgement.problems
+    if not outcome.problems:
+        policy = Policy(repo, engine.ledger, committed_candidate(tip, onto, tree, [commit], ()))
+        for name in policy.gates:
+            policy.observe(name, Footprint(tests=tuple(judgement.tests_changed)))
+        receipt = receipt_for(policy, judgement, offer.name, offer.key, None)
+        outcome.sealed = [write_sealed(repo, receipt, tip, without_ours(commit.message), commit, sign=False)]
+    return outcome
+
+
+def _verify(
+    engine: Engine, commit: Commit, target: Target, tip: CommitId, tree: TreeId, token: str
+) -> Judgement:
+    repo = engine.repo
+    if not uses_bubblewrap(repo):
+        message = "it is from a fork, and without bubblewrap its code could read the token, so it was not run"
+        raise LotError.of(Code.COMMAND_DENIED, message, f"install bubblewrap 0.11 or later; or {_HINT}")
+    packages = [Path(git_lot.__file__).parent, Path(msgspec.__file__).parents[1]]
+    env = {"PYTHONPATH": os.pathsep.join(map(str, (packages[0].parent, packages[1])))}
+    argv = [sys.executable, "-P", "-c", "from git_lot.cli.entry import main; main()"]
+    argv += ["verify", "--json", "--commit", commit.oid, "--to", target.branch]
+    with throwaway_clone(repo, target.remote or "", target.branch, tip, commit) as clone:
+        output, errors = run_confined(repo, clone, argv, env, packages, token)
+    try:
+        judgement = msgspec.json.decode(output, type=Judgement)
+        if judgement.problems or (judgement.tree, judgement.base, judgement.partial) == (tree, tip, False):
+            return judgement
+    except msgspec.DecodeError:
+        pass
+    raise LotError.of(
+        Code.PREPARE_FAILED, f"the sandbox for a fork's code gave no verdict: {errors[-300:]}", _HINT
+    )

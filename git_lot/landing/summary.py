@@ -1,0 +1,113 @@
+"""What a pull request is told: the summary in its description, and why the queue rejected it."""
+
+import re
+from collections.abc import Sequence
+
+from git_lot.judging.policy import Policy
+from git_lot.rules.ids import CommitId
+from git_lot.rules.landings import covered_by
+from git_lot.rules.markdown import code, listed, table, text
+from git_lot.rules.problems import Problem, Verdict
+from git_lot.rules.receipts import FlakyTest
+from git_lot.rules.results import GateResult, Judgement, label
+from git_lot.rules.revisions import Revision
+
+_BEGIN, _END = "<!-- git-lot: summary -->", "<!-- git-lot: end -->"
+_SUMMARY = re.compile(rf"^{_BEGIN}\r?$.*?^{_END}\r?$", re.MULTILINE | re.DOTALL)
+_LONGEST = 40_000  # GitHub takes 65,536 characters, and the author's own text needs room.
+_OUTCOMES = {"pass": "passed", "fail": "**failed**", "not-run": "not run"}
+
+
+def summary_of(policy: Policy, judgement: Judgement, head: CommitId, flaky: Sequence[FlakyTest]) -> str:
+    outcome = "passed" if judgement.verdict is Verdict.PASS else "did not pass"
+    base = f" on {code(judgement.target or '')} at {policy.base[:10]}" if policy.base else ""
+    revisions = dict.fromkeys(map(revision_line, (item for item in policy.revisions if item.kind != "waive")))
+    waivers = dict.fromkeys(
+        revision_line(item) for item in (*policy.revisions, *judgement.waivers) if item.kind == "waive"
+    )
+    # What a reviewer must not miss comes first, in case the end is cut off.
+    sections = {
+        "Problems": listed([_problem_line(problem) for problem in judgement.problems]),
+        "Revisions: changes of the rules that this work is judged by": listed(list(revisions), 100),
+        "Waivers: tests that fail on the base too": listed(list(waivers), 100),
+        "Gates": _gates(judgement.gates),
+        "Tests edited": listed([code(path) for path in judgement.tests_changed]),
+        "Tests added": listed([code(name) for name in _tests_added(policy, judgement.gates)]),
+        "Flaky tests": listed(list(dict.fromkeys(map(_flaky_line, flaky)))),
+    }
+    parts = [f"### git lot: {outcome}", f"{head[:10]}, judged as one change{base}."]
+    parts += [f"**{heading}**\n\n{content}" for heading, content in sections.items() if content]
+    if not judgement.tests_changed:
+        parts.append("No existing test was edited.")
+    return _cut("\n\n".join(parts))
+
+
+def with_summary(description: str, summary: str) -> str:
+    """The description with this summary in place of the last one. The author's own text stays."""
+    section = f"{_BEGIN}\n\n{summary}\n\n{_END}"
+    replaced, count = _SUMMARY.subn(lambda _: section, description, count=1)
+    return replaced if count else f"{description.rstrip()}\n\n{section}".lstrip("\n")
+
+
+def shows(description: str, revision: Revision) -> bool:
+    """Whether the description's summary tells a reviewer of the revision."""
+    found = _SUMMARY.search(description)
+    return found is not None and f"- {revision_line(revision)}" in found[0].splitlines()
+
+
+def rejection(head: CommitId, problems: Sequence[Problem], advice: str) -> str:
+    reasons = listed(list(dict.fromkeys(map(_problem_line, problems))))
+    return _cut(f"`git lot land --queue` did not merge {head[:10]}:\n\n{reasons}\n\n{advice}")
+
+
+def revision_line(revision: Revision) -> str:
+    covered = covered_by(revision)
+    names = ", ".join(map(code, covered[:10])) + (f" and {len(covered) - 10:,} more" if covered[10:] else "")
+    return f"{text(revision.reason)}, by {code(revision.by)}" + (f": {names}" if names else "")
+
+
+def _problem_line(problem: Problem) -> str:
+    return f"`{problem.code}`: {text(problem.message)}"
+
+
+def _flaky_line(flaky: FlakyTest) -> str:
+    return f"{code(flaky.test)} failed in {flaky.failures} of {flaky.attempts} attempts"
+
+
+def _gates(gates: Sequence[GateResult]) -> str:
+    rows = []
+    for gate in gates:
+        if gate.on != "base":
+            tests = ", ".join(
+                f"{number:,} {outcome}" for outcome, number in (gate.tests or {}).items() if number
+            )
+            rows.append((text(label(gate.name, gate.on)), _OUTCOMES[gate.outcome], tests))
+    return table(("Gate", "Result", "Tests"), rows) if rows else ""
+
+
+def _tests_added(policy: Policy, gates: Sequence[GateResult]) -> list[str]:
+    """The tests that the base's run did not have, and the new protected files that hold none of them."""
+    reports = {
+        (gate.name, gate.on): run.report
+        for gate in reversed(gates)
+        if (run := policy.ledger.runs.get(gate.run)) and run.report
+    }
+    added: dict[str, str] = {}
+    for name in policy.gates:
+        before, after = reports.get((name, "base")), reports.get((name, "landing"))
+        if before and after:
+            old = {_name_of(case.id) for case in before.cases}
+            added |= {_name_of(case.id): case.file for case in after.cases if _name_of(case.id) not in old}
+    new_files = {change.path for change in policy.protected_changes(policy.base_tree) if not change.is_edit}
+    return sorted(added) + sorted(new_files - set(added.values()))
+
+
+def _name_of(test_id: str) -> str:
+    """Without its parameters, which may hold what only this machine should know."""
+    return re.sub(r"\[.*\]$", "", test_id, flags=re.DOTALL)
+
+
+def _cut(markdown: str) -> str:
+    if len(markdown) <= _LONGEST:
+        return markdown
+    return markdown[:_LONGEST].rpartition("\n")[0] + "\n\n**The rest is too long to show.**"

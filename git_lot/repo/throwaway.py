@@ -1,0 +1,43 @@
+"""A clone with the objects of this one, and nothing of its config, its remotes or its ledger."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from git_lot.repo.files import content_of, temporary_directory
+from git_lot.repo.git import Git, create_git_dir
+from git_lot.repo.remote import NOTES, fetch_missing_blobs, fetched_notes
+from git_lot.repo.repository import Repository
+from git_lot.rules.commits import Commit
+from git_lot.rules.ids import CommitId
+
+
+def object_mounts(repo: Repository) -> dict[Path, Path]:
+    """Where the throwaway clone expects each of this one's object directories to be mounted."""
+    return {source: Path(f"/objects/{number}") for number, source in enumerate(repo.object_dirs)}
+
+
+@contextmanager
+def throwaway_clone(
+    repo: Repository, remote: str, branch: str, tip: CommitId, commit: Commit
+) -> Iterator[Path]:
+    """It has the branch checked out at `tip`. Its `.git/personal` is a global config with the allowed programs."""
+    fetch_missing_blobs(repo, repo.objects.tree_of(tip), commit.tree)
+    with temporary_directory(repo.cache) as root:
+        git_dir = root / ".git"
+        create_git_dir(git_dir, repo.object_dirs, "[lot]\nsandbox = none\n")
+        (git_dir / "packed-refs").write_bytes(repo.tags)
+        if shallow := content_of(repo.common_dir / "shallow"):
+            (git_dir / "shallow").write_bytes(shallow)
+        git = Git.private(git_dir, root).using(GIT_WORK_TREE=root)
+        git.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+        git.run("update-ref", "HEAD", tip)
+        if notes := repo.ref(fetched_notes(remote)):
+            git.run("update-ref", NOTES, notes)
+        git.run("read-tree", "--reset", "-u", tip)
+        for key, _ in repo.config.below("lot.command.", "lot.allowlistonly"):
+            git.run("config", "--file", str(git_dir / "personal"), key, repo.config.personal(key) or "")
+        (git_dir / "objects/info/alternates").write_text(
+            "".join(f"{at}\n" for at in object_mounts(repo).values())
+        )
+        yield root

@@ -1,0 +1,65 @@
+"""`land --review` against a real Gitea."""
+
+import re
+from pathlib import Path
+
+from landing.gitea import Hosted
+from landing.releasing import states, tip
+from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT
+
+REASON = "@reviewer <b>see</b> #1 | [this](http://example.invalid) `x` <!-- git-lot: end -->"
+
+
+def test_a_branch_gets_one_pull_request_whose_summary_follows_it(gitea, local, home):
+    hosted, project = Hosted(gitea, local, PYTEST_PROJECT), local
+    project.git("switch", "-q", "-c", "topic")
+    first = project.commit({"tests/test_new.py": "def test_new():\n    pass\n"}, "Add a test")
+    answer = project.passes("land", "--review")
+    assert answer["url"] == f"{gitea.url}/owner/{hosted.name}/compare/main...topic?expand=1"
+    assert hosted.call("GET", "/pulls") == []
+
+    answer = project.passes("land", "--review", env=hosted.env("author"))
+    pull = hosted.pull(1)
+    assert (answer["pull_request"], answer["url"], pull["title"]) == (1, pull["html_url"], "Add a test")
+    assert "`tests/test_new.py::test_new`" in pull["body"]
+    assert "| test | passed | 3 passed |" in pull["body"]
+    assert hosted.status(first) == [("git-lot", "success")]
+
+    # The author's own words stay, also as a browser saves them. The token now comes from tea's login.
+    hosted.call("PATCH", "/pulls/1", body=f"Before\n\n{pull['body']}\n\nAfter".replace("\n", "\r\n"))
+    login = f"logins:\n- name: test\n  url: {gitea.url}/\n  token: {gitea.tokens['author']}\n"
+    (home / ".config/tea").mkdir(parents=True)
+    (home / ".config/tea/config.yml").write_text(login)
+    project.write({"calc.py": BROKEN_CALC, "tests/test_calc.py": CALC_TESTS.replace("== 3", "== -1")})
+    assert project.revise("-m", REASON).exit_code == 0
+    second = project.commit()
+    assert states(project.passes("land", "--review")) == ["pushed", "pushed"]
+    body = hosted.pull(1)["body"]
+    assert (body[:6], body[-5:], body.count("### git lot"), hosted.comments(1)) == ("Before", "After", 1, [])
+    assert second[:10] in body
+    assert "**Tests edited**\n\n- `tests/test_calc.py`" in body
+    page = gitea.page(pull["html_url"])
+    (line,) = re.findall(r"<li>.*@reviewer.*</li>", page)
+    assert "&lt;b&gt;see&lt;/b&gt; #1 | [this](http://example.invalid) `x`" in line
+    assert "<a " not in line
+
+    # The approval accepts the revision that the summary showed, and the forge's commit can be audited.
+    hosted.enqueue(1)
+    machine = project.clone("machine")
+    (landing,) = machine.passes("land", "--queue")["landings"]
+    assert (landing["state"], [item["reason"] for item in landing["accepted"]]) == ("landed", [REASON])
+    assert tip(machine, "origin/main^{tree}") == tip(project, "HEAD^{tree}")
+    auditor = project.clone("auditor")
+    auditor.passes("audit", f"{hosted.base}..origin/main")
+    assert '"by":"reviewer","how":"review"' in auditor.git(
+        "cat-file", "-p", f"refs/lots/remotes/origin/lot:{landing['commit'][:2]}/{landing['commit'][2:]}"
+    )
+
+    stored = [
+        path
+        for place in (project.root, machine.root, home.parent / "cache")
+        for path in Path(place).rglob("*")
+    ]
+    assert not [
+        path for path in stored if path.is_file() and gitea.tokens["author"].encode() in path.read_bytes()
+    ]
