@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 import git_lot
 from git_lot.gates.confinement import run_confined
@@ -27,7 +28,7 @@ FORK_ADVICE = (
     "A fork's code runs only in a sandbox with no network and no home directory. Where that won't do, "
     "a maintainer who has read it can push it to a branch of this repository, and open a pull request for that."
 )
-_HINT = "read it, then push it to a branch of the repository itself: git lot land --review"
+_HINT = "read it, then push it to a branch of the repository itself, and open a pull request for that"
 
 
 def judge_fork(engine: Engine, entry: Entry, target: Target, tip: CommitId, token: str) -> Outcome:
@@ -49,7 +50,11 @@ def judge_fork(engine: Engine, entry: Entry, target: Target, tip: CommitId, toke
     except LotError as error:
         outcome.problems = list(error.problems)
         return outcome
-    landing.gates, landing.flaky, outcome.problems = judgement.gates, judgement.flaky, judgement.problems
+    landing.gates, landing.flaky = judgement.gates, judgement.flaky
+    hint = f"the sandbox keeps no log; to run it here, {_HINT}"
+    outcome.problems = [
+        replace(problem, hint=hint) if problem.gate else problem for problem in judgement.problems
+    ]
     if not outcome.problems:
         policy = Policy(repo, engine.ledger, committed_candidate(tip, onto, tree, [commit], ()))
         for name in policy.gates:

@@ -80,7 +80,7 @@ def entry_for(
     if offers and (pull.is_from_fork or not are_lots or (len(offers) > 1 and "rebase" not in styles)):
         offers = [_squashed(repo, pull, offers, repo.merge_base(tip, pull.head.sha))]
     for offer in offers:
-        if all(shows(pull.body or "", revision) for revision in offer.revisions):
+        if offer.revisions and all(shows(pull.body or "", revision) for revision in offer.revisions):
             offer.reviewed_by = ", ".join(approvers)
     return Entry(pull, source, commits, offers)
 

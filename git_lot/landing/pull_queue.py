@@ -46,7 +46,7 @@ class Pass:
                     break
                 tip = reached
                 left.popleft()
-            waiting.extendleft(outcome.entry.pull.number for outcome in reversed(left))
+            waiting.extendleft(sorted((outcome.entry.pull.number for outcome in left), reverse=True))
 
     def _next_entries(self, waiting: deque[int], tip: CommitId) -> list[Entry]:
         """As many as there are jobs. A fork's goes alone, and one that builds on another waits for it."""
@@ -76,7 +76,9 @@ class Pass:
             return []
         if entries[0].pull.is_from_fork and entries[0].offers:
             return [judge_fork(self._engine, entries[0], self._target, tip, self._forge.token)]
-        queue, seen = Queue(self._engine, self._target.name, tip, self._options), Landed()
+        # It moves no ref in any case, and in a dry run it would not say which commits it made.
+        queue = Queue(self._engine, self._target.name, tip, replace(self._options, dry_run=False))
+        seen = Landed()
         queue.judge({entry.source: entry.offers for entry in entries})
         queue.report(seen)
         self._result.notes += [note for note in seen.notes if note not in self._result.notes]
@@ -85,15 +87,22 @@ class Pass:
             self._result.add(*(problem for problem in queue.problems if problem.commit is None))
             own = [gate for landing in seen.landings for gate in landing.gates]
             self._result.gates += [gate for gate in seen.gates if gate not in own]
-        outcomes, sealed, onto = [], iter(queue.sealed), self._repo.objects.tree_of(tip)
+        return self._outcomes(entries, queue)
+
+    def _outcomes(self, entries: list[Entry], queue: Queue) -> list[Outcome]:
+        """In the order of landing, in which a fix for a red target comes first. The failures come last."""
+        objects, outcomes = self._repo.objects, []
         for entry in entries:
             oids = [offer.commit.oid for offer in entry.offers]
             landings = [queue.landings[oid] for oid in oids]
-            ready = [next(sealed) for landing in landings if landing.state == "would-land"]
+            made = {landing.commit for landing in landings if landing.state == "would-land"}
+            ready = [sealed for sealed in queue.sealed if sealed.commit in made]
+            onto = objects.commit(ready[0].commit).parent if ready else queue.tip
             problems = [problem for problem in queue.problems if problem.commit in oids]
-            outcomes.append(Outcome(entry, onto, landings, ready, problems))
-            onto = self._repo.objects.tree_of(ready[-1].commit) if ready else onto
-        return outcomes
+            outcomes.append(Outcome(entry, objects.tree_of(onto), landings, ready, problems))
+        passed = [outcome for outcome in outcomes if outcome.sealed]
+        passed.sort(key=lambda outcome: queue.sealed.index(outcome.sealed[0]))
+        return passed + [outcome for outcome in outcomes if not outcome.sealed]
 
     def _settle(self, outcome: Outcome, tip: CommitId) -> CommitId | None:
         """Merge or reject it. Gives the target's tip after that, or None if it has to be judged again."""
@@ -136,7 +145,13 @@ class Pass:
     def _reject(self, outcome: Outcome, problems: list[Problem]) -> None:
         """Only a pull request that failed its gates loses the label, so that no later pass pays for them again."""
         pull, head = outcome.entry.pull, outcome.entry.pull.head.sha
-        self._result.add(*(replace(p, commit=head, message=f"#{pull.number}: {p.message}") for p in problems))
+        for problem in problems:
+            # The queue's own hints are for landing a branch of one's own.
+            hint = "its author has to put that right" if "git lot land" in problem.hint else problem.hint
+            hint = hint.replace(outcome.entry.offers[0].commit.oid[:10], head[:10])
+            self._result.add(
+                replace(problem, commit=head, message=f"#{pull.number}: {problem.message}", hint=hint)
+            )
         if self._options.dry_run or not problems:
             return
         now, verdict = self._forge.pull(pull.number), verdict_of(problems)
@@ -162,6 +177,9 @@ class Pass:
         if outcome.entry.pull.is_from_fork and Code.PUSH_REJECTED not in codes:
             advice.append(FORK_ADVICE)
         if has_failed:
+            merged = [f"#{item.pull_request}" for item in self._result.landings if item.state == "landed"]
+            if merged:
+                advice.append(f"It was judged together with what this pass merged: {', '.join(merged)}.")
             command = code(f"git lot verify --commit HEAD --to {self._target.branch}")
             advice.append(f"To see it on your branch: {command}.")
             advice.append(f"Add the label {code(self._options.label)} again when it is put right.")

@@ -38,7 +38,7 @@ def summary_of(policy: Policy, judgement: Judgement, head: CommitId, flaky: Sequ
     parts = [f"### git lot: {outcome}", f"{head[:10]}, judged as one change{base}."]
     parts += [f"**{heading}**\n\n{content}" for heading, content in sections.items() if content]
     if not judgement.tests_changed:
-        parts.append("No existing test was edited.")
+        parts.append("No protected file was edited.")
     return _cut("\n\n".join(parts))
 
 

@@ -82,8 +82,10 @@ def command(
     def work(opened: Opened) -> Landed:
         if review and (pick or batch):
             usage("--review goes with neither --pick nor --batch")
-        if queue and (revisions or review or pick or batch or adopt):
-            usage("--queue takes no REV, and goes with none of --review, --pick, --batch and --adopt")
+        if queue and (revisions or review or pick or batch or adopt or accept):
+            usage(
+                "--queue takes no REV, and goes with none of --review, --pick, --batch, --adopt and --accept"
+            )
         if label and not queue:
             usage("--label goes only with --queue")
         options = Options(

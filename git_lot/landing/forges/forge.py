@@ -93,12 +93,16 @@ class Forge(ABC):
     def _counts(self, review: Review, reviewer: User) -> bool:
         """Whether the reviewer has a say in this repository."""
 
+    def _head_filter(self, owner: str, branch: str) -> dict[str, str]:
+        """What shortens a list of pull requests to those from that branch, if the forge has such a thing."""
+        return {}
+
     def pull(self, number: int) -> PullRequest:
         return self._client.get(PullRequest, f"{self._root}/pulls/{number}")
 
-    def open_pulls(self, base: str) -> list[PullRequest]:
+    def open_pulls(self, base: str, **filters: str) -> list[PullRequest]:
         """The oldest first."""
-        query = {"state": "open", self.BASE_FILTER: base, **self.PAGE_SIZE}
+        query = {"state": "open", self.BASE_FILTER: base, **filters, **self.PAGE_SIZE}
         pulls = self._client.pages(list[PullRequest], f"{self._root}/pulls", query)
         by_number = {pull.number: pull for pull in pulls if pull.base.ref == base}
         return [by_number[number] for number in sorted(by_number)]
@@ -106,7 +110,7 @@ class Forge(ABC):
     def find_pull(self, base: str, head: str) -> PullRequest | None:
         """`head` is a branch, with `OWNER:` before it if it is a fork's."""
         owner, _, branch = head.rpartition(":")
-        for pull in self.open_pulls(base):
+        for pull in self.open_pulls(base, **self._head_filter(owner or self.address.owner, branch)):
             fork_owner = pull.head.repo.owner.login if pull.head.repo else ":"
             if pull.head.ref == branch and owner.lower() == (fork_owner.lower() if pull.is_from_fork else ""):
                 return pull

@@ -56,6 +56,9 @@ class GitHub(Forge):
             if error.status != 404:  # Someone else was quicker.
                 raise
 
+    def _head_filter(self, owner: str, branch: str) -> dict[str, str]:
+        return {"head": f"{owner}:{branch}"}
+
     def _counts(self, review: Review, reviewer: User) -> bool:
         """Anyone can approve in a public repository."""
         try:

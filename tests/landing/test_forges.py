@@ -1,0 +1,211 @@
+"""Which host gets which token, and the calls to GitHub, made to a stand-in on loopback."""
+
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from landing.releasing import plain_on, refs, tip
+from support import gated, script
+
+from git_lot.judging.target import Target
+from git_lot.landing import merge_lock
+from git_lot.landing.forges import logins
+from git_lot.landing.forges.address import Address, parse_address
+from git_lot.landing.forges.github import GitHub, api_of
+from git_lot.repo.repository import Repository
+from git_lot.rules.problems import LotError
+from git_lot.rules.progress import Progress
+
+TOKEN, HEAD, ROOT = "a-token-for-tests", "1" * 40, "/api/v3/repos/o/r"
+
+
+@pytest.mark.parametrize(
+    ("url", "address"),
+    [
+        ("git@github.com:o/r.git", Address("https://github.com", "o", "r")),
+        ("ssh://git@ssh.github.com:443/o/r", Address("https://github.com", "o", "r")),
+        ("https://u:secret@Forge.test:8443/git/o/r.git/", Address("https://forge.test:8443/git", "o", "r")),
+        ("https://github.com@forge.test/o/.r", Address("https://forge.test", "o", ".r")),
+        ("ssh://git@forge.test:2222/o/r.git", Address("https://forge.test", "o", "r", is_ssh=True)),
+        ("forge.test:/srv/git/r.git", None),
+        ("https://forge.test/r.git", None),
+        ("https://forge.test/o/..", None),
+        ("file:///o/r", None),
+        ("../o/r", None),
+    ],
+)
+def test_a_remotes_url_names_its_forge(url, address):
+    assert parse_address(url) == address
+
+
+@pytest.mark.parametrize(
+    ("url", "variables", "found"),
+    [
+        ("git@github.com:o/r", {"GITHUB_TOKEN": "a", "GITEA_TOKEN": "b"}, [("https://github.com", "a")]),
+        ("git@github.com:o/r", {"GH_TOKEN": "a", "GITHUB_SERVER_URL": "https://forge.test"}, []),
+        ("https://forge.test/o/r", {"GH_TOKEN": "a", "GH_ENTERPRISE_TOKEN": "b"}, []),
+        ("https://forge.test/o/r", {"GITEA_TOKEN": "a", "GITEA_SERVER_URL": "https://forge.test:3000"}, []),
+        (
+            "https://forge.test/o/r",
+            {"GITEA_TOKEN": "a\n", "GITEA_SERVER_URL": "http://forge.test/"},
+            [("https://forge.test", "a")],
+        ),
+        (
+            "git@forge.test:o/r",
+            {"FORGEJO_TOKEN": "a", "FORGEJO_SERVER_URL": "https://forge.test:3000/git"},
+            [("https://forge.test:3000/git", "a")],
+        ),
+        ("https://gh.test/o/r", {"GH_ENTERPRISE_TOKEN": "a"}, [("https://gh.test", "logged-in")]),
+    ],
+)
+def test_a_token_is_meant_for_one_host(monkeypatch, home, url, variables, found):
+    (home / "gh").write_text(script('test "$4" = gh.test && echo "${GH_ENTERPRISE_TOKEN:-logged-in}"'))
+    (home / "gh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(home), prepend=os.pathsep)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert [(login.site, login.token) for login in logins._logins(parse_address(url))] == found
+
+
+class StandIn(BaseHTTPRequestHandler):
+    def answer(self):
+        url, size = urlsplit(self.path), int(self.headers["Content-Length"] or 0)
+        query, body = dict(parse_qsl(url.query)), json.loads(self.rfile.read(size) or "null")
+        self.server.requests.append((self.command, url.path, query, body, self.headers["Authorization"]))
+        key = (self.command, url.path.removeprefix(ROOT), int(query.get("page", 1)))
+        status, content, headers = self.server.answers.get(key, (404, {"message": "Not Found"}, {}))
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(content).encode())
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), StandIn) as server:
+        server.requests, server.answers = [], {}
+        server.address = Address(f"http://127.0.0.1:{server.server_port}", "o", "r")
+        monkeypatch.setenv("GH_HOST", f"127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("GH_ENTERPRISE_TOKEN", TOKEN)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def pull(number, owner="o"):
+    def branch(ref, login):
+        return {"ref": ref, "sha": HEAD, "repo": {"id": len(login), "owner": {"login": login}}}
+
+    sides = {"head": branch("topic", owner), "base": branch("main", "o"), "user": {"login": "author"}}
+    return {"number": number, "title": "T", "state": "open", "html_url": "", "body": None, **sides}
+
+
+def review(login, state, commit=HEAD):
+    return {"id": 1, "user": login and {"login": login}, "state": state, "commit_id": commit}
+
+
+def test_github_is_read_page_by_page_and_merges_only_the_head(server):
+    more = {"Link": '<http://127.0.0.1/elsewhere?page=2>; rel="next"'}
+    earlier = [review("changed", "APPROVED"), review("stale", "APPROVED", None), review(None, "APPROVED")]
+    later = [review(login, "APPROVED") for login in ("writer", "reader", "author", "gone")]
+    later += [review("changed", "CHANGES_REQUESTED"), review("writer", "COMMENTED")]
+    server.answers = {
+        ("GET", "/pulls", 1): (200, [pull(2, "fork")], more),
+        ("GET", "/pulls", 2): (200, [pull(1)], {}),
+        ("GET", "/pulls/1/reviews", 1): (200, earlier, more),
+        ("GET", "/pulls/1/reviews", 2): (200, later, {}),
+        ("GET", "/collaborators/reader/permission", 1): (200, {"permission": "read"}, {}),
+        ("PUT", "/pulls/1/merge", 1): (200, {"merged": True}, {}),
+    }
+    for login in ("changed", "stale", "writer", "author"):
+        server.answers["GET", f"/collaborators/{login}/permission", 1] = (200, {"permission": "write"}, {})
+    forge = logins.connect(server.address)
+    assert isinstance(forge, GitHub)
+    assert [forge.find_pull("main", head).number for head in ("topic", "Fork:topic")] == [1, 2]
+    own = forge.open_pulls("main")[0]
+    assert forge.reviewers(own) == (["writer"], ["changed"])
+    forge.merge(own, "squash", "Title", "Text")
+    fields = {"sha": HEAD, "merge_method": "squash", "commit_title": "Title", "commit_message": "Text"}
+    assert server.requests[-1] == ("PUT", f"{ROOT}/pulls/1/merge", {}, fields, f"token {TOKEN}")
+    assert api_of("https://github.com") == "https://api.github.com"
+
+
+@pytest.mark.parametrize(
+    ("status", "content", "headers", "said"),
+    [
+        (
+            403,
+            {"message": "API rate limit"},
+            {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "1"},
+            "again after",
+        ),
+        (429, {"message": "Slow down"}, {"retry-after": "30"}, "again in 30 seconds"),
+        (401, {"message": f"Bad credentials {TOKEN}"}, {}, "the token in GH_ENTERPRISE_TOKEN"),
+        (
+            422,
+            {"message": "Validation Failed", "errors": [{"message": "No commits"}]},
+            {},
+            "Failed; No commits",
+        ),
+        (307, {}, {"Location": "/moved"}, "git remote set-url"),
+        (301, {}, {"Location": "http://localhost/moved"}, "redirected from host"),
+        (502, "<html>", {}, "answered 502"),
+        (201, [], {}, "can't be read"),
+    ],
+)
+def test_githubs_errors_are_named_and_no_write_is_repeated(server, status, content, headers, said):
+    server.answers["POST", "/pulls", 1] = (status, content, headers)
+    with pytest.raises(LotError) as raised:
+        logins.connect(server.address).create_pull("main", "topic", "Title", "")
+    shown = f"{raised.value} {raised.value.hint}"
+    assert (raised.value.code, said in shown, TOKEN in shown) == ("forge-failed", True, False), shown
+    assert [request[0] for request in server.requests] == ["GET", "POST"]
+
+
+def test_a_gitea_token_goes_to_no_other_kind_of_server(server, monkeypatch):
+    monkeypatch.delenv("GH_ENTERPRISE_TOKEN")
+    monkeypatch.setenv("GITEA_TOKEN", TOKEN)
+    assert logins.connect(server.address) is None
+    assert [request[-1] for request in server.requests] == [None]
+
+
+def test_a_token_without_the_extra_says_how_to_install_it(server, monkeypatch):
+    monkeypatch.setattr(logins, "find_spec", lambda _: None)
+    with pytest.raises(LotError) as raised:
+        logins.connect(server.address)
+    assert (raised.value.code, "[forge]" in raised.value.hint) == ("extra-missing", True)
+
+
+def test_no_gate_gets_a_token_or_a_copy_of_one(project):
+    project.publish(gated(f"! env | grep {TOKEN} && test $OTHER_TOKEN", gate='env = ["GITEA_TOKEN"]'))
+    project.git("config", "--global", "lot.env", "OTHER_*")
+    plain_on(project, "topic", {"b": ""})
+    tokens = {"GITEA_TOKEN": TOKEN, "OTHER_URL": f"https://{TOKEN}@forge.test", "OTHER_TOKEN": "own"}
+    project.passes("land", "--review", env=os.environ | tokens)
+
+
+@pytest.mark.parametrize("hidden", ["refs/notes", "refs/lots"])
+def test_the_lock_of_a_dead_pass_is_waited_out(project, base, monkeypatch, hidden):
+    project.remote.git("config", "receive.hideRefs", hidden)
+    repo, target = Repository(project.root), Target("origin", "main")
+    monkeypatch.setattr(merge_lock, "LEASE", 0.5)
+    with pytest.raises(KeyboardInterrupt), merge_lock.turn_to_merge(repo, Progress(), target, base):
+        raise KeyboardInterrupt
+    left = refs(project.remote)
+    assert "merging/" in left
+    with merge_lock.turn_to_merge(repo, Progress(), target, base) as is_ours:
+        assert (is_ours, refs(project.remote) != left) == (True, True)
+    assert "merging/" not in refs(project.remote)
+    project.publish({"b": ""})
+    with merge_lock.turn_to_merge(repo, Progress(), target, base) as is_ours:
+        assert (is_ours, tip(project.remote) != base) == (False, True)
+    repo.close()
