@@ -43,8 +43,12 @@ jobs:
         with:
           fetch-depth: 0
       - run: pipx install "$GIT_LOT_SOURCE"
-      # On a branch's first push BEFORE is all zeros, which audit understands.
       # To judge commits that have no receipt, install the project's tools too, and add --rerun.
-      - run: git lot audit --markdown "$BEFORE..HEAD" >> "$GITHUB_STEP_SUMMARY"
+      - run: |
+          if [ "$BEFORE" = 0000000000000000000000000000000000000000 ]; then
+            echo "This is the branch's first push. Auditing begins with the next."
+          else
+            git lot audit --markdown "$BEFORE..HEAD"
+          fi >> "$GITHUB_STEP_SUMMARY"
         env:
           BEFORE: ${{ github.event.before }}

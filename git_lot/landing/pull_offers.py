@@ -31,6 +31,16 @@ class Entry(Struct):
     def oids(self) -> set[CommitId]:
         return {commit.oid for commit in self.commits}
 
+    @property
+    def keys(self) -> set[str]:
+        return {offer.key for offer in self.offers}
+
+    def can_go_with(self, other: "Entry") -> bool:
+        """A fork's is judged alone, and one that shares work with another waits for it."""
+        if self.pull.is_from_fork or other.pull.is_from_fork:
+            return False
+        return not (self.oids & other.oids or self.keys & other.keys)
+
 
 class Outcome(Struct):
     """A pull request that has been judged."""

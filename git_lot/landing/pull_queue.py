@@ -49,13 +49,11 @@ class Pass:
             waiting.extendleft(sorted((outcome.entry.pull.number for outcome in left), reverse=True))
 
     def _next_entries(self, waiting: deque[int], tip: CommitId) -> list[Entry]:
-        """As many as there are jobs. A fork's goes alone, and one that builds on another waits for it."""
+        """As many as there are jobs."""
         entries: list[Entry] = []
         while waiting and len(entries) < self._options.jobs:
             if entry := self._entry(waiting[0], tip):
-                if any(
-                    entry.pull.is_from_fork or e.pull.is_from_fork or e.oids & entry.oids for e in entries
-                ):
+                if not all(entry.can_go_with(other) for other in entries):
                     break
                 entries.append(entry)
             waiting.popleft()
@@ -76,9 +74,7 @@ class Pass:
             return []
         if entries[0].pull.is_from_fork and entries[0].offers:
             return [judge_fork(self._engine, entries[0], self._target, tip, self._forge.token)]
-        # It moves no ref in any case, and in a dry run it would not say which commits it made.
-        queue = Queue(self._engine, self._target.name, tip, replace(self._options, dry_run=False))
-        seen = Landed()
+        queue, seen = Queue(self._engine, self._target.name, tip, self._options), Landed()
         queue.judge({entry.source: entry.offers for entry in entries})
         queue.report(seen)
         self._result.notes += [note for note in seen.notes if note not in self._result.notes]
@@ -95,8 +91,9 @@ class Pass:
         for entry in entries:
             oids = [offer.commit.oid for offer in entry.offers]
             landings = [queue.landings[oid] for oid in oids]
-            made = {landing.commit for landing in landings if landing.state == "would-land"}
-            ready = [sealed for sealed in queue.sealed if sealed.commit in made]
+            ready = [
+                item for item in queue.sealed if objects.commit(item.commit).trailers["Lot-Key"] in entry.keys
+            ]
             onto = objects.commit(ready[0].commit).parent if ready else queue.tip
             problems = [problem for problem in queue.problems if problem.commit in oids]
             outcomes.append(Outcome(entry, objects.tree_of(onto), landings, ready, problems))

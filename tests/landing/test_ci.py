@@ -1,6 +1,8 @@
 """`verify --commit` in the clone that a CI system makes."""
 
-import pytest
+import os
+
+import yaml
 from landing.releasing import ROOT, add_history, lot_on, move_target, picky, plain_on, tip
 from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT, Project, script
 
@@ -89,9 +91,28 @@ def test_the_example_workflow_passes_actionlint(local):
     assert local.run("actionlint", ROOT / "examples/github-workflow.yml").stdout == ""
 
 
-@pytest.mark.parametrize("name", ["pre-receive", "github-workflow.yml"])
-def test_the_manual_shows_the_example_as_it_is(name):
-    assert (ROOT / "examples" / name).read_text() in (ROOT / "docs/releasing.md").read_text()
+def test_the_example_workflow_fails_with_its_commands_and_writes_a_summary(project, tmp_path):
+    jobs = yaml.safe_load((ROOT / "examples/github-workflow.yml").read_text())["jobs"]
+
+    def run(job, clone, **variables):
+        summary = tmp_path / f"{job}.md"
+        env = os.environ | variables | {"GITHUB_STEP_SUMMARY": str(summary)}
+        done = clone.run("bash", "-ec", jobs[job]["steps"][-1]["run"], env=env, check=False)
+        return done.returncode, summary.read_text()
+
+    first = project.publish(picky())
+    status, summary = run("audit", project.clone("first-push"), BEFORE="0" * 40)
+    assert (status, "first push" in summary) == (0, True)
+    project.publish({"plain": ""})
+    status, summary = run("audit", project.clone("second-push"), BEFORE=first)
+    assert (status, "## Audit" in summary) == (3, True)
+    plain_on(project, "topic", {"bad": ""})
+    status, summary = run("gate", pull_request(project), TARGET="refs/heads/main", GATE="check")
+    assert (status, "    error: " in summary) == (1, True)
+
+
+def test_the_manual_shows_the_hook_as_it_is():
+    assert (ROOT / "examples/pre-receive").read_text() in (ROOT / "docs/audit.md").read_text()
 
 
 def test_a_branch_is_judged_on_a_tip_that_the_clone_has_not_fetched(project, base):

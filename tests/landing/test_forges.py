@@ -79,7 +79,7 @@ class StandIn(BaseHTTPRequestHandler):
         status, content, headers = self.server.answers.get(key, (404, {"message": "Not Found"}, {}))
         self.send_response(status)
         for name, value in headers.items():
-            self.send_header(name, value)
+            self.send_header(name, value.format(port=self.server.server_port))
         self.end_headers()
         self.wfile.write(json.dumps(content).encode())
 
@@ -114,7 +114,7 @@ def review(login, state, commit=HEAD):
 
 
 def test_github_is_read_page_by_page_and_merges_only_the_head(server):
-    more = {"Link": '<http://127.0.0.1/elsewhere?page=2>; rel="next"'}
+    more = {"Link": f'<{server.address.site}/elsewhere?page=2>; rel="next"'}
     earlier = [review("changed", "APPROVED"), review("stale", "APPROVED", None), review(None, "APPROVED")]
     later = [review(login, "APPROVED") for login in ("writer", "reader", "author", "gone")]
     later += [review("changed", "CHANGES_REQUESTED"), review("writer", "COMMENTED")]
@@ -157,7 +157,7 @@ def test_github_is_read_page_by_page_and_merges_only_the_head(server):
             "Failed; No commits",
         ),
         (307, {}, {"Location": "/moved"}, "git remote set-url"),
-        (301, {}, {"Location": "http://localhost/moved"}, "redirected from host"),
+        (301, {}, {"Location": "http://localhost:{port}/moved"}, "redirected from host"),
         (502, "<html>", {}, "answered 502"),
         (201, [], {}, "can't be read"),
     ],
