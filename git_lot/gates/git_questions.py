@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_lot.repo.access_times import mark_unread, was_read
+from git_lot.repo.checkout_repository import EMPTY_PACK_INDEX
 from git_lot.runners.launch import Launch
 
 # Whoever looks up an object or a ref reads one of these, even a library or a git that has lost the variable.
-_HISTORY_FILES = (".git/objects/info/alternates", ".git/packed-refs")
-_INDEX = ".git/index"
+_HISTORY_FILES = (f".git/{EMPTY_PACK_INDEX}", ".git/packed-refs")
+# Git reads these for harmless commands too, so they count only if no command that we saw explains it.
+_ALTERNATES, _INDEX = ".git/objects/info/alternates", ".git/index"
 _WITHOUT_HISTORY = ("check-attr", "check-ignore", "config", "grep", "ls-files", "rev-parse", "var", "version")
 _OF_COMMITS = ("cherry", "diff-tree", "format-patch", "log", "merge-base", "rev-list", "shortlog")
 _RANGE = r"\.\.(?!/)|HEAD[~^]|@[~^]|@\{u|FETCH_HEAD|^origin\b|^[0-9a-f]{40}$"
@@ -63,7 +65,7 @@ class _Command(NamedTuple):
 
 def watch(launch: Launch) -> None:
     launch.env["GIT_TRACE2_EVENT"] = str(_trace(launch))
-    mark_unread(launch.checkout, (*_HISTORY_FILES, _INDEX))
+    mark_unread(launch.checkout, (*_HISTORY_FILES, _ALTERNATES, _INDEX))
 
 
 def read(launch: Launch, target: str) -> GitQuestions:
@@ -71,8 +73,8 @@ def read(launch: Launch, target: str) -> GitQuestions:
     commands = list(_commands(launch))
     # After a `git add`, the gate asks about its own changes.
     first_add = next((n for n, command in enumerate(commands) if command.name == "add"), None)
-    was_history_read = any(was_read(launch.checkout / name) for name in _HISTORY_FILES)
-    # By a library, or by a git that has lost the variable.
+    history_files = _HISTORY_FILES if commands else (*_HISTORY_FILES, _ALTERNATES)
+    was_history_read = any(was_read(launch.checkout / name) for name in history_files)
     was_index_read_unseen = not commands and was_read(launch.checkout / _INDEX)
     return GitQuestions(
         any(command.reads_history for command in commands) or was_history_read,

@@ -16,6 +16,9 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 
+# A pack with no objects. Whoever looks one up opens its index, which a mere start of git does not.
+EMPTY_PACK_INDEX = "objects/pack/pack-029d08823bd8a8eab510ad6ac75c823cfd3ed31e.idx"
+
 
 class History(NamedTuple):
     """What a checkout's tree is a change to."""
@@ -41,6 +44,7 @@ def create_repository(
         refspec = config_value(f"+refs/heads/*:refs/remotes/{remote}/*")
         config += f"[remote {config_value(remote)}]\nurl = .\nfetch = {refspec}\n"
     create_git_dir(git_dir, stores, config)
+    _write_empty_pack(git_dir / EMPTY_PACK_INDEX)
     base = history.parent
     if base and repo.objects.tree_of(base) != history.base_tree:
         base = _write_commit(git_dir, history.base_tree, base, "The base of the work")
@@ -99,6 +103,16 @@ def _write_refs(repo: Repository, git_dir: Path, target: str, base: CommitId | N
         directory = git_dir / "refs/remotes" / remote
         directory.mkdir(parents=True, exist_ok=True)
         (directory / "HEAD").write_bytes(os.fsencode(f"ref: refs/remotes/{remote}/{branch}\n"))
+
+
+def _write_empty_pack(index: Path) -> None:
+    version, count = (2).to_bytes(4), bytes(4)
+    pack = b"PACK" + version + count
+    checksum = hashlib.sha1(pack).digest()
+    listing = b"\xfftOc" + version + count * 256 + checksum
+    index.parent.mkdir()
+    index.with_suffix(".pack").write_bytes(pack + checksum)
+    index.write_bytes(listing + hashlib.sha1(listing).digest())
 
 
 def _write_commit(git_dir: Path, tree: TreeId, parent: CommitId | None, subject: str) -> CommitId:

@@ -61,13 +61,26 @@ LOOKS = {
     ),
     "git objects": python("assert b'short' in subprocess.check_output(['git', 'show', 'HEAD:data.txt'])"),
     "git index": python("subprocess.check_call(['git', 'grep', '--cached', 'short', 'data.txt'])"),
+    "libgit2": python(
+        "import pygit2; subprocess.run(['git', 'ls-files'])\n"
+        "assert pygit2.Repository('.').revparse_single('HEAD:data.txt').size == 6"
+    ),
     "ls": made("ls -l data.txt | grep -q ' 6 '"),
     "find": made("find data.txt -size -9c | grep -q ."),
     "newer": made("test ! data.txt -nt Makefile"),
     "make": made("$(MAKE) out.txt", "out.txt: data.txt\n\tfalse", {"out.txt": "made\n"}),
 }
 # The gate may have seen any file.
-NEVER_REUSED = {"child that stats", "isolated child", "git objects", "git index", "ls", "find", "newer"}
+NEVER_REUSED = {
+    "child that stats",
+    "isolated child",
+    "git objects",
+    "git index",
+    "libgit2",
+    "ls",
+    "find",
+    "newer",
+}
 
 
 @pytest.mark.parametrize("way", LOOKS)

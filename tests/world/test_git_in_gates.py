@@ -67,6 +67,9 @@ def test_what_inputs_leave_out_is_no_part_of_the_change(project):
     [
         ("git diff --check origin/main...HEAD", False),
         ("cat a.txt", True),
+        ("git ls-files && git grep two", True),
+        ("git grep two HEAD", False),
+        ("git ls-files && python -c 'import pygit2; pygit2.Repository(\".\").head.peel().tree'", False),
         ("env -i PATH=$PATH git diff --check origin/main...HEAD", False),
     ],
 )
