@@ -13,9 +13,9 @@ from git_lot.runners.suite import Suite
 # share a file's blocks without reading them, nor `cmp`, `diff` or `wc`, which may stop at its size.
 _PLAIN = """
     [ arch base64 basename cat chmod clear comm cut date dirname echo egrep expr false fgrep getconf grep head
-    hostname id jq kill ldconfig ldd ln locale lsb_release md5sum mkdir mktemp mv nproc paste printenv printf ps
-    pwd readlink realpath rm rmdir sed seq sha1sum sha256sum shasum sleep sort stty sw_vers sysctl tail tee test
-    touch tput tr true tty uname uniq which whoami xcode-select yes
+    hostname id jq kill ldconfig ldd less ln locale lsb_release md5sum mkdir mktemp mv nproc paste printenv
+    printf ps pwd readlink realpath rm rmdir sed seq sha1sum sha256sum shasum sleep sort stty sw_vers sysctl
+    tail tee test touch tput tr true tty uname uniq which whoami xcode-select yes
 """
 # They read every file that they go by. What git was asked is known from its trace.
 _READERS = "git git-lfs ruff esbuild shellcheck shfmt gofmt rustfmt"

@@ -78,9 +78,13 @@ class Programs:
             return interpreter
         if "'''exec'" in start:  # as pip writes it where the path to Python is long
             return "python"
-        # The tree's scripts are searched. pnpm and version managers put one before the tools of node and Python.
-        is_harmless = "node_modules" in file.parts or len(environment_kinds(name)) == 1
-        return interpreter if is_harmless or file.is_relative_to(self._launch.checkout) else name
+        # pnpm and version managers put a script before each tool of node and Python.
+        if "node_modules" in file.parts or len(environment_kinds(name)) == 1:
+            return interpreter
+        if file.is_relative_to(self._launch.checkout) or file.is_relative_to(self._launch.env["TMPDIR"]):
+            self.commands.append(file.read_text(errors="replace"))
+            return interpreter
+        return name  # An installed script may start anything, by a path that it works out.
 
     def add_program(self, word: str) -> str:
         """Note a program that ran, by its path or its name on PATH. Returns what it counts as."""
