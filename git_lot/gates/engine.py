@@ -1,5 +1,6 @@
 """Runs a gate on a tree, and reuses the run while nothing that it depends on has changed."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
@@ -69,6 +70,11 @@ class Engine:
     def close(self) -> None:
         wait([self._sandboxed])
         self.cancellation.close()
+
+    @property
+    def places(self) -> int:
+        """How many gates can run at once at full speed."""
+        return os.cpu_count() or 1
 
     def program(self, job: Job) -> str:
         """The program that the gate starts. Raises `command-denied`, which is known before anything runs."""
