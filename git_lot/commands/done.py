@@ -37,6 +37,7 @@ class Options(Struct, frozen=True, kw_only=True):
     signoff: bool = False
     author: str | None = None
     to: str | None = None
+    cluster: str | None = None
 
 
 class Questions(Struct, frozen=True, kw_only=True):
@@ -59,7 +60,9 @@ def done(repo: Repository, ledger: Ledger, progress: Progress, options: Options,
         workspace.describe(result)
         request = None
         if options.revise is not None:
-            request = Request(reason=options.revise, takes_contract=options.revises_contract)
+            request = Request(
+                reason=options.revise, takes_contract=options.revises_contract, cluster=options.cluster
+            )
             require_right_to_revise(workspace, options.revise, "done --revise")
         if _is_done_already(workspace, options):
             result.commit = workspace.head
@@ -67,7 +70,7 @@ def done(repo: Repository, ledger: Ledger, progress: Progress, options: Options,
         require_own_commits(workspace, is_target_given=bool(options.to or workspace.lot))
         _require_one_change(workspace, options.squash)
         message = _message(workspace, options, ask.message)
-        accepted = judge_for_commit(workspace, progress, request, ask.revision, result)
+        accepted = judge_for_commit(workspace, progress, request, ask.revision, options.cluster, result)
         if not result.problems:
             # Files may have been edited while a gate ran or a question was open.
             has_waited = accepted or not all(gate.cached for gate in result.gates)

@@ -30,6 +30,7 @@ class Options(Struct, frozen=True, kw_only=True):
     accept_revisions: bool = False
     staged: bool = False
     quick: bool = False
+    cluster: str | None = None
 
 
 def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Options) -> Judgement:
@@ -44,6 +45,7 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
             gates=options.gates,
             reuse=options.reuse,
             quick=options.quick,
+            cluster=options.cluster,
         )
         if options.quick and not result.problems:
             result.notes.append("this is advice; 'git lot done' runs every test")
@@ -61,12 +63,13 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
 def verify_commit(
     repo: Repository, ledger: Ledger, progress: Progress, revision: str, options: Options
 ) -> Judgement:
-    from git_lot.gates.engine import Engine  # Not above: plain `verify` loads it beside the snapshot.
+    # Not above: plain `verify` loads these beside the snapshot.
+    from git_lot.gates.cluster.opening import open_engine
     from git_lot.judging.evaluate import Request, evaluate
     from git_lot.ledger.rewritten import receipts_behind
 
     result = Judgement(expect=options.expect or "green", partial=bool(options.gates))
-    with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
+    with collecting(result), closing(open_engine(repo, ledger, progress, options.cluster)) as engine:
         commit = repo.resolve(revision)
         result.commit = commit.oid
         result.tree = commit.tree

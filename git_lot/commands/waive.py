@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from git_lot.gates.engine import Engine
+from git_lot.gates.cluster.opening import open_engine
 from git_lot.judging.evaluate import evaluate
 from git_lot.judging.runs import GateRuns
 from git_lot.judging.waivers import failures_on_base, is_of_red_stage, why_not_waivable
@@ -84,7 +84,7 @@ def _is_named(test: str, word: str) -> bool:
 def _find(workspace: Workspace, progress: Progress, words: Sequence[str]) -> _Findings:
     findings, judgement = _Findings(), Judgement(target=workspace.target.name)
     request = replace(request_for(workspace), survey=partial(_survey, findings, words))
-    with closing(Engine(workspace.repo, workspace.ledger, progress)) as engine:
+    with closing(open_engine(workspace.repo, workspace.ledger, progress)) as engine:
         runs = GateRuns(engine, workspace.policy, is_workspace=True)
         reasons = {name: why_not_waivable(runs, name) for name in workspace.policy.gates}
         findings.of_gates = list(filter(None, reasons.values()))

@@ -30,10 +30,11 @@ def judge_for_commit(
     progress: Progress,
     request: Request | None,
     confirm: Callable[[Draft], bool] | None,
+    cluster: str | None,
     result: Judgement,
 ) -> AcceptedRevision | None:
     """Given a request, judge by the revision that the work needs. The user is asked only if it then passes."""
-    judge = partial(judge_workspace, workspace, progress, to_commit=True)
+    judge = partial(judge_workspace, workspace, progress, to_commit=True, cluster=cluster)
     if request is None or _is_refused_anyway(workspace, request):
         judge(result)
         if request is None and any(map(_is_for_revise, result.problems)):
@@ -66,7 +67,7 @@ def judge_for_commit(
             )
         result.notes.append("it does not pass even with its changed tests accepted, so nothing was revised")
         return None
-    revision = _sign(workspace, progress, draft.revision, result)
+    revision = _sign(workspace, judge, draft.revision, result)
     if draft.lost and not confirm:
         result.notes.append(
             f"{len(draft.lost)} test(s) no longer run: {', '.join(draft.lost[:NAMED_AT_MOST])}"
@@ -74,13 +75,15 @@ def judge_for_commit(
     return AcceptedRevision(revision, is_confirmed=confirm is not None)
 
 
-def _sign(workspace: Workspace, progress: Progress, revision: Revision, result: Judgement) -> Revision:
+def _sign(
+    workspace: Workspace, judge: Callable[[Judgement], None], revision: Revision, result: Judgement
+) -> Revision:
     """A binding covers signatures, so the work is judged again by a signed revision. Its runs are reused."""
     revision = signed(workspace, revision)
     if revision.signature:
         workspace.policy = workspace.policy_with(revision)
         again = Judgement()
-        judge_workspace(workspace, progress, again, to_commit=True)
+        judge(again)
         result.binding = again.binding
         result.add(*again.problems)
     return revision

@@ -8,7 +8,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.gates.engine import Engine
+from git_lot.gates.cluster.opening import open_engine
 from git_lot.judging import evaluate
 from git_lot.judging.losses import Losses, find_losses
 from git_lot.judging.workspace import Workspace
@@ -43,6 +43,7 @@ class Request(RevisionRequest, frozen=True, kw_only=True):
     paths: Sequence[str] = ()  # from the repository's root
     test_command: str = ""
     takes_contract: bool = False  # though no path names it
+    cluster: str | None = None
 
     def takes(self, path: str) -> bool:
         """The contract is revised only by name."""
@@ -127,7 +128,7 @@ def _losses(
     if problems := check.permission_problems():
         runs.notes.append(f"no gate was run, so no lost test is accepted: {problems[0].message}")
         return losses
-    with closing(Engine(workspace.repo, workspace.ledger, progress)) as engine:
+    with closing(open_engine(workspace.repo, workspace.ledger, progress, request.cluster)) as engine:
         survey = partial(find_losses, losses)
         evaluate.evaluate(engine, policy, [check], replace(request_for(workspace), survey=survey), judgement)
     runs.gates += judgement.gates

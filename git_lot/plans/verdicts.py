@@ -54,13 +54,14 @@ def judge_workspace(
     reuse: bool = True,
     quick: bool = False,
     to_commit: bool = False,
+    cluster: str | None = None,
 ) -> None:
     # The engine is loaded while the snapshot is being taken, not before that begins.
-    from git_lot.gates.engine import Engine
+    from git_lot.gates.cluster.opening import open_engine
     from git_lot.judging.evaluate import evaluate
 
     repo, ledger, dispatch = workspace.repo, workspace.ledger, workspace.dispatch
-    with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
+    with collecting(result), closing(open_engine(repo, ledger, progress, cluster)) as engine:
         _warm_up(engine, workspace)
         workspace.describe(result)
         stage, policy = workspace.stage, workspace.policy

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.cluster import Cluster
 from git_lot.cli.output import Output
 from git_lot.cli.revising import Staged, answer_to, confirm_revision
 from git_lot.cli.run import Json, Opened, To, at_terminal, run, usage
@@ -59,6 +60,7 @@ def command(
         ),
     ] = None,
     to: To = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Make one commit of the verified tree, bound to its evidence.
@@ -86,6 +88,7 @@ def command(
             signoff=signoff,
             author=author,
             to=to,
+            cluster=cluster,
         )
         ask = Questions(
             message=partial(_edit, opened),

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.cluster import Cluster
 from git_lot.cli.revising import Staged
 from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
 from git_lot.cli.views import show_judgement
@@ -47,6 +48,7 @@ def command(
     ] = False,
     accept_revisions: AcceptRevisions = False,
     to: To = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Judge the exact tree that would be committed.
@@ -59,6 +61,7 @@ def command(
 
     options = Options(
         to=to,
+        cluster=cluster,
         expect=expected,
         gates=tuple(gate or ()),
         reuse=not no_cache,

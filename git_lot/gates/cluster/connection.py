@@ -1,0 +1,256 @@
+"""The client's line to a Dask scheduler: which workers may be used, getting a place on one, and calling it."""
+
+import asyncio
+import logging
+import os
+import time
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from ipaddress import ip_address
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import distributed
+from distributed.versions import VersionMismatchWarning
+from msgspec.structs import replace
+
+from git_lot import __version__
+from git_lot.gates.cluster import worker as remote
+from git_lot.gates.cluster.messages import TOPIC, decode
+from git_lot.gates.process import Cancellation
+from git_lot.repo.git import without_credentials
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.progress import Progress
+
+# Seconds: to connect or for a worker to join, for an answer, and between two looks at who the workers are.
+_PATIENCE, _SILENCE, _LOOK_AGAIN = 10, 120, 2
+_TICK = 0.05
+
+
+class WorkerLost(Exception):
+    """It died, fell silent or broke down, which says nothing about the gate."""
+
+
+class Worker(NamedTuple):
+    address: str
+    name: str
+    threads: int
+    refusal: str  # why it may not be used
+
+
+def cluster_failed(message: str, advice: str) -> LotError:
+    return LotError.of(Code.CLUSTER_FAILED, message, f"{advice}; or run the gates here, with: --cluster=''")
+
+
+def is_private(address: str) -> bool:
+    """Whether what is sent there is encrypted, or stays on this machine."""
+    parts = urlsplit(address)
+    try:
+        is_loopback = parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback
+    except ValueError:
+        is_loopback = False
+    return parts.scheme == "tls" or (parts.scheme == "tcp" and is_loopback)
+
+
+def checked_address(text: str) -> str:
+    address = text.strip().rstrip("/")
+    address = address if "://" in address else f"tcp://{address}"
+    try:
+        parts = urlsplit(address)
+        is_plain = parts.hostname and parts.port and address == f"{parts.scheme}://{parts.netloc}"
+    except ValueError:
+        is_plain = False
+    if not is_plain or "@" in address:
+        message = f"'{without_credentials(address)}' is no scheduler's address"
+        raise cluster_failed(message, "give it as tls://HOST:PORT, with nothing else")
+    if not is_private(address):
+        message = f"'{address}' is not on this machine's loopback, so it needs TLS"
+        raise cluster_failed(message, f"start the cluster with certificates, and give tls://{parts.netloc}")
+    return address
+
+
+def _reason(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+class Connection:
+    def __init__(self, address: str, progress: Progress) -> None:
+        self.address, self._progress = address, progress
+        self._workers: dict[str, Worker] = {}
+        self._starts: dict[str, Future[str]] = {}  # by task: the address of the worker that started it
+        # All that matters of these comes back as errors.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+        logging.getLogger("tornado").setLevel(logging.CRITICAL + 1)
+        warnings.simplefilter("ignore", VersionMismatchWarning)
+        self._client: Any = self._connect()
+        self._client.subscribe_topic(TOPIC, self._note_start)
+
+    def _connect(self) -> Any:
+        dask: Any = distributed  # It has few types.
+        security = dask.Security()
+        if self.address.startswith("tls:") and not (security.tls_ca_file and security.tls_client_cert):
+            names = "distributed.comm.tls.ca-file, .client.cert and .client.key"
+            message = f"'{self.address}' needs certificates, and Dask's config names none"
+            raise cluster_failed(message, f"set each of {names}, with: dask config set")
+        try:
+            return dask.Client(
+                self.address, timeout=_PATIENCE, security=security, set_as_default=False, name="git-lot"
+            )
+        except Exception as error:
+            message = f"the scheduler at '{self.address}' can't be reached: {_reason(error)}"
+            raise cluster_failed(message, "check its address and certificates, and that it runs") from None
+
+    def close(self) -> None:
+        with suppress(Exception):  # The scheduler drops the tasks of a client that is gone.
+            self._client.close(timeout=2)
+
+    def _note_start(self, event: tuple[float, list[str]]) -> None:
+        key, address = event[1]
+        if started := self._starts.pop(key, None):
+            started.set_result(address)
+
+    def _ask(
+        self, method: Any, *args: object, stop: Cancellation | None, seconds: float, **options: object
+    ) -> Any:
+        """Call a method of Dask's client in a way that can be interrupted."""
+
+        async def ask() -> Any:
+            return await method(*args, asynchronous=True, callback_timeout=seconds, **options)
+
+        if self._client.status != "running":
+            raise WorkerLost("the scheduler is gone")
+        asking = asyncio.run_coroutine_threadsafe(ask(), self._client.loop.asyncio_loop)
+        try:
+            while not wait([asking], _TICK).done:
+                if stop:
+                    stop.check()
+                if self._client.status != "running":
+                    raise WorkerLost("the scheduler is gone")
+        finally:
+            asking.cancel()
+        try:
+            return asking.result()
+        except Exception as error:
+            raise WorkerLost(_reason(error)) from None
+
+    def call(
+        self, worker: Worker, stop: Cancellation | None, function: Callable[..., object], *args: object
+    ) -> Any:
+        """Call a function of `worker.py` there. Without `stop`, it is given only a short time."""
+        run, seconds = self._client.run, _SILENCE if stop else _PATIENCE
+        answers = self._ask(
+            run, remote.answer, function, *args, stop=stop, seconds=seconds, workers=[worker.address]
+        )
+        problems_text, result = answers[worker.address]
+        if not problems_text:
+            return result
+        problems = decode(problems_text, list[Problem])
+        if problems[0].code is Code.INTERRUPTED:
+            raise WorkerLost("it was shut down")
+        raise LotError(*(_on(worker, problem) for problem in problems))
+
+    def usable_workers(self, stop: Cancellation) -> list[Worker]:
+        """At least one. A worker that has just died gets time to come back."""
+        deadline = time.monotonic() + _PATIENCE
+        while not (workers := self._present_workers(stop)) and time.monotonic() < deadline:
+            time.sleep(5 * _TICK)
+        if not workers:
+            message = f"the cluster at '{self.address}' has no worker"
+            raise cluster_failed(message, f"start one: dask worker {self.address} --nthreads 1")
+        if all(worker.refusal for worker in workers):
+            message = f"no worker can be used: '{workers[0].name}' {workers[0].refusal}"
+            raise cluster_failed(message, f"start them anew, with git-lot {__version__} installed")
+        return [worker for worker in workers if not worker.refusal]
+
+    def _present_workers(self, stop: Cancellation) -> list[Worker]:
+        client = self._client
+        try:
+            threads = self._ask(client.nthreads, stop=stop, seconds=_PATIENCE)
+        except WorkerLost as error:
+            message = f"the scheduler at '{self.address}' does not answer: {error}"
+            raise cluster_failed(message, "check that it runs") from None
+        if new := [address for address in threads if address not in self._workers]:
+            with suppress(WorkerLost):
+                answers = self._ask(
+                    client.run, remote.describe, stop=stop, seconds=_PATIENCE, workers=new, on_error="return"
+                )
+                for address, answer in answers.items():
+                    self._add_worker(address, threads[address], answer)
+        return [self._workers[address] for address in sorted(threads) if address in self._workers]
+
+    def _add_worker(self, address: str, threads: int, answer: list[str] | Exception) -> None:
+        if isinstance(answer, OSError):  # It is just leaving.
+            return
+        version, name = ("", address) if isinstance(answer, Exception) else answer
+        refusal = ""
+        if isinstance(answer, Exception):
+            refusal = f"can't run git-lot {__version__}: {_reason(answer)}"
+        elif version != __version__:
+            refusal = f"has git-lot {version}, and this is {__version__}"
+        elif not is_private(address):
+            refusal = "is on another machine, and has no TLS"
+        if refusal:
+            self._progress.note(f"the worker '{name}' is not used: it {refusal}")
+        self._workers[address] = Worker(address, name, threads, refusal)
+
+    @contextmanager
+    def place(self, stop: Cancellation, avoided: Collection[Worker]) -> Iterator[tuple[Worker, str]]:
+        """Wait for a place to run a gate. Yields its worker and its key; the gate has ended when this is left."""
+        address, workers = None, self._allowed(stop, avoided)
+        while address is None:
+            key, started = f"gate-{os.urandom(12).hex()}", Future[str]()
+            self._starts[key] = started
+            task = self._client.submit(remote.hold_place, key=key, workers=sorted(workers))
+            try:
+                if address := self._wait_for_start(task, started, stop, workers, avoided):
+                    with self._left_afterwards(workers[address], key):
+                        yield workers[address], key
+                else:
+                    workers = self._allowed(stop, avoided)
+            finally:
+                self._starts.pop(key, None)
+                task.release()
+
+    def _allowed(self, stop: Cancellation, avoided: Collection[Worker]) -> dict[str, Worker]:
+        usable = self.usable_workers(stop)
+        return {item.address: item for item in [item for item in usable if item not in avoided] or usable}
+
+    def _wait_for_start(
+        self,
+        task: Any,
+        started: Future[str],
+        stop: Cancellation,
+        workers: dict[str, Worker],
+        avoided: Collection[Worker],
+    ) -> str | None:
+        """None if workers have come or gone meanwhile, so that the task must name others."""
+        look_at = time.monotonic() + _LOOK_AGAIN
+        while not wait([started], _TICK).done:
+            stop.check()
+            if task.done():
+                raise WorkerLost(
+                    _reason(task.exception()) if task.status == "error" else "its task was dropped"
+                )
+            if time.monotonic() > look_at:
+                if self._allowed(stop, avoided) != workers:
+                    return None
+                look_at = time.monotonic() + _LOOK_AGAIN
+        return started.result()
+
+    @contextmanager
+    def _left_afterwards(self, worker: Worker, key: str) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            with suppress(WorkerLost):
+                self.call(worker, None, remote.leave, key)
+
+
+def _on(worker: Worker, problem: Problem) -> Problem:
+    return replace(
+        problem, message=f"on the worker '{worker.name}': {problem.message}", hint=f"there, {problem.hint}"
+    )
