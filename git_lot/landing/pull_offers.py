@@ -9,7 +9,7 @@ from git_lot.judging.target import Target
 from git_lot.landing.forges.forge import Forge, MergeStyle, PullRequest
 from git_lot.landing.offers import Offer, Options, Source, as_one_change, offers_of
 from git_lot.landing.sealing import Sealed, lot_key
-from git_lot.landing.summary import shows
+from git_lot.landing.summary import shown_since
 from git_lot.repo import remote as remotes
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import write_commit
@@ -52,17 +52,17 @@ class Outcome(Struct):
     problems: list[Problem]
 
 
-def approval_of(forge: Forge, pull: PullRequest, branch: str, label: str) -> tuple[list[str], str]:
+def approval_of(forge: Forge, pull: PullRequest, branch: str, label: str) -> tuple[dict[str, int], str]:
     """Who approved its head; or nobody, and why the queue does not take it."""
     if pull.state != "open":
-        return [], "it has been merged" if pull.merged_at else "it has been closed"
+        return {}, "it has been merged" if pull.merged_at else "it has been closed"
     if pull.base.ref != branch or not pull.label(label):
-        return [], "it has been taken out of the queue"
+        return {}, "it has been taken out of the queue"
     if pull.draft:
-        return [], "it is a draft"
+        return {}, "it is a draft"
     approvers, objectors = forge.reviewers(pull)
     if objectors:
-        return [], f"{objectors[0]} asks for changes"
+        return {}, f"{objectors[0]} asks for changes"
     return (
         approvers,
         "" if approvers else f"nobody with write access has approved its head, {pull.head.sha[:10]}",
@@ -72,7 +72,7 @@ def approval_of(forge: Forge, pull: PullRequest, branch: str, label: str) -> tup
 def entry_for(
     engine: Engine,
     pull: PullRequest,
-    approvers: list[str],
+    approvers: dict[str, int],
     target: Target,
     tip: CommitId,
     styles: Collection[MergeStyle],
@@ -90,8 +90,9 @@ def entry_for(
     if offers and (pull.is_from_fork or not are_lots or (len(offers) > 1 and "rebase" not in styles)):
         offers = [_squashed(repo, pull, offers, repo.merge_base(tip, pull.head.sha))]
     for offer in offers:
-        if offer.revisions and all(shows(pull.body or "", revision) for revision in offer.revisions):
-            offer.reviewed_by = ", ".join(approvers)
+        since = shown_since(pull.body or "", offer.revisions)
+        if offer.revisions and since is not None:
+            offer.reviewed_by = ", ".join(login for login, review in approvers.items() if review > since)
     return Entry(pull, source, commits, offers)
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from git_lot.gates.engine import Engine
+from git_lot.judging.policy import Policy
 from git_lot.judging.target import Target
 from git_lot.landing.forges.address import address_of
 from git_lot.landing.forges.logins import connect, how_to_log_in
-from git_lot.landing.summary import with_summary
+from git_lot.landing.summary import shown_since, with_summary
 from git_lot.rules.commits import Commit, one_line
+from git_lot.rules.ids import CommitId
 from git_lot.rules.landings import Landed
 from git_lot.rules.problems import LotError
+from git_lot.rules.revisions import Revision
 
 if TYPE_CHECKING:
     from git_lot.landing.forges.forge import Forge, PullRequest
@@ -19,38 +21,49 @@ _LONGEST_TITLE = 250
 
 
 def open_pull_request(
-    engine: Engine, own: Target, target: Target, commits: Sequence[Commit], summary: str, result: Landed
+    policy: Policy, own: Target, target: Target, commits: Sequence[Commit], summary: str, result: Landed
 ) -> None:
     """Work that has problems opens none. Without a token, the result gets only the link."""
-    repo, has_passed = engine.repo, not result.problems
-    upstream, source = address_of(repo, target.remote), address_of(repo, own.remote, push=True)
+    upstream, source = address_of(policy.repo, target.remote), address_of(policy.repo, own.remote, push=True)
     if not (upstream and source and (source.is_on(upstream.site) or upstream.is_on(source.site))):
         return
-    head = upstream.head_name(source, own.branch)
+    head, has_passed = upstream.head_name(source, own.branch), not result.problems
     result.url = upstream.link_to_open(target.branch, head) if has_passed else None
-    with engine.progress.activity("updating the pull request"):
-        if (forge := connect(upstream)) is None:
-            if has_passed:
-                result.notes.append(f"with a token this opens the pull request; {how_to_log_in(upstream)}")
-            return
-        pull = forge.find_pull(target.branch, head)
-        if pull is None and has_passed:
-            title = one_line(commits[0].subject if len(commits) == 1 else "") or one_line(own.branch)
-            pull = _create(forge, target.branch, head, title[:_LONGEST_TITLE], summary)
-        if pull is None or not (has_passed or pull.head.sha == commits[-1].oid):
-            return
+    if (forge := connect(upstream)) is None:
+        if has_passed:
+            result.notes.append(f"with a token this opens the pull request; {how_to_log_in(upstream)}")
+        return
+    pull = forge.find_pull(target.branch, head)
+    if pull is None and has_passed:
+        title = one_line(commits[0].subject if len(commits) == 1 else "") or one_line(own.branch)
+        pull = _create(forge, target.branch, head, title[:_LONGEST_TITLE], summary)
+    if pull and (has_passed or pull.head.sha == commits[-1].oid):
         result.pull_request, result.url = pull.number, pull.html_url
-        if (body := with_summary(pull.body or "", summary)) != pull.body:
-            forge.set_body(pull, body)
-        try:
-            said = f"{'passed' if has_passed else 'did not pass'} on its author's machine"
-            forge.set_status(commits[-1].oid, "success" if has_passed else "failure", said)
-        except LotError:
-            if not pull.is_from_fork:
-                raise
-            result.notes.append(
-                f"its status is not set, which takes the right to push to {upstream.full_name}"
-            )
+        _describe(forge, pull, summary, policy.revisions)
+        _set_status(forge, pull, commits[-1].oid, result)
+
+
+def _describe(forge: "Forge", pull: "PullRequest", summary: str, revisions: Sequence[Revision]) -> None:
+    """A revision can come without a new commit, so an earlier approval of the same head must not accept it."""
+    last_review = shown_since(pull.body or "", revisions)
+    if last_review is None:
+        last_review = max((review.id for review in forge.reviews(pull)), default=0)
+    if (body := with_summary(pull.body or "", summary, last_review)) != pull.body:
+        forge.set_body(pull, body)
+
+
+def _set_status(forge: "Forge", pull: "PullRequest", commit: CommitId, result: Landed) -> None:
+    try:
+        if result.problems:
+            forge.set_status(commit, "failure", "did not pass on its author's machine")
+        else:
+            forge.set_status(commit, "success", "passed on its author's machine")
+    except LotError:
+        if not pull.is_from_fork:
+            raise
+        result.notes.append(
+            f"its status is not set, which takes the right to push to {forge.address.full_name}"
+        )
 
 
 def _create(forge: "Forge", base: str, head: str, title: str, summary: str) -> "PullRequest":

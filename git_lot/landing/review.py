@@ -60,7 +60,8 @@ def push_for_review(
     if not options.dry_run and (not judgement.problems or repo.ref(own.ref) == head.oid):
         earlier = [test for offer in stack if offer.receipt for test in offer.receipt.evidence.flaky]
         summary = summary_of(policy, judgement, head.oid, [*judgement.flaky, *earlier])
-        open_pull_request(engine, own, target, [offer.commit for offer in stack], summary, result)
+        with engine.progress.activity("updating the pull request"):
+            open_pull_request(policy, own, target, [offer.commit for offer in stack], summary, result)
 
 
 def _own_branch(repo: Repository, sources: Sequence[Source], target: Target) -> Target:

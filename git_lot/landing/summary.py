@@ -1,7 +1,7 @@
 """What a pull request is told: the summary in its description, and why the queue rejected it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from git_lot.judging.policy import Policy
 from git_lot.rules.ids import CommitId
@@ -12,8 +12,11 @@ from git_lot.rules.receipts import FlakyTest
 from git_lot.rules.results import GateResult, Judgement, label
 from git_lot.rules.revisions import Revision
 
-_BEGIN, _END = "<!-- git-lot: summary -->", "<!-- git-lot: end -->"
-_SUMMARY = re.compile(rf"^{_BEGIN}\r?$.*?^{_END}\r?$", re.MULTILINE | re.DOTALL)
+_BEGIN, _END = "<!-- git-lot: summary, after review ", "<!-- git-lot: end -->"
+# A beginning that has lost its end must not take the author's text with it.
+_SUMMARY = re.compile(
+    rf"^{_BEGIN}(\d{{1,20}}) -->(?:(?!^{_BEGIN}).)*?^{_END}(?=\r?$)", re.MULTILINE | re.DOTALL
+)
 _LONGEST = 40_000  # GitHub takes 65,536 characters, and the author's own text needs room.
 _OUTCOMES = {"pass": "passed", "fail": "**failed**", "not-run": "not run"}
 
@@ -42,17 +45,23 @@ def summary_of(policy: Policy, judgement: Judgement, head: CommitId, flaky: Sequ
     return _cut("\n\n".join(parts))
 
 
-def with_summary(description: str, summary: str) -> str:
-    """The description with this summary in place of the last one. The author's own text stays."""
-    section = f"{_BEGIN}\n\n{summary}\n\n{_END}"
+def with_summary(description: str, summary: str, last_review: int = 0) -> str:
+    """The description with this summary in place of the last one. The author's own text stays.
+
+    `last_review` is the id of the last review that was given before the summary had its revisions.
+    """
+    section = f"{_BEGIN}{last_review} -->\n\n{summary}\n\n{_END}"
     replaced, count = _SUMMARY.subn(lambda _: section, description, count=1)
     return replaced if count else f"{description.rstrip()}\n\n{section}".lstrip("\n")
 
 
-def shows(description: str, revision: Revision) -> bool:
-    """Whether the description's summary tells a reviewer of the revision."""
+def shown_since(description: str, revisions: Iterable[Revision]) -> int | None:
+    """The id of the last review that could not see them all in the summary. None if it does not show them."""
     found = _SUMMARY.search(description)
-    return found is not None and f"- {revision_line(revision)}" in found[0].splitlines()
+    lines = found[0].splitlines() if found else []
+    if not all(f"- {revision_line(revision)}" in lines for revision in revisions):
+        return None
+    return int(found[1]) if found else 0
 
 
 def rejection(head: CommitId, problems: Sequence[Problem], advice: str) -> str:

@@ -78,7 +78,7 @@ def refs_there(repo: Repository, remote: str, *refs: str) -> dict[str, CommitId]
     reply = repo.git.attempt("ls-remote", remote, *refs)
     if reply.status:
         raise _failure(remote, reply)
-    lines = (line.split("\t") for line in decode(reply.output).splitlines())
+    lines = (line.split("\t") for line in decode(reply.output).split("\n")[:-1])
     return {ref: CommitId(oid) for oid, ref in lines if ref in refs}
 
 

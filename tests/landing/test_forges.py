@@ -15,6 +15,7 @@ from git_lot.landing import merge_lock
 from git_lot.landing.forges import logins
 from git_lot.landing.forges.address import Address, parse_address
 from git_lot.landing.forges.github import GitHub, api_of
+from git_lot.landing.summary import with_summary
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import LotError
 from git_lot.rules.progress import Progress
@@ -132,7 +133,7 @@ def test_github_is_read_page_by_page_and_merges_only_the_head(server):
     assert isinstance(forge, GitHub)
     assert [forge.find_pull("main", head).number for head in ("topic", "Fork:topic")] == [1, 2]
     own = forge.open_pulls("main")[0]
-    assert forge.reviewers(own) == (["writer"], ["changed"])
+    assert forge.reviewers(own) == ({"writer": 1}, ["changed"])
     forge.merge(own, "squash", "Title", "Text")
     fields = {"sha": HEAD, "merge_method": "squash", "commit_title": "Title", "commit_message": "Text"}
     assert server.requests[-1] == ("PUT", f"{ROOT}/pulls/1/merge", {}, fields, f"token {TOKEN}")
@@ -183,6 +184,11 @@ def test_a_token_without_the_extra_says_how_to_install_it(server, monkeypatch):
     with pytest.raises(LotError) as raised:
         logins.connect(server.address)
     assert (raised.value.code, "[forge]" in raised.value.hint) == ("extra-missing", True)
+
+
+def test_a_summary_that_lost_its_end_takes_no_text_with_it():
+    description = with_summary("", "old").replace("<!-- git-lot: end -->", "Mine")
+    assert with_summary(with_summary(description, "new"), "newer") == with_summary(description, "newer")
 
 
 def test_no_gate_gets_a_token_or_a_copy_of_one(project):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from landing.gitea import Hosted
 from landing.releasing import states, tip
-from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT
+from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT, wait_for
 
 REASON = "@reviewer <b>see</b> #1 | [this](http://example.invalid) `x` <!-- git-lot: end -->"
 
@@ -33,6 +33,9 @@ def test_a_branch_gets_one_pull_request_whose_summary_follows_it(gitea, local, h
     project.write({"calc.py": BROKEN_CALC, "tests/test_calc.py": CALC_TESTS.replace("== 3", "== -1")})
     assert project.revise("-m", REASON).exit_code == 0
     second = project.commit()
+    project.git("push", "-q", "origin", "topic")
+    wait_for(lambda: hosted.pull(1)["head"]["sha"] == second)
+    hosted.enqueue(1)
     assert states(project.passes("land", "--review")) == ["pushed", "pushed"]
     body = hosted.pull(1)["body"]
     assert (body[:6], body[-5:], body.count("### git lot"), hosted.comments(1)) == ("Before", "After", 1, [])
@@ -43,9 +46,10 @@ def test_a_branch_gets_one_pull_request_whose_summary_follows_it(gitea, local, h
     assert "&lt;b&gt;see&lt;/b&gt; #1 | [this](http://example.invalid) `x`" in line
     assert "<a " not in line
 
-    # The approval accepts the revision that the summary showed, and the forge's commit can be audited.
-    hosted.enqueue(1)
+    # Only an approval that came after the summary accepts its revision, and the forge's commit can be audited.
     machine = project.clone("machine")
+    machine.stops("revision-unaccepted", "land", "--queue")
+    hosted.approve(1)
     (landing,) = machine.passes("land", "--queue")["landings"]
     assert (landing["state"], [item["reason"] for item in landing["accepted"]]) == ("landed", [REASON])
     assert tip(machine, "origin/main^{tree}") == tip(project, "HEAD^{tree}")

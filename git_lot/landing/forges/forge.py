@@ -127,24 +127,24 @@ class Forge(ABC):
         fields = {"state": state, "context": STATUS_NAME, "description": text[:140]}
         self._client.send("POST", f"{self._root}/statuses/{commit}", fields)
 
-    def reviewers(self, pull: PullRequest) -> tuple[list[str], list[str]]:
-        """(who approved this very head, who asks for changes). Only each reviewer's last word counts."""
-        reviews = self._client.pages(
-            list[Review], f"{self._root}/pulls/{pull.number}/reviews", self.PAGE_SIZE
-        )
+    def reviews(self, pull: PullRequest) -> list[Review]:
+        return self._client.pages(list[Review], f"{self._root}/pulls/{pull.number}/reviews", self.PAGE_SIZE)
+
+    def reviewers(self, pull: PullRequest) -> tuple[dict[str, int], list[str]]:
+        """(who approved this very head, with the review's id; who asks for changes). Only a last word counts."""
         last: dict[User, Review] = {}
-        for review in reviews:
+        for review in self.reviews(pull):
             is_opinion = review.state in ("APPROVED", "CHANGES_REQUESTED", "REQUEST_CHANGES", "DISMISSED")
             if is_opinion and review.user and review.user != pull.user:
                 last[review.user] = review
-        approvers, objectors = [], []
+        approvers, objectors = {}, []
         for user, review in last.items():
             if review.dismissed or review.state == "DISMISSED" or not self._counts(review, user):
                 continue
             if review.state != "APPROVED":
                 objectors.append(user.login)
             elif review.commit_id == pull.head.sha:
-                approvers.append(user.login)
+                approvers[user.login] = review.id
         return approvers, objectors
 
     def comment_once(self, pull: PullRequest, text: str) -> None:
