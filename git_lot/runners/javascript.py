@@ -30,7 +30,7 @@ FIXTURES = (
     "*.snap",
     "*.snapshot",
 )
-SHARED_SCRIPTS = ("preload", "task", "report", "failures", "imports", "modules")
+SHARED_SCRIPTS = ("preload", "task", "report", "failures", "imports", "modules", "touches")
 
 
 def scripts(*stems: str) -> tuple[str, ...]:
@@ -74,7 +74,7 @@ def protection(
 def _titles_by_file(launch: Launch) -> dict[str, list[str]]:
     """The selection as injected/task.cjs takes it."""
     titles: dict[str, list[str]] = {}
-    for file in {selection.file for selection in launch.task.only}:
+    for file in dict.fromkeys(selection.file for selection in launch.task.only):
         lists = [selection.names for selection in launch.task.only if selection.file == file]
         names = [name for names in lists for name in names] if all(lists) else []
         titles[f"{launch.roots[-1]}/{file}"] = titles_to_run(source(launch, file), names)

@@ -11,6 +11,14 @@ injected/modules.cjs writes one `RUNNER-*.modules` file for each run. A line is 
     alias     the fixed target of an alias
     stand-in  such a target that takes the place of a module which exists
     public    how others enter a package that has tests
+
+For javascript_reach.py there are also ["touch", file, what it loaded or read], ["loaded", test file, a list of
+those], and these kinds:
+
+    open      may reach any file
+    watched   a test file whose reads and processes were seen
+    prepares  a test file that may prepare what the others need
+    stray     loaded for a test by no import that was seen
 """
 
 import json
@@ -24,12 +32,12 @@ from functools import cache, partial
 from git_lot.rules.patterns import matches
 from git_lot.rules.reports import Footprint
 from git_lot.runners.javascript import FIXTURES
+from git_lot.runners.javascript_reach import SCRIPT, Reach
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside, upwards
 from git_lot.runners.recordings import source
 from git_lot.runners.results import in_repository, read_bounded
 
-SCRIPT = r"\.(?:[cm]?[jt]s|[jt]sx|vue|svelte|coffee)$"
 SOURCE_DIRECTORIES = {"src", "source", "lib", "bin", "app", "server", "api"}
 # A path with one of these words is there for the tests, even if they import it.
 TEST_WORDS = {
@@ -62,6 +70,7 @@ class _Graph:
         self.launch = launch
         self.files: dict[str, set[str]] = defaultdict(set)  # by kind
         self.imports: dict[str, set[str]] = defaultdict(set)
+        self.loads: dict[str, set[str]] = defaultdict(set)
         self.package_of = cache(self._package_of)
         self.in_repository = cache(partial(in_repository, launch))
 
@@ -73,6 +82,10 @@ class _Graph:
             match json.loads(line):
                 case ["import", str(importer), str(imported)]:
                     self.imports[self.in_repository(importer)].add(self.in_repository(imported))
+                case ["touch", str(user), str(path)]:
+                    self.loads[self.in_repository(user)].add(self.in_repository(path))
+                case ["loaded", str(test), list(paths)]:
+                    self.loads[self.in_repository(test)].update(map(str, paths))
                 case [str(kind), str(path)]:
                     self.files[kind].add(self.in_repository(path))
                 case ["end"]:
@@ -113,6 +126,14 @@ class _Graph:
 
     def imported_by(self, files: Iterable[str]) -> set[str]:
         return {imported for file in files for imported in self.imports[file]}
+
+    def reach(self) -> Reach:
+        files = self.files
+        tests = files["tests"] | files["code_with_tests"] | files["input"]
+        strays = files["stray"] - tests - self.imported_by(list(self.imports))
+        shared = files["config"] | files["plugin"] | files["setup"] | files["prepares"] | strays
+        watched = set() if self.launch.task.lists_only else files["watched"]
+        return Reach(tests, watched, shared, files["open"], dict(self.imports), dict(self.loads))
 
 
 class _Sorter:
@@ -211,4 +232,5 @@ def observe(runner: str, launch: Launch) -> Footprint:
         harness=tuple(sorted(sorter.harness())),
         code_with_tests=tuple(sorted(graph.files["code_with_tests"] - tests)),
         is_complete=all(endings),
+        reach={runner: graph.reach().encode()} if endings and all(endings) and runner != "tap" else {},
     )

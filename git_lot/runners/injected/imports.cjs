@@ -8,10 +8,14 @@ const { fileURLToPath } = require("url");
 
 const SCRIPT = /\.([cm]?[jt]s|[jt]sx|vue|svelte|coffee)$/;
 const ENDINGS = [".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".json"];
-const IMPORT =
-  /\b(?:from|import|require|(?:require|import)Actual)\s*\(?\s*["'`]([^"'`\n]+)["'`]/g;
+const IMPORT = /\b(?:from|import|require|(?:require|import)Actual)\s*\(?\s*["'`]([^"'`\n]+)["'`]/g;
 // Also what a script may start, or load in a way of its own.
 const MENTION = new RegExp(`${IMPORT.source}|["'\`](\\.\\.?/[^"'\`\\n]*|[\\w/.-]+\\.[cm]?[jt]sx?)["'\`]`, "g");
+
+// Not the likes of `Buffer.from("text")`.
+const SURE_IMPORT = /(?:(?<![.\w])from|\bimport\s*\(?|\brequire\s*\()\s*["']([^"'\n]+)["']/g;
+const COMPUTED_IMPORT =
+  /\b(?:require|import)(?:Actual)?\s*\((?!\s*(["'`])[^"'`$\n]*\1\s*[,)])|\bimport\.meta\.glob|\brequire\.context/;
 
 // Gives undefined for what is absent or unreadable.
 function attempt(action, ...args) {
@@ -72,19 +76,30 @@ function resolve(directory, specifier) {
   return resolved.get(key);
 }
 
+const isScript = (file, text) => SCRIPT.test(file) || text.startsWith("#!");
+const withoutComments = (text) => text.replace(/^\s*(\/\/|\/?\*).*/gm, "");
+
+// Whether a script may import what its text does not tell. `isKnown` is asked of each specifier.
+function hidesImports(file, text, isKnown) {
+  if (!isScript(file, text)) return false;
+  const code = withoutComments(text);
+  return COMPUTED_IMPORT.test(code) || [...code.matchAll(SURE_IMPORT)].some(([, specifier]) => !isKnown(specifier));
+}
+
 function specifiersIn(file, text, withMentions) {
   if (/\.jsonc?$/.test(file)) {
     const [, bases = ""] = /"extends"\s*:\s*(\[[^\]]*\]|"[^"]*")/.exec(text) ?? [];
     return stringsIn(attempt(JSON.parse, bases));
   }
-  if (!SCRIPT.test(file) && !text.startsWith("#!")) return [];
-  const code = text.replace(/^\s*(\/\/|\/?\*).*/gm, "");
+  if (!isScript(file, text)) return [];
+  const code = withoutComments(text);
   return [...code.matchAll(withMentions ? MENTION : IMPORT)].map((found) => found[1] ?? found[2]);
 }
 
 module.exports = {
   attempt,
   completed,
+  hidesImports,
   isFile,
   manifestOf,
   nearest,

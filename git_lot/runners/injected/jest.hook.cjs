@@ -93,11 +93,8 @@ async function watchScheduler(core, report) {
   prototype.scheduleTests = async function (tests, ...rest) {
     prototype.scheduleTests = scheduleTests; // a test may run Jest itself
     this.addReporter(new Reporter(report));
-    const results = await scheduleTests.call(
-      this,
-      tests.filter((test) => report.takes(test.path)),
-      ...rest,
-    );
+    const chosen = selection?.inOrder(tests, (test) => test.path) ?? tests.filter((test) => report.takes(test.path));
+    const results = await scheduleTests.call(this, chosen, ...rest);
     const { unchecked, filesRemoved, didUpdate } = results.snapshot;
     const hasObsoleteSnapshot = !didUpdate && (unchecked || filesRemoved);
     // A missed coverage threshold is a reporter's error.
@@ -107,24 +104,32 @@ async function watchScheduler(core, report) {
 }
 
 // Jest sends a test's result after each attempt, and only the test's own process knows if another may follow.
-function markFinalResults(modules) {
+function markingFinalResults(environment, send) {
+  let mayRetry = true;
+  const { handleTestEvent } = environment;
+  environment.handleTestEvent = function (event, state) {
+    if (event.name === "test_done") {
+      mayRetry = environment.global[Symbol.for("RETRY_TIMES")] >= event.test.invocations;
+      for (let block = event.test.parent; block; block = block.parent) {
+        mayRetry ||= state.describeRetryOptions?.has(block);
+      }
+    }
+    return handleTestEvent?.call(this, event, state);
+  };
+  return (name, args) => send(name, name === "test-case-result" ? [args[0], { ...args[1], isFinal: !mayRetry }] : args);
+}
+
+// In each process that may run test files.
+function watchTestFiles(modules) {
+  const { watchAlone, watchTouches } = require("./touches.cjs");
+  modules.watchBabel();
+  watchTouches();
   modules.onLoad(/\/jest-circus\/(build\/)?runner\.js$/, (exported) => {
     const runFile = exported.default ?? exported;
-    return function (globalConfig, config, environment, runtime, file, send) {
-      let mayRetry = true;
-      const { handleTestEvent } = environment;
-      environment.handleTestEvent = function (event, state) {
-        if (event.name === "test_done") {
-          mayRetry = environment.global[Symbol.for("RETRY_TIMES")] >= event.test.invocations;
-          for (let block = event.test.parent; block; block = block.parent) {
-            mayRetry ||= state.describeRetryOptions?.has(block);
-          }
-        }
-        return handleTestEvent?.call(this, event, state);
-      };
-      const sendMarked = (name, args) =>
-        send(name, name === "test-case-result" ? [args[0], { ...args[1], isFinal: !mayRetry }] : args);
-      return runFile(globalConfig, config, environment, runtime, file, send && sendMarked);
+    return (globalConfig, config, environment, runtime, file, send) => {
+      const stopWatching = watchAlone(file);
+      const sendMarked = send && markingFinalResults(environment, send);
+      return runFile(globalConfig, config, environment, runtime, file, sendMarked).finally(stopWatching);
     };
   });
 }
@@ -158,9 +163,8 @@ function observe(report) {
     modules.note("plugin", named(PLUGINS), config.rootDir);
   }
 
-  modules.begin("jest", { mapped, resolveOther });
-  modules.watchBabel();
-  markFinalResults(modules);
+  modules.begin("jest", { mapped, resolveOther, seesLoads: true });
+  watchTestFiles(modules);
   modules.followInto((word) => /\/jest-worker\/build\/(workers\/)?(process|thread)Child\.js$/.test(word), __filename);
 
   modules.onLoad(/\/jest-config\/build\/index\.js$/, (original) => {
@@ -197,8 +201,7 @@ if (process.env.GIT_LOT_INSIDE) {
   const modules = require("./modules.cjs");
   if (modules.wasFollowed(__filename)) {
     modules.join();
-    modules.watchBabel();
-    markFinalResults(modules);
+    watchTestFiles(modules);
   }
 } else if (!runsNoTest && isProgram(/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/)) {
   const { report } = claim("jest");

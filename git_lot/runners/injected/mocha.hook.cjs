@@ -8,6 +8,7 @@ const task = require("./task.cjs");
 const { selection } = task;
 const { uptime } = process; // tests replace the clocks
 let report;
+let runningFile;
 
 // Mocha may go on in a second process.
 const ownReport = () => (report ??= new (require("./report.cjs"))(process.env.GIT_LOT_MOCHA));
@@ -55,6 +56,7 @@ function observe(modules) {
   );
   if (isProgram(/\/worker\.js$/)) return;
 
+  require("./touches.cjs").watchTouches(() => runningFile);
   const stopWatching = modules.watchConfig(() => readsOptions);
   modules.onLoad(/\/mocha\/lib\/cli\/options\.c?js$/, () => {
     readsOptions = true;
@@ -87,6 +89,7 @@ function observe(modules) {
       "tests",
       files.filter((file) => !first.includes(file)),
     );
+    modules.note("prepares", selection ? [] : files.filter(mayPrepare));
     modules.configured();
     if (!selection) return found;
     const isNeeded = (file) => first.includes(file) || selection.has(file) || mayPrepare(file);
@@ -110,7 +113,7 @@ if (process.env.GIT_LOT_INSIDE) {
   observe(modules);
 }
 
-module.exports = function Reporter(runner, { files = [] }) {
+module.exports = function Reporter(runner, { files = [], parallel }) {
   ownReport();
   const print = process.stdout.write.bind(process.stdout);
   const seconds = new Map(files.filter((file) => report.takes(file)).map((file) => [file, 0]));
@@ -129,6 +132,11 @@ module.exports = function Reporter(runner, { files = [] }) {
     for (const suite of suites) suite.tests = suite.tests.filter(isForThisRun);
     runner.total = runner.grepTotal(runner.suite);
   });
+
+  // With --parallel the tests run in other processes, and these events come afterwards.
+  runner.on("suite", ({ file }) => (runningFile = file));
+  runner.on("test", ({ file }) => (runningFile = file));
+  if (!parallel) require("./modules.cjs").note("watched", [...seconds.keys()]);
 
   function record(test, outcome, error) {
     const { file = "" } = test;

@@ -10,6 +10,7 @@ const { selection } = require("./task.cjs");
 const {
   attempt,
   completed,
+  hidesImports,
   isFile,
   manifestOf,
   nearest,
@@ -145,8 +146,9 @@ function wasFollowed(hook) {
 class Walk {
   // `mapped(specifier)` gives [target, whether the config spells it out] if an alias applies.
   // `resolveOther(importer, specifier)` is the runner's own resolution.
-  constructor({ mapped = () => undefined, resolveOther = () => undefined }) {
-    Object.assign(this, { mapped, resolveOther });
+  // `seesLoads` is true if the hook notes all that the runner loads, however it was named.
+  constructor({ mapped = () => undefined, resolveOther = () => undefined, seesLoads = false }) {
+    Object.assign(this, { mapped, resolveOther, seesLoads });
     this.seen = new Set();
     this.importedByName = new Set();
     this.replacements = new Set();
@@ -171,6 +173,13 @@ class Walk {
     return file;
   }
 
+  // A loader may have aliases of its own, and a package of the tree may export another file to `import`.
+  isKnown(importer, specifier) {
+    if (this.seesLoads || Module.isBuiltin(specifier) || specifier.startsWith("node:")) return true;
+    const file = resolve(path.dirname(importer), specifier);
+    return Boolean(file) && (specifier.startsWith(".") || !isInTree(file));
+  }
+
   from(files, withMentions) {
     const pending = [...files];
     const starts = new Set(withMentions ? files : []);
@@ -179,6 +188,7 @@ class Walk {
       this.seen.add(file);
       const text = textOf(file);
       const imported = specifiersIn(file, text, starts.has(file)).map((specifier) => this.target(file, specifier));
+      if (hidesImports(file, text, (specifier) => this.isKnown(file, specifier))) write("open", file);
       for (const [, name] of text.matchAll(NAMES_PLUGIN)) {
         const plugin = resolve(path.dirname(file), name) ?? resolve(cwd, name);
         note("plugin", plugin);
@@ -193,10 +203,12 @@ class Walk {
 }
 
 function complete(list, resolution) {
+  // The longest lines are of no use here.
   const facts = () =>
     textOf(list)
       .split("\n")
       .slice(0, -1)
+      .filter((line) => !line.startsWith('["loaded"'))
       .map((line) => parse(line));
   const filesOf = (kinds) =>
     facts()
@@ -219,7 +231,7 @@ function complete(list, resolution) {
   const entries = [...new Set(beside(tests, "package.json"))].filter(isInTree).flatMap(publicFiles);
   note("public", entries);
   walk.from([...tests, ...entries], true);
-  walk.from([...harness, ...filesOf(/^import$/)], false);
+  walk.from([...harness, ...filesOf(/^(import|touch|stray)$/)], false);
   for (const file of walk.replacements) {
     if (!walk.importedByName.has(file)) write("stand-in", file);
   }
@@ -249,6 +261,7 @@ module.exports = {
   begin,
   configured,
   followInto,
+  isListing: () => Boolean(append),
   join,
   note,
   noteImport,
@@ -256,4 +269,5 @@ module.exports = {
   wasFollowed,
   watchBabel,
   watchConfig,
+  write,
 };

@@ -29,6 +29,11 @@ function begin() {
   modules.note("tests", script);
   modules.configured();
   modules.watchBabel();
+  if (isTestFile) {
+    const { watchAlone, watchTouches } = require("./touches.cjs");
+    watchTouches();
+    process.on("exit", watchAlone(script));
+  }
   process.on("beforeExit", () => (drained = true));
   process.on("uncaughtExceptionMonitor", (error) => (outsideError = error));
   process.on("exit", end);

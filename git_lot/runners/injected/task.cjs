@@ -13,6 +13,11 @@ function patternOf(words) {
 
 const selection = {
   has: (file) => titles.has(path.resolve(file)),
+  // The selection has the likeliest to fail first.
+  inOrder(items, fileOf) {
+    const places = new Map([...titles.keys()].map((file, place) => [file, place]));
+    return [...items].sort((one, other) => places.get(fileOf(one)) - places.get(fileOf(other)));
+  },
   // These two give undefined where every test is to run.
   patternFor(file) {
     const words = titles.get(path.resolve(file));

@@ -1,11 +1,12 @@
 "use strict";
-const { addArguments, claim, isOnlyWatched, isProgram, refuseOutsideConfig } = require("./preload.cjs");
+const { addArguments, claim, isInTree, isOnlyWatched, isProgram, refuseOutsideConfig } = require("./preload.cjs");
 const task = require("./task.cjs");
 
 const SETUP = ["setupFiles", "globalSetup"];
 const PLUGINS = ["diff", "runner", "snapshotEnvironment", "snapshotSerializers"];
 // Vite may refuse to load a file from outside the project, and leaves a data: URL to node.
 const REPORTER = `data:text/javascript;base64,${btoa('export default globalThis[Symbol.for("git-lot.reporter")]')}`;
+const WORKER = /\/(vitest\/dist\/workers|tinypool\/dist\/(esm\/)?entry)\/\w+\.js$/;
 const OUTCOMES = { pass: "passed", skip: "skipped", todo: "todo" };
 const { selection } = task;
 const runsNoTest = /^(--version|--help|list|bench|init)$/.test(process.argv[2]);
@@ -17,6 +18,12 @@ function forTask(report, vitest) {
   report.refuseCoverageOfPart(vitest.config.coverage?.enabled);
   if (task.isPart && vitest.config.shard) report.giveUp("a shard can't be split");
   if (selection || task.isPart) vitest.config.passWithNoTests = true;
+  if (selection) {
+    const { sequence } = vitest.config;
+    sequence.sequencer = class extends sequence.sequencer {
+      sort = async (files) => selection.inOrder(files, (file) => file.moduleId ?? file[1]);
+    };
+  }
   for (const { config } of [vitest, ...vitest.projects]) {
     if (task.runsPastFailures) config.bail = 0;
     if (selection) config.testNamePattern ??= selection.patternForAll();
@@ -82,6 +89,7 @@ function observe(report) {
   const aliases = [];
   const results = new Results(report);
   let vitest;
+  let hasFollowed = false;
   let statusBeforeEnd;
   const counts = []; // of the files that each project is to run
 
@@ -133,8 +141,12 @@ function observe(report) {
   function noteImports() {
     for (const vite of vitest.projects.map(viteOf)) {
       for (const { moduleGraph } of Object.values(vite.environments ?? [vite])) {
-        for (const { file, importedModules } of moduleGraph.idToModuleMap.values()) {
-          for (const imported of importedModules) modules.noteImport(file, imported.file);
+        for (const { file, importedModules, importers } of moduleGraph.idToModuleMap.values()) {
+          if (!importers.size) modules.note("stray", file);
+          for (const imported of importedModules) {
+            modules.noteImport(file, imported.file);
+            if (isInTree(file) && isInTree(imported.file)) modules.write("touch", file, imported.file);
+          }
         }
       }
     }
@@ -143,6 +155,13 @@ function observe(report) {
   function finish(files, errors, reason) {
     noteImports();
     for (const file of files) results.addFile(file);
+    // The other pools run tests in a browser or a context of their own.
+    const isPlain = ({ config }) => /^(forks|threads)$/.test(config.pool) && !config.browser?.enabled;
+    if (hasFollowed && vitest.projects.every(isPlain))
+      modules.note(
+        "watched",
+        files.map((file) => file.filepath),
+      );
     for (const error of vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : errors) {
       report.error(error, { file: error?.VITEST_TEST_PATH, during: "an error outside any test" });
     }
@@ -152,8 +171,10 @@ function observe(report) {
     report.write("end");
   }
 
-  modules.begin("vitest", { mapped });
+  modules.begin("vitest", { mapped, seesLoads: true });
   modules.watchBabel();
+  require("./touches.cjs").watchTouches();
+  if (!task.isShort) modules.followInto((word) => WORKER.test(word) && (hasFollowed = true), __filename);
   globalThis[Symbol.for("git-lot.reporter")] = class {
     onInit(instance) {
       vitest = instance;
@@ -196,7 +217,13 @@ function setCoverageOption(name, value) {
 
 // A reporter on the command line would take the place of those in the config.
 const namesReporter = process.argv.some((word) => /^--reporter(=|$)/.test(word));
-if (!runsNoTest && (namesReporter || !isOnlyWatched("vitest")) && isProgram(/\/vitest\/vitest\.mjs$/)) {
+if (process.env.GIT_LOT_INSIDE) {
+  const modules = require("./modules.cjs");
+  if (modules.wasFollowed(__filename)) {
+    modules.join();
+    require("./touches.cjs").watchTouches(() => globalThis.__vitest_worker__?.filepath);
+  }
+} else if (!runsNoTest && (namesReporter || !isOnlyWatched("vitest")) && isProgram(/\/vitest\/vitest\.mjs$/)) {
   const { report } = claim("vitest");
   refuseOutsideConfig(report, /^vite(st)?\.config\.[cm]?[jt]s$/);
   if (isOnlyWatched("vitest")) addArguments([`--reporter=${REPORTER}`], /^$/);

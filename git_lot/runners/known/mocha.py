@@ -3,7 +3,7 @@
 from functools import partial
 
 from git_lot.rules.reports import Case
-from git_lot.runners import javascript, module_graph
+from git_lot.runners import javascript, javascript_reach, module_graph
 from git_lot.runners.javascript_source import with_failing_tests
 from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.runner import Call, Runner
@@ -34,5 +34,7 @@ RUNNER = Runner(
     can_list=True,
     can_ignore_failures=True,
     can_split=True,
+    affected_tests=partial(javascript_reach.affected_tests, "mocha"),
+    likely_tests=partial(javascript_reach.likely_tests, "mocha"),
     arguments_for=arguments_for,
 )

@@ -6,7 +6,7 @@ from functools import partial
 from git_lot.rules.contract import Gate
 from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
-from git_lot.runners import javascript, module_graph
+from git_lot.runners import javascript, javascript_reach, module_graph
 from git_lot.runners.javascript_source import with_failing_tests
 from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.manifests import content, join
@@ -58,5 +58,7 @@ RUNNER = Runner(
     follow=partial(follow_journals, "node"),
     can_ignore_failures=True,
     can_split=True,
+    affected_tests=partial(javascript_reach.affected_tests, "node"),
+    likely_tests=partial(javascript_reach.likely_tests, "node"),
     arguments_for=arguments_for,
 )

@@ -4,7 +4,7 @@ from functools import partial
 
 from git_lot.rules.protection import ProtectedPart, Role
 from git_lot.rules.reports import Case
-from git_lot.runners import javascript, module_graph
+from git_lot.runners import javascript, javascript_reach, module_graph
 from git_lot.runners.javascript_source import restore_in_source, split_in_source, with_failing_tests
 from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.runner import Call, Runner
@@ -37,5 +37,7 @@ RUNNER = Runner(
     can_list=True,
     can_ignore_failures=True,
     can_split=True,
+    affected_tests=partial(javascript_reach.affected_tests, "vitest"),
+    likely_tests=partial(javascript_reach.likely_tests, "vitest"),
     arguments_for=arguments_for,
 )
