@@ -114,6 +114,8 @@ def _stem(path: str) -> str:
 
 
 def likely_tests(runner: str, run: Run, edit: Edit) -> Sequence[Selection] | None:
+    from git_lot.runners.javascript_names import files_changed_in_effect
+
     reach = _reach_of(runner, run)
     changed = {change.path for change in edit.changes}
     if reach is None or any(re.search(STEERS_EVERYTHING, path) for path in changed):
@@ -126,12 +128,15 @@ def likely_tests(runner: str, run: Run, edit: Edit) -> Sequence[Selection] | Non
         return None
     if runner in SEE_EVERY_LOAD:
         tests = (tests - (reach.watched - _dependents(changed, reach.loads).keys())) or tests
+    distances = _dependents(changed, reach.imports)
+    importing = (tests & distances.keys()) - changed - reach.open
+    spared = importing - _dependents(files_changed_in_effect(edit, distances), reach.imports).keys()
     in_use, new_tests = _in_use(reach), _new_tests(edit)
     # What no test is known to use may be used through a process or a build.
     if changed - in_use - new_tests:
         starts = _reaching_anything(reach, edit, in_use)
         tests |= reach.tests & _dependents(starts, reach.imports, reach.loads).keys()
-    distances, stems = _dependents(changed, reach.imports), set(map(_stem, changed))
+    stems = set(map(_stem, changed))
     seconds = run.report.seconds if run.report else {}
 
     def rank(path: str) -> tuple[bool, bool, bool, float, float, str]:
@@ -139,4 +144,11 @@ def likely_tests(runner: str, run: Run, edit: Edit) -> Sequence[Selection] | Non
         is_namesake = _stem(path) in stems
         return path not in changed, path not in reached, not is_namesake, distance, seconds.get(path, 0), path
 
-    return [Selection(path) for path in sorted(tests | new_tests, key=rank) if edit.new.entry(path)]
+    # A changed file may no longer load at all, which any one test that imports it will show.
+    for path in changed:
+        users = tests & _dependents([path], reach.imports).keys()
+        if users and users <= spared:
+            spared.remove(min(users, key=rank))
+    return [
+        Selection(path) for path in sorted((tests - spared) | new_tests, key=rank) if edit.new.entry(path)
+    ]

@@ -7,6 +7,7 @@ from runners.projects import package
 
 from git_lot.rules.reports import Ending, Footprint, Part, Run, Selection, Task
 from git_lot.rules.trees import Change
+from git_lot.runners.javascript_reach import Reach
 from git_lot.runners.runner import Edit, runners
 
 COMMANDS = {
@@ -53,7 +54,13 @@ def whole_run(tmp_path, files, command, task=None):
 def chosen(choose, run, files, *paths, removed=False):
     """The first words of the names of the test files that are chosen when these paths change."""
     old = Files(files)
-    new = Files({path: "" for path in (*files, *paths) if not (removed and path in paths)})
+    new = Files(
+        {
+            path: text
+            for path, text in (files | dict.fromkeys(paths, "act();")).items()
+            if not (removed and path in paths)
+        }
+    )
     selections = choose(
         run, Edit([Change(path, old.entry(path), new.entry(path)) for path in paths], old, new)
     )
@@ -119,3 +126,39 @@ def test_a_selection_runs_in_its_order(tmp_path, command):
     files = project("", {"a": "'the longest file'", "b": "", "c": "'longer'"})
     only = tuple(Selection(f"test/{name}.test.js") for name in "bac")
     assert list(outcomes(observed_run(tmp_path, files, command, only=only)[0])) == list("bac")
+
+
+LIBRARY = {
+    "index.ts": "export * from './math';\nexport { shout as loud } from './text';\n",
+    "math.ts": "const LIMIT = 1;\n// Adds.\nexport function add() {\n  return LIMIT;\n}\nexport const sub = () => 2;\n",
+    "text.ts": "import { sub } from './math';\nexport const shout = () => sub() + '!';\n",
+    "add.test.ts": "import { add } from '.';\nit('a', () => add());\n",
+    "loud.test.ts": "import * as lib from '.';\nit('b', () => lib.loud());\n",
+    "math.test.ts": "import { sub } from '.';\nit('c', () => sub());\n",
+    "walk.test.ts": "import * as lib from '.';\nit('d', () => Object.values(lib));\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("= 1", "= 3", {"add", "walk"}),
+        ("=> 2", "=> 3", {"math", "loud", "walk"}),
+        ("// Adds.", "// Sums.", {"walk"}),
+        ("// Adds.", "globalThis.a = 1;", {"add", "loud", "math", "walk"}),
+        ("// Adds.", "export default 1;", {"add", "loud", "math", "walk"}),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_likely_tests_see_through_an_index(old, new, expected, line_end):
+    tests = {path for path in LIBRARY if ".test." in path}
+    imports = {test: {"index.ts"} for test in tests} | {
+        "index.ts": {"math.ts", "text.ts"},
+        "text.ts": {"math.ts"},
+    }
+    reach = Reach(tests, tests, imports=imports, loads=imports)
+    run = Run(Ending.EXITED, 0, 1, "", footprint=Footprint(reach={"vitest": reach.encode()}))
+    before = Files(LIBRARY)
+    after = Files(LIBRARY | {"math.ts": LIBRARY["math.ts"].replace(old, new).replace("\n", line_end)})
+    edit = Edit([Change("math.ts", before.entry("math.ts"), after.entry("math.ts"))], before, after)
+    assert {each.file.partition(".")[0] for each in runners()["vitest"].likely_tests(run, edit)} == expected

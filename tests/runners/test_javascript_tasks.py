@@ -95,6 +95,7 @@ def test_only_failed_tests_are_ignored(tmp_path, runner):
     [
         ("node", "", "it('late', () => { setTimeout(() => calc.crash(), 20); });"),
         ("node", "", "it('status', () => { process.exitCode = 1; });"),
+        ("node", "", "afterAll(() => calc.crash());"),
         ("mocha", "--check-leaks", "it('leak', () => { globalThis.leaked = 1; });"),
         (
             "vitest",
@@ -217,6 +218,14 @@ def test_parts_share_the_files(tmp_path, runner):
     assert len(ids(*reports)) == 6
     assert reports[1].seconds.keys() == assigned.keys()
     assert reports[0].seconds.keys() == {"test/c.test.js"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("runner", "text"), [("vitest", ""), ("mocha", "it.only('a', () => {}); it('b', () => {});")]
+)
+def test_a_part_is_no_more_lenient_than_the_whole(tmp_path, runner, text):
+    assert run(tmp_path, suite(runner, a=text), COMMANDS[runner], task=Task(part=Part(0, 1))).incomplete
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,15 @@ const { inspect, stripVTControlCharacters } = require("util");
 const { attempt, isFile, textOf } = require("./imports.cjs");
 const { isInTree, root } = require("./preload.cjs");
 
-// The last form heads the stack of a syntax error.
-const FRAME = /^\s+at .*? \((.+):(\d+):(\d+)\)$|^\s+at (?:async )?(.+):(\d+):(\d+)$|^(\/.+|file:.+):(\d+)$/gm;
+const FRAMES = [
+  /^(?:\w+: )?(\/.+?): .* \((\d+):\d+\)$/, // a syntax error, from Babel
+  /^(\/.+|file:.+):(\d+)$/, // or from node
+  /^\s+at .*? \((.+):(\d+):(\d+)\)$/,
+  /^\s+at (?:async )?(.+):(\d+):(\d+)$/,
+];
+const FRAME = new RegExp(FRAMES.map((each) => each.source).join("|"), "gm");
+// A page that would crowd out the syntax error after it.
+const JEST_ADVICE = /^Jest encountered an unexpected token[^]*?\nDetails:/;
 const MOST_CHARACTERS = 3000;
 const cwd = process.cwd();
 
@@ -46,7 +53,9 @@ function placeOfTexts(file, texts) {
 
 function messageOf(error) {
   if (typeof error === "string") return error.split("\n    at ")[0];
-  if (!error?.message) return error?.stack ? messageOf(String(error.stack)) : inspect(error);
+  // From another process it may come with a stack alone.
+  if (!error?.message || (!error.name && error.stack))
+    return error?.stack ? messageOf(String(error.stack)) : inspect(error);
   return [error.name, error.message].filter(Boolean).join(": ") + (error.diff ? `\n${error.diff}` : "");
 }
 
@@ -54,13 +63,19 @@ function messageOf(error) {
 // `declared`, or else that of `titles` in `file`. `during` says what failed, if that is not a test.
 function describeFailure(error, { file = "", titles = [], declared, during }) {
   const stack = String(error?.stack ?? (typeof error === "string" ? error : ""));
-  // Vitest gives `stacks`, with source maps applied, and compilers give `loc`.
-  const frames = [{ file: error?.id, ...error?.loc }, ...(error?.stacks ?? []), ...framesIn(stack), declared];
+  // Vitest gives `stacks`, with source maps applied, and `loc` for what it can't compile.
+  const frames = [
+    (error?.__vitest_rollup_error__ ?? error)?.loc,
+    ...(error?.stacks ?? []),
+    ...framesIn(stack),
+    declared,
+  ];
   const frame = frames.find((each) => each?.line && isInTree(each.file) && isFile(each.file));
   const found = frame ?? placeOfTexts(file, titles);
   const { file: source, line } = (found.line && attempt(inSource, found)) || found;
   const place = isInTree(source) && [source.slice(root.length + 1), line].filter(Boolean).join(":");
-  return [place, during, messageOf(error).trim()].filter(Boolean).join(": ").slice(0, MOST_CHARACTERS);
+  const message = stripVTControlCharacters(messageOf(error)).replace(JEST_ADVICE, "").trim();
+  return [place, during, message].filter(Boolean).join(": ").slice(0, MOST_CHARACTERS);
 }
 
 module.exports = { describeFailure };

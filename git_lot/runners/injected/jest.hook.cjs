@@ -71,7 +71,7 @@ class Reporter {
     }
     if (testExecError) {
       const error = testExecError.message || testExecError.stack ? testExecError : failureMessage;
-      report.error(error, { file, during: `${file} failed outside its tests` });
+      report.error(error, { file, during: "a file failed outside its tests" });
       if (!testResults.some(({ status }) => status === "passed" || status === "failed")) report.unloaded(file);
     }
     report.write("seconds", file, (perfStats?.end - perfStats?.start || 0) / 1000);

@@ -29,7 +29,7 @@ function isForThisRun(test) {
   return selection.has(file) && (selection.patternFor(file)?.test(test.fullTitle()) ?? true);
 }
 
-// A listing runs no hook and no test, and a part would give the tests that they declare to the last file.
+// Neither a listing nor a part can be sure to find the tests that a hook or another test declares.
 function declaresTestsLate(suite) {
   const runnables = [suite.tests, suite._beforeAll, suite._beforeEach, suite._afterAll, suite._afterEach].flat();
   return runnables.some(({ body }) => /(^|[^.\w])(describe|it|suite|test)\(\s*["'`]|\.add(Test|Suite)\(/.test(body));
@@ -129,8 +129,9 @@ module.exports = function Reporter(runner, { files = [], parallel }) {
     }
     // Each part loads every file, since one may prepare what another's tests need.
     if (!selection && !task.isPart) return;
+    const before = runner.grepTotal(runner.suite);
     for (const suite of suites) suite.tests = suite.tests.filter(isForThisRun);
-    runner.total = runner.grepTotal(runner.suite);
+    runner.total -= before - runner.grepTotal(runner.suite);
   });
 
   // With --parallel the tests run in other processes, and these events come afterwards.
@@ -152,7 +153,7 @@ module.exports = function Reporter(runner, { files = [], parallel }) {
   runner.on("fail", (test, error) => {
     // A leak or a late exception is put down to a test that has ended.
     if (test.type === "test" && !finished.has(idOf(test))) {
-      return record(test, /Assertion/.test(error.name) ? "failed" : "errored", error);
+      return record(test, /^\w*Assertion/.test(error.name ?? error.stack) ? "failed" : "errored", error);
     }
     report.error(error, { file: test.file, titles: [...test.titlePath(), test.body], during: test.fullTitle() });
     print(`errored: ${test.fullTitle()}\n${error.stack || error}\n`);

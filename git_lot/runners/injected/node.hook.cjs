@@ -125,7 +125,10 @@ function finish(data) {
   unfinished--;
   hasFailure ||= outcome === "failed" || outcome === "errored";
   (below[nesting] ??= []).push(outcome);
-  if (details.type !== "suite" || (data.skip && !subtests.length)) {
+  // The failure of a hook at a file's top level is named after the file.
+  if (details.error?.failureType === "hookFailed" && [data.file, "<root>"].includes(name)) {
+    report.error(error, { ...place, during: "a hook failed" });
+  } else if (details.type !== "suite" || (data.skip && !subtests.length)) {
     report.test(isTestFile ? script : place.file, title, outcome, error, place);
   } else if (details.error && details.error.failureType !== "subtestsFailed") {
     report.error(error, { ...place, during: title });
@@ -153,13 +156,14 @@ function hear(type, data) {
 }
 
 let events;
-Readable.prototype.emit = function emit(type, data) {
+Readable.prototype.emit = function (type, data) {
   const passOn = () => Object.getPrototypeOf(Readable.prototype).emit.apply(this, arguments);
   if (typeof type !== "string" || !type.startsWith("test:") || this.constructor.name !== "TestsStream") return passOn();
   // From node 22, tests that a pattern leaves out go to a stream of their own, to which nothing listens.
   if (this.eventNames().length) events ??= this;
   if (this !== events) return passOn();
   hear(type, data);
+  if (type !== "test:fail" && type !== "test:summary") return passOn();
   // Node sets the exit status as it hears of a failure. That is put off, so that any other cause shows.
   const { exitCode } = process;
   const hasListeners = passOn();

@@ -17,8 +17,8 @@ const viteOf = (holder) => holder.vite ?? holder.server;
 function forTask(report, vitest) {
   report.refuseCoverageOfPart(vitest.config.coverage?.enabled);
   if (task.isPart && vitest.config.shard) report.giveUp("a shard can't be split");
-  if (selection || task.isPart) vitest.config.passWithNoTests = true;
   if (selection) {
+    vitest.config.passWithNoTests = true;
     const { sequence } = vitest.config;
     sequence.sequencer = class extends sequence.sequencer {
       sort = async (files) => selection.inOrder(files, (file) => file.moduleId ?? file[1]);
@@ -63,7 +63,7 @@ class Results {
 
   #addErrors(suite, file) {
     const [error] = suite.result?.errors ?? [];
-    if (error) this.report.error(error, { file, titles: [suite.name], during: `${file} failed outside its tests` });
+    if (error) this.report.error(error, { file, titles: [suite.name], during: "a file failed outside its tests" });
     for (const each of suite.tasks) if (each.tasks) this.#addErrors(each, file);
   }
 
@@ -92,6 +92,7 @@ function observe(report) {
   let hasFollowed = false;
   let statusBeforeEnd;
   const counts = []; // of the files that each project is to run
+  const hasNoFile = () => counts.length >= vitest.projects.length && !counts.some(Boolean);
 
   function mapped(specifier) {
     const { find, replacement } =
@@ -133,6 +134,8 @@ function observe(report) {
       modules.configured();
       const [tests, typeTests] = [chosen(testFiles), chosen(typecheckTestFiles)];
       counts.push(tests.length + typeTests.length);
+      // Not in any other part, since it would also excuse a file with no test.
+      if (task.isPart && hasNoFile()) vitest.config.passWithNoTests = true;
       return Array.isArray(found) ? tests : { ...found, testFiles: tests, typecheckTestFiles: typeTests };
     };
   }
@@ -182,7 +185,7 @@ function observe(report) {
       vitest.projects.forEach(watchTestFiles);
       forTask(report, vitest);
       // Before Vitest 3, reporters are not told of the end of a run of no files.
-      process.on("exit", () => counts.length >= vitest.projects.length && !counts.some(Boolean) && report.write("end"));
+      process.on("exit", () => hasNoFile() && report.write("end"));
     }
     onTestCaseResult(test) {
       results.addTest(test.task);
@@ -210,7 +213,9 @@ function observe(report) {
 
 // Vitest refuses `--coverage` beside `--coverage.NAME`.
 function setCoverageOption(name, value) {
-  const words = process.argv.map((word) => word.replace(/^--coverage(?==|$)/, "--coverage.enabled"));
+  const words = process.argv.map((word) =>
+    word.replace(/^--no-coverage$/, "--coverage=false").replace(/^--coverage(?==|$)/, "--coverage.enabled"),
+  );
   process.argv = words.filter((word) => word.split("=")[0] !== `--coverage.${name}`);
   addArguments([`--coverage.${name}=${value}`], /^$/);
 }
