@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 
+from git_lot.gates.cluster.opening import open_engine
 from git_lot.gates.engine import Engine
 from git_lot.judging.target import Target, choose_target, no_target
 from git_lot.landing.local_branches import update_local_branches
@@ -41,7 +42,7 @@ def land(
     with (
         collecting(result),
         locked(repo.state_dir / "land.lock"),
-        closing(Engine(repo, ledger, progress)) as engine,
+        closing(open_engine(repo, ledger, progress, options.cluster)) as engine,
     ):
         if not options.dry_run:
             finish_intents(repo, ledger)

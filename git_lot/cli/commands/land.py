@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.cluster import Cluster
 from git_lot.cli.output import Output
 from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
 from git_lot.cli.views import MARKS, counted, listed, show_failures, show_gates
@@ -44,9 +45,7 @@ def command(
             "--jobs", "-j", metavar="N", min=1, help="Judge N lots at once, each on top of those before it."
         ),
     ] = 1,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run the gates on this Dask scheduler's workers.")
-    ] = None,
+    cluster: Cluster = None,
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Judge and seal plain, amended or rebased commits as they stand.")
     ] = False,
