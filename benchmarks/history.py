@@ -34,20 +34,22 @@ def traced_seconds(answer, step):
 
 
 class Workspace:
-    """A clone that holds the project's trees, each with the contract added."""
+    """A clone that holds the project's trees, each with the contract added if there is one."""
 
     def __init__(self, place, options, commit):
         self.place, self.options = place, options
         run(place.parent, "git", "init", "-q", place)
         objects = run(options.clone, "git", "rev-parse", "--path-format=absolute", "--git-path", "objects")
         (place / ".git/objects/info/alternates").write_text(objects)
-        (place / ".git/info/exclude").write_text(".venv\nnode_modules\n")
+        (place / ".git/info/exclude").write_text(".venv\nnode_modules\n.testmondata*\n")
         self.begin_at(commit)
         if options.setup:
             run(place, "sh", "-c", options.setup)
 
     def hold(self, commit):
         run(self.place, "git", "read-tree", "--reset", "-u", commit)
+        if self.options.contract is None:
+            return
         (self.place / CONTRACT).parent.mkdir(exist_ok=True)
         (self.place / CONTRACT).write_text(self.options.contract.read_text())
         run(self.place, "git", "add", "--force", CONTRACT)
