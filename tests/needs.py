@@ -17,6 +17,7 @@ NEEDS = {
     r"reftable|landing/test_(hooks|local)": [".tools/current-git"],
     r"landing/test_(pull_requests|merge_queue)": [".tools/gitea"],
     r"landing/test_merge_queue.*fork": ["bubblewrap"],
+    r"cluster/.*tls": ["openssl"],
     r"landing/test_ci": ["actionlint"],
     r"runners/": ["node", "go", "cargo", ".tools/node"],
     r"protection/test_cargo_(runs|and_go)|test_linters.*\bcargo\b": ["cargo"],

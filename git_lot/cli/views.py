@@ -56,6 +56,7 @@ def show_gates(
             f" {label(gate.name, gate.on):<{width}}  {f'{gate.seconds:.1f}s' if gate.run else '':>6}",
             f"  {summary}" if summary else "",
             (f"  {why}", "dim") if why else "",
+            (f"  on {gate.worker}", "dim") if gate.worker else "",
         )
 
 

@@ -251,7 +251,10 @@ def _selection(group: list[OldVersion]) -> tuple[Selection, ...]:
 def _broken_by_work(group: list[OldVersion], before: Run, now: Run, *, is_short: bool) -> list[Failure]:
     tests: Sequence[str | None] = comparison.broken_tests(before, now)[:NAMED_AT_MOST]
     # A short run's exit status says nothing: it can't meet a coverage threshold, say.
-    is_broken = before.has_no_failure and not now.is_complete if is_short else before.succeeded
+    if is_short:
+        is_broken = before.has_no_failure and not now.is_complete
+    else:
+        is_broken = before.succeeded or (_ends_well(before) and not _ends_well(now))
     if is_broken and not tests:
         tests = [None]
     files = {case.id: case.file for case in before.report.cases} if before.report else {}
@@ -260,6 +263,11 @@ def _broken_by_work(group: list[OldVersion], before: Run, now: Run, *, is_short:
         for test in tests
         for version in _to_blame(group, files.get(test or "", ""), test or "")
     ]
+
+
+def _ends_well(run: Run) -> bool:
+    """With waivers, a run may have failing tests and still end with status 0."""
+    return run.is_complete and not (run.exit_code or run.altered)
 
 
 def _to_blame(group: list[OldVersion], file: str, test: str) -> list[OldVersion]:

@@ -71,6 +71,7 @@ def real_failure(
         return None
     is_known = not set(last_failures(runs, name)).isdisjoint(failures)
     if is_known or is_due_to_code(runs, name, job.tree, job.task, finished.run):
+        runs.note_attempt(job, finished.run)
         return finished
     runs.engine.progress.note(f"'{failures[0].id}' fails when it is run first; the whole run will tell")
     return None
@@ -84,7 +85,6 @@ def first_test_problems(
     if finished is None:
         return []
     finished.result.why = "stopped early"
-    runs.note_attempt(runs.job(name, runs.policy.tree, "candidate", Task(only=only)), finished.run)
     note_failures(runs, name, finished.run)
     runs.add_to_results(name, finished)
     return failure_problems(runs, name, verdict_runs.waivers.applied(name, finished.run), notes)

@@ -152,6 +152,7 @@ def _joined(runs: GateRuns, job: Job, parts: Sequence[Finished]) -> Finished:
         seconds=round(run.seconds, 3),
         log=run.log,
         run=key,
+        worker=", ".join(sorted({part.result.worker for part in parts})),
         why=f"reused, in {len(parts)} parts" if is_reused else f"in {len(parts)} parts",
     )
     return Finished(run, result)

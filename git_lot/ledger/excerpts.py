@@ -7,8 +7,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from git_lot.ledger.runs import Runs
+from git_lot.rules.judge import innermost_failures
 from git_lot.rules.problems import Problem
-from git_lot.rules.reports import BAD, Run
+from git_lot.rules.reports import Run
 from git_lot.rules.results import GateResult
 
 _EXCERPT_BYTES = 3000
@@ -39,7 +40,7 @@ def excerpts(runs: Runs, gates: Sequence[GateResult], problems: Sequence[Problem
 def _failures(name: str, run: Run) -> list[Excerpt]:
     if run.report is None:
         return []
-    tests = [Excerpt(case.id, case.detail) for case in run.report.cases if case.outcome in BAD]
+    tests = [Excerpt(case.id, case.detail) for case in innermost_failures(run)]
     return tests + [Excerpt(name, error) for error in run.report.errors]
 
 

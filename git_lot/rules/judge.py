@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from git_lot.rules.changing_ids import groups_of
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import BAD, RAN, Case, Ending, Outcome, Report, Run
@@ -47,9 +48,16 @@ def _process_problems(name: str, gate: Gate, run: Run) -> Iterator[Problem]:
         yield Problem(Code.GATE_CHANGED_TREE, f"'{name}' changed '{path}'", hint, name, path=path)
 
 
+def innermost_failures(run: Run) -> list[Case]:
+    """Without the tests that fail only because one of their subtests does."""
+    failures = run.failures
+    outer = {(group.rstrip("/> "), case.detail) for case in failures for group in groups_of(case.id)}
+    return [case for case in failures if (case.id, case.detail) not in outer]
+
+
 def _failed_test_problems(name: str, run: Run) -> list[Problem]:
     problems = []
-    for case in _bad_cases(run.report) if run.report else ():
+    for case in innermost_failures(run)[:NAMED_AT_MOST]:
         message = f"'{case.id}' {'failed' if case.outcome is Outcome.FAILED else 'ended in an error'}"
         problems.append(Problem(Code.TEST_FAILED, message, _log_hint(name), name, case.id, case.file or None))
     return problems
