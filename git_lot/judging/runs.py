@@ -1,6 +1,5 @@
 """The runs of one evaluation. A tree is run once for each gate and task, unless the caller starts it again."""
 
-import os
 from collections.abc import Callable, Collection, Sequence
 from copy import copy
 
@@ -34,7 +33,7 @@ class GateRuns:
         """`before_each` is called just before a gate really starts, and may forbid it."""
         self.engine, self.policy, self.target, self._before_each = engine, policy, target, before_each
         self.is_workspace, self.reuse, self.is_crowded = is_workspace, reuse, is_crowded
-        self._is_staged, self.cores = is_staged, os.cpu_count() or 1
+        self._is_staged, self.cores = is_staged, engine.places
         self.ignoring_failures: Collection[str] = ()  # the gates whose runners go on after failed tests
         self.overlapped: set[str] = set()  # the gates of which a second run has begun beside the first
         self._is_unwanted: Callable[[], bool] | None = None

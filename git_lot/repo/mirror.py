@@ -13,7 +13,7 @@ from git_lot.repo.git import Git, config_value, create_git_dir, decode
 from git_lot.repo.locks import locked
 from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
-from git_lot.repo.submodules import _declarations, submodule_repositories
+from git_lot.repo.submodules import declarations, submodule_repositories
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
@@ -62,7 +62,7 @@ class Needs:
     def _add_submodules(self, repo: Repository, tree: TreeId) -> Iterator[tuple[str, Layout]]:
         stored, inner = repo.objects.tree(tree), submodule_repositories(repo, tree)
         declared = stored.entry(".gitmodules")
-        for record in _declarations(repo, declared.oid) if declared else ():
+        for record in declarations(repo, declared.oid) if declared else ():
             key, _, path = record.partition("\n")
             name, entry = key.removeprefix("submodule.").removesuffix(".path"), stored.entry(path)
             if path in inner and entry and ".." not in Path(name).parts and not name.startswith("/"):

@@ -12,7 +12,7 @@ from git_lot.rules.trees import SUBMODULE
 
 
 @cache
-def _declarations(repo: Repository, blob: str) -> list[str]:
+def declarations(repo: Repository, blob: str) -> list[str]:
     reply = repo.git.attempt("config", "-z", "--blob", blob, "--get-regexp", r"^submodule\..*\.path$")
     return decode(reply.output).split("\0")[:-1]
 
@@ -24,7 +24,7 @@ def submodule_homes(repo: Repository, tree: TreeId) -> dict[str, Path]:
     if declared is None:
         return {}
     homes = {}
-    for record in _declarations(repo, declared.oid):
+    for record in declarations(repo, declared.oid):
         key, _, path = record.partition("\n")
         name = key.removeprefix("submodule.").removesuffix(".path")
         entry = stored.entry(path)
