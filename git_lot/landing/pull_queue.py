@@ -169,7 +169,7 @@ class Pass:
         codes, advice = {problem.code for problem in problems}, []
         if Code.REVISION_UNACCEPTED in codes:
             advice.append(
-                "An approval accepts only revisions that the summary of `git lot land --review` showed by then."
+                "An approval accepts only revisions that the summary in the description showed by then."
             )
         if outcome.entry.pull.is_from_fork and Code.PUSH_REJECTED not in codes:
             advice.append(FORK_ADVICE)

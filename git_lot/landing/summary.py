@@ -66,7 +66,7 @@ def shown_since(description: str, revisions: Iterable[Revision]) -> int | None:
 
 def rejection(head: CommitId, problems: Sequence[Problem], advice: str) -> str:
     reasons = listed(list(dict.fromkeys(map(_problem_line, problems))))
-    return _cut(f"`git lot land --queue` did not merge {head[:10]}:\n\n{reasons}\n\n{advice}")
+    return _cut(f"The queue of git-lot did not merge {head[:10]}:\n\n{reasons}\n\n{advice}")
 
 
 def revision_line(revision: Revision) -> str:
