@@ -170,6 +170,8 @@ class Recorder:
     def _record_failure(self, test: tuple[str, str], report: Any) -> None:
         from git_lot_failures import place
 
+        if test in self.journal.outcomes and "failed subtest" in _explanation(report):
+            return  # The subtest has said more.
         file, line, _ = report.location
         found = getattr(report, "git_lot_place", "")
         if not found and line is not None:
