@@ -130,7 +130,7 @@ class Guess:
             found |= self._reaching(at)
         for file in self.edited - {file for file, _ in self.edited_tests()}:
             importers = self.importers[file]
-            if file in self.graph.read:
+            if file in self.graph.read or (file in self.graph.loaded and not file.endswith(".py")):
                 found |= importers
             elif file in self.graph.loaded and not found & importers:
                 found |= importers & -importers  # One test shows whether it still loads.

@@ -1,7 +1,7 @@
 """Cuts Python source into its definitions, by indentation alone.
 
 That is several times quicker than parsing, and works on broken source and on that of a newer Python. It can be
-wrong, so it serves advice only.
+wrong, so it may only give advice or widen a choice.
 """
 
 import re
@@ -91,8 +91,9 @@ def _definitions(block: str, owner: str) -> Iterator[Definition]:
             head, body = _head_and_body(statement)
             yield Definition("statement", "", owner, "", head)
             yield from _definitions(body, owner)
-        elif assigned := re.match(r"(\w+) *(?::|=(?!=))", start):
-            yield Definition("variable", assigned[1], owner, "", statement)
+        elif assigned := re.match(r"(\w[\w, ]*)=(?!=)|(\w+) *:", start):
+            names = re.findall(r"\w+", assigned[0])
+            yield from (Definition("variable", name, owner, "", statement) for name in names)
         elif start.startswith("'"):
             yield Definition("variable", "__doc__", owner, "", statement)
         else:

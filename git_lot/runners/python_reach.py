@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 import zlib
 from base64 import b64decode, b64encode
 from collections import defaultdict
@@ -15,7 +16,8 @@ from msgspec import Struct
 from git_lot.rules.reports import Run, Selection
 from git_lot.rules.trees import LINK, Change, Tree
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import is_file, join, upwards
+from git_lot.runners.manifests import content, is_file, join, upwards
+from git_lot.runners.python_outline import Definition, outline
 from git_lot.runners.results import read_bounded
 from git_lot.runners.runner import Edit
 
@@ -23,7 +25,7 @@ ANYTHING, EVERY_TEST, UNKNOWN = "*", "", "?"
 # Ways to get at code that no import statement names.
 COMPUTED = re.compile(
     r"(?:import_module|__import__|importorskip)\b(?!\(\s*[\"']\w[\w.]*[\"']\s*[,)]|\s*\n)|import_module as "
-    r"|sys\.modules(?!\[__name__\])|exec\((?<![\w.]exec\()|eval\((?<![\w.]eval\()|__subclasses__"
+    r"|sys\.modules(?!\[__name__\])|exec\((?<![\w.]exec\()|eval\((?<![\w.]eval\()|__\w*subclass\w*__\b(?<!hook__)"
     r"|runpy|pkgutil|pydoc|spec_from_|FileLoader|find_spec|entry_points|pickle\.load|\.discover\(|loadTestsFromName"
     r"|multiprocessing|ProcessPool"
 )
@@ -31,6 +33,7 @@ COMPUTED = re.compile(
 IMPORTED = r"(?=[ \t]*(\((?:#.*|[^)])*+|(?:\\\n|.)*+))"
 FROM_IMPORT = re.compile(rf"from[ \t\\\n]*([\w.]+?)[ \t\\\n]*\bimport\b{IMPORTED}")
 PLAIN_IMPORT = re.compile(rf"(?m)(?:^|[;:>.\"'])[ \t]*import\b{IMPORTED}")
+INERT_STATEMENT = r"(?s)(?:if|elif|else|try|except|finally|pass|raise|del|assert)\b.*"
 Test = tuple[str, str]  # a file, and a function's name
 
 
@@ -44,9 +47,8 @@ class Record(Struct, frozen=True):
     uses: list[tuple[str, str]]  # a file or EVERY_TEST, and a path that it read or ANYTHING
     starters: list[Test]  # those that started a process which may run the tree's code
     order: list[Test]  # the first stands for the loading
-    callers: dict[
-        str, list[int]
-    ]  # by `FILE::FUNCTION`: the start and end of each slice of `order` that called it
+    # By `FILE::FUNCTION`: the start and the end of each slice of `order` that called it.
+    callers: dict[str, list[int]]
 
 
 def stored_reach(launch: Launch, runs: int) -> str:
@@ -72,6 +74,31 @@ def _imported_names(text: str) -> Iterator[str]:
         yield from (prefix + name for name in re.findall(r"\w+|\*", names))
     for names in PLAIN_IMPORT.findall(text):
         yield from re.findall(r"\w[\w.]*", names)
+
+
+def _effects(definitions: list[Definition]) -> set[Definition]:
+    """What a module may do to others as it is imported: its bare statements, and decorators that may register."""
+    harmless = {"pytest"}
+    for each in definitions:
+        source = each.head.removeprefix("from ") or each.body[1:]
+        if each.kind == "import" and source.partition(".")[0] in sys.stdlib_module_names:
+            harmless.add(each.name)
+    return {
+        each
+        for each in definitions
+        if (each.kind == "statement" and not re.fullmatch(INERT_STATEMENT, each.body.strip()))
+        or not (each.owner or harmless.issuperset(re.findall(r"(?m)^\s*@(\w+)", each.head)))
+    }
+
+
+def _acts_otherwise_at_import(path: str, edit: Edit) -> bool:
+    old, new = (outline(content(tree, path)) for tree in (edit.old, edit.new))
+    differing = set(old) ^ set(new)
+    variables = (each for each in differing if each.kind == "variable" and each.name != "__main__")
+    if any(re.search(r"[\w)\]]\(", each.body) for each in variables):
+        return True
+    effects = _effects(old) | _effects(new)
+    return any(not each.name.startswith("test") for each in effects & differing)
 
 
 def closure(starts: Iterable[str], edges: dict[str, set[str]]) -> set[str]:
@@ -146,11 +173,11 @@ class Graph:
             yield from self._with_members([members[name] for name in names & members.keys()], names)
 
     def _needs(self, file: str) -> Iterator[str]:
-        entry, content = self.tree.entry(file), self.tree.read(file)
-        if content is None or (entry and entry.mode == LINK):  # generated, or a directory that was listed
+        entry, source = self.tree.entry(file), self.tree.read(file)
+        if source is None or (entry and entry.mode == LINK):  # generated, or a directory that was listed
             yield ANYTHING
             return
-        text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        text = source.decode("utf-8-sig", "replace").replace("\r\n", "\n")
         for name in set(self._named_module.findall(text)):
             yield from self._imported(name, file)
         if file not in self.loaded:
@@ -165,7 +192,7 @@ class Graph:
             self.edges[EVERY_TEST].add(file)  # Many hooks act on the whole session.
 
     @cached_property
-    def _users(self) -> dict[str, set[str]]:
+    def users(self) -> dict[str, set[str]]:
         users = defaultdict(set)
         for user, needs in self.edges.items():
             for file in needs:
@@ -173,7 +200,7 @@ class Graph:
         return users
 
     def tests_reaching(self, *files: str) -> set[str]:
-        return closure(files, self._users) & self.tests
+        return closure(files, self.users) & self.tests
 
 
 def is_new_test_file(change: Change) -> bool:
@@ -188,7 +215,15 @@ def affected_tests(runner: str, run: Run, edit: Edit) -> list[Selection] | None:
     graph = Graph(records, edit.old)
     added = {change.path for change in edit.changes if is_new_test_file(change)}
     changed = {change.path for change in edit.changes} - added
+    if not edit.changes:
+        return []
     if not changed <= graph.loaded or any(change.new and change.new.mode == LINK for change in edit.changes):
         return None
-    files = added | graph.tests_reaching(*changed, ANYTHING) if edit.changes else set()
+    # What a module does as it is imported is done for all the tests of the process.
+    if any(_acts_otherwise_at_import(path, edit) for path in changed | added if path.endswith(".py")):
+        return None
+    code = closure(changed, graph.users) & graph.loaded - graph.tests
+    if any(_effects(outline(content(edit.old, file))) for file in code if file.endswith(".py")):
+        changed.add(EVERY_TEST)
+    files = added | graph.tests_reaching(*changed, ANYTHING)
     return [Selection(file) for file in sorted(files) if is_file(edit.new, file)]

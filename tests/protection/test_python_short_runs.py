@@ -14,7 +14,8 @@ class Sums(unittest.TestCase):
     def test_check(self): pass
 """
 FILES = {f"{place}/test_{place}.py": TESTS for place in "abcd"} | {
-    "a/test_other.py": "import os\nos._exit(1)\n"
+    "a/test_other.py": "import os\nos._exit(1)\n",
+    "a/conftest.py": "def pytest_ignore_collect(): return False\n",
 }
 ONLY = (
     Selection("a/test_a.py", ("test_one",)),
@@ -22,7 +23,7 @@ ONLY = (
     Selection("c/test_c.py", ("test_one", "test_gone")),
 )
 CALLS = {
-    "pytest": ["pytest d", "pytest -n2 a/test_other.py a/test_a.py", "pytest b c"],
+    "pytest": ["pytest d", "pytest -n2 a/test_other.py a/test_a.py", "pytest b c", "pytest a -k check"],
     "unittest": [f"python -m unittest discover -s {place}" for place in "dabc"],
 }
 

@@ -73,6 +73,41 @@ def test_affected_tests_follow_imports_reads_and_processes(tmp_path, command):
         assert affected(unknown) is None
 
 
+def test_what_a_module_does_at_import_can_affect_any_test(tmp_path):
+    files = {
+        "registry.py": "found = []\ndef register(f): found.append(f)\n",
+        "plugin.py": "from registry import register\nimport helper\n@register\ndef f(): return helper.x\n",
+        "helper.py": "x = 1\n",
+        "plain.py": "from functools import cache\n@cache\ndef f(): pass\n",
+        "test_a.py": case("pass", "import plugin, plain"),
+        "test_b.py": case("registry.found[0]()", "import registry"),
+    }
+    affected, plain = Recorded(tmp_path, files, "python -m unittest").affected, files["plain.py"]
+    assert affected("helper.py") == {"a", "b"}
+    assert affected("plain.py", plain.replace("pass", "print()")) == {"a"}
+    assert affected("plain.py", plain + "import os\nos.environ['SKIP'] = '1'\n") is None
+    assert affected("test_new.py", "import registry\n_ = registry.found.clear()\n") is None
+
+
+MOCKING = """\
+import unittest
+from unittest import mock
+class T(unittest.TestCase):
+    def test_it(self):
+        names = "getcwd access stat path.abspath path.isfile path.basename".split()
+        patches = [mock.patch(f"os.{name}") for name in names]
+        mocks = [patch.start() for patch in patches]
+        open("data.txt").close()
+        mock.patch.stopall()
+        self.assertFalse(any(each.called for each in mocks))
+"""
+
+
+def test_watching_calls_no_mock(tmp_path):
+    recorded = Recorded(tmp_path, {"test_a.py": MOCKING, "data.txt": ""}, "python -m unittest")
+    assert recorded.likely_names("data.txt", "", "x") == ["test_it"]
+
+
 def test_conftests_plugins_and_doctests_count_and_parts_add_up(tmp_path):
     files = dict.fromkeys(("near.py", "everywhere.py", "shown.py", "hidden.py"), "x = 1\n") | {
         "plugin.py": "import everywhere, logging.config\nlogging.config._resolve('hid' + 'den')\n",

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import Any
 
-from git_lot_modules import NOTES  # type: ignore[import-not-found]
+from git_lot_modules import NOTES, exists  # type: ignore[import-not-found]
 from git_lot_selection import from_root  # type: ignore[import-not-found]
 
 
 def place(path: object, line: int | None) -> str:
     """`FILE:LINE: `, or nothing if that is not a file of the tree."""
     source = NOTES.source(str(path))
-    return f"{from_root(source)}:{line}: " if line and source and os.path.isfile(source) else ""
+    return f"{from_root(source)}:{line}: " if line and source and exists(source) else ""
 
 
 def _frames(traceback: Any) -> list[tuple[str, int | None]]:
@@ -22,7 +21,7 @@ def _frames(traceback: Any) -> list[tuple[str, int | None]]:
         compiled_as = traceback.tb_frame.f_code.co_filename
         # Cached bytecode may name the place where the checkout used to be.
         module = str(traceback.tb_frame.f_globals.get("__file__"))
-        is_own = os.path.basename(module) == os.path.basename(compiled_as)
+        is_own = module.rpartition("/")[2] == compiled_as.rpartition("/")[2]
         frames.append((module if is_own else compiled_as, traceback.tb_lineno))
         traceback = traceback.tb_next
     return frames

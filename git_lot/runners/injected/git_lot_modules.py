@@ -7,6 +7,10 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
+# Kept from the start, since they are called while a test's mocks are in place.
+from os import access, getcwd
+from os.path import normpath
+
 HERE = os.path.dirname(os.path.abspath(__file__))
 INSIDE = "GIT_LOT_INSIDE"
 _FUNCTION, _MODULE = type(lambda: None), type(sys)
@@ -18,6 +22,14 @@ _INTERPRETER = tuple(
     for prefix in (os.path.join(sys.prefix, ""), os.path.join(sys.base_prefix, ""))
     if prefix.startswith(ROOTS) and prefix not in ROOTS
 )
+
+
+def absolute(path: str) -> str:
+    return normpath(path if path.startswith("/") else f"{getcwd()}/{path}")
+
+
+def exists(path: str) -> bool:
+    return access(path, os.F_OK)
 
 
 def is_in_tree(path: str) -> bool:
@@ -51,7 +63,7 @@ class Notes:
     def source(self, path: str) -> str:
         """The file of the tree that this is, or that tox or the like installed it from. Otherwise empty."""
         if path not in self.sources:
-            self.sources[path] = self._source(os.path.abspath(path))
+            self.sources[path] = self._source(absolute(path))
         return self.sources[path]
 
     def _source(self, path: str) -> str:
@@ -59,8 +71,8 @@ class Notes:
             return path
         installed = path.partition("/site-packages/")[2]
         for place, names in self.places:
-            if installed.partition("/")[0] in names and os.path.isfile(os.path.join(place, installed)):
-                return os.path.join(place, installed)
+            if installed.partition("/")[0] in names and exists(f"{place}/{installed}"):
+                return normpath(f"{place}/{installed}")
         return ""
 
     def add(self, kind: str, path: object, name: str = "", user: str = "") -> None:

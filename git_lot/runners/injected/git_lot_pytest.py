@@ -6,6 +6,7 @@ import os
 from typing import Any, Generator
 
 import pytest
+from git_lot_failures import place, place_of  # type: ignore[import-not-found]
 from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
 from git_lot_modules import ROOTS  # type: ignore[import-not-found]
 from git_lot_observer import Observer  # type: ignore[import-not-found]
@@ -100,8 +101,6 @@ def pytest_make_collect_report() -> Generator[None, Any, None]:
 
 
 def _place(call: Any, report: Any) -> str:
-    from git_lot_failures import place, place_of  # type: ignore[import-not-found]
-
     error = call.excinfo.value if call and call.excinfo else None
     if hasattr(report.longrepr, "reprlocation_lines"):  # a doctest
         raised = getattr(getattr(error, "failures", [error])[0], "exc_info", None)
@@ -168,14 +167,12 @@ class Recorder:
         node.workerinput["git_lot"] = True
 
     def _record_failure(self, test: tuple[str, str], report: Any) -> None:
-        from git_lot_failures import place
-
         if test in self.journal.outcomes and "failed subtest" in _explanation(report):
             return  # The subtest has said more.
         file, line, _ = report.location
         found = getattr(report, "git_lot_place", "")
         if not found and line is not None:
-            found = place(os.path.join(self.directory, file), line + 1)
+            found = place(f"{self.directory}/{file}", line + 1)
         asserted = report.when == "call" and getattr(report, "git_lot_assertion", False)
         self.journal.record(test, "failed" if asserted else "errored", found + _explanation(report))
         if report.when == CRASHED:

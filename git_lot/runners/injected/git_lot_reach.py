@@ -7,10 +7,11 @@ import json
 import os
 import sys
 import time
+from os import fsdecode
 from types import CodeType
 from typing import Any
 
-from git_lot_modules import HERE, NOTES, ROOTS, file_of  # type: ignore[import-not-found]
+from git_lot_modules import HERE, NOTES, ROOTS, absolute, exists, file_of  # type: ignore[import-not-found]
 from git_lot_selection import LISTS_ONLY, ONLY, from_root  # type: ignore[import-not-found]
 
 ANYTHING = "*"
@@ -18,6 +19,7 @@ STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spaw
 EVENTS = {"exec", "open", "os.listdir", "os.scandir", *STARTS}
 # What happens below one of these is not the doing of the code that called it.
 MACHINERY = ("<frozen importlib", "/importlib/metadata", "/linecache.py", "/pluggy/", "/unittest/suite.py")
+SCRIPTS = os.path.dirname(sys.executable)
 MONITORING: Any = getattr(sys, "monitoring", None)  # from Python 3.12
 TOOL = 4
 # To watch a function anew takes some microseconds, so it is done only once for so much of the tests' time.
@@ -34,9 +36,8 @@ class Calls:
 
     def __init__(self) -> None:
         self.tests: list[tuple[str, str]] = [("", "")]
-        self.watched: dict[
-            int, tuple[CodeType, str, list[int]]
-        ] = {}  # by identity: with a name and its spans
+        # By identity: the code, its name, and the spans of its callers.
+        self.watched: dict[int, tuple[CodeType, str, list[int]]] = {}
         self.called: list[CodeType] = []
         self.waiting: list[tuple[int, int]] = []  # a heap: how often it was seen, and its identity
         self.clock, self.paid_until = time.perf_counter, 0.0
@@ -93,8 +94,8 @@ class Calls:
 def _may_run_the_tree(command: tuple[Any, ...]) -> bool:
     """A fork has no command."""
     text = str(command)
-    scripts = os.path.dirname(sys.executable)
-    is_script = any(os.path.isfile(f"{scripts}/{os.path.basename(word)}") for word in text.split("'")[1:2])
+    programs = [word.rpartition("/")[2] for word in text.split("'")[1:2]]
+    is_script = any(exists(f"{SCRIPTS}/{program}") for program in programs)
     return not command or is_script or "python" in text or ROOTS[0] in text or "'./" in text
 
 
@@ -136,7 +137,7 @@ class Reach:
     def _note(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "exec":
             file = _in_tree(getattr(args[0], "co_filename", "<"))
-            if file and self.calls:
+            if file and self.calls and exists(ROOTS[0] + file):
                 self.ran.add(file)
                 self.calls.watch(args[0], file)
         elif event in STARTS:
@@ -148,18 +149,18 @@ class Reach:
                 users = [*users, self.test[0]] if users else [""]
             self.uses.update((user, ANYTHING) for user in users)
         elif not isinstance(args[0], int) and not (event == "open" and args[2] & os.O_WRONLY):
-            file = _in_tree(os.path.abspath(os.fsdecode(args[0] or ".")))
+            file = _in_tree(absolute(fsdecode(args[0] or ".")))
             # `os.open` gives no mode, and its path may be from any directory.
-            if file and (event != "open" or args[1]) and os.access(args[0] or ".", os.F_OK):
+            if file and (event != "open" or args[1]) and exists(ROOTS[0] + file):
                 self.uses.update((user, file) for user in self._users())
 
-    @staticmethod
-    def _users() -> list[str]:
+    def _users(self) -> list[str]:
         """The tree's files that are at work. Any of them may keep the result for later tests."""
         users = []
         frame: Any = sys._getframe(3)
         while frame and not any(mark in frame.f_code.co_filename for mark in MACHINERY):
-            users.append(_in_tree(frame.f_code.co_filename))
+            is_example = frame.f_code.co_filename.startswith("<doctest")
+            users.append(self.test[0] if is_example else _in_tree(str(frame.f_globals.get("__file__") or "")))
             frame = frame.f_back
         return list(filter(None, users))
 

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 
-from git_lot_modules import HERE, ROOTS  # type: ignore[import-not-found]
+from git_lot_modules import HERE, ROOTS, absolute  # type: ignore[import-not-found]
 
 with open(os.path.join(HERE, "task.json"), "rb") as _file:
     _TASK = json.load(_file)
@@ -22,8 +22,8 @@ NO_PARTS_UNDER_COVERAGE = "a run that measures coverage can't be split"
 
 
 def from_root(path: object) -> str:
-    absolute = os.path.abspath(str(path))
-    return next((absolute[len(root) :] for root in ROOTS if f"{absolute}/".startswith(root)), absolute)
+    full: str = absolute(str(path))
+    return next((full[len(root) :] for root in ROOTS if f"{full}/".startswith(root)), full)
 
 
 def falls_to_this_part(path: str) -> bool:

@@ -72,10 +72,12 @@ class Selector:
 
     if int(pytest.__version__.partition(".")[0]) in range(1, 7):
 
+        @pytest.hookimpl(tryfirst=True)
         def pytest_ignore_collect(self, path: object) -> bool | None:
             return _is_passed_over(path)
     else:
 
+        @pytest.hookimpl(tryfirst=True)
         def pytest_ignore_collect(self, collection_path: object) -> bool | None:  # type: ignore[misc]
             return _is_passed_over(collection_path)
 

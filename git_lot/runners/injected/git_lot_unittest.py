@@ -7,6 +7,7 @@ import os
 import sys
 from typing import Any, Iterator
 
+from git_lot_failures import place, place_in, place_of  # type: ignore[import-not-found]
 from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
 from git_lot_modules import NOTES, file_of, home_of  # type: ignore[import-not-found]
 from git_lot_reach import REACH  # type: ignore[import-not-found]
@@ -63,8 +64,6 @@ def _unit(test: Any) -> str:
 
 
 def _detail(test: Any, error: Any) -> str:
-    from git_lot_failures import place_in, place_of  # type: ignore[import-not-found]
-
     try:
         message = str(error[1])
     except Exception:
@@ -76,8 +75,6 @@ def _detail(test: Any, error: Any) -> str:
 
 
 def _place_of_test(test: Any) -> str:
-    from git_lot_failures import place
-
     method = getattr(test, getattr(test, "_testMethodName", ""), None)
     code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
     return str(place(code.co_filename, code.co_firstlineno)) if code else ""
@@ -140,8 +137,6 @@ class Recorder:
 
     def addError(self, test: Any, error: Any) -> None:
         if _is_load_failure(test):
-            from git_lot_failures import place_in
-
             place, reason = place_in(str(error[1])), str(error[1]).strip().rpartition("\n")[2]
             self.journal.error(f"{place}{test._testMethodName} could not be loaded: {reason}")
             self.journal.incomplete(f"unittest could not load '{test._testMethodName}'")
