@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.target import choose_remote, choose_target, short_name
@@ -24,31 +25,37 @@ from git_lot.rules.results import collecting
 _NOBODY = "0" * 40
 
 
+class Options(NamedTuple):
+    rerun: bool
+    signed: bool
+    cluster: str | None  # its address, for a rerun
+
+
 @contextmanager
 def _auditor(
-    repo: Repository, ledger: Ledger, progress: Progress, receipts: Receipts, rerun: bool, signed: bool
+    repo: Repository, ledger: Ledger, progress: Progress, receipts: Receipts, options: Options
 ) -> Iterator[Auditor]:
     with progress.activity("auditing"):
-        if not rerun:
-            yield Auditor(repo, ledger, receipts, None, signed)
+        if not options.rerun:
+            yield Auditor(repo, ledger, receipts, None, options.signed)
             return
         # A plain audit, as on every push to a server, does not pay for loading the engine.
-        from git_lot.gates.engine import Engine
+        from git_lot.gates.cluster.opening import open_engine
         from git_lot.judging.evaluate import Request, evaluate
 
-        with closing(Engine(repo, ledger, progress)) as engine:
+        with closing(open_engine(repo, ledger, progress, options.cluster)) as engine:
             request = Request(on="landing")
             yield Auditor(
                 repo,
                 ledger,
                 receipts,
                 lambda policy, check, into: evaluate(engine, policy, [check], request, into),
-                signed,
+                options.signed,
             )
 
 
 def audit(
-    repo: Repository, ledger: Ledger, progress: Progress, ranges: Sequence[str], *, rerun: bool, signed: bool
+    repo: Repository, ledger: Ledger, progress: Progress, ranges: Sequence[str], options: Options
 ) -> Audit:
     result, remote = Audit(), None
     with collecting(result):
@@ -59,9 +66,7 @@ def audit(
         with suppress(LotError):
             remote = choose_remote(repo)
         starts = [repo.resolve(end[1:]).oid for end in ends if end.startswith("^")]
-        with _auditor(
-            repo, ledger, progress, fetched_receipts(repo, commits, remote), rerun, signed
-        ) as auditor:
+        with _auditor(repo, ledger, progress, fetched_receipts(repo, commits, remote), options) as auditor:
             checked = auditor.check(commits, starts, result)
             result.commits = report(repo, progress, checked)
     return result
@@ -93,9 +98,7 @@ def audit_push(
     progress: Progress,
     lines: Iterable[str],
     branches: Sequence[str],
-    *,
-    rerun: bool,
-    signed: bool,
+    options: Options,
 ) -> Audit:
     """For a pre-receive hook, whose input is `old new ref` lines. Other branches than the guarded ones are free."""
     result = Audit()
@@ -107,7 +110,7 @@ def audit_push(
         if result.problems:
             return result
         notes = updates[NOTES][1] if NOTES in updates and updates[NOTES][1] != _NOBODY else None
-        with _auditor(repo, ledger, progress, Receipts(repo, notes), rerun, signed) as auditor:
+        with _auditor(repo, ledger, progress, Receipts(repo, notes), options) as auditor:
             for old, new in (updates[ref] for ref in guarded if updates[ref][1] != _NOBODY):
                 starts = [old] if old != _NOBODY else _guarded_tips(repo, branches)
                 commits = commits_in(repo, [new, *(f"^{start}" for start in starts)])

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.audit_views import show_markdown, show_text
+from git_lot.cli.cluster import Cluster
 from git_lot.cli.run import Json, Opened, run, usage
-from git_lot.commands.audit import audit, audit_push
+from git_lot.commands.audit import Options, audit, audit_push
 from git_lot.rules.audits import Audit
 
 
@@ -30,6 +31,7 @@ def command(
             help="With --pre-receive: guard these branches, not only the target; may be repeated.",
         ),
     ] = None,
+    cluster: Cluster = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the report as Markdown.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -45,10 +47,11 @@ def command(
             usage("give either a range of commits, or --pre-receive with any --branch")
         if markdown and as_json:
             usage("give --markdown or --json, not both")
+        if cluster and not rerun:
+            usage("--cluster goes with --rerun")
+        options = Options(rerun, signed, cluster)
         if pre_receive:
-            return audit_push(
-                *opened, map(os.fsdecode, sys.stdin.buffer), branch or (), rerun=rerun, signed=signed
-            )
-        return audit(*opened, ranges or (), rerun=rerun, signed=signed)
+            return audit_push(*opened, map(os.fsdecode, sys.stdin.buffer), branch or (), options)
+        return audit(*opened, ranges or (), options)
 
     run(as_json, work, show_markdown if markdown else show_text, Audit, keeps_ledger=not rerun)
