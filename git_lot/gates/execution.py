@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 class Execution:
     may_run_staged = True  # whether a gate that asks for the staged change runs again with it staged
-    watches_reads = True
+    watches_reads = True  # whether to find out what the run read
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class Execution:
                 break
         self.has_read_history |= asked.about_history
         has_seen_all = self.has_read_history or asked.about_content
-        is_whole = run.ending is Ending.EXITED and not was_damaged
+        is_whole = self.watches_reads and run.ending is Ending.EXITED and not was_damaged
         self.reads = self._watcher.reads() if self._watcher and is_whole and not has_seen_all else None
         return replace(run, altered=tuple(altered)), asked
 
@@ -116,7 +116,8 @@ class Execution:
             if self.watches_reads and self.checkout.notes_reads:
                 from git_lot.gates.reads.watcher import ReadWatcher
 
-                self._watcher = ReadWatcher(launch, self.checkout, self.repo.objects.tree(job.tree))
+                copied = [package.original for package in placed.package_copies]
+                self._watcher = ReadWatcher(launch, self.checkout, self.repo.objects.tree(job.tree), copied)
             run = start(launch, placed, env)
             if self._watcher:
                 self._watcher.stop()
@@ -218,6 +219,7 @@ class Execution:
 
     def _install(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         name, program = self.job.name, argv[0]
+        self.watches_reads = False  # We don't see which programs an installer starts.
         if tuple(argv) == self.job.gate.prepare_argv:
             program = commands.resolve(self.repo, name, program, cwd, (), may_prepare=False)
             if "/" not in program:

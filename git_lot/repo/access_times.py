@@ -1,6 +1,7 @@
 """Telling which files were read, by giving them an access time that any read replaces."""
 
 import os
+import stat
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from git_lot.repo.files import remove
 from git_lot.rules.trees import Tree
 
 UNREAD = 10**18  # in nanoseconds; the code that we inject into Python and node knows it too
+_PROBE_BYTES = 65536  # whole blocks
 
 
 def mark_unread(directory: Path, paths: Iterable[str]) -> None:
@@ -27,17 +29,41 @@ def was_read(path: Path | str) -> bool:
         return True
 
 
-def can_tell_reads(directory: Path) -> bool:
-    """Whether its file system keeps access times, and lists files with the inode numbers that `stat` gives."""
+def is_only_read(path: Path, since: int) -> bool:
+    """Whether it is a file that has not changed since that time, so that only a read can have made it stand out."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_ctime_ns <= since
+
+
+def _unread_file(directory: Path) -> Path:
     probe = directory / "read-probe"
     remove(probe)
-    probe.write_bytes(b"?")
+    probe.write_bytes(bytes(_PROBE_BYTES))
     mark_unread(directory, [probe.name])
+    return probe
+
+
+def can_tell_reads(directory: Path) -> bool:
+    """Whether its file system keeps access times, and lists files with the inode numbers that `stat` gives."""
+    probe = _unread_file(directory)
     is_marked = not was_read(probe)
     probe.read_bytes()
     with os.scandir(directory) as entries:
         is_listed = any(entry.inode() == probe.stat().st_ino for entry in entries)
     return is_marked and is_listed and was_read(probe)
+
+
+def can_tell_copies(directory: Path) -> bool:
+    """False where a copy made by the kernel shares the file's blocks, as on Btrfs and XFS, and is no read."""
+    if not hasattr(os, "copy_file_range"):
+        return True
+    probe = _unread_file(directory)
+    with suppress(OSError), probe.open("rb") as source, probe.with_suffix(".copy").open("wb") as copy:
+        os.copy_file_range(source.fileno(), copy.fileno(), _PROBE_BYTES)
+    return was_read(probe)
 
 
 def paths_of_inodes(root: Path, tree: Tree, inodes: Collection[int]) -> set[str]:

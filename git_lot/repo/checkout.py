@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from git_lot.repo import lfs
-from git_lot.repo.access_times import UNREAD, mark_unread, was_read
+from git_lot.repo.access_times import UNREAD, is_only_read, mark_unread, was_read
 from git_lot.repo.attributes import attribute_files
 from git_lot.repo.background import in_background
 from git_lot.repo.changed_files import changed_since
@@ -311,7 +311,7 @@ class Checkout:
         if self.notes_reads:
             read = {path for path in changed if was_read(self.root / path) and self._is_file(path)}
             swept = (self.home / "swept").stat().st_mtime_ns
-            changed = [path for path in changed if os.lstat(self.root / path).st_ctime_ns > swept]
+            changed = [path for path in changed if not is_only_read(self.root / path, swept)]
         sweep.visit(changed, self._written)
         lost = set()
         if sweep.missing:

@@ -15,7 +15,7 @@ from git_lot.gates.environments.prepared import Installer, prepare
 from git_lot.gates.environments.relocation import PathMap, relink
 from git_lot.gates.environments.scanning import Scanner
 from git_lot.gates.environments.search import Search
-from git_lot.gates.environments.setup_script import set_up
+from git_lot.gates.environments.setup_script import PackageCopy, package_copies, set_up
 from git_lot.repo.files import remove
 from git_lot.runners.launch import Launch
 from git_lot.runners.package_managers import PNPM, UV
@@ -34,6 +34,7 @@ class Placement:
         self._seen_at: dict[Borrowed, Path] = {}  # where the gate finds each item
         self.copies: list[DirectoryCopy] = []  # to be moved out of the checkout after the run
         self.mounts: list[Mount] = []
+        self.package_copies: list[PackageCopy] = []  # made anew from the checkout
         self.command_prefix: tuple[str, ...] = ()  # goes before the gate's argv, inside the sandbox
 
     def place_all(self, needed: Dependencies, installer: Installer) -> None:
@@ -55,7 +56,8 @@ class Placement:
         self._set_variables()
         if self._sandboxed:
             self._overlay_other_virtualenvs()
-        self.command_prefix = set_up(launch, search, self._seen_at, self._sandboxed)
+        self.package_copies = package_copies(search, self._seen_at)
+        self.command_prefix = set_up(launch, self.package_copies, self._seen_at, self._sandboxed)
 
     def _redirect_launch(self, stale: list[Borrowed]) -> None:
         """Point the command and its variables at the checkout, and away from stale environments."""

@@ -7,8 +7,9 @@ would break `npm ci`.
 import os
 import posixpath
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from git_lot.gates.environments.borrowed import Borrowed, Kind
 from git_lot.gates.environments.files import names_in, run_system_tool
@@ -24,14 +25,33 @@ from git_lot.runners.manifests import upwards
 Commands = Iterator[tuple[str | Path, ...]]
 
 
+class PackageCopy(NamedTuple):
+    """A package of the tree that was installed by copying it. Paths are from the worktree's root."""
+
+    worktree: Path
+    copy: str
+    original: str
+
+
+def package_copies(search: Search, borrowed: Collection[Borrowed]) -> list[PackageCopy]:
+    placed = {part.path for item in borrowed for part in item.parts}
+    copies = set()
+    for item in borrowed:
+        if item.source.name == "node_modules":
+            for copy, original in installed_copies(search, item.root, posixpath.dirname(item.path)):
+                if not placed.isdisjoint(upwards(copy)):
+                    copies.add(PackageCopy(item.root, copy, original))
+    return sorted(copies)
+
+
 def set_up(
-    launch: Launch, search: Search, seen_at: Mapping[Borrowed, Path], sandboxed: bool
+    launch: Launch, copies: list[PackageCopy], seen_at: Mapping[Borrowed, Path], sandboxed: bool
 ) -> tuple[str, ...]:
     """Run the script, or with a sandbox return the words that run it before the gate's command."""
     commands = [
         *_remove_caches(seen_at),
         *_add_startup_files(launch.scratch / STARTUP_SOURCE, seen_at),
-        *_replace_package_copies(launch, search, seen_at),
+        *_replace_package_copies(launch, copies),
     ]
     if not commands:
         return ()
@@ -63,18 +83,12 @@ def _add_startup_files(startup: Path, seen_at: Mapping[Borrowed, Path]) -> Comma
                 yield "cp", startup, at / packages.relative_to(source) / STARTUP_FILE
 
 
-def _replace_package_copies(launch: Launch, search: Search, seen_at: Mapping[Borrowed, Path]) -> Commands:
+def _replace_package_copies(launch: Launch, copies: list[PackageCopy]) -> Commands:
     def contents(directory: Path) -> list[str]:
         return [name for name in names_in(directory) if name not in ("node_modules", ".git")]
 
-    root, placed = launch.root, {part.path for item in seen_at for part in item.parts}
-    copies: set[tuple[Path, str, str]] = set()
-    for item in seen_at:
-        if item.source.name == "node_modules":
-            for copy, original in installed_copies(search, item.root, posixpath.dirname(item.path)):
-                if not placed.isdisjoint(upwards(copy)):
-                    copies.add((item.root, copy, original))
-    for worktree, copy, original in sorted(copies):
+    root = launch.root
+    for worktree, copy, original in copies:
         yield "rm", "-rf", *(root / copy / name for name in contents(worktree / copy))
         if names := contents(launch.checkout / original):
             yield "cp", "-PRp", *(root / original / name for name in names), root / copy

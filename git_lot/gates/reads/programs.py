@@ -20,6 +20,7 @@ _DROPS_HOOKS = re.compile(
     r"\benv +(-[iu]?|--ignore-environment|--unset)\s|\bunset\b.*(PATH|NODE_OPTIONS)"
     r"|\b(python|pypy)[\d.]*( +-\w+)* +-[a-zA-Z]*[EIS]|(?<![\w$])PATH *[:?]?=(?!.*PATH)"
 )
+_COPIES = re.compile(r"\bcat\b[^|\n]*>")
 _FINDS_BY_STATUS = re.compile(r"""[\s"']-(size|[acm]?newer\w*|[acmB](time|min)|f?printf|f?ls|used)\b""")
 _ASKS_RUST_FOR_STATUS = re.compile(
     r"metadata\s*\(|Metadata::|\b[lf]?stat(at|x|64)?\s*\(|(fs|io)::copy|SeekFrom::End"
@@ -126,8 +127,11 @@ class Programs:
             if os.path.isfile(file):
                 self.add_program(file)
 
-    def check(self) -> None:
-        """Raise `Unobserved` unless we know of every size and time that they may have asked for."""
+    def check(self, *, knows_copies: bool) -> None:
+        """Raise `Unobserved` unless we know of every size and time that they may have asked for.
+
+        `knows_copies` is false if the file system can copy a file without reading it.
+        """
         unknown = self.names - KNOWN - (LINKERS if self.names & {"cargo", "go"} else set())
         if unknown:
             raise Unobserved(f"it ran '{min(unknown)}'")
@@ -140,6 +144,8 @@ class Programs:
         for variable, is_restored in self._restored_variables().items():
             if not is_restored:
                 found = found or re.search(rf"\b{variable} *[:?]?=(?!\S*{variable})", commands)
+        if not knows_copies:
+            found = found or _COPIES.search(commands)
         if "find" in self.names:
             found = found or _FINDS_BY_STATUS.search(commands + sources)
         if "cargo" in self.names:

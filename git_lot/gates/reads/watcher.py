@@ -9,7 +9,7 @@ from git_lot.gates.reads.known_programs import PLAIN
 from git_lot.gates.reads.lookups import Lookups
 from git_lot.gates.reads.programs import TEXT_BYTES, Programs, Unobserved, may_be_run
 from git_lot.gates.reads.record import Reads
-from git_lot.repo.access_times import can_tell_reads, paths_of_inodes
+from git_lot.repo.access_times import can_tell_copies, can_tell_reads, paths_of_inodes
 from git_lot.repo.checkout import Checkout
 from git_lot.repo.tracing import traced
 from git_lot.rules.trees import EXECUTABLE, FILE, Tree
@@ -23,13 +23,15 @@ _GO_MANIFESTS = ("go.mod", "go.work")
 class ReadWatcher:
     """Make it just before the gate runs, call `stop` just after, and `reads` once the checkout is swept."""
 
-    def __init__(self, launch: Launch, checkout: Checkout, tree: Tree) -> None:
+    def __init__(self, launch: Launch, checkout: Checkout, tree: Tree, copied: list[str]) -> None:
+        """`copied` are the tree's folders that we copy for the gate, which need not open their files."""
         self._launch, self._checkout, self._tree = launch, checkout, tree
         self._argv, self._path = list(launch.argv), launch.env["PATH"].split(os.pathsep)
         self._lookups = Lookups(launch, checkout.home / "lookups")
         self._programs: Programs | None = None  # unless the run is known to be unobserved
         self._files: set[str] = set()
-        self._knows_lookups = False
+        self._patterns = {join(folder, "*") for folder in copied}
+        self._knows_lookups = self._knows_copies = False
         # Its cache goes by size and time, and a project may keep it outside the checkout.
         launch.env["RUFF_NO_CACHE"] = "true"
         self._has_go = any(
@@ -47,6 +49,7 @@ class ReadWatcher:
             looked_up = self._lookups.finish(forgets=not self._checkout.keeps_products)
             if not can_tell_reads(launch.checkout / ".git"):
                 raise Unobserved("the cache's file system keeps no access times")
+            self._knows_copies = can_tell_copies(launch.checkout / ".git")
             programs, told = Programs(launch, self._path), requests.read_activity(launch)
             for argv in (*launch.gate.build_commands, self._argv):
                 programs.add_program(argv[0])
@@ -70,8 +73,8 @@ class ReadWatcher:
             with _giving_up("find the files that the gate read"):
                 self._add_scripts_and_sources(programs)
                 programs.add_named_programs(anywhere_on_path=not self._knows_lookups)
-                programs.check()
-                files, patterns = self._files | self._checkout.read_files, set[str]()
+                programs.check(knows_copies=self._knows_copies)
+                files, patterns = self._files | self._checkout.read_files, self._patterns
                 if "make" in programs.names:
                     patterns.update(self._compared_by_make(programs))
                 if "go" in programs.names:

@@ -6,7 +6,7 @@ const path = require("path");
 const { fileURLToPath } = require("url");
 
 // Kept from the start, since tests replace them.
-const { closeSync, existsSync, openSync, writeSync } = fs;
+const { closeSync, existsSync, lstatSync, openSync, readdirSync, statSync, writeSync } = fs;
 const { captureStackTrace } = Error;
 const scratch = path.dirname(__dirname);
 const root = fs.readFileSync(path.join(__dirname, "root"), "utf8");
@@ -145,15 +145,25 @@ function watch(holder, name, { before, after }) {
   Object.defineProperties(holder[name], Object.getOwnPropertyDescriptors(original));
 }
 
+// A copy may share the file's blocks without reading them.
+function copied(given) {
+  const source = asPath(given);
+  const status = statSync(source);
+  if (status.atimeMs === UNREAD) note("status", "", status.ino);
+  if (status.isDirectory() && isInTree(`${path.resolve(source)}/`) && !lstatSync(source).isSymbolicLink()) {
+    for (const name of readdirSync(source)) quietly(copied, path.join(source, name));
+  }
+}
+
 function watchStatus() {
   const after = watchFields;
   for (const name of ["stat", "lstat", "fstat", "statSync", "lstatSync", "fstatSync"]) watch(fs, name, { after });
   for (const name of ["stat", "lstat"]) watch(fs.promises, name, { after });
   watch(fs.promises, "open", { after: (handle) => watch(handle, "stat", { after }) });
-  // A copy may share the file's blocks without reading them.
-  const copied = { before: (file) => fs.statSync(file).size };
-  for (const name of ["copyFile", "copyFileSync"]) watch(fs, name, copied);
-  watch(fs.promises, "copyFile", copied);
+  for (const name of ["copyFile", "copyFileSync", "cp", "cpSync", "openAsBlob"].filter((name) => fs[name])) {
+    watch(fs, name, { before: copied });
+    if (fs.promises[name]) watch(fs.promises, name, { before: copied });
+  }
 }
 
 function started(program, words, env, cwd) {
