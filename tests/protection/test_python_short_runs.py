@@ -23,7 +23,7 @@ ONLY = (
     Selection("c/test_c.py", ("test_one", "test_gone")),
 )
 CALLS = {
-    "pytest": ["pytest d", "pytest -n2 a/test_other.py a/test_a.py", "pytest b c", "pytest a -k check"],
+    "pytest": ["pytest d", "pytest -n2 a/test_other.py a/test_a.py", "pytest b c", "pytest a -k nothing"],
     "unittest": [f"python -m unittest discover -s {place}" for place in "dabc"],
 }
 
