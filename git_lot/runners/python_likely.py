@@ -92,13 +92,14 @@ class Guess:
     def _callers(self, node: Node) -> int | None:
         """The tests that were seen to call a function. None if others may notice its change too."""
         file, definition = node
-        heads = {each.head for at, each in self.old if at == file and each.path == definition.path}
-        now = (
-            {each.head for at, each in self.nodes if at == file and each.path == definition.path}
-            if heads
-            else ()
+        if definition.kind != "def" or "cache" in definition.head or not self.watched:
+            return None
+        # Decorators and defaults act without a call, and a new function has no callers yet.
+        old, both = (
+            {each.head for at, each in nodes if at == file and each.path == definition.path}
+            for nodes in (self.old, self.nodes)
         )
-        if definition.kind != "def" or heads != now or "cache" in definition.head or not self.watched:
+        if old != both:
             return None
         found = 0
         for record in self.records:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import sys
-from typing import Any, Iterator
+from typing import Any
 
 from git_lot_failures import place, place_in, place_of  # type: ignore[import-not-found]
 from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
@@ -14,53 +13,22 @@ from git_lot_reach import REACH  # type: ignore[import-not-found]
 from git_lot_selection import (  # type: ignore[import-not-found]
     IGNORES_FAILURES,
     LISTS_ONLY,
-    NO_PARTS_UNDER_COVERAGE,
     ONLY,
     PART,
-    chosen,
-    falls_to_this_part,
-    from_root,
-    measures_coverage,
 )
-
-# The files whose loading gave each test, by the test's identity: `load_tests` may give those of any other.
-_loaded_by: dict[int, set[str]] = {}
-
-
-def _leaves(suite: Any) -> Iterator[Any]:
-    if hasattr(suite, "__iter__"):
-        for test in suite:
-            yield from _leaves(test)
-    else:
-        yield suite
-
-
-def _is_load_failure(test: Any) -> bool:
-    return type(test).__name__ == "_FailedTest"
-
-
-def _files_of(module: str) -> list[str]:
-    """The test files that are lost when this module or package can't be imported."""
-    for directory in sys.path:
-        stem = os.path.abspath(os.path.join(directory, *module.split(".")))
-        if os.path.isfile(stem + ".py"):
-            return [stem + ".py"]
-        if os.path.isdir(stem):
-            return glob.glob(os.path.join(glob.escape(stem), "**", "test*.py"), recursive=True)
-    return []
-
-
-def _identify(test: Any) -> tuple[str, str]:
-    module = type(test).__module__
-    if module.partition(".")[0] in ("unittest", "doctest"):
-        return "", test.id()
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    name = test.id()
-    return file, name[len(module) + 1 :] if file and name.startswith(module + ".") else name
-
-
-def _unit(test: Any) -> str:
-    return _identify(test)[0] or _doctest_file(test) or min(_loaded_by.get(id(test), [""]))
+from git_lot_suites import (  # type: ignore[import-not-found]
+    doctest_file,
+    files_of,
+    identify,
+    is_load_failure,
+    keep_this_part,
+    leaves,
+    list_tests,
+    loaded_by,
+    may_give_selected_tests,
+    select,
+    unit_of,
+)
 
 
 def _detail(test: Any, error: Any) -> str:
@@ -83,9 +51,9 @@ def _place_of_test(test: Any) -> str:
 class Recorder:
     def __init__(self, journal: Any, suite: Any) -> None:
         self.journal = journal
-        tests = [(test.id(), test) for test in _leaves(suite) if not _is_load_failure(test)]
-        self.planned = {name: _identify(test) for name, test in tests}
-        self.units = {name: _unit(test) for name, test in tests}
+        tests = [(test.id(), test) for test in leaves(suite) if not is_load_failure(test)]
+        self.planned = {name: identify(test) for name, test in tests}
+        self.units = {name: unit_of(test) for name, test in tests}
         journal.plan([self.planned[name] for name, _ in tests])
         journal.seconds.update(dict.fromkeys(self.units.values(), 0))
         self.last_stop = journal.clock()
@@ -114,7 +82,7 @@ class Recorder:
         return handle
 
     def _record(self, test: Any, outcome: str, detail: str = "") -> None:
-        self.journal.record(self.planned.get(test.id()) or _identify(test), outcome, detail)
+        self.journal.record(self.planned.get(test.id()) or identify(test), outcome, detail)
 
     def stopTest(self, test: Any) -> None:
         name, now = test.id(), self.journal.clock()
@@ -136,11 +104,11 @@ class Recorder:
         self._record(test, "errored" if in_fixture else "failed", _detail(test, error))
 
     def addError(self, test: Any, error: Any) -> None:
-        if _is_load_failure(test):
+        if is_load_failure(test):
             place, reason = place_in(str(error[1])), str(error[1]).strip().rpartition("\n")[2]
             self.journal.error(f"{place}{test._testMethodName} could not be loaded: {reason}")
             self.journal.incomplete(f"unittest could not load '{test._testMethodName}'")
-            for file in _files_of(test._testMethodName):
+            for file in files_of(test._testMethodName):
                 self.journal.unloaded(file)
         elif type(test).__name__ == "_ErrorHolder":
             self.journal.error(f"{_detail(test, error)}\nin {test.id()}")
@@ -168,18 +136,14 @@ class Recorder:
         self._record(test, "errored", f"{_place_of_test(test)}passed, but is expected to fail")
 
 
-def _doctest_file(test: Any) -> str:
-    return str(getattr(getattr(test, "_dt_test", None), "filename", None) or "")
-
-
 def _note_tests(suite: Any) -> None:
     if hasattr(suite, "__iter__"):
         NOTES.add_class(type(suite))
-    tests = list(_leaves(suite))
+    tests = list(leaves(suite))
     for cls in {type(test) for test in tests}:
         NOTES.add_test_class(cls)
     for test in tests:
-        NOTES.add("doctests", _doctest_file(test))
+        NOTES.add("doctests", doctest_file(test))
 
 
 def _note_callers() -> None:
@@ -189,55 +153,6 @@ def _note_callers() -> None:
         if "self" in frame.f_locals:
             NOTES.add_class(type(frame.f_locals["self"]))
         frame = frame.f_back
-
-
-def _prune(suite: Any, kept: set[int]) -> None:
-    """Take tests out in place, since a suite's class may have a part in running it."""
-    if not hasattr(suite, "__iter__"):
-        return
-    if hasattr(suite, "_tests"):
-        suite._tests = [test for test in suite._tests if hasattr(test, "__iter__") or id(test) in kept]
-    for test in suite:
-        _prune(test, kept)
-
-
-def _select(suite: Any) -> None:
-    by_file: dict[str, list[Any]] = {}
-    kept: set[int] = set()
-    for test in _leaves(suite):
-        files = {home_of(type(test)), _doctest_file(test), *_loaded_by.get(id(test), ())}
-        # What stands for a module that failed to load, or was skipped, has the module's name.
-        if type(test).__module__ == "unittest.loader":
-            files.update(_files_of(test._testMethodName))
-        for file in ONLY.keys() & map(from_root, filter(None, files)):
-            by_file.setdefault(file, []).append(test)
-    for file, tests in by_file.items():
-        names = chosen(file, [_identify(test)[1] for test in tests])
-        kept.update(id(test) for test in tests if _identify(test)[1] in names)
-    _prune(suite, kept)
-
-
-def _keep_this_part(suite: Any, journal: Any) -> None:
-    units = {id(test): _unit(test) for test in _leaves(suite)}
-    ours = set(filter(falls_to_this_part, set(units.values())))
-    if measures_coverage():
-        journal.incomplete(NO_PARTS_UNDER_COVERAGE)
-        ours = set()
-    for unit in sorted(set(units.values()) - ours):
-        journal.leave_out(unit)
-    _prune(suite, {test for test, unit in units.items() if unit in ours})
-    if any(id(test) in units and units[id(test)] not in ours for test in _leaves(suite)):
-        journal.incomplete("this suite's class does not let it be split")
-
-
-def _list(suite: Any, journal: Any) -> Any:
-    """Report the tests as skipped, and give a suite of only what failed to load."""
-    from unittest import TestSuite
-
-    for test in _leaves(suite):
-        if not _is_load_failure(test):
-            journal.record(_identify(test), "skipped")
-    return TestSuite(filter(_is_load_failure, _leaves(suite)))
 
 
 def _spare_django_its_databases() -> None:
@@ -264,11 +179,6 @@ def _forget_failed_tests(result: Any) -> None:
     ]
 
 
-def _may_give_selected_tests(path: str) -> bool:
-    with open(path, "rb") as file:
-        return from_root(path) in ONLY or b"load_tests" in file.read()
-
-
 def _watch_loading() -> None:
     from unittest import TestLoader
 
@@ -280,11 +190,11 @@ def _watch_loading() -> None:
             NOTES.add_class(type(self))
             hook = getattr(module, "load_tests", None)
             NOTES.add("support", home_of(hook), getattr(hook, "__name__", ""))
-            tests = list(_leaves(suite))
+            tests = list(leaves(suite))
             if tests or hook:
                 NOTES.add("collected", file_of(module))
             for test in tests:
-                _loaded_by.setdefault(id(test), set()).add(file_of(module))
+                loaded_by.setdefault(id(test), set()).add(file_of(module))
         return suite
 
     def watched_match(self: Any, path: str, full_path: str, pattern: str) -> bool:
@@ -295,7 +205,7 @@ def _watch_loading() -> None:
             NOTES.add("named", full_path)
         # A selected file that discovery does not find itself may be loaded by any of the others.
         if ONLY and all(matches(self, os.path.basename(file), file, pattern) for file in ONLY):
-            return _may_give_selected_tests(full_path)
+            return bool(may_give_selected_tests(full_path))
         return True
 
     TestLoader.loadTestsFromModule = watched_load  # type: ignore[method-assign]
@@ -313,13 +223,13 @@ def _record_runs() -> None:
         NOTES.begin()
         _note_callers()
         _note_tests(test)
-        journal, has_tests = Journal("unittest"), any(True for _ in _leaves(test))
+        journal, has_tests = Journal("unittest"), any(True for _ in leaves(test))
         if ONLY:
-            _select(test)
+            select(test)
         if PART:
-            _keep_this_part(test, journal)
+            keep_this_part(test, journal)
         if LISTS_ONLY:
-            test = _list(test, journal)
+            test = list_tests(test, journal)
         recorder, make_result = Recorder(journal, test), self._makeResult
         self._makeResult = lambda: recorder.listen(make_result())
         self.failfast = False  # a run that stops early says nothing of the other tests

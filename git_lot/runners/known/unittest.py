@@ -50,6 +50,7 @@ def protect(tree: Tree, call: Call) -> Protection:
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     python.instrument_python(launch, calls)
+    launch.add_python_module(INJECTED / "git_lot_suites.py")
     launch.add_python_module(INJECTED / "git_lot_unittest.py", at_startup=True)
 
 
