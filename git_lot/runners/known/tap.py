@@ -175,8 +175,8 @@ def _outcome(point: _Point, notes: str, subtests: Report) -> Outcome:
 
 
 def _message_first(notes: list[str]) -> str:
-    """The notes from where the message begins, then the rest; node and ava put other fields before it."""
-    at = next((at for at, note in enumerate(notes) if note.startswith(("error: ", "message: "))), None)
+    """The notes from where the message begins, then the rest; node puts other fields before it."""
+    at = next((at for at, note in enumerate(notes) if note.startswith("error: ")), None)
     if at is None:
         return "\n".join(notes)
     message = notes[at].partition(": ")[2]
