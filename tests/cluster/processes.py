@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -44,10 +45,10 @@ class Cluster:
         assert process.poll() is None, log.read_text()
         return process
 
-    def kill(self, name):
+    def kill(self, name, number=signal.SIGKILL):
         process = self.processes.pop(name)
-        process.kill()
-        process.wait()
+        process.send_signal(number)
+        process.wait(60)
 
     def close(self):
         for name in list(self.processes):

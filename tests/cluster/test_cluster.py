@@ -11,6 +11,7 @@ from cluster.processes import Cluster
 from support import BROKEN_CALC, CALC, PYTEST_PROJECT, gated, processes_with, script, wait_for
 
 WORKERS = {"plain": "none", "boxed": "auto"}
+OLD_VERSION = "import git_lot\ngit_lot.__version__ = '0.0.1'\n"
 
 
 def add_worker(cluster, name):
@@ -140,6 +141,32 @@ def test_prepared_dependencies_are_kept_for_other_clones(client, tmp_path):
     assert len(installs) == len(set(installs))
 
 
+def test_queue_positions_run_at_once_and_an_audit_runs_there_too(client, tmp_path):
+    meeting = tmp_path / "meeting"
+    # Once the folder exists, a run passes only if one has begun on each worker.
+    meets = f"touch {meeting}/$(basename $HOME); until test $(ls {meeting} | wc -l) = 2; do sleep 0.1; done"
+    base = client.publish(gated(f"test -d {meeting} || exit 0\n{meets}", gate="timeout = 60"))
+    for name in ("one", "two"):
+        client.git("switch", "-q", "-c", name, base)
+        client.write({name: "new\n"}).passes("done", "-m", name, "--cluster=")
+    meeting.mkdir()
+    landed = client.passes("land", "--jobs", "2", "one", "two")
+    assert sorted(gate["worker"] for gate in landed["gates"]) == sorted(WORKERS)
+
+    client.write({meeting / name: None for name in WORKERS} | {meeting / "other": ""})
+    client.passes("audit", "--rerun", "origin/main^..origin/main")
+    assert len({path.name for path in meeting.iterdir()} & WORKERS.keys()) == 1
+
+
+def test_an_exclusive_gate_is_alone_on_all_workers(client, tmp_path):
+    body = f"mkdir {tmp_path}/busy && sleep 1 && rmdir {tmp_path}/busy"
+    client.publish(gated(body, gate="exclusive = true"))
+    commits = [client.commit({"a.txt": f"{number}\n"}) for number in range(2)]
+    for process in [client.spawn("verify", "--commit", commit) for commit in commits]:
+        output, errors = process.communicate(timeout=120)
+        assert process.returncode == 0, output + errors
+
+
 def start_waiting(client, tmp_path):
     """A `verify` whose gate waits the first time, and fails the next. Also gives the name of its worker."""
     mark = tmp_path / "began"
@@ -158,9 +185,10 @@ def test_ending_the_client_ends_its_gates(client, tmp_path, number):
     wait_for(lambda: not processes_with(mark))
 
 
-def test_a_worker_that_dies_costs_a_retry(client, cluster, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_worker_that_dies_costs_a_retry(client, cluster, tmp_path, number):
     process, worker, mark = start_waiting(client, tmp_path)
-    cluster.kill(worker)
+    cluster.kill(worker, number)
     output, errors = process.communicate(timeout=60)
     add_worker(cluster, worker)
     answer = json.loads(output)
@@ -200,9 +228,6 @@ def test_tls_and_a_worker_of_another_version(project, tmp_path, monkeypatch):
         assert "'old' is not used" in answer.stderr
         use(*certificate("other"))
         assert "can't be reached" in refusal()["message"]
-
-
-OLD_VERSION = "import git_lot\ngit_lot.__version__ = '0.0.1'\n"
 
 
 def test_only_the_users_own_config_names_a_cluster(project):
