@@ -97,7 +97,7 @@ def _route(
         outcome = outcome_of(workspace, closing, request.opinion, request.reason)
         _close(workspace, lot, closing, outcome)
         if outcome.result is request.opinion:
-            reviewer = one_line(request.by) or identity(workspace.repo)
+            reviewer = one_line(request.by) or _own_name(workspace.repo)
             lot.reviews += (Review(closing.stage, reviewer, outcome.result.value, outcome.reason),)
     else:
         _take_up(workspace, lot, request.retry)
@@ -144,6 +144,14 @@ def _tests_to_pin(workspace: Workspace) -> TreeId:
         change for pinned in policy.baselines[1:] for change in policy.protected_changes(pinned.originals)
     ]
     return policy.with_originals(change for change in changes if change.is_edit and change.path not in own)
+
+
+def _own_name(repo: Repository) -> str:
+    """A driver that makes no commit need have no identity."""
+    try:
+        return identity(repo)
+    except LotError:
+        return "unknown"
 
 
 def _take_up(workspace: Workspace, lot: LotRecord, retry: bool) -> None:

@@ -59,6 +59,7 @@ class Acceptor:
                 with self._ledger.transaction():
                     self._ledger.decide(revision, True)
                     self._ledger.waivers.add(revision)
+                    self._ledger.remember(f"landed with {digest(revision)}", True)
         return accepted
 
     def _acceptances(

@@ -94,9 +94,8 @@ def _acceptances(
             yield given[digest(revision)]
         elif policy.ledger.decision(revision):
             user = identity(policy.repo)
-            # Another's waiver has come to stand in this clone by an earlier landing.
-            is_adopted = revision.kind == "waive" and revision.by != user
-            yield Acceptance(digest(revision), user, "landing" if is_adopted else "terminal")
+            by_landing = policy.ledger.recall(f"landed with {digest(revision)}", bool)
+            yield Acceptance(digest(revision), user, "landing" if by_landing else "terminal")
 
 
 def write_sealed(
