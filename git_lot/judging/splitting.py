@@ -74,16 +74,20 @@ def run_in_parts(runs: GateRuns, job: Job, watch: Watch | None) -> Finished | No
     ended = _run_all(runs, jobs, watch)
     for memo in _memos(job):
         runs.engine.ledger.remember(memo, parts)
-    if _have_run_all([part.run for part in ended]):
-        whole = _joined(runs, job, ended)
-        if whole.run.succeeded or (job.task.ignores_failures and not whole.run.exit_code):
-            return whole
-    for each, part in zip(jobs, ended, strict=True):
-        if is_due_to_code(runs, job.name, job.tree, each.task, part.run):
-            failed = _joined(runs, job, ended)
-            runs.note_attempt(job, failed.run)
-            return failed
-    return None
+    if not _is_verdict(runs, jobs, [part.run for part in ended]):
+        return None
+    joined = _joined(runs, job, ended)
+    runs.note_attempt(job, joined.run)
+    return joined
+
+
+def _is_verdict(runs: GateRuns, jobs: Sequence[Job], parts: Sequence[Run]) -> bool:
+    """A test may fail only for want of one in another part, and no part can meet a coverage threshold."""
+    is_sound = _have_run_all(parts) and not any(part.exit_code or part.altered for part in parts)
+    if is_sound and (jobs[0].task.ignores_failures or not any(part.failures for part in parts)):
+        return True
+    pairs = zip(jobs, parts, strict=True)
+    return any(is_due_to_code(runs, job.name, job.tree, job.task, part) for job, part in pairs)
 
 
 def is_better_split(runs: GateRuns, name: str) -> bool:

@@ -28,7 +28,7 @@ class VerdictRuns:
         return self._with_waivers(run_in_parts(runs, job, watch) or runs.once(job, watch))
 
     def again(self, job: Job, watch: Watch | None = None) -> Finished:
-        return self._with_waivers(self.runs.again(job, watch))
+        return self._with_waivers(run_in_parts(self.runs, job, watch) or self.runs.again(job, watch))
 
     def accept(self, job: Job, finished: Finished) -> Finished:
         """Take this attempt, or a retry in its place, for the job's result."""
