@@ -90,9 +90,9 @@ class Execution:
             if not was_damaged:
                 break
         self.has_read_history |= asked.about_history
-        has_seen_all = self.has_read_history or asked.about_content
+        has_asked_git = self.has_read_history or asked.about_content
         is_whole = self.watches_reads and run.ending is Ending.EXITED and not was_damaged
-        self.reads = self._watcher.reads() if self._watcher and is_whole and not has_seen_all else None
+        self.reads = self._watcher.reads() if self._watcher and is_whole and not has_asked_git else None
         return replace(run, altered=tuple(altered)), asked
 
     def _begin(self, history: History) -> None:

@@ -3,12 +3,15 @@
 import os
 import random
 import shutil
+from contextlib import nullcontext
 
 import pytest
 from support import CALC, PYTEST_PROJECT, script
 
 from git_lot.gates.reads import lookups, makefiles
+from git_lot.gates.reads.programs import Programs, Unobserved
 from git_lot.gates.reads.record import Reads
+from git_lot.rules.contract import Gate
 from git_lot.runners.launch import Launch
 
 CHANGES = int(os.environ.get("LOT_SEEDS", "6"))
@@ -155,11 +158,33 @@ def test_the_files_whose_times_make_compares(makefile, counts):
 
 
 def test_a_search_of_the_path_is_seen_and_finds_what_it_would_have(tmp_path):
-    launch = Launch(None, [], {"PATH": os.defpath}, tmp_path, tmp_path, tmp_path)
+    launch = Launch(Gate("true"), [], {"PATH": os.defpath}, tmp_path, tmp_path, tmp_path)
     watch = lookups.Lookups(launch, tmp_path / "kept")
     watch.start()
     assert shutil.which("du", path=launch.env["PATH"]) == shutil.which("du", path=os.defpath)
     assert watch.finish(forgets=True) in ({"du"}, None)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_observed"),
+    [
+        ("# du is not used\nPATH=tools:$PATH python -m pytest | tee out", True),
+        ("du -s .", False),
+        (f"{shutil.which('du')} -s .", False),
+        ("env -i python check.py", False),
+        ("python -B -I check.py", False),
+        ("PYTHONPATH=src python check.py", False),
+        ("PATH=/usr/bin:$PATH", False),
+        ("cat data.txt > copy", False),
+    ],
+)
+def test_a_script_where_searches_and_copies_leave_no_trace(tmp_path, command, is_observed):
+    programs = Programs(Launch(Gate("true"), [], {}, tmp_path, tmp_path, tmp_path), os.defpath.split(":"))
+    programs.add_program("python")
+    programs.add_file("check.sh", script(command).encode(), is_executable=True)
+    programs.add_named_programs(anywhere_on_path=True)
+    with nullcontext() if is_observed else pytest.raises(Unobserved):
+        programs.check(knows_copies=False)
 
 
 SEEDED_TESTS = """\

@@ -18,7 +18,8 @@ _ABSOLUTE_PROGRAM = re.compile(r"(?<![\w.)}/])/[\w./-]*bin/[\w.+-]+")
 _COMPARES_TIMES = re.compile(r"""[\s"'](-nt|-ot)[\s"']|(\[|test) +-N """)
 _DROPS_HOOKS = re.compile(
     r"\benv +(-[iu]?|--ignore-environment|--unset)\s|\bunset\b.*(PATH|NODE_OPTIONS)"
-    r"|\b(python|pypy)[\d.]*( +-\w+)* +-[a-zA-Z]*[EIS]|(?<![\w$])PATH *[:?]?=(?!.*PATH)"
+    r"|\b(python|pypy)[\d.]*( +-\w+)* +-[a-zA-Z]*[EIS]"
+    r"""|(?<![\w$])PATH *[:?]?=(?!.*PATH)|\bPATH *[:?]?=(.*[:"' ])?(/usr)?/bin:.*PATH"""
 )
 _COPIES = re.compile(r"\bcat\b[^|\n]*>")
 _FINDS_BY_STATUS = re.compile(r"""[\s"']-(size|[acm]?newer\w*|[acmB](time|min)|f?printf|f?ls|used)\b""")

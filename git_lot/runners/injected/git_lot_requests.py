@@ -138,7 +138,9 @@ class Recorder:
         found = next((place for place in places if access(place, os.X_OK)), None)
         if found:
             lookups, modules = self.own_folders
-            is_watched = lookups in path and modules in env.get("PYTHONPATH", "")
+            # A search that finds the system's programs before our links leaves no trace.
+            first = next((entry for entry in path.split(":") if entry in (lookups, "/usr/bin", "/bin")), None)
+            is_watched = first == lookups and modules in env.get("PYTHONPATH", "")
             self.note("started" if is_watched else "started bare", found, " ".join(map(fsdecode, words)))
 
     def status_used(self, status):

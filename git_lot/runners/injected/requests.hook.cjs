@@ -169,7 +169,10 @@ function watchStatus() {
 function started(program, words, env, cwd) {
   const folders = program.includes("/") ? [""] : (env.PATH ?? "/usr/bin:/bin").split(":");
   const found = folders.map((folder) => path.resolve(asPath(cwd ?? ""), folder, program)).find(existsSync);
-  const isWatched = env.PATH?.includes(`${scratch}/lookups`) && env.NODE_OPTIONS?.includes(scratch);
+  // A search that finds the system's programs before our links leaves no trace.
+  const lookups = `${scratch}/lookups`;
+  const first = env.PATH?.split(":").find((folder) => [lookups, "/usr/bin", "/bin"].includes(folder));
+  const isWatched = first === lookups && env.NODE_OPTIONS?.includes(scratch);
   if (found) note(isWatched ? "started" : "started bare", found, words.join(" "));
 }
 
