@@ -15,7 +15,7 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import RAN, Outcome, Run, Selection, Task, selections_for
 from git_lot.rules.trees import EMPTY_TREE
 from git_lot.runners.linters.loads import may_change_loads
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 
 
 class BaseTests(NamedTuple):
@@ -73,7 +73,7 @@ def _find(runs: GateRuns, name: str, baseline: Baseline, candidate: Run, *, whol
 
 def listing(runs: GateRuns, name: str, tree: TreeId) -> Finished | None:
     names = runs.policy.suites[name].runners
-    if not (names and all(runners()[runner].can_list for runner in names)):
+    if not (names and all(runner_named(runner).can_list for runner in names)):
         return None
     listed = runs.once(runs.job(name, tree, "base", Task(lists_only=True)))
     return listed if listed.run.is_complete and listed.run.footprint.is_complete else None

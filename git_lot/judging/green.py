@@ -5,7 +5,6 @@ from git_lot.judging.candidate_run import CandidateRun
 from git_lot.judging.harness_check import harness_problems
 from git_lot.judging.lost_tests import lost_test_problems
 from git_lot.judging.policy import Baseline
-from git_lot.judging.remembered import remembered
 from git_lot.judging.replays import Replays
 from git_lot.judging.requests import request_problems
 from git_lot.judging.runs import GateRuns
@@ -41,8 +40,11 @@ def green_problems(runs: GateRuns, waivers: Waivers, on: On, into: Judgement, na
     problems += request_problems(policy, name, run, base)
     # These cost further runs, and would add nothing to a failure.
     problems = problems or list(harness_problems(policy, runs, name, run))
-    for kind in () if problems else remembered(policy, runs, name, base, into.notes):
-        problems += kind.problems()
+    if not problems and policy.protected[name].patterns():
+        from git_lot.judging.remembered import remembered
+
+        for kind in remembered(policy, runs, name, base, into.notes):
+            problems += kind.problems()
     return problems or _flaky_problems(verdict_runs, base, into)
 
 

@@ -11,7 +11,7 @@ from git_lot.rules.judge import REVISE
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import BAD, RAN, Outcome, Run, Selection
 from git_lot.rules.trees import FILE, Entry
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 
 _MOST_FILES = 10
 Outcomes = dict[tuple[str, str], Outcome]  # by file and id
@@ -49,7 +49,7 @@ def _with_failing_tests(policy: Policy, name: str, tree: TreeId, file: str, word
     """From the candidate's file, where the tree has none."""
     objects = policy.repo.objects
     content = objects.tree(tree).read(file) or objects.tree(policy.tree).read(file)
-    attempts = (runners()[runner].with_failing_tests for runner in policy.suites[name].runners if content)
+    attempts = (runner_named(runner).with_failing_tests for runner in policy.suites[name].runners if content)
     return next(filter(None, (attempt(file, content or b"", word) for attempt in attempts)), None)
 
 

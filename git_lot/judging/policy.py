@@ -30,7 +30,7 @@ from git_lot.rules.reports import Footprint, Run
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision, revisions_in_force
 from git_lot.rules.trees import EMPTY_TREE, LINK, Change, Entry
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 from git_lot.runners.suite import Suite, detect_gates, runner_names, suite_for
 
 _DELIBERATE = ("revise", "waive")
@@ -192,7 +192,7 @@ class Policy:
         return {name: self._protected_by(suite) for name, suite in self.suites.items()}
 
     def _protected_by(self, suite: Suite) -> ProtectedPaths:
-        in_code = tuple(filter(None, (runners()[name].tests_in_code for name in suite.runners)))
+        in_code = tuple(filter(None, (runner_named(name).tests_in_code for name in suite.runners)))
         protected = ProtectedPaths(suite.protections, self.contract.tests, tests_in_code=in_code)
         if not protected.patterns():
             return protected

@@ -10,7 +10,7 @@ from git_lot.judging.runs import GateRuns
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.reports import Case, Outcome, Run, Selection, Task
-from git_lot.runners.runner import Edit, runners
+from git_lot.runners.runner import Edit, runner_named
 
 _KEPT_FAILURES = 100
 
@@ -70,7 +70,7 @@ def affected_files(runs: GateRuns, name: str, whole: WholeRun, tree: TreeId) -> 
     if not (whole.run.is_complete and whole.run.footprint.is_complete):
         return None
     edit, names = _edit(runs, name, whole.tree, tree), runs.policy.suites[name].runners
-    found = _joined(runners()[runner].affected_tests(whole.run, edit) for runner in names)
+    found = _joined(runner_named(runner).affected_tests(whole.run, edit) for runner in names)
     has_files = all(case.file for case in whole.run.cases)
     return {selection.file for selection in found} if found is not None and has_files else None
 
@@ -78,7 +78,7 @@ def affected_files(runs: GateRuns, name: str, whole: WholeRun, tree: TreeId) -> 
 def likely_tests(runs: GateRuns, name: str, whole: WholeRun) -> list[Selection] | None:
     """Those that the candidate's difference from the whole run may break, the likeliest first. None for all."""
     edit = _edit(runs, name, whole.tree, runs.policy.tree)
-    known = (runners()[runner] for runner in runs.policy.suites[name].runners)
+    known = (runner_named(runner) for runner in runs.policy.suites[name].runners)
     return _joined((runner.likely_tests or runner.affected_tests)(whole.run, edit) for runner in known)
 
 

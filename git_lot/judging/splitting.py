@@ -19,12 +19,12 @@ from git_lot.rules.judge import counts
 from git_lot.rules.reports import Ending, Part, Requests, Run
 from git_lot.runners.footprints import combined
 from git_lot.runners.results import merged
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 
 
 def _can_split(job: Job) -> bool:
     names = job.suite.runners
-    return bool(names) and all(runners()[name].can_split for name in names) and not job.gate.exclusive
+    return bool(names) and all(runner_named(name).can_split for name in names) and not job.gate.exclusive
 
 
 def _is_split(runs: GateRuns, job: Job) -> bool:

@@ -11,7 +11,7 @@ from git_lot.judging.splitting import stored_whole
 from git_lot.rules.problems import Problem
 from git_lot.rules.reports import BAD, Case, Outcome, Run, Selection
 from git_lot.rules.revisions import Revision, Waiver
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 
 
 def why_not_waivable(runs: GateRuns, name: str) -> str:
@@ -21,7 +21,7 @@ def why_not_waivable(runs: GateRuns, name: str) -> str:
         return f"'{name}' is strict"
     if not names:
         return f"'{name}' reports no single tests"
-    if not all(runners()[runner].can_ignore_failures for runner in names):
+    if not all(runner_named(runner).can_ignore_failures for runner in names):
         return f"nothing would show that the command of '{name}' runs to its end after a failed test"
     return ""
 

@@ -11,7 +11,7 @@ from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.manifests import join
-from git_lot.runners.runner import Call, runners
+from git_lot.runners.runner import Call, runner_named
 from git_lot.runners.suite import Suite
 
 # These take all options for their own, and hand on what follows `--`.
@@ -28,7 +28,7 @@ def arguments_to_repeat(gate: Gate, suite: Suite, tree: Tree, case: Case) -> tup
     """Those by which the gate runs this one test. Empty if none can, or if it calls runners more than once."""
     if len(suite.runners) != 1 or len(suite.calls[0]) != 1:
         return ()
-    arguments = runners()[suite.runners[0]].arguments_for(case, suite.calls[0][0])
+    arguments = runner_named(suite.runners[0]).arguments_for(case, suite.calls[0][0])
     try:
         with_arguments("", gate, tree, arguments)
     except LotError:

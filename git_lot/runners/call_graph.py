@@ -8,7 +8,7 @@ from git_lot.rules.protection import ProtectedPart
 from git_lot.rules.trees import Tree
 from git_lot.runners.linters.known import Linter, linter_call
 from git_lot.runners.protecting import is_named_for_tests
-from git_lot.runners.runner import Call, runners
+from git_lot.runners.runner import Call, runners_of
 from git_lot.runners.wrappers.composer import expand_composer
 from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.launchers import expand_launcher
@@ -47,10 +47,6 @@ class _Route(NamedTuple):
     via: tuple[str, ...] = ()  # the text of each wrapper on the way
     is_own: bool = True  # no script or recipe lies before it
     is_certain: bool = True  # a runner here is expected to report
-
-
-def _runners_of(call: Call) -> list[str]:
-    return [name for name, runner in runners().items() if runner.recognises(call)]
 
 
 class CallGraph:
@@ -94,7 +90,7 @@ class CallGraph:
         return {RUNNER}
 
     def _look_into(self, command: Command, call: Call, route: _Route) -> set[str]:
-        names = _runners_of(call)
+        names = runners_of(call)
         # An in-tree `./pytest` is a script like any other.
         script = script_of(self.tree, command) if not names or "/" in command.words[0] else None
         if script and (not names or script[0].endswith(call.program)):
@@ -125,7 +121,7 @@ class CallGraph:
     def _enter_script(self, command: Command, path: str, args: tuple[str, ...], route: _Route) -> set[str]:
         expansion = expand_script(self.tree, command, path)
         call = Call(posixpath.basename(path), args, command.cwd, (*route.via, expansion.text))
-        names = runners_within(expansion.text) or _runners_of(call)
+        names = runners_within(expansion.text) or runners_of(call)
         if names and is_named_for_tests(call.program):
             # It is a test, so it is no harness, and what it starts is its subject.
             named = posixpath.relpath(path, command.cwd or ".")

@@ -13,7 +13,7 @@ from git_lot.runners.builds import Builds
 from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.manifests import join, subdirectories, table, upwards
 from git_lot.runners.package_managers import node_manager, node_workspace_members
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named, runner_names
 from git_lot.runners.wrappers.make import MAKEFILES
 from git_lot.runners.wrappers.packages import SCRIPT_MANAGERS, scripts_of
 
@@ -82,8 +82,8 @@ def _test_scripts(tree: Tree, directory: str) -> Found:
 def _in_directory(tree: Tree, directory: str) -> Found:
     found = _test_scripts(tree, directory)
     reached = {name for gate in found.values() for name in (gate.runner, *CallGraph(gate, tree).calls)}
-    for name, runner in runners().items():
-        if name not in reached and (gate := runner.detect(tree, directory)):
+    for name in runner_names():
+        if name not in reached and (gate := runner_named(name).detect(tree, directory)):
             found[directory, name] = replace(gate, cwd=join(directory, gate.cwd))
     if not found and any(name in tree.listing(directory) for name in MAKEFILES):
         gate = Gate(("make", "test"), cwd=directory)

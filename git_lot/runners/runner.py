@@ -1,8 +1,7 @@
 """What a test runner's module provides, and finding those modules."""
 
-import os
+import re
 from collections.abc import Callable, Sequence
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -44,7 +43,7 @@ class Edit(NamedTuple):
 
 
 class Runner(NamedTuple):
-    recognises: Callable[[Call], bool]
+    recognises: Callable[[Call], bool]  # whether a call of one of its programs runs tests
     protect: Callable[[Tree, Call], Protection]
     instrument: Callable[[Launch, Sequence[Call]], None]
     # One report for each time that it ran; given the launch and the gate's log. May raise ValueError.
@@ -52,7 +51,6 @@ class Runner(NamedTuple):
     # The gate for a directory with no contract. Runners behind a package's test script need none.
     detect: Callable[[Tree, str], Gate | None] = lambda tree, directory: None
     caches: Callable[[Tree, Call], tuple[str, ...]] = lambda tree, call: ()
-    marks: tuple[str, ...] = ()  # text by which a script shows that it starts this runner in its own process
     # What it loaded in the run that has just ended, while the checkout is still as the gate left it.
     observe: Callable[[Launch], Footprint] = lambda launch: Footprint()
     # How to tell the tests from the code in the files of a footprint's `code_with_tests`; it has no patterns.
@@ -76,12 +74,38 @@ class Runner(NamedTuple):
     arguments_for: Callable[[Case, Call], tuple[str, ...]] = lambda case, call: ()
 
 
-@cache
+# Each runner, which is a module in `known`, with a pattern for the programs that may be it. Loading them all
+# would take a tenth of a small run.
+_PROGRAMS = {
+    "cargo": "cargo",
+    "ctest": "ctest",
+    "go": "go|gotestsum",
+    "gradle": "gradlew?",
+    "jest": r"jest(\.js)?|react-scripts|craco",
+    "junit": "",
+    "maven": "mvnw?",
+    "mocha": r"_?mocha|mocha\.js",
+    "nextest": "cargo(-nextest)?",
+    "node": "node|tsx|borp",
+    "phpunit": "php|phpunit.*",
+    "pytest": r"pytest(-3)?|py\.test",
+    "rspec": "rspec",
+    "tap": "tape?|ava|bats",
+    "unittest": r"unittest|manage\.py|django(-admin)?",
+    "vitest": r"vitest(\.mjs)?",
+}
+
+
 def runner_names() -> tuple[str, ...]:
-    files = os.listdir(Path(__file__).with_name("known"))
-    return tuple(sorted(name[:-3] for name in files if name.endswith(".py") and name[0].isalpha()))
+    return tuple(_PROGRAMS)
 
 
-@cache
-def runners() -> dict[str, Runner]:
-    return {name: import_module(f"git_lot.runners.known.{name}").RUNNER for name in runner_names()}
+def runner_named(name: str) -> Runner:
+    runner: Runner = import_module(f"git_lot.runners.known.{name}").RUNNER
+    return runner
+
+
+def runners_of(call: Call) -> list[str]:
+    """Those that run tests in this command."""
+    names = [name for name, pattern in _PROGRAMS.items() if re.fullmatch(pattern, call.program)]
+    return [name for name in names if runner_named(name).recognises(call)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from git_lot.rules.trees import Tree
 from git_lot.runners.call_graph import DEEPEST, WRAPPERS
-from git_lot.runners.runner import Call, runners
+from git_lot.runners.runner import Call, runners_of
 from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.make import MAKEFILES
 from git_lot.runners.wrappers.scripts import expand_script, script_of
@@ -21,7 +21,7 @@ class Step(NamedTuple):
 
 
 def _runner_of(call: Call) -> str:
-    return next((name for name, runner in runners().items() if runner.recognises(call)), "")
+    return next(iter(runners_of(call)), "")
 
 
 def _look_into(tree: Tree, command: Command) -> tuple[Call, Expansion | None]:

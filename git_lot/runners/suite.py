@@ -10,7 +10,6 @@ from git_lot.rules.protection import Protection
 from git_lot.rules.reports import Footprint, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.call_graph import CallGraph
-from git_lot.runners.detection import detect
 from git_lot.runners.following import Follower
 from git_lot.runners.footprints import combined
 from git_lot.runners.launch import INSIDE, Launch
@@ -18,7 +17,7 @@ from git_lot.runners.linters import config, loads
 from git_lot.runners.linters.known import Linter
 from git_lot.runners.manifests import join
 from git_lot.runners.results import merged, steady
-from git_lot.runners.runner import Call, runner_names, runners
+from git_lot.runners.runner import Call, runner_named, runner_names
 
 __all__ = ["Suite", "detect_gates", "runner_names", "suite_for"]
 
@@ -40,7 +39,7 @@ class Suite(Struct, frozen=True):
         if self.watched:
             launch.env["GIT_LOT_WATCHED"] = " ".join(name for name, _ in self.watched)
         for name, calls in (*zip(self.runners, self.calls, strict=True), *self.watched):
-            runners()[name].instrument(launch, calls)
+            runner_named(name).instrument(launch, calls)
         loads.instrument(launch, self.linters)
 
     def read(self, launch: Launch, log: Path, exit_code: int) -> Report | None:
@@ -50,7 +49,7 @@ class Suite(Struct, frozen=True):
         reports = []
         for name in self.runners:
             try:
-                reports += runners()[name].read(launch, log)
+                reports += runner_named(name).read(launch, log)
             except (ValueError, OSError, RecursionError) as error:
                 reports.append(Report(incomplete=f"the {name} results can't be read: {error}"))
         # A script need not take every branch; tests that one runner no longer reports are missed by id.
@@ -68,13 +67,13 @@ class Suite(Struct, frozen=True):
         return replace(report, unloaded=unloaded, misses_coverage=misses_coverage(log))
 
     def follower(self, launch: Launch, log: Path) -> Follower:
-        follows = filter(None, (runners()[name].follow for name in self.runners))
+        follows = filter(None, (runner_named(name).follow for name in self.runners))
         return Follower(launch, [follow(launch, log) for follow in follows])
 
     def observe(self, launch: Launch) -> Footprint:
         try:
             reached = [name for name, _ in self.watched if launch.result_files(name, "*")]
-            footprints = [runners()[name].observe(launch) for name in (*self.runners, *reached)]
+            footprints = [runner_named(name).observe(launch) for name in (*self.runners, *reached)]
             if self.linters:
                 footprints.append(loads.observe(launch, self.linters))
             return combined(footprints)
@@ -108,11 +107,11 @@ def suite_for(gate: Gate, tree: Tree) -> Suite:
         protections.append(Protection(harness=scripts, partial=tuple(graph.partial), is_remembered=True))
     for name, calls in [*(graph.calls | reporting).items(), *graph.uncertain_calls.items()]:
         for call in calls:
-            protections.append(runners()[name].protect(tree, call))
-            caches.update(runners()[name].caches(tree, call))
+            protections.append(runner_named(name).protect(tree, call))
+            caches.update(runner_named(name).caches(tree, call))
     protections += [config.protect(tree, linter, call) for linter, call in graph.linters]
     reported = tuple(tuple(calls) for calls in reporting.values())
-    unread = [name for name in graph.calls if name not in reporting and runners()[name].can_be_watched]
+    unread = [name for name in graph.calls if name not in reporting and runner_named(name).can_be_watched]
     watched = tuple((name, tuple(graph.calls[name])) for name in unread)
     return Suite(
         tuple(reporting), tuple(protections), tuple(sorted(caches)), reported, tuple(graph.linters), watched
@@ -121,4 +120,6 @@ def suite_for(gate: Gate, tree: Tree) -> Suite:
 
 def detect_gates(tree: Tree, package: str = "") -> dict[str, Gate]:
     """The suites of a repository with no contract, or of one package in it, in normal form."""
+    from git_lot.runners.detection import detect
+
     return detect(tree, join("", package))

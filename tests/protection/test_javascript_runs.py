@@ -9,7 +9,7 @@ from runners.direct import observed_run, outcomes
 from runners.projects import package
 
 from git_lot.rules.reports import Selection
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 
 PROGRAMS = ROOT / ".tools/node/node_modules/.bin"
 pytestmark = pytest.mark.slow
@@ -309,7 +309,7 @@ SPOILED = {
 @pytest.mark.parametrize("runner", SPOILED)
 def test_added_tests_fail_unless_the_harness_spoils_their_way_of_asserting(tmp_path, runner):
     tests, flags, spoiling, spoiled = SPOILED[runner]
-    add = runners()[runner].with_failing_tests
+    add = runner_named(runner).with_failing_tests
     files = {path: add(path, text.encode(), "canary").decode() for path, text in tests.items()}
     only = tuple(Selection(path, ("canary",)) for path in tests)
     config = {"test": {"setupFiles": ["./spoil.cjs"]}}

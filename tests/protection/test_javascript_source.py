@@ -11,7 +11,7 @@ from git_lot.runners.javascript_source import (
     titles_to_run,
     with_failing_tests,
 )
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 
 SOURCE = rb"""
 const pattern = /[(']/, text = `(${[1].map((n) => `{${n}`)}`;
@@ -76,7 +76,7 @@ def test_babels_key_in_a_manifest_is_put_back_and_the_rest_is_kept():
 
 @pytest.mark.parametrize("head", [b"import test from 'ava';", b"const test = require('tape');"])
 def test_behind_the_tap_runner_only_ava_and_tape_take_failing_tests(head):
-    add = runners()["tap"].with_failing_tests
+    add = runner_named("tap").with_failing_tests
     assert add("test.js", head, "word").startswith(head + b"\n")
     assert add("test.bats", b"@test 'a' { true; }", "word") is None
 

@@ -4,7 +4,7 @@ import pytest
 from runners.direct import observed_run
 
 from git_lot.rules.reports import BAD, Selection
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 
 TESTS = """\
 import unittest
@@ -58,7 +58,7 @@ OWN_BASE = (
     ],
 )
 def test_the_added_tests_all_fail(tmp_path, runner, command, source, count):
-    added = runners()[runner].with_failing_tests("test_a.py", source.encode(), "w0rd")
+    added = runner_named(runner).with_failing_tests("test_a.py", source.encode(), "w0rd")
     only = (Selection("test_a.py", ("w0rd",)),)
     report, _ = observed_run(tmp_path, {"test_a.py": added.decode()}, command, only)
     assert (report.incomplete, report.errors, len(report.cases)) == ("", (), count)
@@ -66,4 +66,4 @@ def test_the_added_tests_all_fail(tmp_path, runner, command, source, count):
 
 
 def test_a_file_of_examples_takes_no_failing_tests():
-    assert runners()["pytest"].with_failing_tests("usage.rst", b">>> 1\n1\n", "w0rd") is None
+    assert runner_named("pytest").with_failing_tests("usage.rst", b">>> 1\n1\n", "w0rd") is None

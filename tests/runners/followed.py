@@ -13,7 +13,7 @@ from support import Project
 from git_lot.rules.reports import BAD, Ending, Run, Task
 from git_lot.rules.trees import Change
 from git_lot.runners.launch import Launch
-from git_lot.runners.runner import Edit, runners
+from git_lot.runners.runner import Edit, runner_named
 
 
 class Followed(NamedTuple):
@@ -50,7 +50,7 @@ def followed(place, files, command, root=None, **task):
             (top / "failure seen").touch()
     print(log.read_text(errors="replace"))
     report = suite.read(launch, log, status)
-    runner, call = runners()[suite.runners[0]], suite.calls[0][0]
+    runner, call = runner_named(suite.runners[0]), suite.calls[0][0]
     failed = (case for case in report.cases if case.outcome in BAD)
     arguments = {case.id.rpartition("::")[2]: runner.arguments_for(case, call) for case in failed}
     run = Run(Ending.EXITED, status, 0, "", report=report, footprint=suite.observe(launch))

@@ -8,7 +8,7 @@ from runners.projects import package
 from git_lot.rules.reports import Ending, Footprint, Part, Run, Selection, Task
 from git_lot.rules.trees import Change
 from git_lot.runners.javascript_reach import Reach
-from git_lot.runners.runner import Edit, runners
+from git_lot.runners.runner import Edit, runner_named
 
 COMMANDS = {
     "node": "node --test --require ./prepare.js",
@@ -71,7 +71,7 @@ def chosen(choose, run, files, *paths, removed=False):
 def test_the_tests_that_an_edit_reaches(tmp_path, runner):
     files = project(runner)
     run = whole_run(tmp_path, files, COMMANDS[runner])
-    affected, likely = runners()[runner].affected_tests, runners()[runner].likely_tests
+    affected, likely = runner_named(runner).affected_tests, runner_named(runner).likely_tests
 
     assert chosen(affected, run, files, "src/low.js") == ["computes", "high", "low", "starts"]
     assert chosen(affected, run, files, "src/other.js") == ["computes", "other", "reads", "starts"]
@@ -95,7 +95,7 @@ def test_the_parts_of_a_run_add_up(tmp_path):
     parts = [whole_run(tmp_path, files, "node --test", Task(part=Part(number, 2))) for number in (0, 1)]
     text = "\n".join(part.footprint.reach["node"] for part in parts)
     run = replace(parts[0], footprint=Footprint(reach={"node": text}))
-    assert chosen(runners()["node"].affected_tests, run, files, "src/high.js") == [
+    assert chosen(runner_named("node").affected_tests, run, files, "src/high.js") == [
         "computes",
         "high",
         "starts",
@@ -105,7 +105,7 @@ def test_the_parts_of_a_run_add_up(tmp_path):
 def test_a_built_file_may_come_from_any_source(tmp_path):
     files = project("node", {"low": TESTS["low"], "built": "require('../out.js')", "other": TESTS["other"]})
     run = whole_run(tmp_path, files, ("sh", "-c", "cp src/low.js out.js && node --test"))
-    assert chosen(runners()["node"].affected_tests, run, files, "src/low.js") == ["built", "low"]
+    assert chosen(runner_named("node").affected_tests, run, files, "src/low.js") == ["built", "low"]
 
 
 def test_what_mocha_files_share_affects_all_that_use_it(tmp_path):
@@ -115,7 +115,7 @@ def test_what_mocha_files_share_affects_all_that_use_it(tmp_path):
         "kept.js": kept,
         "test/hook.js": "before(() => require('../src/other.js'));",
     }
-    run, affected = whole_run(tmp_path, files, "mocha"), runners()["mocha"].affected_tests
+    run, affected = whole_run(tmp_path, files, "mocha"), runner_named("mocha").affected_tests
     assert chosen(affected, run, files, "src/low.js") == ["first", "second"]
     assert chosen(affected, run, files, "src/other.js") is None
 
@@ -161,4 +161,6 @@ def test_likely_tests_see_through_an_index(old, new, expected, line_end):
     before = Files(LIBRARY)
     after = Files(LIBRARY | {"math.ts": LIBRARY["math.ts"].replace(old, new).replace("\n", line_end)})
     edit = Edit([Change("math.ts", before.entry("math.ts"), after.entry("math.ts"))], before, after)
-    assert {each.file.partition(".")[0] for each in runners()["vitest"].likely_tests(run, edit)} == expected
+    assert {
+        each.file.partition(".")[0] for each in runner_named("vitest").likely_tests(run, edit)
+    } == expected

@@ -8,7 +8,7 @@ from runners.direct import observed_run, outcomes, run
 from runners.projects import package
 
 from git_lot.rules.reports import BAD, Case, Outcome, Part, Task
-from git_lot.runners.runner import Call, runners
+from git_lot.runners.runner import Call, runner_named
 
 COMMANDS = {
     "node": "node --test",
@@ -145,13 +145,13 @@ def test_the_arguments_for_a_test_repeat_it(tmp_path, runner):
     name = "g a > b (1)" if runner == "mocha" else "g > a > b (1)"
     case = Case(f"pkg/test/a.test.js::{name}", Outcome.FAILED, "pkg/test/a.test.js")
     program, *args = COMMANDS[runner].split()
-    added = runners()[runner].arguments_for(case, Call(program, tuple(args), "pkg"))
+    added = runner_named(runner).arguments_for(case, Call(program, tuple(args), "pkg"))
     report = run(tmp_path, files, (program, *args, *added), cwd="pkg")
     assert [each.id for each in report.cases if each.outcome != "skipped"] == [case.id]
 
 
 def test_node_takes_no_arguments_after_the_files_that_it_names():
-    case, arguments_for = Case("a.js::b", Outcome.FAILED, "a.js"), runners()["node"].arguments_for
+    case, arguments_for = Case("a.js::b", Outcome.FAILED, "a.js"), runner_named("node").arguments_for
     assert arguments_for(case, Call("node", ("--test", "test/"), "")) == ()
     assert arguments_for(case, Call("node", ("--import", "tsx", "--test"), ""))[-1] == "a.js"
 

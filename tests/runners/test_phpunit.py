@@ -9,7 +9,7 @@ from runners.followed import followed
 from support import script
 
 from git_lot.rules.reports import Selection
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 from git_lot.runners.suite import detect_gates
 
 pytestmark = pytest.mark.slow
@@ -139,7 +139,7 @@ def test_a_selection_does_not_stop_the_script(tmp_path, selection, count):
 def test_the_added_tests_all_fail(tmp_path):
     path = "tests/CalcTest.php"
     text = (PROJECT[path] + "class Helper { }").replace("\n", "\r\n")
-    added = runners()["phpunit"].with_failing_tests(path, text.encode(), "w0rd").decode()
+    added = runner_named("phpunit").with_failing_tests(path, text.encode(), "w0rd").decode()
     report = observed_run(tmp_path, PROJECT | {path: added}, "phpunit", (Selection(path, ("w0rd",)),))[0]
     assert sorted(outcomes(report).values()) == ["errored"] + ["failed"] * 6
 

@@ -9,7 +9,7 @@ from runners.direct import Files, observed_run
 from git_lot.rules.reports import Ending, Part, Run, Task
 from git_lot.rules.trees import Change
 from git_lot.runners.python_outline import outline
-from git_lot.runners.runner import Edit, runners
+from git_lot.runners.runner import Edit, runner_named
 
 
 class Recorded:
@@ -26,13 +26,13 @@ class Recorded:
         return Edit([Change(path, old.entry(path), new.entry(path)) for path in changes], old, new)
 
     def affected(self, path, text="# edited\n"):
-        found = runners()[self.name].affected_tests(self.run, self.edit({path: text}))
+        found = runner_named(self.name).affected_tests(self.run, self.edit({path: text}))
         return found and {each.file.removesuffix(".py").rpartition("test_")[2] for each in found}
 
     def likely(self, path, old, new):
         text = self.files.get(path, "")
         assert old in text
-        return runners()[self.name].likely_tests(self.run, self.edit({path: text.replace(old, new)}))
+        return runner_named(self.name).likely_tests(self.run, self.edit({path: text.replace(old, new)}))
 
     def likely_names(self, *edit):
         return [name for each in self.likely(*edit) for name in each.names or [each.file]]

@@ -7,7 +7,7 @@ import pytest
 from runners.direct import observed_run, outcomes, run
 
 from git_lot.rules.reports import Case, Outcome, Part, Task
-from git_lot.runners.runner import Call, runners
+from git_lot.runners.runner import Call, runner_named
 
 COMMANDS = ["pytest", "python -m unittest"]
 CALC = '''\
@@ -158,4 +158,4 @@ def test_a_run_with_xdist_is_not_split(tmp_path):
 def test_arguments_that_repeat_a_test(runner, words, name, expected):
     case = Case(f"pkg/tests/test_a.py::{name}", Outcome.FAILED, "pkg/tests/test_a.py")
     call = Call(runner, tuple(words.split()), "pkg")
-    assert shlex.join(runners()[runner].arguments_for(case, call)) == expected
+    assert shlex.join(runner_named(runner).arguments_for(case, call)) == expected

@@ -8,7 +8,7 @@ from runners.followed import followed
 from support import script
 
 from git_lot.rules.reports import Selection
-from git_lot.runners.runner import runners
+from git_lot.runners.runner import runner_named
 from git_lot.runners.suite import detect_gates
 
 pytestmark = pytest.mark.slow
@@ -147,7 +147,7 @@ def test_a_selection_loads_one_file_and_does_not_stop_the_script(tmp_path, names
 def test_the_added_examples_all_fail(tmp_path):
     path = "spec/calc_spec.rb"
     text = (PROJECT[path] + "__END__\ndata").replace("\n", "\r\n")
-    added = runners()["rspec"].with_failing_tests(path, text.encode(), "w0rd").decode()
+    added = runner_named("rspec").with_failing_tests(path, text.encode(), "w0rd").decode()
     report = observed_run(tmp_path, PROJECT | {path: added}, "rspec", (Selection(path, ("w0rd",)),))[0]
     assert sorted(outcomes(report).values()) == ["errored"] + ["failed"] * 7
 

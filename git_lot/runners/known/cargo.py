@@ -50,7 +50,7 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 def recognises(call: Call) -> bool:
     subcommand = next((word for word in call.args if not word.startswith(("-", "+"))), "")
-    return call.program == "cargo" and subcommand in ("test", "t") and not call.has("--no-run", "--list")
+    return subcommand in ("test", "t") and not call.has("--no-run", "--list")
 
 
 def _package(tree: Tree, call: Call) -> str:

@@ -46,7 +46,7 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 
 def recognises(call: Call) -> bool:
-    return call.program == "ctest" and not call.has("-N", "--show-only", "--version")
+    return not call.has("-N", "--show-only", "--version")
 
 
 # The parser is imported only when a CMake file has changed.

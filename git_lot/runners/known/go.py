@@ -46,9 +46,7 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 def recognises(call: Call) -> bool:
     args = call.args[2:] if call.args[:1] == ("-C",) else call.args
-    return call.program == "gotestsum" or (
-        call.program == "go" and args[:1] == ("test",) and not call.has("-c", "-list")
-    )
+    return call.program == "gotestsum" or (args[:1] == ("test",) and not call.has("-c", "-list"))
 
 
 def _split_module(data: bytes) -> tuple[object, object]:

@@ -32,8 +32,6 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 
 def recognises(call: Call) -> bool:
-    if call.program not in ("gradle", "gradlew"):
-        return False
     excluded = call.values("-x", "--exclude-task")
     tasks = {word for word in call.args if re.fullmatch(TESTING_TASK, word)}.difference(excluded)
     if "test" in excluded or "check" in excluded:

@@ -14,7 +14,7 @@ CONFIGS = ("jest.config.", "jest.setup.", "setupTests.")
 def recognises(call: Call) -> bool:
     if call.program in ("react-scripts", "craco"):
         return call.args[:1] == ("test",)
-    return call.program in ("jest", "jest.js") and not call.has("--version", "--listTests", "--clearCache")
+    return not call.has("--version", "--listTests", "--clearCache")
 
 
 def _with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:

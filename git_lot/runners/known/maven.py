@@ -46,8 +46,6 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 
 def recognises(call: Call) -> bool:
-    if call.program not in ("mvn", "mvnw"):
-        return False
     only_builds = any(re.fullmatch(SKIPS_TESTS, word) for word in call.args)
     return call.has("test", "surefire:test") or (call.has(*LATER_PHASES) and not only_builds)
 

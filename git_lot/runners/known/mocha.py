@@ -10,7 +10,7 @@ from git_lot.runners.runner import Call, Runner
 
 
 def recognises(call: Call) -> bool:
-    return call.program in ("mocha", "_mocha", "mocha.js") and not call.has("--version")
+    return not call.has("--version")
 
 
 def arguments_for(case: Case, call: Call) -> tuple[str, ...]:

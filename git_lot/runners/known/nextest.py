@@ -47,8 +47,7 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 
 def recognises(call: Call) -> bool:
-    is_nextest = call.program in ("cargo", PROGRAM) and "nextest" in call.args[:2]
-    return is_nextest and call.has("run", "r") and not call.has("--no-run")
+    return "nextest" in call.args[:2] and call.has("run", "r") and not call.has("--no-run")
 
 
 def protect(tree: Tree, call: Call) -> Protection:

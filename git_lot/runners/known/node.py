@@ -30,7 +30,7 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 
 def recognises(call: Call) -> bool:
-    return call.program == "borp" or (call.program in ("node", "tsx") and call.has("--test"))
+    return call.program == "borp" or call.has("--test")
 
 
 def arguments_for(case: Case, call: Call) -> tuple[str, ...]:
@@ -51,7 +51,6 @@ RUNNER = Runner(
     partial(javascript.add_hook, "node"),
     partial(read_journals, "node"),
     detect,
-    marks=('"node:test"', "'node:test'"),
     observe=partial(module_graph.observe, "node"),
     with_failing_tests=partial(with_failing_tests, module="node:test", assertions="node:assert"),
     can_be_watched=True,

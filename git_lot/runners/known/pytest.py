@@ -105,9 +105,7 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 
 def recognises(call: Call) -> bool:
-    return call.program in ("pytest", "py.test", "pytest-3") and not call.has(
-        "--version", "--help", "--collect-only", "--co"
-    )
+    return not call.has("--version", "--help", "--collect-only", "--co")
 
 
 def protect(tree: Tree, call: Call) -> Protection:
@@ -160,7 +158,6 @@ RUNNER = Runner(
     instrument,
     partial(read_journals, "pytest"),
     detect,
-    marks=("pytest.main(",),
     observe=partial(python.observe, "pytest"),
     tests_in_code=python.TESTS_IN_CODE,
     with_failing_tests=with_failing_tests,

@@ -40,7 +40,7 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 
 def recognises(call: Call) -> bool:
-    return call.program == "rspec" and not call.has("--version", "-v", "--help", "--init")
+    return not call.has("--version", "-v", "--help", "--init")
 
 
 def protect(tree: Tree, call: Call) -> Protection:

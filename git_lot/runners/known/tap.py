@@ -42,10 +42,6 @@ NO_TAP = (
 )
 
 
-def recognises(call: Call) -> bool:
-    return call.program in (*NODE_PROGRAMS, "bats")
-
-
 def protect(tree: Tree, call: Call) -> Protection:
     tests = below(call.cwd, (*USUAL_TEST_DIRECTORIES, "*.bats"))
     if call.program not in NODE_PROGRAMS:
@@ -246,7 +242,7 @@ def read(launch: Launch, log: Path) -> list[Report]:
 
 
 RUNNER = Runner(
-    recognises,
+    lambda call: True,
     protect,
     instrument,
     read,

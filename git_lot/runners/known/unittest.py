@@ -37,9 +37,7 @@ def detect(tree: Tree, directory: str) -> Gate | None:
 
 
 def recognises(call: Call) -> bool:
-    return call.program == "unittest" or (
-        call.program in ("manage.py", "django", "django-admin") and call.args[:1] == ("test",)
-    )
+    return call.program == "unittest" or (call.args[:1] == ("test",))
 
 
 def protect(tree: Tree, call: Call) -> Protection:
@@ -77,7 +75,6 @@ RUNNER = Runner(
     instrument,
     partial(read_journals, "unittest"),
     detect,
-    marks=("unittest.main(", "TextTestRunner("),
     observe=partial(python.observe, "unittest"),
     tests_in_code=python.TESTS_IN_CODE,
     with_failing_tests=with_failing_tests,

@@ -13,7 +13,7 @@ CONFIGS = ("vitest.config.", "vite.config.", "vitest.workspace.", "vitest.projec
 
 
 def recognises(call: Call) -> bool:
-    return call.program in ("vitest", "vitest.mjs") and not call.has("--version", "list", "bench")
+    return not call.has("--version", "list", "bench")
 
 
 def arguments_for(case: Case, call: Call) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from git_lot.runners.linters.known import BY_PROGRAM
 from git_lot.runners.manifests import is_file, join, text
 from git_lot.runners.protecting import is_code, is_named_for_tests
 from git_lot.runners.python import shadows
-from git_lot.runners.runner import Call, runners
+from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.launchers import after_options, is_python
 from git_lot.runners.wrappers.shell import commands_in
@@ -23,6 +23,12 @@ STARTS_PROCESS = (
     r"(?:\b(?:run|call|check_\w+|Popen|system|exec\w*|spawn\w*)\s*\(|\b(?i:cmd|command|args|argv)\s*=)"
 )
 TOOLING = r"(?i)(^|[/_.-])(ci|scripts?|tools?|hack|build|checks?|lint|verify|gates?)($|[/_.-])|\.(ba)?sh$"
+# Text by which a script shows that it starts a runner in its own process.
+_MARKS = {
+    "node": ('"node:test"', "'node:test'"),
+    "pytest": ("pytest.main(",),
+    "unittest": ("unittest.main(", "TextTestRunner("),
+}
 
 
 def _names_module(options: Sequence[str]) -> bool:
@@ -43,7 +49,7 @@ def _started_by(tree: Tree, source: str, cwd: str) -> list[Command]:
 
 def runners_within(source: str) -> list[str]:
     """The runners that a script starts in its own process."""
-    return [name for name, runner in runners().items() if any(mark in source for mark in runner.marks)]
+    return [name for name, marks in _MARKS.items() if any(mark in source for mark in marks)]
 
 
 def script_of(tree: Tree, command: Command) -> tuple[str, tuple[str, ...]] | None:
