@@ -21,8 +21,8 @@ def compared(base, candidate, replay=None, lost=(), fewer=0):
         pytest.param("a b", "b a c", None, [], id="a new test"),
         pytest.param("a b:skipped", "a", None, [], id="it never ran"),
         pytest.param("a", "a b:skipped", None, [], id="a new skip"),
-        pytest.param("a b", "a", None, ["test-missing b", "tests-decreased"], id="gone"),
-        pytest.param("a b:failed", "a", None, ["test-missing b", "tests-decreased"], id="a red one gone"),
+        pytest.param("a b", "a", None, ["test-missing b"], id="gone"),
+        pytest.param("a b:failed", "a", None, ["test-missing b"], id="a red one gone"),
         pytest.param("a b", "a c", None, ["test-missing b"], id="swapped by the code"),
         pytest.param("a a", "a b", None, ["test-missing a"], id="one of two duplicates gone"),
         pytest.param("a b", "a b:skipped c", None, ["test-skipped b"], id="skipped"),
@@ -43,7 +43,7 @@ def test_a_replay_that_was_cut_short_blames_no_test_that_it_did_not_reach():
 
 @pytest.mark.parametrize("base", [None, run("", 2, errors=("no module",)), run("a", incomplete="cut")])
 def test_the_replay_stands_in_for_a_base_that_gave_no_whole_list(base):
-    assert compared(base, report("a b:skipped"), report("a b")) == ["test-skipped b", "tests-decreased"]
+    assert compared(base, report("a b:skipped"), report("a b")) == ["test-skipped b"]
 
 
 def test_a_whole_base_needs_no_stand_in():
@@ -54,7 +54,7 @@ def test_an_accepted_loss_covers_that_test_and_that_many():
     base = run("a b c")
     assert compared(base, report("a b"), lost=["c"], fewer=1) == []
     assert compared(base, report("a b"), lost=["c"]) == ["tests-decreased"]
-    assert compared(base, report("a"), lost=["c"], fewer=1) == ["test-missing b", "tests-decreased"]
+    assert compared(base, report("a"), lost=["c"], fewer=1) == ["test-missing b"]
 
 
 def test_a_file_that_did_not_load_on_the_base_must_give_a_test():

@@ -50,7 +50,7 @@ def test_a_failure_reads_at_a_glance(calc):
 
 
 def test_a_test_may_not_be_skipped_or_dropped(calc):
-    assert calc.write({TESTS: SKIPPED}).lot("verify").codes == {"test-skipped", "tests-decreased"}
+    assert calc.write({TESTS: SKIPPED}).lot("verify").codes == {"test-skipped"}
     assert calc.write({TESTS: SHORTER}).lot("verify").codes == {"tests-decreased"}
 
 
