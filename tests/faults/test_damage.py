@@ -58,9 +58,9 @@ def test_a_damaged_ledger_is_set_aside(work, harm):
 def test_a_newer_ledger_is_refused_by_name_and_kept(work):
     work.passes("verify")
     connection = sqlite3.connect(work / ".git/lot/ledger.sqlite")
-    connection.execute("PRAGMA user_version = 2")
+    connection.execute("PRAGMA user_version = 99")
     connection.close()
-    assert "format 2" in work.stops("newer-format", "verify")["problems"][0]["message"]
+    assert "format 99" in work.stops("newer-format", "verify")["problems"][0]["message"]
     work.stops("newer-format", "gc")
 
 

@@ -13,13 +13,12 @@ def test_a_test_that_needs_an_ignored_file(project):
     project.publish(PYTEST.files | {"tests/test_settings.py": tests, ".gitignore": ".env\n__pycache__\n"})
     notes = project.write({".env": "KEY=1", "notes": ""}).stops("test-failed", "verify")["notes"]
     assert notes == [
-        "'test' fails on the base too, in the same test",
         "'test' asked for .env, which you have and gates don't get",
         "if it passes by hand, find what it lacks: git lot doctor test",
         'if you run the tests in another way: git lot init --test-command "<command>"',
     ]
-    notes = project.write(PYTEST.broken).stops("test-failed", "verify")["notes"]
-    assert notes[0] == "1 of the 2 failing tests of 'test' failed on the base too"
+    problems = project.write(PYTEST.broken).stops("test-failed", "verify")["problems"]
+    assert ["fails on the base too" in problem["message"] for problem in problems] == [False, True]
 
 
 def test_a_failure_that_the_work_caused_blames_nothing_else(project):
