@@ -2,7 +2,7 @@
 
 import pytest
 
-from git_lot.gates.cluster.connection import checked_address
+from git_lot.gates.cluster.addresses import checked_address
 from git_lot.rules.problems import Code, LotError
 
 

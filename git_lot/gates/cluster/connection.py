@@ -8,9 +8,8 @@ import warnings
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from ipaddress import ip_address
+from functools import partial
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 import distributed
 from distributed.versions import VersionMismatchWarning
@@ -18,9 +17,10 @@ from msgspec.structs import replace
 
 from git_lot import __version__
 from git_lot.gates.cluster import worker as remote
+from git_lot.gates.cluster.addresses import cluster_failed, is_private
 from git_lot.gates.cluster.messages import TOPIC, decode
 from git_lot.gates.process import Cancellation
-from git_lot.repo.git import without_credentials
+from git_lot.repo.background import in_background
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
 
@@ -40,37 +40,6 @@ class Worker(NamedTuple):
     refusal: str  # why it may not be used
 
 
-def cluster_failed(message: str, advice: str) -> LotError:
-    return LotError.of(Code.CLUSTER_FAILED, message, f"{advice}; or run the gates here, with: --cluster=''")
-
-
-def is_private(address: str) -> bool:
-    """Whether what is sent there is encrypted, or stays on this machine."""
-    parts = urlsplit(address)
-    try:
-        is_loopback = parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback
-    except ValueError:
-        is_loopback = False
-    return parts.scheme == "tls" or (parts.scheme == "tcp" and is_loopback)
-
-
-def checked_address(text: str) -> str:
-    address = text.strip().rstrip("/")
-    address = address if "://" in address else f"tcp://{address}"
-    try:
-        parts = urlsplit(address)
-        is_plain = parts.hostname and parts.port and address == f"{parts.scheme}://{parts.netloc}"
-    except ValueError:
-        is_plain = False
-    if not is_plain or "@" in address:
-        message = f"'{without_credentials(address)}' is no scheduler's address"
-        raise cluster_failed(message, "give it as tls://HOST:PORT, with nothing else")
-    if not is_private(address):
-        message = f"'{address}' is not on this machine's loopback, so it needs TLS"
-        raise cluster_failed(message, f"start the cluster with certificates, and give tls://{parts.netloc}")
-    return address
-
-
 def _reason(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
@@ -80,11 +49,11 @@ def _reason(error: BaseException) -> str:
 class Connection:
     def __init__(self, address: str, progress: Progress) -> None:
         self.address, self._progress = address, progress
-        self._workers: dict[str, Worker] = {}
+        self._workers: dict[str, Worker | None] = {}
+        self._empty_since: float | None = None
         self._starts: dict[str, Future[str]] = {}  # by task: the address of the worker that started it
-        # All that matters of these comes back as errors.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
-        logging.getLogger("tornado").setLevel(logging.CRITICAL + 1)
+        # Dask would print tracebacks, and all that matters in them comes back as an error.
+        logging.disable()
         warnings.simplefilter("ignore", VersionMismatchWarning)
         self._client: Any = self._connect()
         self._client.subscribe_topic(TOPIC, self._note_start)
@@ -122,14 +91,14 @@ class Connection:
             return await method(*args, asynchronous=True, callback_timeout=seconds, **options)
 
         if self._client.status != "running":
-            raise WorkerLost("the scheduler is gone")
+            raise WorkerLost("the connection to the scheduler has closed")
         asking = asyncio.run_coroutine_threadsafe(ask(), self._client.loop.asyncio_loop)
         try:
             while not wait([asking], _TICK).done:
                 if stop:
                     stop.check()
                 if self._client.status != "running":
-                    raise WorkerLost("the scheduler is gone")
+                    raise WorkerLost("the connection to the scheduler has closed")
         finally:
             asking.cancel()
         try:
@@ -149,42 +118,49 @@ class Connection:
         if not problems_text:
             return result
         problems = decode(problems_text, list[Problem])
-        if problems[0].code is Code.INTERRUPTED:
-            raise WorkerLost("it was shut down")
+        if problems[0].code in (Code.INTERRUPTED, Code.CLUSTER_FAILED):
+            raise WorkerLost(problems[0].message)
         raise LotError(*(_on(worker, problem) for problem in problems))
 
     def usable_workers(self, stop: Cancellation) -> list[Worker]:
         """At least one. A worker that has just died gets time to come back."""
-        deadline = time.monotonic() + _PATIENCE
-        while not (workers := self._present_workers(stop)) and time.monotonic() < deadline:
+        while not (workers := self._present_workers(stop)):
+            self._empty_since = self._empty_since or time.monotonic()
+            if time.monotonic() > self._empty_since + _PATIENCE:
+                message = f"the cluster at '{self.address}' has no worker"
+                raise cluster_failed(message, f"start one (dask worker {self.address} --nthreads 1)")
             time.sleep(5 * _TICK)
-        if not workers:
-            message = f"the cluster at '{self.address}' has no worker"
-            raise cluster_failed(message, f"start one: dask worker {self.address} --nthreads 1")
+        self._empty_since = None
         if all(worker.refusal for worker in workers):
             message = f"no worker can be used: '{workers[0].name}' {workers[0].refusal}"
             raise cluster_failed(message, f"start them anew, with git-lot {__version__} installed")
         return [worker for worker in workers if not worker.refusal]
 
     def _present_workers(self, stop: Cancellation) -> list[Worker]:
-        client = self._client
         try:
-            threads = self._ask(client.nthreads, stop=stop, seconds=_PATIENCE)
+            threads = self._ask(self._client.nthreads, stop=stop, seconds=_SILENCE)
         except WorkerLost as error:
             message = f"the scheduler at '{self.address}' does not answer: {error}"
             raise cluster_failed(message, "check that it runs") from None
-        if new := [address for address in threads if address not in self._workers]:
-            with suppress(WorkerLost):
-                answers = self._ask(
-                    client.run, remote.describe, stop=stop, seconds=_PATIENCE, workers=new, on_error="return"
-                )
-                for address, answer in answers.items():
-                    self._add_worker(address, threads[address], answer)
-        return [self._workers[address] for address in sorted(threads) if address in self._workers]
+        new = [address for address in threads if address not in self._workers]
+        # Each on its own, so that one that is silent does not hide the others.
+        asked = {
+            address: in_background(partial(self._meet, address, threads[address], stop)) for address in new
+        }
+        self._workers |= {address: future.result() for address, future in asked.items()}
+        return list(filter(None, map(self._workers.get, sorted(threads))))
 
-    def _add_worker(self, address: str, threads: int, answer: list[str] | Exception) -> None:
-        if isinstance(answer, OSError):  # It is just leaving.
-            return
+    def _meet(self, address: str, threads: int, stop: Cancellation) -> Worker | None:
+        """None if it does not answer."""
+        options = {"workers": [address], "on_error": "return"}
+        try:
+            answer = self._ask(
+                self._client.run, remote.describe, stop=stop, seconds=3 * _PATIENCE, **options
+            )[address]
+        except WorkerLost:
+            return None
+        if isinstance(answer, OSError):
+            return None
         version, name = ("", address) if isinstance(answer, Exception) else answer
         refusal = ""
         if isinstance(answer, Exception):
@@ -192,10 +168,10 @@ class Connection:
         elif version != __version__:
             refusal = f"has git-lot {version}, and this is {__version__}"
         elif not is_private(address):
-            refusal = "is on another machine, and has no TLS"
+            refusal = "does not listen on loopback, and has no TLS"
         if refusal:
             self._progress.note(f"the worker '{name}' is not used: it {refusal}")
-        self._workers[address] = Worker(address, name, threads, refusal)
+        return Worker(address, name, threads, refusal)
 
     @contextmanager
     def place(self, stop: Cancellation, avoided: Collection[Worker]) -> Iterator[tuple[Worker, str]]:

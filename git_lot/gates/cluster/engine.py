@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from git_lot import __version__
 from git_lot.gates import variables
 from git_lot.gates.cluster import worker as remote
-from git_lot.gates.cluster.connection import Connection, Worker, WorkerLost, checked_address, cluster_failed
+from git_lot.gates.cluster.addresses import checked_address, cluster_failed
+from git_lot.gates.cluster.connection import Connection, Worker, WorkerLost
 from git_lot.gates.cluster.messages import CHUNK_BYTES, News, Order, Outcome, decode
 from git_lot.gates.cluster.sending import send_lacking
 from git_lot.gates.engine import _READS, Engine, Finished, _ResolvedJob

@@ -5,6 +5,7 @@ objects and the order by calling the functions here, and asks for news until the
 """
 
 import asyncio
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +31,7 @@ from git_lot.ledger.ledger import Ledger
 from git_lot.repo.background import in_background
 from git_lot.repo.files import remove
 from git_lot.repo.mirror import Layout, Mirror, cache_root
-from git_lot.rules.problems import LotError
+from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import BAD, Case
 
@@ -116,6 +117,12 @@ class _Place:
 _places: dict[str, _Place] = {}
 
 
+def _place(key: str) -> _Place:
+    if place := _places.get(key):
+        return place
+    raise LotError.of(Code.CLUSTER_FAILED, "its task has ended", "")
+
+
 def hold_place() -> None:
     """The task. It ends, with its gate, when the client gives it up or is gone, or when the worker closes."""
     worker = get_worker()
@@ -147,6 +154,9 @@ async def answer(function: Callable[..., object], *args: object) -> tuple[str, o
         return "", await asyncio.wrap_future(in_background(partial(function, *args)))
     except LotError as error:
         return encode(error.problems), None
+    except Exception as error:  # Dask would log it with the arguments, and so with the client's variables.
+        logging.getLogger(__name__).exception("%s failed", function.__name__)
+        return encode([Problem(Code.CLUSTER_FAILED, f"{type(error).__name__}: {error}", "")]), None
 
 
 def received(project: str, kind: str) -> list[str]:
@@ -191,7 +201,7 @@ def states(order_text: str, names: list[str]) -> str:
 
 
 def start(key: str, order_text: str, builds_anew: bool) -> None:
-    place, order = _places[key], decode(order_text, Order)
+    place, order = _place(key), decode(order_text, Order)
     with place.lock:
         place.cancellation.check()
         place.logs = _temporary(order.project, key)
@@ -201,7 +211,7 @@ def start(key: str, order_text: str, builds_anew: bool) -> None:
 
 def news(key: str, should_stop: bool, seconds: float) -> str:
     """Waits that long, unless a test fails or the run ends."""
-    place = _places[key]
+    place = _place(key)
     assert place.running
     place.should_stop |= should_stop
     place.has_news.wait(seconds)
@@ -213,7 +223,7 @@ def news(key: str, should_stop: bool, seconds: float) -> str:
 
 
 def read_log(key: str, digest: str, offset: int) -> bytes:
-    logs = _places[key].logs
+    logs = _place(key).logs
     assert logs
     with (logs / digest).open("rb") as file:
         file.seek(offset)
@@ -221,4 +231,4 @@ def read_log(key: str, digest: str, offset: int) -> bytes:
 
 
 def leave(key: str) -> None:
-    _places[key].end()
+    _place(key).end()
