@@ -8,7 +8,7 @@ import argparse
 import random
 import statistics
 from bisect import bisect_right
-from itertools import accumulate
+from itertools import accumulate, product
 from types import SimpleNamespace as Record
 from unittest.mock import patch
 
@@ -19,7 +19,7 @@ from git_lot.landing.offers import Options
 
 DAY = 1440  # minutes, as are all times here
 DAYS, OVERHEAD = 14, 0.25  # the latter for each run: sending, checking out, starting the runner
-WORKERS = (4, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+WORKERS = (8, 12, 16, 24, 32, 64, 128)
 
 
 class Evaluation:
@@ -49,11 +49,12 @@ class Pool:
         self.open = [item for item in self.open if not item.done()]
         ends = sorted(item.ends for item in self.open)
         begins = ends[-setup.jobs] if len(ends) >= setup.jobs else self.now
-        minutes = setup.minutes / setup.parts + OVERHEAD
+        runs = 1
         if fails and setup.parts > 1:
-            minutes *= 2  # The part that failed runs on the base's code too.
+            runs += 1  # The part that failed runs on the base's code too.
         if fails and not request.is_crowded:
-            minutes += setup.retries * (setup.minutes + OVERHEAD)  # A retry is never split.
+            runs += setup.retries
+        minutes = runs * (setup.minutes / setup.parts + OVERHEAD)
         self.open.append(Evaluation(self, begins + minutes, fails, request.is_crowded))
         return self.open[-1]
 
@@ -135,7 +136,7 @@ def main():
     lots = arriving(options.lots, options.failures)
     print("Minutes that a lot waits, median / 95th percentile; '-' if the queue falls a day behind.\n")
     heading("Gate", "`land`", *WORKERS)
-    for split, retries, batch in [(s, r, b) for s in (False, True) for r in (1, 0) for b in (False, True)]:
+    for split, retries, batch in product((True, False), (1, 0), (False, True)):
         same = {"minutes": options.minutes, "retries": retries, "batch": batch}
         setups = [
             Record(jobs=1, parts=n, **same) if split else Record(jobs=n, parts=1, **same) for n in WORKERS

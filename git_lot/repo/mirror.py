@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from hashlib import file_digest
 from pathlib import Path
 
 from msgspec import Struct
@@ -148,8 +149,17 @@ class Mirror:
             self._git.run("repack", "-q", "-d", "--geometric=2", "--no-write-bitmap-index")
             return True
 
-    def large_file(self, oid: str) -> Path:
-        return _large_file(self._git_dir / "lfs", oid)
+    def has_large_file(self, oid: str) -> bool:
+        return _large_file(self._git_dir / "lfs", oid).exists()
+
+    def add_large_file(self, file: Path, oid: str) -> None:
+        """A damaged one is refused, since no other sender would then be asked for it."""
+        with file.open("rb") as content:
+            if file_digest(content, "sha256").hexdigest() != oid:
+                raise lfs.missing(f"the object {oid[:12]} that was sent is damaged (git lfs fsck)")
+        place = _large_file(self._git_dir / "lfs", oid)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(place)
 
     @contextmanager
     def as_repository(self, name: str, layout: Layout) -> Iterator[Repository]:

@@ -75,6 +75,15 @@ def test_reuse_ends_when_the_workers_program_changes(client, cluster, tmp_path):
     assert "programs or dependencies changed" in only_gate(client.stops("exit-status", "verify"))["why"]
 
 
+def test_a_linter_is_reused_until_a_file_that_it_read_changes(client):
+    client.publish({".lot/contract.toml": '[gates.lint]\nrun = "ruff check --no-cache"\n', "calc.py": CALC})
+    client.write({"notes.txt": "one\n"}).passes("verify")
+    gate = only_gate(client.write({"notes.txt": "two\n"}).passes("verify"))
+    assert gate["why"] == "reused: it read none of the changed files"
+    assert gate["worker"] in WORKERS
+    client.write({"calc.py": "import os\n"}).stops("exit-status", "verify")
+
+
 def test_a_split_gate_and_a_replay(client):
     contract = '[gates.test]\nrun = "python -m pytest"\nsplit = true\n'
     more = "def test_more():\n    assert True\n"
@@ -114,6 +123,11 @@ def test_lfs_and_submodules_are_sent_once(client, cluster, tmp_path):
         patterns = ("objects/pack/*.pack", "lfs/objects/*/*/*")
         files = [file for mirror in mirrors for pattern in patterns for file in mirror.glob(pattern)]
         return {(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files}
+
+    (stored,) = (client / ".git/lfs/objects").glob("*/*/*")
+    stored.unlink()
+    client.write({stored: bytes(len(large)), "a.txt": "two\n"}).stops("lfs-missing", "verify")
+    client.write({stored: large})
 
     used = set()
     for number in range(3):
@@ -230,10 +244,13 @@ def test_tls_and_a_worker_of_another_version(project, tmp_path, monkeypatch):
         assert "can't be reached" in refusal()["message"]
 
 
-def test_only_the_users_own_config_names_a_cluster(project):
+def test_only_the_users_own_config_names_a_cluster_and_only_that_needs_dask(project, tmp_path):
+    project.write({tmp_path / "site/sitecustomize.py": "import sys\nsys.modules['distributed'] = None\n"})
+    without_dask = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
     project.publish(gated())
     project.git("config", "lot.cluster", "no address")
-    project.write({"a.txt": "two\n"}).passes("verify")
+    project.write({"a.txt": "two\n"}).passes("verify", **without_dask)
     project.git("config", "--global", "lot.cluster", "no address")
+    project.stops("extra-missing", "verify", **without_dask)
     project.stops("cluster-failed", "verify")
     project.passes("verify", "--cluster=")

@@ -173,7 +173,7 @@ def lacking_objects(project: str, oids: list[str]) -> list[str]:
 
 def lacking_large_files(project: str, oids: list[str]) -> list[str]:
     mirror = _mirror(project)
-    return [oid for oid in oids if not mirror.large_file(oid).exists()]
+    return [oid for oid in oids if not mirror.has_large_file(oid)]
 
 
 def append(project: str, upload: str, chunk: bytes) -> None:
@@ -189,9 +189,7 @@ def add_pack(project: str, upload: str) -> None:
 
 
 def add_large_file(project: str, upload: str, oid: str) -> None:
-    place = _mirror(project).large_file(oid)
-    place.parent.mkdir(parents=True, exist_ok=True)
-    _temporary(project, upload).replace(place)
+    _mirror(project).add_large_file(_temporary(project, upload), oid)
 
 
 def states(order_text: str, names: list[str]) -> str:
