@@ -125,8 +125,8 @@ class Connection:
     def usable_workers(self, stop: Cancellation) -> list[Worker]:
         """At least one. A worker that has just died gets time to come back."""
         while not (workers := self._present_workers(stop)):
-            self._empty_since = self._empty_since or time.monotonic()
-            if time.monotonic() > self._empty_since + _PATIENCE:
+            since = self._empty_since = self._empty_since or time.monotonic()
+            if time.monotonic() > since + _PATIENCE:
                 message = f"the cluster at '{self.address}' has no worker"
                 raise cluster_failed(message, f"start one (dask worker {self.address} --nthreads 1)")
             time.sleep(5 * _TICK)
@@ -193,7 +193,8 @@ class Connection:
 
     def _allowed(self, stop: Cancellation, avoided: Collection[Worker]) -> dict[str, Worker]:
         usable = self.usable_workers(stop)
-        return {item.address: item for item in [item for item in usable if item not in avoided] or usable}
+        preferred = [worker for worker in usable if worker not in avoided]
+        return {worker.address: worker for worker in preferred or usable}
 
     def _wait_for_start(
         self,
@@ -207,10 +208,10 @@ class Connection:
         look_at = time.monotonic() + _LOOK_AGAIN
         while not wait([started], _TICK).done:
             stop.check()
+            if task.status == "error":
+                raise WorkerLost(_reason(task.exception()))
             if task.done():
-                raise WorkerLost(
-                    _reason(task.exception()) if task.status == "error" else "its task was dropped"
-                )
+                raise WorkerLost("its task was dropped")
             if time.monotonic() > look_at:
                 if self._allowed(stop, avoided) != workers:
                     return None

@@ -115,10 +115,8 @@ class ClusterEngine(Engine):
             return why
         if _STATES not in ingredients:
             return "its record can't be read"
-        then, workers = (
-            decode(ingredients[_STATES], dict[str, str]),
-            self._cluster.usable_workers(self.cancellation),
-        )
+        then = decode(ingredients[_STATES], dict[str, str])
+        workers = self._cluster.usable_workers(self.cancellation)
         worker = next((item for item in workers if item.name == ingredients[_WORKER]), workers[0])
         with suppress(WorkerLost):
             now = self._states_at(worker, job, list(then))
