@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import distributed
+from distributed.comm.core import CommClosedError
 from distributed.versions import VersionMismatchWarning
 from msgspec.structs import replace
 
@@ -103,6 +104,8 @@ class Connection:
             asking.cancel()
         try:
             return asking.result()
+        except CommClosedError:
+            raise WorkerLost("the connection has closed") from None
         except Exception as error:
             raise WorkerLost(_reason(error)) from None
 
