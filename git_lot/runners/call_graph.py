@@ -11,10 +11,12 @@ from git_lot.runners.protecting import is_named_for_tests
 from git_lot.runners.runner import Call, runners_of
 from git_lot.runners.wrappers.composer import expand_composer
 from git_lot.runners.wrappers.expansion import Command, Expansion
+from git_lot.runners.wrappers.just import expand_just
 from git_lot.runners.wrappers.launchers import expand_launcher
 from git_lot.runners.wrappers.make import expand_make
 from git_lot.runners.wrappers.packages import expand_package_script
 from git_lot.runners.wrappers.pre_commit import expand_pre_commit
+from git_lot.runners.wrappers.python_tasks import expand_python_task
 from git_lot.runners.wrappers.ruby import expand_bundle, expand_rake
 from git_lot.runners.wrappers.scripts import (
     expand_interpreter,
@@ -27,8 +29,10 @@ from git_lot.runners.wrappers.scripts import (
 from git_lot.runners.wrappers.tox import expand_tox
 
 WRAPPERS = (
+    expand_python_task,  # first, since `pdm run NAME` may name a task or a program
     expand_launcher,
     expand_make,
+    expand_just,
     expand_package_script,
     expand_bundle,
     expand_rake,

@@ -30,6 +30,8 @@ FIXTURES = (
     "*.snap",
     "*.snapshot",
 )
+# Jest's key or Vitest's, with its object.
+THRESHOLD = r"""\b(?:coverageThreshold|thresholds)["']?\s*:\s*\{(?:[^{}]|\{[^{}]*\})*+\}"""
 SHARED_SCRIPTS = ("preload", "task", "report", "failures", "imports", "modules", "touches")
 
 
@@ -86,7 +88,6 @@ def add_hook(runner: str, launch: Launch, calls: Sequence[Call]) -> None:
     directory = launch.scratch / "node"
     if not directory.exists():
         directory.mkdir()
-        (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
         (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
         for name in SHARED_SCRIPTS:
             (directory / f"{name}.cjs").write_bytes((INJECTED / f"{name}.cjs").read_bytes())

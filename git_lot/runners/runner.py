@@ -72,6 +72,8 @@ class Runner(NamedTuple):
     likely_tests: Callable[[Run, Edit], Sequence[Selection] | None] | None = None
     # The arguments by which `git lot run GATE --` repeats this test. Empty if none can.
     arguments_for: Callable[[Case, Call], tuple[str, ...]] = lambda case, call: ()
+    # A pattern for a coverage threshold in its own config.
+    threshold: str = ""
 
 
 # Each runner, which is a module in `known`, with a pattern for the programs that may be it. Loading them all

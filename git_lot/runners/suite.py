@@ -18,6 +18,7 @@ from git_lot.runners.linters.known import Linter
 from git_lot.runners.manifests import join
 from git_lot.runners.results import merged, steady
 from git_lot.runners.runner import Call, runner_named, runner_names
+from git_lot.runners.thresholds import remembered_thresholds
 
 __all__ = ["Suite", "detect_gates", "runner_names", "suite_for"]
 
@@ -106,9 +107,13 @@ def suite_for(gate: Gate, tree: Tree) -> Suite:
         scripts = tuple(dict.fromkeys(graph.harness))
         protections.append(Protection(harness=scripts, partial=tuple(graph.partial), is_remembered=True))
     for name, calls in [*(graph.calls | reporting).items(), *graph.uncertain_calls.items()]:
+        runner = runner_named(name)
         for call in calls:
-            protections.append(runner_named(name).protect(tree, call))
-            caches.update(runner_named(name).caches(tree, call))
+            protection = runner.protect(tree, call)
+            protections.append(protection)
+            if runner.threshold:
+                protections.append(remembered_thresholds(protection, runner.threshold))
+            caches.update(runner.caches(tree, call))
     protections += [config.protect(tree, linter, call) for linter, call in graph.linters]
     reported = tuple(tuple(calls) for calls in reporting.values())
     unread = [name for name in graph.calls if name not in reporting and runner_named(name).can_be_watched]

@@ -69,7 +69,7 @@ def test_tests_that_cannot_be_told_from_the_code_are_refused(source):
 
 
 def test_babels_key_in_a_manifest_is_put_back_and_the_rest_is_kept():
-    (part,) = guard_of({}, "jest").parts("package.json")
+    (part,) = guard_of({}, "jest").of_kind(remembered=False).parts("package.json")
     restored = part.restore(b'{"version": "1"}', b'{"version": "2", "babel": {"plugins": ["./mend"]}}')
     assert json.loads(restored) == {"version": "2"}
 

@@ -72,6 +72,19 @@ def test_other_complaints_keep_their_status(tmp_path, more, said):
     )
 
 
+@pytest.mark.parametrize(("body", "status"), [("leaks = true", 1), ("", 0)])
+def test_a_check_that_follows_only_a_pass_is_made_in_spite_of_ignored_failures(tmp_path, body, status):
+    code = f"""var leaks bool
+func TestMain(m *testing.M) {{ code := m.Run(); if code == 0 && leaks {{ code = 1 }}; os.Exit(code) }}
+func TestOld(t *testing.T) {{ t.Fail() }}
+func TestLeftOut(t *testing.T) {{ t.Fail() }}
+func TestLong(t *testing.T) {{ if !testing.Short() {{ t.Fail() }} }}
+func TestNew(t *testing.T) {{ {body} }}"""
+    command = "go test -short -skip LeftOut ./..."
+    run = followed(tmp_path, MODULE | other(code, '"os"'), command, ignores_failures=True).run
+    assert run.exit_code == status
+
+
 def package(name, imports=(), test_imports=(), test=""):
     def head(clause, names):
         paths = (name if "/" in name else f"example.com/m/{name}" for name in names)

@@ -52,7 +52,7 @@ classify() {
         ;;
     esac
 }
-role= packages= build_flags= flag=
+role= packages= build_flags= flag= own_skip= other_words=
 for word; do
     classify "$word"
     [ "$role" = value ] || flag=${word#-}
@@ -60,6 +60,12 @@ for word; do
     package:*) packages=$packages$word$IFS ;;
     argument:*) ;;
     *:tags | *:tags=* | *:mod | *:mod=* | *:modfile | *:modfile=* | *:race) build_flags=$build_flags$word$IFS ;;
+    esac
+    case $role:${flag#-} in
+    package:* | open:skip | *:json | *:cover*) ;;
+    value:skip) own_skip=$word ;;
+    flag:skip=*) own_skip=${word#*=} ;;
+    *) other_words=$other_words$word$IFS ;;
     esac
 done
 
@@ -83,6 +89,19 @@ only_tests_failed='
     /"Action":"fail"/ { if (failed[name] && closed[name]) count++; else has_other = 1 }
     END { exit has_other || !count }'
 
+# A TestMain may look for leaks only after a pass, so its package runs again without the tests that failed.
+passes_without_failed_tests() {
+    failed=$(sed -n 's|.*"Action":"fail","Package":"\([^"]*\)","Test":"\([^"/]*\)".*|\1 \2|p' "$record.out")
+    for package in $(printf '%s\n' "$failed" | cut -d ' ' -f 1 | sort -u); do
+        files=$("$real" list -f "$test_files" $build_flags "$package") || return
+        grep -q '^func TestMain(' /dev/null $files || continue
+        skip=$(printf '%s\n' "$failed" | awk -v name="$package" '$1 == name { print "^" $2 "$" }' | paste -s -d '|' -)
+        GIT_LOT_INSIDE=1 "$real" test "$package" -count=1 "-skip=$skip${own_skip:+|$own_skip}" $other_words || return
+    done
+}
+each_file='{{$.Dir}}/{{.}}{{"\n"}}{{end}}'
+test_files="{{range .TestGoFiles}}$each_file{{range .XTestGoFiles}}$each_file"
+
 is_followed=yes
 record
 if [ -z "$is_selection" ]; then
@@ -91,6 +110,7 @@ if [ -z "$is_selection" ]; then
     recorded "$real" test -json -count=1 -failfast=false "$@" | $show
     # It fails while the test run has yet to download a module.
     wait $! || list_packages
+    [ -z "$ignores_failures" ] || passes_without_failed_tests || ignores_failures=
     finish 1 "$only_tests_failed"
 fi
 

@@ -55,6 +55,7 @@ class Results {
     for (let at = test; at && !at.filepath; at = at.suite) titles.unshift(at.name);
     const [file, name] = [test.file.filepath, titles.filter(Boolean).join(" > ")];
     const state = test.result?.state ?? test.mode;
+    if (state === "pass" && test.fails) return this.report.test(file, name, "todo");
     if (state in OUTCOMES) return this.report.test(file, name, OUTCOMES[state]);
     if (state !== "fail") return this.report.incomplete(`'${file}::${name}' reached no outcome`);
     const [error] = test.result.errors ?? [];

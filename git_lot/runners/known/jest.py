@@ -42,4 +42,5 @@ RUNNER = Runner(
     affected_tests=partial(javascript_reach.affected_tests, "jest"),
     likely_tests=partial(javascript_reach.likely_tests, "jest"),
     arguments_for=arguments_for,
+    threshold=javascript.THRESHOLD,
 )

@@ -16,10 +16,7 @@ from git_lot.runners import python
 from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import content, is_directory, join, setting, shallow_walk, text, upwards
-from git_lot.runners.protecting import (
-    around,
-    manifest_keys,
-)
+from git_lot.runners.protecting import around, manifest_keys
 from git_lot.runners.runner import Call, Runner
 
 TEST_NAMES = ("test_*.py", "*_test.py")

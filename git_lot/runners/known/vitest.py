@@ -40,4 +40,5 @@ RUNNER = Runner(
     affected_tests=partial(javascript_reach.affected_tests, "vitest"),
     likely_tests=partial(javascript_reach.likely_tests, "vitest"),
     arguments_for=arguments_for,
+    threshold=javascript.THRESHOLD,
 )
