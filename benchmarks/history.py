@@ -1,7 +1,8 @@
 """Replay a project's commits as lots: python benchmarks/history.py CLONE RANGE CONTRACT
 
 Each first-parent commit's tree is put in a scratch workspace, sealed with `done`, revised as the hints say if that
-stops, and landed on a scratch remote, so old versions of tests accumulate as they would. It fetches nothing.
+stops, and landed on a scratch remote, so old versions of tests accumulate as they would. A second
+workspace does the same with `remember = 0`, to show what those versions cost. It fetches nothing.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import shlex
 import subprocess
 import sys
 import time
+from argparse import Namespace
 from pathlib import Path
 
 from timing import heading, publish, row, run, scratch
@@ -27,10 +29,6 @@ def lot(place, *args, program=GIT_LOT, **variables):
     if not done.stdout:
         sys.exit(f"git lot {args[0]} gave no answer in {place}:\n{done.stderr[-2000:]}")
     return json.loads(done.stdout) | {"trace": done.stderr}
-
-
-def traced_seconds(answer, step):
-    return sum(map(float, re.findall(rf"([\d.]+) ?ms +{step}\b", answer["trace"]))) / 1000
 
 
 class Workspace:
@@ -97,25 +95,38 @@ def earlier_verdict(place, options, commit):
     return lot(work.place, "verify", program=options.earlier, GIT_LOT_CACHE_DIR=cache)["verdict"]
 
 
+def timed_done(work, commit, subject):
+    """(seconds, the answer)"""
+    run(work.place, "git", "switch", "-q", "--no-track", "-c", f"lot-{commit[:7]}", "origin/main")
+    work.hold(commit)
+    began = time.perf_counter()
+    answer = lot(work.place, "done", "-m", subject)
+    return time.perf_counter() - began, answer
+
+
 def replay(place, options, commits):
     """Yields what happened to each commit."""
     work = Workspace(place / "work", options, f"{commits[0]}^")
-    if problems := lot(work.place, "verify")["problems"]:
-        sys.exit(f"the range must begin on a green tree: {problems[0]['message']}")
+    contract = place / "forgetful.toml"
+    contract.write_text("remember = 0\n" + options.contract.read_text())
+    forgetful = Workspace(
+        place / "forgetful", Namespace(**vars(options) | {"contract": contract}), f"{commits[0]}^"
+    )
+    for each in (work, forgetful):
+        if problems := lot(each.place, "verify")["problems"]:
+            sys.exit(f"the range must begin on a green tree: {problems[0]['message']}")
     for commit in commits:
         subject = run(options.clone, "git", "log", "-1", "--format=%s", commit).strip()
-        run(work.place, "git", "switch", "-q", "--no-track", "-c", f"lot-{commit[:7]}", "origin/main")
-        work.hold(commit)
-        if not run(work.place, "git", "status", "--porcelain"):
+        if not run(options.clone, "git", "diff", "--name-only", f"{commit}^", commit):
             continue
-        began = time.perf_counter()
-        first = lot(work.place, "done", "-m", subject)
+        without, answer = timed_done(forgetful, commit, subject)
+        seal_and_land(forgetful, subject, answer)
+        seconds, first = timed_done(work, commit, subject)
         record = {
             "commit": commit,
             "subject": subject,
-            "seconds": time.perf_counter() - began,
-            "older": traced_seconds(first, "older versions"),
-            "older_runs": first["trace"].count("replay as before"),
+            "seconds": seconds,
+            "without": without,
             "trace": first["trace"],
             "problems": first["problems"],
             "notes": first["notes"],
@@ -128,13 +139,12 @@ def replay(place, options, commits):
 
 
 def show(record):
-    times = (f"{record[key]:.1f}" for key in ("seconds", "older"))
+    times = (f"{record[key]:.1f}" for key in ("seconds", "without"))
     problems = record["problems"] or record["last_problems"]
     stop = "".join(f": {problem['code']}, {problem['message']}" for problem in problems[:1])
     row(
         record["commit"][:7],
         *times,
-        record["older_runs"],
         record["outcome"] + stop,
         record.get("earlier", ""),
     )
@@ -151,7 +161,7 @@ def main():
     options = parser.parse_args()
     commits = run(options.clone, "git", "rev-list", "--first-parent", "--reverse", options.range).split()
     records = []
-    heading("Commit", "`done`, s", "Older versions, s", "Their runs", "Outcome", "Earlier release")
+    heading("Commit", "`done`, s", "With `remember = 0`, s", "Outcome", "Earlier release")
     with scratch() as place:
         for record in replay(place, options, commits):
             records.append(record)
@@ -160,14 +170,14 @@ def main():
                 with options.record.open("a") as file:
                     print(json.dumps(record | {"clone": str(options.clone)}), file=file)
     stops = [record for record in records if record["outcome"] != "passed"]
-    seconds, older = (sum(record[key] for record in records) for key in ("seconds", "older"))
+    seconds, without = (sum(record[key] for record in records) for key in ("seconds", "without"))
     print(f"\n{len(records)} commits, {len(stops)} stopped", end="")
     if options.earlier:
         print(
             f", of which the earlier release passes {sum(stop['earlier'] == 'pass' for stop in stops)}",
             end="",
         )
-    print(f"\n`done` took {seconds:.0f} s; older versions added {older / (seconds - older):.0%}")
+    print(f"\n`done` took {seconds:.0f} s; older versions added {seconds / without - 1:.0%}")
 
 
 if __name__ == "__main__":
