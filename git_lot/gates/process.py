@@ -147,12 +147,14 @@ class _Log:
         return bool(chunk)
 
     def copy_for(self, seconds: float) -> bool:
-        """Copy what comes in that time. False once the pipe is closed."""
+        """Copy what has come, and what comes in that time. False once the pipe is closed."""
         watched, deadline = select.poll(), time.monotonic() + seconds
         watched.register(self.pipe, select.POLLIN)
-        while (left := deadline - time.monotonic()) > 0:
-            if watched.poll(left * 1000) and not self.copy():
+        while watched.poll(max(deadline - time.monotonic(), 0) * 1000):
+            if not self.copy():
                 return False
+            if time.monotonic() > deadline:
+                break
         return True
 
 
@@ -196,7 +198,7 @@ def run_process(
             os.close(output_end)
         copy, stopwatch, ending = _Log(output, file, gate.output_limit), _Stopwatch(), None
         try:
-            ending = _copy_output(copy, gate, stopwatch, cancellation, should_stop)
+            ending = _copy_output(copy, tree, gate, stopwatch, cancellation, should_stop)
             if ending is Ending.EXITED:
                 tree.process.wait()
         finally:
@@ -204,18 +206,20 @@ def run_process(
             first = signal.SIGINT if ending is Ending.STOPPED else signal.SIGTERM
             # A process that cleans up may print, and must not wait for a reader.
             tree.end(copy.copy_for, first)
-            copy.copy_for(10)  # The pipe closes when the last process is gone.
+            # The pipe closes when a sandbox's last process is gone. The supervisor has ended all that it found.
+            copy.copy_for(10 if sandboxed else _TICK)
     return Ended(ending, tree.process.returncode, stopwatch.read(), copy.digest.hexdigest())
 
 
 def _copy_output(
     log: _Log,
+    tree: ProcessTree,
     gate: Gate,
     stopwatch: _Stopwatch,
     cancellation: Cancellation,
     should_stop: Callable[[], bool] | None,
 ) -> Ending:
-    """Copy until the pipe closes or a limit is reached, and return which it was."""
+    """Copy until the command ends or a limit is reached, and return which it was."""
     watched = select.poll()
     for descriptor in (log.pipe, cancellation.descriptor):
         watched.register(descriptor, select.POLLIN)
@@ -225,14 +229,15 @@ def _copy_output(
             if should_stop():
                 return Ending.STOPPED
             next_look = now + _TICK
-        if not watched.poll(_TICK * 1000):
-            continue
-        cancellation.check()
-        # The sandbox or the supervisor holds the pipe until the last process is gone.
-        if not log.copy():
-            return Ending.EXITED
+        # A process that the supervisor could not find may hold the pipe for ever.
+        has_ended = tree.process.poll() is not None
+        if watched.poll(_TICK * 1000):
+            cancellation.check()
+            has_ended |= not log.copy()
         if log.room < 0:
             return Ending.OUTPUT_LIMIT
+        if has_ended:
+            return Ending.EXITED
     return Ending.TIMEOUT
 
 

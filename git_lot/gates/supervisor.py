@@ -54,17 +54,39 @@ def send_to_all(processes: list[int], group: int | None, number: int) -> None:
 
 
 def _survivors(mark: str, adopts: bool) -> list[int]:
-    """Also those that left the group. Where orphans can't be adopted, they are found by a variable."""
+    """Also those that left the group."""
     if not _has_children() and adopts:
         return []
     if libraries := os.environ.pop("GIT_LOT_LIBRARIES", ""):
         sys.path += libraries.split(os.pathsep)
     import psutil
 
-    found = psutil.Process().children(recursive=True)
-    if not adopts:
-        found += [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(_MARK) == mark]
-    return list(dict.fromkeys(process.pid for process in found))
+    found = [process.pid for process in psutil.Process().children(recursive=True)]
+    return found if adopts else list({*found, *_orphans(mark)})
+
+
+def _orphans(mark: str) -> list[int]:
+    """Where they can't be adopted: those in our session, left behind in the gate's directory, or with its mark.
+
+    Any one sign will do, since a daemon leaves the session, and macOS hides some programs' variables.
+    """
+    import psutil
+
+    ours, found = psutil.Process().as_dict(["create_time", "cwd"]), []
+    directory = f"{ours['cwd'] or os.devnull}/"
+    for process in psutil.process_iter(["create_time"]):
+        if process.pid == os.getpid() or (process.info["create_time"] or 0) < ours["create_time"]:
+            continue
+        try:
+            facts = process.as_dict(["status", "ppid", "cwd", "environ"])
+            is_in_session = os.getsid(process.pid) == os.getpid()
+            is_left_behind = facts["ppid"] == 1 and f"{facts['cwd']}/".startswith(directory)
+            is_marked = (facts["environ"] or {}).get(_MARK) == mark
+            if facts["status"] != psutil.STATUS_ZOMBIE and (is_in_session or is_left_behind or is_marked):
+                found += [process, *process.children(recursive=True)]
+        except (psutil.Error, OSError):
+            continue
+    return [process.pid for process in found]
 
 
 def _ask_to_end(group: int | None, mark: str, adopts: bool, parent_pipe: int) -> None:

@@ -2,8 +2,10 @@
 
 import os
 import re
+import stat
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +25,7 @@ def find_changed(
     root: Path,
     mark: Path,
     groups: Iterable[Sequence[str | bytes]],
-    skip: Iterable[str],
+    skip: Collection[str],
     read_mark: Path | None = None,
 ) -> list[bytes]:
     """The paths whose inode changed after `mark` was modified, with one `find` for each group of paths.
@@ -31,7 +33,8 @@ def find_changed(
     Paths start with ".". `skip` holds such paths, or bare names to skip everywhere. Raises OSError.
     With `read_mark`, also the files that were read after that was modified.
     """
-    expression: list[str | Path] = []
+    # Only GNU's `find` knows this option. BusyBox's has no `-cnewer`, and some BSDs' compare whole seconds.
+    expression: list[str | Path] = ["-nowarn"]
     for path in skip:
         escaped = re.sub(r"[\\*?\[]", r"\\\g<0>", path)
         expression += ["-path" if "/" in path else "-name", escaped, "-prune", "-o"]
@@ -42,13 +45,35 @@ def find_changed(
     def find(starts: Sequence[str | bytes]) -> list[bytes]:
         with traced(f"find changed files in {root}"):
             env = {"PATH": system_path()}
-            done = subprocess.run(["find", *starts, *expression], cwd=root, env=env, capture_output=True)
-        if done.returncode:
-            raise OSError(os.fsdecode(done.stderr).strip())
-        return done.stdout.split(b"\0")[:-1]
+            with suppress(OSError, subprocess.CalledProcessError):
+                done = subprocess.run(
+                    ["find", *starts, *expression], cwd=root, env=env, capture_output=True, check=True
+                )
+                return done.stdout.split(b"\0")[:-1]
+            return list(_walk(root, starts, skip, mark, read_mark))
 
     tasks = [in_background(partial(find, group)) for group in groups if group]
     return [path for task in tasks for path in task.result()]
+
+
+def _walk(
+    root: Path, starts: Sequence[str | bytes], skip: Collection[str], mark: Path, read_mark: Path | None
+) -> Iterator[bytes]:
+    """What GNU's `find` would print, found more slowly."""
+    skipped, prefix = set(map(os.fsencode, skip)), bytes(root) + b"/"
+    changed_after = mark.stat().st_mtime_ns
+    read_after = read_mark.stat().st_mtime_ns if read_mark else float("inf")
+    waiting = list(map(os.fsencode, starts))
+    while waiting:
+        path = waiting.pop()
+        if path in skipped or path.rpartition(b"/")[2] in skipped:
+            continue
+        status = os.lstat(prefix + path)
+        was_read = stat.S_ISREG(status.st_mode) and status.st_atime_ns > read_after
+        if status.st_ctime_ns > changed_after or was_read:
+            yield path
+        if stat.S_ISDIR(status.st_mode):
+            waiting += [path + b"/" + name for name in os.listdir(prefix + path)]
 
 
 def changed_since(

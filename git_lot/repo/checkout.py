@@ -4,6 +4,7 @@ import filecmp
 import json
 import os
 import stat
+import sys
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
@@ -21,6 +22,7 @@ from git_lot.repo.file_times import FileTimes
 from git_lot.repo.files import check_same_file, make_accessible, parents_of, remove, stamp, touch, write_whole
 from git_lot.repo.git import Git, create_git_dir, nul_joined
 from git_lot.repo.listing import index_sum, is_large
+from git_lot.repo.name_clashes import check_names_are_apart
 from git_lot.repo.objects import StoredTree
 from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
@@ -116,6 +118,10 @@ class Checkout:
             self._rebuild(tree, changed)
         elif self.notes_reads:
             mark_unread(self.root, self._written)
+        # On macOS, even a volume that tells case apart ignores the Unicode form.
+        if sys.platform == "darwin" or self._index.with_name("INDEX").exists():
+            written = self._git.records("ls-files", "-z") if self._is_new else self._written
+            check_names_are_apart(self.root, self._tree, written)
         write_whole(self.home / "times", json.dumps(msgspec.to_builtins(self._times)).encode())
         # Until the sweep has run, what was written here looks like anyone's change.
         self._save_state(in_use=not self._is_new)

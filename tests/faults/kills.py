@@ -11,9 +11,23 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from support import Project, files_of, gated, processes_with, script, wait_for
+from support import BROKEN_CALC, CALC, CALC_TESTS, Project, files_of, gated, script, wait_for
 
 PLAN = '[lots.one]\ntitle = "One"\n'
+PYTEST_GATE = '[gates.test]\nrun = "python3 -m pytest"\n'
+SUITE = {
+    ".lot/contract.toml": PYTEST_GATE,
+    "calc.py": CALC,
+    "test_calc.py": CALC_TESTS,
+    "test_slow.py": "import time\n\ndef test_slow():\n    time.sleep(0.3)\n",
+}
+SUITES = {
+    "waive": SUITE | {"test_old.py": "def test_old():\n    assert False\n"},
+    "split": SUITE | {".lot/contract.toml": f"{PYTEST_GATE}split = true\n"},
+    "side_by_side": SUITE,
+}
+# The files that a command is meant to change.
+WRITES = {"land": ("theirs", "s"), "revert": ("s", "added")}
 # Stands in for git, and kills the command just before or after its Nth call of git.
 COUNTING_GIT = """
     case " $* " in *" cat-file "*|*" mktree "*) exec {git} "$@";; esac
@@ -32,14 +46,12 @@ class Scenario:
         self.place, self.command = Path(place) / "stage", command
         self.saved = Path(place) / "saved"
         self.project = work = Project(self.place / "work")
-        self.mark = f"0.05{os.getpid()}"
         work.root.mkdir(parents=True)
         work.git("init", "-q")
         work.git("init", "-q", "--bare", str(self.place / "remote.git"))
         work.git("remote", "add", "origin", str(self.place / "remote.git"))
-        work.publish(
-            gated(f"sleep {self.mark}; grep -q t a.txt", contract=f'frozen = ["ci/"]\n{PLAN}') | {"s": "1"}
-        )
+        files = gated("sleep 0.05; grep -q t a.txt", contract=f'frozen = ["ci/"]\n{PLAN}') | {"s": "1"}
+        work.publish(files | SUITES.get(command, {}))
         work.write({"s": "stashed"}).git("stash", "-q")
         work.git("switch", "-qc", "fix")
         work.write({"a.txt": "staged"}).git("add", "a.txt")
@@ -66,6 +78,38 @@ class Scenario:
     def _prepare_revise(self):
         status = self.project.write({"ci/job": ""}).passes("status")
         return ["revise", "-m", "Why", "--previous", status["binding"], "--tree", status["tree"]]
+
+    def _prepare_waive(self):
+        status = self.project.passes("status")
+        return ["waive", "-m", "Why", "--previous", status["binding"], "--tree", status["tree"]]
+
+    def _prepare_revert(self):
+        self.project.commit({"added": "1"})
+        reverted = self.project.publish({"s": "2", "added": "2"})
+        self.project.write({"a.txt": "unfinished", "untracked": "mine"})
+        return ["revert", reverted]
+
+    def _prepare_done_staged(self):
+        return ["done", "--staged", "-m", "Fix"]
+
+    def _prepare_done_revise(self):
+        self.project.write({"ci/job": ""})
+        return ["done", "--revise", "Why", "-m", "Fix"]
+
+    def _prepare_land_jobs(self):
+        self.project.passes("done", "-m", "Fix")
+        self.project.git("switch", "-qc", "second", "main")
+        self.project.done({"a.txt": "two", "second": ""}, "Second")
+        self.project.git("switch", "-q", "--detach")
+        return ["land", "--jobs", "2", "fix", "second"]
+
+    def _prepare_split(self):
+        return ["verify"]
+
+    def _prepare_side_by_side(self):
+        self.project.passes("verify")
+        self.project.write({"calc.py": CALC + "# edited\n", "test_calc.py": CALC_TESTS.replace("== 3", "> 0")})
+        return ["verify"]
 
     def _prepare_gc(self):
         self.project.passes("verify")
@@ -111,10 +155,13 @@ class Scenario:
         return was_alive
 
     def _mine(self):
-        files = files_of(self.project)
-        if self.command == "land":  # It brings in the target's files.
-            files = {path: content for path, content in files.items() if path.name not in ("theirs", "s")}
+        written = WRITES.get(self.command, ())
+        files = {path: content for path, content in files_of(self.project).items() if path.name not in written}
         return files, self.project.git("stash", "list")
+
+    def _gate_processes(self):
+        places = (os.environ["GIT_LOT_CACHE_DIR"], str(self.place))  # A sandbox shows the workspace's path.
+        return [each for each in psutil.process_iter(["cwd"]) if (each.info["cwd"] or "").startswith(places)]
 
     def _check(self, running, before):
         project = self.project
@@ -122,7 +169,7 @@ class Scenario:
         # Python itself may print one if it is interrupted before our first line.
         assert " in main\n" not in errors, errors
         assert '"internal"' not in output, output
-        wait_for(lambda: not processes_with(f"sleep {self.mark}"), 5)
+        wait_for(lambda: not self._gate_processes(), 5)
         assert self._mine() == before
         again = project.lot(*self.args)
         is_claimed = self.command == "start" and "claimed" in json.dumps(again)
@@ -159,6 +206,38 @@ class Scenario:
     def _converged_revise(self):
         assert self.project.passes("verify")["revised"] == ["Why"]
 
+    def _converged_waive(self):
+        verdict = self.project.passes("verify")
+        assert (verdict["revised"], verdict["waived"]) == (["Why"], ["test_old.py::test_old"])
+
+    def _converged_revert(self):
+        assert self.project.git("log", "--format=%s", "origin/main..") == 'Revert "Change"'
+        assert self.project.git("diff", "HEAD~2", "HEAD") == ""
+        assert self.project.git("status", "--porcelain") == " M a.txt\n?? untracked"
+        self.project.passes("audit", "origin/main..HEAD")
+
+    def _converged_done_staged(self):
+        assert self.project.git("log", "--format=%s", "main..") == "Fix"
+        assert self.project.git("show", "HEAD:a.txt") == "staged"
+        assert self.project.git("status", "--porcelain") == " M a.txt\n?? d/"
+        self.project.passes("audit", "main..HEAD")
+
+    def _converged_done_revise(self):
+        self._converged_done()
+        assert self.project.git("log", "-1", "--format=%B").count("Lot-Revised: Why") == 1
+
+    def _converged_land_jobs(self):
+        remote = self.project.remote
+        assert remote.git("log", "--format=%s", "main").split("\n") == ["Second", "Fix", "Change"]
+        remote.passes("audit", "main~2..main")
+
+    def _converged_split(self):
+        assert len(self.project.passes("show", "--tests")["inventory"]["test"]) == 3
+        self.project.write({"calc.py": BROKEN_CALC}).stops("test-failed", "verify")
+
+    def _converged_side_by_side(self):
+        self.project.write({"calc.py": CALC.replace("+", "*")}).stops("original-test-failed", "verify")
+
     def duration(self):
         self.reset()
         began = time.monotonic()
@@ -172,4 +251,6 @@ class Scenario:
 
 
 COMMANDS = ("verify", "done", "land", "start", "revise", "gc")
+# Built on those, so an ordinary run kills them less often.
+VARIANTS = ("waive", "revert", "done_staged", "done_revise", "land_jobs", "split", "side_by_side")
 SIGNALS = (signal.SIGKILL, signal.SIGINT, signal.SIGTERM)

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from git_lot.repo.changed_files import PATHS_PER_COMMAND, system_path
+from git_lot.repo.files import remove
 from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError
 
-_COPY = ("cp", "-PRp", "-c" if sys.platform == "darwin" else "--reflink=auto")
+_SHARE_BLOCKS = "-c" if sys.platform == "darwin" else "--reflink=auto"
 
 
 def names_in(directory: Path) -> list[str]:
@@ -38,5 +39,13 @@ def run_system_tool(*argv: str | Path) -> None:
 
 def copy(sources: Sequence[Path], target: Path) -> None:
     """Shares blocks where the file system can, but never inodes: a write must not reach the original."""
+    is_into_directory = is_directory(target)
     for start in range(0, len(sources), PATHS_PER_COMMAND):
-        run_system_tool(*_COPY, *sources[start : start + PATHS_PER_COMMAND], target)
+        batch = sources[start : start + PATHS_PER_COMMAND]
+        try:
+            run_system_tool("cp", "-PRp", _SHARE_BLOCKS, *batch, target)
+        except LotError:
+            # Not every `cp` has the option, and that of macOS can fail half-way, between two volumes.
+            for begun in [target / source.name for source in batch] if is_into_directory else [target]:
+                remove(begun)
+            run_system_tool("cp", "-PRp", *batch, target)
