@@ -27,9 +27,14 @@ class Table(NamedTuple):
 
     headers: tuple[str, ...]
     rows: Sequence[tuple[str, ...]]
+    is_labelled: bool = False  # whether a man page puts its header before each of those cells
 
 
-Block = str | Heading | Listing | Table
+class Items(NamedTuple):
+    texts: Sequence[str]
+
+
+Block = str | Heading | Listing | Table | Items
 
 
 class Page(NamedTuple):
@@ -37,10 +42,6 @@ class Page(NamedTuple):
     section: int
     summary: str
     blocks: Sequence[Block]
-
-
-def paragraphs(text: str) -> list[str]:
-    return [" ".join(part.split()) for part in text.split("\n\n") if part.strip()]
 
 
 def markdown(title: str, blocks: Sequence[Block]) -> str:
@@ -56,8 +57,14 @@ def _markdown_block(block: Block) -> str:
         case Table(headers, rows):
             lines = [headers, ["---"] * len(headers), *rows]
             return "\n".join("| " + " | ".join(c.replace("|", r"\|") for c in row) + " |" for row in lines)
+        case Items(texts):
+            return "\n".join(_markdown_text(f"- {text}", indent="  ") for text in texts)
         case _:
-            return textwrap.fill(block, 120, break_on_hyphens=False)
+            return _markdown_text(block)
+
+
+def _markdown_text(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, 120, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
 
 
 def roff(page: Page) -> str:
@@ -85,8 +92,14 @@ def _roff_block(block: Block) -> Iterator[str]:
             yield from (".PP", f".RS {indent}", ".nf")
             yield from (_guarded(_escaped(line)) for line in text.splitlines())
             yield from (".fi", ".RE")
-        case Table(_, rows):
-            for term, first, *others in rows:
+        case Items(texts):
+            for text in texts:
+                yield from (r".IP \(bu 2", *_filled(text))
+        case Table(headers, rows, is_labelled):
+            for term, *cells in rows:
+                if is_labelled:
+                    cells = [f"{name}: {cell}" for name, cell in zip(headers[1:], cells, strict=True) if cell]
+                first, *others = cells
                 yield from (".PP", *_filled(term), ".RS 4", *_filled(first))
                 for cell in others:
                     yield from (".br", *_filled(cell))
@@ -104,6 +117,8 @@ def _wrapped(text: str) -> Iterator[str]:
 
 
 def _styled(text: str) -> str:
+    text = re.sub(r"\[([^][]+)]\([^)]+\)", r"\1", text)  # A link leaves its text.
+    text = re.sub(r"(?<!\S)(\*\*?)(\w[^*`]*)\1", r"\2", text)
     text = re.sub(r"\b(git[\w-]*)(?=\(\d\))", r"`\1`", text)
     text = re.sub(r"\\\(ga(.*?)\\\(ga", r"\\fB\1\\fR", _escaped(text))
     return re.sub(r"<([a-z]+)>", r"\\fI<\1>\\fR", text)

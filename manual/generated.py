@@ -6,6 +6,7 @@ from git_lot.cli.app import build
 from git_lot.cli.syntax import describe
 from manual import completions, pages, reference, schemas
 from manual.document import markdown, roff
+from manual.topics import topics
 
 ROOT = Path(__file__).parents[1]
 DIRECTORIES = ("man", "completions", "schemas")  # nothing in them is written by hand
@@ -15,9 +16,11 @@ def generated() -> dict[str, str]:
     root = describe(build())
     files = {f"man/man{page.section}/{page.name}.{page.section}": roff(page) for page in pages.pages(root)}
     files |= {f"completions/{name}": text for name, text in completions.scripts(root).items()}
+    files |= {f"docs/{name}.md": markdown(title, blocks) for name, title, blocks in topics()}
     return files | {
         "schemas/contract.schema.json": schemas.contract_schema(),
         "schemas/output.schema.json": schemas.output_schema(),
+        "docs/commands.md": markdown("Commands", list(pages.commands_document(root))),
         "docs/contract.md": markdown("The contract", reference.contract_document()),
         "docs/problems.md": markdown("Problem codes", reference.problems_document()),
     }

@@ -7,15 +7,35 @@ from git_lot.cli.syntax import Command
 from git_lot.cli.words import GROUPS
 from git_lot.rules.contract import CONTRACT_PATH
 from manual import reference
-from manual.document import Block, Heading, Listing, Page, Table, paragraphs
-from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, SETTINGS_TEXT, CommandText
+from manual.document import Block, Heading, Listing, Page, Table
+from manual.parsing import blocks_of
+from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, SETTINGS_TEXT, TOPIC_TEXTS, CommandText
+from manual.topics import topics
 
 _COMMON_EXITS = {"2": "The command line is wrong.", "4": "It could not be judged or carried out."}
 _LINE_WIDTH = 70  # of 80 columns, less man's margins
 
 
 def pages(root: Command) -> list[Page]:
-    return [_main_page(root), *map(_command_page, root.commands.values()), _contract_page()]
+    return [_main_page(root), *map(_command_page, root.commands.values()), _contract_page(), *_topic_pages()]
+
+
+def commands_document(root: Command) -> Iterator[Block]:
+    """The commands' man pages as one page of Markdown."""
+    yield "These are the man pages, such as `git help lot-verify`. The [glossary](glossary.md) explains their terms."
+    for name, command in root.commands.items():
+        yield from (Heading(command.name), command.summary)
+        for form in command.commands.values() or [command]:
+            yield Listing(usage_text(form, width=_LINE_WIDTH), "text")
+            yield from form.paragraphs
+            rows = [(f"`{term.replace('`', '')}`", text) for term, text in _parameters(form).rows]
+            yield Table(("Option", "Meaning"), rows)
+        yield from blocks_of(COMMAND_TEXTS[name].more)
+
+
+def _topic_pages() -> Iterator[Page]:
+    for name, title, blocks in topics():
+        yield Page(f"git-lot-{name}", 7, title, [Heading("Description"), *blocks, *_closing([])])
 
 
 def _main_page(root: Command) -> Page:
@@ -35,7 +55,7 @@ def _main_page(root: Command) -> Page:
         "Every failure has a code, which ends its `error:` line. Here is each one's cause, then its way out.",
         *reference.problem_codes(is_minor=True),
         Heading("See also"),
-        ", ".join(["git(1)", *map(_link, text.see)]),
+        ", ".join(["git(1)", *map(_link, [*text.see, *TOPIC_TEXTS])]),
     ]
     return Page(root.page, 1, root.summary.rstrip("."), blocks)
 
@@ -55,7 +75,7 @@ def _contract_page() -> Page:
         Heading("Synopsis"),
         f"`{CONTRACT_PATH}`",
         Heading("Description"),
-        *paragraphs(CONTRACT_TEXT.introduction),
+        *blocks_of(CONTRACT_TEXT.introduction),
         Heading("Keys"),
         *reference.contract_keys(),
         *reference.contract_programs(),
@@ -73,7 +93,7 @@ def _opening(command: Command, text: CommandText, forms: list[Command]) -> list[
         Heading("Description"),
         command.summary,
         *command.paragraphs,
-        *paragraphs(text.more),
+        *blocks_of(text.more),
         Heading("Options"),
         _parameters(command),
     ]
@@ -106,4 +126,5 @@ def _closing(see: list[str]) -> list[Block]:
 
 
 def _link(name: str) -> str:
-    return f"git-lot-{name}({5 if name == 'contract' else 1})"
+    sections = {"contract": 5} | dict.fromkeys(TOPIC_TEXTS, 7)
+    return f"git-lot-{name}({sections.get(name, 1)})"

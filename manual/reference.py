@@ -7,7 +7,8 @@ from typing import Any
 from git_lot.cli.output import USAGE_EXIT
 from git_lot.rules import limits
 from git_lot.rules.problems import Code
-from manual.document import Block, Heading, Listing, Table, paragraphs
+from manual.document import Block, Heading, Listing, Table
+from manual.parsing import blocks_of
 from manual.schemas import contract_tables
 from manual.sources import CONTRACT_TEXT, PROBLEM_TEXTS, SETTINGS_TEXT
 
@@ -48,7 +49,7 @@ def _kind(rule: dict[str, Any]) -> str:
 
 
 def contract_programs() -> list[Block]:
-    return [Heading("Programs"), *paragraphs(CONTRACT_TEXT.programs)]
+    return [Heading("Programs"), *blocks_of(CONTRACT_TEXT.programs)]
 
 
 def settings() -> list[Block]:
@@ -89,7 +90,7 @@ def problem_codes(*, is_minor: bool) -> Iterator[Block]:
 
 def contract_document() -> list[Block]:
     return [
-        *paragraphs(CONTRACT_TEXT.introduction),
+        *blocks_of(CONTRACT_TEXT.introduction),
         Listing(CONTRACT_TEXT.example, "toml"),
         "[`contract.schema.json`](../schemas/contract.schema.json) lets an editor check keys and types. Only "
         "`git lot` checks what relates keys to each other, such as a cycle in `needs`.",

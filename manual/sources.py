@@ -1,4 +1,4 @@
-"""The prose in `texts/`. In it, `backticks` mark literal text."""
+"""The prose in `texts/`. It is Markdown, whose links lead from `docs/`."""
 
 import tomllib
 from pathlib import Path
@@ -56,6 +56,7 @@ def _load(name: str, kind: type[T]) -> T:
 COMMAND_TEXTS = {
     path.stem: _load(f"commands/{path.name}", CommandText) for path in sorted(_TEXTS.glob("commands/*.toml"))
 }
+TOPIC_TEXTS = {path.stem: path.read_text("utf-8") for path in sorted(_TEXTS.glob("topics/*.md"))}
 CONTRACT_TEXT = _load("contract.toml", ContractText)
 PROBLEM_TEXTS = _load("problems.toml", dict[str, tuple[str, str]])
 SETTINGS_TEXT = _load("settings.toml", SettingsText)

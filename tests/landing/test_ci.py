@@ -112,7 +112,7 @@ def test_the_example_workflow_fails_with_its_commands_and_writes_a_summary(proje
 
 
 def test_the_manual_shows_the_hook_as_it_is():
-    assert (ROOT / "examples/pre-receive").read_text() in (ROOT / "docs/audit.md").read_text()
+    assert (ROOT / "examples/pre-receive").read_text() in (ROOT / "docs/releasing.md").read_text()
 
 
 def test_a_branch_is_judged_on_a_tip_that_the_clone_has_not_fetched(project, base):

@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from itertools import takewhile
 
 import pytest
 
@@ -16,7 +17,7 @@ from manual import generated
 from manual.completions import kinds_of
 from manual.generated import ROOT
 from manual.schemas import contract_tables
-from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, PROBLEM_TEXTS, SETTINGS_TEXT
+from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, PROBLEM_TEXTS, SETTINGS_TEXT, TOPIC_TEXTS
 
 FREE_TEXT = {
     "ADDRESS",
@@ -27,6 +28,7 @@ FREE_TEXT = {
     "ID",
     "LABEL",
     "N",
+    "NAME",
     "TEST",
     "REASON",
     "TEXT",
@@ -96,18 +98,19 @@ def test_examples_parse(name):
 
 def test_the_prose_names_only_real_commands_and_options():
     root = describe(build())
-    prose = "".join(path.read_text() for path in ROOT.glob("manual/texts/*.toml"))
-    quotations = re.findall(r"`git lot ([a-z][^`]*)`", prose + (ROOT / "docs/install.md").read_text())
+    prose = "".join(path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+    quotations = re.findall(r"(?:`|(?<=```text\n))git lot ([a-z][^`#\n]*)", prose)
     assert quotations
     for words in map(str.split, quotations):
         command = root.named_by(words)
         assert command.path, words
         flags = {flag for item in command.options for flag in item.flags}
-        assert {word for word in words if word.startswith("-")} <= flags, words
+        own = takewhile(lambda word: word != "--", words)
+        assert {word.partition("=")[0] for word in own if word.startswith("-")} <= flags, words
 
 
 def test_pages_are_clean():
-    assert len(PAGES) == len(COMMANDS) + 2
+    assert len(PAGES) == len(COMMANDS) + len(TOPIC_TEXTS) + 2
     done = subprocess.run([shutil.which("mandoc"), "-T", "lint", *PAGES], capture_output=True, text=True)
     # That one is about this machine's clock.
     assert [
