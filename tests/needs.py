@@ -35,6 +35,8 @@ NEEDS = {
     r"runners/test_nextest": ["cargo-nextest"],
     r"runners/test_maven": ["mvn", "javac", "/usr/share/maven-repo/org/junit"],
     r"runners/test_gradle": [".tools/gradle", "javac", "/usr/share/maven-repo/org/junit"],
+    r"platforms/.*busybox": ["busybox"],
+    r"platforms/.*newest_python": [".tools/python"],
     r"test_completions": ["zsh", "fish"],
     r"manual/test_(install|setup|sources)": ["man", "mandoc"],
 }

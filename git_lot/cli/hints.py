@@ -11,7 +11,7 @@ from git_lot.cli.syntax import Command, describe
 from git_lot.cli.words import COMMANDS
 
 # These say which work is meant, so they go along to other commands too.
-_SHARED = ("--to", "--remote", "--amend", "--staged")
+_SHARED = ("--to", "--remote", "--amend", "--staged", "--cluster")
 # Options that a hint's own option takes the place of.
 _REPLACED = {
     "--message": ("--file",),

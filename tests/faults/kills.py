@@ -108,7 +108,9 @@ class Scenario:
 
     def _prepare_side_by_side(self):
         self.project.passes("verify")
-        self.project.write({"calc.py": CALC + "# edited\n", "test_calc.py": CALC_TESTS.replace("== 3", "> 0")})
+        self.project.write(
+            {"calc.py": CALC + "# edited\n", "test_calc.py": CALC_TESTS.replace("== 3", "> 0")}
+        )
         return ["verify"]
 
     def _prepare_gc(self):
@@ -156,7 +158,9 @@ class Scenario:
 
     def _mine(self):
         written = WRITES.get(self.command, ())
-        files = {path: content for path, content in files_of(self.project).items() if path.name not in written}
+        files = {
+            path: content for path, content in files_of(self.project).items() if path.name not in written
+        }
         return files, self.project.git("stash", "list")
 
     def _gate_processes(self):
