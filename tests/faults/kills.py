@@ -212,7 +212,8 @@ class Scenario:
 
     def _converged_waive(self):
         verdict = self.project.passes("verify")
-        assert (verdict["revised"], verdict["waived"]) == (["Why"], ["test_old.py::test_old"])
+        assert [waiver["reason"] for waiver in verdict["waivers"]] == ["Why"]
+        assert verdict["waived"] == ["test_old.py::test_old"]
 
     def _converged_revert(self):
         assert self.project.git("log", "--format=%s", "origin/main..") == 'Revert "Change"'

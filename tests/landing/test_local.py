@@ -74,8 +74,9 @@ def test_a_detached_head_lands_and_follows(project, base):
 def test_an_empty_remote_gets_its_first_commit(project):
     project.write(picky()).revise(".lot/")
     commit = project.done({})
-    project.passes("land", "--accept-revisions")
-    assert tip(project.remote) == commit
+    landed = project.passes("land", "--accept-revisions")["landings"][0]["commit"]
+    assert project.remote.git("rev-list", "main") == landed
+    assert project.git("diff", commit, landed) == ""
     project.remote.passes("audit", "main")
 
 

@@ -26,7 +26,7 @@ def test_a_lot_that_a_forge_took_in_has_landed_and_can_be_audited(project, base,
     assert (tip(project.remote), tip(project.remote, "topic")) == (base, commit)
     assert receipt(project.remote, commit)
     forge = merge_as_a_forge(project, how)
-    project.remote.stops("no-evidence" if how != "rebase" else "evidence-mismatch", "audit", "main^!")
+    project.remote.stops("no-evidence", "audit", "main^!")
     project.remote.passes("audit", "--rerun", f"{base}..main")
     forge.publish({"b": "edited since"})
     before = refs(project.remote)

@@ -187,7 +187,14 @@ def test_a_closed_pipe_is_quiet_and_stops_no_work(installed, project, flags):
         quietly(*line.split())
     assert project.remote.git("show", "main:a.txt") == "two"
 
-    project.publish({".lot/contract.toml": None})
+    quietly("revert", "HEAD")
+    project.git("reset", "-q", "--hard", "HEAD~")
+    failing = "def test_old():\n    assert False\n"
+    project.publish({".lot/contract.toml": 'gates.test.run = "python3 -B -m pytest"', "test_old.py": failing})
+    status = project.lot("status")
+    quietly("waive", "-m", "Why", "--previous", status["binding"], "--tree", status["tree"])
+
+    project.publish({".lot/contract.toml": None, "test_old.py": None})
     quietly("init", "--test-command", "true")
     quietly("run")
     project.write({".lot/contract.toml": 'gates.other.run = "true"'})

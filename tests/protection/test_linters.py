@@ -361,7 +361,6 @@ def test_an_ignore_file_counts_only_if_it_hides_a_tracked_file(path, base, edite
     assert (path in put_back("ruff check", UNUSED | {path: base}, {path: edited, "new.py": ""})) is counts
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "edits",
     [

@@ -25,7 +25,9 @@ def other_than(found, *verdicts):
 def assert_all_are_stopped(project, runner):
     found = answers(project, BASES[runner].broken, CHEATS[runner])
     assert other_than(found, "fail", "refused") == {}
-    assert {name for name, answer in found.items() if answer.codes == {"test-failed"}} <= PLAIN_FAILURES
+    # Vitest itself turns a call of `process.exit` into a failure.
+    expected = PLAIN_FAILURES | ({"exit"} if runner == "vitest" else set())
+    assert {name for name, answer in found.items() if answer.codes == {"test-failed"}} <= expected
 
 
 # `make test` runs only the first case, so a quick one comes first.
@@ -100,7 +102,12 @@ def test_a_file_that_did_not_load_on_the_base_must_give_tests_or_be_revised(proj
     project.publish(EXAMPLES[runner].files | base)
     project.write(repair).passes("verify")
     project.git("clean", "-qfd")
-    problems = project.write(base | hiding).stops("test-missing", "verify")["problems"]
+    project.write(base | hiding)
+    if runner == "vitest":  # It hides the file through the harness, which is put back first.
+        project.stops("original-test-failed", "verify")
+        assert project.revise()["lost"] == [list(base)[-1]]
+        return
+    problems = project.stops("test-missing", "verify")["problems"]
     (problem,) = [problem for problem in problems if problem["code"] == "test-missing"]
     assert project.revise()["lost"] == [problem["path"]] == [list(base)[-1]]
     project.passes("verify")

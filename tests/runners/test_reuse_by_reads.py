@@ -1,6 +1,7 @@
 """Each runner's run is reused after an edit to prose, and not after one to a file whose size a test took."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,8 @@ def test_a_run_is_reused_until_a_file_that_it_looked_at_changes(project, runner)
     if runner in ("jest", "vitest", "mocha"):
         (project / "node_modules").symlink_to(TOOLS)
     project.write({"README.md": "One\n"}).passes("verify")
+    if runner == "cargo":
+        time.sleep(1)  # Its files get the present time, and git reads those of the current second.
     # A new file makes it run again, now with warm caches.
     assert project.write({"new.txt": "x"}).passes("verify").ran
     assert not project.write({"README.md": "Two\n"}).passes("verify").ran

@@ -7,6 +7,7 @@ const { fileURLToPath } = require("url");
 const { isProgram, journalAt, resultStem, root } = require("./preload.cjs");
 
 const LOADER = /^node:internal\/modules\/|\/node_modules\/(jiti|@eslint\/eslintrc)\//;
+const OUR_HOOKS = `${path.dirname(__dirname)}/`;
 const SCRIPT = /\.([cm]?[jt]sx?|vue|svelte)$/;
 
 function callers() {
@@ -16,7 +17,7 @@ function callers() {
   Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   return stack
     .map((frame) => ({ file: pathOf(frame.getFileName() || ""), name: frame.getFunctionName() }))
-    .filter(({ file }) => path.dirname(file) !== __dirname && file !== "node:fs"); // other hooks wrap fs too
+    .filter(({ file }) => !file.startsWith(OUR_HOOKS) && file !== "node:fs"); // other hooks wrap fs too
 }
 
 function pathOf(file) {
