@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from functools import cached_property
 
 from git_lot.gates.engine import Finished
-from git_lot.judging.short_runs import WholeRun, last_whole_run, note_whole_run
+from git_lot.judging.short_runs import WORTH_REORDERING, WholeRun, last_whole_run, note_whole_run
 from git_lot.judging.splitting import stored_whole
 from git_lot.judging.verdict_runs import VerdictRuns
 from git_lot.judging.watching import Watcher
@@ -15,8 +15,7 @@ from git_lot.rules.problems import Problem
 from git_lot.rules.reports import BAD, Case, Ending, Run, Selection, Task
 from git_lot.rules.results import On
 
-# Seconds of a whole run, from which it pays to have other runs beside it, and to run some tests first.
-_WORTH_OVERLAPPING, _WORTH_REORDERING = 0.8, 3
+_WORTH_OVERLAPPING = 0.8  # seconds of a whole run, from which it pays to have other runs beside it
 
 
 class CandidateRun:
@@ -92,7 +91,7 @@ class CandidateRun:
     def _choose_first_tests(self) -> tuple[Selection, ...]:
         from git_lot.judging.running_ahead import first_tests
 
-        is_worth_it = self._last is None or self._last.run.seconds >= _WORTH_REORDERING
+        is_worth_it = self._last is None or self._last.run.seconds >= WORTH_REORDERING
         return (
             first_tests(self._runs, self._name, self._last) if is_worth_it and self._runs.is_workspace else ()
         )
@@ -102,7 +101,7 @@ class CandidateRun:
         if self._has_spare_core or not self._may_hurry() or not self._runs.is_workspace or self._last is None:
             return []
         # A split run finds its failure soon enough.
-        if self._last.run.seconds < _WORTH_REORDERING or self._job.gate.split:
+        if self._last.run.seconds < WORTH_REORDERING or self._job.gate.split:
             return []
         if (known := stored_whole(self._runs, self._job)) and not known.run.failures:
             return []
@@ -114,6 +113,10 @@ class CandidateRun:
         try:
             finished = self._verdict_runs.attempt(self._job, self._watch)
             self._has_ended, self._is_abandoned = True, not finished.run.succeeded
+            if self._ahead and not (self._is_abandoned or self._ahead.done()):
+                from git_lot.judging.running_ahead import run_older_versions
+
+                run_older_versions(self._runs.beside(lambda: self._is_abandoned), self._name)
         except BaseException:
             self._is_abandoned = True
             raise
@@ -130,7 +133,7 @@ class CandidateRun:
     def _is_long(self) -> bool:
         if self._last:
             return self._last.run.seconds >= _WORTH_OVERLAPPING
-        return self._watcher.age >= _WORTH_REORDERING
+        return self._watcher.age >= WORTH_REORDERING
 
     def _run_ahead(self) -> bool:
         from git_lot.judging.running_ahead import run_ahead

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from git_lot.gates.engine import Finished
 from git_lot.gates.inputs import sees
 from git_lot.judging.policy import Baseline
-from git_lot.judging.short_runs import WholeRun, affected_files, completed, is_due_to_code
+from git_lot.judging.short_runs import (
+    WORTH_REORDERING,
+    WholeRun,
+    affected_files,
+    completed,
+    is_due_to_code,
+    last_whole_run,
+)
 from git_lot.judging.splitting import stored_whole
 from git_lot.judging.verdict_runs import VerdictRuns
 from git_lot.rules import comparison, judge
@@ -87,18 +94,50 @@ class Replays:
     def _run(self, tree: TreeId, put_back: Sequence[str]) -> Finished:
         job = self._runs.job(self._name, tree, "replay")
         known = stored_whole(self._runs, job)
-        short = None if known and known.run.succeeded else self._short_run(tree, put_back)
+        short = None
+        if (
+            self._runs.reuse
+            and self._policy.suites[self._name].runners
+            and not (known and known.run.succeeded)
+        ):
+            short = self._short_run(tree, put_back) or self._failing_originals(tree, put_back)
         return short or self._verdict_runs.accept(job, self._verdict_runs.attempt(job))
+
+    def _failing_originals(self, tree: TreeId, put_back: Sequence[str]) -> Finished | None:
+        """Before a long replay: a run of the files whose tests the work replaced, if that fails already."""
+        from git_lot.rules.test_edits import replaced_tests
+
+        runs, name, base = self._runs, self._name, self._base
+        last = last_whole_run(runs, name)
+        # With no run on record, only a long one has others beside it.
+        is_long = last.run.seconds >= WORTH_REORDERING if last else runs.is_crowded
+        if not (runs.is_workspace and base and is_long):
+            return None
+        # A helper or a config could fail the tests of any file, and a revision needs them all named.
+        if not {case.file for case in base.cases}.issuperset(put_back):
+            return None
+        old, new = (self._policy.repo.objects.tree(each) for each in (tree, self._policy.tree))
+        files = [
+            path
+            for path in put_back
+            if replaced_tests(old.read(path) or b"", new.read(path) or b"") is not None
+        ]
+        if not files:
+            return None
+        job = runs.job(name, tree, "replay", Task(only=tuple(map(Selection, sorted(files)))))
+        finished = self._verdict_runs.attempt(job)
+        if finished.run.has_no_failure or not is_due_to_code(runs, name, tree, job.task, finished.run):
+            return None
+        finished = self._verdict_runs.accept(job, finished)
+        if finished.run.has_no_failure:  # on a retry
+            return None
+        return Finished(completed(finished.run, files, base), finished.result)
 
     def _short_run(self, tree: TreeId, put_back: Sequence[str]) -> Finished | None:
         """Of the files put back and the tests that the change can reach. None unless it gives the whole verdict."""
         runs, name, protected = self._runs, self._name, self._policy.protected[self._name]
         # A config may ask for what only a whole run can meet, such as a coverage threshold.
-        if (
-            not runs.reuse
-            or not self._policy.suites[name].runners
-            or any(map(protected.is_harness, put_back))
-        ):
+        if any(map(protected.is_harness, put_back)):
             return None
         # The tests that are left out are known to pass only from a real run of the base.
         base = stored_whole(runs, runs.job(name, self._baseline.tree, "base"))

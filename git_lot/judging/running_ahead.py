@@ -26,7 +26,8 @@ from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import Role
 from git_lot.rules.reports import BAD, Case, Run, Selection, Task, selections_for
 
-_SHARE = 0.25  # of the whole run's time, for the tests that go first
+# Of the whole run's time, for the tests that go first. They get less where a replay is waiting for their core.
+_SHARE, _SHARE_BEFORE_REPLAY = 0.25, 0.05
 
 
 def first_tests(runs: GateRuns, name: str, last: WholeRun | None) -> tuple[Selection, ...]:
@@ -35,11 +36,11 @@ def first_tests(runs: GateRuns, name: str, last: WholeRun | None) -> tuple[Selec
     protected, tree = policy.protected[name], policy.repo.objects.tree(policy.tree)
     failed = selections_for([case for case in last_failures(runs, name) if case.file])
     likely = likely_tests(runs, name, last) if last else None
-    if likely is None:
-        likely = [Selection(path) for path, _, _ in policy.changes if protected.role(path) is Role.TEST]
+    changed = [Selection(path) for path, _, _ in policy.changes if protected.role(path) is Role.TEST]
+    share = _SHARE_BEFORE_REPLAY if 0 < len(changed) < len(policy.changes) else _SHARE
     chosen, seconds = [], 0.0
-    for selection in (*failed, *likely):
-        if tree.entry(selection.file) and (last is None or seconds <= _SHARE * last.run.seconds):
+    for selection in (*failed, *(changed if likely is None else likely)):
+        if tree.entry(selection.file) and (last is None or seconds <= share * last.run.seconds):
             chosen.append(selection)
             seconds += _seconds_of(selection, last.run) if last else 0
     return merged(chosen)
@@ -116,10 +117,15 @@ def replay_problems(verdict_runs: VerdictRuns, notes: list[str]) -> list[Problem
 
 def run_ahead(verdict_runs: VerdictRuns, only: tuple[Selection, ...], has_ended: Callable[[], bool]) -> bool:
     """Beside the whole run. Whether a failure was found, which the caller must then see again alone."""
-    runs, name = verdict_runs.runs, verdict_runs.name
     with suppress(LotError):  # What is wrong is found again in its turn.
         if (only and real_failure(verdict_runs, only, has_ended)) or replay_problems(verdict_runs, []):
             return True
+        run_older_versions(verdict_runs.runs, verdict_runs.name)
+    return False
+
+
+def run_older_versions(runs: GateRuns, name: str) -> None:
+    """On whichever core is free first. The engine lets a second caller wait for the same run."""
+    with suppress(LotError):
         for kind in remembered(runs.policy, runs, name, _base_ahead(runs, name), []):
             kind.run_ahead()
-    return False

@@ -12,6 +12,7 @@ from git_lot.rules.ids import TreeId
 from git_lot.rules.reports import Case, Outcome, Run, Selection, Task
 from git_lot.runners.runner import Edit, runner_named
 
+WORTH_REORDERING = 3  # seconds of a whole run, from which it pays to run some tests first
 _KEPT_FAILURES = 100
 
 
@@ -117,4 +118,10 @@ def is_due_to_code(runs: GateRuns, name: str, tree: TreeId, task: Task, run: Run
         )
 
     job = runs.job(name, objects.edit(tree, code), "base", task)
-    return shows_it(runs.once(job, shows_it).run.cases)
+    # The run is stopped at its answer, and so is never reused.
+    memo = f"due to code {digest([runs.engine.setting(job), job.tree, task, sorted(failed | unloaded)])}"
+    if runs.reuse and runs.engine.ledger.recall(memo, bool):
+        return True
+    if is_due := shows_it(runs.once(job, shows_it).run.cases):
+        runs.engine.ledger.remember(memo, True)
+    return is_due

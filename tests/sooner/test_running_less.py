@@ -150,3 +150,17 @@ def test_a_renamed_function_is_one_problem(project):
     project.publish(suite())
     project.write({"calc.py": CALC.replace("add", "plus"), "tests/test_calc.py": ADD.replace("add", "plus")})
     assert [item["code"] for item in project.lot("verify")["problems"]] == ["original-test-failed"]
+
+
+def test_an_original_that_fails_ends_the_run_without_a_whole_replay(project):
+    project.publish(suite(a="import calc\n" + waiting("a")))
+    project.passes("verify")
+    slow_down()
+    ran()
+    project.write(
+        {"calc.py": CALC.replace("a + b", "a * b"), "tests/test_calc.py": ADD.replace("== 3", "== 2")}
+    )
+    project.write({"new.txt": "A new file may reach any test."})
+    failed = project.stops("original-test-failed", "verify")
+    assert [problem["path"] for problem in failed["problems"]] == ["tests/test_calc.py"]
+    assert ran().count("test_a") == 1
