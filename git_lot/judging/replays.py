@@ -100,7 +100,7 @@ class Replays:
             and self._policy.suites[self._name].runners
             and not (known and known.run.succeeded)
         ):
-            short = self._short_run(tree, put_back) or self._failing_originals(tree, put_back)
+            short = self._failing_originals(tree, put_back) or self._short_run(tree, put_back)
         return short or self._verdict_runs.accept(job, self._verdict_runs.attempt(job))
 
     def _failing_originals(self, tree: TreeId, put_back: Sequence[str]) -> Finished | None:
