@@ -3,6 +3,8 @@
 They bring a failure forward, or are needed later anyway. The candidate passes only by its own whole run.
 """
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -16,6 +18,7 @@ from git_lot.judging.short_runs import (
     WholeRun,
     is_due_to_code,
     last_failures,
+    last_whole_run,
     likely_tests,
     merged,
     note_failures,
@@ -26,31 +29,40 @@ from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import Role
 from git_lot.rules.reports import BAD, Case, Run, Selection, Task, selections_for
 
-# Of the whole run's time, for the tests that go first. They get less where a replay is waiting for their core.
-_SHARE, _SHARE_BEFORE_REPLAY = 0.25, 0.05
+_SHARE = 0.25  # of the whole run's time, for the tests that go first
+# Where a replay is waiting for their core, they are stopped after this share, or these seconds if that is longer.
+_SHARE_BEFORE_REPLAY, _SECONDS_BEFORE_REPLAY = 0.1, 1.2
 
 
 def first_tests(runs: GateRuns, name: str, last: WholeRun | None) -> tuple[Selection, ...]:
     """The last failures, the changed tests, and those that reach the change, as far as their share allows."""
-    policy = runs.policy
-    protected, tree = policy.protected[name], policy.repo.objects.tree(policy.tree)
+    tree = runs.policy.repo.objects.tree(runs.policy.tree)
     failed = selections_for([case for case in last_failures(runs, name) if case.file])
     likely = likely_tests(runs, name, last) if last else None
-    changed = [Selection(path) for path, _, _ in policy.changes if protected.role(path) is Role.TEST]
-    share = _SHARE_BEFORE_REPLAY if 0 < len(changed) < len(policy.changes) else _SHARE
+    if likely is None:
+        likely = [Selection(path) for path in _changed_tests(runs, name)]
     chosen, seconds = [], 0.0
-    for selection in (*failed, *(changed if likely is None else likely)):
-        if tree.entry(selection.file) and (last is None or seconds <= share * last.run.seconds):
+    for selection in (*failed, *likely):
+        if tree.entry(selection.file) and (last is None or seconds <= _SHARE * last.run.seconds):
             chosen.append(selection)
             seconds += _seconds_of(selection, last.run) if last else 0
     return merged(chosen)
 
 
+def _changed_tests(runs: GateRuns, name: str) -> list[str]:
+    protected = runs.policy.protected[name]
+    return [path for path, _, _ in runs.policy.changes if protected.role(path) is Role.TEST]
+
+
 def _seconds_of(selection: Selection, whole: Run) -> float:
-    """A guess, which takes the tests of a file for equally slow."""
+    """A guess, which takes the tests of a file for equally slow, or all tests where files have no times."""
     cases = [case for case in whole.cases if case.file == selection.file]
-    seconds = whole.report.seconds.get(selection.file, 0) if whole.report else 0
-    return seconds * sum(map(selection.has, cases)) / len(cases) if cases else 0
+    chosen = sum(map(selection.has, cases))
+    if not (chosen and whole.report):
+        return 0
+    if selection.file in whole.report.seconds:
+        return whole.report.seconds[selection.file] * chosen / len(cases)
+    return whole.seconds * chosen / len(whole.cases)
 
 
 def real_failure(
@@ -117,11 +129,22 @@ def replay_problems(verdict_runs: VerdictRuns, notes: list[str]) -> list[Problem
 
 def run_ahead(verdict_runs: VerdictRuns, only: tuple[Selection, ...], has_ended: Callable[[], bool]) -> bool:
     """Beside the whole run. Whether a failure was found, which the caller must then see again alone."""
+    runs, name = verdict_runs.runs, verdict_runs.name
+    deadline = time.monotonic() + _seconds_for_first_tests(runs, name)
     with suppress(LotError):  # What is wrong is found again in its turn.
-        if (only and real_failure(verdict_runs, only, has_ended)) or replay_problems(verdict_runs, []):
+        if only and real_failure(verdict_runs, only, lambda: has_ended() or time.monotonic() > deadline):
             return True
-        run_older_versions(verdict_runs.runs, verdict_runs.name)
+        if replay_problems(verdict_runs, []):
+            return True
+        run_older_versions(runs, name)
     return False
+
+
+def _seconds_for_first_tests(runs: GateRuns, name: str) -> float:
+    if not 0 < len(_changed_tests(runs, name)) < len(runs.policy.changes):
+        return math.inf
+    last = last_whole_run(runs, name)
+    return max(_SECONDS_BEFORE_REPLAY, _SHARE_BEFORE_REPLAY * last.run.seconds if last else 0)
 
 
 def run_older_versions(runs: GateRuns, name: str) -> None:
