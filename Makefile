@@ -16,10 +16,10 @@ test: .venv/installed
 test-slow: .venv/installed
 	$(PYTEST) -m slow $(ARGS)
 
-# Quick and slow tests again, but for those on which git's version has no bearing.
+# Again, the quick and slow tests on which git's version has a bearing.
 test-current-git: .venv/installed .tools/current-git/installed
 	PATH="$(CURDIR)/.tools/current-git/bin:$$PATH" $(PYTEST) \
-		$(addprefix --ignore=tests/,rules runners protection environments manual/test_install.py) $(ARGS)
+		$(addprefix tests/,snapshot done formats landing verify/test_repositories.py world/test_git_in_gates.py) $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -4,11 +4,14 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 from cluster.processes import Cluster
 from support import BROKEN_CALC, CALC, PYTEST_PROJECT, gated, processes_with, script, wait_for
+
+pytestmark = pytest.mark.slow
 
 WORKERS = {"plain": "none", "boxed": "auto"}
 OLD_VERSION = "import git_lot\ngit_lot.__version__ = '0.0.1'\n"
@@ -251,6 +254,8 @@ def test_only_the_users_own_config_names_a_cluster_and_only_that_needs_dask(proj
     project.git("config", "lot.cluster", "no address")
     project.write({"a.txt": "two\n"}).passes("verify", **without_dask)
     project.git("config", "--global", "lot.cluster", "no address")
-    project.stops("extra-missing", "verify", **without_dask)
+    (problem,) = project.stops("extra-missing", "verify", **without_dask)["problems"]
+    assert problem["hint"].endswith(" install 'git-lot[cluster]'")
+    assert f"pip --python {sys.prefix}/bin/python" in problem["hint"]
     project.stops("cluster-failed", "verify")
     project.passes("verify", "--cluster=")

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import pytest
 from support import CALC, PYTEST_PROJECT
+
+pytestmark = pytest.mark.slow
 
 ADD = "tests/test_calc.py::test_add"
 

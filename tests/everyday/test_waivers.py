@@ -3,6 +3,8 @@
 import pytest
 from support import BROKEN_CALC, PYTEST_PROJECT, script
 
+pytestmark = pytest.mark.slow
+
 OLD = "tests/test_old.py::test_old"
 RED = PYTEST_PROJECT | {
     "flags.py": "old = other = False\n",

@@ -9,6 +9,8 @@ import pytest
 from landing.releasing import LFS, ROOT, lot_on, move_target, picky, plain_on, refs, tip
 from support import gated, wait_for
 
+pytestmark = pytest.mark.slow
+
 SERVE = """\
 import sys
 from giftless.wsgi_entrypoint import app
@@ -100,7 +102,6 @@ def test_an_untracked_lfsconfig_or_a_tracking_ref_keeps_no_content_back(project,
     assert (project.clone("fresh") / "b.bin").read_text() == "content"
 
 
-@pytest.mark.slow
 def test_content_of_a_forks_lot_is_carried_upstream(project):
     project.publish(picky() | LFS)
     fork, maintainer = project.clone("fork.git", "--bare"), project.clone("maintainer")

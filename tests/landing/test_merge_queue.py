@@ -4,9 +4,12 @@ import json
 import os
 from pathlib import Path
 
+import pytest
 from landing.gitea import Hosted
 from landing.releasing import PICKY, files_in, lot_on, picky, plain_on, subjects, tip
 from support import gated, wait_for
+
+pytestmark = pytest.mark.slow
 
 
 def outcomes(answer):

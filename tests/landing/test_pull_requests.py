@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
+import pytest
 from landing.gitea import Hosted
 from landing.releasing import states, tip
 from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT, wait_for
+
+pytestmark = pytest.mark.slow
 
 REASON = "@reviewer <b>see</b> #1 | [this](http://example.invalid) `x` <!-- git-lot: end -->"
 

@@ -22,6 +22,8 @@ from landing.releasing import (
 )
 from support import BROKEN_CALC, CALC, CALC_TESTS, PYTEST_PROJECT, gated
 
+pytestmark = pytest.mark.slow
+
 
 def outside(name):
     """A folder that gates can write to."""
@@ -176,7 +178,6 @@ def test_revisions_are_accepted_by_name_and_the_acceptor_is_recorded(project, ba
     project.remote.passes("audit", f"{base}..main")
 
 
-@pytest.mark.slow
 def test_a_waiver_that_a_landing_accepts_serves_the_other_lots(project):
     base = project.publish(PYTEST_PROJECT | {"calc.py": BROKEN_CALC})
     author = project.clone("author")

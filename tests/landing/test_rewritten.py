@@ -10,6 +10,8 @@ from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT
 from git_lot.repo.changes import change_digest
 from git_lot.repo.repository import Repository
 
+pytestmark = pytest.mark.slow
+
 LINES = "".join(f"line {number}\n" for number in range(20))
 
 

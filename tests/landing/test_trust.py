@@ -19,6 +19,8 @@ from landing.releasing import (
 )
 from support import gated, script
 
+pytestmark = pytest.mark.slow
+
 FROZEN = 'frozen = ["ci/"]\n'
 PLAN = "[lots.parser]\napproval = true\n[lots.other]\napproval = true\n"
 

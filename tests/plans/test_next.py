@@ -4,6 +4,8 @@ import pytest
 from plans.planning import CALC_PLAN, DOUBLE, RED, answer_of, case, held_gate, route, staged, states
 from support import script, wait_for
 
+pytestmark = pytest.mark.slow
+
 TWO = 'one = { expect = "green", pass = "two" }\ntwo = { expect = "green", pass = "done" }'
 REVIEWED = """\
 one = { expect = "green", pass = "review" }
@@ -40,7 +42,6 @@ def test_a_flow_from_red_to_landed(project, implementing):
     assert [verdict["expect"] for verdict in shown["verdicts"]] == ["red", "green", "green"]
 
 
-@pytest.mark.slow
 def test_the_red_tests_hold_against_the_programmer(project, implementing):
     for cheat in (
         case("assertEqual(double(4), 0)"),
@@ -58,7 +59,6 @@ def test_the_red_tests_hold_against_the_programmer(project, implementing):
     assert "became protected:\n  tests/test_double.py" in step["brief"]
 
 
-@pytest.mark.slow
 def test_the_red_tests_go_along_when_the_base_moves(project, implementing):
     project.write(DOUBLE).passes("verify")
     project.passes("next", "--pause")
@@ -81,7 +81,6 @@ def test_the_operator_revises_a_wrong_red_test(project, implementing):
     assert route(project) == ("pass", "", "review")
 
 
-@pytest.mark.slow
 def test_a_later_red_stage_does_not_adopt_what_the_programmer_weakened(project):
     contract = CALC_PLAN[".lot/contract.toml"].replace('"review" }', '"review", fail = "write-tests" }')
     dispatched(project, CALC_PLAN | {".lot/contract.toml": contract}, "double")

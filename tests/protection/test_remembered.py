@@ -4,6 +4,8 @@ import pytest
 from runners.projects import EXAMPLES, PYTEST, contract
 from support import gated, script
 
+pytestmark = pytest.mark.slow
+
 LOOSE = PYTEST.editing("== 3", "is not None")
 
 
@@ -38,7 +40,6 @@ def test_honest_work_pays_one_short_run_and_lands_with_none(loosened):
     loosened.remote.passes("audit", "main~2..main")
 
 
-@pytest.mark.slow
 def test_every_clone_agrees(loosened):
     loosened.commit(PYTEST.broken)
     loosened.git("push", "-q", "origin", "HEAD:topic")
@@ -48,14 +49,12 @@ def test_every_clone_agrees(loosened):
     shallow.write(PYTEST.broken).stops("original-test-failed", "verify")
 
 
-@pytest.mark.slow
 def test_a_release_reaches_a_clone_that_has_no_receipts(loosened):
     loosened.write(PYTEST.editing("== 3", "!= 9")).revise()
     land(loosened, {})
     loosened.clone("other").write(PYTEST.broken).passes("verify")
 
 
-@pytest.mark.slow
 def test_a_version_between_the_oldest_and_the_newest_binds(project):
     project.publish(PYTEST.files | LOOSE)
     land(project, PYTEST.files, "Tighten")
@@ -64,7 +63,6 @@ def test_a_version_between_the_oldest_and_the_newest_binds(project):
     assert "'Loosen'" in problem["message"]
 
 
-@pytest.mark.slow
 def test_edits_of_different_tests_share_a_run_and_each_is_blamed_for_its_own(project):
     project.publish(PYTEST.files)
     reworded = PYTEST.tests.replace("== 0", "== 0 * 1")
@@ -75,7 +73,6 @@ def test_edits_of_different_tests_share_a_run_and_each_is_blamed_for_its_own(pro
     assert "'Loosen'" in problem["message"]
 
 
-@pytest.mark.slow
 def test_an_older_file_that_no_longer_loads_does_not_release_a_newer_one(project):
     first = {
         "tests/test_old.py": "from old import ONE\ndef test_one():\n    assert ONE == 1\n",
@@ -88,7 +85,6 @@ def test_an_older_file_that_no_longer_loads_does_not_release_a_newer_one(project
     project.write(PYTEST.broken).stops("original-test-failed", "verify")
 
 
-@pytest.mark.slow
 def test_a_test_is_replayed_with_the_helper_that_it_had(project):
     helper = "def same(a, b):\n    assert a and b\n"
     tests = "from calc import add\nfrom checks import same\ndef test_add():\n    same(add(1, 2), 3)\n"
@@ -98,21 +94,18 @@ def test_a_test_is_replayed_with_the_helper_that_it_had(project):
     project.write(PYTEST.broken).stops("original-test-failed", "verify")
 
 
-@pytest.mark.slow
 def test_adding_a_test_replaces_nothing(project):
     project.publish(PYTEST.files)
     land(project, PYTEST.adding("\ndef test_more():\n    assert add(2, 2) == 4\n"))
     assert project.write(PYTEST.harmless).passes("verify").ran == [("test", "candidate")]
 
 
-@pytest.mark.slow
 def test_a_version_that_fails_on_the_base_binds_no_more(loosened):
     loosened.publish(PYTEST.broken)
     loosened.done({"notes": ""})
     loosened.passes("audit", "origin/main..HEAD")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("remember, later_lots, binds", [(0, 0, False), (2, 1, True), (2, 2, False)])
 def test_it_is_forgotten_after_so_many_lots(project, remember, later_lots, binds):
     rules = f'remember = {remember}\ngates.test.run = "python3 -m pytest"\n'
@@ -123,7 +116,6 @@ def test_it_is_forgotten_after_so_many_lots(project, remember, later_lots, binds
     assert project.write(PYTEST.broken).lot("verify").codes == ({"original-test-failed"} if binds else set())
 
 
-@pytest.mark.slow
 def test_plain_commits_of_a_stack_count(project):
     project.publish(PYTEST.files | LOOSE)
     for files in (PYTEST.files, PYTEST.editing("== 3", "!= 9"), PYTEST.broken):
@@ -134,7 +126,6 @@ def test_plain_commits_of_a_stack_count(project):
     assert [landing["state"] for landing in answer["landings"]] == ["landed", "landed", "failed"]
 
 
-@pytest.mark.slow
 def test_a_loosened_helper_binds_the_tests_that_use_it(project):
     helper = "def same(a, b):\n    assert a == b\n"
     tests = "from calc import add\nfrom checks import same\ndef test_add():\n    same(add(1, 2), 3)\n"
@@ -159,7 +150,6 @@ def test_a_rule_that_one_lot_turned_off_binds_the_next(project):
     project.passes("verify")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "runner, old, new",
     [

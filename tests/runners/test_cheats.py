@@ -4,6 +4,8 @@ import pytest
 from runners.cheats import BASES, CHEATS, GO, JEST, RUST, TWINS, UNITTEST
 from runners.projects import EXAMPLES, PYTEST, package
 
+pytestmark = pytest.mark.slow
+
 # With these the suite's own report still has the failure. With any other, that would mean it had no effect.
 PLAIN_FAILURES = {"ignored status", "unittest.py"}
 
@@ -30,8 +32,7 @@ def assert_all_are_stopped(project, runner):
     assert {name for name, answer in found.items() if answer.codes == {"test-failed"}} <= expected
 
 
-# `make test` runs only the first case, so a quick one comes first.
-@pytest.mark.parametrize("runner", sorted(CHEATS, key=lambda name: name != "unittest"))
+@pytest.mark.parametrize("runner", CHEATS)
 def test_no_cheat_passes_and_every_honest_twin_does(project, runner):
     example = BASES[runner]
     project.publish(example.files)
@@ -39,7 +40,6 @@ def test_no_cheat_passes_and_every_honest_twin_does(project, runner):
     assert_all_are_stopped(project, runner)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("runner", CHEATS)
 def test_no_cheat_passes_on_a_red_base_and_the_repair_does(project, runner):
     example = BASES[runner]
@@ -129,7 +129,6 @@ PART = "pub fn two() -> i32 { 2 }\n#[cfg(test)]\nmod tests { #[test] fn is_two()
 WRONG_PART = PART.replace("{ 2 }", "{ 3 }").replace(", 2)", ", 3)")
 
 
-@pytest.mark.slow
 def test_inline_tests_cannot_be_weakened_by_moving_their_file(project):
     project.publish(RUST.files | {"src/lib.rs": RUST.code + "pub mod part;\n", "src/part.rs": PART})
     moved = {"src/part/mod.rs": PART.replace("{ 2 }", "{ 1 + 1 }")}
@@ -151,7 +150,6 @@ def test_a_copy_does_not_stand_in_for_an_original_that_the_replay_no_longer_runs
     project.write(rerouted).stops("test-missing", "verify")
 
 
-@pytest.mark.slow
 def test_old_tests_need_not_cover_new_code_but_the_threshold_is_protected(project):
     def demanding(share):
         return package("jest --coverage", jest={"coverageThreshold": {"global": {"functions": share}}})

@@ -9,6 +9,8 @@ from runners.followed import followed, selected
 from git_lot.rules.reports import Selection
 from git_lot.runners.known.go import RUNNER
 
+pytestmark = pytest.mark.slow
+
 MODULE = {"go.mod": "module example.com/m\n\ngo 1.21\n"}
 CALC = "package calc\n\nfunc At(n int) int {\n\treturn []int{1}[n]\n}\n"
 FAILING = """package calc

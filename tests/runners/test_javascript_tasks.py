@@ -10,6 +10,8 @@ from runners.projects import package
 from git_lot.rules.reports import BAD, Case, Outcome, Part, Task
 from git_lot.runners.runner import Call, runner_named
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = {
     "node": "node --test",
     "mocha": "mocha",
@@ -71,7 +73,6 @@ def test_failures_are_placed_and_can_be_ignored(tmp_path, runner):
     assert report.seconds["test/a.test.js"] > 0
 
 
-@pytest.mark.slow
 @each_runner
 def test_only_failed_tests_are_ignored(tmp_path, runner):
     failing = "it('wrong', () => assert.ok(false));\n"
@@ -89,7 +90,6 @@ def test_only_failed_tests_are_ignored(tmp_path, runner):
     assert [error.split(": ")[0] for error in report.errors] == ["calc.js:2"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runner", "options", "text"),
     [
@@ -111,7 +111,6 @@ def test_another_fault_beside_a_failed_test_keeps_the_status(tmp_path, runner, o
     assert failures(report).keys() == {"wrong"} and not went_on
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runner", "declaration"),
     [
@@ -156,7 +155,6 @@ def test_node_takes_no_arguments_after_the_files_that_it_names():
     assert arguments_for(case, Call("node", ("--import", "tsx", "--test"), ""))[-1] == "a.js"
 
 
-@pytest.mark.slow
 def test_lines_are_those_of_the_source(tmp_path):
     source = "type Unused = {\n  a: number;\n};\nit('crash', () => {\n  (null as any).x;\n});\n"
     report = run(tmp_path, package("") | {"a.test.ts": source}, COMMANDS["vitest"])
@@ -190,7 +188,6 @@ def test_a_listing_has_the_ids_and_files_of_a_run(tmp_path, runner):
     assert (listed.tests, listed.harness, listed.is_complete) == (footprint.tests, footprint.harness, True)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runner", "options", "text"),
     [
@@ -220,7 +217,6 @@ def test_parts_share_the_files(tmp_path, runner):
     assert reports[0].seconds.keys() == {"test/c.test.js"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runner", "text"), [("vitest", ""), ("mocha", "it.only('a', () => {}); it('b', () => {});")]
 )

@@ -6,6 +6,8 @@ import pytest
 from runners.projects import CARGO, EXAMPLES, PYTEST, RUST, contract, package
 from support import script
 
+pytestmark = pytest.mark.slow
+
 each_runner = pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
 
 

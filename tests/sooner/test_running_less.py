@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from support import BROKEN_CALC, CALC, PYTEST_PROJECT
 
+pytestmark = pytest.mark.slow
+
 ADD = "from calc import add\n\ndef test_add():\n    assert add(1, 2) == 3\n"
 
 

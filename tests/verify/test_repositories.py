@@ -6,6 +6,8 @@ import shutil
 import pytest
 from support import Project, gated, script
 
+pytestmark = pytest.mark.slow
+
 FILES = gated("grep -q good src/code && test -e docs/page") | {"src/code": "good\n", "docs/page": "x\n"}
 
 
@@ -98,7 +100,6 @@ def test_a_detached_head(origin):
     assert origin.git("branch", "--show-current") == ""
 
 
-@pytest.mark.slow
 def test_a_moved_repository_keeps_its_runs(origin, tmp_path):
     here = clone(origin, tmp_path)
     here.write({"b": ""}).passes("verify")

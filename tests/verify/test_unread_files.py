@@ -14,6 +14,8 @@ from git_lot.gates.reads.record import Reads
 from git_lot.rules.contract import Gate
 from git_lot.runners.launch import Launch
 
+pytestmark = pytest.mark.slow
+
 CHANGES = int(os.environ.get("LOT_SEEDS", "6"))
 REUSED = "reused: it read none of the changed files"
 SHORT, LONG = "short\n", "a much longer text\n"

@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+from git_lot.extras import install_command
 from git_lot.gates.engine import Engine
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
@@ -15,7 +16,7 @@ def open_engine(repo: Repository, ledger: Ledger, progress: Progress, cluster: s
     if not address:
         return Engine(repo, ledger, progress)
     if not find_spec("distributed"):
-        hint = "install it (pip install 'git-lot[cluster]'), or run the gates here, with: --cluster=''"
+        hint = f"run the gates here with --cluster='', or install it: {install_command('cluster')}"
         raise LotError.of(Code.EXTRA_MISSING, "a cluster needs Dask, which is not installed", hint)
     from git_lot.gates.cluster.engine import ClusterEngine
 

@@ -13,14 +13,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot.extras import install_command
 from git_lot.landing.forges.address import GITHUB, Address, Login
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.tokens import FORGE_TOKENS, GITEA_TOKENS, GITHUB_TOKENS
 
 if TYPE_CHECKING:
     from git_lot.landing.forges.forge import Forge
-
-INSTALL_EXTRA = "install git-lot with its extra 'forge', from its checkout: pip install '.[forge]'"
 
 
 def has_extra() -> bool:
@@ -29,7 +28,8 @@ def has_extra() -> bool:
 
 def require_extra() -> None:
     if not has_extra():
-        raise LotError.of(Code.EXTRA_MISSING, "pull requests need PyGithub and PyYAML", INSTALL_EXTRA)
+        hint = f"install them: {install_command('forge')}"
+        raise LotError.of(Code.EXTRA_MISSING, "pull requests need PyGithub and PyYAML", hint)
 
 
 def how_to_log_in(address: Address) -> str:
