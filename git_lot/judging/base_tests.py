@@ -108,6 +108,8 @@ def _with_answers(
 def _from_affected_tests(runs: GateRuns, name: str, baseline: Baseline, candidate: Run) -> BaseTests | None:
     """The tests that the change can't reach do on the base what they do with it."""
     policy, protected = runs.policy, runs.policy.protected[name]
+    if not all(runner_named(runner).observes_short_runs for runner in policy.suites[name].runners):
+        return None
     # A changed harness could have the candidate's run say anything about itself.
     if any(protected.is_harness(change.path) for change in policy.protected_changes(baseline.tree, [name])):
         return None

@@ -64,6 +64,7 @@ class Runner(NamedTuple):
     follow: Callable[[Launch, Path], Callable[[], Sequence[Case]]] | None = None
     # What it does for a `Task`. A listing has exactly the ids and the footprint's files of a whole run.
     can_list: bool = False
+    observes_short_runs: bool = False  # a run of some tests has the footprint's files of a whole run
     can_ignore_failures: bool = False
     can_split: bool = False
     # Given a whole run and an edit since: every test that the edit can affect. None if that may be any test.

@@ -104,9 +104,9 @@ test_files="{{range .TestGoFiles}}$each_file{{range .XTestGoFiles}}$each_file"
 
 is_followed=yes
 record
+printf '%s\n' $build_flags "$GOFLAGS" >"$record.flags"
+list_packages &
 if [ -z "$is_selection" ]; then
-    printf '%s\n' $build_flags "$GOFLAGS" >"$record.flags"
-    list_packages &
     recorded "$real" test -json -count=1 -failfast=false "$@" | $show
     # It fails while the test run has yet to download a module.
     wait $! || list_packages
@@ -120,6 +120,7 @@ if [ -n "$chooser" ] && chosen=$("$real" list -e -find -f "$chooser" $build_flag
     if [ -z "$chosen" ]; then
         echo 0 >"$record.status"
         : >"$record.out"
+        wait $!
         finish
     fi
     role=
@@ -130,4 +131,5 @@ if [ -n "$chooser" ] && chosen=$("$real" list -e -find -f "$chooser" $build_flag
     done
 fi
 recorded "$real" test -json -count=1 -failfast=false -vet=off ${names:+"-run=$names"} "$@" | $show
+wait $!
 finish
