@@ -118,10 +118,6 @@ class Checkout:
             self._rebuild(tree, changed)
         elif self.notes_reads:
             mark_unread(self.root, self._written)
-        # On macOS, even a volume that tells case apart ignores the Unicode form.
-        if sys.platform == "darwin" or self._index.with_name("INDEX").exists():
-            written = self._git.records("ls-files", "-z") if self._is_new else self._written
-            check_names_are_apart(self.root, self._tree, written)
         write_whole(self.home / "times", json.dumps(msgspec.to_builtins(self._times)).encode())
         # Until the sweep has run, what was written here looks like anyone's change.
         self._save_state(in_use=not self._is_new)
@@ -175,6 +171,12 @@ class Checkout:
             forget_bytecode(self.root, self._tree, entries)
             self._git.set_index_entries(entries)
             self._write_files(self._written - self._submodules.keys(), self.root)
+            if self._may_join_names():
+                check_names_are_apart(self.root, self._tree, self._written)
+
+    def _may_join_names(self) -> bool:
+        # On macOS, even a volume that tells case apart ignores the Unicode form.
+        return sys.platform == "darwin" or self._index.with_name("INDEX").exists()
 
     def _tell_lookalikes_apart(self) -> bool:
         """False if all files need a new time. In a large checkout that is too slow, so these alone get one."""
@@ -205,6 +207,8 @@ class Checkout:
         self._git.run("read-tree", tree)
         fetch_missing_blobs(self.repo, tree)
         self._git.run("checkout-index", "--force", "--index", "--all")
+        if self._may_join_names():
+            check_names_are_apart(self.root, self._tree, self._git.records("ls-files", "-z"))
         self._fill_in_lfs(self._lfs_paths(), self.root)
         self._times = FileTimes.starting_at(touch(self.home / "now"), changed)
         # Git would have to read each file again, so those of a large tree keep the times of a clone.
