@@ -278,7 +278,7 @@ class Engine:
         previous = self.ledger.runs.last_ingredients(job.name, job.tree)
         if previous is None:
             return "first run"
-        if not previous:
+        if not previous or previous.get("choice of tests") != key_parts["choice of tests"]:
             return "the tree changed"
         changed = [name for name, value in key_parts.items() if previous.get(name) != value]
         return f"the {', '.join(changed)} changed"

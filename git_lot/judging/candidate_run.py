@@ -105,9 +105,10 @@ class CandidateRun:
             return []
         if (known := stored_whole(self._runs, self._job)) and not known.run.failures:
             return []
-        from git_lot.judging.running_ahead import first_test_problems
+        from git_lot.judging.running_ahead import first_test_problems, time_limit
 
-        return first_test_problems(self._verdict_runs, self._choose_first_tests(), self._notes)
+        only = self._choose_first_tests()
+        return first_test_problems(self._verdict_runs, only, self._notes, time_limit(self._last))
 
     def _attempt(self) -> Finished:
         try:

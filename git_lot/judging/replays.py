@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from git_lot.gates.engine import Finished
 from git_lot.gates.inputs import sees
 from git_lot.judging.policy import Baseline
 from git_lot.judging.short_runs import (
+    SHARE_FOR_FIRST,
     WORTH_REORDERING,
     WholeRun,
     affected_files,
     completed,
     is_due_to_code,
     last_whole_run,
+    seconds_of,
 )
 from git_lot.judging.splitting import stored_whole
 from git_lot.judging.verdict_runs import VerdictRuns
@@ -20,7 +24,7 @@ from git_lot.rules.ids import TreeId
 from git_lot.rules.paths import ProtectedChange
 from git_lot.rules.problems import Problem
 from git_lot.rules.protection import Role
-from git_lot.rules.reports import Run, Selection, Task
+from git_lot.rules.reports import BAD, Run, Selection, Task
 
 
 class Replays:
@@ -104,34 +108,39 @@ class Replays:
         return short or self._verdict_runs.accept(job, self._verdict_runs.attempt(job))
 
     def _failing_originals(self, tree: TreeId, put_back: Sequence[str]) -> Finished | None:
-        """Before a long replay: a run of the files whose tests the work replaced, if that fails already."""
-        from git_lot.rules.test_edits import replaced_tests
-
+        """Before a long replay: a run of the tests that the work replaced, if that fails already."""
         runs, name, base = self._runs, self._name, self._base
-        last = last_whole_run(runs, name)
-        # With no run on record, only a long one has others beside it.
-        is_long = last.run.seconds >= WORTH_REORDERING if last else runs.is_crowded
-        if not (runs.is_workspace and base and is_long):
+        if not (runs.is_workspace and base and (only := self._replaced_tests(tree, put_back, base))):
             return None
-        # A helper or a config could fail the tests of any file, and a revision needs them all named.
-        if not {case.file for case in base.cases}.issuperset(put_back):
-            return None
-        old, new = (self._policy.repo.objects.tree(each) for each in (tree, self._policy.tree))
-        files = [
-            path
-            for path in put_back
-            if replaced_tests(old.read(path) or b"", new.read(path) or b"") is not None
-        ]
-        if not files:
-            return None
-        job = runs.job(name, tree, "replay", Task(only=tuple(map(Selection, sorted(files)))))
+        job = runs.job(name, tree, "replay", Task(only=only))
         finished = self._verdict_runs.attempt(job)
         if finished.run.has_no_failure or not is_due_to_code(runs, name, tree, job.task, finished.run):
             return None
-        finished = self._verdict_runs.accept(job, finished)
-        if finished.run.has_no_failure:  # on a retry
+        run, result = self._verdict_runs.accept(job, finished)
+        if run.has_no_failure or not run.report:  # It has passed on a retry.
             return None
-        return Finished(completed(finished.run, files, base), finished.result)
+        # The tests that were left out are not lost.
+        ran = {case.id for case in run.cases}
+        cases = (*run.cases, *(case for case in base.cases if case.id not in ran and case.outcome not in BAD))
+        return Finished(replace(run, report=replace(run.report, cases=cases)), result)
+
+    def _replaced_tests(self, tree: TreeId, put_back: Sequence[str], base: Run) -> tuple[Selection, ...]:
+        """Empty unless it pays to run them first."""
+        last = last_whole_run(self._runs, self._name)
+        # With no run on record, only a long one has others beside it.
+        is_long = last.run.seconds >= WORTH_REORDERING if last else self._runs.is_crowded
+        # A helper or a config could fail the tests of any file, and a revision needs them all named.
+        if not (is_long and {case.file for case in base.cases}.issuperset(put_back)):
+            return ()
+        from git_lot.rules.test_edits import replaced_tests
+
+        old, new = (self._policy.repo.objects.tree(each) for each in (tree, self._policy.tree))
+        replaced = {path: replaced_tests(old.read(path) or b"", new.read(path) or b"") for path in put_back}
+        only = tuple(Selection(path, names) for path, names in sorted(replaced.items()) if names is not None)
+        timed = last.run if last else base
+        return (
+            only if sum(seconds_of(each, timed) for each in only) <= SHARE_FOR_FIRST * timed.seconds else ()
+        )
 
     def _short_run(self, tree: TreeId, put_back: Sequence[str]) -> Finished | None:
         """Of the files put back and the tests that the change can reach. None unless it gives the whole verdict."""

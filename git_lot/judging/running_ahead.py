@@ -3,10 +3,10 @@
 They bring a failure forward, or are needed later anyway. The candidate passes only by its own whole run.
 """
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 
 from git_lot.gates.engine import Finished
 from git_lot.judging.base_tests import listing
@@ -15,6 +15,7 @@ from git_lot.judging.remembered import remembered
 from git_lot.judging.replays import Replays
 from git_lot.judging.runs import GateRuns
 from git_lot.judging.short_runs import (
+    SHARE_FOR_FIRST,
     WholeRun,
     is_due_to_code,
     last_failures,
@@ -22,6 +23,7 @@ from git_lot.judging.short_runs import (
     likely_tests,
     merged,
     note_failures,
+    seconds_of,
 )
 from git_lot.judging.splitting import stored_whole
 from git_lot.judging.verdict_runs import VerdictRuns
@@ -29,9 +31,8 @@ from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import Role
 from git_lot.rules.reports import BAD, Case, Run, Selection, Task, selections_for
 
-_SHARE = 0.25  # of the whole run's time, for the tests that go first
-# Where a replay is waiting for their core, they are stopped after this share, or these seconds if that is longer.
-_SHARE_BEFORE_REPLAY, _SECONDS_BEFORE_REPLAY = 0.1, 1.2
+# Where another run waits for the first tests, they are stopped after this share of a whole run, or these seconds.
+_SHARE_WHILE_AWAITED, _SECONDS_WHILE_AWAITED = 0.1, 1.5
 
 
 def first_tests(runs: GateRuns, name: str, last: WholeRun | None) -> tuple[Selection, ...]:
@@ -43,9 +44,9 @@ def first_tests(runs: GateRuns, name: str, last: WholeRun | None) -> tuple[Selec
         likely = [Selection(path) for path in _changed_tests(runs, name)]
     chosen, seconds = [], 0.0
     for selection in (*failed, *likely):
-        if tree.entry(selection.file) and (last is None or seconds <= _SHARE * last.run.seconds):
+        if tree.entry(selection.file) and (last is None or seconds <= SHARE_FOR_FIRST * last.run.seconds):
             chosen.append(selection)
-            seconds += _seconds_of(selection, last.run) if last else 0
+            seconds += seconds_of(selection, last.run) if last else 0
     return merged(chosen)
 
 
@@ -54,19 +55,15 @@ def _changed_tests(runs: GateRuns, name: str) -> list[str]:
     return [path for path, _, _ in runs.policy.changes if protected.role(path) is Role.TEST]
 
 
-def _seconds_of(selection: Selection, whole: Run) -> float:
-    """A guess, which takes the tests of a file for equally slow, or all tests where files have no times."""
-    cases = [case for case in whole.cases if case.file == selection.file]
-    chosen = sum(map(selection.has, cases))
-    if not (chosen and whole.report):
-        return 0
-    if selection.file in whole.report.seconds:
-        return whole.report.seconds[selection.file] * chosen / len(cases)
-    return whole.seconds * chosen / len(whole.cases)
+def time_limit(last: WholeRun | None) -> Callable[[], bool]:
+    """Says when the first tests have kept another run waiting for long enough, counted from its first call."""
+    seconds = max(_SECONDS_WHILE_AWAITED, _SHARE_WHILE_AWAITED * last.run.seconds if last else 0)
+    began = cache(time.monotonic)
+    return lambda: began() + seconds < time.monotonic()
 
 
 def real_failure(
-    verdict_runs: VerdictRuns, only: tuple[Selection, ...], is_unwanted: Callable[[], bool] = lambda: False
+    verdict_runs: VerdictRuns, only: tuple[Selection, ...], is_unwanted: Callable[[], bool]
 ) -> Finished | None:
     """A run of these tests, if one of them fails in it as it would in the whole run."""
     runs, name = verdict_runs.runs, verdict_runs.name
@@ -91,10 +88,13 @@ def real_failure(
 
 
 def first_test_problems(
-    verdict_runs: VerdictRuns, only: tuple[Selection, ...], notes: list[str]
+    verdict_runs: VerdictRuns,
+    only: tuple[Selection, ...],
+    notes: list[str],
+    is_late: Callable[[], bool] = lambda: False,
 ) -> list[Problem]:
     runs, name = verdict_runs.runs, verdict_runs.name
-    finished = real_failure(verdict_runs, only) if only else None
+    finished = real_failure(verdict_runs, only, is_late) if only else None
     if finished is None:
         return []
     finished.result.why = "stopped early"
@@ -130,21 +130,15 @@ def replay_problems(verdict_runs: VerdictRuns, notes: list[str]) -> list[Problem
 def run_ahead(verdict_runs: VerdictRuns, only: tuple[Selection, ...], has_ended: Callable[[], bool]) -> bool:
     """Beside the whole run. Whether a failure was found, which the caller must then see again alone."""
     runs, name = verdict_runs.runs, verdict_runs.name
-    deadline = time.monotonic() + _seconds_for_first_tests(runs, name)
+    is_replay_due = 0 < len(_changed_tests(runs, name)) < len(runs.policy.changes)
+    is_late = time_limit(last_whole_run(runs, name))
     with suppress(LotError):  # What is wrong is found again in its turn.
-        if only and real_failure(verdict_runs, only, lambda: has_ended() or time.monotonic() > deadline):
+        if only and real_failure(verdict_runs, only, lambda: has_ended() or (is_replay_due and is_late())):
             return True
         if replay_problems(verdict_runs, []):
             return True
         run_older_versions(runs, name)
     return False
-
-
-def _seconds_for_first_tests(runs: GateRuns, name: str) -> float:
-    if not 0 < len(_changed_tests(runs, name)) < len(runs.policy.changes):
-        return math.inf
-    last = last_whole_run(runs, name)
-    return max(_SECONDS_BEFORE_REPLAY, _SHARE_BEFORE_REPLAY * last.run.seconds if last else 0)
 
 
 def run_older_versions(runs: GateRuns, name: str) -> None:

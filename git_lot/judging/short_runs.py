@@ -13,6 +13,7 @@ from git_lot.rules.reports import Case, Outcome, Run, Selection, Task
 from git_lot.runners.runner import Edit, runner_named
 
 WORTH_REORDERING = 3  # seconds of a whole run, from which it pays to run some tests first
+SHARE_FOR_FIRST = 0.25  # of a whole run's time, for the tests that go first
 _KEPT_FAILURES = 100
 
 
@@ -81,6 +82,17 @@ def likely_tests(runs: GateRuns, name: str, whole: WholeRun) -> list[Selection] 
     edit = _edit(runs, name, whole.tree, runs.policy.tree)
     known = (runner_named(runner) for runner in runs.policy.suites[name].runners)
     return _joined((runner.likely_tests or runner.affected_tests)(whole.run, edit) for runner in known)
+
+
+def seconds_of(selection: Selection, whole: Run) -> float:
+    """A guess, which takes the tests of a file for equally slow, or all tests where files have no times."""
+    cases = [case for case in whole.cases if case.file == selection.file]
+    chosen = sum(map(selection.has, cases))
+    if not (chosen and whole.report):
+        return 0
+    if selection.file in whole.report.seconds:
+        return whole.report.seconds[selection.file] * chosen / len(cases)
+    return whole.seconds * chosen / len(whole.cases)
 
 
 def merged(selections: Iterable[Selection]) -> tuple[Selection, ...]:
