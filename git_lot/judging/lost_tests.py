@@ -7,7 +7,7 @@ from git_lot.judging.runs import GateRuns
 from git_lot.rules import comparison
 from git_lot.rules.changing_ids import ChangingIds, changing_ids
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import Run, Selection
+from git_lot.rules.reports import Run, Selection, Task
 
 
 def lost_test_problems(
@@ -34,5 +34,7 @@ def ids_that_change(
         files = {*base.footprint.tests, *base.footprint.code_with_tests} or files
     if not files:
         return ChangingIds()
-    again = runs.probe(name, baseline.tree, "base", tuple(map(Selection, sorted(files)))).run
+    # The first run may have been of these very files.
+    task = Task(only=tuple(map(Selection, sorted(files))), repeat="ids")
+    again = runs.once(runs.job(name, baseline.tree, "base", task)).run
     return changing_ids(base.report, again.report) if again.report else ChangingIds()
