@@ -21,6 +21,12 @@ from git_lot.runners.launch import Launch
 from git_lot.runners.package_managers import PNPM, UV
 
 
+def can_overlay(directory: Path) -> bool:
+    """A user's sandbox knows only their own user and group, and can write to nothing of another's."""
+    status, user = directory.stat(), os.geteuid()
+    return user == 0 or (status.st_uid, status.st_gid) == (user, os.getegid())
+
+
 class Placement:
     def __init__(
         self, launch: Launch, search: Search, scanner: Scanner, cache: Path, store: Path, sandboxed: bool
@@ -93,9 +99,11 @@ class Placement:
             real = part.source.resolve()
             if not real.is_dir() or (part.source.is_symlink() and self._is_tracked(part.root, real)):
                 self._place_file(part, PathMap(moved))
-            elif self._sandboxed and part.is_outside:
+            elif not (self._sandboxed and can_overlay(real)):
+                self._place_copy(part, moved)
+            elif part.is_outside:
                 self.mounts.append(Mount(real, real))
-            elif self._sandboxed and built_at == self._root and real == part.source:
+            elif built_at == self._root and real == part.source:
                 self.mounts.append(Mount(real, self._root / part.path))
             else:
                 self._place_copy(part, moved)
@@ -150,6 +158,7 @@ class Placement:
         for path in pythons.virtualenvs_on_path():
             real = path.resolve()
             is_placed = any(real == item.source.resolve() for item in self._seen_at)
-            if not is_placed and not any(map(real.is_relative_to, self._to_checkout.directories)):
+            is_ours = any(map(real.is_relative_to, self._to_checkout.directories))
+            if not (is_placed or is_ours) and can_overlay(real):
                 self._seen_at[Borrowed(Kind.PYTHON, str(path))] = path
                 self.mounts.append(Mount(real, real))
