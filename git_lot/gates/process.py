@@ -19,6 +19,7 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Ending
 
 _TICK = 0.1  # seconds
+_LOOK = 0.05  # seconds between looks at a running gate's results
 
 
 class Ended(NamedTuple):
@@ -223,15 +224,15 @@ def _copy_output(
     watched = select.poll()
     for descriptor in (log.pipe, cancellation.descriptor):
         watched.register(descriptor, select.POLLIN)
-    next_look = _TICK
+    next_look = _LOOK
     while (now := stopwatch.read()) < gate.timeout:
         if should_stop and now >= next_look:
             if should_stop():
                 return Ending.STOPPED
-            next_look = now + _TICK
+            next_look = now + _LOOK
         # A process that the supervisor could not find may hold the pipe for ever.
         has_ended = tree.process.poll() is not None
-        if watched.poll(_TICK * 1000):
+        if watched.poll((_LOOK if should_stop else _TICK) * 1000):
             cancellation.check()
             has_ended |= not log.copy()
         if log.room < 0:

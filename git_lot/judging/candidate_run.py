@@ -1,14 +1,14 @@
 """The candidate's own run of a gate, arranged so that a failure shows as soon as it can."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import cached_property
 
 from git_lot.gates.engine import Finished
-from git_lot.judging.short_runs import WORTH_REORDERING, WholeRun, last_whole_run, note_whole_run
+from git_lot.judging.short_runs import WORTH_REORDERING, WholeRun, first_of, last_whole_run, note_whole_run
 from git_lot.judging.splitting import stored_whole
 from git_lot.judging.verdict_runs import VerdictRuns
-from git_lot.judging.watching import Watcher
+from git_lot.judging.watching import Watcher, expected_failures
 from git_lot.repo.background import in_background
 from git_lot.rules.digests import digest
 from git_lot.rules.problems import Problem
@@ -22,8 +22,9 @@ class CandidateRun:
     def __init__(self, verdict_runs: VerdictRuns, on: On, notes: list[str]) -> None:
         self._verdict_runs, self._runs, self._name = verdict_runs, verdict_runs.runs, verdict_runs.name
         self._job, self._notes = self._runs.job(self._name, self._runs.policy.tree, on), notes
-        self._ahead: Future[bool] | None = None
+        self._ahead: Future[None] | None = None
         self._first_tests: tuple[Selection, ...] = ()
+        self._suspect: tuple[Selection, ...] | None = None  # what `run_ahead` found
         self._has_ended = self._is_abandoned = False
 
     @cached_property
@@ -32,20 +33,7 @@ class CandidateRun:
 
     @cached_property
     def _watcher(self) -> Watcher:
-        return Watcher(
-            self._runs, self._name, self._last.run if self._last else None, self._expected_failures
-        )
-
-    def _expected_failures(self) -> Collection[str] | None:
-        """Those that say nothing of the work. None if the run must not be stopped at any."""
-        runs = self._runs
-        job = runs.job(self._name, runs.policy.base_tree, "base")
-        base = stored_whole(runs, job)
-        if not runs.reuse or not (base or runs.is_workspace):
-            return None
-        failed = {test for attempt in runs.attempts(job) for test in attempt.failed}
-        failed.update(case.id for case in (base.run.failures if base else ()))
-        return failed.union(self._verdict_runs.waivers.tests(self._name))
+        return Watcher(self._verdict_runs, self._last.run if self._last else None)
 
     def finish(self) -> Run | list[Problem]:
         """The whole run, or what a shorter one has found to be wrong."""
@@ -55,17 +43,20 @@ class CandidateRun:
         if problems := self._problems_before():
             return problems
         finished = self._attempt()
+        was_overlapped = self._name in runs.overlapped
+        runs.overlapped.discard(self._name)
+        if (
+            finished.run.ending is Ending.STOPPED
+            and was_overlapped
+            and (problems := self._suspect_problems(finished.run))
+        ):
+            return problems
         if finished.run.ending is Ending.STOPPED and not finished.run.failures:
             if problems := self._problems_ahead():
                 return problems
             finished = self._again_alone()
-        elif (
-            not finished.run.succeeded
-            and self._name in runs.overlapped
-            and not self._fails_alone(finished.run)
-        ):
+        elif was_overlapped and not finished.run.succeeded and not self._fails_alone(finished.run):
             finished = self._again_alone()
-        runs.overlapped.discard(self._name)
         if finished.run.ending is Ending.STOPPED and self._is_shared_with_base(finished.run):
             finished = self._verdict_runs.again(job)
         finished = self._verdict_runs.accept(job, finished)
@@ -129,30 +120,41 @@ class CandidateRun:
     def _watch(self, cases: Sequence[Case]) -> bool:
         if self._ahead is None and self._is_long() and self._has_spare_core:
             self._ahead = in_background(self._run_ahead)
-        return self._watcher(cases)
+        self._is_abandoned = self._watcher(cases)
+        return self._is_abandoned
 
     def _is_long(self) -> bool:
         if self._last:
             return self._last.run.seconds >= _WORTH_OVERLAPPING
         return self._watcher.age >= WORTH_REORDERING
 
-    def _run_ahead(self) -> bool:
+    def _run_ahead(self) -> None:
         from git_lot.judging.running_ahead import run_ahead
 
         self._first_tests = self._choose_first_tests()
         runs = self._runs.beside(lambda: self._is_abandoned)
         beside = VerdictRuns(runs, self._verdict_runs.waivers.beside(runs), self._name, is_landing=False)
-        has_failed = run_ahead(beside, self._first_tests, lambda: self._has_ended)
-        if has_failed:
+        self._suspect = run_ahead(beside, self._first_tests, lambda: self._has_ended)
+        if self._suspect is not None:
             self._watcher.fail()
-        return has_failed
+
+    def _suspect_problems(self, stopped: Run) -> list[Problem]:
+        """One test that has failed beside another run is the quickest to try alone."""
+        from git_lot.judging.running_ahead import first_test_problems
+
+        if not self._runs.is_workspace:
+            return []
+        expected = expected_failures(self._verdict_runs) or ()
+        suspect = self._suspect or first_of([case for case in stopped.failures if case.id not in expected])
+        return first_test_problems(self._verdict_runs, suspect, self._notes)
 
     def _problems_ahead(self) -> list[Problem]:
         """What was found beside the whole run, if it is found alone too. Only the run that failed is made again."""
         from git_lot.judging.running_ahead import first_test_problems, replay_problems
 
-        self._runs.overlapped.discard(self._name)
-        if problems := first_test_problems(self._verdict_runs, self._first_tests, self._notes):
+        if self._suspect and (
+            problems := first_test_problems(self._verdict_runs, self._first_tests, self._notes)
+        ):
             return problems
         if problems := replay_problems(self._verdict_runs, self._notes):
             self._runs.add_not_run(self._name, self._job.on, "stopped, since the original tests fail")
@@ -167,7 +169,6 @@ class CandidateRun:
 
         if not files or "" in files:
             return False
-        self._runs.overlapped.discard(self._name)
         job = self._runs.job(
             self._name, self._job.tree, self._job.on, Task(only=tuple(map(Selection, files)))
         )
@@ -177,12 +178,10 @@ class CandidateRun:
         return has_failed(alone.cases)
 
     def _again_alone(self) -> Finished:
-        runs = self._runs
-        runs.overlapped.discard(self._name)
-        watcher = Watcher(runs, self._name, self._last.run if self._last else None, self._expected_failures)
+        watcher = Watcher(self._verdict_runs, self._last.run if self._last else None)
         finished = self._verdict_runs.again(self._job, watcher)
         if finished.run.succeeded:  # So two runs of it may be in each other's way, as with a fixed port.
-            runs.engine.ledger.remember(self._runs_alone_memo(), True)
+            self._runs.engine.ledger.remember(self._runs_alone_memo(), True)
         return finished
 
     def _is_shared_with_base(self, run: Run) -> bool:

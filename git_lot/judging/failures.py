@@ -13,13 +13,15 @@ from git_lot.judging.splitting import stored_whole
 from git_lot.judging.waivers import why_not_waivable
 from git_lot.rules import judge
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.reports import Case, Ending, Outcome, Run, Selection
+from git_lot.rules.reports import Case, Ending, Outcome, Run, Selection, selections_for
 from git_lot.runners.arguments import arguments_to_repeat
 
 _NAMED = 5
 
 
-def failure_problems(runs: GateRuns, name: str, run: Run, notes: list[str]) -> list[Problem]:
+def failure_problems(
+    runs: GateRuns, name: str, run: Run, notes: list[str], *, may_run_base: bool = True
+) -> list[Problem]:
     """For a candidate's run that failed."""
     policy = runs.policy
     problems = judge.run_problems(name, policy.gates[name], run)
@@ -27,7 +29,7 @@ def failure_problems(runs: GateRuns, name: str, run: Run, notes: list[str]) -> l
         notes.append(judge.changed_runner_note(name))
     if run.ending not in (Ending.EXITED, Ending.STOPPED) or run.altered:
         return problems
-    base = base_run_for(runs, name, run.failures)
+    base = base_run_for(runs, name, run.failures, may_run=may_run_base)
     notes += _notes(runs, name, run, base)
     before = {case.id: case.outcome for case in (*base.cases, *base.failures)} if base else {}
     cases = {case.id: case for case in run.failures}
@@ -65,7 +67,7 @@ def repeat_hint(runs: GateRuns, name: str, case: Case) -> str:
     return f"to repeat it in the gate: git lot run {shlex.join(words)}"
 
 
-def base_run_for(runs: GateRuns, name: str, failing: Sequence[Case]) -> Run | None:
+def base_run_for(runs: GateRuns, name: str, failing: Sequence[Case], *, may_run: bool = True) -> Run | None:
     """The stored one. Else, for someone who waits at a workspace, a run of no more than has failed."""
     policy = runs.policy
     job = runs.job(name, policy.base_tree, "base")
@@ -73,13 +75,18 @@ def base_run_for(runs: GateRuns, name: str, failing: Sequence[Case]) -> Run | No
         known = stored_whole(runs, job) or runs.stored(job)
         if known and (known.run.is_complete or known.run.succeeded):
             return known.run
-        if not (runs.is_workspace and policy.base):
+        if not (may_run and runs.is_workspace and policy.base):
             return known.run if known else None
         files = sorted({case.file for case in failing})
         if not files or "" in files:
             return runs.once(job).run
         old = [Selection(file) for file in files if policy.repo.objects.tree(policy.base_tree).entry(file)]
-        return runs.probe(name, policy.base_tree, "base", tuple(old)).run if old else None
+        if not old:
+            return None
+        # A test that fails when it is picked by name may need the rest of its file.
+        named = tuple(item for item in selections_for(failing) if Selection(item.file) in old)
+        run = runs.probe(name, policy.base_tree, "base", named).run
+        return run if run.has_no_failure else runs.probe(name, policy.base_tree, "base", tuple(old)).run
     except LotError:  # The base can't be run here; the verdict does not depend on it.
         return None
 

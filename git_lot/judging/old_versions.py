@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from git_lot import __version__
 from git_lot.judging.policy import Policy
 from git_lot.judging.recent_lots import fetch_first_receipts, recent_lots
+from git_lot.ledger.ledger import Ledger
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
@@ -38,7 +39,7 @@ class Step(Struct, frozen=True):
     is_revised: bool = False  # of a landed lot
 
 
-class _Edit(Struct, frozen=True):
+class TestEdit(Struct, frozen=True):
     """What `test_edits` says of two versions of a file. Each lot's edits are compared once, not on every base."""
 
     tests: tuple[str, ...] | None
@@ -97,13 +98,13 @@ class History:
         for item in edits:
             if item.path not in moved and (among is None or item.path in among):
                 old = item.original if isinstance(item.original, bytes) else trees[0].read(item.path)
-                replaced += self._replaced(
-                    changes[item.path], before, old or b"", trees[1].read(item.path) or b""
-                )
+                replaced += self._replaced(changes[item.path], before, old, trees[1].read(item.path))
         paths = tuple(item.path for item in found)
         return Step(commit.oid if commit else None, before, after, paths, tuple(replaced))
 
-    def _replaced(self, change: Change, before: TreeId, old: bytes, new: bytes) -> Iterator[Replaced]:
+    def _replaced(
+        self, change: Change, before: TreeId, old: bytes | None, new: bytes | None
+    ) -> Iterator[Replaced]:
         path, protected = change.path, self._protected
         if self._test_files is None:
             # A new file replaces something too: the tool's defaults, or the config above it.
@@ -111,8 +112,7 @@ class History:
             return
         if change.old is None:
             return
-        key = f"edit {digest([__version__, sha256(old).hexdigest(), change.new])}"
-        edit = self._ledger.memo(key, _Edit, lambda: _compare(old, new))
+        edit = compared(self._ledger, old, new)
         names = edit.tests
         if names is None:
             return
@@ -139,8 +139,15 @@ class History:
         )
 
 
-def _compare(old: bytes, new: bytes) -> _Edit:
-    return _Edit(replaced_tests(old, new), changed_helpers(old, new), *changed_definitions(old, new))
+def compared(ledger: Ledger, old: bytes | None, new: bytes | None) -> TestEdit:
+    """None stands for a file that is not there."""
+    texts = old or b"", new or b""
+
+    def compare() -> TestEdit:
+        return TestEdit(replaced_tests(*texts), changed_helpers(*texts), *changed_definitions(*texts))
+
+    key = digest([__version__, *(sha256(text).hexdigest() for text in texts)])
+    return ledger.memo(f"edit {key}", TestEdit, compare)
 
 
 def _moved_away(changes: list[Change]) -> set[str]:

@@ -3,6 +3,8 @@
 from git_lot.judging.failures import failure_problems
 from git_lot.judging.runs import GateRuns
 from git_lot.judging.short_runs import (
+    WORTH_REORDERING,
+    WholeRun,
     last_failures,
     last_whole_run,
     likely_tests,
@@ -14,19 +16,21 @@ from git_lot.judging.verdict_runs import VerdictRuns
 from git_lot.judging.waivers import Waivers
 from git_lot.judging.watching import Watcher
 from git_lot.rules.problems import Problem
-from git_lot.rules.reports import Selection, Task, selections_for
+from git_lot.rules.reports import Outcome, Selection, Task, selections_for
 
 
 def quick_problems(runs: GateRuns, waivers: Waivers, notes: list[str], name: str) -> list[Problem]:
     verdict_runs = VerdictRuns(runs, waivers, name, is_landing=False)
     job, only = runs.job(name, runs.policy.tree, "candidate"), None
+    last = last_whole_run(runs, name) if job.suite.runners else None
     if job.suite.runners and not ((known := runs.stored(job)) and known.run.succeeded):
-        only = _selection(runs, name)
+        only = _selection(runs, name, last)
     if only == ():
         runs.add_not_run(name, "candidate", "no test reaches the change")
         return []
     job = runs.job(name, runs.policy.tree, "candidate", Task(only=only or ()))
-    finished = verdict_runs.attempt(job, Watcher(runs, name, None, lambda: waivers.tests(name)))
+    is_long = bool(last and last.run.seconds >= WORTH_REORDERING)
+    finished = verdict_runs.attempt(job, Watcher(verdict_runs, None, stops_at_once=is_long))
     run, result = finished
     if only:
         result.why = "only the tests that reach the change"
@@ -35,12 +39,16 @@ def quick_problems(runs: GateRuns, waivers: Waivers, notes: list[str], name: str
         note_whole_run(runs, name, finished)
         note_failures(runs, name, run)
     runs.add_to_results(name, finished)
-    return [] if result.outcome == "pass" else failure_problems(runs, name, run, notes)
+    if result.outcome == "pass":
+        return []
+    # Advice does not wait for the base to say that a test which has just passed here passes there too.
+    passed = {case.id for case in last.run.cases if case.outcome is Outcome.PASSED} if last else set()
+    is_new = bool(run.failures) and passed.issuperset(case.id for case in run.failures)
+    return failure_problems(runs, name, run, notes, may_run_base=not (is_long and is_new))
 
 
-def _selection(runs: GateRuns, name: str) -> tuple[Selection, ...] | None:
+def _selection(runs: GateRuns, name: str, last: WholeRun | None) -> tuple[Selection, ...] | None:
     """None for every test."""
-    last = last_whole_run(runs, name)
     likely = likely_tests(runs, name, last) if last else None
     failed = [*last_failures(runs, name), *(last.run.failures if last else ())]
     if likely is None or not all(case.file for case in failed):

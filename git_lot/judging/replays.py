@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from git_lot.gates.engine import Finished
 from git_lot.gates.inputs import sees
 from git_lot.judging.policy import Baseline
@@ -16,6 +14,7 @@ from git_lot.judging.short_runs import (
     is_due_to_code,
     last_whole_run,
     seconds_of,
+    with_more_cases,
 )
 from git_lot.judging.splitting import stored_whole
 from git_lot.judging.verdict_runs import VerdictRuns
@@ -121,8 +120,8 @@ class Replays:
             return None
         # The tests that were left out are not lost.
         ran = {case.id for case in run.cases}
-        cases = (*run.cases, *(case for case in base.cases if case.id not in ran and case.outcome not in BAD))
-        return Finished(replace(run, report=replace(run.report, cases=cases)), result)
+        left_out = (case for case in base.cases if case.id not in ran and case.outcome not in BAD)
+        return Finished(with_more_cases(run, left_out), result)
 
     def _replaced_tests(self, tree: TreeId, put_back: Sequence[str], base: Run) -> tuple[Selection, ...]:
         """Empty unless it pays to run them first."""
@@ -132,10 +131,11 @@ class Replays:
         # A helper or a config could fail the tests of any file, and a revision needs them all named.
         if not (is_long and {case.file for case in base.cases}.issuperset(put_back)):
             return ()
-        from git_lot.rules.test_edits import replaced_tests
+        from git_lot.judging.old_versions import compared
 
-        old, new = (self._policy.repo.objects.tree(each) for each in (tree, self._policy.tree))
-        replaced = {path: replaced_tests(old.read(path) or b"", new.read(path) or b"") for path in put_back}
+        ledger, objects = self._policy.ledger, self._policy.repo.objects
+        old, new = objects.tree(tree), objects.tree(self._policy.tree)
+        replaced = {path: compared(ledger, old.read(path), new.read(path)).tests for path in put_back}
         only = tuple(Selection(path, names) for path, names in sorted(replaced.items()) if names is not None)
         timed = last.run if last else base
         return (

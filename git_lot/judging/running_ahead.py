@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 
 from git_lot.gates.engine import Finished
+from git_lot.gates.job import Job
 from git_lot.judging.base_tests import listing
 from git_lot.judging.failures import failure_problems
 from git_lot.judging.remembered import remembered
@@ -17,6 +18,7 @@ from git_lot.judging.runs import GateRuns
 from git_lot.judging.short_runs import (
     SHARE_FOR_FIRST,
     WholeRun,
+    first_of,
     is_due_to_code,
     last_failures,
     last_whole_run,
@@ -62,10 +64,10 @@ def time_limit(last: WholeRun | None) -> Callable[[], bool]:
     return lambda: began() + seconds < time.monotonic()
 
 
-def real_failure(
-    verdict_runs: VerdictRuns, only: tuple[Selection, ...], is_unwanted: Callable[[], bool]
-) -> Finished | None:
-    """A run of these tests, if one of them fails in it as it would in the whole run."""
+def _failures(
+    verdict_runs: VerdictRuns, job: Job, is_unwanted: Callable[[], bool]
+) -> tuple[Finished, list[Case]]:
+    """Its run, which ends at a failure, and the failures that are neither waived nor known to be flaky."""
     runs, name = verdict_runs.runs, verdict_runs.name
     excused = runs.engine.ledger.attempts.flaky_ids(name, is_new=False).union(
         verdict_runs.waivers.tests(name)
@@ -74,17 +76,31 @@ def real_failure(
     def has_failed(cases: Sequence[Case]) -> bool:
         return is_unwanted() or any(case.outcome in BAD and case.id not in excused for case in cases)
 
-    job = runs.job(name, runs.policy.tree, "candidate", Task(only=only))
     finished = runs.once(job, has_failed)
-    failures = [case for case in finished.run.failures if case.id not in excused]
-    if not failures or is_unwanted():
-        return None
-    is_known = not set(last_failures(runs, name)).isdisjoint(failures)
-    if is_known or is_due_to_code(runs, name, job.tree, job.task, finished.run):
-        runs.note_attempt(job, finished.run)
-        return finished
-    runs.engine.progress.note(f"'{failures[0].id}' fails when it is run first; the whole run will tell")
-    return None
+    return finished, [] if is_unwanted() else [
+        case for case in finished.run.failures if case.id not in excused
+    ]
+
+
+def _is_real(runs: GateRuns, job: Job, run: Run, failures: list[Case], on_base: Task) -> bool:
+    """Whether they would fail in the whole run too. The base's code is tried in that task."""
+    is_known = not set(last_failures(runs, job.name)).isdisjoint(failures)
+    if is_known or is_due_to_code(runs, job.name, job.tree, on_base, run):
+        runs.note_attempt(job, run)
+        return True
+    runs.engine.progress.note(f"'{failures[0].id}' fails in a short run; the whole run will tell")
+    return False
+
+
+def _suspect(
+    verdict_runs: VerdictRuns, only: tuple[Selection, ...], is_unwanted: Callable[[], bool]
+) -> tuple[Selection, ...]:
+    """The one of these tests, if any, for which it is worth stopping the whole run."""
+    runs = verdict_runs.runs
+    job = runs.job(verdict_runs.name, runs.policy.tree, "candidate", Task(only=only))
+    finished, failures = _failures(verdict_runs, job, is_unwanted)
+    suspect = first_of(failures) or only
+    return suspect if failures and _is_real(runs, job, finished.run, failures, Task(only=suspect)) else ()
 
 
 def first_test_problems(
@@ -93,9 +109,12 @@ def first_test_problems(
     notes: list[str],
     is_late: Callable[[], bool] = lambda: False,
 ) -> list[Problem]:
+    if not only:
+        return []
     runs, name = verdict_runs.runs, verdict_runs.name
-    finished = real_failure(verdict_runs, only, is_late) if only else None
-    if finished is None:
+    job = runs.job(name, runs.policy.tree, "candidate", Task(only=only))
+    finished, failures = _failures(verdict_runs, job, is_late)
+    if not (failures and _is_real(runs, job, finished.run, failures, job.task)):
         return []
     finished.result.why = "stopped early"
     note_failures(runs, name, finished.run)
@@ -127,18 +146,24 @@ def replay_problems(verdict_runs: VerdictRuns, notes: list[str]) -> list[Problem
     return problems if all(files) and is_due_to_code(runs, name, job.tree, task, run) else []
 
 
-def run_ahead(verdict_runs: VerdictRuns, only: tuple[Selection, ...], has_ended: Callable[[], bool]) -> bool:
-    """Beside the whole run. Whether a failure was found, which the caller must then see again alone."""
+def run_ahead(
+    verdict_runs: VerdictRuns, only: tuple[Selection, ...], has_ended: Callable[[], bool]
+) -> tuple[Selection, ...] | None:
+    """Beside the whole run. Gives the test that failed, empty for a replay; the caller must see it again alone."""
     runs, name = verdict_runs.runs, verdict_runs.name
     is_replay_due = 0 < len(_changed_tests(runs, name)) < len(runs.policy.changes)
     is_late = time_limit(last_whole_run(runs, name))
+
+    def is_unwanted() -> bool:
+        return has_ended() or (is_replay_due and is_late())
+
     with suppress(LotError):  # What is wrong is found again in its turn.
-        if only and real_failure(verdict_runs, only, lambda: has_ended() or (is_replay_due and is_late())):
-            return True
+        if only and (suspect := _suspect(verdict_runs, only, is_unwanted)):
+            return suspect
         if replay_problems(verdict_runs, []):
-            return True
+            return ()
         run_older_versions(runs, name)
-    return False
+    return None
 
 
 def run_older_versions(runs: GateRuns, name: str) -> None:

@@ -9,7 +9,7 @@ from git_lot.gates.engine import Finished
 from git_lot.judging.runs import GateRuns
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
-from git_lot.rules.reports import Case, Outcome, Run, Selection, Task
+from git_lot.rules.reports import Case, Outcome, Run, Selection, Task, selections_for
 from git_lot.runners.runner import Edit, runner_named
 
 WORTH_REORDERING = 3  # seconds of a whole run, from which it pays to run some tests first
@@ -107,8 +107,16 @@ def merged(selections: Iterable[Selection]) -> tuple[Selection, ...]:
 def completed(short: Run, files: Collection[str], other: Run) -> Run:
     """The short run of these files, with the other run's results for the tests that it left out."""
     seen = {case.file for case in short.cases}.union(files)
-    rest = tuple(case for case in other.cases if case.file not in seen)
-    return replace(short, report=replace(short.report, cases=short.cases + rest)) if short.report else short
+    return with_more_cases(short, (case for case in other.cases if case.file not in seen))
+
+
+def with_more_cases(run: Run, cases: Iterable[Case]) -> Run:
+    return replace(run, report=replace(run.report, cases=(*run.cases, *cases))) if run.report else run
+
+
+def first_of(failures: Sequence[Case]) -> tuple[Selection, ...]:
+    """The least that can show one of them again. Empty if its file is not known."""
+    return selections_for([case for case in failures[:1] if case.file])
 
 
 def is_due_to_code(runs: GateRuns, name: str, tree: TreeId, task: Task, run: Run) -> bool:
@@ -130,7 +138,9 @@ def is_due_to_code(runs: GateRuns, name: str, tree: TreeId, task: Task, run: Run
         )
 
     job = runs.job(name, objects.edit(tree, code), "base", task)
-    # The run is stopped at its answer, and so is never reused.
+    if [len(selection.names) for selection in task.only] == [1]:
+        return shows_it(runs.once(job).run.cases)
+    # A longer run is stopped at its answer, and so is never reused.
     memo = f"due to code {digest([runs.engine.setting(job), job.tree, task, sorted(failed | unloaded)])}"
     if runs.reuse and runs.engine.ledger.recall(memo, bool):
         return True

@@ -1,10 +1,11 @@
 """Following a gate while it runs: showing how far it is, and stopping it once the verdict is known."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
-from functools import cache
+from collections.abc import Collection, Sequence
+from functools import cached_property
 
-from git_lot.judging.runs import GateRuns
+from git_lot.judging.splitting import stored_whole
+from git_lot.judging.verdict_runs import VerdictRuns
 from git_lot.rules.reports import BAD, Case, Run
 from git_lot.rules.results import label
 
@@ -14,18 +15,33 @@ _SHOWN_AFTER = 1  # seconds; the failures of a quicker run are shown with its ve
 _SHOWN_AT_MOST = 3
 
 
+def expected_failures(verdict_runs: VerdictRuns) -> Collection[str] | None:
+    """Those that say nothing of the work. None if a run must not be stopped at any."""
+    runs, name = verdict_runs.runs, verdict_runs.name
+    job = runs.job(name, runs.policy.base_tree, "base")
+    base = stored_whole(runs, job)
+    if not runs.reuse or not (base or runs.is_workspace):
+        return None
+    failed = {test for attempt in runs.attempts(job) for test in attempt.failed}
+    failed.update(case.id for case in (base.run.failures if base else ()))
+    return failed.union(verdict_runs.waivers.tests(name))
+
+
 class Watcher:
     """A `Watch` for the candidate's run, or for all the parts of it."""
 
-    def __init__(
-        self, runs: GateRuns, name: str, last: Run | None, expected: Callable[[], Collection[str] | None]
-    ) -> None:
-        """`last` is an earlier whole run. Any failure but the `expected` ones stops it; none does if that is None."""
-        self._runs, self._name, self._last, self._expected = runs, name, last, cache(expected)
+    def __init__(self, verdict_runs: VerdictRuns, last: Run | None, *, stops_at_once: bool = False) -> None:
+        """`last` is an earlier run of the same tests."""
+        self._verdict_runs, self._runs, self._name = verdict_runs, verdict_runs.runs, verdict_runs.name
+        self._last, self._stops_at_once = last, stops_at_once
         self._began: float | None = None
         self._failed_at: float | None = None
         self._done, self._shown = 0, 0
         self._unshown: list[Case] = []
+
+    @cached_property
+    def _expected(self) -> Collection[str] | None:
+        return expected_failures(self._verdict_runs)
 
     @property
     def age(self) -> float:
@@ -38,11 +54,13 @@ class Watcher:
     def __call__(self, cases: Sequence[Case]) -> bool:
         self._began = self._began or time.monotonic()
         self._done += len(cases)
-        failures = [case for case in cases if case.outcome in BAD and case.id not in (self._expected() or ())]
-        if failures and self._expected() is not None:
+        failures = [case for case in cases if case.outcome in BAD and case.id not in (self._expected or ())]
+        if failures and self._expected is not None:
             self.fail()
         left = self._last.seconds - self.age if self._last else 0
-        if self._failed_at and max(left, time.monotonic() - self._failed_at) > _WORTH_SAVING:
+        if self._failed_at and (
+            self._stops_at_once or max(left, time.monotonic() - self._failed_at) > _WORTH_SAVING
+        ):
             return True
         self._unshown += failures
         self._show(left)

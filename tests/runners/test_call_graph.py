@@ -215,7 +215,7 @@ def test_any_wrapper_text_can_be_traced(text):
 
 def test_tracing_imports_no_parser_that_it_does_not_need():
     code = "import sys, git_lot.runners.suite as s; [*map(s.runner_named, s.runner_names())]; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    loaded = subprocess.check_output([sys.executable, "-I", "-c", code], text=True).split()
     assert not {"tomllib", "configparser", "pyexpat", "subprocess", "pathspec"} & set(loaded)
 
 

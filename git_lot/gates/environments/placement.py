@@ -158,7 +158,7 @@ class Placement:
         for path in pythons.virtualenvs_on_path():
             real = path.resolve()
             is_placed = any(real == item.source.resolve() for item in self._seen_at)
-            is_ours = any(map(real.is_relative_to, self._to_checkout.directories))
-            if not (is_placed or is_ours) and can_overlay(real):
+            is_in_worktree_or_cache = any(map(real.is_relative_to, self._to_checkout.directories))
+            if not (is_placed or is_in_worktree_or_cache) and can_overlay(real):
                 self._seen_at[Borrowed(Kind.PYTHON, str(path))] = path
                 self.mounts.append(Mount(real, real))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from typing import Any, Generator
 
@@ -200,6 +201,7 @@ class Recorder:
 
     def pytest_keyboard_interrupt(self) -> None:
         self.journal.incomplete("pytest was stopped before the end of its run")
+        gc.freeze()  # Collecting the garbage of a large suite would keep the verdict waiting.
 
     def _outside_files(self) -> list[str]:
         plugins = [getattr(plugin, "__file__", None) for plugin in self.config.pluginmanager.get_plugins()]
