@@ -26,6 +26,8 @@ class Job(Struct, frozen=True, kw_only=True):
     borrow: tuple[str, ...]  # the contract's patterns
     is_workspace: bool  # whether the workspace's own dependencies are known to suit the tree
     task: Task = Task()
+    # Test files to run after the others, where the runner's order is free. The run is the same job without.
+    postponed: tuple[str, ...] = ()
     keeps_failure: bool = False  # whether a run with failing tests may be reused, if it reached its end
     cut_base_tree: TreeId | None = None  # for a gate with `inputs`
     target: str = ""  # as `main` or `origin/main`; empty for the repository's default branch

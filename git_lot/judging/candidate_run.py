@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from git_lot.gates.engine import Finished
+from git_lot.judging.postponing import changed_test_files
 from git_lot.judging.short_runs import WORTH_REORDERING, WholeRun, first_of, last_whole_run, note_whole_run
 from git_lot.judging.splitting import stored_whole
 from git_lot.judging.verdict_runs import VerdictRuns
@@ -22,6 +25,9 @@ class CandidateRun:
     def __init__(self, verdict_runs: VerdictRuns, on: On, notes: list[str]) -> None:
         self._verdict_runs, self._runs, self._name = verdict_runs, verdict_runs.runs, verdict_runs.name
         self._job, self._notes = self._runs.job(self._name, self._runs.policy.tree, on), notes
+        if self._runs.reuse:
+            policy = self._runs.policy
+            self._job = replace(self._job, postponed=changed_test_files(policy, self._name, policy.originals))
         self._ahead: Future[None] | None = None
         self._first_tests: tuple[Selection, ...] = ()
         self._suspect: tuple[Selection, ...] | None = None  # what `run_ahead` found

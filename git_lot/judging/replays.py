@@ -1,10 +1,11 @@
 """Replays: the candidate's code with the original tests and harness."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from git_lot.gates.engine import Finished
 from git_lot.gates.inputs import sees
 from git_lot.judging.policy import Baseline
+from git_lot.judging.postponing import changed_test_files, files_to_replay, leaves_little_to_replay
 from git_lot.judging.short_runs import (
     SHARE_FOR_FIRST,
     WORTH_REORDERING,
@@ -69,7 +70,7 @@ class Replays:
                 change.path for change in seen if policy.protected[name].role(change.path) is Role.TEST
             ]
             return None, problems or self._without_new_tests(tree, new_tests, candidate)
-        replay, result = self._run(tree, put_back)
+        replay, result = self._run(tree, put_back, candidate)
         if not judge.misses_only_coverage(replay, put_back):
             return replay, problems + judge.replay_problems(name, self._gate, replay, put_back)
         note = f"the original tests of '{name}' pass; only the new ones meet its coverage threshold"
@@ -85,7 +86,9 @@ class Replays:
         has_no_old_test = base and base.report and not (base.report.cases or base.report.errors)
         if not new_tests or is_code_same or has_no_old_test or not self._policy.suites[name].runners:
             return []
-        replay, result = self._run(tree, [])
+        if self._exposed(tree, candidate) == set():
+            return []
+        replay, result = self._run(tree, [], candidate)
         # Only the old tests are in question, not a coverage threshold or a new package that now has no test.
         if replay.succeeded or (
             base and base.is_complete and comparison.all_still_pass(base, candidate or base, replay)
@@ -94,7 +97,7 @@ class Replays:
             return []
         return judge.problems_without_new_tests(name, self._gate, replay, new_tests)
 
-    def _run(self, tree: TreeId, put_back: Sequence[str]) -> Finished:
+    def _run(self, tree: TreeId, put_back: Sequence[str], candidate: Run | None) -> Finished:
         job = self._runs.job(self._name, tree, "replay")
         known = stored_whole(self._runs, job)
         short = None
@@ -103,8 +106,34 @@ class Replays:
             and self._policy.suites[self._name].runners
             and not (known and known.run.succeeded)
         ):
-            short = self._failing_originals(tree, put_back) or self._short_run(tree, put_back)
+            short = self._exposed_run(tree, candidate)
+            short = short or self._failing_originals(tree, put_back) or self._short_run(tree, put_back)
         return short or self._verdict_runs.accept(job, self._verdict_runs.attempt(job))
+
+    def _exposed(self, tree: TreeId, candidate: Run | None) -> set[str] | None:
+        """The only files to replay, if the changed ones were postponed. Before the candidate has run, a guess."""
+        policy, name, changed = self._policy, self._name, self._postponed()
+        if not (changed and self._base):
+            return None
+        if tree != policy.with_originals(policy.protected_changes(self._baseline.originals, [name])):
+            return None
+        if candidate:
+            files = files_to_replay(policy, name, changed, candidate, self._base)
+        else:
+            files = set(changed) if leaves_little_to_replay(last_whole_run(self._runs, name)) else None
+        new = {file for file in changed if not policy.repo.objects.tree(tree).entry(file)}
+        return None if files is None else files - new
+
+    def _postponed(self) -> tuple[str, ...]:
+        return (
+            changed_test_files(self._policy, self._name, self._baseline.originals) if self._runs.reuse else ()
+        )
+
+    def _exposed_run(self, tree: TreeId, candidate: Run | None) -> Finished | None:
+        other, files = candidate or self._base, self._exposed(tree, candidate)
+        if not (other and files and (short := self._of_files(tree, files))):
+            return None
+        return Finished(completed(short.run, files.union(self._postponed()), other), short.result)
 
     def _failing_originals(self, tree: TreeId, put_back: Sequence[str]) -> Finished | None:
         """Before a long replay: a run of the tests that the work replaced, if that fails already."""
@@ -157,9 +186,14 @@ class Replays:
         files |= all_files.intersection(put_back) | {case.file for case in base.run.failures}
         if not files or files >= all_files or base.run.exit_code:
             return None
+        short = self._of_files(tree, files)
+        return Finished(completed(short.run, files, base.run), short.result) if short else None
+
+    def _of_files(self, tree: TreeId, files: Collection[str]) -> Finished | None:
+        """None if a test fails that may only need the other files before it."""
+        runs, name = self._runs, self._name
         job = runs.job(name, tree, "replay", Task(only=tuple(map(Selection, sorted(files)))))
         finished = self._verdict_runs.attempt(job)
         if not (finished.run.succeeded or is_due_to_code(runs, name, tree, job.task, finished.run)):
             return None
-        finished = self._verdict_runs.accept(job, finished)
-        return Finished(completed(finished.run, files, base.run), finished.result)
+        return self._verdict_runs.accept(job, finished)
