@@ -23,7 +23,8 @@ def _selection(run: Run, cases: Sequence[Case]) -> tuple[Selection, ...]:
     if run.seconds <= _QUICK or not run.report or not all(case.file for case in cases):
         return ()
     files = sorted({case.file for case in cases})
-    is_quick = sum(run.report.seconds.get(file, 0) for file in files) <= _QUICK
+    seconds = run.report.seconds_by_file()
+    is_quick = sum(seconds.get(file, 0) for file in files) <= _QUICK
     return tuple(map(Selection, files)) if is_quick else selections_for(cases)
 
 

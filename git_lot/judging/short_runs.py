@@ -1,5 +1,6 @@
 """Choosing some of a gate's tests. That may bring a failure forward, shorten a replay or give advice, never a pass."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -85,14 +86,15 @@ def likely_tests(runs: GateRuns, name: str, whole: WholeRun) -> list[Selection] 
 
 
 def seconds_of(selection: Selection, whole: Run) -> float:
-    """A guess, which takes the tests of a file for equally slow, or all tests where files have no times."""
+    """A guess, which takes the tests of a unit for equally slow, or all tests where units have no times."""
     cases = [case for case in whole.cases if case.file == selection.file]
-    chosen = sum(map(selection.has, cases))
-    if not (chosen and whole.report):
+    if not (cases and whole.report):
         return 0
-    if selection.file in whole.report.seconds:
-        return whole.report.seconds[selection.file] * chosen / len(cases)
-    return whole.seconds * chosen / len(whole.cases)
+    times, sizes = whole.report.seconds, Counter(map(whole.report.unit_of, cases))
+    units = map(whole.report.unit_of, filter(selection.has, cases))
+    return sum(
+        times[unit] / sizes[unit] if unit in times else whole.seconds / len(whole.cases) for unit in units
+    )
 
 
 def merged(selections: Iterable[Selection]) -> tuple[Selection, ...]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import wait
 from functools import partial
 from hashlib import sha256
@@ -16,10 +16,12 @@ from git_lot.judging.short_runs import is_due_to_code, last_whole_run
 from git_lot.repo.background import in_background
 from git_lot.rules.digests import digest
 from git_lot.rules.judge import counts
-from git_lot.rules.reports import Ending, Part, Requests, Run
+from git_lot.rules.reports import Ending, Part, Report, Requests, Run, file_of_unit
 from git_lot.runners.footprints import combined
 from git_lot.runners.results import merged
 from git_lot.runners.runner import runner_named
+
+_LONGEST_SHARE = 1.1  # of an even one
 
 
 def _can_split(job: Job) -> bool:
@@ -31,8 +33,20 @@ def _is_split(runs: GateRuns, job: Job) -> bool:
     return job.gate.split and runs.reuse and not job.task.only and _can_split(job)
 
 
-def shares(seconds: Mapping[str, float], count: int) -> list[Part]:
-    """Each unit, the slowest first, goes to the part that has the least so far."""
+def _pieces(report: Report, count: int) -> dict[str, float]:
+    """The seconds of each file, but of each unit where a file is too long for one part."""
+    files = report.seconds_by_file()
+    longest = _LONGEST_SHARE * sum(files.values()) / count
+    whole = {file: seconds for file, seconds in files.items() if seconds <= longest}
+    return whole | {
+        unit: seconds for unit, seconds in report.seconds.items() if file_of_unit(unit) not in whole
+    }
+
+
+def shares(report: Report, most: int) -> list[Part]:
+    """Each piece, the slowest first, goes to the part that has the least so far."""
+    seconds = _pieces(report, most)
+    count = max(2, min(most, len(seconds) or most))
     loads, assigned = [0.0] * count, {}
     for unit in sorted(seconds, key=lambda unit: (-seconds[unit], unit)):
         assigned[unit] = loads.index(min(loads))
@@ -68,8 +82,7 @@ def run_in_parts(runs: GateRuns, job: Job, watch: Watch | None) -> Finished | No
     if not _is_split(runs, job) or count < 2:
         return None
     last = last_whole_run(runs, job.name)
-    seconds = last.run.report.seconds if last and last.run.report else {}
-    parts = shares(seconds, max(2, min(count, len(seconds) or count)))
+    parts = shares(last.run.report if last and last.run.report else Report(), count)
     jobs = _jobs(job, parts)
     ended = _run_all(runs, jobs, watch)
     for memo in _memos(job):
@@ -98,8 +111,7 @@ def is_better_split(runs: GateRuns, name: str) -> bool:
     whole = runs.once(job).run
     if not (whole.succeeded and whole.report and len(whole.report.seconds) > 1):
         return False
-    count = min(runs.cores, len(whole.report.seconds))
-    parts = [part.run for part in _run_all(runs, _jobs(job, shares(whole.report.seconds, count)), None)]
+    parts = [part.run for part in _run_all(runs, _jobs(job, shares(whole.report, runs.cores)), None)]
     outcomes = Counter((case.id, case.outcome) for part in parts for case in part.cases)
     agree = _have_run_all(parts) and outcomes == Counter((case.id, case.outcome) for case in whole.cases)
     saved = whole.seconds - max(part.seconds for part in parts)

@@ -40,9 +40,25 @@ class Report(Struct, frozen=True):
     incomplete: str = ""  # why this is no proof that every selected test reached an outcome
     unloaded: tuple[Unloaded, ...] = ()
     misses_coverage: bool = False  # a coverage tool said that its threshold was not met
-    # A unit is what the runner can run on its own: a test file, or else a package's folder or a test program.
+    # A unit is what the runner can run on its own: a test file, a package's folder, a test program, or
+    # `FILE::NAME` for a class or function at the top of a Python file.
     seconds: dict[str, float] = {}  # that each unit took, for all that were run
     left_out: tuple[str, ...] = ()  # the units that a `Part` found, and left to the others
+
+    def seconds_by_file(self) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for unit, seconds in self.seconds.items():
+            file = file_of_unit(unit)
+            found[file] = found.get(file, 0) + seconds
+        return found
+
+    def unit_of(self, case: Case) -> str:
+        name = re.split(r"\W", case.id.removeprefix(f"{case.file}::"), maxsplit=1)[0]
+        return unit if (unit := f"{case.file}::{name}") in self.seconds else case.file
+
+
+def file_of_unit(unit: str) -> str:
+    return unit.partition("::")[0]
 
 
 class Footprint(Struct, frozen=True):
@@ -93,7 +109,9 @@ class Part(Struct, frozen=True):
 
     number: int  # from 0
     count: int
-    assigned: dict[str, int] = {}  # by unit; any other falls to the CRC-32 of its name, modulo `count`
+    assigned: dict[
+        str, int
+    ] = {}  # by unit or file; any other falls to the CRC-32 of its file, modulo `count`
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from runners.direct import observed_run, outcomes, run
 
+from git_lot.judging.splitting import shares
 from git_lot.rules.reports import Case, Outcome, Part, Task
 from git_lot.runners.runner import Call, runner_named
 
@@ -46,7 +47,7 @@ def goes_on(tmp_path, files, command, task):
     """Whether the command ended with status 0, and the report."""
     script = f"{command} && python -m unittest later"
     report, _ = observed_run(tmp_path, files | {"later.py": LATER}, ("sh", "-c", script), task=task)
-    return "later.py::Later.test_later" in ids(report) or "later.py" in report.left_out, report
+    return "later.py::Later.test_later" in ids(report) or "later.py::Later" in report.left_out, report
 
 
 @pytest.mark.parametrize("command", ["pytest --doctest-modules calc.py test_a.py", "python -m unittest"])
@@ -61,7 +62,7 @@ def test_failures_say_where_and_can_be_ignored(tmp_path, command):
     assert details["test_subtest"] == "test_a.py:7: AssertionError: no"
     assert details["test_passes"].startswith("test_a.py:8: ")
     assert details["parse"].startswith("calc.py:6: ") and "Expected:\n    3\nGot:\n    2" in details["parse"]
-    assert report.seconds.keys() == {"calc.py", "test_a.py", "later.py"}
+    assert report.seconds_by_file().keys() == {"calc.py", "test_a.py", "later.py"}
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -125,7 +126,17 @@ def test_listings_and_parts_agree_with_a_whole_run(tmp_path, command):
     assert sorted(outcomes_of(first) + outcomes_of(second)) == sorted(outcomes_of(whole))
     assert ids(first) + ids(second) == ids(whole)
     assert (set(first.left_out), set(second.left_out)) == (second.seconds.keys(), first.seconds.keys())
-    assert "test_a.py" in first.seconds and "test_b.py" in second.seconds
+    assert "test_a.py" in first.seconds_by_file() and "test_b.py" in second.seconds_by_file()
+
+
+@pytest.mark.parametrize("command", ["pytest", "python -m unittest"])
+def test_a_file_that_is_too_long_for_one_part_is_shared_by_class(tmp_path, command):
+    slow = "class Test{}(unittest.TestCase):\n    def test_waits(self): time.sleep(0.2)\n    def test_quick(self): pass\n"
+    files = {"test_long.py": "import time, unittest\n" + slow.format("A") + slow.format("B")}
+    whole, _ = observed_run(tmp_path, files, command)
+    parts = [observed_run(tmp_path, files, command, task=Task(part=part))[0] for part in shares(whole, 2)]
+    assert sorted(list(part.seconds) for part in parts) == [["test_long.py::TestA"], ["test_long.py::TestB"]]
+    assert ids(parts[0]) + ids(parts[1]) == ids(whole)
 
 
 def outcomes_of(report):

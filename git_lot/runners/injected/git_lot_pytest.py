@@ -18,6 +18,7 @@ from git_lot_selection import (  # type: ignore[import-not-found]
     ONLY,
     PART,
     falls_to_this_part,
+    unit_in,
 )
 
 # The phase in xdist's report of a test whose worker died.
@@ -181,7 +182,7 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         test, is_subtest = self.test(report.nodeid), hasattr(report, "context")
-        self.journal.spend(test[0], 0 if is_subtest else report.duration)
+        self.journal.spend(unit_in(*test), 0 if is_subtest else report.duration)
         if report.outcome == "rerun":
             self.journal.outcomes.pop(test, None)
         elif report.failed:

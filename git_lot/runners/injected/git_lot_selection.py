@@ -18,6 +18,7 @@ IGNORES_FAILURES: bool = _TASK["ignores_failures"]
 PART = _TASK["part"]
 # Whether the runner is the gate's whole command, so that nothing reads what it leaves behind.
 IS_WHOLE_GATE: bool = _TASK["is_whole_gate"]
+FIRST_WORD = re.compile(r"^\w*")
 NO_PARTS_UNDER_COVERAGE = "a run that measures coverage can't be split"
 
 
@@ -26,13 +27,20 @@ def from_root(path: object) -> str:
     return next((full[len(root) :] for root in ROOTS if f"{full}/".startswith(root)), full)
 
 
-def falls_to_this_part(path: str) -> bool:
+def unit_in(path: str, name: str) -> str:
+    """The class or function at the top of the file that holds the test of this name."""
+    return f"{path}::{FIRST_WORD.findall(name)[0]}"
+
+
+def falls_to_this_part(unit: str) -> bool:
     if not PART:
         return True
     from zlib import crc32
 
-    unit = from_root(path) if path else ""
-    return bool(PART["assigned"].get(unit, crc32(os.fsencode(unit)) % PART["count"]) == PART["number"])
+    unit = from_root(unit) if unit.partition("::")[0] else unit
+    file, assigned = unit.partition("::")[0], PART["assigned"]
+    number = assigned.get(unit, assigned.get(file, crc32(os.fsencode(file)) % PART["count"]))
+    return bool(number == PART["number"])
 
 
 def measures_coverage() -> bool:

@@ -15,6 +15,7 @@ from git_lot_selection import (  # type: ignore[import-not-found]
     falls_to_this_part,
     from_root,
     measures_coverage,
+    unit_in,
 )
 
 # The files whose loading gave each test, by the test's identity: `load_tests` may give those of any other.
@@ -58,7 +59,8 @@ def doctest_file(test: Any) -> str:
 
 
 def unit_of(test: Any) -> str:
-    return identify(test)[0] or doctest_file(test) or min(loaded_by.get(id(test), [""]))
+    file, name = identify(test)
+    return str(unit_in(file, name)) if file else doctest_file(test) or min(loaded_by.get(id(test), [""]))
 
 
 def _prune(suite: Any, kept: set[int]) -> None:

@@ -21,6 +21,7 @@ from git_lot_selection import (  # type: ignore[import-not-found]
     from_root,
     leads_to_selection,
     measures_coverage,
+    unit_in,
 )
 
 
@@ -149,7 +150,7 @@ class Splitter:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         yield
-        units = [self.recorder.test(item.nodeid)[0] for item in items]
+        units = [unit_in(*self.recorder.test(item.nodeid)) for item in items]
         self.left_out = {unit for unit in set(units) if not falls_to_this_part(unit)}
         for unit in sorted(self.left_out):
             self.recorder.journal.leave_out(unit)

@@ -65,7 +65,7 @@ class Recorder:
         """Before it starts, since the set-up of its class comes first."""
         if name in self.following:
             following = self.following[name]
-            REACH.enter(self.units[following], following.rpartition(".")[2])
+            REACH.enter(self.units[following].partition("::")[0], following.rpartition(".")[2])
 
     def listen(self, result: Any) -> Any:
         NOTES.add_class(type(result))
