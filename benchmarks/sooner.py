@@ -76,7 +76,8 @@ def measure_history(sides, options, commits):
                 ran = ", ".join(gate["on"] for gate in answer["gates"] if not gate["cached"]) or "nothing"
                 ran += "".join(f"; {item['code']}" for item in answer["problems"][:1])
             if answer["changed"]:
-                seal_and_land(work, commit, lot(work.place, "done", "-m", commit) if agrees else answer)
+                sealed = answer if answer["problems"] else lot(work.place, "done", "-m", commit)
+                seal_and_land(work, commit, sealed)
         totals.update(took)
         row(commit[:7], *(f"{seconds:.1f}" for seconds in took.values()), ran)
         if number == 0:

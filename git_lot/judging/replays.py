@@ -20,11 +20,12 @@ from git_lot.judging.short_runs import (
 from git_lot.judging.splitting import stored_whole
 from git_lot.judging.verdict_runs import VerdictRuns
 from git_lot.rules import comparison, judge
+from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.paths import ProtectedChange
 from git_lot.rules.problems import Problem
 from git_lot.rules.protection import Role
-from git_lot.rules.reports import BAD, Run, Selection, Task
+from git_lot.rules.reports import BAD, Run, Selection, Task, selections_for
 
 
 class Replays:
@@ -108,7 +109,16 @@ class Replays:
         ):
             short = self._exposed_run(tree, candidate)
             short = short or self._failing_originals(tree, put_back) or self._short_run(tree, put_back)
-        return short or self._verdict_runs.accept(job, self._verdict_runs.attempt(job))
+        if short:
+            return short
+        finished = self._verdict_runs.accept(job, self._verdict_runs.attempt(job))
+        failures = finished.run.failures
+        if failures and finished.run.is_complete and all(case.file for case in failures):
+            self._runs.engine.ledger.remember(self._failures_memo(tree), selections_for(failures))
+        return finished
+
+    def _failures_memo(self, tree: TreeId) -> str:
+        return f"failed in replay {digest([self._name, self._gate, tree])}"
 
     def _exposed(self, tree: TreeId, candidate: Run | None) -> set[str] | None:
         """The only files to replay, if the changed ones were postponed. Before the candidate has run, a guess."""
@@ -136,9 +146,12 @@ class Replays:
         return Finished(completed(short.run, files.union(self._postponed()), other), short.result)
 
     def _failing_originals(self, tree: TreeId, put_back: Sequence[str]) -> Finished | None:
-        """Before a long replay: a run of the tests that the work replaced, if that fails already."""
+        """Before a long replay: a failed run of the tests that failed in it before, or that the work replaced."""
         runs, name, base = self._runs, self._name, self._base
-        if not (runs.is_workspace and base and (only := self._replaced_tests(tree, put_back, base))):
+        if not (runs.is_workspace and base and self._is_long()):
+            return None
+        only = runs.engine.ledger.recall(self._failures_memo(tree), tuple[Selection, ...])
+        if not (only := only or self._replaced_tests(tree, put_back, base)):
             return None
         job = runs.job(name, tree, "replay", Task(only=only))
         finished = self._verdict_runs.attempt(job)
@@ -152,13 +165,16 @@ class Replays:
         left_out = (case for case in base.cases if case.id not in ran and case.outcome not in BAD)
         return Finished(with_more_cases(run, left_out), result)
 
+    def _is_long(self) -> bool:
+        last = last_whole_run(self._runs, self._name)
+        # With no run on record, only a long one has others beside it.
+        return last.run.seconds >= WORTH_REORDERING if last else self._runs.is_crowded
+
     def _replaced_tests(self, tree: TreeId, put_back: Sequence[str], base: Run) -> tuple[Selection, ...]:
         """Empty unless it pays to run them first."""
         last = last_whole_run(self._runs, self._name)
-        # With no run on record, only a long one has others beside it.
-        is_long = last.run.seconds >= WORTH_REORDERING if last else self._runs.is_crowded
         # A helper or a config could fail the tests of any file, and a revision needs them all named.
-        if not (is_long and {case.file for case in base.cases}.issuperset(put_back)):
+        if not {case.file for case in base.cases}.issuperset(put_back):
             return ()
         from git_lot.judging.old_versions import compared
 

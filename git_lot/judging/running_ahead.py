@@ -125,7 +125,7 @@ def first_test_problems(
 def _base_ahead(runs: GateRuns, name: str) -> Run | None:
     policy = runs.policy
     base = stored_whole(runs, runs.job(name, policy.base_tree, "base"))
-    if base is None and policy.base and name not in runs.ignoring_failures:
+    if base is None and policy.base and policy.changes and name not in runs.ignoring_failures:
         base = listing(runs, name, policy.base_tree)
     if base:
         policy.observe(name, base.run.footprint)

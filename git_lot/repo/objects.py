@@ -6,6 +6,7 @@ import subprocess
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, NamedTuple, cast
+from weakref import WeakValueDictionary
 
 from git_lot.repo.files import parents_of
 from git_lot.repo.git import Git, Reply, decode
@@ -35,6 +36,7 @@ class Objects:
         self._git = git
         self._servers: dict[str, subprocess.Popen[bytes]] = {}
         self._lock = threading.RLock()
+        self._trees: WeakValueDictionary[TreeId, StoredTree] = WeakValueDictionary()
         self._listings: dict[str, dict[str, Entry]] = {EMPTY_TREE: {}}
         self._commits: dict[str, Commit] = {}
         self._diffs: dict[tuple[str, str], list[Change]] = {}
@@ -129,7 +131,7 @@ class Objects:
         return self.commit(commit).tree if commit else EMPTY_TREE
 
     def tree(self, oid: TreeId) -> "StoredTree":
-        return StoredTree(self, oid)
+        return self._trees.setdefault(oid, StoredTree(self, oid))
 
     def listing(self, oid: TreeId) -> dict[str, Entry]:
         if oid not in self._listings:

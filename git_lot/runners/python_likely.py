@@ -10,18 +10,22 @@ from git_lot.rules.reports import Run, Selection
 from git_lot.runners.manifests import content, is_file
 from git_lot.runners.python_names import Names, Node
 from git_lot.runners.python_outline import outline
-from git_lot.runners.python_reach import ANYTHING, Graph, Record, Test, closure, is_new_test_file, records_of
+from git_lot.runners.python_reach import ANYTHING, Graph, Test, graph_of, is_new_test_file
 from git_lot.runners.runner import Edit
 
 PROSE = (".md", ".rst")
 FAR = 1000
 
 
+def _is_named_for(test_file: str, stem: str) -> bool:
+    return f"_{stem}_" in re.sub(r"\W", "_", f"/{test_file}")
+
+
 class Guess:
     """A set of tests is a number with a bit for each of `self.tests`."""
 
-    def __init__(self, run: Run, edit: Edit, records: list[Record], graph: Graph) -> None:
-        self.records, self.graph, self.edit = records, graph, edit
+    def __init__(self, run: Run, edit: Edit, graph: Graph) -> None:
+        self.records, self.graph, self.edit = graph.records, graph, edit
         self.edited = {change.path for change in edit.changes}
         self.nodes: list[Node] = []
         self.changed: list[int] = []
@@ -71,13 +75,17 @@ class Guess:
     @cached_property
     def importers(self) -> dict[str, int]:
         """The tests that load each file. A file that the run did not load may now be loaded by any."""
-        by_file: defaultdict[str, int] = defaultdict(int)
-        for (file, _), bit in self.tests.items():
-            by_file[file] |= bit
         found = dict.fromkeys(self.graph.loaded | self.graph.read | {ANYTHING}, 0)
-        for file, bits in by_file.items():
-            for needed in closure([file], self.graph.edges):
-                found[needed] = found.get(needed, 0) | bits
+        for (file, _), bit in self.tests.items():
+            found[file] |= bit
+        grown = set(self.graph.tests)
+        while grown:
+            users, grown = grown, set()
+            for user in users:
+                for needed in self.graph.edges.get(user, ()):
+                    if found[user] & ~found.get(needed, 0):
+                        found[needed] = found.get(needed, 0) | found[user]
+                        grown.add(needed)
         for file in self.graph.loaded - self.graph.tests:
             found[file] |= found[ANYTHING]
         return dict.fromkeys(self.edited, sum(self.tests.values())) | found
@@ -139,7 +147,9 @@ class Guess:
         for at, distance in self.names.distances(self.changed).items():
             distances.setdefault((self.nodes[at].file, self.nodes[at].definition.name), distance)
         tests = [test for test, bit in self.tests.items() if found & bit]
-        return sorted(tests, key=lambda test: distances.get(test, FAR))
+        stems = {posixpath.basename(file).removesuffix(".py").strip("_") for file in self.edited}
+        namesakes = {file for file in self.graph.tests if any(_is_named_for(file, stem) for stem in stems)}
+        return sorted(tests, key=lambda test: (test[0] not in namesakes, distances.get(test, FAR)))
 
     def edited_tests(self) -> list[Test]:
         """Among them those that the run did not have."""
@@ -155,14 +165,13 @@ class Guess:
 
 
 def likely_tests(runner: str, run: Run, edit: Edit) -> list[Selection] | None:
-    records = records_of(runner, run)
-    if not records:
+    graph = graph_of(run.footprint.reach.get(runner, ""), edit.old)
+    if graph is None:
         return None
-    graph = Graph(records, edit.old)
     for path in {change.path for change in edit.changes} - graph.loaded - graph.read:
         if not path.endswith((".py", *PROSE)) or posixpath.basename(path) in ("conftest.py", "__init__.py"):
             return None
-    guess = Guess(run, edit, records, graph)
+    guess = Guess(run, edit, graph)
     added = [(change.path, "") for change in edit.changes if is_new_test_file(change)]
     names: defaultdict[str, list[str]] = defaultdict(list)
     for file, name in dict.fromkeys((*added, *guess.edited_tests(), *guess.chosen())):

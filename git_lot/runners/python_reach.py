@@ -8,7 +8,7 @@ from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -59,10 +59,10 @@ def stored_reach(launch: Launch, runs: int) -> str:
     return b64encode(zlib.compress(b"[" + b",".join(records) + b"]")).decode()
 
 
-def records_of(runner: str, run: Run) -> list[Record]:
+def _records(reach: str) -> list[Record]:
     """Empty if any is missing."""
     try:
-        parts = [zlib.decompress(b64decode(line)) for line in run.footprint.reach.get(runner, "").split("\n")]
+        parts = [zlib.decompress(b64decode(line)) for line in reach.split("\n")]
         return [record for part in parts for record in msgspec.json.decode(part, type=list[Record])]
     except (ValueError, zlib.error, msgspec.DecodeError):
         return []
@@ -114,26 +114,42 @@ def closure(starts: Iterable[str], edges: dict[str, set[str]]) -> set[str]:
 class Graph:
     def __init__(self, records: list[Record], tree: Tree) -> None:
         """`tree` is the one that was run."""
-        self.tree = tree
+        self.records, self.tree = records, tree
         self.tests = {file for record in records for file in record.tests}
         self.examples = {file for record in records for file in record.examples}
         self.modules: defaultdict[str, set[str]] = defaultdict(set)
-        self.edges: defaultdict[str, set[str]] = defaultdict(set)
+        self._uses = [use for record in records for use in record.uses]
         self.loaded = self.tests.union(*(record.ran for record in records))
         for record in records:
             for name, file in record.modules.items():
                 self.modules[name].add(file)
                 self.loaded.add(file)
-            for user, used in record.uses:
-                self.edges[user].add(used)
-        self.read = set().union(*self.edges.values()) - self.loaded - {ANYTHING}
+        self.read = {used for _, used in self._uses} - self.loaded - {ANYTHING}
+
+    @cached_property
+    def _known_edges(self) -> dict[str, set[str]]:
+        """It takes reading every file, which many edits can do without."""
+        edges = defaultdict(set)
+        for user, used in self._uses:
+            edges[user].add(used)
         for file in self.loaded | self.read:
-            self.edges[file].update(self._needs(file))
+            edges[file].update(self._needs(file))
         for test in self.tests:
-            self.edges[test] |= {EVERY_TEST, *self._above(test, "conftest.py")}
-        # What no test is known to import was loaded by a computed name, for any of them.
-        self.unexplained = self.loaded - closure(self.tests, self.edges)
-        self.edges[EVERY_TEST] |= self.unexplained
+            edges[test] |= {EVERY_TEST, *self._above(test, "conftest.py")}
+        for file in self.loaded:
+            if posixpath.basename(file) == "conftest.py" and b"pytest_" in content(self.tree, file):
+                edges[EVERY_TEST].add(file)  # Many hooks act on the whole session.
+        return edges
+
+    @cached_property
+    def unexplained(self) -> set[str]:
+        """What no test is known to import. It was loaded by a computed name, for any of them."""
+        return self.loaded - closure(self.tests, self._known_edges)
+
+    @cached_property
+    def edges(self) -> dict[str, set[str]]:
+        known = self._known_edges
+        return known | {EVERY_TEST: known.get(EVERY_TEST, set()) | self.unexplained}
 
     def _above(self, file: str, name: str) -> set[str]:
         return {join(directory, name) for directory in upwards(posixpath.dirname(file))} & self.loaded
@@ -177,6 +193,9 @@ class Graph:
         if source is None or (entry and entry.mode == LINK):  # generated, or a directory that was listed
             yield ANYTHING
             return
+        if file in self.loaded and not (file.endswith(".py") or b">>>" in source):
+            yield ANYTHING
+            return
         text = source.decode("utf-8-sig", "replace").replace("\r\n", "\n")
         for name in set(self._named_module.findall(text)):
             yield from self._imported(name, file)
@@ -186,10 +205,8 @@ class Graph:
         yield from self._with_members(imported, set(re.findall(r"\.(\w+)", text)))
         yield from self._with_members([file], set(re.findall(r"[\"'](\w+)", text)))  # as in `__all__`
         yield from self._above(file, "__init__.py")
-        if COMPUTED.search(text) or not (file.endswith(".py") or ">>>" in text):
+        if COMPUTED.search(text):
             yield ANYTHING
-        if posixpath.basename(file) == "conftest.py" and "pytest_" in text:
-            self.edges[EVERY_TEST].add(file)  # Many hooks act on the whole session.
 
     @cached_property
     def users(self) -> dict[str, set[str]]:
@@ -203,16 +220,21 @@ class Graph:
         return closure(files, self.users) & self.tests
 
 
+@lru_cache(maxsize=2)  # The first tests and a replay often ask of the same run.
+def graph_of(reach: str, tree: Tree) -> Graph | None:
+    records = _records(reach)
+    return Graph(records, tree) if records else None
+
+
 def is_new_test_file(change: Change) -> bool:
     name = posixpath.basename(change.path)
     return not change.old and (fnmatchcase(name, "test_*.py") or fnmatchcase(name, "*_test.py"))
 
 
 def affected_tests(runner: str, run: Run, edit: Edit) -> list[Selection] | None:
-    records = records_of(runner, run)
-    if not records or not run.is_complete:
+    graph = graph_of(run.footprint.reach.get(runner, ""), edit.old)
+    if graph is None or not run.is_complete:
         return None
-    graph = Graph(records, edit.old)
     added = {change.path for change in edit.changes if is_new_test_file(change)}
     changed = {change.path for change in edit.changes} - added
     if not edit.changes:

@@ -131,7 +131,7 @@ def test_listings_and_parts_agree_with_a_whole_run(tmp_path, command):
 
 @pytest.mark.parametrize("command", ["pytest", "python -m unittest"])
 def test_a_file_that_is_too_long_for_one_part_is_shared_by_class(tmp_path, command):
-    slow = "class Test{}(unittest.TestCase):\n    def test_waits(self): time.sleep(0.2)\n    def test_quick(self): pass\n"
+    slow = "class Test{}(unittest.TestCase):\n    def test_a(self): time.sleep(0.2)\n    def test_b(self): pass\n"
     files = {"test_long.py": "import time, unittest\n" + slow.format("A") + slow.format("B")}
     whole, _ = observed_run(tmp_path, files, command)
     parts = [observed_run(tmp_path, files, command, task=Task(part=part))[0] for part in shares(whole, 2)]

@@ -166,3 +166,16 @@ def test_an_original_that_fails_ends_the_run_without_a_whole_replay(project):
     failed = project.stops("original-test-failed", "verify")
     assert [problem["path"] for problem in failed["problems"]] == ["tests/test_calc.py"]
     assert ran().count("test_a") == 1
+
+
+def test_a_long_replay_that_failed_is_repeated_by_its_failures_alone(project):
+    golden = (
+        "import calc\n\ndef test_golden():\n    assert str(calc.add(1, 2)) == open('tests/sum.txt').read()\n"
+    )
+    project.publish(suite(a="import calc\n" + waiting("a"), calc=golden) | {"tests/sum.txt": "3"})
+    project.passes("verify")
+    ran()
+    project.write({"calc.py": CALC.replace("a + b", "a * b"), "tests/sum.txt": "2"})
+    project.stops("original-test-failed", "verify")
+    project.stops("original-test-failed", "done", "-m", "Work")
+    assert ran().count("test_a") == 2
