@@ -1,6 +1,6 @@
 """Git trees as the rules see them. Paths are relative to the root, with `/` between names."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple, Protocol
 
 from git_lot.rules.ids import TreeId
@@ -23,7 +23,7 @@ class Change(NamedTuple):
     new: Entry | None
 
 
-class Tree(Protocol):
+class Tree(Hashable, Protocol):
     def entry(self, path: str) -> Entry | None: ...
 
     def listing(self, directory: str = "") -> Mapping[str, Entry]:
