@@ -36,6 +36,7 @@ NEEDS = {
     r"runners/test_maven": ["mvn", "javac", "/usr/share/maven-repo/org/junit"],
     r"runners/test_gradle": [".tools/gradle", "javac", "/usr/share/maven-repo/org/junit"],
     r"platforms/.*busybox": ["busybox"],
+    r"without_access_times": ["chattr"],
     r"platforms/.*newest_python": [".tools/python"],
     r"test_completions": ["zsh", "fish"],
     r"manual/test_(install|setup|sources)": ["man", "mandoc"],

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from git_lot.repo.access_times import mark_unread, was_read
+from git_lot.repo.access_times import can_tell_reads, mark_unread, was_read
 from git_lot.repo.checkout_repository import EMPTY_PACK_INDEX
 from git_lot.runners.launch import Launch
 
@@ -74,7 +74,8 @@ def read(launch: Launch, target: str) -> GitQuestions:
     # After a `git add`, the gate asks about its own changes.
     first_add = next((n for n, command in enumerate(commands) if command.name == "add"), None)
     history_files = _HISTORY_FILES if commands else (*_HISTORY_FILES, _ALTERNATES)
-    was_history_read = any(was_read(launch.checkout / name) for name in history_files)
+    is_blind = not can_tell_reads(launch.scratch)
+    was_history_read = is_blind or any(was_read(launch.checkout / name) for name in history_files)
     was_index_read_unseen = not commands and was_read(launch.checkout / _INDEX)
     return GitQuestions(
         any(command.reads_history for command in commands) or was_history_read,

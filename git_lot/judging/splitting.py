@@ -59,7 +59,7 @@ def _jobs(job: Job, parts: Sequence[Part]) -> list[Job]:
 
 
 def _memos(job: Job) -> list[str]:
-    """Where the shares are kept that were used on this tree, and those that were used last."""
+    """Where the shares are kept that were used on this tree, and those of the last candidate."""
     return [f"parts {digest([job.name, job.gate, tree])}" for tree in (job.tree, "")]
 
 
@@ -85,8 +85,10 @@ def run_in_parts(runs: GateRuns, job: Job, watch: Watch | None) -> Finished | No
     parts = shares(last.run.report if last and last.run.report else Report(), count)
     jobs = _jobs(job, parts)
     ended = _run_all(runs, jobs, watch)
-    for memo in _memos(job):
-        runs.engine.ledger.remember(memo, parts)
+    own_memo, last_memo = _memos(job)
+    runs.engine.ledger.remember(own_memo, parts)
+    if job.on in ("candidate", "landing"):
+        runs.engine.ledger.remember(last_memo, parts)
     if not _is_verdict(runs, jobs, [part.run for part in ended]):
         return None
     joined = _joined(runs, job, ended)

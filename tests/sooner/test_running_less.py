@@ -143,6 +143,16 @@ def test_a_split_gate_runs_each_test_once_and_is_whole_where_order_matters(proje
     project.write({"calc.py": CALC + "# again\n"}).passes("verify")
 
 
+def test_the_parts_of_a_candidate_are_reused_after_its_replay(project):
+    contract = '[gates.test]\nrun = "python3 -m pytest"\nsplit = true\n'
+    project.publish(
+        suite(other="def test_other():\n    pass\n") | {".lot/contract.toml": contract, "notes.txt": "a"}
+    )
+    project.done({"calc.py": CALC + "# edited\n", "tests/test_calc.py": ADD + "# edited\n"})
+    project.passes("land")
+    assert project.write({"notes.txt": "b"}).passes("verify").ran == []
+
+
 def test_init_splits_a_suite_that_gains_by_it(project):
     project.publish(suite(a=waiting("a"), b=waiting("b")))
     assert ("split = true" in project.passes("init")["contract"]) == (os.cpu_count() > 1)

@@ -82,6 +82,15 @@ def test_a_run_that_asked_about_history_is_reused_only_on_its_base(project, body
     assert (result["cached"], result["why"]) == ((True, "") if is_reused else (False, "the base changed"))
 
 
+def test_without_access_times_every_run_is_tied_to_its_base(project, tmp_path):
+    (tmp_path / "cache").mkdir(exist_ok=True)
+    project.run("chattr", "+A", tmp_path / "cache")
+    project.publish(gated("cat a.txt"))
+    project.write({"a.txt": "two\n"}).passes("verify")
+    project.publish({})
+    assert project.passes("verify")["gates"][0]["why"] == "the base changed"
+
+
 def test_the_target_that_a_command_names_is_at_the_base(project):
     project.publish(gated('test "$(git diff --name-only origin/release...HEAD)" = mine'))
     project.git("push", "-q", "origin", "HEAD:release")
