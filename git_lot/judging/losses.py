@@ -9,6 +9,7 @@ from git_lot.judging.lost_tests import ids_that_change
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.judging.remembered import remembered
 from git_lot.judging.runs import GateRuns
+from git_lot.judging.splitting import run_in_parts, stored_whole
 from git_lot.rules import comparison
 from git_lot.rules.problems import Problem
 from git_lot.rules.reports import Run
@@ -32,7 +33,7 @@ def find_losses(losses: Losses, runs: GateRuns, name: str) -> list[Problem]:
     has_tests = bool(policy.suites[name].runners)
     if not (has_tests or policy.protected[name].patterns()):
         return []
-    candidate = runs.run(name, policy.tree, "candidate").run
+    candidate = _whole_run(runs, name)
     bases = [base_tests(runs, name, baseline, candidate, whole=True).run for baseline in policy.baselines]
     for baseline, base in zip(policy.baselines, bases, strict=True):
         paths = policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new)
@@ -46,6 +47,15 @@ def find_losses(losses: Losses, runs: GateRuns, name: str) -> list[Problem]:
         if has_tests and not losses.paths and name not in losses.unknown:
             _add_lost_tests(policy, runs, losses, name, candidate, baseline, base)
     return []
+
+
+def _whole_run(runs: GateRuns, name: str) -> Run:
+    job = runs.job(name, runs.policy.tree, "candidate")
+    finished = stored_whole(runs, job)
+    if not (finished and finished.run.succeeded):
+        finished = run_in_parts(runs, job, None) or runs.once(job)
+    runs.add_to_results(name, finished)
+    return finished.run
 
 
 def _add_old_versions(policy: Policy, runs: GateRuns, losses: Losses, name: str, base: Run | None) -> None:

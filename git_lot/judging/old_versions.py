@@ -116,7 +116,10 @@ class History:
         names = edit.tests
         if names is None:
             return
-        if protected.role(path) is Role.TEST or any(part.role is Role.TEST for part in protected.parts(path)):
+        parts = [part for part in protected.parts(path) if part.role is Role.TEST]
+        if parts and not (protected.role(path) or any(part.serves_other_files for part in parts)):
+            yield Replaced(path, (Selection(path, names),))
+        elif parts or protected.role(path) is Role.TEST:
             # A test file may hold helpers of other tests, too.
             users = self._tests_using(before, path, edit.helpers if names else edit.words(path))
             yield Replaced(path, tuple(dict.fromkeys([Selection(path, names), *users])))

@@ -28,6 +28,7 @@ class ProtectedPart(Struct, frozen=True):
     split: Callable[[bytes], tuple[object, object]]
     restore: Callable[[bytes, bytes], bytes]
     role: Role = Role.HARNESS  # TEST for tests that share a file with the code
+    serves_other_files: bool = True  # False if it can hold nothing that the tests of other files use
 
     def is_in(self, path: str) -> bool:
         return (matches_any_spelling if self.role is Role.HARNESS else matches)(self.patterns, path)

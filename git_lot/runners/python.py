@@ -228,4 +228,4 @@ def _restore(base: bytes, candidate: bytes) -> bytes:
     return restore_tests(base, candidate)
 
 
-TESTS_IN_CODE = ProtectedPart((), _split, _restore, Role.TEST)
+TESTS_IN_CODE = ProtectedPart((), _split, _restore, Role.TEST, serves_other_files=False)

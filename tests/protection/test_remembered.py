@@ -40,6 +40,18 @@ def test_honest_work_pays_one_short_run_and_lands_with_none(loosened):
     loosened.remote.passes("audit", "main~2..main")
 
 
+def test_an_older_doctest_is_replayed_without_the_tests_that_call_its_function(project):
+    def code(example, body="a + b"):
+        return {"calc.py": f'def add(a, b):\n    """\n    >>> {example}\n    3\n    """\n    return {body}\n'}
+
+    project.publish(
+        PYTEST.files | code("add(1, 2)") | contract('run = "python3 -m pytest --doctest-modules"')
+    )
+    land(project, code("add(2, 1)"))
+    answer = project.write(code("add(2, 1)", "b + a")).passes("verify")
+    assert [gate["tests"]["passed"] for gate in answer["gates"] if gate["on"] == "replay"] == [1]
+
+
 def test_every_clone_agrees(loosened):
     loosened.commit(PYTEST.broken)
     loosened.git("push", "-q", "origin", "HEAD:topic")

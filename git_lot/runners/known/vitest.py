@@ -30,7 +30,7 @@ RUNNER = Runner(
     partial(javascript.add_hook, "vitest"),
     partial(read_journals, "vitest"),
     observe=partial(module_graph.observe, "vitest"),
-    tests_in_code=ProtectedPart((), split_in_source, restore_in_source, Role.TEST),
+    tests_in_code=ProtectedPart((), split_in_source, restore_in_source, Role.TEST, serves_other_files=False),
     with_failing_tests=partial(with_failing_tests, module="vitest"),
     can_be_watched=True,
     follow=partial(follow_journals, "vitest"),
