@@ -106,7 +106,8 @@ def measure_bugs(work, options):
     place, totals, found = work.place, Counter(), Counter()
     whole = by_hand(place, options.command)[0]
     verify(place)
-    sides = {"verify": lambda: verify(place), "--quick": lambda: verify(place, "--quick")}
+    # In this order, since `--quick` would begin with what failed in a whole run.
+    sides = {"--quick": lambda: verify(place, "--quick"), "verify": lambda: verify(place)}
     if options.peer:
         sides["peer"] = lambda: by_hand(place, options.peer)
         by_hand(place, options.peer)

@@ -144,15 +144,17 @@ class CandidateRun:
         if self._suspect is not None:
             self._watcher.fail()
 
+    def _suspect_of(self, run: Run) -> tuple[Selection, ...]:
+        """One test that has failed beside another run, which is the quickest to try alone."""
+        if not self._runs.is_workspace:
+            return ()
+        expected = expected_failures(self._verdict_runs) or ()
+        return self._suspect or first_of([case for case in run.failures if case.id not in expected])
+
     def _suspect_problems(self, stopped: Run) -> list[Problem]:
-        """One test that has failed beside another run is the quickest to try alone."""
         from git_lot.judging.running_ahead import first_test_problems
 
-        if not self._runs.is_workspace:
-            return []
-        expected = expected_failures(self._verdict_runs) or ()
-        suspect = self._suspect or first_of([case for case in stopped.failures if case.id not in expected])
-        return first_test_problems(self._verdict_runs, suspect, self._notes)
+        return first_test_problems(self._verdict_runs, self._suspect_of(stopped), self._notes)
 
     def _problems_ahead(self) -> list[Problem]:
         """What was found beside the whole run, if it is found alone too. Only the run that failed is made again."""
@@ -168,6 +170,8 @@ class CandidateRun:
 
     def _fails_alone(self, run: Run) -> bool:
         """Whether a test that failed beside another run of the gate fails without it."""
+        from git_lot.judging.running_ahead import real_failure
+
         failed, files = {case.id for case in run.failures}, sorted({case.file for case in run.failures})
 
         def has_failed(cases: Sequence[Case]) -> bool:
@@ -175,6 +179,10 @@ class CandidateRun:
 
         if not files or "" in files:
             return False
+        if run.ending is not Ending.STOPPED:  # Else that was tried already.
+            suspect = real_failure(self._verdict_runs, self._suspect_of(run))
+            if suspect and has_failed(suspect.run.cases):
+                return True
         job = self._runs.job(
             self._name, self._job.tree, self._job.on, Task(only=tuple(map(Selection, files)))
         )

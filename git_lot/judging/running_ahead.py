@@ -35,6 +35,7 @@ from git_lot.rules.reports import BAD, Case, Run, Selection, Task, selections_fo
 
 # Where another run waits for the first tests, they are stopped after this share of a whole run, or these seconds.
 _SHARE_WHILE_AWAITED, _SECONDS_WHILE_AWAITED = 0.1, 1.5
+_SHARE_OF_ONE = 0.6  # of a whole run; a file that takes more does not go first
 
 
 def first_tests(runs: GateRuns, name: str, last: WholeRun | None) -> tuple[Selection, ...]:
@@ -46,9 +47,13 @@ def first_tests(runs: GateRuns, name: str, last: WholeRun | None) -> tuple[Selec
         likely = [Selection(path) for path in _changed_tests(runs, name)]
     chosen, seconds = [], 0.0
     for selection in (*failed, *likely):
-        if tree.entry(selection.file) and (last is None or seconds <= SHARE_FOR_FIRST * last.run.seconds):
+        if last and seconds > SHARE_FOR_FIRST * last.run.seconds:
+            break
+        more = seconds_of(selection, last.run) if last else 0
+        # The whole run comes to the failures in most of the suite about as soon.
+        if tree.entry(selection.file) and not (last and more > _SHARE_OF_ONE * last.run.seconds):
             chosen.append(selection)
-            seconds += seconds_of(selection, last.run) if last else 0
+            seconds += more
     return merged(chosen)
 
 
@@ -103,18 +108,26 @@ def _suspect(
     return suspect if failures and _is_real(runs, job, finished.run, failures, Task(only=suspect)) else ()
 
 
+def real_failure(
+    verdict_runs: VerdictRuns, only: tuple[Selection, ...], is_late: Callable[[], bool] = lambda: False
+) -> Finished | None:
+    """A run of these tests, if one of them fails in it as it would in the whole run."""
+    if not only:
+        return None
+    runs = verdict_runs.runs
+    job = runs.job(verdict_runs.name, runs.policy.tree, "candidate", Task(only=only))
+    finished, failures = _failures(verdict_runs, job, is_late)
+    return finished if failures and _is_real(runs, job, finished.run, failures, job.task) else None
+
+
 def first_test_problems(
     verdict_runs: VerdictRuns,
     only: tuple[Selection, ...],
     notes: list[str],
     is_late: Callable[[], bool] = lambda: False,
 ) -> list[Problem]:
-    if not only:
-        return []
     runs, name = verdict_runs.runs, verdict_runs.name
-    job = runs.job(name, runs.policy.tree, "candidate", Task(only=only))
-    finished, failures = _failures(verdict_runs, job, is_late)
-    if not (failures and _is_real(runs, job, finished.run, failures, job.task)):
+    if not (finished := real_failure(verdict_runs, only, is_late)):
         return []
     finished.result.why = "stopped early"
     note_failures(runs, name, finished.run)

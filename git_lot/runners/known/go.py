@@ -76,7 +76,9 @@ def _selected_tests(launch: Launch, selection: Selection) -> list[str]:
     if re.search(r"(?m)^func \(.*?\) Test", code):
         return []
     tests = re.findall(r"(?m)^func\s+((?!TestMain\b)(?:Test|Example|Fuzz)\w*)\s*\(", code)
-    matches = [[test for test in tests if name in test] for name in selection.names]
+    # `-run` starts no benchmark, so to name one selects nothing.
+    known = tests + re.findall(r"(?m)^func\s+(Benchmark\w*)\s*\(", code)
+    matches = [[test for test in known if name in test] for name in selection.names]
     return [test for found in matches for test in found] if matches and all(matches) else tests
 
 
