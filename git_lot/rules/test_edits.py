@@ -67,9 +67,9 @@ def replaced_tests(old: bytes, new: bytes) -> tuple[str, ...] | None:
 
 def changed_helpers(old: bytes, new: bytes) -> set[str]:
     """The functions and constants of `old`, other than tests, that changed or that use one that did."""
-    before, after = (
-        list(filter(_is_helper, _statements(_without_comments(_lines(text))))) for text in (old, new)
-    )
+    # A function that declares tests is the same to the old ones when it gets a new one.
+    versions = _lines(old), _take_out(_lines(new), _is_unknown_to(_lines(old)))[0]
+    before, after = (list(filter(_is_helper, _statements(_without_comments(lines)))) for lines in versions)
     known = set(map(_defined_by, before))
     changed = [item for item in before if item not in after] + [item for item in after if item not in before]
     names = known.intersection(map(_defined_by, changed))

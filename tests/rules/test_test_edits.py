@@ -162,6 +162,13 @@ def test_a_test_does_not_stand_in_for_its_copy_in_another_group():
     assert edited(SCRIPT + copy, copy, "") == ("adds", "with a mock")
 
 
+def test_a_new_test_in_a_function_that_declares_tests_replaces_nothing():
+    old = "run(1)\nfunction run(n) {\n  it('old', () => {\n    expect(n).toBe(1)\n  })\n}\n"
+    added = old.replace("  it('old'", "  it('fresh', () => {\n    expect(2).toBe(2)\n  })\n  it('old'")
+    assert replaced_tests(old.encode(), added.encode()) is None
+    assert replaced_tests(old.encode(), added.replace("toBe(1)", "toBeDefined()").encode()) is not None
+
+
 def test_a_helper_changes_with_those_that_it_calls():
     old = b"import os\ndef same(a, b):\n    assert a == b\ndef check(a):\n    same(a, 1)\ndef other(): pass\n"
     assert changed_definitions(old, old.replace(b"a == b", b"True")) == ({"same", "check"}, False)

@@ -61,6 +61,9 @@ LOOKS = {
     "link": python("os.symlink(os.path.abspath('data.txt'), 'l'); assert os.stat('l').st_size == 6"),
     "child": python("subprocess.run('grep -q short data.txt', shell=True, check=True)"),
     "child that stats": python("assert b'6' in subprocess.check_output(['wc', '-c', 'data.txt'])"),
+    "child that counts lines": python(
+        "assert int(subprocess.check_output('grep short data.txt | wc -l', shell=True)) == 1"
+    ),
     "isolated child": python(
         "subprocess.check_call([sys.executable, '-I', '-c', 'import os; exit(os.stat(\"data.txt\")[6] - 6)'])"
     ),

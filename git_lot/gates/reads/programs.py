@@ -21,6 +21,8 @@ _DROPS_HOOKS = re.compile(
     r"|\b(python|pypy)[\d.]*( +-\w+)* +-[a-zA-Z]*[EIS]"
     r"""|(?<![\w$])PATH *[:?]?=(?!.*PATH)|\bPATH *[:?]?=(.*[:"' ])?(/usr)?/bin:.*PATH"""
 )
+# Vitest's pool of workers counts the cores so.
+_COUNTS_LINES = re.compile(r"(?m)\| *wc +-l *(?=$|[|;&)`])")
 _COPIES = re.compile(r"\bcat\b[^|\n]*>")
 _FINDS_BY_STATUS = re.compile(r"""[\s"']-(size|[acm]?newer\w*|[acmB](time|min)|f?printf|f?ls|used)\b""")
 _ASKS_RUST_FOR_STATUS = re.compile(
@@ -133,14 +135,17 @@ class Programs:
 
         `knows_copies` is false if the file system can copy a file without reading it.
         """
+        commands, sources = "\n".join(self.commands), _joined(self.sources, "")
         unknown = self.names - KNOWN - (LINKERS if self.names & {"cargo", "go"} else set())
+        rest, counts = _COUNTS_LINES.subn("", f"{commands}\n{sources}")
+        if counts and not re.search(r"\bwc\b", rest):
+            unknown -= {"wc"}
         if unknown:
             raise Unobserved(f"it ran '{min(unknown)}'")
         if self.names.isdisjoint(TOOLS):
             raise Unobserved("it ran no test runner or linter that we know")
         if "make" in self.names and not self.makefiles:
             raise Unobserved("make read no makefile that we know")
-        commands, sources = "\n".join(self.commands), _joined(self.sources, "")
         found = _COMPARES_TIMES.search(commands + sources) or _DROPS_HOOKS.search(commands)
         for variable, is_restored in self._restored_variables().items():
             if not is_restored:
