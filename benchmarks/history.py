@@ -22,10 +22,12 @@ GIT_LOT = Path(sys.executable).with_name("git-lot")
 CONTRACT = ".lot/contract.toml"
 
 
-def lot(place, *args, program=GIT_LOT, **variables):
+def lot(place, *args, program=GIT_LOT, timeout=None, **variables):
     """The JSON answer, with the trace as `trace`."""
     env = os.environ | {"GIT_LOT_TRACE": "1"} | variables
-    done = subprocess.run([program, *args, "--json"], cwd=place, env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        [program, *args, "--json"], cwd=place, env=env, capture_output=True, text=True, timeout=timeout
+    )
     if not done.stdout:
         sys.exit(f"git lot {args[0]} gave no answer in {place}:\n{done.stderr[-2000:]}")
     return json.loads(done.stdout) | {"trace": done.stderr}

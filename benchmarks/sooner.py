@@ -42,10 +42,10 @@ def by_hand(place, command):
     return time.perf_counter() - began, status == 0
 
 
-def verify(place, *args):
+def verify(place, *args, timeout=None):
     """(seconds, whether the work's own tests passed, the answer)"""
     began = time.perf_counter()
-    answer = lot(place, "verify", *args, GIT_LOT_TRACE="")
+    answer = lot(place, "verify", *args, timeout=timeout, GIT_LOT_TRACE="")
     return time.perf_counter() - began, {item["code"] for item in answer["problems"]} <= OF_THE_BASE, answer
 
 
@@ -105,9 +105,9 @@ def seeded_bugs(place, pattern, seed):
 def measure_bugs(work, options):
     place, totals, found = work.place, Counter(), Counter()
     whole = by_hand(place, options.command)[0]
-    verify(place)
+    longest = 2 * max(whole, verify(place)[0], 10)
     # In this order, since `--quick` would begin with what failed in a whole run.
-    sides = {"--quick": lambda: verify(place, "--quick"), "verify": lambda: verify(place)}
+    sides = {"--quick": lambda: verify(place, "--quick", timeout=longest), "verify": lambda: verify(place)}
     if options.peer:
         sides["peer"] = lambda: by_hand(place, options.peer)
         by_hand(place, options.peer)
@@ -117,11 +117,16 @@ def measure_bugs(work, options):
     ):
         original = file.read_text()
         results = {}
-        for name, side in sides.items():
-            file.write_text(text)
-            results[name] = side()[:2]
+        try:
+            for name, side in sides.items():
+                file.write_text(text)
+                results[name] = side()[:2]
+                file.write_text(original)
+                side()  # No side may learn from another's failure, or from the last bug.
+        except subprocess.TimeoutExpired:
             file.write_text(original)
-            side()  # No side may learn from another's failure, or from the last bug.
+            row(file.name, "left out, since it never ends")
+            continue
         if not results["verify"][1]:
             totals.update({name: seconds for name, (seconds, _) in results.items()})
             found.update(name for name, (_, passes) in results.items() if not passes)

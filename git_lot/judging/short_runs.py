@@ -1,12 +1,15 @@
 """Choosing some of a gate's tests. That may bring a failure forward, shorten a replay or give advice, never a pass."""
 
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from math import inf
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Finished
+from git_lot.gates.job import Watch
 from git_lot.judging.runs import GateRuns
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
@@ -16,6 +19,9 @@ from git_lot.runners.runner import Edit, runner_named
 WORTH_REORDERING = 3  # seconds of a whole run, from which it pays to run some tests first
 SHARE_FOR_FIRST = 0.25  # of a whole run's time, for the tests that go first
 _KEPT_FAILURES = 100
+_SECONDS_TO_END = (
+    0.4  # for a run of one test, whose report is of use later; the gate's script may go on for long
+)
 
 
 class WholeRun(NamedTuple):
@@ -121,6 +127,18 @@ def first_of(failures: Sequence[Case]) -> tuple[Selection, ...]:
     return selections_for([case for case in failures[:1] if case.file])
 
 
+def _delayed(watch: Watch, seconds: float) -> Watch:
+    stop_at = inf
+
+    def is_over(cases: Sequence[Case]) -> bool:
+        nonlocal stop_at
+        if watch(cases):
+            stop_at = min(stop_at, time.monotonic() + seconds)
+        return time.monotonic() > stop_at
+
+    return is_over
+
+
 def is_due_to_code(runs: GateRuns, name: str, tree: TreeId, task: Task, run: Run) -> bool:
     """Whether some of the tests that failed in this task pass in it with the base's code.
 
@@ -140,12 +158,12 @@ def is_due_to_code(runs: GateRuns, name: str, tree: TreeId, task: Task, run: Run
         )
 
     job = runs.job(name, objects.edit(tree, code), "base", task)
-    if [len(selection.names) for selection in task.only] == [1]:
-        return shows_it(runs.once(job).run.cases)
-    # A longer run is stopped at its answer, and so is never reused.
+    is_one_test = [len(selection.names) for selection in task.only] == [1]
+    watch = _delayed(shows_it, _SECONDS_TO_END) if is_one_test else shows_it
+    # A run that is stopped at its answer is never reused.
     memo = f"due to code {digest([runs.engine.setting(job), job.tree, task, sorted(failed | unloaded)])}"
     if runs.reuse and runs.engine.ledger.recall(memo, bool):
         return True
-    if is_due := shows_it(runs.once(job, shows_it).run.cases):
+    if is_due := shows_it(runs.once(job, watch).run.cases):
         runs.engine.ledger.remember(memo, True)
     return is_due
