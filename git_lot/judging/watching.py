@@ -20,7 +20,8 @@ def expected_failures(verdict_runs: VerdictRuns) -> Collection[str] | None:
     runs, name = verdict_runs.runs, verdict_runs.name
     job = runs.job(name, runs.policy.base_tree, "base")
     base = stored_whole(runs, job)
-    if not runs.reuse or not (base or runs.is_workspace):
+    # With no change, every failure is the base's.
+    if not (runs.reuse and runs.policy.changes and (base or runs.is_workspace)):
         return None
     failed = {test for attempt in runs.attempts(job) for test in attempt.failed}
     failed.update(case.id for case in (base.run.failures if base else ()))
