@@ -80,6 +80,8 @@ def home(tmp_path, monkeypatch):
         "EDITOR",
         "VISUAL",
         "PYTHONDONTWRITEBYTECODE",
+        # The hooks of a gate that runs this suite must not reach the gates that its tests run.
+        *("PYTHONPATH", "PYTEST_PLUGINS", "NODE_OPTIONS", "TOX_OVERRIDE"),
     ):
         monkeypatch.delenv(name, raising=False)
     home = tmp_path / "home"

@@ -137,9 +137,7 @@ class Programs:
         """
         commands, sources = "\n".join(self.commands), _joined(self.sources, "")
         unknown = self.names - KNOWN - (LINKERS if self.names & {"cargo", "go"} else set())
-        rest, counts = _COUNTS_LINES.subn("", f"{commands}\n{sources}")
-        if counts and not re.search(r"\bwc\b", rest):
-            unknown -= {"wc"}
+        unknown -= {"wc"} if _only_counts_lines(f"{commands}\n{sources}") else set()
         if unknown:
             raise Unobserved(f"it ran '{min(unknown)}'")
         if self.names.isdisjoint(TOOLS):
@@ -167,6 +165,12 @@ class Programs:
             "PYTHONPATH": has_python_shim or "VIRTUAL_ENV" in self._launch.env,
             "NODE_OPTIONS": (shims / "node").exists(),
         }
+
+
+def _only_counts_lines(text: str) -> bool:
+    """Whether it uses `wc`, and only on a pipe, which has no size to go by."""
+    rest, uses = _COUNTS_LINES.subn("", text)
+    return bool(uses) and not re.search(r"\bwc\b", rest)
 
 
 def _joined(sources: Mapping[str, str], ending: str) -> str:
