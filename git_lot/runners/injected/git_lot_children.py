@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from git_lot_journal import is_nested  # type: ignore[import-not-found]
-from git_lot_modules import HERE  # type: ignore[import-not-found]
+from git_lot_journal import is_nested
+from git_lot_modules import HERE
 
 
 def _including(ours: str, value: str, separator: str) -> str:

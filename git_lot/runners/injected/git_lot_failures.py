@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from git_lot_modules import NOTES, exists  # type: ignore[import-not-found]
-from git_lot_selection import from_root  # type: ignore[import-not-found]
+from git_lot_modules import NOTES, exists
+from git_lot_selection import from_root
 
 
 def place(path: object, line: int | None) -> str:

@@ -6,7 +6,7 @@ import os
 import time
 from json import dumps
 
-from git_lot_modules import HERE, INSIDE  # type: ignore[import-not-found]
+from git_lot_modules import HERE, INSIDE
 
 # A test's worst result is the one that counts.
 GRAVITY = ("passed", "skipped", "todo", "failed", "errored")

@@ -9,8 +9,8 @@ from types import FunctionType
 from typing import Any
 
 import pytest
-from git_lot_modules import NOTES, file_of, home_of  # type: ignore[import-not-found]
-from git_lot_reach import REACH  # type: ignore[import-not-found]
+from git_lot_modules import NOTES, file_of, home_of
+from git_lot_reach import REACH
 
 # Only pytest's section of these is protected, and by their names.
 SHARED_CONFIGS = ("pyproject.toml", "tox.ini", "setup.cfg")

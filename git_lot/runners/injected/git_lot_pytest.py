@@ -7,12 +7,12 @@ import os
 from typing import Any, Generator
 
 import pytest
-from git_lot_failures import place, place_of  # type: ignore[import-not-found]
-from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
-from git_lot_modules import ROOTS  # type: ignore[import-not-found]
-from git_lot_observer import Observer  # type: ignore[import-not-found]
-from git_lot_reach import REACH  # type: ignore[import-not-found]
-from git_lot_selection import (  # type: ignore[import-not-found]
+from git_lot_failures import place, place_of
+from git_lot_journal import Journal, is_nested
+from git_lot_modules import ROOTS
+from git_lot_observer import Observer
+from git_lot_reach import REACH
+from git_lot_selection import (
     IGNORES_FAILURES,
     LISTS_ONLY,
     ONLY,
@@ -28,7 +28,7 @@ if not is_nested() or "PYTEST_XDIST_WORKER" in os.environ:
     REACH.watch()
 
 if ONLY or LISTS_ONLY or PART or IGNORES_FAILURES:
-    import git_lot_tasks as tasks  # type: ignore[import-not-found]
+    import git_lot_tasks as tasks
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:

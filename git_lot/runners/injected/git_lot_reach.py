@@ -11,8 +11,8 @@ from os import fsdecode
 from types import CodeType
 from typing import Any
 
-from git_lot_modules import HERE, NOTES, ROOTS, absolute, exists, file_of  # type: ignore[import-not-found]
-from git_lot_selection import LISTS_ONLY, ONLY, from_root  # type: ignore[import-not-found]
+from git_lot_modules import HERE, NOTES, ROOTS, absolute, exists, file_of
+from git_lot_selection import LISTS_ONLY, ONLY, from_root
 
 ANYTHING = "*"
 STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork", "os.forkpty"}

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 
-from git_lot_modules import HERE, ROOTS, absolute  # type: ignore[import-not-found]
+from git_lot_modules import HERE, ROOTS, absolute
 
 with open(os.path.join(HERE, "task.json"), "rb") as _file:
     _TASK = json.load(_file)

@@ -7,8 +7,8 @@ import os
 import sys
 from typing import Any, Iterator
 
-from git_lot_modules import home_of  # type: ignore[import-not-found]
-from git_lot_selection import (  # type: ignore[import-not-found]
+from git_lot_modules import home_of
+from git_lot_selection import (
     NO_PARTS_UNDER_COVERAGE,
     ONLY,
     chosen,

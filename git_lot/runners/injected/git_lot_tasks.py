@@ -10,8 +10,8 @@ from types import FunctionType
 from typing import Any, Generator
 
 import pytest
-from git_lot_observer import path_of  # type: ignore[import-not-found]
-from git_lot_selection import (  # type: ignore[import-not-found]
+from git_lot_observer import path_of
+from git_lot_selection import (
     IS_WHOLE_GATE,
     LISTS_ONLY,
     NO_PARTS_UNDER_COVERAGE,

@@ -6,17 +6,17 @@ import os
 import sys
 from typing import Any
 
-from git_lot_failures import place, place_in, place_of  # type: ignore[import-not-found]
-from git_lot_journal import Journal, is_nested  # type: ignore[import-not-found]
-from git_lot_modules import NOTES, file_of, home_of  # type: ignore[import-not-found]
-from git_lot_reach import REACH  # type: ignore[import-not-found]
-from git_lot_selection import (  # type: ignore[import-not-found]
+from git_lot_failures import place, place_in, place_of
+from git_lot_journal import Journal, is_nested
+from git_lot_modules import NOTES, file_of, home_of
+from git_lot_reach import REACH
+from git_lot_selection import (
     IGNORES_FAILURES,
     LISTS_ONLY,
     ONLY,
     PART,
 )
-from git_lot_suites import (  # type: ignore[import-not-found]
+from git_lot_suites import (
     doctest_file,
     files_of,
     identify,
