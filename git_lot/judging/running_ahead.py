@@ -82,9 +82,9 @@ def _failures(
         return is_unwanted() or any(case.outcome in BAD and case.id not in excused for case in cases)
 
     finished = runs.once(job, has_failed)
-    return finished, [] if is_unwanted() else [
-        case for case in finished.run.failures if case.id not in excused
-    ]
+    if is_unwanted():
+        return finished, []
+    return finished, [case for case in finished.run.failures if case.id not in excused]
 
 
 def _is_real(runs: GateRuns, job: Job, run: Run, failures: list[Case], on_base: Task) -> bool:

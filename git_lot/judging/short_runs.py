@@ -19,9 +19,8 @@ from git_lot.runners.runner import Edit, runner_named
 WORTH_REORDERING = 3  # seconds of a whole run, from which it pays to run some tests first
 SHARE_FOR_FIRST = 0.25  # of a whole run's time, for the tests that go first
 _KEPT_FAILURES = 100
-_SECONDS_TO_END = (
-    0.4  # for a run of one test, whose report is of use later; the gate's script may go on for long
-)
+# For a run of one test, whose report is of use later. The gate's script may go on for long after it.
+_SECONDS_TO_END = 0.4
 
 
 class WholeRun(NamedTuple):

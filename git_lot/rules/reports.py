@@ -109,9 +109,8 @@ class Part(Struct, frozen=True):
 
     number: int  # from 0
     count: int
-    assigned: dict[
-        str, int
-    ] = {}  # by unit or file; any other falls to the CRC-32 of its file, modulo `count`
+    # By unit or file. Any other falls to the CRC-32 of its file, modulo `count`.
+    assigned: dict[str, int] = {}
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
