@@ -11,7 +11,8 @@ from git_lot.rules.reports import Case, Task
 from git_lot.rules.results import On
 from git_lot.runners.suite import Suite
 
-# Called several times a second while a gate runs, with the tests that have ended since. True stops the gate.
+# Called several times a second while a gate runs, with the tests that have ended since.
+# True asks the runner to stop before its next test, which one that has no switch for that ignores.
 Watch = Callable[[Sequence[Case]], bool]
 
 
@@ -28,6 +29,9 @@ class Job(Struct, frozen=True, kw_only=True):
     task: Task = Task()
     # Test files to run after the others, where the runner's order is free. The run is the same job without.
     postponed: tuple[str, ...] = ()
+    # These two change how a run goes, and not what a passing one shows, so they are no part of its key.
+    stops_at_failure: bool = False  # by the runner's own switch, where it has one
+    may_overlap: bool = False  # with other runs of the gate, on the user's word
     keeps_failure: bool = False  # whether a run with failing tests may be reused, if it reached its end
     cut_base_tree: TreeId | None = None  # for a gate with `inputs`
     target: str = ""  # as `main` or `origin/main`; empty for the repository's default branch

@@ -21,7 +21,8 @@ def ran(report: Report | None) -> Counter[str]:
 
 def counts(report: Report) -> dict[str, int]:
     found = Counter(case.outcome for case in report.cases)
-    return {item.value: found[item] for item in Outcome if found[item] or item is not Outcome.WAIVED}
+    rare = (Outcome.WAIVED, Outcome.LISTED)
+    return {item.value: found[item] for item in Outcome if found[item] or item not in rare}
 
 
 def _log_hint(name: str) -> str:

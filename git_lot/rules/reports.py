@@ -14,9 +14,10 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
     TODO = "todo"  # marked todo or expected to fail, whatever it then did
     WAIVED = "waived"  # it failed, and a waiver covers that; no runner reports this
+    LISTED = "listed"  # found by a listing, with no mark that it would be skipped; so it is taken to run
 
 
-RAN = frozenset({Outcome.PASSED, Outcome.FAILED, Outcome.ERRORED, Outcome.WAIVED})
+RAN = frozenset({Outcome.PASSED, Outcome.FAILED, Outcome.ERRORED, Outcome.WAIVED, Outcome.LISTED})
 BAD = frozenset({Outcome.FAILED, Outcome.ERRORED})
 
 
@@ -117,7 +118,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How a run differs from the gate's command as it is written."""
 
     only: tuple[Selection, ...] = ()  # the tests to run; empty for all
-    lists_only: bool = False  # find every test as a whole run would, run none, and report each as skipped
+    lists_only: bool = False  # find every test as a whole run would, and run none
     ignores_failures: bool = False  # the runner ends with status 0 if failed tests are its only complaint
     part: Part | None = None
     repeat: str = ""  # any word, which makes this another run than an earlier one of the same tests
@@ -127,7 +128,7 @@ class Ending(StrEnum):
     EXITED = "exited"
     TIMEOUT = "timeout"
     OUTPUT_LIMIT = "output-limit"
-    STOPPED = "stopped"  # by us, since the rest of it was not needed
+    STOPPED = "stopped"  # early, by the runner's own switch
 
 
 class Run(Struct, frozen=True):
