@@ -41,7 +41,8 @@ def _auditor(
             return
         # A plain audit, as on every push to a server, does not pay for loading the engine.
         from git_lot.gates.cluster.opening import open_engine
-        from git_lot.judging.evaluate import Request, evaluate
+        from git_lot.judging.evaluate import evaluate
+        from git_lot.judging.request import Request
 
         with closing(open_engine(repo, ledger, progress, options.cluster)) as engine:
             request = Request(on="landing")

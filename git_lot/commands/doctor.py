@@ -43,7 +43,7 @@ def doctor(
         workspace = open_workspace(repo, ledger, progress, to)
         workspace.describe(result)
         result.has_contract = workspace.policy.has_contract
-        for job in workspace_jobs(engine, workspace, gate):
+        for job in workspace_jobs(workspace, gate):
             with closing(Experiments(engine, job)) as experiments:
                 search = _Search(experiments, workspace, progress, job.name)
                 finding, causes = search.find(confirm)

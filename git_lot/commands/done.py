@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.judging.upkeep import collect_if_due
+from git_lot.commands.upkeep import collect_if_due
 from git_lot.judging.workspace import Workspace
 from git_lot.landing.committing import commit_work, drift
 from git_lot.landing.credits import person_of, with_credits
@@ -19,6 +19,7 @@ from git_lot.plans.revising import Draft, Request
 from git_lot.plans.verdicts import open_workspace
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import find_author, identity
+from git_lot.repo.snapshot import take_snapshot
 from git_lot.repo.staged import staged_snapshot
 from git_lot.rules.commits import without_ours
 from git_lot.rules.limits import MESSAGE_BYTES
@@ -74,7 +75,8 @@ def done(repo: Repository, ledger: Ledger, progress: Progress, options: Options,
         if not result.problems:
             # Files may have been edited while a gate ran or a question was open.
             has_waited = accepted or not all(gate.cached for gate in result.gates)
-            if has_waited and not workspace.is_staged and workspace.take_snapshot().tree != workspace.tree:
+            may_drift = has_waited and not workspace.is_staged
+            if may_drift and take_snapshot(repo, progress).tree != workspace.tree:
                 raise drift("the workspace")
             message = with_credits(workspace, message, options.author, signoff=options.signoff)
             commit_work(workspace, message, options.author, accepted, result)

@@ -1,6 +1,6 @@
 """`gc`: collect now."""
 
-from git_lot.judging.upkeep import EVERYTHING, USUAL, collect
+from git_lot.commands.upkeep import EVERYTHING, USUAL, collect
 from git_lot.ledger.intents import finish_intents
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.worktrees import release_landed

@@ -10,16 +10,16 @@ import tomli_w
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine
+from git_lot.gates.job import Job
 from git_lot.judging.contracts import contract_entry
 from git_lot.judging.first_contract import REASON, needs_no_acceptance
 from git_lot.judging.installed_commands import as_installed
 from git_lot.judging.policy import Candidate, Policy, chosen_gate
-from git_lot.judging.runs import GateRuns
-from git_lot.judging.splitting import is_better_split
+from git_lot.judging.request import work_job
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.claims import require_no_dispatch
-from git_lot.plans.verdicts import open_workspace, record_revision
+from git_lot.plans.verdicts import open_workspace, record_revision, request_for
 from git_lot.repo.files import content_of, write_whole
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity
@@ -32,6 +32,7 @@ from git_lot.rules.results import Revised, collecting
 from git_lot.rules.revisions import RevisedPath, Revision
 from git_lot.runners.proposals import Proposal, command_line, propose_checks, propose_suites
 from git_lot.runners.suite import detect_gates
+from git_lot.scheduling.splitting import gains_by_splitting
 
 _HEADING = """\
 # The rules for every lot, always read from the base commit. See: man git-lot-contract
@@ -89,17 +90,16 @@ def _propose(workspace: Workspace, engine: Engine, test_command: str) -> list[Pr
     )
 
 
-def _runs_of(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> GateRuns:
+def _job(workspace: Workspace, tree: TreeId, name: str, gate: Gate) -> Job:
     candidate = Candidate(tree=tree, base=workspace.base.commit, base_tree=workspace.base_tree)
-    policy = Policy(workspace.repo, workspace.ledger, candidate)
-    policy.gates = {name: gate}
-    return GateRuns(engine, policy, is_workspace=True)
+    policy = Policy(workspace.repo, workspace.ledger, candidate, gates={name: gate})
+    return replace(work_job(policy, name, request_for(workspace)), on="base", keeps_failure=True)
 
 
 def _split_if_better(workspace: Workspace, engine: Engine, tree: TreeId, proposal: Proposal) -> Proposal:
     name, gate, fault = proposal
     with suppress(LotError):  # `verify` says why it can't run.
-        if not fault and is_better_split(_runs_of(workspace, engine, tree, name, gate), name):
+        if not fault and gains_by_splitting(engine, _job(workspace, tree, name, gate)):
             return Proposal(name, replace(gate, split=True))
     return proposal
 
@@ -107,8 +107,7 @@ def _split_if_better(workspace: Workspace, engine: Engine, tree: TreeId, proposa
 def _fault(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> str:
     """Run the gate on that tree, and say why it does not pass there. Empty if it does."""
     try:
-        job = _runs_of(workspace, engine, tree, name, gate).job(name, tree, "base")
-        run = engine.run(job, reuse=True, before=lambda: None).run
+        run = engine.run(_job(workspace, tree, name, gate), reuse=True, before=lambda: None).run
     except LotError as error:
         if error.code is Code.COMMAND_MISSING:
             return f"'{gate.argv[0]}' is not installed"

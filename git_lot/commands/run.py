@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from git_lot.gates.attached import AttachedExecution
 from git_lot.gates.engine import Engine
 from git_lot.gates.job import Job
-from git_lot.judging.runs import GateRuns
+from git_lot.judging.request import work_job
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.checks import WorkspaceCheck
-from git_lot.plans.verdicts import open_workspace
+from git_lot.plans.verdicts import open_workspace, request_for
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
@@ -46,7 +46,7 @@ def run_gate(repo: Repository, ledger: Ledger, progress: Progress, options: Opti
     with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
         workspace = open_workspace(repo, ledger, progress, options.to, staged=options.staged)
         workspace.describe(result)
-        job, *others = workspace_jobs(engine, workspace, options.gate)
+        job, *others = workspace_jobs(workspace, options.gate)
         if others:
             hint = f"name one of them: {', '.join(workspace.policy.gates)}"
             raise LotError.of(Code.USAGE, "there are several gates", hint)
@@ -88,7 +88,7 @@ def _cargo_directories(suite: Suite, root: Path) -> dict[str, str]:
     return dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(root / targets[0]))
 
 
-def workspace_jobs(engine: Engine, workspace: Workspace, name: str | None) -> list[Job]:
+def workspace_jobs(workspace: Workspace, name: str | None) -> list[Job]:
     """For that gate or else for each, on the workspace's snapshot. Raises unless all of them may run."""
     policy = workspace.policy
     if not policy.gates:
@@ -98,11 +98,8 @@ def workspace_jobs(engine: Engine, workspace: Workspace, name: str | None) -> li
             Code.USAGE, f"there is no gate '{name}'", f"the gates are: {', '.join(policy.gates)}"
         )
     require_permission(workspace)
-    runs = GateRuns(
-        engine, policy, is_workspace=True, is_staged=workspace.is_staged, target=workspace.target.name
-    )
     names = [name] if name else policy.gates
-    return [runs.job(each, policy.tree, "candidate") for each in names]
+    return [work_job(policy, each, request_for(workspace), workspace.target.name) for each in names]
 
 
 def require_permission(workspace: Workspace) -> None:

@@ -43,8 +43,10 @@ def show(
         if log is not None:
             _add_log(ledger, log, result)
         for gate in result.gates if tests else ():
-            if gate.on in ("candidate", "landing") and (run := ledger.runs.get(gate.run)) and run.report:
-                result.inventory[gate.name] = [(case.id, case.outcome.value) for case in run.report.cases]
+            parts = ledger.runs.of(gate) if gate.on in ("candidate", "landing") else []
+            if parts and parts[0].report:
+                cases = (case for run in parts for case in run.cases)
+                result.inventory[gate.name] = [(case.id, case.outcome.value) for case in cases]
     return result
 
 
@@ -114,9 +116,11 @@ def _add_log(ledger: Ledger, wanted: str, result: Shown) -> None:
         hint = f"name one of: {known}" if known else "git lot verify"
         raise LotError.of(Code.NOT_FOUND, f"there is no run of '{wanted}' to show", hint)
     # The one that failed is the one that is asked about.
-    place = ledger.runs.log(min(found, key=lambda run: run.outcome == "pass").log)
-    if not place.is_file():
+    chosen = min(found, key=lambda run: run.outcome == "pass")
+    parts = ledger.runs.of(chosen) if isinstance(chosen, GateResult) and chosen.parts else []
+    places = [ledger.runs.log(log) for log in [run.log for run in parts] or [chosen.log]]
+    if not all(place.is_file() for place in places):
         raise LotError.of(
             Code.NOT_FOUND, f"the log of '{wanted}' is not in this clone", "git lot verify --no-cache"
         )
-    result.logs = [str(place)]
+    result.logs = list(map(str, places))

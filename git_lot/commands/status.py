@@ -10,7 +10,7 @@ from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.states import Plan
-from git_lot.plans.verdicts import open_workspace
+from git_lot.plans.verdicts import open_workspace, request_for
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import LotError, Verdict
 from git_lot.rules.progress import Progress
@@ -63,14 +63,16 @@ def _end_needless_waivers(workspace: Workspace, progress: Progress) -> None:
     if not workspace.ledger.waivers.standing():
         return
     from git_lot.gates.engine import Engine
-    from git_lot.judging.runs import GateRuns
-    from git_lot.judging.waivers import Waivers
+    from git_lot.judging.request import work_job
+    from git_lot.judging.waivers import Waivers, end_needless_waivers
+    from git_lot.scheduling.scheduler import Scheduler
 
     with suppress(LotError), closing(Engine(workspace.repo, workspace.ledger, progress)) as engine:
-        runs = GateRuns(engine, workspace.policy, is_workspace=True, target=workspace.target.name)
-        waivers = Waivers(runs, with_own=True)
-        for name in workspace.policy.gates:
-            waivers.end_needless(name)
+        policy, request = workspace.policy, request_for(workspace)
+        waivers = Waivers(policy, with_own=True)
+        for name in policy.gates:
+            job = work_job(policy, name, request, workspace.target.name, has_waivers=True)
+            end_needless_waivers(policy, Scheduler(engine, job, request.conditions), waivers.of(name))
 
 
 @contextmanager

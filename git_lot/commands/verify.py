@@ -4,10 +4,10 @@ from contextlib import closing
 
 from msgspec import Struct
 
+from git_lot.commands.upkeep import collect_if_due
 from git_lot.judging.policy import Policy, committed_candidate
 from git_lot.judging.target import Target, choose_target, merge_base_with, no_target
 from git_lot.judging.unrun_checks import unrun_checks_notes
-from git_lot.judging.upkeep import collect_if_due
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import fetched_receipts
 from git_lot.plans.checks import CommitCheck
@@ -45,6 +45,7 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
             gates=options.gates,
             reuse=options.reuse,
             quick=options.quick,
+            may_fail_early=options.reuse and not options.quick,
             cluster=options.cluster,
         )
         if options.quick and not result.problems:
@@ -56,8 +57,25 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
         if options.staged and result.tree == repo.objects.tree_of(workspace.head):
             result.notes.append("nothing is staged, so this is the tree of HEAD")
         result.notes += unrun_checks_notes(workspace) if result.detected else []
+        result.notes += _split_notes(workspace.policy, result)
         collect_if_due(repo, ledger)
     return result
+
+
+def _split_notes(policy: Policy, result: Judgement) -> list[str]:
+    """Say once for each gate that its suite is long and leaves cores idle."""
+    from git_lot.scheduling.parts import may_gain_by_splitting
+
+    notes = []
+    for line in result.gates:
+        gate, memo = policy.gates[line.name], f"advised to split {line.name}"
+        if line.on != "candidate" or line.cached or result.partial or policy.ledger.recall(memo, bool):
+            continue
+        if may_gain_by_splitting(gate, policy.suites[line.name], line, policy.ledger.runs):
+            policy.ledger.remember(memo, True)
+            how = "give it 'split = true'" if policy.has_contract else "'git lot init' will try 'split'"
+            notes.append(f"'{line.name}' left cores idle; if its tests can run side by side, {how}")
+    return notes
 
 
 def verify_commit(
@@ -65,8 +83,10 @@ def verify_commit(
 ) -> Judgement:
     # Not above: plain `verify` loads these beside the snapshot.
     from git_lot.gates.cluster.opening import open_engine
-    from git_lot.judging.evaluate import Request, evaluate
+    from git_lot.judging.evaluate import evaluate
+    from git_lot.judging.request import Request
     from git_lot.ledger.rewritten import receipts_behind
+    from git_lot.scheduling.runs import Conditions
 
     result = Judgement(expect=options.expect or "green", partial=bool(options.gates))
     with collecting(result), closing(open_engine(repo, ledger, progress, options.cluster)) as engine:
@@ -87,7 +107,7 @@ def verify_commit(
         policy = Policy(
             repo, ledger, candidate, lambda item: options.accept_revisions or ledger.decision(item)
         )
-        request = Request(gates=options.gates, reuse=options.reuse)
+        request = Request(gates=options.gates, conditions=Conditions(reuse=options.reuse))
         evaluate(engine, policy, [CommitCheck(repo, ledger, policy, receipts)], request, result)
     if result.commit:
         ledger.add_verdict(repo.worktree_id, result)

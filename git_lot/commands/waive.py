@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from git_lot.gates.cluster.opening import open_engine
 from git_lot.judging.evaluate import evaluate
-from git_lot.judging.runs import GateRuns
+from git_lot.judging.policy import Policy
 from git_lot.judging.waivers import failures_on_base, is_of_red_stage, why_not_waivable
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
@@ -21,11 +21,12 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity
 from git_lot.rules.changing_ids import groups_of
 from git_lot.rules.commits import one_line
-from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Case
 from git_lot.rules.results import Judgement, Revised, collecting
 from git_lot.rules.revisions import Revision
+from git_lot.scheduling.scheduler import Scheduler
 
 
 class Request(RevisionRequest, frozen=True, kw_only=True):
@@ -83,32 +84,28 @@ def _is_named(test: str, word: str) -> bool:
 
 def _find(workspace: Workspace, progress: Progress, words: Sequence[str]) -> _Findings:
     findings, judgement = _Findings(), Judgement(target=workspace.target.name)
-    request = replace(request_for(workspace), survey=partial(_survey, findings, words))
-    with closing(open_engine(workspace.repo, workspace.ledger, progress)) as engine:
-        runs = GateRuns(engine, workspace.policy, is_workspace=True)
-        reasons = {name: why_not_waivable(runs, name) for name in workspace.policy.gates}
-        findings.of_gates = list(filter(None, reasons.values()))
-        if gates := [name for name, why in reasons.items() if not why]:
-            evaluate(
-                engine,
-                workspace.policy,
-                [WorkspaceCheck(workspace)],
-                replace(request, gates=gates),
-                judgement,
-            )
+    policy = workspace.policy
+    reasons = {name: why_not_waivable(policy, name) for name in policy.gates}
+    findings.of_gates = list(filter(None, reasons.values()))
+    if gates := [name for name, why in reasons.items() if not why]:
+        survey = partial(_survey, findings, words)
+        request = replace(request_for(workspace), gates=gates, survey=survey, ignores_failures=True)
+        with closing(open_engine(workspace.repo, workspace.ledger, progress)) as engine:
+            evaluate(engine, policy, [WorkspaceCheck(workspace)], request, judgement)
     if judgement.problems:
         raise LotError(*judgement.problems)
     return findings
 
 
-def _survey(findings: _Findings, words: Sequence[str], runs: GateRuns, name: str) -> list[Problem]:
-    runs.ignoring_failures = runs.policy.gates.keys()
-    job = runs.job(name, runs.policy.tree, "candidate")
-    earlier = {test for attempt in runs.attempts(job) for test in attempt.failed}
-    run = runs.once(replace(job, keeps_failure=True)).run
+def _survey(
+    findings: _Findings, words: Sequence[str], policy: Policy, scheduler: Scheduler, _: Judgement
+) -> None:
+    name, tree = scheduler.name, policy.tree
+    earlier = {test for attempt in scheduler.attempts(tree, "candidate") for test in attempt.failed}
+    run = scheduler.stored(tree, "candidate") or scheduler.whole(tree, "candidate", may_split=False)
     if not run.is_complete:
         findings.of_gates.append(f"'{name}' does not load and run all its tests, which no waiver can excuse")
-        return []
+        return
     if words:
         cases = [case for case in run.cases if any(_is_named(case.id, word) for word in words)]
         # Of a file or class that is named, only the failing tests are meant.
@@ -116,22 +113,20 @@ def _survey(findings: _Findings, words: Sequence[str], runs: GateRuns, name: str
         cases = [case for case in cases if case.id in failed] or cases
     else:
         cases = [case for case in run.cases if case.id in earlier] + run.failures
-    _sort(findings, runs, name, cases)
-    return []
+    _sort(findings, policy, scheduler, cases)
 
 
-def _sort(findings: _Findings, runs: GateRuns, name: str, cases: list[Case]) -> None:
-    of_stage = {case.id for case in cases if is_of_red_stage(runs, case)}
-    allowed = (
-        failures_on_base(runs, name, [case for case in cases if case.id not in of_stage]) if cases else {}
-    )
+def _sort(findings: _Findings, policy: Policy, scheduler: Scheduler, cases: list[Case]) -> None:
+    of_stage = {case.id for case in cases if is_of_red_stage(policy, case)}
+    others = [case for case in cases if case.id not in of_stage]
+    allowed = failures_on_base(policy, scheduler, others) if cases else {}
     for case in cases:
         if case.id in of_stage:
             findings.obstacles[case.id] = "it is this lot's job to make it pass"
         elif case.id not in allowed:
             findings.obstacles[case.id] = "it does not fail on the base"
     if allowed:
-        findings.waivable[name] = tuple(sorted(allowed))
+        findings.waivable[scheduler.name] = tuple(sorted(allowed))
 
 
 def _require_all(words: Sequence[str], findings: _Findings) -> None:

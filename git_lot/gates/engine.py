@@ -1,6 +1,5 @@
 """Runs a gate on a tree, and reuses the run while nothing that it depends on has changed."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
@@ -14,7 +13,7 @@ from typing import NamedTuple
 from git_lot import __version__
 from git_lot.gates import commands, outside
 from git_lot.gates.environments.provider import EnvironmentProvider
-from git_lot.gates.exclusion import turn_to_run
+from git_lot.gates.exclusion import Turns
 from git_lot.gates.execution import Execution
 from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation
@@ -71,10 +70,9 @@ class Engine:
         wait([self._sandboxed])
         self.cancellation.close()
 
-    @property
-    def places(self) -> int:
-        """How many gates can run at once at full speed."""
-        return os.cpu_count() or 1
+    def cluster_places(self) -> int | None:
+        """Return how many runs the cluster has room for, or None if gates run on this machine."""
+        return None
 
     def program(self, job: Job) -> str:
         """The program that the gate starts. Raises `command-denied`, which is known before anything runs."""
@@ -105,7 +103,10 @@ class Engine:
 
     def recall(self, job: Job) -> Finished | None:
         """The stored run that stands for this job, passed or failed, if there is one."""
-        return self._stored(job, self._resolve(job))[0]
+        stored, _ = self._stored(job, self._resolve(job))
+        if stored:
+            self.ledger.runs.mark_used(stored.result.run)
+        return stored
 
     def run(
         self, job: Job, *, reuse: bool, before: Callable[[], None], watch: Watch | None = None
@@ -231,8 +232,10 @@ class Engine:
     @contextmanager
     def _in_free_slot(self, job: Job, kind: Callable[..., Execution]) -> Iterator[Execution]:
         seen_at = self._mount_point(job)
+        turns = Turns(self.repo, job, self.progress, self.cancellation)
         with (
-            turn_to_run(self.repo, job, self.progress, self.cancellation),
+            turns.among_own_runs(),
+            turns.among_gates(),
             free_slot(self.repo, job.gate, job.suite, seen_at) as slot,
         ):
             mount_point = (seen_at or slot.checkout.root) if self._sandboxed.result() else None
@@ -299,11 +302,7 @@ def _has_failed_to_cross_mounts(run: Run, log: Path) -> bool:
 
 def _can_be_reused(job: Job, run: Run) -> bool:
     """A failure may have been the machine's, so it is reused only where one is expected, and the run is complete."""
-    if job.keeps_failure and run.is_complete:
-        return True
-    task = job.task
-    # The exit status says little of a run that has only some of the tests.
-    return run.has_no_failure if task.only or task.lists_only else run.succeeded
+    return job.is_passed_by(run) or (job.keeps_failure and run.is_complete)
 
 
 def _finished(job: Job, key: str, run: Run, why: str | None) -> Finished:

@@ -1,8 +1,4 @@
-"""Keeping an `exclusive` gate apart from every other gate of the repository, in any worktree or process.
-
-Each running gate holds a numbered lock. To take one it passes the entrance lock, which an exclusive gate keeps
-from then until it ends. So no gate starts while that one waits for the others, or runs.
-"""
+"""Keeps apart the runs that could disturb each other, in any worktree or process of the repository."""
 
 import os
 import time
@@ -16,45 +12,65 @@ from git_lot.gates.process import Cancellation
 from git_lot.repo.files import content_of
 from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
+from git_lot.rules.digests import digest
 from git_lot.rules.progress import Progress
 
 _POLL_SECONDS = 0.02
 _QUIET_SECONDS = 0.5
 
 
-@contextmanager
-def turn_to_run(repo: Repository, job: Job, progress: Progress, cancellation: Cancellation) -> Iterator[None]:
-    """Wait until the gate may run, and hold off those that must not run beside it."""
-    # An audit leaves nothing in a repository that has no ledger.
-    directory = (repo.state_dir if repo.state_dir.is_dir() else repo.cache) / "running"
-    description = f"'{job.name}' in '{repo.worktree or repo.git_dir}' (pid {os.getpid()})"
+class Turns:
+    """The locks that one job's run waits for."""
 
-    def wait_for(stack: ExitStack, lock: Path) -> None:
+    def __init__(self, repo: Repository, job: Job, progress: Progress, cancellation: Cancellation) -> None:
+        self._repo, self._job, self._progress, self._cancellation = repo, job, progress, cancellation
+
+    @contextmanager
+    def among_own_runs(self) -> Iterator[None]:
+        """Wait for the gate's other runs, since a suite may own a database or a port."""
+        job = self._job
+        with ExitStack() as held:
+            if job.suite.runners:
+                lock = self._repo.cache / "suites" / f"{digest(job.name)[:16]}.lock"
+                self._wait_for(held, lock, "a suite runs only once at a time", is_shared=job.may_overlap)
+            yield
+
+    @contextmanager
+    def among_gates(self) -> Iterator[None]:
+        """Wait for an `exclusive` gate, or as one for all others.
+
+        Each running gate holds a numbered lock. To take one it passes the entrance lock, which an exclusive gate
+        keeps from then until it ends. So no gate starts while that one waits for the others, or runs.
+        """
+        repo, why = self._repo, "one of them is exclusive"
+        # An audit leaves nothing in a repository that has no ledger.
+        directory = (repo.state_dir if repo.state_dir.is_dir() else repo.cache) / "running"
+        with ExitStack() as held, ExitStack() as entrance:
+            self._wait_for(entrance, directory / "entrance.lock", why)
+            if self._job.gate.exclusive:
+                for lock in directory.glob("[0-9]*.lock"):
+                    self._wait_for(held, lock, why)
+            else:
+                next(number for number in count() if self._try_lock(held, directory / f"{number}.lock"))
+                entrance.close()
+            yield
+
+    def _wait_for(self, stack: ExitStack, lock: Path, why: str, *, is_shared: bool = False) -> None:
         report_at = time.monotonic() + _QUIET_SECONDS
-        while not _try_lock(stack, lock, description):
-            cancellation.check()
+        while not self._try_lock(stack, lock, is_shared=is_shared):
+            self._cancellation.check()
             if time.monotonic() > report_at:
                 holder = os.fsdecode(content_of(lock.with_suffix(".holder")) or b"another gate")
-                progress.note(f"'{job.name}' is waiting for {holder}, since one of them is exclusive")
+                self._progress.note(f"'{self._job.name}' is waiting for {holder}, since {why}")
                 report_at = float("inf")
             time.sleep(_POLL_SECONDS)
 
-    with ExitStack() as held, ExitStack() as entrance:
-        wait_for(entrance, directory / "entrance.lock")
-        if job.gate.exclusive:
-            for lock in directory.glob("[0-9]*.lock"):
-                wait_for(held, lock)
-        else:
-            next(number for number in count() if _try_lock(held, directory / f"{number}.lock", description))
-            entrance.close()
-        yield
-
-
-def _try_lock(stack: ExitStack, lock: Path, holder: str) -> bool:
-    try:
-        stack.enter_context(locked(lock, wait=False))
-    except BlockingIOError:
-        return False
-    with suppress(OSError):  # It only serves a message.
-        lock.with_suffix(".holder").write_bytes(os.fsencode(holder))
-    return True
+    def _try_lock(self, stack: ExitStack, lock: Path, *, is_shared: bool = False) -> bool:
+        try:
+            stack.enter_context(locked(lock, wait=False, is_shared=is_shared))
+        except BlockingIOError:
+            return False
+        holder = f"'{self._job.name}' in '{self._repo.worktree or self._repo.git_dir}' (pid {os.getpid()})"
+        with suppress(OSError):  # It only serves a message.
+            lock.with_suffix(".holder").write_bytes(os.fsencode(holder))
+        return True

@@ -7,7 +7,7 @@ from msgspec import Struct
 from git_lot.repo.checkout_repository import History
 from git_lot.rules.contract import Gate
 from git_lot.rules.ids import CommitId, TreeId
-from git_lot.rules.reports import Case, Task
+from git_lot.rules.reports import Case, Run, Task
 from git_lot.rules.results import On
 from git_lot.runners.suite import Suite
 
@@ -43,3 +43,7 @@ class Job(Struct, frozen=True, kw_only=True):
     @property
     def commands(self) -> tuple[tuple[str, ...], ...]:
         return (*self.gate.build_commands, self.gate.argv)
+
+    def is_passed_by(self, run: Run) -> bool:
+        # The exit status says little of a run that has only some of the tests.
+        return run.has_no_failure if self.task.only or self.task.lists_only else run.succeeded

@@ -1,82 +1,61 @@
-"""Whether a gate passes: on the candidate, with the original tests, and with no test lost since the base."""
+"""Judges one gate: the work, the base, the replay, lost tests, older versions and flakes, in that order.
 
-from git_lot.judging.base_tests import BaseTests, base_tests
-from git_lot.judging.candidate_run import CandidateRun
+The first step that finds a fault ends the verdict.
+"""
+
+from git_lot.judging.base_tests import base_tests
 from git_lot.judging.harness_check import harness_problems
 from git_lot.judging.lost_tests import lost_test_problems
-from git_lot.judging.policy import Baseline
-from git_lot.judging.replays import Replays
-from git_lot.judging.requests import request_problems
-from git_lot.judging.runs import GateRuns
-from git_lot.judging.short_runs import note_failures
-from git_lot.judging.verdict_runs import VerdictRuns
-from git_lot.judging.waivers import Waivers
+from git_lot.judging.policy import Policy
+from git_lot.judging.replays import Replays, foreseen_replay
+from git_lot.judging.trials import Trials
+from git_lot.judging.waivers import Waivers, end_needless_waivers
+from git_lot.judging.withheld import withheld_problems
 from git_lot.rules import judge
-from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import RAN, Outcome, Run
-from git_lot.rules.results import Judgement, On
+from git_lot.rules.reports import RAN, Outcome
+from git_lot.rules.results import Judgement
+from git_lot.scheduling.scheduler import Scheduler
 
 
-def green_problems(runs: GateRuns, waivers: Waivers, on: On, into: Judgement, name: str) -> list[Problem]:
-    policy, verdict_runs = runs.policy, VerdictRuns(runs, waivers, name, is_landing=on == "landing")
-    run = CandidateRun(verdict_runs, on, into.notes).finish()
-    if isinstance(run, list):
-        return run
-    note_failures(runs, name, run)
-    into.waived += [case.id for case in run.cases if case.outcome is Outcome.WAIVED]
-    if not run.succeeded:
-        from git_lot.judging.failures import failure_problems
+def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
+    name = scheduler.name
+    trials = Trials(policy, scheduler, waivers.of(name), found)
 
-        return failure_problems(runs, name, run, into.notes)
-    into.skipped += [case.id for case in run.cases if case.outcome not in RAN]
-    problems = list(judge.threshold_problems(name, policy.gates[name], run))
-    bases = [base_tests(runs, name, baseline, run, whole=False) for baseline in policy.baselines]
-    base = bases[0].run
-    waivers.end_needless(name)
-    if run.report and not (base and base.is_complete):
-        into.notes.append(f"the base gave no complete report for '{name}', so the replay stands in for it")
-    for baseline, tests in zip(policy.baselines, bases, strict=True):
-        problems += _comparison_problems(verdict_runs, baseline, tests, run, into.notes)
-    problems += request_problems(policy, name, run, base)
-    # These cost further runs, and would add nothing to a failure.
-    problems = problems or list(harness_problems(policy, runs, name, run))
-    if not problems and policy.protected[name].patterns():
-        from git_lot.judging.remembered import remembered
+    work = trials.of_work(lambda: foreseen_replay(policy, scheduler))
+    found.waived += [case.id for case in work.cases if case.outcome is Outcome.WAIVED]
+    if not work.succeeded:
+        from git_lot.judging.failures import explain_failure
 
-        for kind in remembered(policy, runs, name, base, into.notes):
-            problems += kind.problems()
-    return problems or _flaky_problems(verdict_runs, base, into)
-
-
-def _comparison_problems(
-    verdict_runs: VerdictRuns, baseline: Baseline, base: BaseTests, run: Run, notes: list[str]
-) -> list[Problem]:
-    runs, name = verdict_runs.runs, verdict_runs.name
-    replay, problems = Replays(verdict_runs, baseline, base.run, notes).outcome(run)
-    # Tests that no longer load are lost too, and saying so would only repeat the cause.
-    if not (problems and replay and not replay.is_complete):
-        problems += lost_test_problems(runs, name, baseline, base.run, run, replay)
-    if base.answered is None or not problems:
-        return problems
-    certain = [item for item in problems if item.test in base.answered or _is_failed_original(item, replay)]
-    if certain:
-        return certain
-    # They may come only from taking a test to have run on the base.
-    return _comparison_problems(
-        verdict_runs, baseline, base_tests(runs, name, baseline, run, whole=True), run, notes
+        explain_failure(policy, scheduler, work, found)
+        return
+    found.skipped += [case.id for case in work.cases if case.outcome not in RAN]
+    found.add(
+        *judge.threshold_problems(name, policy.gates[name], work), *withheld_problems(policy, name, work)
     )
+    if found.problems:
+        return
 
+    policy, bases = base_tests(policy, scheduler, work, found)
+    end_needless_waivers(policy, scheduler, waivers.of(name))
+    if work.report and not (bases[0] and bases[0].is_complete):
+        found.notes.append(f"the base gave no complete report for '{name}', so the replay stands in for it")
 
-def _is_failed_original(problem: Problem, replay: Run | None) -> bool:
-    return problem.code is Code.ORIGINAL_TEST_FAILED and bool(problem.test or replay)
+    for baseline, base in zip(policy.baselines, bases, strict=True):
+        policy, replay = Replays(trials, baseline, base, work, found).judge(policy)
+        found.tests_changed = policy.tests_changed()
+        if not found.problems:
+            found.add(*lost_test_problems(scheduler, baseline, base, work, replay, found))
+        if found.problems:
+            return
 
+    found.add(*harness_problems(policy, scheduler, work))
+    if not found.problems and policy.protected[name].patterns():
+        from git_lot.judging.remembered import judge_older_versions
 
-def _flaky_problems(verdict_runs: VerdictRuns, base: Run | None, into: Judgement) -> list[Problem]:
-    runs, name, problems = verdict_runs.runs, verdict_runs.name, []
-    attempts = runs.engine.ledger.attempts
-    for job, run in {job.tree: (job, run) for job, run in verdict_runs.accepted if run.report}.values():
-        if attempts.has_failure(name, job.tree) or attempts.flaky_ids(name, is_new=True):
-            from git_lot.judging.flaky import flaky_problems
+        judge_older_versions(policy, scheduler, work, bases[0], found)
 
-            problems += flaky_problems(runs, job, run, base, into.flaky)
-    return problems
+    if not found.problems and trials.have_doubted_tests():
+        from git_lot.judging.flaky import judge_flakes
+
+        for trial in trials.accepted.values():
+            judge_flakes(policy, scheduler, trial, bases[0], found)

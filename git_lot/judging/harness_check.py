@@ -4,20 +4,22 @@ import posixpath
 from collections.abc import Iterator, Sequence
 
 from git_lot.judging.policy import Policy
-from git_lot.judging.runs import GateRuns
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import REVISE
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import BAD, RAN, Outcome, Run, Selection
+from git_lot.rules.reports import BAD, RAN, Outcome, Selection
 from git_lot.rules.trees import FILE, Entry
 from git_lot.runners.runner import runner_named
+from git_lot.scheduling.scheduler import Scheduler
+from git_lot.scheduling.trial import Trial
 
 _MOST_FILES = 10
 Outcomes = dict[tuple[str, str], Outcome]  # by file and id
 
 
-def harness_problems(policy: Policy, runs: GateRuns, name: str, candidate: Run) -> Iterator[Problem]:
+def harness_problems(policy: Policy, scheduler: Scheduler, candidate: Trial) -> Iterator[Problem]:
+    name = scheduler.name
     changes, protected = policy.protected_changes(policy.originals, [name]), policy.protected[name]
     harness = [change.path for change in changes if change.is_edit and protected.is_harness(change.path)]
     if not harness or candidate.report is None:
@@ -27,10 +29,10 @@ def harness_problems(policy: Policy, runs: GateRuns, name: str, candidate: Run) 
     files = _nearest_tests(policy, name, harness, candidate, word)
     if not files:
         return
-    now = _outcomes(policy, runs, name, policy.tree, files, word)
+    now = _outcomes(policy, scheduler, policy.tree, files, word)
     if {file for file, _ in now} >= set(files) and set(now.values()) <= BAD:
         return
-    before = _outcomes(policy, runs, name, policy.with_originals(changes), files, word)
+    before = _outcomes(policy, scheduler, policy.with_originals(changes), files, word)
     if hidden := _hidden_failures(before, now):
         changed = f"'{harness[0]}'" + (f" and {len(harness) - 1} more" if len(harness) > 1 else "")
         message = f"{changed} changed, and '{name}' no longer reports a test that fails in '{hidden[0][0]}'"
@@ -53,7 +55,9 @@ def _with_failing_tests(policy: Policy, name: str, tree: TreeId, file: str, word
     return next(filter(None, (attempt(file, content or b"", word) for attempt in attempts)), None)
 
 
-def _nearest_tests(policy: Policy, name: str, harness: Sequence[str], candidate: Run, word: str) -> list[str]:
+def _nearest_tests(
+    policy: Policy, name: str, harness: Sequence[str], candidate: Trial, word: str
+) -> list[str]:
     """A harness file may act only on the tests below it, so each gets a test file close by."""
     cases = candidate.report.cases if candidate.report else ()
     files = (
@@ -69,15 +73,14 @@ def _nearest_tests(policy: Policy, name: str, harness: Sequence[str], candidate:
 
 
 def _outcomes(
-    policy: Policy, runs: GateRuns, name: str, tree: TreeId, files: Sequence[str], word: str
+    policy: Policy, scheduler: Scheduler, tree: TreeId, files: Sequence[str], word: str
 ) -> Outcomes:
-    """Of the added tests."""
-    objects = policy.repo.objects
+    """Run the tree with failing tests added to these files, and return how those ended."""
+    name, objects = scheduler.name, policy.repo.objects
     contents = {file: _with_failing_tests(policy, name, tree, file, word) for file in files}
     entries = {
         file: Entry(FILE, objects.write_blob(content)) for file, content in contents.items() if content
     }
     only = tuple(Selection(file, (word,)) for file in entries)
-    report = runs.probe(name, objects.edit(tree, entries), "replay", only, expects_failure=True).run.report
-    cases = report.cases if report else ()
+    cases = scheduler.some(objects.edit(tree, entries), "replay", only, expects_failure=True).cases
     return {(case.file or files[0], case.id): case.outcome for case in cases if word in case.id.lower()}

@@ -7,14 +7,14 @@ from msgspec import Struct
 from git_lot.judging.base_tests import base_tests
 from git_lot.judging.lost_tests import ids_that_change
 from git_lot.judging.policy import Baseline, Policy
-from git_lot.judging.remembered import remembered
-from git_lot.judging.runs import GateRuns
-from git_lot.judging.splitting import run_in_parts, stored_whole
+from git_lot.judging.remembered import older_versions
 from git_lot.rules import comparison
-from git_lot.rules.problems import Problem
-from git_lot.rules.reports import Run
+from git_lot.rules.changing_ids import ChangingIds
+from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import id_digest
 from git_lot.rules.trees import Entry
+from git_lot.scheduling.scheduler import Scheduler
+from git_lot.scheduling.trial import Trial
 
 
 class Losses(Struct):
@@ -27,67 +27,58 @@ class Losses(Struct):
     unknown: list[str] = []  # gates that gave no complete report
 
 
-def find_losses(losses: Losses, runs: GateRuns, name: str) -> list[Problem]:
-    """Adds to `losses`. A failing test is no problem here."""
-    policy = runs.policy
+def find_losses(losses: Losses, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
+    """Add to `losses` what one gate shows. A failing test is no problem here."""
+    name = scheduler.name
     has_tests = bool(policy.suites[name].runners)
     if not (has_tests or policy.protected[name].patterns()):
-        return []
-    candidate = _whole_run(runs, name)
-    bases = [base_tests(runs, name, baseline, candidate, whole=True).run for baseline in policy.baselines]
+        return
+    work = scheduler.whole(policy.tree, "candidate")
+    found.show(work.result())
+    policy, bases = base_tests(policy, scheduler, work, found, may_list=False)
     for baseline, base in zip(policy.baselines, bases, strict=True):
         paths = policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new)
-        paths |= {
-            change.path for change in policy.suspected_changes(name, baseline.originals, base, candidate)
-        }
+        paths |= {change.path for change in policy.suspected_changes(name, baseline.originals, base, work)}
         losses.paths |= set(filter(losses.takes, paths))
-    if not losses.paths:
-        _add_old_versions(policy, runs, losses, name, bases[0])
-    for baseline, base in zip(policy.baselines, bases, strict=True):
-        if has_tests and not losses.paths and name not in losses.unknown:
-            _add_lost_tests(policy, runs, losses, name, candidate, baseline, base)
-    return []
-
-
-def _whole_run(runs: GateRuns, name: str) -> Run:
-    job = runs.job(name, runs.policy.tree, "candidate")
-    finished = stored_whole(runs, job)
-    if not (finished and finished.run.succeeded):
-        finished = run_in_parts(runs, job, None) or runs.once(job)
-    runs.add_to_results(name, finished)
-    return finished.run
-
-
-def _add_old_versions(policy: Policy, runs: GateRuns, losses: Losses, name: str, base: Run | None) -> None:
-    for kind in remembered(policy, runs, name, base, []):
+    for kind in () if losses.paths else older_versions(policy, scheduler, work, bases[0], found):
         for failure in kind.failures():
             path = failure.version.replaced.path
             if losses.takes(path):
                 losses.released[path] = policy.repo.objects.tree(failure.version.step.before).entry(path)
                 losses.paths.add(path)
+    for baseline, base in zip(policy.baselines, bases, strict=True):
+        if has_tests and not losses.paths and name not in losses.unknown:
+            revised = _with_unrevised_originals(policy, scheduler, baseline, found) or work
+            _add_lost_tests(losses, scheduler, baseline, base, revised, work)
+
+
+def _with_unrevised_originals(
+    policy: Policy, scheduler: Scheduler, baseline: Baseline, found: Judgement
+) -> Trial | None:
+    changes = policy.protected_changes(baseline.originals, [scheduler.name])
+    if not any(change.is_edit for change in changes):
+        return None
+    replay = scheduler.whole(policy.with_originals(changes), "replay")
+    found.show(replay.result())
+    return replay
 
 
 def _add_lost_tests(
-    policy: Policy,
-    runs: GateRuns,
-    losses: Losses,
-    name: str,
-    candidate: Run,
-    baseline: Baseline,
-    base: Run | None,
+    losses: Losses, scheduler: Scheduler, baseline: Baseline, base: Trial | None, revised: Trial, work: Trial
 ) -> None:
-    changes, revised = policy.protected_changes(baseline.originals, [name]), candidate
-    if any(change.is_edit for change in changes):
-        revised = runs.run(name, policy.with_originals(changes), "replay").run
+    name, accepted = scheduler.name, baseline.accepted_losses(scheduler.name)
     # Only a complete run can tell which tests are gone.
-    if not (candidate.is_complete and revised.is_complete):
+    if not (work.is_complete and revised.is_complete):
         losses.unknown.append(name)
         return
-    accepted = baseline.accepted_losses(name)
-    tests, fewer = comparison.losses(base.report if base else None, revised.report, candidate.report)
-    if base and tests:
-        ids = ids_that_change(runs, name, baseline, base, set(tests))
-        tests, fewer = comparison.losses(*(ids.renamed(run).report for run in (base, revised, candidate)))
+
+    def compare(ids: ChangingIds) -> tuple[list[str], int]:
+        reports = (trial.report if trial else None for trial in (base, revised, work))
+        return comparison.losses(*(report and ids.renamed(report) for report in reports))
+
+    tests, fewer = compare(ChangingIds())
+    if tests:
+        tests, fewer = compare(ids_that_change(scheduler, baseline, base, set(tests)))
     for test in tests:
         if id_digest(test) not in accepted.lost and test not in losses.tests.get(name, ()):
             losses.tests.setdefault(name, []).append(test)

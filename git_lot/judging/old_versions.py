@@ -20,6 +20,7 @@ from git_lot.rules.protection import ProtectedPaths, Role
 from git_lot.rules.reports import Selection
 from git_lot.rules.test_edits import changed_definitions, changed_helpers, replaced_tests
 from git_lot.rules.trees import Change
+from git_lot.runners.layout import differs_only_in_layout
 
 
 class Replaced(Struct, frozen=True):
@@ -106,13 +107,16 @@ class History:
         self, change: Change, before: TreeId, old: bytes | None, new: bytes | None
     ) -> Iterator[Replaced]:
         path, protected = change.path, self._protected
+        is_config = self._test_files is None or protected.is_harness(path)
+        if change.old and old and new and differs_only_in_layout(path, old, new, is_config=is_config):
+            return
         if self._test_files is None:
             # A new file replaces something too: the tool's defaults, or the config above it.
             yield Replaced(path)
             return
         if change.old is None:
             return
-        edit = compared(self._ledger, old, new)
+        edit = _edit_between(self._ledger, old, new)
         names = edit.tests
         if names is None:
             return
@@ -142,8 +146,8 @@ class History:
         )
 
 
-def compared(ledger: Ledger, old: bytes | None, new: bytes | None) -> TestEdit:
-    """None stands for a file that is not there."""
+def _edit_between(ledger: Ledger, old: bytes | None, new: bytes | None) -> TestEdit:
+    """Compare two versions of a file. None stands for one that is not there."""
     texts = old or b"", new or b""
 
     def compare() -> TestEdit:

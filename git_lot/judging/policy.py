@@ -1,14 +1,15 @@
 """All that a tree is judged by: the base's contract and tests, as far as no revision has replaced them."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from git_lot import __version__
-from git_lot.gates.inputs import sees
+from git_lot.gates.inputs import cut, sees
 from git_lot.judging.contracts import contract_digest, contract_entry, read_contract
 from git_lot.judging.installed_commands import as_installed
 from git_lot.judging.revisions import sort_by_acceptance
@@ -26,7 +27,7 @@ from git_lot.rules.paths import ProtectedChange, frozen_problems, protected_chan
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.receipts import Receipt
-from git_lot.rules.reports import Footprint, Run
+from git_lot.rules.reports import Footprint, Results
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision, revisions_in_force
 from git_lot.rules.trees import EMPTY_TREE, LINK, Change, Entry
@@ -59,6 +60,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     revisions: Sequence[Revision] = ()
     # A started lot's further protected files, with the revisions that were made after they were pinned.
     pinned: tuple[TreeId, Sequence[Revision]] | None = None
+    problems_if_failing: Sequence[Problem] = ()  # what may explain a failure, and is no fault by itself
 
 
 def committed_candidate(
@@ -77,7 +79,10 @@ def committed_candidate(
 
 
 class Policy:
-    """The contract is read at once. Gates and protected files are worked out when they are asked for."""
+    """The rules for one tree. It is a value: no method changes what another answers.
+
+    The contract is read at once. Gates and protected files are worked out when they are asked for.
+    """
 
     def __init__(
         self,
@@ -87,14 +92,18 @@ class Policy:
         is_confirmed: Callable[[Revision], object] | None = None,
         contract_tree: TreeId | None = None,
         receipts: Receipts | None = None,
+        gates: dict[str, Gate] | None = None,
     ) -> None:
         """`is_confirmed` is for revisions that came with a commit. `contract_tree` has the base's contract.
 
-        `receipts` are those of earlier lots, where the notes do not have them all yet.
+        `receipts` are those of earlier lots, where the notes do not have them all yet. `gates` take the
+        place of the contract's.
         """
         self.repo, self.ledger, self._objects = repo, ledger, repo.objects
         if receipts:
             self.receipts = receipts
+        if gates:
+            self.gates = gates
         self.candidate, self.contract_tree = candidate, contract_tree or candidate.base_tree
         self.tree, self.base, self.base_tree = candidate.tree, candidate.base, candidate.base_tree
         self._is_confirmed, revisions = is_confirmed, candidate.revisions
@@ -113,9 +122,8 @@ class Policy:
         self.plans = tuple(name for name in dict.fromkeys(candidate.plans) if name in self.contract.lots)
         self.changes = self._objects.diff(self.base_tree, self.tree)
         # What `start` recorded is often not needed, so its refusal is shown only if the work fails without it.
-        self.problems_if_failing = [
-            problem for item, problem in self._refused if item.kind not in _DELIBERATE
-        ]
+        unneeded = (problem for item, problem in self._refused if item.kind not in _DELIBERATE)
+        self.problems_if_failing = (*unneeded, *candidate.problems_if_failing)
         self._protected_changes: dict[tuple[ProtectedPaths, TreeId], list[ProtectedChange]] = {}
 
     def refusal_of(self, revision: Revision) -> Problem | None:
@@ -188,7 +196,7 @@ class Policy:
         return replace(suite_for(gate, self._objects.tree(self.tree)), protections=())
 
     @cached_property
-    def protected(self) -> dict[str, ProtectedPaths]:
+    def protected(self) -> Mapping[str, ProtectedPaths]:
         return {name: self._protected_by(suite) for name, suite in self.suites.items()}
 
     def _protected_by(self, suite: Suite) -> ProtectedPaths:
@@ -200,18 +208,24 @@ class Policy:
         linked = [linked_files(protected, self._objects.tree(tree), self._links(tree)) for tree in trees]
         return replace(protected, linked=frozenset().union(*linked))
 
-    def observe(self, gate: str, footprint: Footprint, *, new_since: TreeId | None = None) -> None:
-        """Protect what a run of the gate loaded; with `new_since`, only the files that this tree lacks.
+    def with_loaded(self, gate: str, footprint: Footprint, *, new_since: TreeId | None = None) -> "Policy":
+        """Return a policy that also protects what a run loaded; with `new_since`, only the files that tree lacks.
 
         The work's own run can't be believed about older files: it could name its broken code as harness, and
         have the replay put the old code back.
         """
         protected = self.protected[gate]
         if not protected.protections:  # The base has nothing of this suite.
-            return
+            return self
         old = self._objects.tree(new_since or EMPTY_TREE)
         loaded = protected.loaded.with_files_of(footprint, lambda path: old.entry(path) is None)
-        self.protected[gate] = replace(protected, loaded=loaded)
+        wider = copy(self)
+        wider.protected = {**self.protected, gate: replace(protected, loaded=loaded)}
+        return wider
+
+    def as_seen_by(self, gate: str, tree: TreeId) -> TreeId:
+        """Return the tree, cut down to the gate's `inputs`."""
+        return cut(self.repo, self.ledger, self.gates[gate].inputs, tree, self.base_tree)
 
     def _links(self, tree: TreeId) -> list[str]:
         base = self._objects.tree(self.base_tree)
@@ -236,7 +250,7 @@ class Policy:
         return self._protected_changes[protected, since]
 
     def suspected_changes(
-        self, gate: str, since: TreeId, base: Run | None, candidate: Run
+        self, gate: str, since: TreeId, base: Results | None, candidate: Results
     ) -> list[ProtectedChange]:
         """As `protected_changes`, with the older files that the work's own run loaded as harness; empty if none.
 

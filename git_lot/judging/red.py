@@ -1,42 +1,51 @@
 """Whether work is a sound red stage: only tests changed, one of them fails on an assertion, and the rest hold."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from git_lot.judging.base_tests import base_tests
 from git_lot.judging.lost_tests import lost_test_problems
 from git_lot.judging.policy import Policy
-from git_lot.judging.runs import GateRuns
-from git_lot.repo.repository import Repository
 from git_lot.rules import judge
 from git_lot.rules.ids import TreeId
+from git_lot.rules.paths import ProtectedChange
 from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import Run
+from git_lot.rules.results import Judgement
+from git_lot.scheduling.scheduler import Scheduler
+from git_lot.scheduling.trial import Trial
+
+
+class _GateRun(NamedTuple):
+    policy: Policy  # with what the gate loaded, since only a run can tell which files are tests
+    scheduler: Scheduler
+    work: Trial
+    base: Trial | None
 
 
 class RedStage:
-    def __init__(
-        self, repo: Repository, policy: Policy, runs: GateRuns, since: TreeId, stubs: tuple[str, ...]
-    ) -> None:
-        self._repo, self._policy, self._runs, self._since, self._stubs = repo, policy, runs, since, stubs
-        self._results: dict[str, tuple[Run, Run | None]] = {}  # the candidate's and the base's, by gate
+    def __init__(self, policy: Policy, since: TreeId, stubs: tuple[str, ...]) -> None:
+        self._policy, self._since, self._stubs = policy, since, stubs
+        self._gates: dict[str, _GateRun] = {}
 
     def has_changes(self) -> bool:
         return self._since != self._policy.tree
 
-    def observe(self, name: str) -> list[Problem]:
-        run = self._runs.run(name, self._policy.tree, "candidate").run
-        self._results[name] = (
-            run,
-            base_tests(self._runs, name, self._policy.baselines[0], run, whole=True).run,
-        )
-        return []
+    def run_gate(self, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
+        work = scheduler.whole(policy.tree, "candidate", may_split=False)
+        found.show(work.result())
+        policy, bases = base_tests(policy, scheduler, work, found, may_list=False)
+        self._gates[scheduler.name] = _GateRun(policy, scheduler, work, bases[0])
+
+    def _protected_changes(self, since: TreeId) -> list[ProtectedChange]:
+        policies = [self._policy, *(gate.policy for gate in self._gates.values())]
+        return [change for policy in policies for change in policy.protected_changes(since)]
 
     def path_problems(self) -> Iterator[Problem]:
-        changes = self._policy.protected_changes(self._since)
+        changes = self._protected_changes(self._since)
         tests = {change.path for change in changes if change.only_protected}
-        for path, _, _ in self._repo.objects.diff(self._since, self._policy.tree):
+        for path, _, _ in self._policy.repo.objects.diff(self._since, self._policy.tree):
             if path not in tests and not matches(self._stubs, path):
                 hint = (
                     f"put it back (git restore {shlex.quote(path)}); only a stage's own 'scope' permits stubs"
@@ -47,13 +56,12 @@ class RedStage:
                 Code.NOT_RED, "no test was added or changed", "write a test that fails on an assertion"
             )
 
-    def test_problems(self, names: Iterable[str]) -> list[Problem]:
-        policy, red_tests, problems = self._policy, [], []
-        changed = {change.path for change in policy.protected_changes(policy.base_tree)}
-        for name in names:
-            run, base = self._results[name]
-            red, wrong = judge.red_problems(name, policy.gates[name], run, base, changed)
-            wrong = wrong or lost_test_problems(self._runs, name, policy.baselines[0], base, run, None)
+    def test_problems(self) -> list[Problem]:
+        red_tests, problems = [], []
+        changed = {change.path for change in self._protected_changes(self._policy.base_tree)}
+        for name, (policy, scheduler, work, base) in sorted(self._gates.items()):
+            red, wrong = judge.red_problems(name, policy.gates[name], work, base, changed)
+            wrong = wrong or lost_test_problems(scheduler, policy.baselines[0], base, work, None, Judgement())
             red_tests += red
             problems += wrong
         if not red_tests and not problems:

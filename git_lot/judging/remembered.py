@@ -1,19 +1,15 @@
-"""Holding work to the versions of tests, scripts and linters' config that earlier lots replaced with no revision."""
+"""Holds work to the versions of tests, scripts and linters' config that earlier lots replaced with no revision."""
 
 import shlex
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from git_lot import __version__
-from git_lot.gates.engine import Finished
 from git_lot.gates.inputs import sees
 from git_lot.judging.old_versions import History, Replaced, Step
 from git_lot.judging.policy import Policy
 from git_lot.judging.recent_lots import fetch_releases, released_by
-from git_lot.judging.runs import GateRuns
-from git_lot.judging.short_runs import merged
 from git_lot.repo.history import patch
 from git_lot.repo.tracing import traced
 from git_lot.rules import comparison
@@ -23,8 +19,11 @@ from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
-from git_lot.rules.reports import Run, Selection
+from git_lot.rules.reports import Outcome, Selection
+from git_lot.rules.results import GateResult, Judgement
 from git_lot.rules.test_edits import replaced_tests
+from git_lot.scheduling.scheduler import Files, Scheduler
+from git_lot.scheduling.trial import Trial
 
 _EDIT_LINES = 30
 
@@ -40,36 +39,44 @@ class Failure(Struct, frozen=True):
     test: str | None  # None if the gate failed as a whole
 
 
-def remembered(
-    policy: Policy, runs: GateRuns, name: str, base: Run | None, notes: list[str]
-) -> Iterator["Remembered"]:
-    """The gate's tests, then its scripts and tools' config. A manifest can hold keys of both kinds."""
+def judge_older_versions(
+    policy: Policy, scheduler: Scheduler, work: Trial, base: Trial | None, found: Judgement
+) -> None:
+    for kind in older_versions(policy, scheduler, work, base, found):
+        if not found.problems:
+            found.add(*kind.problems())
+
+
+def older_versions(
+    policy: Policy, scheduler: Scheduler, work: Trial, base: Trial | None, found: Judgement
+) -> Iterator["OlderVersions"]:
+    """Yield those of the gate's tests, then those of its scripts and tools' config. A manifest can hold both."""
     if not policy.contract.remember:
         return
-    tests, scripts = (policy.protected[name].of_kind(remembered=kind) for kind in (False, True))
+    tests, scripts = (policy.protected[scheduler.name].of_kind(remembered=kind) for kind in (False, True))
     if tests.patterns():
         files = sorted({case.file for case in (base.cases if base else ()) if case.file} | tests.loaded.tests)
-        yield Remembered(policy, runs, name, tests, files, notes)
+        yield OlderVersions(policy, scheduler, work, tests, files, found)
     if scripts.patterns():
-        yield Remembered(policy, runs, name, scripts, None, notes)
+        yield OlderVersions(policy, scheduler, work, scripts, None, found)
 
 
-class Remembered:
+class OlderVersions:
     def __init__(
         self,
         policy: Policy,
-        runs: GateRuns,
-        name: str,
+        scheduler: Scheduler,
+        work: Trial,
         protected: ProtectedPaths,
         test_files: list[str] | None,
-        notes: list[str],
+        found: Judgement,
     ) -> None:
-        self._policy, self._runs, self._name, self._notes = policy, runs, name, notes
-        self._repo, self._protected, self._is_of_tests = policy.repo, protected, test_files is not None
+        """`test_files` is None for scripts and config. Runs and notes are added to `found`."""
+        self._policy, self._scheduler, self._name, self._found = policy, scheduler, scheduler.name, found
+        self._repo, self._work, self._protected, self._test_files = policy.repo, work, protected, test_files
         self._steps: list[Step] = []
-        self._finished: dict[str, Finished] = {}
+        self._results: list[GateResult] = []
         self._landed = 0  # how many of the steps lie before the base
-        self._test_files = test_files
         self._read_history()
 
     def _read_history(self) -> None:
@@ -83,11 +90,13 @@ class Remembered:
                     f"steps {key} {policy.receipts.notes}", list[Step], lambda: history.landed(base, count)
                 )
         except LotError as error:
-            if error.code is not Code.NOT_FOUND or not self._runs.is_workspace:
+            if error.code is not Code.NOT_FOUND or not self._scheduler.conditions.is_workspace:
                 raise
-            self._notes.append(f"{error}, so older versions of the tests are left for the landing to run")
+            self._found.notes.append(
+                f"{error}, so older versions of the tests are left for the landing to run"
+            )
         self._landed = len(self._steps)
-        self._steps = self._steps + history.unlanded(policy, self._runs.is_workspace)
+        self._steps = self._steps + history.unlanded(policy, self._scheduler.conditions.is_workspace)
 
     def failures(self) -> list[Failure]:
         found = self._failures()
@@ -96,14 +105,10 @@ class Remembered:
         if landed and landed[0] and fetch_releases(self._policy, landed[0]):
             self._read_history()
             found = self._failures()
-        for finished in self._finished.values():
-            if finished.result.outcome == "pass" or found:
-                self._runs.add_to_results(self._name, finished)
+        for result in self._results:
+            if result.outcome == "pass" or found:
+                self._found.show(result)
         return found
-
-    def run_ahead(self) -> None:
-        """Make the runs, for `problems` to find."""
-        self._failures()
 
     def _revised_lots(self) -> dict[int, Commit]:
         steps = enumerate(self._steps[: self._landed])
@@ -147,7 +152,7 @@ class Remembered:
     def _can_share_run(
         self, first: OldVersion, later: OldVersion, versions: list[OldVersion], released: dict[str, int]
     ) -> bool:
-        """Whether the later version's tests stood just so, or stricter, in the tree before the first one's step."""
+        """Return True if replaying `first` also covers the tests of `later`."""
         if later.index == first.index:
             return True
         path, tests = later.replaced.path, later.replaced.tests
@@ -180,7 +185,7 @@ class Remembered:
         paths = {path for step in later for path in step.paths if released.get(path, -1) < first.index}
         work = policy.tree
         # Old scripts meet today's tests, since old tests can't cover today's code.
-        if self._is_of_tests:
+        if self._test_files is not None:
             work = policy.with_originals(policy.protected_changes(policy.originals, [self._name]))
         work, base = (
             policy.as_before(self._protected, tree, first.step.before, paths)
@@ -189,28 +194,32 @@ class Remembered:
         return work, base
 
     def _replay(self, group: list[OldVersion], released: dict[str, int]) -> tuple[list[Failure], bool]:
-        """(what the work breaks, whether the old files could be run at all)."""
-        runs, name = self._runs, self._name
+        """Return what the work breaks, and whether the old files could be run at all."""
+        policy, scheduler, name = self._policy, self._scheduler, self._name
         work, base = self._trees(group, released)
-        if runs.as_seen_by(name, work) == runs.as_seen_by(name, base):
+        if policy.as_seen_by(name, work) == policy.as_seen_by(name, base):
             return [], True
-        only = _selection(group) if self._policy.suites[name].runners else ()
+        files = _files_of(group) if policy.suites[name].runners else ()
         with traced(f"replay as before {group[0].step.commit}"):
-            now = runs.probe(name, work, "replay", only)
-        if now.run.succeeded or (only and now.run.has_no_failure):
-            self._record(now, group, "pass")
+            now = scheduler.some(work, "replay", files) if files else scheduler.whole(work, "replay")
+        ends_well = now.is_complete if files else now.succeeded
+        if ends_well and not comparison.worse_cases(now.cases, self._work.cases):
+            self._record(now, group, passed=True)
             return [], True
-        before = runs.probe(name, base, "base", only).run
-        failures = _broken_by_work(group, before, now.run, is_short=bool(only))
-        if failures:
-            self._record(now, group, "fail")
+        # A test may fail or skip only for want of the others, on the base as with the work. So whole runs decide.
+        before = scheduler.whole(base, "base")
+        if files and not _misses_a_pass(now, before):
+            return [], before.is_complete
+        now = scheduler.whole(work, "replay")
+        failures = _broken_by_work(group, before, now, is_of_tests=bool(files))
+        if failures or now.succeeded:
+            self._record(now, group, passed=not failures)
         return failures, before.is_complete
 
-    def _record(self, finished: Finished, group: list[OldVersion], outcome: str) -> None:
+    def _record(self, trial: Trial, group: list[OldVersion], *, passed: bool) -> None:
         commit = group[0].step.commit
-        why = f"as before {commit[:7] if commit else 'this edit'}"
-        self._finished[finished.result.run] = Finished(
-            finished.run, replace(finished.result, outcome=outcome, why=why)
+        self._results.append(
+            trial.result(f"as before {commit[:7] if commit else 'this edit'}", passed=passed)
         )
 
     def problems(self) -> Iterator[Problem]:
@@ -229,7 +238,7 @@ class Remembered:
             ).splitlines()
             edit = [line for line in lines if line.startswith(("@@", " ", "-", "+"))][2:]
             shown = "".join(f"\n    {line[:200]}" for line in edit[:_EDIT_LINES])
-            self._notes.append(
+            self._found.notes.append(
                 f"'{version.replaced.path}' was edited by {self._author_of(version.step)}:{shown}"
             )
 
@@ -241,20 +250,32 @@ class Remembered:
         return f"{lot}{commit.oid[:7]} '{commit.subject}'"
 
 
-def _selection(group: list[OldVersion]) -> tuple[Selection, ...]:
-    """Empty for the whole gate."""
+def _files_of(group: list[OldVersion]) -> Files:
+    """Return the whole files that hold the tests of these versions, or none for the whole gate."""
     if not all(version.replaced.tests for version in group):
         return ()
-    return merged(selection for version in group for selection in version.replaced.tests)
+    files = {selection.file for version in group for selection in version.replaced.tests}
+    return tuple(map(Selection, sorted(files)))
 
 
-def _broken_by_work(group: list[OldVersion], before: Run, now: Run, *, is_short: bool) -> list[Failure]:
+def _misses_a_pass(short: Trial, before: Trial) -> bool:
+    """Return True if a test of the short run's files passes in the base's whole run, and not in the short one."""
+    passed = {case.id for case in short.cases if case.outcome is Outcome.PASSED}
+    owed = [
+        case for case in before.cases if case.outcome is Outcome.PASSED and case.file in ("", *short.files)
+    ]
+    return any(case.id not in passed for case in owed)
+
+
+def _broken_by_work(
+    group: list[OldVersion], before: Trial, now: Trial, *, is_of_tests: bool
+) -> list[Failure]:
     tests: Sequence[str | None] = comparison.broken_tests(before, now)[:NAMED_AT_MOST]
-    # A short run's exit status says nothing: it can't meet a coverage threshold, say.
-    if is_short:
+    # The exit status says nothing of old tests: they can't meet a coverage threshold, say.
+    if is_of_tests:
         is_broken = before.has_no_failure and not now.is_complete
     else:
-        is_broken = before.succeeded or (_ends_well(before) and not _ends_well(now))
+        is_broken = (before.succeeded and not now.succeeded) or (_ends_well(before) and not _ends_well(now))
     if is_broken and not tests:
         tests = [None]
     files = {case.id: case.file for case in before.report.cases} if before.report else {}
@@ -265,7 +286,7 @@ def _broken_by_work(group: list[OldVersion], before: Run, now: Run, *, is_short:
     ]
 
 
-def _ends_well(run: Run) -> bool:
+def _ends_well(run: Trial) -> bool:
     """With waivers, a run may have failing tests and still end with status 0."""
     return run.is_complete and not (run.exit_code or run.altered)
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
-from git_lot.rules.reports import Case, Run
+from git_lot.rules.reports import Case, Results
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import join, text, upwards
 from git_lot.runners.source_imports import imports_in, language_of
@@ -87,7 +87,7 @@ def _is_for_tests(path: str) -> bool:
 class SkipCauses:
     """For one run, and the variables that were withheld from it."""
 
-    def __init__(self, tree: Tree, paths: Sequence[str], run: Run, withheld: Collection[str]) -> None:
+    def __init__(self, tree: Tree, paths: Sequence[str], run: Results, withheld: Collection[str]) -> None:
         self._tree, self._withheld, self._harness = tree, withheld, run.footprint.harness
         self._cases = run.report.cases if run.report else ()
         self._asked = [

@@ -2,39 +2,34 @@
 
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.policy import Policy
-from git_lot.judging.runs import GateRuns
-from git_lot.repo.repository import Repository
 from git_lot.repo.signing import is_commit_signed_by
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
 from git_lot.rules.receipts import GateEvidence, Receipt
-from git_lot.rules.reports import Footprint
-from git_lot.rules.results import GateResult
+from git_lot.rules.results import GateResult, Judgement
 
 
-def trusted_results(
-    repo: Repository, policy: Policy, runs: GateRuns, commit: Commit, receipt: Receipt
-) -> dict[str, list[GateResult]]:
-    """The gates that a verifier ran by the same rules, on the same two trees as far as each gate sees them."""
-    evidence = receipt.evidence
+def trusted_results(policy: Policy, commit: Commit, receipt: Receipt) -> Judgement:
+    """Return what a verifier found of the gates that it ran by the same rules, on trees that they see the same."""
+    evidence, trusted = receipt.evidence, Judgement()
     rules = policy.contract_digest, (*policy.revisions, *policy.waivers)
     has_same_rules = (evidence.contract, evidence.revisions) == rules
     if not has_same_rules or evidence.judged_tree != receipt.tree:
-        return {}
-    if not is_commit_signed_by(trust_in(repo, policy.base_tree).verifiers, commit):
-        return {}
-    trusted = {}
+        return trusted
+    if not is_commit_signed_by(trust_in(policy.repo, policy.base_tree).verifiers, commit):
+        return trusted
     for name, gate in policy.gates.items():
         results = [
             _result(run) for run in evidence.gates if (run.name, run.definition) == (name, digest(gate))
         ]
         passed = {result.tree for result in results if result.on == "landing" and result.outcome == "pass"}
-        if runs.as_seen_by(name, policy.tree) not in passed:
-            continue
-        if runs.as_seen_by(name, evidence.base_tree) == runs.as_seen_by(name, policy.base_tree):
-            trusted[name] = results
+        is_base_same = policy.as_seen_by(name, evidence.base_tree) == policy.as_seen_by(
+            name, policy.base_tree
+        )
+        if is_base_same and policy.as_seen_by(name, policy.tree) in passed:
+            trusted.gates += results
             # It saw which files the runners load, and we will not.
-            policy.observe(name, Footprint(tests=evidence.tests_changed))
+            trusted.tests_changed, trusted.waivers = list(evidence.tests_changed), list(policy.waivers)
     return trusted
 
 

@@ -1,23 +1,48 @@
 """Waivers: a test that fails on the base too may fail with the work, once someone has accepted that."""
 
 from collections import Counter
-from collections.abc import Collection
-from copy import copy
+from collections.abc import Collection, Mapping
 
-from msgspec.structs import replace
-
-from git_lot.judging.runs import GateRuns
-from git_lot.judging.splitting import stored_whole
+from git_lot.judging.policy import Policy
 from git_lot.rules.problems import Problem
-from git_lot.rules.reports import BAD, Case, Outcome, Run, Selection
+from git_lot.rules.reports import Case, Outcome, Selection
 from git_lot.rules.revisions import Revision, Waiver
 from git_lot.runners.runner import runner_named
+from git_lot.scheduling.scheduler import Scheduler
+from git_lot.scheduling.trial import Trial
 
 
-def why_not_waivable(runs: GateRuns, name: str) -> str:
-    """Empty if the gate's tests can be waived."""
-    names = runs.policy.suites[name].runners
-    if runs.policy.gates[name].strict:
+class Waivers:
+    """Those that one verdict may use."""
+
+    def __init__(self, policy: Policy, *, with_own: bool) -> None:
+        """Take those that came with the work, and `with_own` those that stand in this clone too."""
+        self._by_test: dict[str, dict[str, Revision]] = {}
+        own = policy.ledger.waivers.standing() if with_own else []
+        self._refusals = [(waiver, policy.refusal_of(waiver.revision)) for waiver in own]
+        accepted = [waiver for waiver, refusal in self._refusals if refusal is None]
+        for waiver in (*accepted, *map(Waiver.whole, policy.waivers)):
+            for name, tests in waiver.tests.items():
+                if name in policy.gates and not why_not_waivable(policy, name):
+                    self._by_test.setdefault(name, {}).update(dict.fromkeys(tests, waiver.revision))
+
+    def of(self, gate: str) -> Mapping[str, Revision]:
+        """Return the gate's waivers, by test."""
+        return self._by_test.get(gate, {})
+
+    def refusals_for(self, problems: Collection[Problem]) -> list[Problem]:
+        """Return why this clone's waivers were not accepted, for those that would have covered a problem."""
+        return [
+            refusal
+            for waiver, refusal in self._refusals
+            if refusal and any(item.test in waiver.tests.get(item.gate or "", ()) for item in problems)
+        ]
+
+
+def why_not_waivable(policy: Policy, name: str) -> str:
+    """Say why the gate's tests can't be waived. Empty if they can."""
+    names = policy.suites[name].runners
+    if policy.gates[name].strict:
         return f"'{name}' is strict"
     if not names:
         return f"'{name}' reports no single tests"
@@ -26,9 +51,8 @@ def why_not_waivable(runs: GateRuns, name: str) -> str:
     return ""
 
 
-def is_of_red_stage(runs: GateRuns, case: Case) -> bool:
-    """Whether a started lot was given this test, or this version of it, to make it pass."""
-    policy = runs.policy
+def is_of_red_stage(policy: Policy, case: Case) -> bool:
+    """Return True if a started lot was given this test, or this version of it, to make it pass."""
     if not policy.candidate.pinned:
         return False
     from git_lot.rules.test_edits import replaced_tests
@@ -40,85 +64,36 @@ def is_of_red_stage(runs: GateRuns, case: Case) -> bool:
     return changed is not None and Selection(case.file, changed).has(case)
 
 
-def failures_on_base(runs: GateRuns, name: str, cases: Collection[Case]) -> Counter[str]:
-    """How often each of these tests may fail: as often as on the base, or once if it is flaky there."""
-    job = runs.job(name, runs.policy.base_tree, "base")
+def failures_on_base(policy: Policy, scheduler: Scheduler, cases: Collection[Case]) -> Counter[str]:
+    """Return how often each of these tests may fail: as often as on the base, or once if it is flaky there."""
     # A whole run, since a test may fail alone and pass among the others.
-    base = (stored_whole(runs, job) or runs.once(job)).run
-    if not (base.is_complete and base.report):
+    base = scheduler.whole(policy.base_tree, "base")
+    if not base.is_complete:
         return Counter()
     failed = Counter(case.id for case in base.failures)
-    passed = {case.id for case in base.report.cases if case.outcome is Outcome.PASSED}
+    passed = {case.id for case in base.cases if case.outcome is Outcome.PASSED}
     if doubted := [case for case in cases if case.id in passed and case.id not in failed]:
         from git_lot.judging.flaky import flaky_on_base
 
-        failed.update(flaky_on_base(runs, name, base, doubted))
+        failed.update(flaky_on_base(policy, scheduler, base, doubted))
     return Counter({case.id: failed[case.id] for case in cases if failed[case.id]})
 
 
-class Waivers:
-    """Those that one evaluation may use."""
+def with_waivers(policy: Policy, scheduler: Scheduler, tests: Collection[str], trial: Trial) -> Trial:
+    """Return a view of the trial in which these tests are waived, as far as they fail on the base too."""
+    waived = [case for case in trial.failures if case.id in tests and not is_of_red_stage(policy, case)]
+    if not waived:
+        return trial
+    allowed = failures_on_base(policy, scheduler, waived)
+    end_needless_waivers(policy, scheduler, tests, {case.id for case in waived} - allowed.keys())
+    return trial.waiving(allowed)
 
-    def __init__(self, runs: GateRuns, *, with_own: bool) -> None:
-        """Those that came with the work, and `with_own` those that stand in this clone too."""
-        self._runs, self._ledger = runs, runs.engine.ledger
-        self._by_test: dict[str, dict[str, Revision]] = {}
-        self._used: dict[tuple[str, str], Revision] = {}
-        own = self._ledger.waivers.standing() if with_own else []
-        self._refusals = [(waiver, runs.policy.refusal_of(waiver.revision)) for waiver in own]
-        accepted = [waiver for waiver, refusal in self._refusals if refusal is None]
-        for waiver in (*accepted, *map(Waiver.whole, runs.policy.waivers)):
-            for name, tests in waiver.tests.items():
-                if name in runs.policy.gates and not why_not_waivable(runs, name):
-                    self._by_test.setdefault(name, {}).update(dict.fromkeys(tests, waiver.revision))
-        runs.ignoring_failures = self._by_test.keys()
 
-    def beside(self, runs: GateRuns) -> "Waivers":
-        """For runs that the verdict does not rest on."""
-        other = copy(self)
-        other._runs, other._used = runs, {}
-        return other
-
-    def tests(self, name: str) -> Collection[str]:
-        return self._by_test.get(name, {}).keys()
-
-    def refusals_for(self, problems: Collection[Problem]) -> list[Problem]:
-        """Of this clone's waivers that are not accepted, and that would have covered one of the problems."""
-        return [
-            refusal
-            for waiver, refusal in self._refusals
-            if refusal and any(item.test in waiver.tests.get(item.gate or "", ()) for item in problems)
-        ]
-
-    def used(self) -> list[Revision]:
-        found: list[Revision] = []
-        for _, revision in sorted(self._used.items()):
-            if revision not in found:
-                found.append(revision)
-        return found
-
-    def applied(self, name: str, run: Run) -> Run:
-        """The run, with the failures that a waiver covers as `waived`."""
-        waived = [case for case in run.failures if case.id in self.tests(name)]
-        waived = [case for case in waived if not is_of_red_stage(self._runs, case)]
-        if not (waived and run.report):
-            return run
-        allowed = failures_on_base(self._runs, name, waived)
-        self.end_needless(name, {case.id for case in waived} - allowed.keys())
-        cases = list(run.report.cases)
-        for index, case in enumerate(cases):
-            if case.outcome in BAD and allowed[case.id]:
-                allowed[case.id] -= 1
-                cases[index] = replace(case, outcome=Outcome.WAIVED)
-                self._used[name, case.id] = self._by_test[name][case.id]
-        return replace(run, report=replace(run.report, cases=tuple(cases)))
-
-    def end_needless(self, name: str, not_flaky: Collection[str] = ()) -> None:
-        """End the waivers of the tests that the base's stored run does not fail, unless they are flaky."""
-        runs = self._runs
-        base = stored_whole(runs, runs.job(name, runs.policy.base_tree, "base")) if self.tests(name) else None
-        if base is None:
-            return
-        flaky = self._ledger.attempts.flaky_ids(name, is_new=False).difference(not_flaky)
-        for test in set(self.tests(name)) - {case.id for case in base.run.failures} - flaky:
-            self._ledger.waivers.end(name, test)
+def end_needless_waivers(
+    policy: Policy, scheduler: Scheduler, tests: Collection[str], not_flaky: Collection[str] = ()
+) -> None:
+    """End the waivers of the tests that the base's stored run does not fail, unless they are flaky."""
+    if base := scheduler.stored(policy.base_tree, "base") if tests else None:
+        flaky = policy.ledger.attempts.flaky_ids(scheduler.name, is_new=False).difference(not_flaky)
+        for test in set(tests) - {case.id for case in base.failures} - flaky:
+            policy.ledger.waivers.end(scheduler.name, test)

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Callable
 from functools import cached_property, partial
 
 from git_lot.judging.contracts import contract_entry, trust_in
@@ -11,16 +12,13 @@ from git_lot.judging.revisions import is_signed
 from git_lot.judging.target import Base, choose_base, choose_target, short_name
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.records import Dispatch, LotRecord, PendingRevision
-from git_lot.repo.background import in_background
 from git_lot.repo.repository import Repository
-from git_lot.repo.snapshot import Snapshot, is_slow_to_snapshot, take_snapshot
-from git_lot.repo.staged import staged_snapshot
+from git_lot.repo.snapshot import Snapshot, is_slow_to_snapshot
 from git_lot.rules.commits import Commit, mentioned
 from git_lot.rules.contract import Stage
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.progress import Progress
 from git_lot.rules.results import Judgement, Result
 from git_lot.rules.revisions import Revision
 from git_lot.rules.secrets import SECRET_BYTES, kind_of_secret
@@ -33,8 +31,8 @@ class Workspace:
         self,
         repo: Repository,
         ledger: Ledger,
-        progress: Progress,
         lot: LotRecord | None,
+        snapshot: Callable[[], Snapshot],
         to: str | None = None,
         *,
         amend: bool = False,
@@ -42,14 +40,11 @@ class Workspace:
     ) -> None:
         """`lot` is the one that was started here, if any. With `staged`, the work is the index alone.
 
-        The snapshot is taken in the background.
+        `snapshot` waits for the one that is being taken.
         """
         self.repo, self.ledger, self.lot, self.root = repo, ledger, lot, repo.workspace
         self.is_staged, self.is_slow_to_snapshot = staged, not staged and is_slow_to_snapshot(repo)
-        self.take_snapshot = (
-            partial(staged_snapshot, repo) if staged else partial(take_snapshot, repo, progress)
-        )
-        self._snapshot = in_background(self.take_snapshot)
+        self._snapshot = snapshot
         try:
             self.branch, self.head = repo.branch(), repo.head()
             self.target = choose_target(repo, to or (lot.target if lot else None))
@@ -57,7 +52,7 @@ class Workspace:
             self.base = self._base(amend)
             self.base_tree = repo.objects.tree_of(self.base.commit)
         except LotError:
-            self._snapshot.result()  # A rebase in progress, say, explains more.
+            snapshot()  # A rebase in progress, say, explains more.
             raise
 
     def _base(self, amend: bool) -> Base:
@@ -74,7 +69,7 @@ class Workspace:
 
     @property
     def snapshot(self) -> Snapshot:
-        return self._snapshot.result()
+        return self._snapshot()
 
     @property
     def tree(self) -> TreeId:

@@ -68,11 +68,12 @@ class Applier:
         candidate = Candidate(
             tree=tree, base=base, base_tree=onto, commits=[commit], plans=plans, revisions=revisions
         )
-        is_confirmed = partial(self._acceptor.is_confirmed, [offer])
-        policy = Policy(repo, ledger, candidate, is_confirmed, receipts=self._receipts)
         if "Lot-Revised" in commit.trailers and not offer.revisions:
             message = "the receipt that holds its revision is not here"
-            policy.problems_if_failing.append(Problem(Code.NO_EVIDENCE, message, ASK_FOR_RECEIPT))
+            missing = Problem(Code.NO_EVIDENCE, message, ASK_FOR_RECEIPT)
+            candidate = replace(candidate, problems_if_failing=[missing])
+        is_confirmed = partial(self._acceptor.is_confirmed, [offer])
+        policy = Policy(repo, ledger, candidate, is_confirmed, receipts=self._receipts)
         in_batch = [name for item in batch for name in item.policy.plans]
         # A backport goes where the lots that it needed may never be.
         excused = policy.contract.lots if self._options.pick else in_batch

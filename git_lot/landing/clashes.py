@@ -1,14 +1,14 @@
 """Finding the other lot, when one conflicts with those before it or fails only on top of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
 
 from msgspec.structs import replace
 
-from git_lot.judging.evaluate import Request
 from git_lot.judging.policy import Policy
+from git_lot.judging.request import Request
 from git_lot.landing.already_landed import recent_commits
-from git_lot.landing.evaluations import Evaluation, Evaluations
+from git_lot.landing.evaluations import Evaluation, Evaluations, Question
 from git_lot.landing.offers import Offer
 from git_lot.repo.merge import apply_change
 from git_lot.repo.repository import Repository
@@ -68,15 +68,15 @@ class ClashSearch:
             if offer.commit.oid in builds_on:
                 builds_on.add(offer.commit.parent)
         self._others = [new for new, offer in before.items() if offer.commit.oid not in builds_on]
-        self._alone = self._start(0, is_crowded=evaluations.jobs > 1) if self._others else None
+        self._alone = self._start(0, has_company=evaluations.pool.size > 1) if self._others else None
 
-    def other_lot(self, *, distrusts_crowds: bool) -> Offer | None:
+    def other_lot(self) -> Offer | None:
         """None if the lot fails without the others too. Nothing else may be started meanwhile."""
-        if self._alone and self._alone.is_crowded and distrusts_crowds and not _passes(self._alone):
-            self._alone = self._start(0, is_crowded=False)
+        if self._alone and self._evaluations.disturbed:
+            self._alone = self._evaluations.confirmed(self._alone)
         if not _passes(self._alone):
             return None
-        count = self._fewest_to_fail(self._evaluations.jobs) or self._fewest_to_fail(1)
+        count = self._fewest_to_fail(self._evaluations.pool.size) or self._fewest_to_fail(1)
         return self._before[self._others[count - 1]] if count else None
 
     def _fewest_to_fail(self, jobs: int) -> int | None:
@@ -86,18 +86,19 @@ class ClashSearch:
         while failing - passing > 1:
             parts = min(jobs + 1, failing - passing)
             counts = [passing + (failing - passing) * part // parts for part in range(1, parts)]
-            started = [self._start(count, is_crowded=len(counts) > 1) for count in counts]
+            started = [self._start(count, has_company=len(counts) > 1) for count in counts]
             for count, evaluation in zip(counts, started, strict=True):
                 if not _passes(evaluation):
                     failing, failure = count, evaluation
                     break
                 passing = count
-            _cancel(started)
-        if failure and failure.is_crowded and _passes(self._start(failing, is_crowded=False)):
+            for evaluation in filter(None, started):
+                evaluation.started.drop()
+        if failure and self._evaluations.confirmed(failure).passes():
             return None
         return failing
 
-    def _start(self, count: int, *, is_crowded: bool) -> Evaluation | None:
+    def _start(self, count: int, *, has_company: bool) -> Evaluation | None:
         """Judge the lot on the first `count` of the others and on what it builds on. None if it does not apply."""
         repo, lot, order = self._policy.repo, self._policy, list(self._before)
         left_out = self._others[count:]
@@ -122,15 +123,10 @@ class ClashSearch:
             policy = Policy(repo, lot.ledger, candidate, receipts=lot.receipts)
         except LotError:
             return None
-        request = Request(on="landing", gates=sorted(self._gates), is_crowded=is_crowded)
+        request = Request(on="landing", gates=sorted(self._gates))
         what = f"'{self._commit.subject}' without {len(left_out)} of the lots before it"
-        return self._evaluations.start(what, policy, (), request)
+        return self._evaluations.start(Question(what, policy, (), request), has_company=has_company)
 
 
 def _passes(evaluation: Evaluation | None) -> bool:
-    return evaluation is not None and not evaluation.result().problems
-
-
-def _cancel(evaluations: Sequence[Evaluation | None]) -> None:
-    for evaluation in filter(None, evaluations):
-        evaluation.cancel()
+    return evaluation is not None and evaluation.passes()

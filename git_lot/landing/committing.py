@@ -14,6 +14,7 @@ from git_lot.repo import branch_updates
 from git_lot.repo.kept import keep
 from git_lot.repo.refs import add_notes
 from git_lot.repo.worktrees import commit_hooks, staged_tree
+from git_lot.repo.staged import staged_snapshot
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.results import Judgement
@@ -63,7 +64,7 @@ def _move_branch(
     repo, ledger, head, tree = workspace.repo, workspace.ledger, workspace.head, workspace.tree
     git, ref = repo.git.holding(lock), workspace.branch or "HEAD"
     with branch_updates.index_draft(repo, git) as draft:
-        if workspace.is_staged and workspace.take_snapshot().tree != tree:
+        if workspace.is_staged and staged_snapshot(repo).tree != tree:
             raise drift("the index")
         # A commit of the index leaves the index as it is.
         staged = TreeId("") if workspace.is_staged else staged_tree(draft)

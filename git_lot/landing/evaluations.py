@@ -1,72 +1,68 @@
-"""Judging several trees at once, on one engine. Only the thread that starts them may use these classes."""
+"""Judges several trees at once, on one engine. Only the thread that starts them may use these classes."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from copy import copy
+from threading import Event
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine
-from git_lot.gates.process import Cancellation
-from git_lot.judging.evaluate import Request, evaluate
+from git_lot.judging.evaluate import evaluate
 from git_lot.judging.policy import Policy
 from git_lot.judging.refusals import Check
+from git_lot.judging.request import Request
 from git_lot.rules.results import Judgement
+from git_lot.scheduling.pool import Pool, Started
 
 
-class Evaluation:
-    """One call of `evaluate` in the background, which can be cancelled without the others."""
+class Question(NamedTuple):
+    """The arguments of one call of `evaluate`."""
 
-    def __init__(
-        self, pool: "Evaluations", what: str, policy: Policy, checks: Sequence[Check], request: Request
-    ) -> None:
-        self.policy, self.is_crowded = policy, request.is_crowded
-        # A copy shares all that the engine knows, and is of the same class.
-        engine = copy(pool.engine)
-        self.cancellation = engine.cancellation = Cancellation()
+    what: str  # for the progress display
+    policy: Policy
+    checks: Sequence[Check]
+    request: Request
 
-        def work() -> Judgement:
-            judgement = Judgement(target=pool.target)
-            with engine.progress.activity(f"judging {what}"):
-                evaluate(engine, policy, checks, request, judgement)
-            return judgement
 
-        self.future = pool.threads.submit(work)
+class Evaluation(NamedTuple):
+    question: Question
+    started: Started[Judgement]
+    has_company: bool
 
     def result(self) -> Judgement:
-        return self.future.result()
+        return self.started.result()
 
-    def cancel(self) -> None:
-        if not (self.future.done() or self.future.cancel() or self.cancellation.is_set):
-            self.cancellation.set()
+    def passes(self) -> bool:
+        return not self.result().problems
 
 
 class Evaluations:
-    """At most `jobs` run at once, and the others wait in order."""
-
     def __init__(self, engine: Engine, target: str, jobs: int) -> None:
-        self.engine, self.target, self.jobs = engine, target, jobs
-        self.threads = ThreadPoolExecutor(jobs)
-        self._open: list[Evaluation] = []
+        self.engine, self.target = engine, target
+        self.pool = Pool(jobs, engine.cancellation)
+        self.disturbed: set[str] = set()  # the gates that have failed in company and passed alone
 
-    def start(self, what: str, policy: Policy, checks: Sequence[Check], request: Request) -> Evaluation:
-        """One that is not crowded first waits for all others. Start no further one until it has ended."""
-        if not request.is_crowded:
-            wait([evaluation.future for evaluation in self._open])
-        self._close_ended()
-        self._open.append(Evaluation(self, what, policy, checks, request))
-        return self._open[-1]
+    def start(self, question: Question, *, has_company: bool = False) -> Evaluation:
+        """One with no company first waits for all others. Start no further one until it has ended."""
+        what, policy, checks, request = question
 
-    def is_idle(self) -> bool:
-        self._close_ended()
-        return not self._open
+        def work(is_dropped: Event) -> Judgement:
+            conditions = replace(request.conditions, has_company=has_company, is_dropped=is_dropped)
+            judgement = Judgement(target=self.target)
+            with self.engine.progress.activity(f"judging {what}"):
+                evaluate(self.engine, policy, checks, replace(request, conditions=conditions), judgement)
+            return judgement
 
-    def _close_ended(self) -> None:
-        for evaluation in [item for item in self._open if item.future.done()]:
-            self._open.remove(evaluation)
-            evaluation.cancellation.close()
+        if not has_company:
+            self.pool.wait_until_idle()
+        return Evaluation(question, self.pool.start(work), has_company)
 
-    def close(self) -> None:
-        """End all that still run."""
-        for evaluation in reversed(self._open):
-            evaluation.cancel()
-        self.threads.shutdown()
-        self._close_ended()
+    def confirmed(self, first: Evaluation) -> Evaluation:
+        """Return the evaluation, or one made alone in its place if it failed in company."""
+        if not first.has_company:
+            return first
+        final = self.pool.confirm_alone(first, Evaluation.passes, lambda: self.start(first.question))
+        if final.passes():
+            failed = [gate for gate in first.result().gates if gate.outcome == "fail" and gate.on != "base"]
+            self.disturbed.update(gate.name for gate in failed)
+        return final

@@ -21,7 +21,6 @@ from git_lot.rules.commits import Commit, without_ours
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.landings import Landing
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.reports import Footprint
 from git_lot.rules.results import Judgement
 
 FORK_ADVICE = (
@@ -57,8 +56,6 @@ def judge_fork(engine: Engine, entry: Entry, target: Target, tip: CommitId, toke
     ]
     if not outcome.problems:
         policy = Policy(repo, engine.ledger, committed_candidate(tip, onto, tree, [commit], ()))
-        for name in policy.gates:
-            policy.observe(name, Footprint(tests=tuple(judgement.tests_changed)))
         receipt = receipt_for(policy, judgement, offer.name, offer.key, None)
         outcome.sealed = [write_sealed(repo, receipt, tip, without_ours(commit.message), commit, sign=False)]
     return outcome

@@ -8,9 +8,9 @@ from math import ceil
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.judging.evaluate import Request
+from git_lot.judging.request import Request
 from git_lot.landing.applying import Applied, Applier
-from git_lot.landing.evaluations import Evaluation, Evaluations
+from git_lot.landing.evaluations import Evaluation, Evaluations, Question
 from git_lot.landing.offers import Offer, Options
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem
@@ -26,7 +26,7 @@ class Step(Struct):
     stand_in: CommitId | None = None  # for the next step to build on; None if that has to wait
 
     def is_over(self) -> bool:
-        return self.evaluation is None or self.evaluation.future.done()
+        return self.evaluation is None or self.evaluation.started.future.done()
 
     def has_failed(self) -> bool:
         if self.evaluation is None or not self.is_over():
@@ -61,25 +61,33 @@ class Lookahead:
             # Before looking for failures, so that one which ends in between is not given out unseen.
             is_first_over = bool(self._steps) and self._steps[0].is_over()
             running = [
-                step.evaluation.future for step in self._steps if step.evaluation and not step.is_over()
+                step.evaluation.started.future
+                for step in self._steps
+                if step.evaluation and not step.is_over()
             ]
             failure = next((index for index, step in enumerate(self._steps) if step.has_failed()), None)
             if failure is not None:
                 self._drop_from(failure + 1)
             if is_first_over:
-                return self._steps.pop(0)
+                return self._confirmed(self._steps.pop(0))
             if failure is None and self.waiting and self._has_room(jobs):
                 self._steps.append(self._begin(tip, jobs))
             elif not self._steps[0].is_over():
                 wait(running, return_when=FIRST_COMPLETED)
         return None
 
+    def _confirmed(self, step: Step) -> Step:
+        """A failed batch is halved instead, which ends with one lot alone."""
+        if step.evaluation and len(step.offers) == 1:
+            step.evaluation = self._evaluations.confirmed(step.evaluation)
+        return step
+
     def _drop_from(self, index: int) -> None:
         while len(self._steps) > index:
             step = self._steps.pop()
             self.waiting.extendleft(reversed(step.offers))
             if step.evaluation:
-                step.evaluation.cancel()
+                step.evaluation.started.drop()
 
     def _gated(self) -> list[Step]:
         return [step for step in self._steps if step.evaluation]
@@ -112,15 +120,18 @@ class Lookahead:
         step = Step([applied.offer for applied in batch], batch=batch)
         if jobs > 1 and self._may_be_followed(batch, size):
             step.stand_in = self._applier.stand_in(batch)
-        has_company = bool(gated or step.stand_in) or not self._evaluations.is_idle()
-        request = Request(on="landing", is_crowded=jobs > 1 and self.suspects != 1 and has_company)
+        has_company = bool(gated or step.stand_in) or not self._evaluations.pool.is_idle()
+        request = Request(on="landing")
         what = f"'{offer.commit.subject}'"
         if len(batch) > 1:
             what = f"{len(batch)} lots together"
         elif offer.receipt:
             request = replace(request, sealed=(offer.commit, offer.receipt))
         checks = [applied.check for applied in batch]
-        step.evaluation = self._evaluations.start(what, self._applier.policy_of(batch), checks, request)
+        question = Question(what, self._applier.policy_of(batch), checks, request)
+        step.evaluation = self._evaluations.start(
+            question, has_company=jobs > 1 and self.suspects != 1 and has_company
+        )
         return step
 
     def _may_be_followed(self, batch: Sequence[Applied], size: int) -> bool:

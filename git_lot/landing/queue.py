@@ -1,7 +1,6 @@
 """Putting lots on a tip, one on another, each judged against its landing parent. No ref moves here."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 
 from msgspec.structs import replace
 
@@ -39,8 +38,6 @@ class Queue:
         # The lots that wait for a red target to be fixed, each with the judgement of what it breaks itself.
         self._held: list[tuple[Offer, Judgement]] = []
         self._searches: list[tuple[Offer, ClashSearch]] = []
-        self._failed_in_crowd: dict[CommitId, set[str]] = {}  # the gates of lots that are yet to be run alone
-        self._distrusts_crowds = False
 
     def report(self, result: Landed) -> None:
         result.landings, result.base = list(self.landings.values()), self.start
@@ -77,12 +74,15 @@ class Queue:
                         offer.commit.oid, offer.commit.subject, "failed"
                     )
                     self._ahead.waiting.append(offer)
-        with closing(self._evaluations):
+        with self._evaluations.pool:
             # On a red target nearly every run fails, and would have to be repeated alone.
             while step := self._ahead.next_step(self.tip, one_by_one=self._is_red()):
                 self._settle(step)
             self._name_clashes()
         self._report_held()
+        for name in sorted(self._evaluations.disturbed):
+            note = f"'{name}' failed beside other runs and passed alone; if it can't run twice at once, "
+            self._notes.append(note + "give it 'exclusive = true' in the contract")
 
     def _is_red(self) -> bool:
         return bool(self._red.failures) and not self.sealed
@@ -109,26 +109,16 @@ class Queue:
             self._notes.append(f"'{self._target}' was red, and passes with {named(batch[-1].offer)}")
             offers, self._held = [offer for offer, _ in self._held], []
             self._ahead.put_back(offers, suspects=0)
-        for name in sorted(self._failed_in_crowd.pop(batch[0].offer.commit.oid, ())):
-            self._distrusts_crowds = True
-            note = f"'{name}' failed beside other runs and passed alone; if it can't run twice at once, "
-            self._notes.append(note + "give it 'exclusive = true' in the contract")
 
     def _settle_failure(self, offers: Sequence[Offer], evaluation: Evaluation) -> None:
         judgement, first, is_single = evaluation.result(), offers[0], len(offers) == 1
-        if is_single and evaluation.is_crowded:
-            failed = {gate.name for gate in judgement.gates if gate.outcome == "fail" and gate.on != "base"}
-            self._failed_in_crowd[first.commit.oid] = failed
-            self._ahead.put_back(offers, suspects=1)
-            return
-        self._failed_in_crowd.pop(first.commit.oid, None)
         # Once a lot has passed, the tip is known to be green.
         own = (
             judgement.problems
             if self.sealed
-            else self._red.own_problems(evaluation.policy, judgement.problems)
+            else self._red.own_problems(evaluation.question.policy, judgement.problems)
         )
-        is_only_red = bool(judgement.problems) and not own and not evaluation.is_crowded
+        is_only_red = bool(judgement.problems) and not own and not evaluation.has_company
         if is_single and self._is_red():
             self._hold(first, replace(judgement, problems=own))
         elif is_single:
@@ -161,7 +151,7 @@ class Queue:
         self._ahead.clear_suspects(self._ahead.suspects)
         gates = failed_gates(judgement.problems)
         if gates and not self._options.review:
-            search = ClashSearch(self._evaluations, evaluation.policy, gates, dict(self._passed))
+            search = ClashSearch(self._evaluations, evaluation.question.policy, gates, dict(self._passed))
             self._searches.append((offer, search))
 
     def _fail(self, offer: Offer, problems: Iterable[Problem]) -> None:
@@ -187,7 +177,7 @@ class Queue:
     def _name_clashes(self) -> None:
         for offer, search in self._searches:
             oid = offer.commit.oid
-            if other := search.other_lot(distrusts_crowds=self._distrusts_crowds):
+            if other := search.other_lot():
                 self.landings[oid].clashes_with = other.commit.oid
                 index = next(n for n, item in enumerate(self.problems) if item.commit == oid and item.gate)
                 problem = self.problems[index]

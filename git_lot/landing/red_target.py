@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Sequence
 
-from git_lot.judging.evaluate import Request
 from git_lot.judging.policy import Candidate, Policy
-from git_lot.landing.evaluations import Evaluations
+from git_lot.judging.request import Request
+from git_lot.landing.evaluations import Evaluations, Question
 from git_lot.landing.offers import Offer
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem, Verdict
@@ -55,7 +55,9 @@ class RedTarget:
         if not same:
             return
         request = Request(on="landing", gates=same)
-        judgement = self._evaluations.start(f"'{self._evaluations.target}'", policy, (), request).result()
+        judgement = self._evaluations.start(
+            Question(f"'{self._evaluations.target}'", policy, (), request)
+        ).result()
         self._tried.update(same)
         self.failures += [item for item in judgement.problems if item.code.verdict is Verdict.FAIL]
         for gate in judgement.gates:

@@ -6,8 +6,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine
-from git_lot.judging.evaluate import Request, evaluate
+from git_lot.judging.evaluate import evaluate
 from git_lot.judging.policy import Policy, committed_candidate
+from git_lot.judging.request import Request
 from git_lot.judging.target import Target, choose_target, merge_base_with, no_target, short_name
 from git_lot.landing.local_branches import update_local_branches
 from git_lot.landing.offers import Offer, Options, Source, Stacks, as_one_change, offers_of

@@ -68,7 +68,7 @@ def receipt_for(
         ),
         plan=plan,
         requirements=policy.contract.lots[plan].requirements if plan else (),
-        tests_changed=tuple(policy.tests_changed()),
+        tests_changed=tuple(sorted({*policy.tests_changed(), *judgement.tests_changed})),
         revisions=revisions,
         approval=approval,
         notes=tuple(sorted(judgement.notes)),

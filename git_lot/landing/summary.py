@@ -96,17 +96,17 @@ def _gates(gates: Sequence[GateResult]) -> str:
 
 def _tests_added(policy: Policy, gates: Sequence[GateResult]) -> list[str]:
     """The tests that the base's run did not have, and the new protected files that hold none of them."""
-    reports = {
-        (gate.name, gate.on): run.report
+    cases = {
+        (gate.name, gate.on): [case for run in parts for case in run.cases]
         for gate in reversed(gates)
-        if (run := policy.ledger.runs.get(gate.run)) and run.report
+        if (parts := policy.ledger.runs.of(gate))
     }
     added: dict[str, str] = {}
     for name in policy.gates:
-        before, after = reports.get((name, "base")), reports.get((name, "landing"))
-        if before and after:
-            old = {_name_of(case.id) for case in before.cases}
-            added |= {_name_of(case.id): case.file for case in after.cases if _name_of(case.id) not in old}
+        before, after = cases.get((name, "base")), cases.get((name, "landing"))
+        if before is not None and after:
+            old = {_name_of(case.id) for case in before}
+            added |= {_name_of(case.id): case.file for case in after if _name_of(case.id) not in old}
     new_files = {change.path for change in policy.protected_changes(policy.base_tree) if not change.is_edit}
     return sorted(added) + sorted(new_files - set(added.values()))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from git_lot.ledger.database import Database, encode
 from git_lot.rules.reports import Run
+from git_lot.rules.results import GateResult
 
 
 class Runs:
@@ -19,6 +20,11 @@ class Runs:
             return self._database.decode(zlib.decompress(body), Run, "a run") if body else None
         except (zlib.error, TypeError):
             return None
+
+    def of(self, line: GateResult) -> list[Run]:
+        """Return the run behind a verdict's line, or all the parts of a split one. Empty if any is gone."""
+        found = [run for run in map(self.get, line.run_keys) if run]
+        return found if len(found) == len(line.run_keys) else []
 
     def ingredients(self, key: str) -> dict[str, str] | None:
         """What the run depends on: the parts of its key, and what it turned out to need beyond them."""

@@ -31,7 +31,7 @@ def trim(ledger: Ledger, bounds: Bounds) -> dict[str, int]:
             gate for lot in open_lots for verdict in ledger.lot_verdicts(lot.id) for gate in verdict.gates
         ]
         runs = database.rows("SELECT key, log FROM runs ORDER BY used DESC")
-        old = {key for key, _ in runs[bounds.runs :]} - {gate.run for gate in in_use}
+        old = {key for key, _ in runs[bounds.runs :]} - {key for gate in in_use for key in gate.run_keys}
         for key in old:
             ledger.runs.forget(key)
         database.rows("DELETE FROM memos WHERE at < ? AND key NOT LIKE 'landed %'", time.time() - 30 * _DAY)

@@ -9,7 +9,6 @@ from git_lot.ledger.records import Dispatch
 from git_lot.rules.commits import one_line
 from git_lot.rules.contract import PlannedLot
 from git_lot.rules.problems import Verdict
-from git_lot.rules.reports import BAD
 
 LIMIT = 4000
 
@@ -63,10 +62,8 @@ def brief_for(workspace: Workspace, dispatch: Dispatch, binding: str) -> str:
 def _red_tests(ledger: Ledger, closed: list[Dispatch]) -> list[str]:
     reds = [item for item in closed if item.expect == "red" and item.result is Verdict.PASS]
     verdict = ledger.dispatch_verdict(reds[-1].id) if reds else None
-    runs = [
-        ledger.runs.get(gate.run) for gate in (verdict.gates if verdict else ()) if gate.on == "candidate"
-    ]
-    return [case.id for run in runs if run and run.report for case in run.report.cases if case.outcome in BAD]
+    gates = [gate for gate in (verdict.gates if verdict else ()) if gate.on == "candidate"]
+    return [case.id for gate in gates for run in ledger.runs.of(gate) for case in run.failures]
 
 
 def _failures(ledger: Ledger, closed: list[Dispatch], stage: str) -> list[Section]:

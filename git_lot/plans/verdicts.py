@@ -14,6 +14,8 @@ from git_lot.plans.claims import open_lot, require_no_dispatch
 from git_lot.repo.background import in_background
 from git_lot.repo.refs import pin
 from git_lot.repo.repository import Repository
+from git_lot.repo.snapshot import take_snapshot
+from git_lot.repo.staged import staged_snapshot
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
@@ -23,7 +25,7 @@ from git_lot.rules.revisions import Revision
 
 if TYPE_CHECKING:
     from git_lot.gates.engine import Engine
-    from git_lot.judging.evaluate import Request
+    from git_lot.judging.request import Request
 
 
 def open_workspace(
@@ -35,13 +37,18 @@ def open_workspace(
     amend: bool = False,
     staged: bool = False,
 ) -> Workspace:
-    return Workspace(repo, ledger, progress, open_lot(repo, ledger), to, amend=amend, staged=staged)
+    """The snapshot is taken in the background."""
+    lot = open_lot(repo, ledger)
+    snapshot = in_background(lambda: staged_snapshot(repo) if staged else take_snapshot(repo, progress))
+    return Workspace(repo, ledger, lot, snapshot.result, to, amend=amend, staged=staged)
 
 
-def request_for(workspace: Workspace) -> "Request":
-    from git_lot.judging.evaluate import Request
+def request_for(workspace: Workspace, *, reuse: bool = True, may_fail_early: bool = False) -> "Request":
+    from git_lot.judging.request import Request
+    from git_lot.scheduling.runs import Conditions
 
-    return Request(is_workspace=True, is_staged=workspace.is_staged)
+    conditions = Conditions(is_workspace=True, reuse=reuse, may_fail_early=may_fail_early)
+    return Request(conditions=conditions, is_staged=workspace.is_staged)
 
 
 def judge_workspace(
@@ -53,6 +60,7 @@ def judge_workspace(
     gates: tuple[str, ...] = (),
     reuse: bool = True,
     quick: bool = False,
+    may_fail_early: bool = False,
     to_commit: bool = False,
     cluster: str | None = None,
 ) -> None:
@@ -70,7 +78,8 @@ def judge_workspace(
         result.flagged = sorted(
             path for path in workspace.snapshot.flagged if not policy.is_contract_path(path)
         )
-        request = replace(request_for(workspace), gates=gates, reuse=reuse, is_quick=quick)
+        request = request_for(workspace, reuse=reuse, may_fail_early=may_fail_early)
+        request = replace(request, gates=gates, is_quick=quick)
         if stage:
             request = replace(request, red_since=workspace.stage_start, stubs=stage.scope)
             # Only the stage's own question answers a dispatch.
@@ -96,7 +105,7 @@ def _trees_to_pin(workspace: Workspace) -> list[TreeId]:
 
 def _warm_up(engine: "Engine", workspace: Workspace) -> None:
     """Do what the base alone decides, while the snapshot is being taken."""
-    from git_lot.judging.runs import GateRuns
+    from git_lot.judging.request import work_job
 
     tree = workspace.base_tree
     # Whatever is wrong here is reported in its turn.
@@ -105,9 +114,7 @@ def _warm_up(engine: "Engine", workspace: Workspace) -> None:
             engine.repo, engine.ledger, Candidate(tree=tree, base=workspace.base.commit, base_tree=tree)
         )
         if name := next((name for name, gate in policy.gates.items() if not gate.inputs), None):
-            job = GateRuns(engine, policy, is_workspace=True, is_staged=workspace.is_staged).job(
-                name, tree, "base"
-            )
+            job = work_job(policy, name, request_for(workspace))
             engine.warm_up(job, fill_checkout=workspace.is_slow_to_snapshot)
 
 

@@ -22,8 +22,9 @@ def report_waits_to(listener: Callable[[str], None]) -> None:
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+def locked(path: Path, *, wait: bool = True, is_shared: bool = False) -> Iterator[int]:
     """Yield the descriptor, for children to inherit. Without `wait`, a held lock is BlockingIOError."""
+    kind = fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX
     try:
         # Only one level, so that a repository or cache that has gone is not made again.
         path.parent.mkdir(exist_ok=True)
@@ -32,11 +33,11 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
         except BlockingIOError:
             if not wait:
                 raise
-            _wait_for(descriptor, path)
+            _wait_for(descriptor, path, kind)
         check_same_file(descriptor, path)
         _write_holder(descriptor)
         with writing_to(path.parent):
@@ -52,7 +53,7 @@ def _write_holder(descriptor: int) -> None:
         os.pwrite(descriptor, record[:_HOLDER_BYTES], 0)
 
 
-def _wait_for(descriptor: int, path: Path) -> None:
+def _wait_for(descriptor: int, path: Path, kind: int) -> None:
     def report() -> None:
         pid, _, command = os.fsdecode(os.pread(descriptor, _HOLDER_BYTES, 0)).strip().partition(" ")
         holder = f"'{command}' (pid {pid})" if pid else "another process"
@@ -64,7 +65,7 @@ def _wait_for(descriptor: int, path: Path) -> None:
     timer.start()
     try:
         with traced(f"wait for {path}"):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            fcntl.flock(descriptor, kind)
     finally:
         timer.cancel()
         timer.join()

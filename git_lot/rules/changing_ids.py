@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.rules.reports import Report, Run
+from git_lot.rules.reports import Report
 
 
 def groups_of(test: str) -> list[str]:
@@ -28,16 +28,16 @@ class ChangingIds(Struct, frozen=True):
     groups: frozenset[str] = frozenset()  # that hold such ids
     steady: frozenset[str] = frozenset()  # every other id of the base
 
-    def renamed(self, run: Run) -> Run:
-        """The run, with its group's name for each test whose id may have changed."""
-        if not (self.groups and run.report):
-            return run
-        cases = list(run.report.cases)
+    def renamed(self, report: Report) -> Report:
+        """Return the report with its group's name for each test whose id may have changed."""
+        if not self.groups:
+            return report
+        cases = list(report.cases)
         for index, case in enumerate(cases):
             group = None if case.id in self.steady else innermost(case.id, self.groups)
             if group is not None:
                 cases[index] = replace(case, id=f"{group}...]" if group.endswith("[") else f"{group}...")
-        return replace(run, report=replace(run.report, cases=tuple(cases)))
+        return replace(report, cases=tuple(cases))
 
 
 def changing_ids(first: Report, second: Report) -> ChangingIds:

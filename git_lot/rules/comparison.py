@@ -1,15 +1,15 @@
 """Comparing a run's tests with the base's. Ids are compared as multisets, since duplicates are legal."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
 
-from git_lot.rules.changing_ids import groups_in, innermost
+from git_lot.rules.changing_ids import ChangingIds, groups_in, innermost
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE, ran, why_not_run
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import BAD, RAN, Case, Outcome, Report, Run, Unloaded
+from git_lot.rules.reports import BAD, RAN, Case, Outcome, Report, Results, Unloaded
 from git_lot.rules.revisions import id_digest
 
 _BRING_BACK = f"bring it back, or if it is meant to go: {REVISE}"
@@ -23,14 +23,27 @@ class AcceptedLosses(Struct, frozen=True):
 
 
 def problems(
-    name: str, candidate: Report, base: Run | None, replay: Report | None, accepted: AcceptedLosses
+    name: str,
+    candidate: Report,
+    base: Results | None,
+    replay: Report | None,
+    accepted: AcceptedLosses,
+    replayed_files: Collection[str] = (),
+    ids: ChangingIds = ChangingIds(),  # noqa: B008 (it is frozen)
 ) -> Iterator[Problem]:
-    """Tests that ran before must still run."""
-    base_report = base.report if base else None
-    before, now = ran(base_report), ran(candidate)
+    """Yield a problem for each test that ran before and no longer does.
+
+    `replayed_files` are those of a short replay. The tests of other files do in it what they do with the work.
+    """
+    base_report = ids.renamed(base.report) if base and base.report else None
+    candidate, replay = ids.renamed(candidate), replay and ids.renamed(replay)
+    before, now, replayed = ran(base_report), ran(candidate), ran(replay)
+    if replayed_files:
+        others = (case for case in candidate.cases if case.file not in replayed_files)
+        replayed += Counter(case.id for case in others if case.outcome in RAN)
     if not (base and base.is_complete):
-        before |= ran(replay)
-    lost = list(islice(_lost_tests(name, before, candidate, replay, accepted), NAMED_AT_MOST))
+        before |= replayed
+    lost = list(islice(_lost_tests(name, before, candidate, replay, replayed, accepted), NAMED_AT_MOST))
     yield from lost
     for file in files_still_not_loading(base_report, candidate, replay)[:NAMED_AT_MOST]:
         if id_digest(file) not in accepted.lost:
@@ -48,9 +61,14 @@ def _not_run(report: Report | None) -> dict[str, Case]:
 
 
 def _lost_tests(
-    name: str, before: Counter[str], candidate: Report, replay: Report | None, accepted: AcceptedLosses
+    name: str,
+    before: Counter[str],
+    candidate: Report,
+    replay: Report | None,
+    replayed: Counter[str],
+    accepted: AcceptedLosses,
 ) -> Iterator[Problem]:
-    now, replayed = ran(candidate), ran(replay)
+    now = ran(candidate)
     skipped = _not_run(replay) | _not_run(candidate)
     not_replayed = set(before - replayed)
     if replay is None or replay.incomplete or replay.errors:
@@ -93,7 +111,7 @@ def losses(base: Report | None, revised: Report | None, candidate: Report | None
     return tests, max(0, min(lost.total(), before.total() - now.total()))
 
 
-def _passed(run: Run) -> Counter[str]:
+def _passed(run: Results) -> Counter[str]:
     return (
         Counter(case.id for case in run.report.cases if case.outcome is Outcome.PASSED)
         if run.report
@@ -101,17 +119,38 @@ def _passed(run: Run) -> Counter[str]:
     )
 
 
-def all_still_pass(base: Run, candidate: Run, replay: Run) -> bool:
-    """Whether the replay passed every test that ran on both the base and the candidate, and failed none."""
-    return not (ran(base.report) & ran(candidate.report)) - _passed(replay) and ran(replay.report) == _passed(
-        replay
-    )
+def all_still_pass(base: Results, candidate: Results, replay: Results) -> bool:
+    """Return True if the replay passed every test that ran on both the base and the candidate, and failed none."""
+    return not (ran(base.report) & ran(candidate.report)) - _passed(replay) and not replay.failures
 
 
-def broken_tests(before: Run, now: Run) -> list[str]:
-    """The tests that passed before and now fail, or that a run which broke off did not reach."""
-    failing = {case.id for case in now.report.cases if case.outcome in BAD} if now.report else set()
-    broken = [test for test in _passed(before) - _passed(now) if test in failing or not now.is_complete]
+def worse_cases(cases: Sequence[Case], reference: Sequence[Case]) -> list[Case]:
+    """Return the cases that fail or don't run, apart from those that do the same in the reference."""
+
+    def kind(case: Case) -> tuple[str, bool]:
+        return case.id, case.outcome in RAN
+
+    allowed = Counter(kind(case) for case in reference if case.outcome is not Outcome.PASSED)
+    worse = []
+    for case in cases:
+        if case.outcome is not Outcome.PASSED:
+            allowed[kind(case)] -= 1
+            if allowed[kind(case)] < 0:
+                worse.append(case)
+    return worse
+
+
+def is_no_worse(cases: Sequence[Case], reference: Sequence[Case]) -> bool:
+    """Return True if no case is worse than in the reference, and at least as many ran."""
+    now, before = (sum(case.outcome in RAN for case in side) for side in (cases, reference))
+    return now >= before and not worse_cases(cases, reference)
+
+
+def broken_tests(before: Results, now: Results) -> list[str]:
+    """Return the tests that passed before and now fail or are skipped, or that a run which broke off did not reach."""
+    failing = {case.id for case in now.cases if case.outcome in BAD}
+    present = {case.id for case in now.cases}
+    broken = [test for test in _passed(before) - _passed(now) if test in present or not now.is_complete]
     # A test whose id changes from run to run is known by its group.
     cases = before.report.cases if before.report else ()
     known = {case.id for case in cases}

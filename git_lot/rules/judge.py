@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from git_lot.rules.changing_ids import groups_of
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import BAD, RAN, Case, Ending, Outcome, Report, Run
+from git_lot.rules.reports import BAD, RAN, Case, Ending, Outcome, Report, Results
 
 NAMED_AT_MOST = 1000  # tests per kind of problem; the log and `git lot show` have the rest
 REVISE = 'git lot revise -m "<why>"'
@@ -37,7 +37,7 @@ def _bad_cases(report: Report) -> list[Case]:
     return [case for case in report.cases if case.outcome in BAD][:NAMED_AT_MOST]
 
 
-def _process_problems(name: str, gate: Gate, run: Run) -> Iterator[Problem]:
+def _process_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]:
     if run.ending is Ending.TIMEOUT:
         message = f"'{name}' was stopped after {gate.timeout:g} seconds"
         yield Problem(Code.TIMEOUT, message, f"see where it hung: git lot show --log {name}", name)
@@ -49,14 +49,14 @@ def _process_problems(name: str, gate: Gate, run: Run) -> Iterator[Problem]:
         yield Problem(Code.GATE_CHANGED_TREE, f"'{name}' changed '{path}'", hint, name, path=path)
 
 
-def innermost_failures(run: Run) -> list[Case]:
+def innermost_failures(run: Results) -> list[Case]:
     """Without the tests that fail only because one of their subtests does."""
     failures = run.failures
     outer = {(group.rstrip("/> "), case.detail) for case in failures for group in groups_of(case.id)}
     return [case for case in failures if (case.id, case.detail) not in outer]
 
 
-def _failed_test_problems(name: str, run: Run) -> list[Problem]:
+def _failed_test_problems(name: str, run: Results) -> list[Problem]:
     problems = []
     for case in innermost_failures(run)[:NAMED_AT_MOST]:
         message = f"'{case.id}' {'failed' if case.outcome is Outcome.FAILED else 'ended in an error'}"
@@ -64,7 +64,7 @@ def _failed_test_problems(name: str, run: Run) -> list[Problem]:
     return problems
 
 
-def run_problems(name: str, gate: Gate, run: Run) -> list[Problem]:
+def run_problems(name: str, gate: Gate, run: Results) -> list[Problem]:
     """Why one run does not stand on its own. Empty exactly when it succeeded."""
     problems = list(_process_problems(name, gate, run))
     hint = _log_hint(name)
@@ -94,7 +94,7 @@ def run_problems(name: str, gate: Gate, run: Run) -> list[Problem]:
     return problems
 
 
-def is_silent(run: Run) -> bool:
+def is_silent(run: Results) -> bool:
     """Whether it ended well, though the expected runner said nothing."""
     report = run.report
     is_empty = report is not None and bool(report.incomplete) and not (report.cases or report.errors)
@@ -105,7 +105,11 @@ def changed_runner_note(name: str) -> str:
     return f"'{name}' is read with the base's runner; if it is meant to use another now: {REVISE}"
 
 
-def threshold_problems(name: str, gate: Gate, run: Run) -> Iterator[Problem]:
+def early_failure_note(name: str) -> str:
+    return f"only some tests of '{name}' ran, alone; 'git lot done' and 'verify --no-cache' go by a whole run"
+
+
+def threshold_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]:
     if run.report is None:
         if gate.min_passed or gate.strict:
             message = f"'{name}' has limits on its tests, but no known runner reports them"
@@ -129,10 +133,10 @@ def why_not_run(case: Case) -> str:
     return "skipped" if case.outcome is Outcome.SKIPPED else "marked todo or expected to fail"
 
 
-def misses_only_coverage(replay: Run, touched: Sequence[str]) -> bool:
+def misses_only_coverage(replay: Results, touched: Sequence[str]) -> bool:
     """Old tests can't cover new code. Each file put back must have run: a later check may need the others."""
     report = replay.report
-    if not (report and report.misses_coverage and replace(replay, exit_code=0).succeeded):
+    if not (report and report.misses_coverage and replay.has_no_failure and not replay.altered):
         return False
     return {case.file for case in report.cases if case.outcome in RAN}.issuperset(touched)
 
@@ -143,7 +147,7 @@ def unreplayable_problem(name: str, path: str) -> Problem:
     return Problem(Code.TEST_MISSING, message, hint, name, path=path)
 
 
-def replay_problems(name: str, gate: Gate, replay: Run, touched: Sequence[str]) -> list[Problem]:
+def replay_problems(name: str, gate: Gate, replay: Results, touched: Sequence[str]) -> list[Problem]:
     """`touched` are the protected paths that the replay put back."""
     if replay.succeeded:
         return []
@@ -160,7 +164,9 @@ def replay_problems(name: str, gate: Gate, replay: Run, touched: Sequence[str]) 
     return found
 
 
-def problems_without_new_tests(name: str, gate: Gate, replay: Run, new_tests: Sequence[str]) -> list[Problem]:
+def problems_without_new_tests(
+    name: str, gate: Gate, replay: Results, new_tests: Sequence[str]
+) -> list[Problem]:
     first = _first_and_more(new_tests)
     hint = (
         f"fix the code, or if the old tests are meant to need the new: {REVISE} {shlex.join(new_tests[:20])}"
@@ -177,7 +183,7 @@ def problems_without_new_tests(name: str, gate: Gate, replay: Run, new_tests: Se
 
 
 def red_problems(
-    name: str, gate: Gate, run: Run, base: Run | None, changed: Collection[str]
+    name: str, gate: Gate, run: Results, base: Results | None, changed: Collection[str]
 ) -> tuple[list[Case], list[Problem]]:
     """(new or changed tests that fail on an assertion, why the run is not a sound red one)."""
     problems = list(_process_problems(name, gate, run))

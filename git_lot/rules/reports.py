@@ -131,15 +131,17 @@ class Ending(StrEnum):
     STOPPED = "stopped"  # early, by the runner's own switch
 
 
-class Run(Struct, frozen=True):
+class Results:
+    """What can be asked of one run, and of several parts that together are a whole one."""
+
+    __slots__ = ()
     ending: Ending
     exit_code: int
     seconds: float
-    log: str  # digest of the output
-    altered: tuple[str, ...] = ()  # tracked files that the gate changed
-    report: Report | None = None  # None for a gate judged by its exit status alone
-    footprint: Footprint = Footprint()
-    requests: Requests = Requests()
+    altered: tuple[str, ...]
+    report: Report | None
+    footprint: Footprint
+    requests: Requests
 
     @property
     def cases(self) -> tuple[Case, ...]:
@@ -169,3 +171,16 @@ class Run(Struct, frozen=True):
             return True
         outcomes = {case.outcome for case in self.report.cases}
         return not (self.report.incomplete or self.report.errors or outcomes & BAD) and bool(outcomes & RAN)
+
+
+class Run(Struct, Results, frozen=True):
+    """What happened when a gate ran. It is stored as it is, and never changed."""
+
+    ending: Ending
+    exit_code: int
+    seconds: float
+    log: str  # digest of the output
+    altered: tuple[str, ...] = ()  # tracked files that the gate changed
+    report: Report | None = None  # None for a gate judged by its exit status alone
+    footprint: Footprint = Footprint()
+    requests: Requests = Requests()

@@ -33,6 +33,11 @@ class GateResult(Struct):
     why: str = ""  # why it ran again, or did not run
     ran_tree: str = ""  # if the reused run was of another tree, which differs only where the run never looked
     worker: str = ""  # that ran it, if a cluster did
+    parts: list[str] = []  # the keys of all the runs of a split gate; `run` and `log` are then one part's
+
+    @property
+    def run_keys(self) -> list[str]:
+        return self.parts or [self.run]
 
 
 class Result(Struct, kw_only=True):
@@ -81,6 +86,25 @@ class Judgement(Result, kw_only=True):
     created: bool = False  # whether this call made `commit`
     added: list[str] = []  # the files that it adds
     deleted: list[str] = []
+
+    def show(self, result: GateResult) -> None:
+        """Add the line of a run, unless it is there already."""
+        if not any(
+            (line.name, line.on, line.run) == (result.name, result.on, result.run) for line in self.gates
+        ):
+            self.gates.append(result)
+
+    def include(self, other: "Judgement") -> None:
+        """Add what was found of further gates."""
+        # The base's line reads best after the work's own runs.
+        self.gates += sorted(other.gates, key=lambda line: line.on == "base")
+        self.add(*other.problems)
+        self.notes += [note for note in dict.fromkeys(other.notes) if note not in self.notes]
+        self.tests_changed = sorted({*self.tests_changed, *other.tests_changed})
+        self.skipped += other.skipped
+        self.waived += other.waived
+        self.waivers += [waiver for waiver in other.waivers if waiver not in self.waivers]
+        self.flaky += other.flaky
 
 
 class PlanRow(Struct):

@@ -5,7 +5,7 @@ import typer
 from git_lot.cli.cluster import Cluster
 from git_lot.cli.output import Output
 from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
-from git_lot.cli.views import MARKS, counted, listed, show_failures, show_gates
+from git_lot.cli.views import MARKS, counted, flaky_summary, listed, show_failures, show_gates
 from git_lot.commands.land import land
 from git_lot.landing.offers import Options
 from git_lot.rules.landings import Landed, Landing, covered_by
@@ -121,6 +121,8 @@ def _show(opened: Opened, result: Landed, out: Output) -> None:
         # A batch's runs stand once, below its last lot.
         if following is None or following.gates is not landing.gates:
             show_gates(landing.gates, out, "      ")
+            if landing.flaky:
+                out.line(("      flaky: ", "dim"), listed([flaky_summary(test) for test in landing.flaky]))
         for revision in landing.accepted:
             out.line(
                 (f"      {'would accept' if result.dry_run else 'accepted'}: ", "dim"), _described(revision)

@@ -53,9 +53,10 @@ def _show_flaky(_opened: Opened, result: Shown, out: Output) -> None:
 
 def _show(opened: Opened, result: Shown, out: Output) -> None:
     if result.logs:
-        with open(result.logs[0], encoding="utf-8", errors="replace", newline="") as log:
-            while chunk := log.read(1 << 16) + log.readline(1 << 16):
-                out.write(plain(chunk))
+        for file in result.logs:
+            with open(file, encoding="utf-8", errors="replace", newline="") as log:
+                while chunk := log.read(1 << 16) + log.readline(1 << 16):
+                    out.write(plain(chunk))
     elif result.inventory:
         for gate, cases in result.inventory.items():
             out.write("".join(plain(f"{gate}\t{outcome}\t{test}") + "\n" for test, outcome in cases))

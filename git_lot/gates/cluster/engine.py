@@ -17,7 +17,7 @@ from git_lot.gates.cluster.connection import Connection, Worker, WorkerLost
 from git_lot.gates.cluster.messages import CHUNK_BYTES, News, Order, Outcome, decode
 from git_lot.gates.cluster.sending import send_lacking
 from git_lot.gates.engine import _READS, Engine, Finished, _ResolvedJob
-from git_lot.gates.exclusion import turn_to_run
+from git_lot.gates.exclusion import Turns
 from git_lot.gates.job import Job, Watch
 from git_lot.ledger.database import encode
 from git_lot.ledger.ledger import Ledger
@@ -55,8 +55,7 @@ class ClusterEngine(Engine):
     def _cluster(self) -> Connection:
         return self._connecting.result()
 
-    @property
-    def places(self) -> int:
+    def cluster_places(self) -> int:
         return sum(worker.threads for worker in self._cluster.usable_workers(self.cancellation))
 
     def close(self) -> None:
@@ -141,7 +140,7 @@ class ClusterEngine(Engine):
         lost: list[Worker] = []
         activity = label(job.name, job.on)
         # An exclusive gate may guard something that all machines share, such as a database.
-        with turn_to_run(self.repo, job, self.progress, self.cancellation):
+        with Turns(self.repo, job, self.progress, self.cancellation).among_gates():
             for _ in range(_TRIES):
                 where = "before it began"
                 try:
@@ -178,6 +177,7 @@ class ClusterEngine(Engine):
             job,
             suite=replace(job.suite, protections=()),
             is_workspace=False,
+            may_overlap=True,
             target=target_branch(repo, job.target),
         )
         return encode(Order(self._project, folder, self._needs[key].layout, job, env))

@@ -32,7 +32,7 @@ TOOL_CACHES = {
 # Python checks bytecode against its source, which is scanned.
 _SKIPPED = frozenset(map(os.fsencode, ("__pycache__", ".DS_Store", STARTUP_FILE)))
 _CLOCK_SLACK_NS = 2 * 10**9  # the coarsest file times in use
-_ENTRIES_PER_FIND = 4000
+_ENTRIES_PER_FIND, _MOST_FINDS = 4000, 4
 _BYTES_COMPARED = 2**20  # of a file with several links
 ROOT = b"."
 
@@ -152,7 +152,7 @@ def _divide(
             else:
                 rest.append(child)
     rest.sort(key=sizes.__getitem__)
-    processes = min(os.cpu_count() or 1, 8, sizes[ROOT] // _ENTRIES_PER_FIND)
+    processes = min(_MOST_FINDS, sizes[ROOT] // _ENTRIES_PER_FIND)
     count = max(processes, len(rest) // PATHS_PER_COMMAND + 1)
     return top, [rest[start::count] for start in range(count)]
 

@@ -11,7 +11,7 @@ from git_lot.repo.repository import ignored_paths
 from git_lot.rules.contract import Gate
 from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import Outcome, Run
+from git_lot.rules.reports import Outcome, Results
 from git_lot.rules.trees import EMPTY_TREE
 from git_lot.runners.manifests import upwards
 from git_lot.runners.source_imports import language_of
@@ -20,8 +20,8 @@ Skip = tuple[str, str, str]  # variable, test, file
 _LEFT_BY_TOOLS = r"(^|/)(\.\w+_cache|__pycache__|\.hypothesis|\.coverage|[^/]*\.egg-info)/?$"
 
 
-def request_problems(policy: Policy, name: str, run: Run, base: Run | None) -> Iterator[Problem]:
-    """For a run that passed."""
+def withheld_problems(policy: Policy, name: str, run: Results) -> Iterator[Problem]:
+    """Yield the problems of a run that passed only for want of a variable, or by an undeclared package."""
     by_variable: dict[str, list[Skip]] = {}
     for skip in _suspect_skips(policy, policy.gates[name], run):
         by_variable.setdefault(skip[0], []).append(skip)
@@ -35,7 +35,7 @@ def _withheld(policy: Policy, gate: Gate) -> set[str]:
     return set(commands.withheld(policy.repo, commands.environment(policy.repo, gate, ())))
 
 
-def _suspect_skips(policy: Policy, gate: Gate, run: Run) -> list[Skip]:
+def _suspect_skips(policy: Policy, gate: Gate, run: Results) -> list[Skip]:
     skipped = [case for case in run.report.cases if case.outcome is Outcome.SKIPPED] if run.report else []
     if not skipped:
         return []
@@ -69,7 +69,7 @@ def _withheld_problem(gate: str, skips: list[Skip]) -> Problem:
     return Problem(Code.VARIABLE_WITHHELD, message, hint, gate, test, file or None)
 
 
-def what_was_not_given(policy: Policy, run: Run) -> list[str]:
+def what_was_not_given(policy: Policy, run: Results) -> list[str]:
     """For a run that failed: the variables, then the ignored paths, that it asked for and that the user has."""
     asked = {name for _, name in run.requests.variables}
     withheld = {name for gate in policy.gates.values() for name in asked & _withheld(policy, gate)}

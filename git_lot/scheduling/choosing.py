@@ -1,0 +1,95 @@
+"""Chooses some of a gate's tests. Running those may give an early failure, advice or a replay, never a pass."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from git_lot.repo.objects import Objects
+from git_lot.rules.ids import TreeId
+from git_lot.rules.reports import Case, Selection, selections_for
+from git_lot.runners.runner import Edit, runner_named
+from git_lot.scheduling.trial import Trial
+
+_SHARE_FOR_FIRST = 0.1  # of a whole run's time
+
+
+def _edit_since(objects: Objects, trial: Trial, tree: TreeId) -> Edit:
+    old = TreeId(trial.parts[0].result.tree)
+    return Edit(objects.diff(old, tree), objects.tree(old), objects.tree(tree))
+
+
+def _joined(choices: Iterable[Sequence[Selection] | None]) -> list[Selection] | None:
+    found: list[Selection] = []
+    for choice in choices:
+        if choice is None:
+            return None
+        found += choice
+    return found
+
+
+def affected_files(objects: Objects, whole: Trial, tree: TreeId) -> set[str] | None:
+    """Return the test files whose results on that tree may differ from the whole trial's, or None if any may."""
+    if not (whole.is_complete and whole.footprint.is_complete and all(case.file for case in whole.cases)):
+        return None
+    edit = _edit_since(objects, whole, tree)
+    found = _joined(runner_named(name).affected_tests(whole, edit) for name in whole.job.suite.runners)
+    return None if found is None else {selection.file for selection in found}
+
+
+def likely_tests(
+    objects: Objects, latest: Trial, failed: Sequence[Case], tree: TreeId
+) -> tuple[list[Selection], bool]:
+    """Return the tests that may fail on that tree, the likeliest first, and whether all others are unlikely to."""
+    edit, failed = _edit_since(objects, latest, tree), [*failed, *latest.failures]
+    runners = map(runner_named, latest.job.suite.runners)
+    reached = _joined((runner.likely_tests or runner.affected_tests)(latest, edit) for runner in runners)
+    is_known = reached is not None and all(case.file for case in failed)
+    if reached is None:
+        test_files = {case.file for case in latest.cases}
+        reached = [Selection(change.path) for change in edit.changes if change.path in test_files]
+    chosen = (*selections_for(failed), *reached)
+    return [selection for selection in chosen if selection.file and edit.new.entry(selection.file)], is_known
+
+
+def first_tests(likely: Sequence[Selection], latest: Trial) -> tuple[Selection, ...]:
+    """Return the likeliest tests that together take about a tenth of a whole run."""
+    seconds_of = past_seconds(latest)
+    room = _SHARE_FOR_FIRST * sum(part.run.seconds for part in latest.parts)
+    chosen = []
+    for selection in dict.fromkeys(_one_by_one(likely)):
+        if (seconds := seconds_of(selection)) <= room:
+            chosen.append(selection)
+            room -= seconds
+    return one_for_each_file(chosen)
+
+
+def _one_by_one(selections: Iterable[Selection]) -> Iterable[Selection]:
+    for selection in selections:
+        yield from [Selection(selection.file, (name,)) for name in selection.names] or [selection]
+
+
+def past_seconds(trial: Trial) -> Callable[[Selection], float]:
+    """Return a function that estimates how long a selection takes, with the tests of a unit taken for equal."""
+    by_file: dict[str, list[tuple[Case, float]]] = {}
+    if report := trial.report:
+        units = [report.unit_of(case) for case in report.cases]
+        sizes = Counter(units)
+        for case, unit in zip(report.cases, units, strict=True):
+            is_timed = unit in report.seconds
+            seconds = report.seconds[unit] / sizes[unit] if is_timed else trial.seconds / len(units)
+            by_file.setdefault(case.file, []).append((case, seconds))
+
+    def seconds_of(selection: Selection) -> float:
+        return sum(seconds for case, seconds in by_file.get(selection.file, ()) if selection.has(case))
+
+    return seconds_of
+
+
+def one_for_each_file(selections: Iterable[Selection]) -> tuple[Selection, ...]:
+    """Join the selections of each file, in the order in which the files first come."""
+    names: dict[str, set[str] | None] = {}
+    for selection in selections:
+        known = names.get(selection.file, set())
+        names[selection.file] = (
+            known.union(selection.names) if known is not None and selection.names else None
+        )
+    return tuple(Selection(file, tuple(sorted(chosen or ()))) for file, chosen in names.items())

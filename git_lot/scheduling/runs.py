@@ -1,0 +1,141 @@
+"""Makes single runs of one gate, for one verdict. None is made twice unless that is asked for."""
+
+from collections.abc import Callable, Sequence
+from threading import Event
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from git_lot.gates.engine import Engine, Finished
+from git_lot.gates.job import Job, Watch
+from git_lot.rules.attempts import Attempt
+from git_lot.rules.digests import digest
+from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.reports import Case, Ending, Run
+from git_lot.scheduling.trial import Trial
+
+
+class Conditions(Struct, frozen=True, kw_only=True):
+    """Under which a verdict's runs are made."""
+
+    reuse: bool = True  # False for plain whole runs, with nothing reused, split or cut short
+    is_workspace: bool = False  # the work is a user's workspace, so someone waits for the verdict
+    may_fail_early: bool = False  # a test that the work breaks when it runs alone may end the verdict
+    has_company: bool = False  # other trees are being judged at once, so a failure may be their doing
+    before_each: Callable[[], None] = lambda: None  # called just before a run really starts; may forbid it
+    is_dropped: Event = field(default_factory=Event)  # set once nobody needs the verdict
+    has_failed: Event = field(default_factory=Event)  # set once another gate has failed it
+
+
+class NotNeeded(LotError):
+    """A gate was not judged to its end, since the verdict no longer depends on it."""
+
+
+class Runs:
+    def __init__(self, engine: Engine, conditions: Conditions, is_needed: Callable[[], bool]) -> None:
+        self._engine, self._conditions, self._is_needed = engine, conditions, is_needed
+        self._made: dict[str, Finished] = {}
+
+    def stored(self, job: Job) -> Trial | None:
+        """Return the job's last run if that was complete, whatever its outcome. Nothing is started."""
+        found = self._made.get(_key(job))
+        if found is None and self._conditions.reuse:
+            # The base's run that `verify` made serves a landing too, whatever lockfile the base has.
+            if job.on == "base" and not job.is_workspace:
+                found = self._engine.recall(replace(job, is_workspace=True))
+            if not (found and found.run.is_complete):
+                found = self._engine.recall(job)
+        return Trial(job, [found]) if found and found.run.is_complete else None
+
+    def once(self, job: Job, watch: Watch | None = None) -> Trial:
+        """Return this verdict's run of the job, or a stored one that may be reused, or else run it."""
+        if made := self._made.get(_key(job)):
+            is_same = made.result.on == job.on
+            return Trial(job, [made if is_same else Finished(made.run, replace(made.result, cached=True))])
+        trial = self.again(job, watch)
+        # A crash may have been the machine's, and a base with no tests would hold the work to none.
+        if (
+            job.on == "base"
+            and _has_crashed(trial.parts[0].run)
+            and not (job.task.lists_only or job.task.repeat)
+        ):
+            trial = self.again(job, watch)
+        return trial
+
+    def again(self, job: Job, watch: Watch | None = None) -> Trial:
+        """Run the job, unless a stored run may be reused."""
+        has_company = self._conditions.has_company
+        finished = self.unnoted(replace(job, may_overlap=True) if has_company else job, watch)
+        trial, task = Trial(job, [finished]), job.task
+        if trial.ending is Ending.STOPPED and not trial.failures:
+            raise _not_needed(job)
+        # Some of the tests may fail for want of the others, which is no sign of a race.
+        if not (task.lists_only or (task.only and not task.repeat and job.on != "base")):
+            self.note_attempt(trial)
+        if (
+            has_company
+            and job.on == "base"
+            and not (job.is_passed_by(finished.run) or finished.result.cached)
+        ):
+            self._engine.ledger.runs.forget(finished.result.run)  # It would excuse the work's own failures.
+            raise needs_to_be_alone(job, "failed on the base")
+        if not finished.result.cached:
+            self._made[_key(job)] = finished
+        return trial
+
+    def unnoted(self, job: Job, watch: Watch | None) -> Finished:
+        """Run the job, unless a stored run may be reused, and take it for no evidence. Any thread may call this."""
+
+        def before() -> None:
+            if not self._is_needed():
+                raise _not_needed(job)
+            self._conditions.before_each()
+
+        def should_stop(cases: Sequence[Case]) -> bool:
+            return bool(watch and watch(cases)) or not self._is_needed()
+
+        is_followed = watch is not None or self._conditions.has_company
+        finished = self._engine.run(
+            job, reuse=self._conditions.reuse, before=before, watch=should_stop if is_followed else None
+        )
+        if job.is_passed_by(finished.run):
+            self._made[_key(job)] = finished
+        return finished
+
+    def note_attempt(self, trial: Trial) -> None:
+        """Keep a new trial as evidence of which tests are flaky."""
+        if trial.report is None or all(part.result.cached for part in trial.parts):
+            return
+        job, failed = trial.job, tuple(dict.fromkeys(case.id for case in trial.failures))
+        attempt = Attempt(
+            seconds=trial.seconds,
+            log=trial.parts[0].run.log,
+            is_complete=trial.is_complete,
+            failed=failed,
+            only=trial.only,
+            is_repeat=bool(job.task.repeat),
+            is_crowded=self._conditions.has_company,
+        )
+        self._engine.ledger.attempts.add(job.name, job.tree, self._engine.setting(job), attempt)
+
+    def attempts(self, job: Job) -> list[Attempt]:
+        """Return all attempts on the job's tree, of this command and of earlier ones."""
+        return self._engine.ledger.attempts.of(job.name, job.tree, self._engine.setting(job))
+
+
+def needs_to_be_alone(job: Job, what: str) -> LotError:
+    message = f"'{job.name}' {what} while other runs went on"
+    return LotError(Problem(Code.TESTS_INCOMPLETE, message, "judge the work alone", job.name))
+
+
+def _not_needed(job: Job) -> NotNeeded:
+    return NotNeeded.of(Code.INTERRUPTED, f"'{job.name}' was not judged to its end", "run the command again")
+
+
+def _has_crashed(run: Run) -> bool:
+    report = run.report
+    return run.ending is Ending.EXITED and bool(report and report.incomplete and not report.errors)
+
+
+def _key(job: Job) -> str:
+    return digest([job.tree, job.task])

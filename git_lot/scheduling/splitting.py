@@ -1,0 +1,101 @@
+"""Runs a gate's tests in parts, side by side."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
+from functools import partial
+from threading import Event
+
+from msgspec.structs import replace
+
+from git_lot.gates.engine import Engine, Finished
+from git_lot.gates.job import Job, Watch
+from git_lot.rules.reports import Case, Part, Report
+from git_lot.scheduling.choosing import past_seconds
+from git_lot.scheduling.cores import usable_cores
+from git_lot.scheduling.parts import can_split, shares, why_no_verdict
+from git_lot.scheduling.past_runs import PastRuns
+from git_lot.scheduling.pool import Pool
+from git_lot.scheduling.runs import Conditions, Runs
+from git_lot.scheduling.trial import Trial
+
+
+def cores_for(engine: Engine) -> int:
+    return engine.cluster_places() or usable_cores()
+
+
+class Splitter:
+    def __init__(self, engine: Engine, runs: Runs, past: PastRuns, whole: Trial) -> None:
+        """`whole` is the last whole run, by which the parts are checked."""
+        self._engine, self._runs, self._past, self._whole = engine, runs, past, whole
+
+    def stored(self, job: Job) -> Trial | None:
+        """Return stored parts that stand for the job's whole run."""
+        for parts in self._past.shares(job.tree):
+            found = [trial.parts[0] for trial in map(self._runs.stored, _jobs(job, parts)) if trial]
+            if len(found) == len(parts) and not why_no_verdict(Trial(job, found), self._whole):
+                return Trial(job, found)
+        return None
+
+    def run(
+        self, job: Job, watch: Watch | None, others: Sequence[Job], alone: Callable[[list[Case]], Trial]
+    ) -> Trial:
+        """Return the parts if they stand for a whole run, and else what `alone` gives for the tests that failed.
+
+        `others` are short runs that take their place among the parts. Their passes are stored for later.
+        """
+        cores, latest = cores_for(self._engine), self._past.latest or self._whole
+        seconds_of, others = past_seconds(latest), others[: cores - 1]
+        parts = shares(
+            latest.report or Report(), cores, [sum(map(seconds_of, item.task.only)) for item in others]
+        )
+        with Pool(cores, self._engine.cancellation) as pool:
+            trial, failures = self._side_by_side(pool, job, parts, watch, others)
+            why = why_no_verdict(trial, self._whole)
+            if not why:
+                self._past.note_shares(job, parts)
+                self._runs.note_attempt(trial)
+            result = pool.confirm_alone(trial, lambda _: not why, partial(alone, failures))
+        if why and result.succeeded and job.on != "base":
+            self._engine.progress.note(f"'{job.name}' had to run whole, since {why}")
+        return result
+
+    def _side_by_side(
+        self, pool: Pool, job: Job, parts: Sequence[Part], watch: Watch | None, others: Sequence[Job]
+    ) -> tuple[Trial, list[Case]]:
+        """Return the parts, and the tests that failed on the job's tree. The first such failure stops the rest."""
+        has_failed = Event()
+
+        def run(one: Job, _: Event) -> Finished:
+            def should_stop(cases: Sequence[Case]) -> bool:
+                if watch and one.task.part:
+                    watch(cases)
+                return has_failed.is_set()
+
+            return self._runs.unnoted(replace(one, may_overlap=True), should_stop)
+
+        jobs = [*others, *_jobs(job, parts)]
+        started = {pool.start(partial(run, one)).future: one for one in jobs}
+        failures: list[Case] = []
+        for future in as_completed(started):
+            if started[future].tree == job.tree and not job.task.ignores_failures:
+                failures += future.result().run.failures
+            if failures:
+                has_failed.set()
+        return Trial(job, [future.result() for future, one in started.items() if one.task.part]), failures
+
+
+def _jobs(job: Job, parts: Sequence[Part]) -> list[Job]:
+    return [replace(job, task=replace(job.task, part=part)) for part in parts]
+
+
+def gains_by_splitting(engine: Engine, job: Job) -> bool:
+    """Return True if the job, which is not split, gives the same results sooner in parts."""
+    if not can_split(job.gate, job.suite) or cores_for(engine) < 2:
+        return False
+    runs = Runs(engine, Conditions(), lambda: True)
+    whole = runs.once(job)
+    if not (whole.succeeded and whole.report and len(whole.report.seconds) > 1):
+        return False
+    splitter = Splitter(engine, runs, PastRuns(engine.repo, engine.ledger, job), whole)
+    parts = splitter.run(job, None, (), lambda _: whole)
+    return whole.seconds - parts.seconds > max(0.5, 0.15 * whole.seconds)
