@@ -108,9 +108,7 @@ class Execution:
         job, copies = self.job, self.slot.directory / "copies"
         begun = touch(self.slot.directory / "used")
         argv, own_env = [program, *job.gate.argv[1:]], env | {"TMPDIR": str(self.slot.surroundings.temporary)}
-        launch = Launch(
-            job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.task, job.postponed
-        )
+        launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.task)
         with self.provider.provide(job, launch, copies, self._install, self.sandboxed) as placed:
             git_questions.watch(launch)
             cargo.keep_builds_in_checkout(launch, _directories_of(job))

@@ -27,8 +27,6 @@ class Job(Struct, frozen=True, kw_only=True):
     borrow: tuple[str, ...]  # the contract's patterns
     is_workspace: bool  # whether the workspace's own dependencies are known to suit the tree
     task: Task = Task()
-    # Test files to run after the others, where the runner's order is free. The run is the same job without.
-    postponed: tuple[str, ...] = ()
     # These two change how a run goes, and not what a passing one shows, so they are no part of its key.
     stops_at_failure: bool = False  # by the runner's own switch, where it has one
     may_overlap: bool = False  # with other runs of the gate, on the user's word

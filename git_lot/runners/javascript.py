@@ -73,10 +73,6 @@ def protection(
     )
 
 
-def owner_of(path: str) -> str:
-    return re.sub(r"(^|/)__snapshots__/([^/]+)\.snap$", r"\1\2", path)
-
-
 def _titles_by_file(launch: Launch) -> dict[str, list[str]]:
     """The selection as injected/task.cjs takes it."""
     titles: dict[str, list[str]] = {}
@@ -95,8 +91,7 @@ def add_hook(runner: str, launch: Launch, calls: Sequence[Call]) -> None:
         (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
         for name in SHARED_SCRIPTS:
             (directory / f"{name}.cjs").write_bytes((INJECTED / f"{name}.cjs").read_bytes())
-        postponed = [f"{launch.roots[-1]}/{file}" for file in launch.postponed]
-        task = asdict(launch.task) | {"only": _titles_by_file(launch), "postponed": postponed}
+        task = asdict(launch.task) | {"only": _titles_by_file(launch)}
         (directory / "task.json").write_text(json.dumps(to_builtins(task)))
         launch.prepend(
             "NODE_OPTIONS", f"--require {json.dumps(str(directory / 'preload.cjs'), ensure_ascii=False)}", " "

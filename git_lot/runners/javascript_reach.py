@@ -5,7 +5,7 @@ import posixpath
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct, msgpack
 
@@ -29,8 +29,6 @@ class Reach(Struct, array_like=True):
     open: set[str] = set()  # files that may reach any other
     imports: dict[str, set[str]] = {}
     loads: dict[str, set[str]] = {}  # what each file was seen to load or read
-    postponed: set[str] = set()
-    exposed: set[str] = set()  # tests that had not ended when the first of the postponed began
 
     def encode(self) -> str:
         return base64.b64encode(zlib.compress(msgpack.encode(self, order="deterministic"))).decode()
@@ -39,10 +37,8 @@ class Reach(Struct, array_like=True):
 def _decode(text: str) -> Reach:
     """The text has one line for each part of a split run."""
     whole = Reach()
-    for number, line in enumerate(text.split()):
+    for line in text.split():
         part = msgpack.decode(zlib.decompress(base64.b64decode(line)), type=Reach)
-        whole.postponed = whole.postponed & part.postponed if number else part.postponed
-        whole.exposed |= part.exposed
         whole.tests |= part.tests
         whole.watched |= part.watched
         whole.shared |= part.shared
@@ -111,16 +107,6 @@ def affected_tests(runner: str, run: Run, edit: Edit) -> Sequence[Selection] | N
         return None
     tests = new_tests | (reach.tests & reached.keys()) | (reach.tests - reach.watched)
     return [Selection(path) for path in sorted(tests) if edit.new.entry(path)]
-
-
-def exposed_tests(runner: str, run: Run, files: Collection[str]) -> set[str] | None:
-    reach = _reach_of(runner, run)
-    if reach is None or not reach.postponed.issuperset(files):
-        return None
-    users = _dependents(files, reach.imports, reach.loads).keys()
-    if not reach.shared.isdisjoint(users):
-        return None
-    return reach.exposed | (reach.tests & users) | (reach.tests - reach.watched)
 
 
 def _stem(path: str) -> str:

@@ -22,7 +22,6 @@ class Launch(Struct):
     checkout: Path  # the checkout as we see it
     scratch: Path  # empty at the start, writable, outside the tree, and the same path for both
     task: Task = Task()
-    postponed: tuple[str, ...] = ()  # as in `Job`
 
     @property
     def roots(self) -> tuple[str, ...]:

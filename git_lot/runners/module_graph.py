@@ -19,8 +19,6 @@ those], and these kinds:
     watched   a test file whose reads and processes were seen
     prepares  a test file that may prepare what the others need
     stray     loaded for a test by no import that was seen
-    postponed a test file whose start was looked out for
-    exposed   a test file that ended after one of those had started
 """
 
 import json
@@ -129,16 +127,13 @@ class _Graph:
     def imported_by(self, files: Iterable[str]) -> set[str]:
         return {imported for file in files for imported in self.imports[file]}
 
-    def reach(self, *, is_one_run: bool) -> Reach:
+    def reach(self) -> Reach:
         files = self.files
         tests = files["tests"] | files["code_with_tests"] | files["input"]
         strays = files["stray"] - tests - self.imported_by(list(self.imports))
         shared = files["config"] | files["plugin"] | files["setup"] | files["prepares"] | strays
         watched = set() if self.launch.task.lists_only else files["watched"]
-        # One run does not know what another has started.
-        postponed = files["postponed"] if is_one_run else set()
-        edges = dict(self.imports), dict(self.loads)
-        return Reach(tests, watched, shared, files["open"], *edges, postponed, files["exposed"])
+        return Reach(tests, watched, shared, files["open"], dict(self.imports), dict(self.loads))
 
 
 class _Sorter:
@@ -231,7 +226,7 @@ def observe(runner: str, launch: Launch) -> Footprint:
     graph = _Graph(launch)
     endings = [graph.read(read_bounded(path)) for path in launch.result_files(runner, "modules")]
     sorter = _Sorter(graph)
-    tests, reach = sorter.tests(), graph.reach(is_one_run=len(endings) == 1)
+    tests, reach = sorter.tests(), graph.reach()
     return Footprint(
         tests=tuple(sorted(tests)),
         harness=tuple(sorted(sorter.harness())),

@@ -1,7 +1,7 @@
 """What a test runner's module provides, and finding those modules."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -64,18 +64,12 @@ class Runner(NamedTuple):
     follow: Callable[[Launch, Path], Callable[[], Sequence[Case]]] | None = None
     # What it does for a `Task`. A listing has exactly the ids and the footprint's files of a whole run.
     can_list: bool = False
-    observes_short_runs: bool = False  # a run of some tests has the footprint's files of a whole run
     can_ignore_failures: bool = False
     can_split: bool = False
     # Given a whole run and an edit since: every test that the edit can affect. None if that may be any test.
     affected_tests: Callable[[Run, Edit], Sequence[Selection] | None] = lambda run, edit: None
     # A closer guess, the likeliest to fail first. It is advice only. Without it, `affected_tests` serves.
     likely_tests: Callable[[Run, Edit], Sequence[Selection] | None] | None = None
-    # Where it can postpone test files. Given a whole run and some that it was to postpone: the test files that
-    # these could have acted on, since they loaded one or had not ended before one began. None if any may.
-    exposed_tests: Callable[[Run, Collection[str]], set[str] | None] | None = None
-    # The test file that alone uses this file, such as a snapshot; else the file itself.
-    owner_of: Callable[[str], str] = lambda path: path
     # The arguments by which `git lot run GATE --` repeats this test. Empty if none can.
     arguments_for: Callable[[Case, Call], tuple[str, ...]] = lambda case, call: ()
     # A pattern for a coverage threshold in its own config.

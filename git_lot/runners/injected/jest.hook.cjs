@@ -10,7 +10,7 @@ const PLUGINS = [
   ...["haste", "reporters", "transform"], // with options, which may name a compiler's own config
 ];
 const OUTCOMES = { passed: "passed", todo: "todo", skipped: "skipped", pending: "skipped", disabled: "skipped" };
-const { postponing, selection } = task;
+const { selection } = task;
 const runsNoTest = process.argv.some((word) => /^--(version|help|showConfig|listTests|clearCache)$/.test(word));
 
 function forTask(report, { globalConfig, configs }) {
@@ -50,10 +50,6 @@ class Reporter {
     this.report.test(file, nameOf(test), hasMatcher ? "failed" : this.report.outcomeOf(message), message, { titles });
   }
 
-  onTestStart({ path: file }) {
-    postponing.begin(file, require("./modules.cjs").write);
-  }
-
   onTestCaseResult({ path: file }, test) {
     if (test.status !== "failed" || !test.isFinal) return;
     this.#failed(file, test);
@@ -62,7 +58,6 @@ class Reporter {
 
   onTestResult({ path: file }, { testResults, testExecError, failureMessage, perfStats }) {
     const { report } = this;
-    postponing.end(file, require("./modules.cjs").write);
     for (const test of testResults) {
       if (test.status === "failed") {
         const at = this.#early.indexOf(`${file}::${nameOf(test)}`);
@@ -98,10 +93,7 @@ async function watchScheduler(core, report) {
   prototype.scheduleTests = async function (tests, ...rest) {
     prototype.scheduleTests = scheduleTests; // a test may run Jest itself
     this.addReporter(new Reporter(report));
-    const isOrderFree = this._globalConfig.testSequencer.includes("/@jest/test-sequencer/");
-    const order = selection ?? (isOrderFree ? postponing : undefined);
-    const taken = tests.filter((test) => selection || report.takes(test.path));
-    const chosen = order?.inOrder(taken, (test) => test.path) ?? taken;
+    const chosen = selection?.inOrder(tests, (test) => test.path) ?? tests.filter((test) => report.takes(test.path));
     const results = await scheduleTests.call(this, chosen, ...rest);
     const { unchecked, filesRemoved, didUpdate } = results.snapshot;
     const hasObsoleteSnapshot = !didUpdate && (unchecked || filesRemoved);

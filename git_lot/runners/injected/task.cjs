@@ -1,13 +1,11 @@
 // How this run differs from the gate's command as it is written. task.json holds the `Task` of reports.py,
-// except that `only` gives titles by absolute path, where none means the whole file, and it has the job's `postponed`.
+// except that `only` gives titles by absolute path, where none means the whole file.
 "use strict";
 const path = require("path");
 
 const root = require("fs").readFileSync(path.join(__dirname, "root"), "utf8");
-const { only, lists_only: listsOnly, ignores_failures: ignoresFailures, part, postponed } = require("./task.json");
+const { only, lists_only: listsOnly, ignores_failures: ignoresFailures, part } = require("./task.json");
 const titles = new Map(Object.entries(only));
-
-const isPostponed = (file) => postponed.includes(path.resolve(file));
 
 function patternOf(words) {
   return new RegExp(words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"));
@@ -31,20 +29,6 @@ const selection = {
   },
 };
 
-// Changed test files go last, so that they can't act on the others, which then need no replay.
-const postponing = {
-  hasBegun: false,
-  inOrder: (items, fileOf) => [...items].sort((one, other) => isPostponed(fileOf(one)) - isPostponed(fileOf(other))),
-  // These two are for the start and the end of each test file; `write` is that of modules.cjs.
-  begin(file, write) {
-    for (const each of postponed) write("postponed", each);
-    postponing.hasBegun ||= isPostponed(file);
-  },
-  end(file, write) {
-    if (postponing.hasBegun || isPostponed(file)) write("exposed", file);
-  },
-};
-
 // zlib.crc32 is too new, but every gzip stream ends with that sum and a length.
 const crc32 = (text) => require("zlib").gzipSync(text).subarray(-8).readUInt32LE();
 
@@ -64,7 +48,6 @@ module.exports = {
   listsOnly,
   // A pattern that no title matches.
   NO_TITLE: /(?!)/,
-  postponing,
   root,
   runsPastFailures: Boolean(titles.size || ignoresFailures),
   selection: titles.size ? selection : undefined,

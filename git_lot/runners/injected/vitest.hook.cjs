@@ -8,7 +8,7 @@ const PLUGINS = ["diff", "runner", "snapshotEnvironment", "snapshotSerializers"]
 const REPORTER = `data:text/javascript;base64,${btoa('export default globalThis[Symbol.for("git-lot.reporter")]')}`;
 const WORKER = /\/(vitest\/dist\/workers|tinypool\/dist\/(esm\/)?entry)\/\w+\.js$/;
 const OUTCOMES = { pass: "passed", skip: "skipped", todo: "todo" };
-const { postponing, selection } = task;
+const { selection } = task;
 const runsNoTest = /^(--version|--help|list|bench|init)$/.test(process.argv[2]);
 
 // Before Vitest 3 it is called `server`.
@@ -17,13 +17,12 @@ const viteOf = (holder) => holder.vite ?? holder.server;
 function forTask(report, vitest) {
   report.refuseCoverageOfPart(vitest.config.coverage?.enabled);
   if (task.isPart && vitest.config.shard) report.giveUp("a shard can't be split");
-  if (selection) vitest.config.passWithNoTests = true;
-  const { sequence } = vitest.config;
-  const order = selection ?? (sequence.sequencer.name === "BaseSequencer" ? postponing : undefined);
-  if (order) {
+  if (selection) {
+    const { sequence } = vitest.config;
+    vitest.config.passWithNoTests = true;
     sequence.sequencer = class extends sequence.sequencer {
       async sort(files) {
-        return order.inOrder(selection ? files : await super.sort(files), (file) => file.moduleId ?? file[1]);
+        return selection.inOrder(files, (file) => file.moduleId ?? file[1]);
       }
     };
   }
@@ -190,13 +189,6 @@ function observe(report) {
       forTask(report, vitest);
       // Before Vitest 3, reporters are not told of the end of a run of no files.
       process.on("exit", () => hasNoFile() && report.write("end"));
-    }
-    // Before Vitest 3, nothing tells when a file starts to load.
-    onTestModuleQueued({ moduleId }) {
-      postponing.begin(moduleId, modules.write);
-    }
-    onTestModuleEnd({ moduleId }) {
-      postponing.end(moduleId, modules.write);
     }
     onTestCaseResult(test) {
       results.addTest(test.task);

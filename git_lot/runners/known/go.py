@@ -171,7 +171,6 @@ RUNNER = Runner(
     with_failing_tests=with_failing_tests,
     follow=follow,
     can_ignore_failures=True,
-    observes_short_runs=True,
     affected_tests=affected_tests,
     likely_tests=likely_tests,
     arguments_for=arguments_for,

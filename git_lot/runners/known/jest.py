@@ -41,8 +41,6 @@ RUNNER = Runner(
     can_split=True,
     affected_tests=partial(javascript_reach.affected_tests, "jest"),
     likely_tests=partial(javascript_reach.likely_tests, "jest"),
-    exposed_tests=partial(javascript_reach.exposed_tests, "jest"),
-    owner_of=javascript.owner_of,
     arguments_for=arguments_for,
     threshold=javascript.THRESHOLD,
 )

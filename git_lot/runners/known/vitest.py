@@ -39,8 +39,6 @@ RUNNER = Runner(
     can_split=True,
     affected_tests=partial(javascript_reach.affected_tests, "vitest"),
     likely_tests=partial(javascript_reach.likely_tests, "vitest"),
-    exposed_tests=partial(javascript_reach.exposed_tests, "vitest"),
-    owner_of=javascript.owner_of,
     arguments_for=arguments_for,
     threshold=javascript.THRESHOLD,
 )
