@@ -165,6 +165,8 @@ class OutputReader:
 
     def _case(self, name: str, outcome: Outcome) -> Case:
         steady_name = re.sub(r" ?\(line \d+\)", "", name)
+        if self._launch.task.lists_only and outcome is Outcome.SKIPPED:
+            outcome = Outcome.LISTED  # A listing ignores every test, whatever its marks.
         return Case(f"{self._target.name}::{steady_name}", outcome, self._target.file)
 
     def _cases(self, block: _Block, totals: list[int]) -> Iterator[Case]:

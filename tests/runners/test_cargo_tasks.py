@@ -80,7 +80,7 @@ def test_a_listing_has_the_ids_of_a_run(tmp_path, edition):
     whole = followed(tmp_path, files, "cargo test", ignores_failures=True)
     listing = followed(tmp_path, files, "cargo test", whole.root, lists_only=True).run
     assert (whole.run.exit_code, listing.exit_code, listing.footprint) == (0, 0, whole.run.footprint)
-    assert outcomes(listing.report) == dict.fromkeys(outcomes(whole.run.report), "skipped")
+    assert outcomes(listing.report) == dict.fromkeys(outcomes(whole.run.report), "listed")
     assert {case.file for case in listing.report.cases} == {"calc/src/lib.rs", ""}
     assert followed(
         tmp_path, files, "cargo test --all-targets", whole.root, lists_only=True

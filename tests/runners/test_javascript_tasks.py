@@ -184,7 +184,8 @@ def test_a_listing_has_the_ids_and_files_of_a_run(tmp_path, runner):
         tmp_path, suite(runner, **failing), COMMANDS[runner], Task(lists_only=True)
     )
     assert went_on and ids(listing) == ids(whole)
-    assert {case.outcome for case in listing.cases} == {"skipped"}
+    skipped = {case.id for case in whole.cases if case.outcome == "skipped" and runner == "mocha"}
+    assert all(case.outcome == ("skipped" if case.id in skipped else "listed") for case in listing.cases)
     assert (listed.tests, listed.harness, listed.is_complete) == (footprint.tests, footprint.harness, True)
 
 

@@ -118,7 +118,10 @@ SUITE = {
 def test_listings_and_parts_agree_with_a_whole_run(tmp_path, command):
     whole, footprint = observed_run(tmp_path, SUITE, command)
     listing, listed = observed_run(tmp_path, SUITE, command, task=Task(lists_only=True))
-    assert set(outcomes_of(listing)) == {Outcome.SKIPPED} and ids(listing) == ids(whole)
+    assert ids(listing) == ids(whole)
+    assert Counter(outcomes_of(listing)) == Counter(
+        Outcome.LISTED if outcome is Outcome.PASSED else outcome for outcome in outcomes_of(whole)
+    )
     assert (listed.tests, listed.harness) == (footprint.tests, footprint.harness)
 
     tasks = [Task(part=Part(number, 2, {"test_a.py": 0, "test_b.py": 1})) for number in (0, 1)]
@@ -137,6 +140,43 @@ def test_a_file_that_is_too_long_for_one_part_is_shared_by_class(tmp_path, comma
     parts = [observed_run(tmp_path, files, command, task=Task(part=part))[0] for part in shares(whole, 2)]
     assert sorted(list(part.seconds) for part in parts) == [["test_long.py::TestA"], ["test_long.py::TestB"]]
     assert ids(parts[0]) + ids(parts[1]) == ids(whole)
+
+
+MARKED = """\
+import unittest, pytest
+class T(unittest.TestCase):
+    @unittest.skip("")
+    def test_skipped_method(self): pass
+    @unittest.skipIf(False, "")
+    def test_listed_method(self): self.skipTest("only a run can tell")
+    @unittest.expectedFailure
+    def test_todo_method(self): self.fail()
+@unittest.skip("")
+class Skipped(unittest.TestCase):
+    def test_skipped_class(self): pass
+@unittest.expectedFailure
+class Todo(unittest.TestCase):
+    def test_todo_class(self): self.fail()
+@pytest.mark.skip("why")
+def test_skipped_mark(): pass
+@pytest.mark.skipif(False, True, reason="")
+def test_skipped_if(): pass
+@pytest.mark.skipif(condition=False, reason="")
+def test_listed_if(): pass
+@pytest.mark.skipif("True")
+def test_listed_text(): pass
+@pytest.mark.xfail
+def test_todo_mark(): pass
+@pytest.mark.xfail(False, reason="")
+def test_listed_xfail(): pass
+"""
+
+
+@pytest.mark.parametrize(("command", "count"), [("pytest", 11), ("python -m unittest", 5)])
+def test_a_listing_reports_only_the_skips_that_marks_make_certain(tmp_path, command, count):
+    found = outcomes(run(tmp_path, {"test_a.py": MARKED}, command, task=Task(lists_only=True)))
+    assert len(found) == count
+    assert found == {name: name.split("_")[1] for name in found}
 
 
 def outcomes_of(report):

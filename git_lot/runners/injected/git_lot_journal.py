@@ -9,7 +9,7 @@ from json import dumps
 from git_lot_modules import HERE, INSIDE
 
 # A test's worst result is the one that counts.
-GRAVITY = ("passed", "skipped", "todo", "failed", "errored")
+GRAVITY = ("listed", "passed", "skipped", "todo", "failed", "errored")
 BAD = ("failed", "errored")
 SECONDS_BETWEEN_WRITES = 0.1
 _running: list[Journal] = []

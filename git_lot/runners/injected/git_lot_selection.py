@@ -48,6 +48,14 @@ def measures_coverage() -> bool:
     return bool(measurement and measurement.current())
 
 
+def listed_outcome(test_class: object, method: object) -> str:
+    """The outcome that unittest's decorators on a test make certain, or else "listed"."""
+    for mark, outcome in (("__unittest_skip__", "skipped"), ("__unittest_expecting_failure__", "todo")):
+        if getattr(test_class, mark, False) is True or getattr(method, mark, False) is True:
+            return outcome
+    return "listed"
+
+
 def leads_to_selection(path: object) -> bool:
     """Whether this is a selected file, or a directory above one."""
     place = from_root(path)

@@ -14,6 +14,7 @@ from git_lot_selection import (
     chosen,
     falls_to_this_part,
     from_root,
+    listed_outcome,
     measures_coverage,
     unit_in,
 )
@@ -103,12 +104,13 @@ def keep_this_part(suite: Any, journal: Any) -> None:
 
 
 def list_tests(suite: Any, journal: Any) -> Any:
-    """Report the tests as skipped, and give a suite of only what failed to load."""
+    """Report the tests without running them, and give a suite of only what failed to load."""
     from unittest import TestSuite
 
     for test in leaves(suite):
         if not is_load_failure(test):
-            journal.record(identify(test), "skipped")
+            method = getattr(test, getattr(test, "_testMethodName", ""), None)
+            journal.record(identify(test), listed_outcome(type(test), method))
     return TestSuite(filter(is_load_failure, leaves(suite)))
 
 

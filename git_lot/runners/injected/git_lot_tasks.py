@@ -20,6 +20,7 @@ from git_lot_selection import (
     falls_to_this_part,
     from_root,
     leads_to_selection,
+    listed_outcome,
     measures_coverage,
     unit_in,
 )
@@ -112,6 +113,27 @@ class Selector:
         items[:] = [item for _, _, item in tests]
 
 
+def _is_surely_marked(item: Any, name: str) -> bool:
+    """Whether the test has this mark with no condition, or with one that is already known to be true."""
+    for mark in item.iter_markers(name):
+        conditions = [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
+        if not conditions or any(condition is True for condition in conditions):
+            return True
+    return False
+
+
+def _outcome_in_listing(item: Any) -> str:
+    """The outcome that a test's marks make certain, or else "listed"."""
+    if item.config.pluginmanager.has_plugin("skipping"):
+        if item.get_closest_marker("skip") or _is_surely_marked(item, "skipif"):
+            return "skipped"
+        if _is_surely_marked(item, "xfail") and not item.config.option.runxfail:
+            return "todo"
+    if type(item).__name__ == "TestCaseFunction":
+        return str(listed_outcome(item.cls, getattr(item.cls, item.name, None)))
+    return "listed"
+
+
 class Lister:
     def __init__(self, config: Any, recorder: Any) -> None:
         self.recorder = recorder
@@ -123,7 +145,7 @@ class Lister:
         if has_groups and any(item.get_closest_marker("xdist_group") for item in session.items):
             self.recorder.journal.incomplete("only xdist's workers know the ids of tests in groups")
         for item in session.items:
-            self.recorder.journal.record(self.recorder.test(item.nodeid), "skipped")
+            self.recorder.journal.record(self.recorder.test(item.nodeid), _outcome_in_listing(item))
         gc.freeze()  # pytest collects garbage several times as it ends
 
 

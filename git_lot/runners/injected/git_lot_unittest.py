@@ -156,7 +156,7 @@ def _note_callers() -> None:
 
 
 def _spare_django_its_databases() -> None:
-    """They are slow to make, and a listing would destroy those of a run beside it."""
+    """Keep Django from making its databases, which is slow and of no use to a listing."""
     from unittest import TestSuite
 
     create = TestSuite.__init__

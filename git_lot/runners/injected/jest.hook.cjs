@@ -23,7 +23,7 @@ function forTask(report, { globalConfig, configs }) {
     changes.passWithNoTests = true;
   }
   if (task.listsOnly) {
-    // A global set-up may decide which tests there are, and may take a port from a run beside this one.
+    // A global set-up may decide which tests there are.
     const hasGlobalHook = [globalConfig, ...configs].some((each) => each.globalSetup || each.globalTeardown);
     const isPlain = configs.every(
       (each) => /\/jest-runner\//.test(each.runner) && /\/jest-circus\//.test(each.testRunner),

@@ -114,7 +114,7 @@ if (process.env.GIT_LOT_INSIDE) {
 }
 
 module.exports = function Reporter(runner, { files = [], parallel }) {
-  ownReport();
+  ownReport().listsSkips = true;
   const print = process.stdout.write.bind(process.stdout);
   const seconds = new Map(files.filter((file) => report.takes(file)).map((file) => [file, 0]));
   const finished = new Set();

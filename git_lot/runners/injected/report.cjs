@@ -14,6 +14,7 @@ const detailOf = (error, place) => attempt(describeFailure, error, place) ?? "an
 module.exports = class Report {
   failedTests = 0;
   hasOtherFault = false;
+  listsSkips = false; // whether a listing skips only the tests that a whole run would skip
 
   constructor(file) {
     this.write = journalAt(file);
@@ -29,7 +30,8 @@ module.exports = class Report {
     const isBad = outcome === "failed" || outcome === "errored";
     if (isBad) this.failedTests++;
     const detail = isBad ? detailOf(error, { file, ...place }) : "";
-    this.write("case", file, name, task.listsOnly && !isBad ? "skipped" : outcome, detail);
+    const isListed = task.listsOnly && !isBad && !(this.listsSkips && outcome === "skipped");
+    this.write("case", file, name, isListed ? "listed" : outcome, detail);
   }
 
   error(error, place) {

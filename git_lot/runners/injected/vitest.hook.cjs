@@ -31,7 +31,7 @@ function forTask(report, vitest) {
     if (selection) config.testNamePattern ??= selection.patternForAll();
     if (!task.listsOnly) continue;
     config.testNamePattern = task.NO_TITLE;
-    // A global set-up may decide which tests there are, and may take a port from a run beside this one.
+    // A global set-up may decide which tests there are.
     if (config.globalSetup?.length || config.typecheck?.enabled) {
       report.giveUp("with a global set-up or type checks, vitest can't list its tests");
     }
