@@ -40,11 +40,14 @@ def _abilities() -> Table:
             runner.can_list,
             runner.affected_tests is not Runner._field_defaults["affected_tests"],
             runner.follow is not None,
+            runner.can_stop,
             runner.can_split,
             runner.can_ignore_failures,
         )
         rows.append((f"`{name}`", *("yes" if is_able else "no" for is_able in abilities)))
-    return Table(("Runner", "Reuse", "List", "Choose", "Follow", "Split", "Waive"), rows, is_labelled=True)
+    return Table(
+        ("Runner", "Reuse", "List", "Choose", "Follow", "Stop", "Split", "Waive"), rows, is_labelled=True
+    )
 
 
 def _lockfiles() -> Table:

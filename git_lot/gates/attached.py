@@ -39,7 +39,7 @@ class AttachedExecution(Execution):
         cwd: str,
         env: Mapping[str, str],
         mounts: Sequence[Mount],
-        should_stop: Callable[[], bool] | None = None,
+        follow: Callable[[], None] | None = None,
     ) -> Ended:
         if not (self.checkout.root / cwd).is_dir():
             ended = super()._start(argv, cwd, env, mounts)

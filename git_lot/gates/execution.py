@@ -27,7 +27,7 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.reports import Ending, Footprint, Report, Run
+from git_lot.rules.reports import BAD, Ending, Footprint, Report, Run
 from git_lot.runners import requests
 from git_lot.runners.known import cargo
 from git_lot.runners.launch import Launch
@@ -130,18 +130,27 @@ class Execution:
         job = self.job
         if "/" not in launch.argv[0]:
             launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], placed.mounts)
+        launch.stops_at_failure = job.stops_at_failure and job.suite.can_stop
         job.suite.instrument(launch)
         requests.instrument(launch)
-        argv, follower = [*placed.command_prefix, *launch.argv], job.suite.follower(launch, self.log)
-        watch = self.watch
-        should_stop = (lambda: watch(follower.new_cases())) if watch else None
-        ended = self._start(argv, job.gate.cwd, launch.env, placed.mounts, should_stop)
-        if ended.ending is Ending.STOPPED:
-            report = follower.report() if job.suite.runners else None
-            return Run(*ended, (), report, Footprint(is_complete=False), requests.read(launch))
+        argv, new_cases = [*placed.command_prefix, *launch.argv], job.suite.follower(launch, self.log)
+
+        def follow() -> None:
+            cases = new_cases()
+            is_asked = self.watch is not None and self.watch(cases)
+            # A runner's other workers learn of a failure in this way too.
+            has_failed = launch.stops_at_failure and any(case.outcome in BAD for case in cases)
+            if job.suite.can_stop and (is_asked or has_failed):
+                launch.ask_to_stop()
+
+        is_followed = self.watch or launch.stops_at_failure
+        ended = self._start(argv, job.gate.cwd, launch.env, placed.mounts, follow if is_followed else None)
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)
-            return Run(*ended, (), report, job.suite.observe(launch), requests.read(launch))
+            run = Run(*ended, (), report, job.suite.observe(launch), requests.read(launch))
+        if _was_stopped(run, launch):
+            return replace(run, ending=Ending.STOPPED, footprint=Footprint(is_complete=False))
+        return run
 
     def _build_and_run(self, launch: Launch, placed: Placement, env: dict[str, str]) -> Run:
         job, seconds = self.job, 0.0
@@ -200,7 +209,7 @@ class Execution:
         cwd: str,
         env: Mapping[str, str],
         mounts: Sequence[Mount],
-        should_stop: Callable[[], bool] | None = None,
+        follow: Callable[[], None] | None = None,
     ) -> Ended:
         if not (self.checkout.root / cwd).is_dir():
             message = os.fsencode(f"the directory '{cwd}' is not in the tree\n")
@@ -211,7 +220,7 @@ class Execution:
         limits = (self.job.gate, self.log, self.slot.lock, self.cancellation)
         env = {**env, "PWD": str(self.root / cwd)}
         return run_process(
-            argv, self.checkout.root / cwd, env, *limits, sandboxed=self.sandboxed, should_stop=should_stop
+            argv, self.checkout.root / cwd, env, *limits, sandboxed=self.sandboxed, follow=follow
         )
 
     def _sandbox(self, mounts: Sequence[Mount], cwd: str) -> list[str]:
@@ -230,6 +239,13 @@ class Execution:
             kept = shutil.copyfile(self.log, self.repo.cache / "prepare.log")
             message = f"'{' '.join(argv)}' could not prepare the dependencies of '{name}'"
             raise LotError(Problem(Code.PREPARE_FAILED, message, f"its output is in '{kept}'", name))
+
+
+def _was_stopped(run: Run, launch: Launch) -> bool:
+    """Return True if our use of the runner's switch may have left tests out."""
+    if run.ending is not Ending.EXITED or not (run.report and run.report.incomplete):
+        return False
+    return launch.is_asked_to_stop or (launch.stops_at_failure and bool(run.failures))
 
 
 def _directories_of(job: Job) -> list[str]:

@@ -90,25 +90,25 @@ class ProcessTree:
         finally:
             os.close(supervisor_end)
 
-    def end(self, pause: Callable[[float], object] = time.sleep, first: int = signal.SIGTERM) -> None:
-        """Send a signal to what still runs, and KILL after a few seconds. `pause` lets that many seconds pass."""
+    def end(self, pause: Callable[[float], object] = time.sleep) -> None:
+        """Send TERM to what still runs, and KILL after a few seconds. `pause` lets that many seconds pass."""
         try:
             if self.process.poll() is None:
-                (self._end_sandbox if self._sandboxed else self._end_supervisor)(pause, first)
+                (self._end_sandbox if self._sandboxed else self._end_supervisor)(pause)
         finally:
             os.close(self._to_supervisor)
             if self._sandboxed:
                 self.process.kill()  # The PID namespace dies with it.
             self.process.wait()
 
-    def _end_supervisor(self, pause: Callable[[float], object], number: int) -> None:
+    def _end_supervisor(self, pause: Callable[[float], object]) -> None:
         with suppress(BrokenPipeError):
-            os.write(self._to_supervisor, bytes([number]))
+            os.write(self._to_supervisor, bytes([signal.SIGTERM]))
         deadline = time.monotonic() + supervisor.GRACE
         while self.process.poll() is None and time.monotonic() < deadline:
             pause(supervisor.POLL)
 
-    def _end_sandbox(self, pause: Callable[[float], object], number: int) -> None:
+    def _end_sandbox(self, pause: Callable[[float], object]) -> None:
         import psutil
 
         # bubblewrap would leave with the gate's first process, and cut short those that still clean up.
@@ -122,7 +122,7 @@ class ProcessTree:
                 return [member.pid for first in first_processes for member in first.children(recursive=True)]
             return []
 
-        supervisor.send_to_all(members(), pid if os.getpgid(pid) == pid else None, number)
+        supervisor.send_to_all(members(), pid if os.getpgid(pid) == pid else None, signal.SIGTERM)
         deadline = time.monotonic() + supervisor.GRACE
         while members() and time.monotonic() < deadline:
             pause(supervisor.POLL)
@@ -169,9 +169,12 @@ def run_process(
     cancellation: Cancellation,
     *,
     sandboxed: bool,
-    should_stop: Callable[[], bool] | None = None,
+    follow: Callable[[], None] | None = None,
 ) -> Ended:
-    """When this returns or raises, every process that the command started has ended."""
+    """Run the command, and call `follow` several times a second meanwhile.
+
+    When this returns or raises, every process that the command started has ended.
+    """
     ignored = _ignored_signals()
     # The command line resets it, but another host of this library may not.
     if signal.SIGCHLD in ignored:
@@ -197,16 +200,14 @@ def run_process(
             )
         finally:
             os.close(output_end)
-        copy, stopwatch, ending = _Log(output, file, gate.output_limit), _Stopwatch(), None
+        copy, stopwatch = _Log(output, file, gate.output_limit), _Stopwatch()
         try:
-            ending = _copy_output(copy, tree, gate, stopwatch, cancellation, should_stop)
+            ending = _copy_output(copy, tree, gate, stopwatch, cancellation, follow)
             if ending is Ending.EXITED:
                 tree.process.wait()
         finally:
-            # A runner takes INT for a user's Ctrl-C: it tears its fixtures down, and prints its failures.
-            first = signal.SIGINT if ending is Ending.STOPPED else signal.SIGTERM
             # A process that cleans up may print, and must not wait for a reader.
-            tree.end(copy.copy_for, first)
+            tree.end(copy.copy_for)
             # The pipe closes when a sandbox's last process is gone. The supervisor has ended all that it found.
             copy.copy_for(10 if sandboxed else _TICK)
     return Ended(ending, tree.process.returncode, stopwatch.read(), copy.digest.hexdigest())
@@ -218,7 +219,7 @@ def _copy_output(
     gate: Gate,
     stopwatch: _Stopwatch,
     cancellation: Cancellation,
-    should_stop: Callable[[], bool] | None,
+    follow: Callable[[], None] | None,
 ) -> Ending:
     """Copy until the command ends or a limit is reached, and return which it was."""
     watched = select.poll()
@@ -226,13 +227,12 @@ def _copy_output(
         watched.register(descriptor, select.POLLIN)
     next_look = _LOOK
     while (now := stopwatch.read()) < gate.timeout:
-        if should_stop and now >= next_look:
-            if should_stop():
-                return Ending.STOPPED
+        if follow and now >= next_look:
+            follow()
             next_look = now + _LOOK
         # A process that the supervisor could not find may hold the pipe for ever.
         has_ended = tree.process.poll() is not None
-        if watched.poll((_LOOK if should_stop else _TICK) * 1000):
+        if watched.poll((_LOOK if follow else _TICK) * 1000):
             cancellation.check()
             has_ended |= not log.copy()
         if log.room < 0:

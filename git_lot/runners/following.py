@@ -30,21 +30,10 @@ class Tail:
         return lines
 
 
-class Follower:
-    def __init__(self, launch: Launch, sources: Sequence[Callable[[], Sequence[Case]]]) -> None:
-        self._launch, self._sources = launch, sources
-        self._cases: list[Case] = []
-
-    def new_cases(self) -> Sequence[Case]:
-        """With the ids that the gate's report will have."""
-        found: list[Case] = []
-        for source in self._sources:
-            with suppress(ValueError, OSError, RecursionError):  # The report at the end says what is wrong.
-                found += source()
-        cases = steady(Report(tuple(found)), self._launch).cases if found else ()
-        self._cases += cases
-        return cases
-
-    def report(self) -> Report:
-        """Of a gate that was stopped. What came after the signal may be the signal's doing."""
-        return Report(tuple(self._cases), incomplete="it was stopped early")
+def new_cases(launch: Launch, sources: Sequence[Callable[[], Sequence[Case]]]) -> Sequence[Case]:
+    """Return the tests that have ended since the last call, with the ids that the gate's report will have."""
+    found: list[Case] = []
+    for source in sources:
+        with suppress(ValueError, OSError, RecursionError):  # The report at the end says what is wrong.
+            found += source()
+    return steady(Report(tuple(found)), launch).cases if found else ()

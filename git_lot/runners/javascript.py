@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 
 from msgspec import to_builtins
-from msgspec.structs import asdict
 
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
@@ -91,7 +90,7 @@ def add_hook(runner: str, launch: Launch, calls: Sequence[Call]) -> None:
         (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
         for name in SHARED_SCRIPTS:
             (directory / f"{name}.cjs").write_bytes((INJECTED / f"{name}.cjs").read_bytes())
-        task = asdict(launch.task) | {"only": _titles_by_file(launch)}
+        task = launch.task_for_hooks() | {"only": _titles_by_file(launch)}
         (directory / "task.json").write_text(json.dumps(to_builtins(task)))
         launch.prepend(
             "NODE_OPTIONS", f"--require {json.dumps(str(directory / 'preload.cjs'), ensure_ascii=False)}", " "

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.reports import Task
@@ -22,6 +23,8 @@ class Launch(Struct):
     checkout: Path  # the checkout as we see it
     scratch: Path  # empty at the start, writable, outside the tree, and the same path for both
     task: Task = Task()
+    stops_at_failure: bool = False  # by the runner's own switch
+    is_asked_to_stop: bool = False
 
     @property
     def roots(self) -> tuple[str, ...]:
@@ -32,6 +35,21 @@ class Launch(Struct):
     def results(self) -> Path:
         """Where injected code writes, as `RUNNER-ANYTHING.KIND`."""
         return self.scratch / "results"
+
+    @property
+    def stop_file(self) -> Path:
+        """Injected code looks for this between tests, and stops the runner once it is there."""
+        return self.scratch / "stop"
+
+    def ask_to_stop(self) -> None:
+        if not self.is_asked_to_stop:
+            self.is_asked_to_stop = True
+            self.stop_file.touch()
+
+    def task_for_hooks(self) -> dict[str, object]:
+        """Return the task and the ways to stop, as injected code reads them from its `task.json`."""
+        stopping = {"stops_at_failure": self.stops_at_failure, "stop_file": str(self.stop_file)}
+        return {**asdict(self.task), **stopping}
 
     def result_files(self, runner: str, kind: str) -> list[Path]:
         return sorted(self.results.glob(f"{runner}-*.{kind}"))

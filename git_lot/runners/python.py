@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
 from msgspec import to_builtins
-from msgspec.structs import asdict
 
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.protection import ProtectedPart, Role
@@ -182,7 +181,7 @@ def instrument_python(launch: Launch, calls: Sequence[Call]) -> None:
     launch.add_python_module(INJECTED / "git_lot_reach.py")
     (directory / "roots").write_bytes(os.fsencode("\0".join(launch.roots)))
     wrappers = [wrapper for call in calls for wrapper in call.via]
-    task = asdict(launch.task) | {"only": _names_by_file(launch.task.only), "is_whole_gate": not wrappers}
+    task = launch.task_for_hooks() | {"only": _names_by_file(launch.task.only), "is_whole_gate": not wrappers}
     (directory / "task.json").write_text(json.dumps(to_builtins(task)))
     if wrappers:
         launch.add_python_module(INJECTED / "git_lot_children.py", at_startup=True)

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from git_lot.rules.reports import Case, Report
+from git_lot.rules.reports import BAD, Case, Report
 from git_lot.runners.following import Tail
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import is_inside, upwards
@@ -58,6 +58,14 @@ def read_recordings(
             report = merged([report, Report(incomplete=f"{program} was stopped before the end of its run")])
         reports.append(report)
     return reports
+
+
+def doubt_after_failure(launch: Launch, reports: list[Report]) -> list[Report]:
+    """Return an incomplete report if a failure stopped the program, which does not say what it left out."""
+    has_failed = any(case.outcome in BAD for report in reports for case in report.cases)
+    return (
+        [Report(incomplete="it was stopped at a failure")] if launch.stops_at_failure and has_failed else []
+    )
 
 
 def steady_start(name: str) -> str:

@@ -66,6 +66,9 @@ class Runner(NamedTuple):
     can_list: bool = False
     can_ignore_failures: bool = False
     can_split: bool = False
+    # Whether it has a switch for `Launch.stops_at_failure` that leaves no clean-up undone. If that switch
+    # or `Launch.stop_file` may have left tests out, its report must be incomplete.
+    can_stop: bool = False
     # Given a whole run and an edit since: every test that the edit can affect. None if that may be any test.
     affected_tests: Callable[[Run, Edit], Sequence[Selection] | None] = lambda run, edit: None
     # A closer guess, the likeliest to fail first. It is advice only. Without it, `affected_tests` serves.

@@ -1,5 +1,7 @@
 """What a gate's command turns out to run, as read from the base tree."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -7,10 +9,10 @@ from msgspec.structs import replace
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.protection import Protection
-from git_lot.rules.reports import Footprint, Report
+from git_lot.rules.reports import Case, Footprint, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.call_graph import CallGraph
-from git_lot.runners.following import Follower
+from git_lot.runners.following import new_cases
 from git_lot.runners.footprints import combined
 from git_lot.runners.launch import INSIDE, Launch
 from git_lot.runners.linters import config, loads
@@ -31,6 +33,11 @@ class Suite(Struct, frozen=True):
     linters: tuple[tuple[Linter, Call], ...] = ()
     # Runners that are only asked what they loaded, since the contract has the results read in another way.
     watched: tuple[tuple[str, tuple[Call, ...]], ...] = ()
+
+    @property
+    def can_stop(self) -> bool:
+        """Whether a run can be ended early. Not with a watched runner, whose report would not show it."""
+        return not self.watched and any(runner_named(name).can_stop for name in self.runners)
 
     def instrument(self, launch: Launch) -> None:
         """Arrange for per-test results, and remove any report that is already there."""
@@ -67,9 +74,10 @@ class Suite(Struct, frozen=True):
         unloaded = tuple(with_tests(report.unloaded, launch))
         return replace(report, unloaded=unloaded, misses_coverage=misses_coverage(log))
 
-    def follower(self, launch: Launch, log: Path) -> Follower:
+    def follower(self, launch: Launch, log: Path) -> Callable[[], Sequence[Case]]:
+        """Return a function that gives the tests that have ended since its last call."""
         follows = filter(None, (runner_named(name).follow for name in self.runners))
-        return Follower(launch, [follow(launch, log) for follow in follows])
+        return partial(new_cases, launch, [follow(launch, log) for follow in follows])
 
     def observe(self, launch: Launch) -> Footprint:
         try:

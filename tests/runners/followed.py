@@ -38,14 +38,14 @@ def followed(place, files, command, root=None, **task):
     gate, suite = gate_of(command), suite_of(files, command)
     launch = Launch(gate, list(gate.argv), os.environ | {"CI": "true"}, root, root, scratch, Task(**task))
     suite.instrument(launch)
-    follower = suite.follower(launch, log)
+    new_cases = suite.follower(launch, log)
     early = []
     with log.open("wb") as output:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         process = subprocess.Popen(launch.argv, cwd=root, env=launch.env, **streams)
     while (status := process.poll()) is None:
         time.sleep(0.05)
-        early += follower.new_cases()
+        early += new_cases()
         if any(case.outcome in BAD for case in early):
             (top / "failure seen").touch()
     print(log.read_text(errors="replace"))
@@ -54,7 +54,7 @@ def followed(place, files, command, root=None, **task):
     failed = (case for case in report.cases if case.outcome in BAD)
     arguments = {case.id.rpartition("::")[2]: runner.arguments_for(case, call) for case in failed}
     run = Run(Ending.EXITED, status, 0, "", report=report, footprint=suite.observe(launch))
-    return Followed(run, [*early, *follower.new_cases()], arguments, root)
+    return Followed(run, [*early, *new_cases()], arguments, root)
 
 
 def selected(choose, run, old, new):

@@ -29,7 +29,7 @@ esac
 separator=--
 for word; do [ "$word" != -- ] || separator=; done
 
-# Drops what changes the format of the output, and goes on past a target that fails.
+# Drops what changes the format of the output, and leaves it to $go_on whether a failed target is the last.
 run_tests() {
     place=before
     for word; do
@@ -37,7 +37,7 @@ run_tests() {
         case $place:$word in
         *:-q | *:--quiet | *:-v | *:-vv | *:--verbose | *:--no-fail-fast) ;;
         *:--nocapture | *:--no-capture | *:--show-output | *:--format=terse) ;;
-        before:test | before:t) place=after; set -- "$@" test --no-fail-fast $format $targets ;;
+        before:test | before:t) place=after; set -- "$@" test $go_on $format $targets ;;
         after:--all-targets | after:--tests) [ -n "$targets" ] || set -- "$@" "$word" ;;
         after:--message-format=*) [ -n "$format" ] || set -- "$@" "$word" ;;
         after:--message-format) [ -n "$format" ] && place=format || set -- "$@" "$word" ;;

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from typing import Any, Generator
 
@@ -17,7 +16,9 @@ from git_lot_selection import (
     LISTS_ONLY,
     ONLY,
     PART,
+    STOPPED,
     falls_to_this_part,
+    should_stop,
     unit_in,
 )
 
@@ -55,11 +56,12 @@ def pytest_configure(config: Any) -> None:
         return
     register = config.pluginmanager.register
     register(Observer(config), "git-lot-observer")
+    register(Stopper(), "git-lot-stopper")
     if ONLY:
         register(tasks.Selector(), "git-lot-selector")
     if is_our_worker:
         return
-    config.option.maxfail = 0  # a run that stops early says nothing of the other tests
+    config.option.maxfail = 0  # only we may stop a run early, since the judge may need every test
     config.option.continue_on_collection_errors = True
     recorder = Recorder(config)
     register(recorder, "git-lot-recorder")
@@ -126,6 +128,22 @@ def _is_above_root(path: object) -> bool:
     directory = os.path.dirname(os.path.realpath(str(path)))
     root: str = ROOTS[-1].rstrip("/")
     return root.startswith(os.path.join(directory, ""))
+
+
+class Stopper:
+    """Stops the session as `-x` does, in the process that runs the tests."""
+
+    def __init__(self) -> None:
+        self.next_test: Any = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, nextitem: Any) -> Generator[None, Any, None]:
+        self.next_test = nextitem
+        yield
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if self.next_test is not None and should_stop(report.failed):
+            self.next_test.session.shouldfail = STOPPED
 
 
 class Recorder:
@@ -197,12 +215,15 @@ class Recorder:
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self.journal.finish(self.test(nodeid))
 
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if session.shouldfail == STOPPED:
+            self.journal.incomplete(STOPPED)
+
     def pytest_internalerror(self, excrepr: object) -> None:
         self.journal.incomplete("pytest crashed: " + str(excrepr).strip().rpartition("\n")[2])
 
     def pytest_keyboard_interrupt(self) -> None:
         self.journal.incomplete("pytest was stopped before the end of its run")
-        gc.freeze()  # Collecting the garbage of a large suite would keep the verdict waiting.
 
     def _outside_files(self) -> list[str]:
         plugins = [getattr(plugin, "__file__", None) for plugin in self.config.pluginmanager.get_plugins()]

@@ -15,6 +15,9 @@ module GitLotRSpec
       stem = File.join(__dir__, "results", "rspec-#{@pid}-#{Random.new.rand(1 << 60)}")
       @journal, @loaded = %w[journal loaded].map { |kind| File.open("#{stem}.#{kind}", "wb") }
       @selection = read_selection
+      @stops_at_failure = File.exist?(File.join(__dir__, "rspec-stops-at-failure"))
+      # Kept from the start, since specs stub it.
+      @exists, @stop_file = File.method(:exist?), File.join(__dir__, "stop")
       @config.define_singleton_method(:fail_fast) { false }
       RSpec::Core::Reporter.prepend(Reporting)
       @config.singleton_class.prepend(Selecting) unless @selection.empty?
@@ -51,6 +54,7 @@ module GitLotRSpec
         place = place_of(result.exception) || "#{File.expand_path(example.location, @start_directory)}:"
         add_case(example, assertion?(result.exception) ? "failed" : "errored", detail(place, result.exception))
       end
+      @world.wants_to_quit = true if @reported < @planned && should_stop?
     end
 
     def failed_outside_examples(error, context)
@@ -84,6 +88,10 @@ module GitLotRSpec
     end
 
     private
+
+    def should_stop?
+      (@stops_at_failure && @has_failures) || @exists.call(@stop_file)
+    end
 
     # The checkout's path, then each file with its names. Two NULs end a record, and one a field.
     def read_selection

@@ -1,4 +1,4 @@
-"""What this run is asked for: some tests, a listing, a part, or a status that overlooks failed tests."""
+"""What this run is asked for: some tests, a listing, a part, an early stop, or a status that overlooks failures."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+from functools import partial
 
 from git_lot_modules import HERE, ROOTS, absolute
 
@@ -18,8 +19,16 @@ IGNORES_FAILURES: bool = _TASK["ignores_failures"]
 PART = _TASK["part"]
 # Whether the runner is the gate's whole command, so that nothing reads what it leaves behind.
 IS_WHOLE_GATE: bool = _TASK["is_whole_gate"]
+STOPPED = "it was stopped early"
+# Bound now, so that no test can replace or count the call.
+_is_asked_to_stop = partial(os.access, _TASK["stop_file"], os.F_OK)
 FIRST_WORD = re.compile(r"^\w*")
 NO_PARTS_UNDER_COVERAGE = "a run that measures coverage can't be split"
+
+
+def should_stop(has_failed: bool) -> bool:
+    """Whether to begin no further test, after one that has or has not failed."""
+    return bool(has_failed and _TASK["stops_at_failure"]) or _is_asked_to_stop()
 
 
 def from_root(path: object) -> str:

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from git_lot_failures import place, place_in, place_of
-from git_lot_journal import Journal, is_nested
+from git_lot_journal import BAD, Journal, is_nested
 from git_lot_modules import NOTES, file_of, home_of
 from git_lot_reach import REACH
 from git_lot_selection import (
@@ -15,6 +15,8 @@ from git_lot_selection import (
     LISTS_ONLY,
     ONLY,
     PART,
+    STOPPED,
+    should_stop,
 )
 from git_lot_suites import (
     doctest_file,
@@ -50,7 +52,11 @@ def _place_of_test(test: Any) -> str:
 
 class Recorder:
     def __init__(self, journal: Any, suite: Any) -> None:
+        from unittest import TestSuite
+
         self.journal = journal
+        # A suite that runs in its own way may not clean up: Django's parallel one kills its workers.
+        self.can_stop = getattr(type(suite), "run", None) is TestSuite.run
         tests = [(test.id(), test) for test in leaves(suite) if not is_load_failure(test)]
         self.planned = {name: identify(test) for name, test in tests}
         self.units = {name: unit_of(test) for name, test in tests}
@@ -68,6 +74,7 @@ class Recorder:
             REACH.enter(self.units[following].partition("::")[0], following.rpartition(".")[2])
 
     def listen(self, result: Any) -> Any:
+        self.result = result
         NOTES.add_class(type(result))
         for event in [name for name in vars(Recorder) if name.startswith(("add", "stop"))]:
             setattr(result, event, self._both(getattr(self, event), getattr(result, event)))
@@ -91,6 +98,10 @@ class Recorder:
             self.journal.spend(self.units[name], now - self.last_stop)
             self.journal.finish(self.planned[name])
             self._enter_test_after(name)
+            has_failed = self.journal.final.get(self.planned[name]) in BAD
+            if self.can_stop and name in self.following and should_stop(has_failed):
+                self.journal.incomplete(STOPPED)
+                self.result.stop()
         self.last_stop = now
 
     def addSuccess(self, test: Any) -> None:
@@ -232,7 +243,7 @@ def _record_runs() -> None:
             test = list_tests(test, journal)
         recorder, make_result = Recorder(journal, test), self._makeResult
         self._makeResult = lambda: recorder.listen(make_result())
-        self.failfast = False  # a run that stops early says nothing of the other tests
+        self.failfast = False  # only we may stop a run early, since the judge may need every test
         try:
             result = run(self, test)
         finally:

@@ -104,10 +104,10 @@ test_files="{{range .TestGoFiles}}$each_file{{range .XTestGoFiles}}$each_file"
 
 is_followed=yes
 record
-printf '%s\n' $build_flags "$GOFLAGS" >"$record.flags"
-list_packages &
 if [ -z "$is_selection" ]; then
-    recorded "$real" test -json -count=1 -failfast=false "$@" | $show
+    printf '%s\n' $build_flags "$GOFLAGS" >"$record.flags"
+    list_packages &
+    recorded "$real" test -json -count=1 -failfast=$failfast "$@" | $show
     # It fails while the test run has yet to download a module.
     wait $! || list_packages
     [ -z "$ignores_failures" ] || passes_without_failed_tests || ignores_failures=
@@ -120,7 +120,6 @@ if [ -n "$chooser" ] && chosen=$("$real" list -e -find -f "$chooser" $build_flag
     if [ -z "$chosen" ]; then
         echo 0 >"$record.status"
         : >"$record.out"
-        wait $!
         finish
     fi
     role=
@@ -130,6 +129,5 @@ if [ -n "$chooser" ] && chosen=$("$real" list -e -find -f "$chooser" $build_flag
         if [ "$role" = package ]; then set -- "$@" $chosen; chosen=; else set -- "$@" "$word"; fi
     done
 fi
-recorded "$real" test -json -count=1 -failfast=false -vet=off ${names:+"-run=$names"} "$@" | $show
-wait $!
+recorded "$real" test -json -count=1 -failfast=$failfast -vet=off ${names:+"-run=$names"} "$@" | $show
 finish

@@ -16,7 +16,7 @@ const runsNoTest = process.argv.some((word) => /^--(version|help|showConfig|list
 function forTask(report, { globalConfig, configs }) {
   const changes = {};
   report.refuseCoverageOfPart(globalConfig.collectCoverage);
-  if (task.runsPastFailures) changes.bail = 0;
+  if (task.overridesBail) changes.bail = 0;
   if (task.isShort) changes.collectCoverage = false;
   if (selection) {
     changes.testNamePattern = globalConfig.testNamePattern || selection.patternForAll()?.source;
@@ -38,9 +38,11 @@ const nameOf = (test) => [...test.ancestorTitles, test.title].filter(Boolean).jo
 
 class Reporter {
   #early = []; // the failures that were reported before their file ended
+  #startedFiles = 0;
 
-  constructor(report) {
+  constructor(report, watcher) {
     this.report = report;
+    this.watcher = watcher;
   }
 
   #failed(file, test) {
@@ -50,13 +52,17 @@ class Reporter {
     this.report.test(file, nameOf(test), hasMatcher ? "failed" : this.report.outcomeOf(message), message, { titles });
   }
 
+  onTestStart() {
+    this.#startedFiles++;
+  }
+
   onTestCaseResult({ path: file }, test) {
     if (test.status !== "failed" || !test.isFinal) return;
     this.#failed(file, test);
     this.#early.push(`${file}::${nameOf(test)}`);
   }
 
-  onTestResult({ path: file }, { testResults, testExecError, failureMessage, perfStats }) {
+  onTestResult({ path: file }, { testResults, testExecError, failureMessage, perfStats }, { numTotalTestSuites }) {
     const { report } = this;
     for (const test of testResults) {
       if (test.status === "failed") {
@@ -75,6 +81,8 @@ class Reporter {
       if (!testResults.some(({ status }) => status === "passed" || status === "failed")) report.unloaded(file);
     }
     report.write("seconds", file, (perfStats?.end - perfStats?.start || 0) / 1000);
+    // Jest then starts no further file. Its `bail`, or an event from the watcher, would kill those that run.
+    if (this.#startedFiles < numTotalTestSuites && report.shouldStop) this.watcher.isInterrupted = () => true;
   }
 
   onRunComplete(_, { testResults, numTotalTestSuites, wasInterrupted }) {
@@ -90,11 +98,11 @@ async function watchScheduler(core, report) {
   const prototype =
     core.TestScheduler?.prototype ?? Object.getPrototypeOf(await core.createTestScheduler({ reporters: [] }, {}));
   const { scheduleTests } = prototype;
-  prototype.scheduleTests = async function (tests, ...rest) {
+  prototype.scheduleTests = async function (tests, watcher) {
     prototype.scheduleTests = scheduleTests; // a test may run Jest itself
-    this.addReporter(new Reporter(report));
+    this.addReporter(new Reporter(report, watcher));
     const chosen = selection?.inOrder(tests, (test) => test.path) ?? tests.filter((test) => report.takes(test.path));
-    const results = await scheduleTests.call(this, chosen, ...rest);
+    const results = await scheduleTests.call(this, chosen, watcher);
     const { unchecked, filesRemoved, didUpdate } = results.snapshot;
     const hasObsoleteSnapshot = !didUpdate && (unchecked || filesRemoved);
     // A missed coverage threshold is a reporter's error.

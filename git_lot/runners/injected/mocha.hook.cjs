@@ -37,7 +37,7 @@ function declaresTestsLate(suite) {
 
 function forTask(mocha, options) {
   ownReport().refuseCoverageOfPart();
-  if (task.runsPastFailures) mocha.bail(false).options.bail = false; // the latter is for --parallel
+  if (task.overridesBail) mocha.bail(false).options.bail = false; // the latter is for --parallel
   if (task.isPart) mocha.options.failZero = false;
   if (task.isPart && options.parallel) report.giveUp("mocha --parallel spreads its tests over the cores by itself");
   if (!task.listsOnly) return;
@@ -147,6 +147,10 @@ module.exports = function Reporter(runner, { files = [], parallel }) {
     finished.add(idOf(test));
     report.test(file, test.fullTitle(), outcome, error, error && { titles: test.titlePath() });
     print(`${outcome}: ${test.fullTitle()}\n${error ? `${error.stack || error}\n` : ""}`);
+    if (parallel || !report.shouldStop) return;
+    // Only `bail` runs the outer hooks after an `afterEach` that fails, but it needs a failure.
+    if (report.failedTests) for (const suite of suitesIn(runner.suite)) suite.bail(true);
+    else runner.abort();
   }
   runner.on("pass", (test) => record(test, "passed"));
   runner.on("pending", (test) => record(test, "skipped"));

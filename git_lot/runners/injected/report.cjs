@@ -68,6 +68,10 @@ module.exports = class Report {
     if (task.isPart && (isMeasured || isWrapped)) this.giveUp("a run that measures coverage can't be split");
   }
 
+  get shouldStop() {
+    return (task.stopsAtFailure && this.failedTests > 0) || task.isAskedToStop();
+  }
+
   get excusesFailures() {
     return Boolean(task.ignoresFailures) && !this.hasOtherFault;
   }

@@ -27,7 +27,7 @@ function forTask(report, vitest) {
     };
   }
   for (const { config } of [vitest, ...vitest.projects]) {
-    if (task.runsPastFailures) config.bail = 0;
+    if (task.overridesBail) config.bail = 0;
     if (selection) config.testNamePattern ??= selection.patternForAll();
     if (!task.listsOnly) continue;
     config.testNamePattern = task.NO_TITLE;
@@ -36,6 +36,13 @@ function forTask(report, vitest) {
       report.giveUp("with a global set-up or type checks, vitest can't list its tests");
     }
   }
+}
+
+// Vitest's `bail` and `cancelCurrentRun` also tell the workers, which then abandon a test in its middle.
+function startNoFurtherFile(vitest) {
+  vitest.isCancelling = true;
+  // A worker's listener takes the reason. The pool's takes none, and drops the files that wait.
+  for (const cancel of vitest._onCancelListeners ?? []) if (!cancel.length) cancel();
 }
 
 const testsIn = (each) => each.tasks?.flatMap(testsIn) ?? [each];
@@ -94,6 +101,7 @@ function observe(report) {
   let vitest;
   let hasFollowed = false;
   let statusBeforeEnd;
+  let waitingFiles = 0; // not known before Vitest 3
   const counts = []; // of the files that each project is to run
   const hasNoFile = () => counts.length >= vitest.projects.length && !counts.some(Boolean);
 
@@ -190,8 +198,15 @@ function observe(report) {
       // Before Vitest 3, reporters are not told of the end of a run of no files.
       process.on("exit", () => hasNoFile() && report.write("end"));
     }
+    onTestRunStart(files) {
+      waitingFiles = files.length;
+    }
+    onTestModuleQueued() {
+      waitingFiles--;
+    }
     onTestCaseResult(test) {
       results.addTest(test.task);
+      if (waitingFiles > 0 && !vitest.isCancelling && report.shouldStop) startNoFurtherFile(vitest);
     }
     onTaskUpdate(updates) {
       statusBeforeEnd = process.exitCode;

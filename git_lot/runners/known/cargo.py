@@ -15,7 +15,13 @@ from git_lot.runners.cargo_manifest import features_and_dev_dependencies, is_wor
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, content, is_file, join, lookup, nearest, parsed, upwards
 from git_lot.runners.protecting import above, around, manifest_keys
-from git_lot.runners.recordings import add_recording_shim, follow_recordings, read_recordings, source
+from git_lot.runners.recordings import (
+    add_recording_shim,
+    doubt_after_failure,
+    follow_recordings,
+    read_recordings,
+    source,
+)
 from git_lot.runners.runner import Call, Edit, Runner
 
 KEYS = (
@@ -148,6 +154,7 @@ def _own_harnesses(launch: Launch) -> str:
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     variables = selection_variables(launch) | {"listing": "", "own_harnesses": ""}
+    variables["go_on"] = "" if launch.stops_at_failure else "--no-fail-fast"
     if launch.task.lists_only:
         # Told to run benchmarks alone, the harness names each test as in a run, which `--list` does not.
         variables |= {"listing": "--bench", "own_harnesses": _own_harnesses(launch)}
@@ -186,7 +193,7 @@ def read(launch: Launch, log: Path) -> list[Report]:
                 reports.append(
                     Report(incomplete=f"tests were filtered out under the runner that '{path}' sets")
                 )
-    return reports
+    return reports + doubt_after_failure(launch, reports)
 
 
 def follow(launch: Launch, log: Path) -> Callable[[], Sequence[Case]]:
@@ -239,6 +246,7 @@ RUNNER = Runner(
     follow=follow,
     can_list=True,
     can_ignore_failures=True,
+    can_stop=True,
     affected_tests=partial(affected_tests, "cargo"),
     arguments_for=arguments_for,
 )

@@ -18,6 +18,7 @@ from git_lot.runners.manifests import decode, is_file, is_inside, join, nearest,
 from git_lot.runners.protecting import above, around
 from git_lot.runners.recordings import (
     add_recording_shim,
+    doubt_after_failure,
     follow_recordings,
     read_recordings,
     source,
@@ -102,7 +103,8 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     from git_lot.runners.go_footprint import FIELDS
 
     chooser, names = _narrowing(launch)
-    add_recording_shim(launch, "go", fields=FIELDS, chooser=chooser, names=names)
+    failfast = "true" if launch.stops_at_failure else "false"
+    add_recording_shim(launch, "go", fields=FIELDS, chooser=chooser, names=names, failfast=failfast)
     # Any value outranks `go env -w`, where a `-run` would narrow every run.
     launch.env["GOFLAGS"] = launch.env.get("GOFLAGS") or "-count=1"
     has_own = any(source(launch, join(at, "go.work")) for call in calls for at in upwards(call.cwd))
@@ -113,7 +115,8 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
 def read(launch: Launch, log: Path) -> list[Report]:
     from git_lot.runners.go_events import parse
 
-    return read_recordings("go", launch, parse)
+    reports = read_recordings("go", launch, parse)
+    return reports + doubt_after_failure(launch, reports)
 
 
 def follow(launch: Launch, log: Path) -> Callable[[], Sequence[Case]]:
@@ -171,6 +174,7 @@ RUNNER = Runner(
     with_failing_tests=with_failing_tests,
     follow=follow,
     can_ignore_failures=True,
+    can_stop=True,
     affected_tests=affected_tests,
     likely_tests=likely_tests,
     arguments_for=arguments_for,

@@ -163,6 +163,7 @@ RUNNER = Runner(
     can_list=True,
     can_ignore_failures=True,
     can_split=True,
+    can_stop=True,
     affected_tests=partial(python.affected_tests, "pytest"),
     likely_tests=partial(python.likely_tests, "pytest"),
     arguments_for=arguments_for,

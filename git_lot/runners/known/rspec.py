@@ -60,6 +60,8 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     (launch.scratch / "rspec-selection").write_bytes(fields.encode(errors="surrogateescape"))
     if launch.task.ignores_failures:
         (launch.scratch / "rspec-ignores-failures").touch()
+    if launch.stops_at_failure:
+        (launch.scratch / "rspec-stops-at-failure").touch()
     launch.prepend("SPEC_OPTS", shlex.join(("--require", str(hook))), " ")
 
 
@@ -93,5 +95,6 @@ RUNNER = Runner(
     with_failing_tests=with_failing_tests,
     follow=partial(follow_journals, "rspec"),
     can_ignore_failures=True,
+    can_stop=True,
     arguments_for=arguments_for,
 )
