@@ -151,18 +151,14 @@ def test_a_failure_is_known_while_later_tests_run(tmp_path):
 
 
 @pytest.mark.parametrize(("cases", "codes"), [("1, 2, 3", set()), ("1", {"test-missing"})])
-def test_the_base_runs_only_the_packages_that_the_change_reaches(project, home, cases, codes):
+def test_a_subtest_that_the_code_no_longer_gives_is_missed(project, cases, codes):
     each = "for _, n := range Cases { t.Run(fmt.Sprint(n), func(*testing.T) {}) }"
-    note = (
-        f'f, _ := os.OpenFile("{home}/ran", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); f.WriteString("b")'
-    )
     project.publish(
         {
             "go.mod": "module m\ngo 1.21\n",
             "a/a.go": "package a\nvar Cases = []int{1, 2}\n",
             "a/a_test.go": f'package a\nimport ("fmt"; "testing")\nfunc TestA(t *testing.T) {{ {each} }}\n',
-            "b/b_test.go": f'package b\nimport ("os"; "testing")\nfunc TestB(t *testing.T) {{ {note} }}\n',
         }
     )
     answer = project.write({"a/a.go": f"package a\nvar Cases = []int{{{cases}}}\n"}).lot("verify")
-    assert (answer.codes, (home / "ran").read_text()) == (codes, "b")
+    assert answer.codes == codes

@@ -226,6 +226,22 @@ def test_a_part_is_no_more_lenient_than_the_whole(tmp_path, runner, text):
 
 
 @pytest.mark.parametrize(
+    ("command", "is_split"),
+    [
+        ("jest --testResultsProcessor ./check.js", False),
+        ("jest --reporters default --reporters ./check.js", False),
+        ("jest --reporters default --reporters summary", True),
+        ("jest --coverage", False),
+        ("mocha --parallel", False),
+    ],
+)
+def test_a_part_says_why_its_suite_cannot_be_split(tmp_path, command, is_split):
+    files = suite("jest", a="it('a', () => {});") | {"check.js": "module.exports = function () {};"}
+    report = run(tmp_path, files, command, task=Task(part=Part(0, 1)))
+    assert ("can't be split" in report.incomplete, bool(report.cases)) == (not is_split, is_split)
+
+
+@pytest.mark.parametrize(
     ("notes", "start"),
     [
         (

@@ -193,7 +193,23 @@ def test_a_run_of_nothing_succeeds(tmp_path, task):
 
 def test_a_run_with_xdist_is_not_split(tmp_path):
     report, _ = observed_run(tmp_path, {"test_a.py": PASSING}, "pytest -n2", task=Task(part=Part(0, 2)))
-    assert "xdist" in report.incomplete and not report.cases
+    assert "xdist can't be split" in report.incomplete and not report.cases
+
+
+@pytest.mark.parametrize(
+    ("path", "hook", "options"),
+    [
+        ("conftest.py", "sessionfinish", ""),
+        ("deep/er/conftest.py", "sessionfinish", ""),
+        ("conftest.py", "terminal_summary", ""),
+        ("snapshots.py", "unconfigure", "-p snapshots"),
+    ],
+)
+def test_a_suite_with_a_check_over_all_its_tests_is_not_split(tmp_path, path, hook, options):
+    files = {"deep/er/test_a.py": PASSING, path: f"def pytest_{hook}(): pass\n"}
+    report = run(tmp_path, files, f"python -m pytest {options}", task=Task(part=Part(0, 1)))
+    assert "can't be split" in report.incomplete and hook in report.incomplete
+    assert not report.cases
 
 
 @pytest.mark.parametrize(

@@ -253,7 +253,10 @@ def test_a_run_with_no_switch_goes_on_to_its_end(bench, options):
     [(JEST, "jest --maxWorkers 2 --bail"), (VITEST, "vitest run --maxWorkers 2 --bail 1")],
 )
 def test_a_file_in_another_worker_ends_and_cleans_up(bench, files, command):
-    failing = "afterAll(() => mark('file')); it('first', async () => { await waitFor('begun'); await first(); }, 30000);"
+    failing = (
+        "afterAll(() => mark('file'));"
+        "it('first', async () => { await waitFor('begun'); await first(); }, 30000);"
+    )
     other = (
         "afterAll(() => mark('other file'));"
         "it('other', async () => { mark('begun'); await waitFor('file'); await pause(1500); mark('ended'); }, 30000);"

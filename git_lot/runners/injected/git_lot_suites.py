@@ -100,7 +100,7 @@ def keep_this_part(suite: Any, journal: Any) -> None:
         journal.leave_out(unit)
     _prune(suite, {test for test, unit in units.items() if unit in ours})
     if any(id(test) in units and units[id(test)] not in ours for test in leaves(suite)):
-        journal.incomplete("this suite's class does not let it be split")
+        journal.incomplete("a suite of this class can't be split")
 
 
 def list_tests(suite: Any, journal: Any) -> Any:

@@ -25,6 +25,18 @@ from git_lot_selection import (
     unit_in,
 )
 
+# These hooks see the end of the whole session, and can change its status.
+FINAL_HOOKS = ("cmdline_main", "runtestloop", "sessionfinish", "terminal_summary", "unconfigure")
+# Plugins that use such a hook, and are known to make no check that a part would miss.
+HARMLESS_PLUGINS = (
+    "_pytest",
+    "_hypothesis_pytestplugin",
+    "pytest_cov",
+    "pytest_django",
+    "pytest_rerunfailures",
+    "xdist",
+)
+
 
 def spare_needless_work(config: Any) -> None:
     """To be called before the first conftest is loaded."""
@@ -149,6 +161,17 @@ class Lister:
         gc.freeze()  # pytest collects garbage several times as it ends
 
 
+def _check_over_all_tests(config: Any) -> str:
+    """Name a hook that may judge the tests as a whole, as one for unused snapshots does. Empty if none may."""
+    for name in FINAL_HOOKS:
+        for hook in getattr(config.hook, f"pytest_{name}").get_hookimpls():
+            module = str(getattr(hook.function, "__module__", hook.plugin_name))
+            package = module.partition(".")[0]
+            if package not in HARMLESS_PLUGINS and not package.startswith("git_lot_"):
+                return f"pytest_{name} in '{module}'"
+    return ""
+
+
 class Splitter:
     """Every file is collected, since importing one may have an effect on the tests of another."""
 
@@ -158,16 +181,27 @@ class Splitter:
 
     def _obstacle(self) -> str:
         if self.config.pluginmanager.has_plugin("dsession"):
-            return "xdist already shares the tests among the cores"
+            return "a run under xdist can't be split, and already shares its tests among the cores"
         coverage = self.config.pluginmanager.get_plugin("_cov")
         is_only_shown = IS_WHOLE_GATE and coverage and not coverage.options.cov_fail_under
-        return NO_PARTS_UNDER_COVERAGE if measures_coverage() and not is_only_shown else ""
+        if measures_coverage() and not is_only_shown:
+            return str(NO_PARTS_UNDER_COVERAGE)
+        check = _check_over_all_tests(self.config)
+        return check and f"this suite can't be split, since {check} may check all its tests together"
+
+    def _give_up_at_an_obstacle(self) -> None:
+        obstacle = self._obstacle()
+        if obstacle:
+            self.recorder.journal.incomplete(obstacle)
+            pytest.exit(obstacle)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        if self._obstacle():
-            self.recorder.journal.incomplete(self._obstacle())
-            pytest.exit(self._obstacle())
+        self._give_up_at_an_obstacle()
+
+    def pytest_collection_finish(self) -> None:
+        """Collecting may have loaded more conftests."""
+        self._give_up_at_an_obstacle()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:

@@ -13,9 +13,20 @@ const OUTCOMES = { passed: "passed", todo: "todo", skipped: "skipped", pending: 
 const { selection } = task;
 const runsNoTest = process.argv.some((word) => /^--(version|help|showConfig|listTests|clearCache)$/.test(word));
 
+// Jest's own reporters, and one that is known only to write a file.
+const HARMLESS_REPORTER = /^(default|agent|summary|github-actions)$|\/node_modules\/jest-junit\//;
+
+// These see the results of all files, and can fail the run.
+function refuseChecksOfPart(report, { testResultsProcessor, reporters }) {
+  const plugins = [testResultsProcessor, ...(reporters ?? []).map(([name]) => name)];
+  const check = plugins.find((name) => name && !HARMLESS_REPORTER.test(name));
+  if (check) report.giveUp(`this suite can't be split, since '${check}' may check all its tests together`);
+}
+
 function forTask(report, { globalConfig, configs }) {
   const changes = {};
   report.refuseCoverageOfPart(globalConfig.collectCoverage);
+  if (task.isPart) refuseChecksOfPart(report, globalConfig);
   if (task.overridesBail) changes.bail = 0;
   if (task.isShort) changes.collectCoverage = false;
   if (selection) {

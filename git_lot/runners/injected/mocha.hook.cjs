@@ -39,7 +39,7 @@ function forTask(mocha, options) {
   ownReport().refuseCoverageOfPart();
   if (task.overridesBail) mocha.bail(false).options.bail = false; // the latter is for --parallel
   if (task.isPart) mocha.options.failZero = false;
-  if (task.isPart && options.parallel) report.giveUp("mocha --parallel spreads its tests over the cores by itself");
+  if (task.isPart && options.parallel) report.giveUp("mocha --parallel can't be split, and already uses the cores");
   if (!task.listsOnly) return;
   if (!mocha.dryRun || options.parallel)
     report.giveUp("before version 9, or with --parallel, mocha can't list its tests");
@@ -119,13 +119,14 @@ module.exports = function Reporter(runner, { files = [], parallel }) {
   const seconds = new Map(files.filter((file) => report.takes(file)).map((file) => [file, 0]));
   const finished = new Set();
   const idOf = (test) => test.id ?? test.__mocha_id__ ?? test;
+  const rootSuite = runner.suite; // which is later the suite that runs
   let lastEnd = uptime();
 
   // With --delay, the tests are declared after the reporter is made.
   runner.on("start", () => {
     const suites = suitesIn(runner.suite);
     if ((task.listsOnly || task.isPart) && suites.some(declaresTestsLate)) {
-      report.giveUp("some of mocha's tests are declared only while others run");
+      report.giveUp("tests that are declared only while others run can't be split or listed");
     }
     // Each part loads every file, since one may prepare what another's tests need.
     if (!selection && !task.isPart) return;
@@ -149,7 +150,7 @@ module.exports = function Reporter(runner, { files = [], parallel }) {
     print(`${outcome}: ${test.fullTitle()}\n${error ? `${error.stack || error}\n` : ""}`);
     if (parallel || !report.shouldStop) return;
     // Only `bail` runs the outer hooks after an `afterEach` that fails, but it needs a failure.
-    if (report.failedTests) for (const suite of suitesIn(runner.suite)) suite.bail(true);
+    if (report.failedTests) for (const suite of suitesIn(rootSuite)) suite.bail(true);
     else runner.abort();
   }
   runner.on("pass", (test) => record(test, "passed"));
