@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 
 from msgspec import to_builtins
-from msgspec.structs import asdict
 
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
@@ -73,10 +72,6 @@ def protection(
     )
 
 
-def owner_of(path: str) -> str:
-    return re.sub(r"(^|/)__snapshots__/([^/]+)\.snap$", r"\1\2", path)
-
-
 def _titles_by_file(launch: Launch) -> dict[str, list[str]]:
     """The selection as injected/task.cjs takes it."""
     titles: dict[str, list[str]] = {}
@@ -95,8 +90,7 @@ def add_hook(runner: str, launch: Launch, calls: Sequence[Call]) -> None:
         (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
         for name in SHARED_SCRIPTS:
             (directory / f"{name}.cjs").write_bytes((INJECTED / f"{name}.cjs").read_bytes())
-        postponed = [f"{launch.roots[-1]}/{file}" for file in launch.postponed]
-        task = asdict(launch.task) | {"only": _titles_by_file(launch), "postponed": postponed}
+        task = launch.task_for_hooks() | {"only": _titles_by_file(launch)}
         (directory / "task.json").write_text(json.dumps(to_builtins(task)))
         launch.prepend(
             "NODE_OPTIONS", f"--require {json.dumps(str(directory / 'preload.cjs'), ensure_ascii=False)}", " "

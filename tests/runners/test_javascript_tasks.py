@@ -184,7 +184,8 @@ def test_a_listing_has_the_ids_and_files_of_a_run(tmp_path, runner):
         tmp_path, suite(runner, **failing), COMMANDS[runner], Task(lists_only=True)
     )
     assert went_on and ids(listing) == ids(whole)
-    assert {case.outcome for case in listing.cases} == {"skipped"}
+    skipped = {case.id for case in whole.cases if case.outcome == "skipped" and runner == "mocha"}
+    assert all(case.outcome == ("skipped" if case.id in skipped else "listed") for case in listing.cases)
     assert (listed.tests, listed.harness, listed.is_complete) == (footprint.tests, footprint.harness, True)
 
 
@@ -222,6 +223,22 @@ def test_parts_share_the_files(tmp_path, runner):
 )
 def test_a_part_is_no_more_lenient_than_the_whole(tmp_path, runner, text):
     assert run(tmp_path, suite(runner, a=text), COMMANDS[runner], task=Task(part=Part(0, 1))).incomplete
+
+
+@pytest.mark.parametrize(
+    ("command", "is_split"),
+    [
+        ("jest --testResultsProcessor ./check.js", False),
+        ("jest --reporters default --reporters ./check.js", False),
+        ("jest --reporters default --reporters summary", True),
+        ("jest --coverage", False),
+        ("mocha --parallel", False),
+    ],
+)
+def test_a_part_says_why_its_suite_cannot_be_split(tmp_path, command, is_split):
+    files = suite("jest", a="it('a', () => {});") | {"check.js": "module.exports = function () {};"}
+    report = run(tmp_path, files, command, task=Task(part=Part(0, 1)))
+    assert ("can't be split" in report.incomplete, bool(report.cases)) == (not is_split, is_split)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What this run is asked for: some tests, a listing, a part, or a status that overlooks failed tests."""
+"""What this run is asked for: some tests, a listing, a part, an early stop, or a status that overlooks failures."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+from functools import partial
 
 from git_lot_modules import HERE, ROOTS, absolute
 
@@ -18,8 +19,16 @@ IGNORES_FAILURES: bool = _TASK["ignores_failures"]
 PART = _TASK["part"]
 # Whether the runner is the gate's whole command, so that nothing reads what it leaves behind.
 IS_WHOLE_GATE: bool = _TASK["is_whole_gate"]
+STOPPED = "it was stopped early"
+# Bound now, so that no test can replace or count the call.
+_is_asked_to_stop = partial(os.access, _TASK["stop_file"], os.F_OK)
 FIRST_WORD = re.compile(r"^\w*")
 NO_PARTS_UNDER_COVERAGE = "a run that measures coverage can't be split"
+
+
+def should_stop(has_failed: bool) -> bool:
+    """Whether to begin no further test, after one that has or has not failed."""
+    return bool(has_failed and _TASK["stops_at_failure"]) or _is_asked_to_stop()
 
 
 def from_root(path: object) -> str:
@@ -46,6 +55,14 @@ def falls_to_this_part(unit: str) -> bool:
 def measures_coverage() -> bool:
     measurement = getattr(sys.modules.get("coverage"), "Coverage", None)
     return bool(measurement and measurement.current())
+
+
+def listed_outcome(test_class: object, method: object) -> str:
+    """The outcome that unittest's decorators on a test make certain, or else "listed"."""
+    for mark, outcome in (("__unittest_skip__", "skipped"), ("__unittest_expecting_failure__", "todo")):
+        if getattr(test_class, mark, False) is True or getattr(method, mark, False) is True:
+            return outcome
+    return "listed"
 
 
 def leads_to_selection(path: object) -> bool:

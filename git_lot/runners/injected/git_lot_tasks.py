@@ -20,8 +20,21 @@ from git_lot_selection import (
     falls_to_this_part,
     from_root,
     leads_to_selection,
+    listed_outcome,
     measures_coverage,
     unit_in,
+)
+
+# These hooks see the end of the whole session, and can change its status.
+FINAL_HOOKS = ("cmdline_main", "runtestloop", "sessionfinish", "terminal_summary", "unconfigure")
+# Plugins that use such a hook, and are known to make no check that a part would miss.
+HARMLESS_PLUGINS = (
+    "_pytest",
+    "_hypothesis_pytestplugin",
+    "pytest_cov",
+    "pytest_django",
+    "pytest_rerunfailures",
+    "xdist",
 )
 
 
@@ -112,6 +125,27 @@ class Selector:
         items[:] = [item for _, _, item in tests]
 
 
+def _is_surely_marked(item: Any, name: str) -> bool:
+    """Whether the test has this mark with no condition, or with one that is already known to be true."""
+    for mark in item.iter_markers(name):
+        conditions = [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
+        if not conditions or any(condition is True for condition in conditions):
+            return True
+    return False
+
+
+def _outcome_in_listing(item: Any) -> str:
+    """The outcome that a test's marks make certain, or else "listed"."""
+    if item.config.pluginmanager.has_plugin("skipping"):
+        if item.get_closest_marker("skip") or _is_surely_marked(item, "skipif"):
+            return "skipped"
+        if _is_surely_marked(item, "xfail") and not item.config.option.runxfail:
+            return "todo"
+    if type(item).__name__ == "TestCaseFunction":
+        return str(listed_outcome(item.cls, getattr(item.cls, item.name, None)))
+    return "listed"
+
+
 class Lister:
     def __init__(self, config: Any, recorder: Any) -> None:
         self.recorder = recorder
@@ -123,8 +157,19 @@ class Lister:
         if has_groups and any(item.get_closest_marker("xdist_group") for item in session.items):
             self.recorder.journal.incomplete("only xdist's workers know the ids of tests in groups")
         for item in session.items:
-            self.recorder.journal.record(self.recorder.test(item.nodeid), "skipped")
+            self.recorder.journal.record(self.recorder.test(item.nodeid), _outcome_in_listing(item))
         gc.freeze()  # pytest collects garbage several times as it ends
+
+
+def _check_over_all_tests(config: Any) -> str:
+    """Name a hook that may judge the tests as a whole, as one for unused snapshots does. Empty if none may."""
+    for name in FINAL_HOOKS:
+        for hook in getattr(config.hook, f"pytest_{name}").get_hookimpls():
+            module = str(getattr(hook.function, "__module__", hook.plugin_name))
+            package = module.partition(".")[0]
+            if package not in HARMLESS_PLUGINS and not package.startswith("git_lot_"):
+                return f"pytest_{name} in '{module}'"
+    return ""
 
 
 class Splitter:
@@ -136,16 +181,27 @@ class Splitter:
 
     def _obstacle(self) -> str:
         if self.config.pluginmanager.has_plugin("dsession"):
-            return "xdist already shares the tests among the cores"
+            return "a run under xdist can't be split, and already shares its tests among the cores"
         coverage = self.config.pluginmanager.get_plugin("_cov")
         is_only_shown = IS_WHOLE_GATE and coverage and not coverage.options.cov_fail_under
-        return NO_PARTS_UNDER_COVERAGE if measures_coverage() and not is_only_shown else ""
+        if measures_coverage() and not is_only_shown:
+            return str(NO_PARTS_UNDER_COVERAGE)
+        check = _check_over_all_tests(self.config)
+        return check and f"this suite can't be split, since {check} may check all its tests together"
+
+    def _give_up_at_an_obstacle(self) -> None:
+        obstacle = self._obstacle()
+        if obstacle:
+            self.recorder.journal.incomplete(obstacle)
+            pytest.exit(obstacle)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        if self._obstacle():
-            self.recorder.journal.incomplete(self._obstacle())
-            pytest.exit(self._obstacle())
+        self._give_up_at_an_obstacle()
+
+    def pytest_collection_finish(self) -> None:
+        """Collecting may have loaded more conftests."""
+        self._give_up_at_an_obstacle()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:

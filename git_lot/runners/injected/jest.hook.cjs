@@ -10,20 +10,31 @@ const PLUGINS = [
   ...["haste", "reporters", "transform"], // with options, which may name a compiler's own config
 ];
 const OUTCOMES = { passed: "passed", todo: "todo", skipped: "skipped", pending: "skipped", disabled: "skipped" };
-const { postponing, selection } = task;
+const { selection } = task;
 const runsNoTest = process.argv.some((word) => /^--(version|help|showConfig|listTests|clearCache)$/.test(word));
+
+// Jest's own reporters, and one that is known only to write a file.
+const HARMLESS_REPORTER = /^(default|agent|summary|github-actions)$|\/node_modules\/jest-junit\//;
+
+// These see the results of all files, and can fail the run.
+function refuseChecksOfPart(report, { testResultsProcessor, reporters }) {
+  const plugins = [testResultsProcessor, ...(reporters ?? []).map(([name]) => name)];
+  const check = plugins.find((name) => name && !HARMLESS_REPORTER.test(name));
+  if (check) report.giveUp(`this suite can't be split, since '${check}' may check all its tests together`);
+}
 
 function forTask(report, { globalConfig, configs }) {
   const changes = {};
   report.refuseCoverageOfPart(globalConfig.collectCoverage);
-  if (task.runsPastFailures) changes.bail = 0;
+  if (task.isPart) refuseChecksOfPart(report, globalConfig);
+  if (task.overridesBail) changes.bail = 0;
   if (task.isShort) changes.collectCoverage = false;
   if (selection) {
     changes.testNamePattern = globalConfig.testNamePattern || selection.patternForAll()?.source;
     changes.passWithNoTests = true;
   }
   if (task.listsOnly) {
-    // A global set-up may decide which tests there are, and may take a port from a run beside this one.
+    // A global set-up may decide which tests there are.
     const hasGlobalHook = [globalConfig, ...configs].some((each) => each.globalSetup || each.globalTeardown);
     const isPlain = configs.every(
       (each) => /\/jest-runner\//.test(each.runner) && /\/jest-circus\//.test(each.testRunner),
@@ -38,9 +49,11 @@ const nameOf = (test) => [...test.ancestorTitles, test.title].filter(Boolean).jo
 
 class Reporter {
   #early = []; // the failures that were reported before their file ended
+  #startedFiles = 0;
 
-  constructor(report) {
+  constructor(report, watcher) {
     this.report = report;
+    this.watcher = watcher;
   }
 
   #failed(file, test) {
@@ -50,8 +63,8 @@ class Reporter {
     this.report.test(file, nameOf(test), hasMatcher ? "failed" : this.report.outcomeOf(message), message, { titles });
   }
 
-  onTestStart({ path: file }) {
-    postponing.begin(file, require("./modules.cjs").write);
+  onTestStart() {
+    this.#startedFiles++;
   }
 
   onTestCaseResult({ path: file }, test) {
@@ -60,9 +73,8 @@ class Reporter {
     this.#early.push(`${file}::${nameOf(test)}`);
   }
 
-  onTestResult({ path: file }, { testResults, testExecError, failureMessage, perfStats }) {
+  onTestResult({ path: file }, { testResults, testExecError, failureMessage, perfStats }, { numTotalTestSuites }) {
     const { report } = this;
-    postponing.end(file, require("./modules.cjs").write);
     for (const test of testResults) {
       if (test.status === "failed") {
         const at = this.#early.indexOf(`${file}::${nameOf(test)}`);
@@ -80,6 +92,8 @@ class Reporter {
       if (!testResults.some(({ status }) => status === "passed" || status === "failed")) report.unloaded(file);
     }
     report.write("seconds", file, (perfStats?.end - perfStats?.start || 0) / 1000);
+    // Jest then starts no further file. Its `bail`, or an event from the watcher, would kill those that run.
+    if (this.#startedFiles < numTotalTestSuites && report.shouldStop) this.watcher.isInterrupted = () => true;
   }
 
   onRunComplete(_, { testResults, numTotalTestSuites, wasInterrupted }) {
@@ -95,14 +109,11 @@ async function watchScheduler(core, report) {
   const prototype =
     core.TestScheduler?.prototype ?? Object.getPrototypeOf(await core.createTestScheduler({ reporters: [] }, {}));
   const { scheduleTests } = prototype;
-  prototype.scheduleTests = async function (tests, ...rest) {
+  prototype.scheduleTests = async function (tests, watcher) {
     prototype.scheduleTests = scheduleTests; // a test may run Jest itself
-    this.addReporter(new Reporter(report));
-    const isOrderFree = this._globalConfig.testSequencer.includes("/@jest/test-sequencer/");
-    const order = selection ?? (isOrderFree ? postponing : undefined);
-    const taken = tests.filter((test) => selection || report.takes(test.path));
-    const chosen = order?.inOrder(taken, (test) => test.path) ?? taken;
-    const results = await scheduleTests.call(this, chosen, ...rest);
+    this.addReporter(new Reporter(report, watcher));
+    const chosen = selection?.inOrder(tests, (test) => test.path) ?? tests.filter((test) => report.takes(test.path));
+    const results = await scheduleTests.call(this, chosen, watcher);
     const { unchecked, filesRemoved, didUpdate } = results.snapshot;
     const hasObsoleteSnapshot = !didUpdate && (unchecked || filesRemoved);
     // A missed coverage threshold is a reporter's error.

@@ -8,7 +8,7 @@ const PLUGINS = ["diff", "runner", "snapshotEnvironment", "snapshotSerializers"]
 const REPORTER = `data:text/javascript;base64,${btoa('export default globalThis[Symbol.for("git-lot.reporter")]')}`;
 const WORKER = /\/(vitest\/dist\/workers|tinypool\/dist\/(esm\/)?entry)\/\w+\.js$/;
 const OUTCOMES = { pass: "passed", skip: "skipped", todo: "todo" };
-const { postponing, selection } = task;
+const { selection } = task;
 const runsNoTest = /^(--version|--help|list|bench|init)$/.test(process.argv[2]);
 
 // Before Vitest 3 it is called `server`.
@@ -17,26 +17,32 @@ const viteOf = (holder) => holder.vite ?? holder.server;
 function forTask(report, vitest) {
   report.refuseCoverageOfPart(vitest.config.coverage?.enabled);
   if (task.isPart && vitest.config.shard) report.giveUp("a shard can't be split");
-  if (selection) vitest.config.passWithNoTests = true;
-  const { sequence } = vitest.config;
-  const order = selection ?? (sequence.sequencer.name === "BaseSequencer" ? postponing : undefined);
-  if (order) {
+  if (selection) {
+    const { sequence } = vitest.config;
+    vitest.config.passWithNoTests = true;
     sequence.sequencer = class extends sequence.sequencer {
       async sort(files) {
-        return order.inOrder(selection ? files : await super.sort(files), (file) => file.moduleId ?? file[1]);
+        return selection.inOrder(files, (file) => file.moduleId ?? file[1]);
       }
     };
   }
   for (const { config } of [vitest, ...vitest.projects]) {
-    if (task.runsPastFailures) config.bail = 0;
+    if (task.overridesBail) config.bail = 0;
     if (selection) config.testNamePattern ??= selection.patternForAll();
     if (!task.listsOnly) continue;
     config.testNamePattern = task.NO_TITLE;
-    // A global set-up may decide which tests there are, and may take a port from a run beside this one.
+    // A global set-up may decide which tests there are.
     if (config.globalSetup?.length || config.typecheck?.enabled) {
       report.giveUp("with a global set-up or type checks, vitest can't list its tests");
     }
   }
+}
+
+// Vitest's `bail` and `cancelCurrentRun` also tell the workers, which then abandon a test in its middle.
+function startNoFurtherFile(vitest) {
+  vitest.isCancelling = true;
+  // A worker's listener takes the reason. The pool's takes none, and drops the files that wait.
+  for (const cancel of vitest._onCancelListeners ?? []) if (!cancel.length) cancel();
 }
 
 const testsIn = (each) => each.tasks?.flatMap(testsIn) ?? [each];
@@ -95,6 +101,7 @@ function observe(report) {
   let vitest;
   let hasFollowed = false;
   let statusBeforeEnd;
+  let waitingFiles = 0; // not known before Vitest 3
   const counts = []; // of the files that each project is to run
   const hasNoFile = () => counts.length >= vitest.projects.length && !counts.some(Boolean);
 
@@ -191,15 +198,15 @@ function observe(report) {
       // Before Vitest 3, reporters are not told of the end of a run of no files.
       process.on("exit", () => hasNoFile() && report.write("end"));
     }
-    // Before Vitest 3, nothing tells when a file starts to load.
-    onTestModuleQueued({ moduleId }) {
-      postponing.begin(moduleId, modules.write);
+    onTestRunStart(files) {
+      waitingFiles = files.length;
     }
-    onTestModuleEnd({ moduleId }) {
-      postponing.end(moduleId, modules.write);
+    onTestModuleQueued() {
+      waitingFiles--;
     }
     onTestCaseResult(test) {
       results.addTest(test.task);
+      if (waitingFiles > 0 && !vitest.isCancelling && report.shouldStop) startNoFurtherFile(vitest);
     }
     onTaskUpdate(updates) {
       statusBeforeEnd = process.exitCode;

@@ -39,10 +39,9 @@ RUNNER = Runner(
     can_list=True,
     can_ignore_failures=True,
     can_split=True,
+    can_stop=True,
     affected_tests=partial(javascript_reach.affected_tests, "jest"),
     likely_tests=partial(javascript_reach.likely_tests, "jest"),
-    exposed_tests=partial(javascript_reach.exposed_tests, "jest"),
-    owner_of=javascript.owner_of,
     arguments_for=arguments_for,
     threshold=javascript.THRESHOLD,
 )
