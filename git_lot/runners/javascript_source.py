@@ -61,7 +61,7 @@ def _match_at(source: bytes, found: re.Match[bytes], previous: bytes, innermost:
     return found
 
 
-def _tokens(source: bytes) -> list[Token]:
+def tokens_of(source: bytes) -> list[Token]:
     """Raises ValueError if the brackets don't match, as the text in JSX can bring about."""
     tokens: list[Token] = []
     opened: list[int] = []
@@ -105,7 +105,7 @@ def _is_inside_test(tokens: list[Token], index: int) -> bool:
 def _declarations(source: bytes) -> Iterator[tuple[bytes, bytes, bool]]:
     """(callee, title, whether a pattern can pick it) for each test or suite whose title begins with a literal."""
     try:
-        tokens = _tokens(source)
+        tokens = tokens_of(source)
     except ValueError:
         return
     for index, title in enumerate(tokens[1:]):
@@ -128,7 +128,7 @@ def titles_to_run(source: bytes, names: Sequence[str]) -> list[str]:
 
 def _in_source_blocks(source: bytes) -> list[tuple[int, int]]:
     """The spans of the `if (import.meta.vitest) {...}` statements at the top level."""
-    tokens = _tokens(source)
+    tokens = tokens_of(source)
     words = [token.text for token in tokens]
     closers = {token.opener: index for index, token in enumerate(tokens) if token.text == b"}"}
     spans, end = [], 0
