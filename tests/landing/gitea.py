@@ -133,7 +133,7 @@ class Hosted:
         (Path.home() / ".git-credentials").write_text(f"{login}\n")
 
     def env(self, user):
-        return os.environ | {"GITEA_TOKEN": self.gitea.tokens[user]}
+        return os.environ | {"GITEA_TOKEN": self.gitea.tokens[user], "GITEA_SERVER_URL": self.gitea.url}
 
     def pull(self, number):
         return self.call("GET", f"/pulls/{number}")

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -13,12 +14,14 @@ from support import gated, script
 from git_lot.judging.target import Target
 from git_lot.landing import merge_lock
 from git_lot.landing.forges import logins
-from git_lot.landing.forges.address import Address, parse_address
+from git_lot.landing.forges.address import Address, Login, parse_address
+from git_lot.landing.forges.gitea import Gitea
 from git_lot.landing.forges.github import GitHub, api_of
 from git_lot.landing.summary import with_summary
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import LotError
 from git_lot.rules.progress import Progress
+from git_lot.rules.tokens import GITEA_TOKENS
 
 TOKEN, HEAD, ROOT = "a-token-for-tests", "1" * 40, "/api/v3/repos/o/r"
 
@@ -34,6 +37,7 @@ TOKEN, HEAD, ROOT = "a-token-for-tests", "1" * 40, "/api/v3/repos/o/r"
         ("forge.test:/srv/git/r.git", None),
         ("https://forge.test/r.git", None),
         ("https://forge.test/o/..", None),
+        ("https://forge.test\\.gh.test/o/r", None),
         ("file:///o/r", None),
         ("../o/r", None),
     ],
@@ -60,10 +64,20 @@ def test_a_remotes_url_names_its_forge(url, address):
             [("https://forge.test:3000/git", "a")],
         ),
         ("https://gh.test/o/r", {"GH_ENTERPRISE_TOKEN": "a"}, [("https://gh.test", "logged-in")]),
+        ("https://gh.test/~someone/o/r", {}, []),
+        ("https://pages.github.com/o/r", {}, []),
+        ("https://forge.test/o/r", {"GITEA_TOKEN": "a", "GITEA_SERVER_TOKEN": "b", "FORGEJO_TOKEN": "c"}, []),
+        ("git@forge.test:o/r", {"FORGEJO_TOKEN": "a", "GITEA_SERVER_URL": "https://forge.test"}, []),
+        (
+            "http://forge.test/o/r",
+            {"GITEA_TOKEN": "a", "GITEA_SERVER_URL": "https://forge.test"},
+            [("https://forge.test", "a")],
+        ),
     ],
 )
 def test_a_token_is_meant_for_one_host(monkeypatch, home, url, variables, found):
-    (home / "gh").write_text(script('test "$4" = gh.test && echo "${GH_ENTERPRISE_TOKEN:-logged-in}"'))
+    gh = 'case "$4" in gh.test | *.github.com) echo "${GH_ENTERPRISE_TOKEN:-logged-in}" ;; esac'
+    (home / "gh").write_text(script(gh))
     (home / "gh").chmod(0o755)
     monkeypatch.setenv("PATH", str(home), prepend=os.pathsep)
     for name, value in variables.items():
@@ -90,16 +104,24 @@ class StandIn(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def server(monkeypatch):
+@contextmanager
+def stand_in():
     with HTTPServer(("127.0.0.1", 0), StandIn) as server:
         server.requests, server.answers = [], {}
         server.address = Address(f"http://127.0.0.1:{server.server_port}", "o", "r")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with stand_in() as server:
         monkeypatch.setenv("GH_HOST", f"127.0.0.1:{server.server_port}")
         monkeypatch.setenv("GH_ENTERPRISE_TOKEN", TOKEN)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
-        server.shutdown()
 
 
 def pull(number, owner="o"):
@@ -176,7 +198,58 @@ def test_a_gitea_token_goes_to_no_other_kind_of_server(server, monkeypatch):
     monkeypatch.delenv("GH_ENTERPRISE_TOKEN")
     monkeypatch.setenv("GITEA_TOKEN", TOKEN)
     assert logins.connect(server.address) is None
+    monkeypatch.setenv("GITEA_SERVER_URL", server.address.site)
+    assert logins.connect(server.address) is None
+    assert [request[-1] for request in server.requests] == [None, None]
+
+
+@pytest.mark.parametrize(("name", "site_variable"), GITEA_TOKENS.items())
+def test_a_gitea_token_is_withheld_until_its_server_is_named(server, monkeypatch, name, site_variable):
+    server.answers["GET", "/api/v1/version", 1] = (200, {"version": "1.25.5"}, {})
+    server.answers["GET", "/api/v1/repos/o/r/pulls", 1] = (200, [], {})
+    monkeypatch.delenv("GH_ENTERPRISE_TOKEN")
+    monkeypatch.setenv(name, TOKEN)
+    with pytest.raises(LotError) as raised:
+        logins.connect(server.address)
+    assert raised.value.hint.endswith(f": export {site_variable}={server.address.site}")
+    monkeypatch.setenv(site_variable, "http://127.0.0.1")
+    assert logins.connect(server.address) is None
     assert [request[-1] for request in server.requests] == [None]
+    monkeypatch.setenv(site_variable, server.address.site)
+    logins.connect(server.address).open_pulls("main")
+    assert server.requests[-1][-1] == f"token {TOKEN}"
+
+
+@pytest.mark.parametrize("forge", [GitHub, Gitea])
+@pytest.mark.parametrize("host", ["forge.test", "localhost.forge.test", "127.0.0.1.forge.test", "192.0.2.1"])
+def test_plain_http_carries_a_token_only_to_loopback(forge, host):
+    # Making the client sends nothing.
+    site = f"http://{host}:8080"
+    with pytest.raises(LotError, match="plain HTTP") as raised:
+        forge(Address(site, "o", "r"), Login(site, TOKEN, "a login"))
+    assert raised.value.hint.endswith(f"ssh -fN -L 3000:localhost:8080 {host}")
+
+
+def test_no_proxy_sees_a_token_in_plain_http(server, monkeypatch):
+    monkeypatch.setenv("http_proxy", server.address.site)
+    monkeypatch.setenv("no_proxy", "forge.test")
+    with pytest.raises(LotError, match="through a proxy") as raised:
+        logins.connect(server.address)
+    assert raised.value.hint.endswith('export no_proxy="127.0.0.1,$no_proxy"')
+    monkeypatch.setenv("no_proxy", "127.0.0.1,forge.test")
+    assert logins.connect(server.address)
+    assert [request[-1] for request in server.requests] == [None, None]
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_redirect_leads_a_token_to_no_other_server(server, status, host):
+    with stand_in() as other:
+        moved = {"Location": f"http://{host}:{other.server_port}/moved"}
+        server.answers["GET", "/pulls/1", 1] = (status, {}, moved)
+        with pytest.raises(LotError):
+            logins.connect(server.address).pull(1)
+    assert other.requests == []
 
 
 def test_a_token_without_the_extra_says_how_to_install_it(server, monkeypatch):

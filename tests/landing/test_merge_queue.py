@@ -126,7 +126,7 @@ def test_a_forks_code_finds_no_token_and_runs_only_in_a_sandbox(gitea, local, ho
     places = ["/proc/*/environ", home / ".git-credentials", scripts / "cron"]
     places += [machine / ".git/config", machine / "token.txt"]
     plain_on(local, "topic", {"places": " ".join(map(str, places))}, "upstream/main")
-    answer = local.passes("land", "--review", env=os.environ | {"GITEA_TOKEN": gitea.tokens["stranger"]})
+    answer = local.passes("land", "--review", env=hosted.env("stranger"))
     assert "status is not set" in answer["notes"][-1]
     hosted.enqueue(answer["pull_request"])
     (tmp_path / "ran").unlink()

@@ -61,9 +61,10 @@ def parse_address(url: str) -> Address | None:
     except ValueError:
         return None
     *prefix, owner, name = ["", *parts.path.rstrip("/").removesuffix(".git").split("/")]
-    if not (
-        parts.hostname and all(re.fullmatch(r"\w[\w.-]*|\.[\w-][\w.-]*", word) for word in (owner, name))
-    ):
+    # With a backslash or the like in it, two programs may take the URL for two different hosts.
+    if not parts.hostname or not re.fullmatch(r"[\w:][\w.:-]*", parts.hostname):
+        return None
+    if not all(re.fullmatch(r"\w[\w.-]*|\.[\w-][\w.-]*", word) for word in (owner, name)):
         return None
     host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
     if host in ("github.com", "www.github.com", "ssh.github.com"):

@@ -1,10 +1,14 @@
 """Requests to a forge's REST API. PyGithub's transport serves Gitea as well, whose API follows GitHub's."""
 
 import re
+import shlex
 import time
 from collections.abc import Mapping
+from ipaddress import ip_address
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import msgspec
 from github import Auth, Github
@@ -44,9 +48,8 @@ class Reply(NamedTuple):
 
 class Client:
     def __init__(self, api: str, login: Login | None, seconds_between_writes: float = 0) -> None:
-        if login and not re.fullmatch(r"[!-~]+", login.token):
-            message = f"the token in {login.source} has a space or a character that no token has"
-            raise LotError.of(Code.SETTINGS_INVALID, message, "copy it again from the forge")
+        if login:
+            _check_sendable(login, api)
         self._api, self._login = api, login
         self._requester = Github(
             base_url=api,
@@ -113,6 +116,31 @@ class Client:
 
     def _shown(self, text: str) -> str:
         return one_line(text.replace(self._login.token, "***") if self._login else text)
+
+
+def _check_sendable(login: Login, api: str) -> None:
+    """Raise if the token is malformed, or would leave this machine unencrypted."""
+    if not re.fullmatch(r"[!-~]+", login.token):
+        message = f"the token in {login.source} has a space or a character that no token has"
+        raise LotError.of(Code.SETTINGS_INVALID, message, "copy it again from the forge")
+    url = urlsplit(api)
+    if url.scheme == "https":
+        return
+    host = url.hostname or ""
+    message = f"the token in {login.source} is not sent to '{login.site}' over plain HTTP"
+    if not _is_loopback(host):
+        tunnel = shlex.join(["ssh", "-fN", "-L", f"3000:localhost:{url.port or 80}", host])
+        hint = f"give the remote and the token an https:// URL, or http://localhost:3000 after: {tunnel}"
+        raise ForgeError(message, hint)
+    if getproxies().keys() & {"http", "all"} and not proxy_bypass(host):
+        raise ForgeError(f"{message} through a proxy", f'go round it: export no_proxy="{host},$no_proxy"')
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _message_in(text: str) -> str:

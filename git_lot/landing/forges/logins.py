@@ -1,6 +1,8 @@
 """Finding the token for a repository's forge: in a variable, or in the login of `gh` or `tea`."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -36,7 +38,8 @@ def how_to_log_in(address: Address) -> str:
     if address.site == GITHUB:
         return "set GH_TOKEN, or run: gh auth login"
     return (
-        "for Gitea or Forgejo, set GITEA_TOKEN or run 'tea login add'; for GitHub Enterprise: gh auth login"
+        f"for Gitea or Forgejo, set GITEA_TOKEN and GITEA_SERVER_URL={shlex.quote(address.site)}, "
+        "or run 'tea login add'; for GitHub Enterprise: gh auth login"
     )
 
 
@@ -52,7 +55,26 @@ def connect(address: Address) -> "Forge | None":
             return Gitea(located, login)
         if not login.is_for_gitea:
             return GitHub(located, login)
+    _refuse_unnamed_token(address)
     return None
+
+
+def _refuse_unnamed_token(address: Address) -> None:
+    """Raise if the forge is a Gitea, and a Gitea token is set without the variable that names its server."""
+    for name, site_variable in GITEA_TOKENS.items():
+        if address.site == GITHUB or not _variable(name) or _variable(site_variable):
+            continue
+        require_extra()
+        from git_lot.landing.forges.gitea import is_gitea
+
+        if is_gitea(address.site):
+            message = f"{name} is not sent to '{address.site}', since {site_variable} names no server for it"
+            hint = f"if the token is for that server: export {site_variable}={shlex.quote(address.site)}"
+            raise LotError.of(Code.FORGE_FAILED, message, hint)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
 
 
 def require_forge(address: Address | None) -> "Forge":
@@ -66,16 +88,14 @@ def require_forge(address: Address | None) -> "Forge":
 
 
 def _logins(address: Address) -> Iterator[Login]:
-    """Those that are meant for the address's own host, the first choice first."""
+    """Yield the logins whose owner named the address's server for them, the first choice first."""
     for name, site_variable in FORGE_TOKENS.items():
-        site = os.environ.get(site_variable, "").strip().rstrip("/")
+        site = _variable(site_variable).rstrip("/")
         if site and "://" not in site:
             site = f"{urlsplit(address.site).scheme}://{site}"
         elif not site and name in GITHUB_TOKENS:
             site = GITHUB
-        elif not site and name in GITEA_TOKENS:
-            site = address.site
-        token = os.environ.get(name, "").strip()
+        token = _variable(name)
         if token and address.is_on(site) and not (site == GITHUB and name in GITEA_TOKENS):
             yield Login(_no_less_secure(site, address), token, name, name in GITEA_TOKENS)
     if has_extra():
@@ -107,7 +127,7 @@ def _tea_logins(address: Address) -> Iterator[Login]:
     except msgspec.DecodeError:
         # Its own message would quote the file.
         message = f"'{path}' can't be read as tea's logins"
-        raise LotError.of(Code.SETTINGS_INVALID, message, "correct it, or set GITEA_TOKEN") from None
+        raise LotError.of(Code.SETTINGS_INVALID, message, "correct it, or remove it") from None
     for login in (config and config.logins) or ():
         site = login.url.rstrip("/")
         if login.token and (address.is_on(site) or (address.is_ssh and address.is_on(f"//{login.ssh_host}"))):
@@ -115,7 +135,10 @@ def _tea_logins(address: Address) -> Iterator[Login]:
 
 
 def _gh_logins(address: Address) -> Iterator[Login]:
-    if not (program := shutil.which("gh")) or not address.site.startswith("https:"):
+    # A login of gh is for a host's root, and gh answers for a subdomain of GitHub's with the parent's token.
+    is_root = re.fullmatch(r"https://[^/]+", address.site)
+    is_subdomain = re.search(r"\.(github\.com|github\.localhost|[^.]+\.ghe\.com)\b", address.site)
+    if not is_root or is_subdomain or not (program := shutil.which("gh")):
         return
     # It would answer with a variable's token, whichever host that is for.
     env = {name: value for name, value in os.environ.items() if name not in FORGE_TOKENS}
