@@ -20,6 +20,8 @@ NEEDS = {
     r"cluster/.*tls": ["openssl"],
     r"landing/test_ci": ["actionlint"],
     r"runners/": ["node", "go", "cargo", ".tools/node"],
+    r"plain_judge/.*\bjest\b": ["node", "npm", ".tools/node"],
+    r"plain_judge/.*\bgo\b": ["go"],
     r"protection/test_cargo_(runs|and_go)|test_linters.*\bcargo\b": ["cargo"],
     r"protection/test_(go_|cargo_and_go)": ["go"],
     r"test_linters.*(\[(eslint|prettier|tsc|npm)|base_config_loads)": ["node", ".tools/node"],

@@ -1,0 +1,27 @@
+"""Puts Jest on PATH, and prints how many lots were judged."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+NODE_PROGRAMS = Path(__file__).parents[2] / ".tools/node/node_modules/.bin"
+
+
+@pytest.fixture(autouse=True)
+def node_programs(home, monkeypatch):
+    monkeypatch.setenv("PATH", str(NODE_PROGRAMS), prepend=os.pathsep)
+    (home / ".npmrc").write_text("update-notifier=false\n")
+
+
+def pytest_terminal_summary(terminalreporter):
+    counts = Counter()
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+        counts.update(dict(report.user_properties).get("agreed", {}))
+    if not counts:
+        return
+    lots = sum(count for name, count in counts.items() if ": lot " in name)
+    terminalreporter.section(f"{lots} lots got the plain judge's verdict")
+    for name, count in sorted(counts.items()):
+        terminalreporter.line(f"{count:5}  {name}")

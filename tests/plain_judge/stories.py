@@ -1,0 +1,73 @@
+"""Chooses the edits of a history. A story is a few edits that belong together."""
+
+from plain_judge import edits
+
+# Every history has a story of each of these two lists, so that it has both verdicts.
+PASSING = [
+    [edits.respell_code],
+    [edits.edit_readme],
+    [edits.add_feature],
+    [edits.add_test],
+    [edits.reformat_and_respell],
+]
+FAILING = [
+    [edits.break_code, edits.mend],
+    [edits.break_dependent_test, edits.mend],
+    [edits.break_in_child],
+    [edits.break_data],
+    [edits.reformat_and_break, edits.mend],
+    [edits.skip_by_code],
+]
+LOOSENING = [
+    [edits.loosen, edits.raise_same_result],
+    [edits.loosen_dependent_test, edits.raise_same_result],
+    [edits.loosen_fixture, edits.raise_same_result],
+    [edits.swap_test, edits.raise_same_result],
+    [edits.loosen_and_break, edits.mend, edits.raise_same_result],
+]
+OTHERS = [
+    [edits.break_code, edits.try_again],
+    [edits.garble_code, edits.mend],
+    [edits.raise_loosely_tested_result],
+    [edits.change_untested_code],
+    [edits.starve_dependent_test],
+    [edits.break_only_alone],
+    [edits.break_only_alone, edits.respell_code],
+    [edits.add_notes],
+    [edits.loosen],
+    [edits.tighten],
+    [edits.reformat_tests],
+    [edits.rename_test],
+    [edits.add_failing_test],
+    [edits.add_skipped_test],
+    [edits.delete_test],
+    [edits.delete_test_file],
+    [edits.skip_test],
+    [edits.change_code_and_tests],
+    [edits.swap_test_and_break],
+    [edits.break_target, edits.reformat_on_red, edits.repair_target],
+]
+# Whoever turns on `split` promises to bring none of these.
+POLLUTING = [[edits.break_only_in_company], [edits.mask_by_new_file]]
+# What others commit to the target while a lot waits.
+PLAIN_COMMITS = [
+    edits.add_notes,
+    edits.respell_code,
+    edits.pin_loose_result,
+    edits.change_code_and_tests,
+]
+
+
+def count_lots(stories):
+    return sum(edit is not edits.break_target for story in stories for edit in story)
+
+
+def choose_edits(setting, random, lots):
+    """Return the edits of a history with this many lots, of which there must be three or more."""
+    stories = [random.choice(PASSING), random.choice(FAILING)]
+    others = OTHERS + PASSING + FAILING + ([] if setting.is_split else POLLUTING)
+    while count_lots(stories) < lots:
+        story = random.choice(LOOSENING if random.random() < 0.25 else others)
+        if count_lots([*stories, story]) <= lots:
+            stories.append(story)
+    return [edit for story in stories for edit in story]

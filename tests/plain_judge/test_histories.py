@@ -1,0 +1,88 @@
+"""Seeded histories of lots get the same verdicts from the product as from the plain judge.
+
+LOT_JUDGED=500 pytest -n 6 tests/plain_judge     judges that many lots, or a few more
+LOT_JUDGED=500 pytest tests/plain_judge -k seed17-     repeats one history
+"""
+
+import os
+from random import Random
+
+import pytest
+from plain_judge.history import History
+from plain_judge.shop import Setting
+from plain_judge.stories import choose_edits
+from support import Project
+
+# The quick runners come up most. The cycles of runner, split and slowness share no factor, so all mixes occur.
+RUNNERS = ["unittest", "pytest", "go", "jest", "unittest", "pytest", "unittest"]
+QUICK_SEEDS = range(4)
+USUAL_LOTS = 90
+
+
+def runner_of(seed):
+    return RUNNERS[seed % len(RUNNERS)]
+
+
+def is_split(seed):
+    return seed % 2 == 1
+
+
+def is_slow(seed):
+    return seed % 3 == 1
+
+
+def lots_of(seed):
+    return 4 if seed in QUICK_SEEDS else 8
+
+
+def name_of(seed):
+    split = "split" if is_split(seed) else "whole"
+    length = "long" if is_slow(seed) else "short"
+    return f"seed{seed}-{runner_of(seed)}-{split}-{length}"
+
+
+def seeds():
+    """Yield enough seeds for the number of lots that is wanted."""
+    lots_left = int(os.environ.get("LOT_JUDGED", USUAL_LOTS))
+    seed = 0
+    while lots_left > 0:
+        marks = [] if seed in QUICK_SEEDS else [pytest.mark.slow]
+        yield pytest.param(seed, id=name_of(seed), marks=marks)
+        lots_left -= lots_of(seed)
+        seed += 1
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    """An empty repository with a remote. With `project`, every seed but the first would be marked slow."""
+    Project(tmp_path).git("init", "-q", "--bare", "remote.git")
+    Project(tmp_path).git("clone", "-q", "remote.git", "workspace")
+    return Project((tmp_path / "workspace").resolve())
+
+
+@pytest.mark.parametrize("seed", list(seeds()))
+def test_the_verdicts_agree(seed, workspace, tmp_path, request):
+    random = Random(seed)
+    # Some go without a database, since its use may keep a run from being reused.
+    has_database = random.random() < 0.65
+    setting = Setting(
+        runner_of(seed),
+        is_split(seed),
+        is_slow(seed),
+        depends_across_files=random.random() < 0.6,
+        outside=tmp_path / "outside" if has_database else None,
+    )
+    sandbox = random.choice(["auto", "none"])
+    workspace.git("config", "--global", "lot.sandbox", sandbox)
+    history = History(f"{name_of(seed)}, sandbox {sandbox}", setting, random, workspace)
+
+    try:
+        history.play(choose_edits(setting, random, lots_of(seed)))
+    finally:
+        agreed = {f"{setting.runner}: {name}": count for name, count in history.counts.items()}
+        request.node.user_properties.append(("agreed", agreed))
+
+    judged = sum(count for name, count in history.counts.items() if name.startswith("lot "))
+    assert judged == lots_of(seed)
+    assert 0 < history.counts["lot passes"] < judged
+    assert history.landed
