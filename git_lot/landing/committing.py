@@ -13,8 +13,8 @@ from git_lot.plans.verdicts import store_revision
 from git_lot.repo import branch_updates
 from git_lot.repo.kept import keep
 from git_lot.repo.refs import add_notes
-from git_lot.repo.worktrees import commit_hooks, staged_tree
 from git_lot.repo.staged import staged_snapshot
+from git_lot.repo.worktrees import commit_hooks, staged_tree
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.results import Judgement

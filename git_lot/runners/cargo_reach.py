@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, json
 
-from git_lot.rules.reports import Run, Selection
+from git_lot.rules.reports import Results, Selection
 from git_lot.rules.trees import LINK
 from git_lot.runners.runner import Edit
 
@@ -18,7 +18,7 @@ class Programs(Struct):
     reaching_all: list[str]  # those that can start a process, or read Rust source
 
 
-def affected_tests(runner: str, run: Run, edit: Edit) -> Sequence[Selection] | None:
+def affected_tests(runner: str, run: Results, edit: Edit) -> Sequence[Selection] | None:
     text = run.footprint.reach.get(runner)
     if not (text and run.footprint.is_complete):
         return None

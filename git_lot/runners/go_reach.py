@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from msgspec import Struct, json
 
-from git_lot.rules.reports import Run, Selection
+from git_lot.rules.reports import Results, Selection
 from git_lot.rules.trees import LINK
 from git_lot.runners.manifests import join, upwards
 from git_lot.runners.runner import Edit
@@ -40,7 +40,7 @@ def with_importers(names: Iterable[_Name], importers: Mapping[_Name, Iterable[_N
     return found
 
 
-def _graph(run: Run) -> Graph | None:
+def _graph(run: Results) -> Graph | None:
     text = run.footprint.reach.get("go")
     # Files that the command names are built as a package that no listing has.
     if not (
@@ -65,7 +65,7 @@ def _test_files(graph: Graph, packages: Iterable[int], edit: Edit) -> list[str]:
     ]
 
 
-def affected_tests(run: Run, edit: Edit) -> Sequence[Selection] | None:
+def affected_tests(run: Results, edit: Edit) -> Sequence[Selection] | None:
     graph = _graph(run)
     # What the gate itself generates may come from any file.
     if not (
@@ -84,7 +84,7 @@ def affected_tests(run: Run, edit: Edit) -> Sequence[Selection] | None:
     return [Selection(file) for file in _test_files(graph, packages, edit)]
 
 
-def likely_tests(run: Run, edit: Edit) -> Sequence[Selection] | None:
+def likely_tests(run: Results, edit: Edit) -> Sequence[Selection] | None:
     """Any other file is taken to belong to the nearest package above it."""
     if not (graph := _graph(run)):
         return None

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct, msgpack
 
-from git_lot.rules.reports import Run, Selection
+from git_lot.rules.reports import Results, Selection
 from git_lot.runners.runner import Edit
 
 SCRIPT = r"\.(?:[cm]?[jt]s|[jt]sx|vue|svelte|coffee)$"
@@ -49,7 +49,7 @@ def _decode(text: str) -> Reach:
     return whole
 
 
-def _reach_of(runner: str, run: Run) -> Reach | None:
+def _reach_of(runner: str, run: Results) -> Reach | None:
     text = run.footprint.reach.get(runner)
     return _decode(text) if text and run.footprint.is_complete else None
 
@@ -91,7 +91,7 @@ def _reaching_anything(reach: Reach, edit: Edit, in_use: set[str]) -> set[str]:
     return reach.open | built
 
 
-def affected_tests(runner: str, run: Run, edit: Edit) -> Sequence[Selection] | None:
+def affected_tests(runner: str, run: Results, edit: Edit) -> Sequence[Selection] | None:
     reach = _reach_of(runner, run)
     if reach is None or not run.is_complete:
         return None
@@ -113,7 +113,7 @@ def _stem(path: str) -> str:
     return posixpath.basename(path).partition(".")[0]
 
 
-def likely_tests(runner: str, run: Run, edit: Edit) -> Sequence[Selection] | None:
+def likely_tests(runner: str, run: Results, edit: Edit) -> Sequence[Selection] | None:
     from git_lot.runners.javascript_names import files_changed_in_effect
 
     reach = _reach_of(runner, run)

@@ -10,7 +10,7 @@ from msgspec import to_builtins
 
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.protection import ProtectedPart, Role
-from git_lot.rules.reports import Footprint, Run, Selection
+from git_lot.rules.reports import Footprint, Results, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import content, is_directory, is_file, join, shallow_walk, subdirectories, text
@@ -203,13 +203,13 @@ def observe(runner: str, launch: Launch) -> Footprint:
     return read_footprint(runner, launch)
 
 
-def affected_tests(runner: str, run: Run, edit: Edit) -> list[Selection] | None:
+def affected_tests(runner: str, run: Results, edit: Edit) -> list[Selection] | None:
     from git_lot.runners import python_reach
 
     return python_reach.affected_tests(runner, run, edit)
 
 
-def likely_tests(runner: str, run: Run, edit: Edit) -> list[Selection] | None:
+def likely_tests(runner: str, run: Results, edit: Edit) -> list[Selection] | None:
     from git_lot.runners import python_likely
 
     return python_likely.likely_tests(runner, run, edit)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from git_lot.rules.reports import Run, Selection
+from git_lot.rules.reports import Results, Selection
 from git_lot.runners.manifests import content, is_file
 from git_lot.runners.python_names import Names, Node
 from git_lot.runners.python_outline import outline
@@ -24,7 +24,7 @@ def _is_named_for(test_file: str, stem: str) -> bool:
 class Guess:
     """A set of tests is a number with a bit for each of `self.tests`."""
 
-    def __init__(self, run: Run, edit: Edit, graph: Graph) -> None:
+    def __init__(self, run: Results, edit: Edit, graph: Graph) -> None:
         self.records, self.graph, self.edit = graph.records, graph, edit
         self.edited = {change.path for change in edit.changes}
         self.nodes: list[Node] = []
@@ -53,7 +53,7 @@ class Guess:
         for word in words:
             self.starts[f".{word}"] |= bit
 
-    def _add_tests(self, run: Run) -> None:
+    def _add_tests(self, run: Results) -> None:
         functions = {definition.name for _, definition in self.nodes if definition.kind == "def"}
         cases = run.report.cases if run.report else ()
         named = dict.fromkeys((case.file, case.id[len(case.file) :].partition("[")[0]) for case in cases)
@@ -164,7 +164,7 @@ class Guess:
         return tests
 
 
-def likely_tests(runner: str, run: Run, edit: Edit) -> list[Selection] | None:
+def likely_tests(runner: str, run: Results, edit: Edit) -> list[Selection] | None:
     graph = graph_of(run.footprint.reach.get(runner, ""), edit.old)
     if graph is None:
         return None

@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 import msgspec
 from msgspec import Struct
 
-from git_lot.rules.reports import Run, Selection
+from git_lot.rules.reports import Results, Selection
 from git_lot.rules.trees import LINK, Change, Tree
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import content, is_file, join, upwards
@@ -231,7 +231,7 @@ def is_new_test_file(change: Change) -> bool:
     return not change.old and (fnmatchcase(name, "test_*.py") or fnmatchcase(name, "*_test.py"))
 
 
-def affected_tests(runner: str, run: Run, edit: Edit) -> list[Selection] | None:
+def affected_tests(runner: str, run: Results, edit: Edit) -> list[Selection] | None:
     graph = graph_of(run.footprint.reach.get(runner, ""), edit.old)
     if graph is None or not run.is_complete:
         return None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.protection import ProtectedPart, Protection
-from git_lot.rules.reports import Case, Footprint, Report, Run, Selection
+from git_lot.rules.reports import Case, Footprint, Report, Results, Selection
 from git_lot.rules.trees import Change, Tree
 from git_lot.runners.launch import Launch
 
@@ -70,9 +70,9 @@ class Runner(NamedTuple):
     # or `Launch.stop_file` may have left tests out, its report must be incomplete.
     can_stop: bool = False
     # Given a whole run and an edit since: every test that the edit can affect. None if that may be any test.
-    affected_tests: Callable[[Run, Edit], Sequence[Selection] | None] = lambda run, edit: None
+    affected_tests: Callable[[Results, Edit], Sequence[Selection] | None] = lambda run, edit: None
     # A closer guess, the likeliest to fail first. It is advice only. Without it, `affected_tests` serves.
-    likely_tests: Callable[[Run, Edit], Sequence[Selection] | None] | None = None
+    likely_tests: Callable[[Results, Edit], Sequence[Selection] | None] | None = None
     # The arguments by which `git lot run GATE --` repeats this test. Empty if none can.
     arguments_for: Callable[[Case, Call], tuple[str, ...]] = lambda case, call: ()
     # A pattern for a coverage threshold in its own config.

@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 from runners.direct import observed_run, outcomes, run
 
-from git_lot.judging.splitting import shares
 from git_lot.rules.reports import Case, Outcome, Part, Task
 from git_lot.runners.runner import Call, runner_named
+from git_lot.scheduling.parts import shares
 
 COMMANDS = ["pytest", "python -m unittest"]
 CALC = '''\

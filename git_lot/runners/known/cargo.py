@@ -9,7 +9,7 @@ from pathlib import Path
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection, Role
-from git_lot.rules.reports import Case, Footprint, Report, Run, Selection
+from git_lot.rules.reports import Case, Footprint, Report, Results, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.cargo_manifest import features_and_dev_dependencies, is_workspace, workspace_of
 from git_lot.runners.launch import Launch
@@ -219,7 +219,7 @@ def observe(runner: str, launch: Launch) -> Footprint:
     return cargo_footprint.observe(runner, launch)
 
 
-def affected_tests(runner: str, run: Run, edit: Edit) -> Sequence[Selection] | None:
+def affected_tests(runner: str, run: Results, edit: Edit) -> Sequence[Selection] | None:
     from git_lot.runners import cargo_reach
 
     return cargo_reach.affected_tests(runner, run, edit)

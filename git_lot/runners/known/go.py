@@ -10,7 +10,7 @@ from pathlib import Path
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection
-from git_lot.rules.reports import Case, Footprint, Report, Run, Selection
+from git_lot.rules.reports import Case, Footprint, Report, Results, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.go_modules import used_modules
 from git_lot.runners.launch import Launch
@@ -140,13 +140,13 @@ def observe(launch: Launch) -> Footprint:
     return go_footprint.observe(launch)
 
 
-def affected_tests(run: Run, edit: Edit) -> Sequence[Selection] | None:
+def affected_tests(run: Results, edit: Edit) -> Sequence[Selection] | None:
     from git_lot.runners import go_reach
 
     return go_reach.affected_tests(run, edit)
 
 
-def likely_tests(run: Run, edit: Edit) -> Sequence[Selection] | None:
+def likely_tests(run: Results, edit: Edit) -> Sequence[Selection] | None:
     from git_lot.runners import go_reach
 
     return go_reach.likely_tests(run, edit)
