@@ -32,6 +32,7 @@ NEEDS = {
     r"world/test_run.*npm": ["npm"],
     r"world/test_run.*cargo": ["cargo"],
     r"runners/test_rspec": ["rspec", "bundle", "rake"],
+    r"runners/test_stopping.*rspec": ["rspec"],
     r"runners/test_phpunit": ["phpunit", "composer"],
     r"runners/test_ctest": ["cmake", "ctest", "cc"],
     r"runners/test_nextest": ["cargo-nextest"],

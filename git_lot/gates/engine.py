@@ -292,7 +292,7 @@ def _one_mount_key(job: Job) -> str:
 
 
 def _has_failed_to_cross_mounts(run: Run, log: Path) -> bool:
-    if run.succeeded or run.ending is not Ending.EXITED:
+    if run.succeeded or run.ending not in (Ending.EXITED, Ending.STOPPED):
         return False
     details = "".join(case.detail for case in run.report.cases) if run.report else ""
     with log.open("rb") as output:  # In pieces, since it may be larger than memory.
