@@ -13,6 +13,7 @@ from git_lot.rules import judge
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import BAD, Ending, Outcome, selections_for
 from git_lot.rules.results import Judgement
+from git_lot.runners.arguments import repeat_hint
 from git_lot.scheduling.past_runs import LONG
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Trial
@@ -28,17 +29,17 @@ def explain_failure(
     problems = judge.run_problems(name, policy.gates[name], work)
     cases = {case.id: case for case in work.failures}
     for index, problem in enumerate(problems[:_NAMED]):
-        if problem.test in cases and (hint := scheduler.repeat_hint(cases[problem.test])):
+        if problem.test in cases and scheduler.conditions.is_workspace:
+            tree = policy.repo.objects.tree(policy.tree)
+            hint = repeat_hint(name, policy.gates[name], policy.suites[name], tree, cases[problem.test])
             problems[index] = replace(problem, hint=hint)
     if judge.is_silent(work) and policy.paths_to_revise(policy.originals, [name], new=False):
         found.notes.append(judge.changed_runner_note(name))
     if work.only and not is_advice:
-        found.add(*_early_problems(problems, scheduler.broken_alone(work)))
+        found.add(*_early_problems(problems, scheduler.likely.broken_alone(work)))
         found.notes.append(judge.early_failure_note(name))
     elif work.ending in (Ending.EXITED, Ending.STOPPED) and not work.altered:
-        # Advice does not wait for the base to say that a test which has just passed here passes there too.
-        may_run = not (is_advice and scheduler.is_long and scheduler.passed_last_time(work.failures))
-        base = _base_to_compare(policy, scheduler, work, may_run=may_run)
+        base = _base_to_compare(policy, scheduler, work, may_run=not (is_advice and scheduler.is_long))
         found.notes += _notes(policy, scheduler, work, base)
         before = {case.id: case.outcome for case in (*base.cases, *base.failures)} if base else {}
         compared = (_compared(policy, problem, before.get(problem.test or "")) for problem in problems)

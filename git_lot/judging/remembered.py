@@ -210,7 +210,7 @@ class OlderVersions:
         before = scheduler.whole(base, "base")
         if files and not _misses_a_pass(now, before):
             return [], before.is_complete
-        now = scheduler.whole(work, "replay")
+        now = scheduler.whole(work, "replay", may_split=False)
         failures = _broken_by_work(group, before, now, is_of_tests=bool(files))
         if failures or now.succeeded:
             self._record(now, group, passed=not failures)

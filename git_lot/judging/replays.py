@@ -91,7 +91,7 @@ class Replays:
         before = [case for case in base.cases if case.file in short.files]
         if short.succeeded and comparison.is_no_worse(short.cases, before):
             return self._trials.accept(short)
-        if scheduler.fails_early(short):
+        if scheduler.likely.ends_verdict(short):
             self._found.notes.append(judge.early_failure_note(self._name))
             return short
         return self._trials.of_replay(tree)

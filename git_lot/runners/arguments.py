@@ -24,7 +24,14 @@ _MARKER = "git-lot-argument"
 _ALL_ARGUMENTS = {_MARKER, "$@", "${@}", "$*", "${*}"}
 
 
-def arguments_to_repeat(gate: Gate, suite: Suite, tree: Tree, case: Case) -> tuple[str, ...]:
+def repeat_hint(name: str, gate: Gate, suite: Suite, tree: Tree, case: Case) -> str:
+    """Return the hint that says how to run a failed test of the workspace again."""
+    arguments = _arguments_to_repeat(gate, suite, tree, case)
+    words = (name, "--", *arguments) if arguments else (name,)
+    return f"to repeat it in the gate: git lot run {shlex.join(words)}"
+
+
+def _arguments_to_repeat(gate: Gate, suite: Suite, tree: Tree, case: Case) -> tuple[str, ...]:
     """Those by which the gate runs this one test. Empty if none can, or if it calls runners more than once."""
     if len(suite.runners) != 1 or len(suite.calls[0]) != 1:
         return ()

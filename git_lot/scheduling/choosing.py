@@ -53,7 +53,7 @@ def likely_tests(
 def first_tests(likely: Sequence[Selection], latest: Trial) -> tuple[Selection, ...]:
     """Return the likeliest tests that together take about a tenth of a whole run."""
     seconds_of = past_seconds(latest)
-    room = _SHARE_FOR_FIRST * sum(part.run.seconds for part in latest.parts)
+    room = _SHARE_FOR_FIRST * latest.total_seconds
     chosen = []
     for selection in dict.fromkeys(_one_by_one(likely)):
         if (seconds := seconds_of(selection)) <= room:

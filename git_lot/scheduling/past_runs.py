@@ -34,7 +34,7 @@ class PastRuns:
 
     @property
     def is_long(self) -> bool:
-        return self.latest is not None and sum(part.run.seconds for part in self.latest.parts) >= LONG
+        return self.latest is not None and self.latest.total_seconds >= LONG
 
     def _recall(self, kind: str) -> Trial | None:
         parts = []

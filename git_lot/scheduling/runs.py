@@ -7,11 +7,15 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine, Finished
+from git_lot.gates.inputs import cut
 from git_lot.gates.job import Job, Watch
 from git_lot.rules.attempts import Attempt
 from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.reports import Case, Ending, Run
+from git_lot.rules.reports import Case, Ending, Selection
+from git_lot.rules.results import On
+from git_lot.scheduling.past_runs import PastRuns
 from git_lot.scheduling.trial import Trial
 
 
@@ -32,14 +36,28 @@ class NotNeeded(LotError):
 
 
 class Runs:
-    def __init__(self, engine: Engine, conditions: Conditions, is_needed: Callable[[], bool]) -> None:
-        self._engine, self._conditions, self._is_needed = engine, conditions, is_needed
+    def __init__(self, engine: Engine, work: Job, conditions: Conditions, past: PastRuns) -> None:
+        """`work` is the job for the whole run of the tree that is judged."""
+        self._engine, self.work, self.conditions, self._past = engine, work, conditions, past
         self._made: dict[str, Finished] = {}
+
+    def job(self, tree: TreeId, on: On, only: tuple[Selection, ...] = (), repeat: str = "") -> Job:
+        work = self.work
+        seen = cut(self._engine.repo, self._engine.ledger, work.gate.inputs, tree, work.base_tree)
+        task = replace(work.task, only=only, repeat=repeat)
+        return replace(work, tree=seen, on=on, task=task, keeps_failure=on == "base")
+
+    def _is_needed(self) -> bool:
+        """Return False if the gate is to end. A quick one goes on when another fails, so that all faults are named."""
+        conditions = self.conditions
+        is_awaited = conditions.is_workspace and conditions.reuse
+        is_too_late = conditions.has_failed.is_set() and is_awaited and self._past.is_long
+        return not (is_too_late or conditions.is_dropped.is_set())
 
     def stored(self, job: Job) -> Trial | None:
         """Return the job's last run if that was complete, whatever its outcome. Nothing is started."""
         found = self._made.get(_key(job))
-        if found is None and self._conditions.reuse:
+        if found is None and self.conditions.reuse:
             # The base's run that `verify` made serves a landing too, whatever lockfile the base has.
             if job.on == "base" and not job.is_workspace:
                 found = self._engine.recall(replace(job, is_workspace=True))
@@ -54,17 +72,13 @@ class Runs:
             return Trial(job, [made if is_same else Finished(made.run, replace(made.result, cached=True))])
         trial = self.again(job, watch)
         # A crash may have been the machine's, and a base with no tests would hold the work to none.
-        if (
-            job.on == "base"
-            and _has_crashed(trial.parts[0].run)
-            and not (job.task.lists_only or job.task.repeat)
-        ):
-            trial = self.again(job, watch)
-        return trial
+        report, is_plain = trial.report, not (job.task.lists_only or job.task.repeat)
+        has_crashed = trial.ending is Ending.EXITED and report and report.incomplete and not report.errors
+        return self.again(job, watch) if has_crashed and is_plain and job.on == "base" else trial
 
     def again(self, job: Job, watch: Watch | None = None) -> Trial:
         """Run the job, unless a stored run may be reused."""
-        has_company = self._conditions.has_company
+        has_company = self.conditions.has_company
         finished = self.unnoted(replace(job, may_overlap=True) if has_company else job, watch)
         trial, task = Trial(job, [finished]), job.task
         if trial.ending is Ending.STOPPED and not trial.failures:
@@ -89,14 +103,14 @@ class Runs:
         def before() -> None:
             if not self._is_needed():
                 raise _not_needed(job)
-            self._conditions.before_each()
+            self.conditions.before_each()
 
         def should_stop(cases: Sequence[Case]) -> bool:
             return bool(watch and watch(cases)) or not self._is_needed()
 
-        is_followed = watch is not None or self._conditions.has_company
+        is_followed = watch is not None or self.conditions.has_company
         finished = self._engine.run(
-            job, reuse=self._conditions.reuse, before=before, watch=should_stop if is_followed else None
+            job, reuse=self.conditions.reuse, before=before, watch=should_stop if is_followed else None
         )
         if job.is_passed_by(finished.run):
             self._made[_key(job)] = finished
@@ -114,13 +128,9 @@ class Runs:
             failed=failed,
             only=trial.only,
             is_repeat=bool(job.task.repeat),
-            is_crowded=self._conditions.has_company,
+            is_crowded=self.conditions.has_company,
         )
         self._engine.ledger.attempts.add(job.name, job.tree, self._engine.setting(job), attempt)
-
-    def attempts(self, job: Job) -> list[Attempt]:
-        """Return all attempts on the job's tree, of this command and of earlier ones."""
-        return self._engine.ledger.attempts.of(job.name, job.tree, self._engine.setting(job))
 
 
 def needs_to_be_alone(job: Job, what: str) -> LotError:
@@ -130,11 +140,6 @@ def needs_to_be_alone(job: Job, what: str) -> LotError:
 
 def _not_needed(job: Job) -> NotNeeded:
     return NotNeeded.of(Code.INTERRUPTED, f"'{job.name}' was not judged to its end", "run the command again")
-
-
-def _has_crashed(run: Run) -> bool:
-    report = run.report
-    return run.ending is Ending.EXITED and bool(report and report.incomplete and not report.errors)
 
 
 def _key(job: Job) -> str:

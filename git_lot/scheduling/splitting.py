@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine, Finished
 from git_lot.gates.job import Job, Watch
-from git_lot.rules.reports import Case, Part, Report
+from git_lot.rules.reports import RAN, Case, Part, Report
 from git_lot.scheduling.choosing import past_seconds
 from git_lot.scheduling.cores import usable_cores
 from git_lot.scheduling.parts import can_split, shares, why_no_verdict
@@ -19,14 +19,11 @@ from git_lot.scheduling.runs import Conditions, Runs
 from git_lot.scheduling.trial import Trial
 
 
-def cores_for(engine: Engine) -> int:
-    return engine.cluster_places() or usable_cores()
-
-
 class Splitter:
     def __init__(self, engine: Engine, runs: Runs, past: PastRuns, whole: Trial) -> None:
         """`whole` is the last whole run, by which the parts are checked."""
         self._engine, self._runs, self._past, self._whole = engine, runs, past, whole
+        self.cores = engine.cluster_places() or usable_cores()
 
     def stored(self, job: Job) -> Trial | None:
         """Return stored parts that stand for the job's whole run."""
@@ -43,7 +40,7 @@ class Splitter:
 
         `others` are short runs that take their place among the parts. Their passes are stored for later.
         """
-        cores, latest = cores_for(self._engine), self._past.latest or self._whole
+        cores, latest = self.cores, self._past.latest or self._whole
         seconds_of, others = past_seconds(latest), others[: cores - 1]
         parts = shares(
             latest.report or Report(), cores, [sum(map(seconds_of, item.task.only)) for item in others]
@@ -55,7 +52,7 @@ class Splitter:
                 self._past.note_shares(job, parts)
                 self._runs.note_attempt(trial)
             result = pool.confirm_alone(trial, lambda _: not why, partial(alone, failures))
-        if why and result.succeeded and job.on != "base":
+        if why and result.succeeded:
             self._engine.progress.note(f"'{job.name}' had to run whole, since {why}")
         return result
 
@@ -88,14 +85,28 @@ def _jobs(job: Job, parts: Sequence[Part]) -> list[Job]:
     return [replace(job, task=replace(job.task, part=part)) for part in parts]
 
 
+def splitter_for(engine: Engine, runs: Runs, past: PastRuns) -> Splitter | None:
+    """Return None unless the gate is split, and its last whole run is fit to check the parts by."""
+    work = runs.work
+    whole = past.last_whole if work.gate.split and runs.conditions.reuse else None
+    if whole is None or whole.exit_code or not can_split(work.gate, work.suite):
+        return None
+    splitter, base_job = Splitter(engine, runs, past, whole), runs.job(work.base_tree, "base")
+    base = runs.stored(base_job) or splitter.stored(base_job)
+    # That run may have been of other work, and its skips must not excuse the parts for losing the base's tests.
+    skipped = {case.id for case in whole.cases if case.outcome not in RAN}
+    loses_tests = base and any(case.id in skipped and case.outcome in RAN for case in base.cases)
+    return splitter if splitter.cores > 1 and not loses_tests else None
+
+
 def gains_by_splitting(engine: Engine, job: Job) -> bool:
     """Return True if the job, which is not split, gives the same results sooner in parts."""
-    if not can_split(job.gate, job.suite) or cores_for(engine) < 2:
+    if not can_split(job.gate, job.suite) or usable_cores() < 2:
         return False
-    runs = Runs(engine, Conditions(), lambda: True)
+    past = PastRuns(engine.repo, engine.ledger, job)
+    runs = Runs(engine, job, Conditions(), past)
     whole = runs.once(job)
     if not (whole.succeeded and whole.report and len(whole.report.seconds) > 1):
         return False
-    splitter = Splitter(engine, runs, PastRuns(engine.repo, engine.ledger, job), whole)
-    parts = splitter.run(job, None, (), lambda _: whole)
+    parts = Splitter(engine, runs, past, whole).run(job, None, (), lambda _: whole)
     return whole.seconds - parts.seconds > max(0.5, 0.15 * whole.seconds)

@@ -27,7 +27,7 @@ class Trial(Results):
         runs = [part.run for part in parts]
         self.ending = next((run.ending for run in runs if run.ending is not Ending.EXITED), Ending.EXITED)
         self.exit_code = next((run.exit_code for run in runs if run.exit_code), 0)
-        self.seconds = max(run.seconds for run in runs)
+        self.seconds, self.total_seconds = max(run.seconds for run in runs), sum(run.seconds for run in runs)
         self.altered = tuple(sorted({path for run in runs for path in run.altered}))
         self.report, self.footprint, self.requests = runs[0].report, runs[0].footprint, runs[0].requests
         if len(runs) > 1:
