@@ -85,7 +85,8 @@ def raise_same_result(draft):
 
 
 def change_untested_code(draft):
-    draft.shop.functions["spare"].value += 1
+    draft.subject = "spare"
+    draft.function.value += 1
 
 
 def skip_by_code(draft):
@@ -258,15 +259,22 @@ def try_again(draft):
     edit_readme(draft)
 
 
-def break_target(draft):
-    """Break the code in a plain commit on the target, which is no lot."""
-    draft.pick(lambda check: not check.is_loose)
-    draft.function.value -= FAR
-
-
 def reformat_on_red(draft):
     draft.random.choice(list(draft.shop.check_files.values())).layout += 1
 
 
 def repair_target(draft):
     draft.function.value += FAR
+
+
+# Plain commits on the target, which are no lots
+
+
+def break_target(draft):
+    draft.pick(lambda check: not check.is_loose)
+    draft.function.value -= FAR
+
+
+def pin_on_target(draft):
+    """Add an exact test of the result that a waiting lot changes, so that the lot can't land."""
+    draft.shop.add_check(draft.fresh_name("pin"), draft.subject)

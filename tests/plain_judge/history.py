@@ -68,10 +68,14 @@ class History:
                 self.land()
                 self.commit_plainly(edit, self.draft(edit))
                 self.follow_target()
-                continue
-            self.judge_lot(edit)
-            if len(self.stack) == 2 or self.random.random() < 0.6:
+            elif edit is edits.pin_on_target:
+                self.move_target(edit)
                 self.land()
+                self.follow_target()
+            else:
+                if len(self.stack) == 2 or self.random.random() < 0.6:
+                    self.land()
+                self.judge_lot(edit)
         self.land()
 
     def draft(self, edit):
@@ -106,9 +110,9 @@ class History:
         """Land the lots that wait, at times on a target that has moved."""
         if not self.stack:
             return
-        write_tree(self.project, tree_of(self.workspace), tree_of(self.base))
+        self.discard_edits()
         if self.random.random() < 0.35:
-            self.move_target()
+            self.move_target(self.random.choice(PLAIN_COMMITS))
 
         good = 0
         for work in self.stack:
@@ -127,13 +131,14 @@ class History:
         expected = ["landed"] * good + ["failed"] * (len(self.stack) - good)
         if states != expected:
             self.disagree(f"gave {states}, not {expected}", answer)
+        if good < len(self.stack):
+            self.last_work = self.target  # What could not land is given up.
         self.stack = []
         self.follow_target()
 
-    def move_target(self):
+    def move_target(self, edit):
         """Put a plain commit on the target, unless it would conflict with a waiting lot or be red."""
-        edit = self.random.choice(PLAIN_COMMITS)
-        draft = edits.Draft(deepcopy(self.target), self.random, self.last_work)
+        draft = edits.Draft(deepcopy(self.target), self.random, self.last_work, self.subject)
         edit(draft)
         stack = [rebased(work, self.target, draft.shop) for work in self.stack]
         if None not in stack and self.judge.run(tree_of(draft.shop)).is_green:
@@ -147,11 +152,15 @@ class History:
         self.colleague.publish({})
         self.target = shop
 
+    def discard_edits(self):
+        self.project.git("reset", "-q", "--hard")
+        self.project.git("clean", "-qfd")
+
     def follow_target(self):
         """Put the workspace at the target's tip, which must be the tree that the plain judge knows."""
         self.project.git("fetch", "-q", "origin")
+        self.discard_edits()
         self.project.git("reset", "-q", "--hard", "origin/main")
-        self.project.git("clean", "-qfd")
         paths = self.project.git("ls-files").splitlines()
         tree = {path: (self.project / path).read_text() for path in paths}
         assert tree == tree_of(self.target), "\n".join(self.diary)

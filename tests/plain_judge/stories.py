@@ -29,7 +29,9 @@ OTHERS = [
     [edits.break_code, edits.try_again],
     [edits.garble_code, edits.mend],
     [edits.raise_loosely_tested_result],
+    [edits.raise_loosely_tested_result, edits.pin_on_target],
     [edits.change_untested_code],
+    [edits.change_untested_code, edits.pin_on_target],
     [edits.starve_dependent_test],
     [edits.break_only_alone],
     [edits.break_only_alone, edits.respell_code],
@@ -49,6 +51,7 @@ OTHERS = [
 ]
 # Whoever turns on `split` promises to bring none of these.
 POLLUTING = [[edits.break_only_in_company], [edits.mask_by_new_file]]
+NO_LOTS = [edits.break_target, edits.pin_on_target]
 # What others commit to the target while a lot waits.
 PLAIN_COMMITS = [
     edits.add_notes,
@@ -59,15 +62,15 @@ PLAIN_COMMITS = [
 
 
 def count_lots(stories):
-    return sum(edit is not edits.break_target for story in stories for edit in story)
+    return sum(edit not in NO_LOTS for story in stories for edit in story)
 
 
 def choose_edits(setting, random, lots):
     """Return the edits of a history with this many lots, of which there must be three or more."""
     stories = [random.choice(PASSING), random.choice(FAILING)]
-    others = OTHERS + PASSING + FAILING + ([] if setting.is_split else POLLUTING)
+    others = OTHERS if setting.is_split else OTHERS + POLLUTING
     while count_lots(stories) < lots:
-        story = random.choice(LOOSENING if random.random() < 0.25 else others)
+        story = random.choice(LOOSENING if random.random() < 0.2 else others)
         if count_lots([*stories, story]) <= lots:
             stories.append(story)
     return [edit for story in stories for edit in story]

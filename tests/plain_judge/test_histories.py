@@ -15,7 +15,8 @@ from support import Project
 
 # The quick runners come up most. The cycles of runner, split and slowness share no factor, so all mixes occur.
 RUNNERS = ["unittest", "pytest", "go", "jest", "unittest", "pytest", "unittest"]
-QUICK_SEEDS = range(4)
+# `make test` has a short history for each runner: its seed, and how many lots.
+QUICK_SEEDS = {0: 6, 1: 4, 2: 3, 3: 3}
 USUAL_LOTS = 90
 
 
@@ -32,7 +33,7 @@ def is_slow(seed):
 
 
 def lots_of(seed):
-    return 4 if seed in QUICK_SEEDS else 8
+    return QUICK_SEEDS.get(seed, 8)
 
 
 def name_of(seed):
