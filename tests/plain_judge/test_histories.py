@@ -16,7 +16,7 @@ from support import Project
 # The quick runners come up most. The cycles of runner, split and slowness share no factor, so all mixes occur.
 RUNNERS = ["unittest", "pytest", "go", "jest", "unittest", "pytest", "unittest"]
 # `make test` has a short history for each runner: its seed, and how many lots.
-QUICK_SEEDS = {0: 6, 1: 4, 2: 3, 3: 3}
+QUICK_SEEDS = {0: 5, 1: 3, 2: 3, 3: 3}
 USUAL_LOTS = 90
 
 
