@@ -36,8 +36,9 @@ def explain_failure(
     if judge.is_silent(work) and policy.paths_to_revise(policy.originals, [name], new=False):
         found.notes.append(judge.changed_runner_note(name))
     if work.only and not is_advice:
-        found.add(*_early_problems(problems, scheduler.likely.broken_alone(work)))
-        found.notes.append(judge.early_failure_note(name))
+        broken = scheduler.likely.broken_alone(work)
+        own = [item for item in problems if item.test is None or item.test in broken] or problems
+        found.add_early_failure(name, [_compared(policy, item, Outcome.PASSED) for item in own])
     elif work.ending in (Ending.EXITED, Ending.STOPPED) and not work.altered:
         base = _base_to_compare(policy, scheduler, work, may_run=not (is_advice and scheduler.is_long))
         found.notes += _notes(policy, scheduler, work, base)
@@ -48,23 +49,8 @@ def explain_failure(
         found.add(*problems)
 
 
-def _early_problems(problems: list[Problem], broken: set[str]) -> list[Problem]:
-    """Keep the problems of the tests and files that the work is known to break."""
-    found = []
-    for problem in problems:
-        if problem.test in broken:
-            found.append(
-                replace(
-                    problem, message=f"'{problem.test}' passes alone on the base, and fails with this work"
-                )
-            )
-        elif problem.test is None:
-            found.append(replace(problem, message=f"{problem.message}, when some tests ran alone"))
-    return found or problems
-
-
 def _compared(policy: Policy, problem: Problem, on_base: Outcome | None) -> Problem:
-    if problem.code is not Code.TEST_FAILED:
+    if problem.code is not Code.TEST_FAILED or problem.test is None:
         return problem
     if on_base is Outcome.PASSED:
         return replace(problem, message=f"'{problem.test}' passes on the base, and fails with this work")

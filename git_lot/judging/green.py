@@ -29,9 +29,8 @@ def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: J
         explain_failure(policy, scheduler, work, found)
         return
     found.skipped += [case.id for case in work.cases if case.outcome not in RAN]
-    found.add(
-        *judge.threshold_problems(name, policy.gates[name], work), *withheld_problems(policy, name, work)
-    )
+    found.add(*judge.threshold_problems(name, policy.gates[name], work))
+    found.add(*withheld_problems(policy, name, work))
     if found.problems:
         return
 

@@ -8,6 +8,7 @@ from git_lot.judging.trials import Trials
 from git_lot.rules import comparison, judge
 from git_lot.rules.ids import TreeId
 from git_lot.rules.paths import ProtectedChange
+from git_lot.rules.problems import Problem
 from git_lot.rules.protection import Role
 from git_lot.rules.results import Judgement
 from git_lot.scheduling.scheduler import Files, Scheduler
@@ -45,24 +46,20 @@ class Replays:
         seen = [change for change in changes if sees(gate.inputs, change.path)]
         edits = [change for change in seen if change.is_edit]
         found.add(*(judge.unreplayable_problem(name, edit.path) for edit in edits if not edit.is_replayable))
-        tree = policy.with_originals(changes)
-        if not edits:
-            role_of = policy.protected[name].role
-            self._without_new_tests(
-                policy, tree, [item.path for item in seen if role_of(item.path) is Role.TEST]
-            )
-        if found.problems or not edits:
+        if found.problems:
             return None
-        put_back = [edit.path for edit in edits]
+        tree, put_back = policy.with_originals(changes), [edit.path for edit in edits]
+        if not put_back:
+            new_tests = [item.path for item in seen if policy.protected[name].role(item.path) is Role.TEST]
+            self._without_new_tests(policy, tree, new_tests)
+            return None
         replay = self._run(policy, tree, put_back)
-        misses_only_coverage = judge.misses_only_coverage(replay, put_back)
-        found.show(replay.result(passed=replay.succeeded or misses_only_coverage))
-        if misses_only_coverage:
-            found.notes.append(
-                f"the original tests of '{name}' pass; only the new ones meet its coverage threshold"
-            )
+        if judge.misses_only_coverage(replay, put_back):
+            note = f"the original tests of '{name}' pass; only the new ones meet its coverage threshold"
+            found.notes.append(note)
+            self._report(replay, [])
         else:
-            found.add(*judge.replay_problems(name, gate, replay, put_back))
+            self._report(replay, judge.replay_problems(name, gate, replay, put_back))
         return replay
 
     def _without_new_tests(self, policy: Policy, tree: TreeId, new_tests: list[str]) -> None:
@@ -74,12 +71,17 @@ class Replays:
             return
         replay = self._run(policy, tree, [])
         # Only the old tests are in question, not a coverage threshold or a new package that now has no test.
-        passes = replay.succeeded or bool(
-            base and base.is_complete and comparison.all_still_pass(base, self._work, replay)
-        )
-        self._found.show(replay.result(passed=passes))
-        if not passes:
-            self._found.add(*judge.problems_without_new_tests(name, policy.gates[name], replay, new_tests))
+        if base and base.is_complete and comparison.all_still_pass(base, self._work, replay):
+            self._report(replay, [])
+        else:
+            self._report(replay, judge.problems_without_new_tests(name, policy.gates[name], replay, new_tests))
+
+    def _report(self, replay: Trial, problems: list[Problem]) -> None:
+        self._found.show(replay.result(passed=not problems))
+        if problems and replay.only:
+            self._found.add_early_failure(self._name, problems)
+        else:
+            self._found.add(*problems)
 
     def _run(self, policy: Policy, tree: TreeId, put_back: Sequence[str]) -> Trial:
         """Run only the files that can differ from the base, if that settles it. Else run the whole gate."""
@@ -91,10 +93,7 @@ class Replays:
         before = [case for case in base.cases if case.file in short.files]
         if short.succeeded and comparison.is_no_worse(short.cases, before):
             return self._trials.accept(short)
-        if scheduler.likely.ends_verdict(short):
-            self._found.notes.append(judge.early_failure_note(self._name))
-            return short
-        return self._trials.of_replay(tree)
+        return short if scheduler.likely.ends_verdict(short) else self._trials.of_replay(tree)
 
 
 def _files_to_replay(

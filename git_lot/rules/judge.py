@@ -105,10 +105,6 @@ def changed_runner_note(name: str) -> str:
     return f"'{name}' is read with the base's runner; if it is meant to use another now: {REVISE}"
 
 
-def early_failure_note(name: str) -> str:
-    return f"only some tests of '{name}' ran, alone; 'git lot done' and 'verify --no-cache' go by a whole run"
-
-
 def threshold_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]:
     if run.report is None:
         if gate.min_passed or gate.strict:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError, Problem, Verdict, verdict_of
@@ -93,6 +94,11 @@ class Judgement(Result, kw_only=True):
             (line.name, line.on, line.run) == (result.name, result.on, result.run) for line in self.gates
         ):
             self.gates.append(result)
+
+    def add_early_failure(self, gate: str, problems: list[Problem]) -> None:
+        """Add the problems of a run of only some tests, and say that a whole run may differ."""
+        self.add(*(replace(problem, message=f"{problem.message}, when run alone") for problem in problems))
+        self.notes.append(f"only some tests of '{gate}' ran; 'git lot done' goes by a whole run")
 
     def include(self, other: "Judgement") -> None:
         """Add what was found of further gates."""

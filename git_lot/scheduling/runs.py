@@ -78,22 +78,20 @@ class Runs:
 
     def again(self, job: Job, watch: Watch | None = None) -> Trial:
         """Run the job, unless a stored run may be reused."""
-        has_company = self.conditions.has_company
+        has_company, task = self.conditions.has_company, job.task
         finished = self.unnoted(replace(job, may_overlap=True) if has_company else job, watch)
-        trial, task = Trial(job, [finished]), job.task
+        trial = Trial(job, [finished])
         if trial.ending is Ending.STOPPED and not trial.failures:
             raise _not_needed(job)
-        # Some of the tests may fail for want of the others, which is no sign of a race.
-        if not (task.lists_only or (task.only and not task.repeat and job.on != "base")):
+        # Some of the work's tests may fail for want of the others, which is no sign of a race.
+        is_some_of_work = task.only and not task.repeat and job.on != "base"
+        if not (task.lists_only or is_some_of_work):
             self.note_attempt(trial)
-        if (
-            has_company
-            and job.on == "base"
-            and not (job.is_passed_by(finished.run) or finished.result.cached)
-        ):
+        has_failed = not (finished.result.cached or job.is_passed_by(finished.run))
+        if has_failed and has_company and job.on == "base":
             self._engine.ledger.runs.forget(finished.result.run)  # It would excuse the work's own failures.
             raise needs_to_be_alone(job, "failed on the base")
-        if not finished.result.cached:
+        if has_failed:
             self._made[_key(job)] = finished
         return trial
 

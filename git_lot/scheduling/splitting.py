@@ -42,9 +42,8 @@ class Splitter:
         """
         cores, latest = self.cores, self._past.latest or self._whole
         seconds_of, others = past_seconds(latest), others[: cores - 1]
-        parts = shares(
-            latest.report or Report(), cores, [sum(map(seconds_of, item.task.only)) for item in others]
-        )
+        taken = [sum(map(seconds_of, item.task.only)) for item in others]
+        parts = shares(latest.report or Report(), cores, taken)
         with Pool(cores, self._engine.cancellation) as pool:
             trial, failures = self._side_by_side(pool, job, parts, watch, others)
             why = why_no_verdict(trial, self._whole)
