@@ -10,10 +10,10 @@ import tomli_w
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine
+from git_lot.gates.installed_commands import as_installed
 from git_lot.gates.job import Job
 from git_lot.judging.contracts import contract_entry
 from git_lot.judging.first_contract import REASON, needs_no_acceptance
-from git_lot.judging.installed_commands import as_installed
 from git_lot.judging.policy import Candidate, Policy, chosen_gate
 from git_lot.judging.request import work_job
 from git_lot.judging.workspace import Workspace

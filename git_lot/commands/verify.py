@@ -4,10 +4,10 @@ from contextlib import closing
 
 from msgspec import Struct
 
+from git_lot.commands.unrun_checks import unrun_checks_notes
 from git_lot.commands.upkeep import collect_if_due
 from git_lot.judging.policy import Policy, committed_candidate
 from git_lot.judging.target import Target, choose_target, merge_base_with, no_target
-from git_lot.judging.unrun_checks import unrun_checks_notes
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import fetched_receipts
 from git_lot.plans.checks import CommitCheck

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from git_lot.gates.installed_commands import tox_command
 from git_lot.judging.base_tests import is_replay_of_base
-from git_lot.judging.installed_commands import tox_command
 from git_lot.judging.policy import Policy
 from git_lot.judging.waivers import why_not_waivable
 from git_lot.judging.withheld import what_was_not_given

@@ -49,7 +49,7 @@ def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: J
 
     found.add(*harness_problems(policy, scheduler, work))
     if not found.problems and policy.protected[name].patterns():
-        from git_lot.judging.remembered import judge_older_versions
+        from git_lot.judging.older_versions import judge_older_versions
 
         judge_older_versions(policy, scheduler, work, bases[0], found)
 

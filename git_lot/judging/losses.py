@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from git_lot.judging.base_tests import base_tests
 from git_lot.judging.lost_tests import ids_that_change
+from git_lot.judging.older_versions import older_versions
 from git_lot.judging.policy import Baseline, Policy
-from git_lot.judging.remembered import older_versions
 from git_lot.rules import comparison
 from git_lot.rules.changing_ids import ChangingIds
 from git_lot.rules.results import Judgement

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from git_lot import __version__
 from git_lot.gates.inputs import cut, sees
+from git_lot.gates.installed_commands import as_installed
 from git_lot.judging.contracts import contract_digest, contract_entry, read_contract
-from git_lot.judging.installed_commands import as_installed
 from git_lot.judging.revisions import sort_by_acceptance
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import Receipts

@@ -74,7 +74,9 @@ class Replays:
         if base and base.is_complete and comparison.all_still_pass(base, self._work, replay):
             self._report(replay, [])
         else:
-            self._report(replay, judge.problems_without_new_tests(name, policy.gates[name], replay, new_tests))
+            self._report(
+                replay, judge.problems_without_new_tests(name, policy.gates[name], replay, new_tests)
+            )
 
     def _report(self, replay: Trial, problems: list[Problem]) -> None:
         self._found.show(replay.result(passed=not problems))

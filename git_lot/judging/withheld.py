@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from git_lot.gates import commands, variables
+from git_lot.gates.environments.undeclared import ImportCheck
 from git_lot.judging.policy import Policy
-from git_lot.judging.undeclared import undeclared_problems
 from git_lot.repo.repository import ignored_paths
 from git_lot.rules.contract import Gate
 from git_lot.rules.digests import digest
@@ -27,7 +27,9 @@ def withheld_problems(policy: Policy, name: str, run: Results) -> Iterator[Probl
         by_variable.setdefault(skip[0], []).append(skip)
     for skips in by_variable.values():
         yield _withheld_problem(name, skips)
-    yield from undeclared_problems(policy, name)
+    gate, runners = policy.gates[name], policy.suites[name].runners
+    imports = ImportCheck(policy.repo, policy.ledger, gate, runners, policy.base_tree, policy.tree)
+    yield from imports.problems(policy.changes)
 
 
 def _withheld(policy: Policy, gate: Gate) -> set[str]:
@@ -47,7 +49,7 @@ def _suspect_skips(policy: Policy, gate: Gate, run: Results) -> list[Skip]:
         return []
 
     def find() -> list[Skip]:
-        from git_lot.judging.skips import SkipCauses
+        from git_lot.runners.skip_causes import SkipCauses
 
         objects = policy.repo.objects
         paths = [change.path for change in objects.diff(EMPTY_TREE, policy.tree)]

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 from git_lot.judging.policy import Policy
 from git_lot.judging.workspace import DEFAULT_FLOW, Workspace
-from git_lot.judging.workspace_refusals import workspace_refusals
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import Receipts
 from git_lot.plans import approvals
 from git_lot.plans.claims import claim_problems, lot_at_work_on, start_command
 from git_lot.plans.states import lots_in
+from git_lot.plans.workspace_refusals import workspace_refusals
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import mentioned
 from git_lot.rules.paths import scope_problems

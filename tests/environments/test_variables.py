@@ -8,11 +8,11 @@ import pytest
 from runners.direct import Files
 from support import PYTEST_PROJECT, gated
 
-from git_lot.judging.skips import SkipCauses
 from git_lot.judging.withheld import what_was_not_given
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.reports import Case, Ending, Footprint, Outcome, Report, Requests, Run
+from git_lot.runners.skip_causes import SkipCauses
 
 NEEDS_DB = """\
 import os, pytest

@@ -4,7 +4,7 @@ import pytest
 from runners.direct import Files
 from support import Project, script
 
-from git_lot.judging.installed_commands import as_installed
+from git_lot.gates.installed_commands import as_installed
 from git_lot.runners.suite import detect_gates
 from git_lot.runners.wrappers.tox import environment_for
 

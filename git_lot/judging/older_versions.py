@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from git_lot import __version__
 from git_lot.gates.inputs import sees
-from git_lot.judging.old_versions import History, Replaced, Step
 from git_lot.judging.policy import Policy
 from git_lot.judging.recent_lots import fetch_releases, released_by
+from git_lot.judging.replaced_versions import History, Replaced, Step
 from git_lot.repo.history import patch
 from git_lot.repo.tracing import traced
 from git_lot.rules import comparison

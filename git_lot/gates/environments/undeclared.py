@@ -5,7 +5,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from git_lot.gates.environments import pythons
@@ -13,9 +13,12 @@ from git_lot.gates.environments.borrowed import Kind, Worktree, environment_kind
 from git_lot.gates.environments.python_projects import python_projects
 from git_lot.gates.environments.search import Search
 from git_lot.gates.inputs import sees
-from git_lot.judging.policy import Policy
+from git_lot.ledger.ledger import Ledger
+from git_lot.repo.repository import Repository
+from git_lot.rules.contract import Gate
+from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.trees import EMPTY_TREE, FILE, Change
+from git_lot.rules.trees import EMPTY_TREE, FILE, Change, Tree
 from git_lot.runners.manifests import decode, is_file, join, nearest, setting, text, upwards
 from git_lot.runners.package_managers import (
     Lockfile,
@@ -37,8 +40,7 @@ def _package(file: str, module: str) -> str:
     return found[0] if found else ""
 
 
-def _new_imports(policy: Policy, changes: Sequence[Change]) -> list[NewImport]:
-    base, tree = map(policy.repo.objects.tree, (policy.base_tree, policy.tree))
+def _new_imports(base: Tree, tree: Tree, changes: Sequence[Change]) -> list[NewImport]:
     found = []
     for path, _, _ in changes:
         source = text(tree, path)
@@ -48,21 +50,37 @@ def _new_imports(policy: Policy, changes: Sequence[Change]) -> list[NewImport]:
     return sorted(found)
 
 
-class _Check:
-    def __init__(self, policy: Policy, name: str) -> None:
-        self._policy, self._gate, self._runners = policy, policy.gates[name], policy.suites[name].runners
-        self._base, self._tree = map(policy.repo.objects.tree, (policy.base_tree, policy.tree))
+class ImportCheck:
+    """Checks the imports that one gate's tree adds to its base."""
+
+    def __init__(
+        self, repo: Repository, ledger: Ledger, gate: Gate, runners: Sequence[str], base: TreeId, tree: TreeId
+    ) -> None:
+        self._repo, self._ledger, self._gate, self._runners = repo, ledger, gate, runners
+        self._base, self._tree = repo.objects.tree(base), repo.objects.tree(tree)
         self._locked = cache(self._names_in)
 
-    def lockfile(self, file: str) -> Lockfile | None:
+    def problems(self, all_changes: Sequence[Change]) -> Iterator[Problem]:
+        changes = [change for change in all_changes if change.new and language_of(change.path)]
+        if not any(self._lockfile(change.path) for change in changes):
+            return
+        key, find = (
+            f"new imports {self._base.oid} {self._tree.oid}",
+            partial(_new_imports, self._base, self._tree, changes),
+        )
+        for file, module, is_certain in self._ledger.memo(key, list[NewImport], find):
+            if sees(self._gate.inputs, file) and (problem := self._problem(file, module, is_certain)):
+                yield problem
+
+    def _lockfile(self, file: str) -> Lockfile | None:
         """The one that must install what this file imports, if the gate uses that kind of environment."""
         language = language_of(file)
         if language is None or Kind(language) not in environment_kinds(self._gate.argv[0]):
             return None
         return nearest_lockfile(self._tree, posixpath.dirname(file), language, self._gate.argv)
 
-    def problem(self, file: str, module: str, is_certain: bool) -> Problem | None:
-        lockfile, package = self.lockfile(file), _package(file, module)
+    def _problem(self, file: str, module: str, is_certain: bool) -> Problem | None:
+        lockfile, package = self._lockfile(file), _package(file, module)
         if lockfile is None or normal_name(package) in self._locked(lockfile) or package in self._runners:
             return None
         if lockfile.manager.language == "python":
@@ -81,12 +99,12 @@ class _Check:
         entry = self._tree.entry(lockfile.path)
         is_regular = entry is not None and entry.mode == FILE
         # A lockfile may be far larger than any config file.
-        content = self._policy.repo.objects.read(entry.oid) if entry and is_regular else b""
+        content = self._repo.objects.read(entry.oid) if entry and is_regular else b""
         return lockfile.manager.packages_in(decode(content) or text(self._tree, lockfile.path))
 
     @cached_property
     def _sites(self) -> list[Path]:
-        roots = self._policy.repo.roots
+        roots = self._repo.roots
         search = Search([Worktree(root, list) for root in roots], self._base, self._tree, self._gate, ())
         virtualenvs = [item.source for item in search.environments() if item.kind is Kind.PYTHON]
         return pythons.site_directories(*virtualenvs) or pythons.host_site_directories(roots)
@@ -115,8 +133,8 @@ class _Check:
     def _node_providers(self, file: str, package: str, lockfile: Lockfile) -> list[str]:
         """The package, if node would find it installed and it is not the project's own."""
         directory = posixpath.dirname(file)
-        places = [root / at for root in self._policy.repo.roots for at in upwards(directory)]
-        places += [parent for root in self._policy.repo.roots for parent in root.parents]
+        places = [root / at for root in self._repo.roots for at in upwards(directory)]
+        places += [parent for root in self._repo.roots for parent in root.parents]
         if not any(os.path.exists(place / "node_modules" / package) for place in places):
             return []
         own = [nearest(self._tree, directory, "package.json") or "", lockfile.directory]
@@ -126,28 +144,13 @@ class _Check:
 
     def _base_imports(self, file: str, package: str, is_certain: bool) -> bool:
         """Whether the base already needs the package as much as this import does."""
-        policy, language = self._policy, language_of(file)
+        language = language_of(file)
 
         def certainties() -> list[bool]:
-            paths = [path for path, _, _ in policy.repo.objects.diff(EMPTY_TREE, policy.base_tree)]
+            paths = [path for path, _, _ in self._repo.objects.diff(EMPTY_TREE, self._base.oid)]
             sources = ((path, text(self._base, path)) for path in paths if language_of(path) == language)
             imports = (i for path, source in sources if package in source for i in imports_in(path, source))
             return sorted({item.is_certain for item in imports if _package(file, item.name) == package})
 
-        found = policy.ledger.memo(
-            f"imports {policy.base_tree} {language} {package}", list[bool], certainties
-        )
+        found = self._ledger.memo(f"imports {self._base.oid} {language} {package}", list[bool], certainties)
         return any(found) if is_certain else bool(found)
-
-
-def undeclared_problems(policy: Policy, name: str) -> Iterator[Problem]:
-    check, inputs = _Check(policy, name), policy.gates[name].inputs
-    changes = [change for change in policy.changes if change.new and language_of(change.path)]
-    if not any(check.lockfile(change.path) for change in changes):
-        return
-    key = f"new imports {policy.base_tree} {policy.tree}"
-    for file, module, is_certain in policy.ledger.memo(
-        key, list[NewImport], lambda: _new_imports(policy, changes)
-    ):
-        if sees(inputs, file) and (problem := check.problem(file, module, is_certain)):
-            yield problem
