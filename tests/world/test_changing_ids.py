@@ -32,7 +32,7 @@ def run_of(ids):
 )
 def test_only_what_changed_on_the_base_is_renamed(first, second, work, renamed):
     ids = changing_ids(run_of(first).report, run_of(second).report)
-    assert ids.renamed(run_of(work)) == run_of(renamed)
+    assert ids.renamed(run_of(work).report) == run_of(renamed).report
 
 
 @pytest.mark.slow
