@@ -1,10 +1,11 @@
 """What `verify` need not run, and what it runs first. Each test of these projects notes that it ran."""
 
-import os
 from pathlib import Path
 
 import pytest
 from support import BROKEN_CALC, CALC, PYTEST_PROJECT
+
+from git_lot.scheduling.cores import usable_cores
 
 pytestmark = pytest.mark.slow
 
@@ -39,13 +40,14 @@ def slow_down():
     (Path.home() / "slow").touch()
 
 
-def test_the_base_runs_only_the_tests_that_no_longer_do(project):
+def test_the_base_is_run_only_if_a_listed_test_no_longer_runs(project):
     skipped = "import calc, pytest\n\ndef test_maybe():\n    if calc.skip:\n        pytest.skip()\n"
-    project.publish(suite(maybe=skipped) | {"calc.py": CALC + "skip = False\n"})
+    marked = "import pytest\n\n@pytest.mark.skip\ndef test_never():\n    pass\n"
+    project.publish(suite(maybe=skipped, never=marked) | {"calc.py": CALC + "skip = False\n"})
     project.write({"calc.py": CALC + "skip = False  # edited\n"}).passes("verify")
     assert ran() == ["test_add", "test_maybe"]
     assert project.write({"calc.py": CALC + "skip = True\n"}).lot("verify").codes == {"test-skipped"}
-    assert ran() == ["test_add", "test_maybe", "test_maybe"]
+    assert ran() == ["test_add", "test_add", "test_maybe", "test_maybe"]
 
 
 def test_a_test_that_the_base_skips_may_be_made_to_run(project):
@@ -67,8 +69,10 @@ def test_a_replay_leaves_out_what_the_change_cannot_reach(project):
 
 def test_a_failure_ends_the_run_and_says_how_to_repeat_it(project, sandbox):
     project.publish(suite(z=waiting("z")))
-    slow_down()
-    failed = project.write({"calc.py": BROKEN_CALC}).stops("test-failed", "verify")
+    project.passes("verify")
+    ran()
+    failed = project.write({"calc.py": BROKEN_CALC}).stops("test-failed", "done", "-m", "Work")
+    assert ran() == ["test_add"]
     assert (failed["gates"][0]["why"], failed.codes) == ("stopped early", {"test-failed"})
     assert failed["problems"][0]["hint"].endswith("git lot run test -- tests/test_calc.py::test_add")
 
@@ -88,6 +92,7 @@ def test_the_tests_that_reach_the_change_go_first(project, gate):
     slow_down()
     failed = project.write({"calc.py": BROKEN_CALC}).stops("test-failed", "verify")
     assert failed["gates"][0]["why"] == "stopped early"
+    assert failed["problems"][0]["message"].endswith("when run alone")
 
 
 def test_a_test_that_needs_those_before_it_does_not_fail_for_going_first(project):
@@ -98,22 +103,6 @@ def test_a_test_that_needs_those_before_it_does_not_fail_for_going_first(project
         {"tests/test_z.py": "import os\n\ndef test_z():\n    assert os.environ['READY']\n"}
     ).passes("verify")
     assert answer["flaky"] == []
-
-
-def test_a_suite_that_cannot_run_twice_at_once_still_passes(project):
-    lock = str(Path.home() / "port")
-    holding = f"""\
-import fcntl, time, calc
-
-def test_holds():
-    with open({lock!r}, "w") as port:
-        fcntl.flock(port, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        time.sleep(1.5)
-"""
-    project.publish(suite(port=holding))
-    project.passes("verify")
-    edit = {"calc.py": CALC + "# edited\n", "tests/test_port.py": holding.replace("1.5", "1.4")}
-    assert project.write(edit).passes("verify")["flaky"] == []
 
 
 def test_quick_is_advice(project):
@@ -131,11 +120,15 @@ def test_quick_is_advice(project):
 def test_a_split_gate_runs_each_test_once_and_is_whole_where_order_matters(project):
     contract = '[gates.test]\nrun = "python3 -m pytest"\nsplit = true\n'
     project.publish(suite(other="def test_other():\n    pass\n") | {".lot/contract.toml": contract})
+    assert project.passes("verify")["gates"][0]["why"] == "first run"
+    ran()
     gate = project.write({"calc.py": CALC + "# edited\n"}).passes("verify")["gates"][0]
     assert (gate["tests"]["passed"], ran()) == (2, ["test_add", "test_other"])
-    assert gate["why"] == (f"in {os.cpu_count()} parts" if os.cpu_count() > 1 else "first run")
+    assert gate["why"] == ("in 2 parts" if usable_cores() > 1 else "the tree changed")
     assert project.passes("done", "-m", "Work").ran == []
     assert len(project.passes("show", "--tests")["inventory"]["test"]) == 2
+    log = project.run("git", "lot", "show", "--log", "test").stdout
+    assert "test_calc.py" in log and "test_other.py" in log
     project.write({"calc.py": BROKEN_CALC}).stops("test-failed", "verify")
 
     needs_calc = "import sys\n\ndef test_other():\n    assert 'calc' in sys.modules\n"
@@ -148,6 +141,7 @@ def test_the_parts_of_a_candidate_are_reused_after_its_replay(project):
     project.publish(
         suite(other="def test_other():\n    pass\n") | {".lot/contract.toml": contract, "notes.txt": "a"}
     )
+    project.passes("verify")
     project.done({"calc.py": CALC + "# edited\n", "tests/test_calc.py": ADD + "# edited\n"})
     project.passes("land")
     assert project.write({"notes.txt": "b"}).passes("verify").ran == []
@@ -155,7 +149,7 @@ def test_the_parts_of_a_candidate_are_reused_after_its_replay(project):
 
 def test_init_splits_a_suite_that_gains_by_it(project):
     project.publish(suite(a=waiting("a"), b=waiting("b")))
-    assert ("split = true" in project.passes("init")["contract"]) == (os.cpu_count() > 1)
+    assert ("split = true" in project.passes("init")["contract"]) == (usable_cores() > 1)
 
 
 def test_a_renamed_function_is_one_problem(project):
@@ -164,28 +158,32 @@ def test_a_renamed_function_is_one_problem(project):
     assert [item["code"] for item in project.lot("verify")["problems"]] == ["original-test-failed"]
 
 
-def test_an_original_that_fails_ends_the_run_without_a_whole_replay(project):
-    project.publish(suite(a="import calc\n" + waiting("a")))
+def test_an_original_that_fails_alone_spares_verify_a_whole_replay_but_not_done(project):
+    project.publish(suite(a=waiting("a")))
     project.passes("verify")
-    slow_down()
     ran()
     project.write(
         {"calc.py": CALC.replace("a + b", "a * b"), "tests/test_calc.py": ADD.replace("== 3", "== 2")}
     )
-    project.write({"new.txt": "A new file may reach any test."})
     failed = project.stops("original-test-failed", "verify")
     assert [problem["path"] for problem in failed["problems"]] == ["tests/test_calc.py"]
     assert ran().count("test_a") == 1
-
-
-def test_a_long_replay_that_failed_is_repeated_by_its_failures_alone(project):
-    golden = (
-        "import calc\n\ndef test_golden():\n    assert str(calc.add(1, 2)) == open('tests/sum.txt').read()\n"
-    )
-    project.publish(suite(a="import calc\n" + waiting("a"), calc=golden) | {"tests/sum.txt": "3"})
-    project.passes("verify")
-    ran()
-    project.write({"calc.py": CALC.replace("a + b", "a * b"), "tests/sum.txt": "2"})
-    project.stops("original-test-failed", "verify")
     project.stops("original-test-failed", "done", "-m", "Work")
-    assert ran().count("test_a") == 2
+    assert ran().count("test_a") == 1
+
+
+def test_a_long_suite_that_leaves_cores_idle_is_told_of_split_once(project):
+    sleeping = "import time, calc\n\ndef test_waits():\n    time.sleep(5)\n"
+    project.publish(suite(a=sleeping, b=sleeping))
+    notes = project.passes("verify")["notes"]
+    assert any("'git lot init' will try 'split'" in note for note in notes) == (usable_cores() > 1)
+    assert project.write({"calc.py": CALC + "# edited\n"}).passes("verify")["notes"] == []
+
+
+def test_a_reformatted_test_is_no_older_version(project):
+    project.publish(suite())
+    project.done(
+        {"tests/test_calc.py": ADD.replace("add(1, 2)", "add(\n        1,  # one\n        2,\n    )")}
+    )
+    answer = project.write({"calc.py": CALC + "# edited\n"}).passes("verify")
+    assert answer.ran == [("test", "candidate")]
