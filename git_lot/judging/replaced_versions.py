@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from hashlib import sha256
 
 from msgspec import Struct
@@ -20,7 +21,6 @@ from git_lot.rules.protection import ProtectedPaths, Role
 from git_lot.rules.reports import Selection
 from git_lot.rules.test_edits import changed_definitions, changed_helpers, replaced_tests
 from git_lot.rules.trees import Change
-from git_lot.runners.layout import differs_only_in_layout
 
 
 class Replaced(Struct, frozen=True):
@@ -107,8 +107,7 @@ class History:
         self, change: Change, before: TreeId, old: bytes | None, new: bytes | None
     ) -> Iterator[Replaced]:
         path, protected = change.path, self._protected
-        is_config = self._test_files is None or protected.is_harness(path)
-        if change.old and old and new and differs_only_in_layout(path, old, new, is_config=is_config):
+        if change.old and old and new and self._is_only_layout(path, old, new):
             return
         if self._test_files is None:
             # A new file replaces something too: the tool's defaults, or the config above it.
@@ -132,6 +131,13 @@ class History:
         elif tests := self._tests_using(before, path, edit.words(path)):
             yield Replaced(path, tests)
 
+    def _is_only_layout(self, path: str, old: bytes, new: bytes) -> bool:
+        from git_lot.runners.layout import differs_only_in_layout
+
+        is_config = self._test_files is None or self._protected.is_harness(path)
+        compare = partial(differs_only_in_layout, path, old, new, is_config=is_config)
+        return self._ledger.memo(f"layout {digest([path, is_config, _key_of(old, new)])}", bool, compare)
+
     def _tests_using(self, tree: TreeId, path: str, words: set[str]) -> tuple[Selection, ...]:
         """The other test files that have one of these words."""
         if not words:
@@ -153,8 +159,11 @@ def _edit_between(ledger: Ledger, old: bytes | None, new: bytes | None) -> TestE
     def compare() -> TestEdit:
         return TestEdit(replaced_tests(*texts), changed_helpers(*texts), *changed_definitions(*texts))
 
-    key = digest([__version__, *(sha256(text).hexdigest() for text in texts)])
-    return ledger.memo(f"edit {key}", TestEdit, compare)
+    return ledger.memo(f"edit {_key_of(*texts)}", TestEdit, compare)
+
+
+def _key_of(*texts: bytes) -> str:
+    return digest([__version__, *(sha256(text).hexdigest() for text in texts)])
 
 
 def _moved_away(changes: list[Change]) -> set[str]:

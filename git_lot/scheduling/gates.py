@@ -51,7 +51,8 @@ def judge_side_by_side(
     def report(name: str) -> None:
         own = found[name]
         shown = excerpts(engine.ledger.runs, own.gates, own.problems)
-        for problem in own.problems[:1]:
+        if own.problems and not conditions.has_company:
+            problem = own.problems[0]
             engine.progress.failure(problem.message, shown[0].text if shown else "", problem.hint)
 
     with Pool(max(_AT_LEAST, usable_cores()), engine.cancellation) as pool:
