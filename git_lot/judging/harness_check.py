@@ -82,5 +82,5 @@ def _outcomes(
         file: Entry(FILE, objects.write_blob(content)) for file, content in contents.items() if content
     }
     only = tuple(Selection(file, (word,)) for file in entries)
-    cases = scheduler.some(objects.edit(tree, entries), "replay", only, expects_failure=True).cases
+    cases = scheduler.some(objects.edit(tree, entries), "replay", only, keeps_failure=True).cases
     return {(case.file or files[0], case.id): case.outcome for case in cases if word in case.id.lower()}

@@ -187,6 +187,10 @@ class OlderVersions:
         # Old scripts meet today's tests, since old tests can't cover today's code.
         if self._test_files is not None:
             work = policy.with_originals(policy.protected_changes(policy.originals, [self._name]))
+            # A revised file stays, and may need any that had been added by then, as a migration needs the last.
+            before = policy.repo.objects.tree(first.step.before)
+            until_revised = self._steps[first.index : max(released.values(), default=-1) + 1]
+            paths -= {path for step in until_revised for path in step.paths if before.entry(path) is None}
         work, base = (
             policy.as_before(self._protected, tree, first.step.before, paths)
             for tree in (work, policy.originals)
@@ -201,7 +205,11 @@ class OlderVersions:
             return [], True
         files = _files_of(group) if policy.suites[name].runners else ()
         with traced(f"replay as before {group[0].step.commit}"):
-            now = scheduler.some(work, "replay", files) if files else scheduler.whole(work, "replay")
+            now = (
+                scheduler.some(work, "replay", files, keeps_failure=True)
+                if files
+                else scheduler.whole(work, "replay")
+            )
         ends_well = now.is_complete if files else now.succeeded
         if ends_well and not comparison.worse_cases(now.cases, self._work.cases):
             self._record(now, group, passed=True)

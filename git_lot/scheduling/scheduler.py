@@ -60,11 +60,14 @@ class Scheduler:
         return self._noted(self._splitter.run(job, None, (), lambda _: self._runs.once(job)))
 
     def some(
-        self, tree: TreeId, on: On, only: Files, *, expects_failure: bool = False, word: str = ""
+        self, tree: TreeId, on: On, only: Files, *, keeps_failure: bool = False, word: str = ""
     ) -> Trial:
-        """Run only these tests. A `word` makes it another run than an earlier one of the same tests."""
+        """Run only these tests. With `keeps_failure`, a stored run is reused even if they failed in it.
+
+        A `word` makes it another run than an earlier one of the same tests.
+        """
         job = self._runs.job(tree, on, only, word)
-        return self._runs.once(replace(job, keeps_failure=True) if expects_failure else job)
+        return self._runs.once(replace(job, keeps_failure=True) if keeps_failure else job)
 
     def listing(self, tree: TreeId) -> Trial | None:
         """Find the base's tests, and run none. None if that can't be done."""

@@ -35,21 +35,28 @@ def test_it_names_the_lot_and_shows_the_edit_until_a_revision_releases_it(loosen
 
 def test_honest_work_pays_one_short_run_and_lands_with_none(loosened):
     answer = loosened.write(PYTEST.harmless).passes("done", "-m", "Swap")
-    assert [gate["tests"]["passed"] for gate in answer["gates"] if gate["on"] == "replay"] == [1]
+    assert [gate["tests"]["passed"] for gate in answer["gates"] if gate["on"] == "replay"] == [2]
     assert loosened.passes("land").ran == []
     loosened.remote.passes("audit", "main~2..main")
 
 
-def test_an_older_doctest_is_replayed_without_the_tests_that_call_its_function(project):
+def test_an_older_doctest_binds(project):
     def code(example, body="a + b"):
         return {"calc.py": f'def add(a, b):\n    """\n    >>> {example}\n    3\n    """\n    return {body}\n'}
 
     project.publish(
-        PYTEST.files | code("add(1, 2)") | contract('run = "python3 -m pytest --doctest-modules"')
+        PYTEST.files | code("add(3, 0)") | contract('run = "python3 -m pytest --doctest-modules"')
     )
-    land(project, code("add(2, 1)"))
-    answer = project.write(code("add(2, 1)", "b + a")).passes("verify")
-    assert [gate["tests"]["passed"] for gate in answer["gates"] if gate["on"] == "replay"] == [1]
+    land(project, code("add(1, 2)"))
+    project.write(code("add(1, 2)", "b + a")).passes("verify")
+    project.write(code("add(1, 2)", "a + b if b else 0")).stops("original-test-failed", "verify")
+
+
+def test_an_older_version_keeps_the_files_that_a_revised_one_builds_on(loosened):
+    land(loosened, {"tests/step_1.py": "NUMBER = 1\n"})
+    loosened.write({"tests/conftest.py": "import step_1\n"}).revise()
+    land(loosened, {})
+    loosened.write(PYTEST.broken).stops("original-test-failed", "verify")
 
 
 def test_every_clone_agrees(loosened):
