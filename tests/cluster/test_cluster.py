@@ -91,6 +91,7 @@ def test_a_split_gate_and_a_replay(client):
     contract = '[gates.test]\nrun = "python -m pytest"\nsplit = true\n'
     more = "def test_more():\n    assert True\n"
     client.publish(PYTEST_PROJECT | {".lot/contract.toml": contract, "tests/test_more.py": more})
+    client.passes("verify")
     gate = client.write({"calc.py": CALC + "# Sums.\n"}).passes("verify")["gates"][0]
     assert (gate["why"], gate["tests"]["passed"], gate["worker"]) == ("in 2 parts", 3, "boxed, plain")
     assert client.passes("done", "-m", "Comment").ran == []
@@ -104,9 +105,10 @@ def test_a_split_gate_and_a_replay(client):
 
 def test_a_failure_stops_the_run(client):
     tests = "import time\nfrom calc import add\n\ndef test_add():\n    assert add(1, 2) == 3\n\n"
-    tests += "def test_waits():\n    time.sleep(0 if add(1, 2) == 3 else 600)\n"
+    tests += "def test_waits():\n    time.sleep(3 if add(1, 2) == 3 else 600)\n"
     client.publish(PYTEST_PROJECT | {"tests/test_calc.py": tests})
-    answer = client.write({"calc.py": BROKEN_CALC}).stops("test-failed", "verify", timeout=120)
+    client.passes("verify")
+    answer = client.write({"calc.py": BROKEN_CALC}).stops("test-failed", "done", "-m", "Work", timeout=120)
     assert answer["gates"][0]["why"] == "stopped early"
 
 

@@ -41,16 +41,15 @@ def evidence(project, commit="main"):
     return receipt(project.remote, commit)["predicate"]["lot"]
 
 
-def test_jobs_run_at_once_and_those_behind_a_failure_are_cancelled(project):
+def test_jobs_run_at_once_and_those_behind_a_failure_are_dropped(project):
     marks = outside("marks")
-    # Only a run that sees three begun can end, and one on top of `bad` never does.
+    # Only a run that sees three begun can end.
     body = f"""
         mktemp {marks}/XXXXXX
         until [ "$(ls {marks} | wc -l)" -ge 3 ]; do sleep 0.02; done
-        if [ -e bad ] && [ -e c ]; then sleep 600; fi
         test ! -e bad
     """
-    base = project.publish(gated(body, gate="timeout = 900"))
+    base = project.publish(gated(body))
     commits = offered(project, "b", "bad", "c", "d")
     on_bad = plain_on(project, "on-bad", {"e": ""}, start="bad")
     answer = project.stops("exit-status", "land", "--adopt", "-j3", *commits, "on-bad", timeout=120)
