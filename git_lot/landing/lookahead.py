@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
 from math import ceil
 
 from msgspec import Struct
@@ -14,6 +13,7 @@ from git_lot.landing.evaluations import Evaluation, Evaluations, Question
 from git_lot.landing.offers import Offer, Options
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.scheduling.pool import wait_for_any
 
 
 class Step(Struct):
@@ -26,7 +26,7 @@ class Step(Struct):
     stand_in: CommitId | None = None  # for the next step to build on; None if that has to wait
 
     def is_over(self) -> bool:
-        return self.evaluation is None or self.evaluation.started.future.done()
+        return self.evaluation is None or self.evaluation.started.is_over()
 
     def has_failed(self) -> bool:
         if self.evaluation is None or not self.is_over():
@@ -73,7 +73,7 @@ class Lookahead:
             if failure is None and self.waiting and self._has_room(jobs):
                 self._steps.append(self._begin(tip, jobs))
             elif not self._steps[0].is_over():
-                wait(running, return_when=FIRST_COMPLETED)
+                wait_for_any(running)
         return None
 
     def _confirmed(self, step: Step) -> Step:

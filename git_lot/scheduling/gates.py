@@ -1,7 +1,6 @@
 """Judges gates side by side, in the order that `after` and `exclusive` ask for."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from threading import Event
 
@@ -13,7 +12,7 @@ from git_lot.ledger.excerpts import excerpts
 from git_lot.rules.contract import Gate
 from git_lot.rules.results import GateResult, Judgement, collecting
 from git_lot.scheduling.cores import usable_cores
-from git_lot.scheduling.pool import Pool
+from git_lot.scheduling.pool import Pool, Started, wait_for_any
 from git_lot.scheduling.runs import Conditions, NotNeeded
 from git_lot.scheduling.scheduler import Scheduler
 
@@ -56,7 +55,7 @@ def judge_side_by_side(
             engine.progress.failure(problem.message, shown[0].text if shown else "", problem.hint)
 
     with Pool(max(_AT_LEAST, usable_cores()), engine.cancellation) as pool:
-        left_out = _in_order(jobs, lambda job: pool.start(partial(passes, job)).future, report)
+        left_out = _in_order(jobs, lambda job: pool.start(partial(passes, job)), report)
     for job in jobs:
         into.include(found[job.name])
         if job.name in left_out:
@@ -64,14 +63,14 @@ def judge_side_by_side(
 
 
 def _in_order(
-    jobs: Sequence[Job], start: Callable[[Job], Future[bool]], report: Callable[[str], None]
+    jobs: Sequence[Job], start: Callable[[Job], Started[bool]], report: Callable[[str], None]
 ) -> list[str]:
     """Start each gate in its turn, and return those that were left out because one before them failed.
 
     `report` is called for a failed gate whose verdict the others keep waiting.
     """
     gates, waiting = {job.name: job.gate for job in jobs}, list(jobs)
-    running: dict[Future[bool], str] = {}
+    running: dict[str, Started[bool]] = {}
     passed: dict[str, bool] = {}
     left_out: list[str] = []
     unreported: list[str] = []
@@ -81,16 +80,16 @@ def _in_order(
                 waiting.remove(job)
                 passed[job.name] = False
                 left_out.append(job.name)
-            elif _may_start(job.gate, gates, running.values(), passed):
+            elif _may_start(job.gate, gates, running, passed):
                 waiting.remove(job)
-                running[start(job)] = job.name
-        ended = wait(running, _REPORT_AFTER if unreported else None, FIRST_COMPLETED).done
+                running[job.name] = start(job)
+        wait_for_any(running.values(), _REPORT_AFTER if unreported else None)
+        ended = [name for name, started in running.items() if started.is_over()]
         while unreported and running and not ended:
             report(unreported.pop(0))
-        for future in ended:
-            name = running.pop(future)
-            passed[name] = future.result()
-            unreported += [] if passed[name] else [name]
+        for name in ended:
+            passed[name] = running.pop(name).result()
+        unreported += [name for name in ended if not passed[name]]
     return left_out
 
 

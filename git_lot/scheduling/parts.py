@@ -13,7 +13,7 @@ from git_lot.scheduling.cores import usable_cores
 from git_lot.scheduling.trial import Trial
 
 _LONGEST_SHARE = 1.1  # of an even one
-_WORTH_SPLITTING = 10  # seconds of a whole run
+_WORTH_SPLITTING = 5  # seconds of a whole run
 
 
 def can_split(gate: Gate, suite: Suite) -> bool:

@@ -1,7 +1,7 @@
 """Runs work side by side, and confirms alone a failure that had company."""
 
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from threading import Event
 from types import TracebackType
 from typing import Any, Generic, Self, TypeVar
@@ -20,10 +20,17 @@ class Started(Generic[T]):
     def result(self) -> T:
         return self.future.result()
 
+    def is_over(self) -> bool:
+        return self.future.done()
+
     def drop(self) -> None:
         """Tell it that its result is not needed. A run that has begun is never signalled for that."""
         self._stop.set()
         self.future.cancel()
+
+
+def wait_for_any(started: Iterable[Started[T]], seconds: float | None = None) -> None:
+    wait([item.future for item in started], seconds, FIRST_COMPLETED)
 
 
 class Pool:
@@ -44,7 +51,7 @@ class Pool:
         return self._started[-1]
 
     def is_idle(self) -> bool:
-        self._started = [item for item in self._started if not item.future.done()]
+        self._started = [item for item in self._started if not item.is_over()]
         return not self._started
 
     def wait_until_idle(self) -> None:

@@ -41,7 +41,7 @@ class Splitter:
         `others` are short runs that take their place among the parts. Their passes are stored for later.
         """
         cores, latest = self.cores, self._past.latest or self._whole
-        seconds_of, others = past_seconds(latest), others[: cores - 1]
+        seconds_of = past_seconds(latest)
         taken = [sum(map(seconds_of, item.task.only)) for item in others]
         parts = shares(latest.report or Report(), cores, taken)
         with Pool(cores, self._engine.cancellation) as pool:

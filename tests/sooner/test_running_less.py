@@ -173,7 +173,7 @@ def test_an_original_that_fails_alone_spares_verify_a_whole_replay_but_not_done(
 
 
 def test_a_long_suite_that_leaves_cores_idle_is_told_of_split_once(project):
-    sleeping = "import time, calc\n\ndef test_waits():\n    time.sleep(5)\n"
+    sleeping = "import time, calc\n\ndef test_waits():\n    time.sleep(3)\n"
     project.publish(suite(a=sleeping, b=sleeping))
     notes = project.passes("verify")["notes"]
     assert any("'git lot init' will try 'split'" in note for note in notes) == (usable_cores() > 1)
