@@ -204,12 +204,8 @@ class OlderVersions:
         if policy.as_seen_by(name, work) == policy.as_seen_by(name, base):
             return [], True
         files = _files_of(group) if policy.suites[name].runners else ()
-        with traced(f"replay as before {group[0].step.commit}"):
-            now = (
-                scheduler.some(work, "replay", files, keeps_failure=True)
-                if files
-                else scheduler.whole(work, "replay")
-            )
+        short = scheduler.some(work, "replay", files, keeps_failure=True) if files else None
+        now = short or scheduler.whole(work, "replay")
         ends_well = now.is_complete if files else now.succeeded
         if ends_well and not comparison.worse_cases(now.cases, self._work.cases):
             self._record(now, group, passed=True)
@@ -226,9 +222,8 @@ class OlderVersions:
 
     def _record(self, trial: Trial, group: list[OldVersion], *, passed: bool) -> None:
         commit = group[0].step.commit
-        self._results.append(
-            trial.result(f"as before {commit[:7] if commit else 'this edit'}", passed=passed)
-        )
+        why = f"as before {commit[:7] if commit else 'this edit'}"
+        self._results.append(trial.result(why, passed=passed))
 
     def problems(self) -> Iterator[Problem]:
         """Adds a note with each edit that is to blame."""

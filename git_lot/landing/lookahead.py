@@ -61,9 +61,7 @@ class Lookahead:
             # Before looking for failures, so that one which ends in between is not given out unseen.
             is_first_over = bool(self._steps) and self._steps[0].is_over()
             running = [
-                step.evaluation.started.future
-                for step in self._steps
-                if step.evaluation and not step.is_over()
+                step.evaluation.started for step in self._steps if step.evaluation and not step.is_over()
             ]
             failure = next((index for index, step in enumerate(self._steps) if step.has_failed()), None)
             if failure is not None:
