@@ -4,6 +4,7 @@ from contextlib import closing
 
 from msgspec import Struct
 
+from git_lot.commands.split_advice import split_advice
 from git_lot.commands.unrun_checks import unrun_checks_notes
 from git_lot.commands.upkeep import collect_if_due
 from git_lot.judging.policy import Policy, committed_candidate
@@ -57,25 +58,9 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
         if options.staged and result.tree == repo.objects.tree_of(workspace.head):
             result.notes.append("nothing is staged, so this is the tree of HEAD")
         result.notes += unrun_checks_notes(workspace) if result.detected else []
-        result.notes += _split_notes(workspace.policy, result)
+        result.notes += split_advice(workspace.policy, result)
         collect_if_due(repo, ledger)
     return result
-
-
-def _split_notes(policy: Policy, result: Judgement) -> list[str]:
-    """Say once for each gate that its suite is long and leaves cores idle."""
-    from git_lot.scheduling.parts import may_gain_by_splitting
-
-    notes = []
-    for line in result.gates:
-        gate, memo = policy.gates[line.name], f"advised to split {line.name}"
-        if line.on != "candidate" or line.cached or result.partial or policy.ledger.recall(memo, bool):
-            continue
-        if may_gain_by_splitting(gate, policy.suites[line.name], line, policy.ledger.runs):
-            policy.ledger.remember(memo, True)
-            how = "give it 'split = true'" if policy.has_contract else "'git lot init' will try 'split'"
-            notes.append(f"'{line.name}' left cores idle; if its tests can run side by side, {how}")
-    return notes
 
 
 def verify_commit(

@@ -97,7 +97,8 @@ def _notes(policy: Policy, scheduler: Scheduler, run: Trial, base: Trial | None)
     if missing or is_shared:
         yield f"if it passes by hand, find what it lacks: git lot doctor {name}"
     if is_shared and not policy.has_contract:
-        yield _other_command_note(policy, name)
+        tox = " ".join(tox_command(policy.repo.objects.tree(policy.tree), policy.gates[name]))
+        yield f'if you run the tests in another way: git lot init --test-command "{tox or "<command>"}"'
 
 
 def _is_shared(run: Trial, base: Trial) -> bool:
@@ -105,8 +106,3 @@ def _is_shared(run: Trial, base: Trial) -> bool:
         return not {case.id for case in run.failures}.isdisjoint(case.id for case in base.failures)
     has_same_errors = not run.report or (base.report and bool(base.report.errors) == bool(run.report.errors))
     return bool(not base.succeeded and base.exit_code == run.exit_code and has_same_errors)
-
-
-def _other_command_note(policy: Policy, name: str) -> str:
-    command = " ".join(tox_command(policy.repo.objects.tree(policy.tree), policy.gates[name])) or "<command>"
-    return f'if you run the tests in another way: git lot init --test-command "{command}"'

@@ -80,10 +80,11 @@ def judge_flakes(
     name, ledger, tree, on = scheduler.name, policy.ledger.attempts, trial.job.tree, trial.job.on
     # An edit that changes nothing must not give the same race a fresh start.
     doubted = ledger.flaky_ids(name, is_new=True) if on != "replay" else set()
-    doubted.update(test for attempt in scheduler.attempts(tree, on) for test in attempt.failed)
+    if ledger.has_failure(name, tree):
+        doubted.update(test for attempt in scheduler.attempts(tree, on) for test in attempt.failed)
     passed = {case.id: case for case in trial.cases if case.outcome is Outcome.PASSED}
     cases = [passed[test] for test in sorted(doubted) if test in passed]
-    own = _repeat(scheduler, tree, on, trial, cases, fails_after_passing)
+    own = _repeat(scheduler, tree, on, trial, cases, fails_after_passing) if cases else []
     recurring = [case for case in cases if fails_after_passing(case, own)]
     known = {case.id for case in base.cases} if base else set()
     old = [case for case in recurring if case.id in known]

@@ -4,10 +4,11 @@ The first step that finds a fault ends the verdict.
 """
 
 from git_lot.judging.base_tests import base_tests
+from git_lot.judging.flaky import judge_flakes
 from git_lot.judging.harness_check import harness_problems
 from git_lot.judging.lost_tests import lost_test_problems
 from git_lot.judging.policy import Policy
-from git_lot.judging.replays import Replays, foreseen_replay
+from git_lot.judging.replays import Replays, fail_early_on_originals, foreseen_replay
 from git_lot.judging.trials import Trials
 from git_lot.judging.waivers import Waivers, end_needless_waivers
 from git_lot.judging.withheld import withheld_problems
@@ -18,9 +19,13 @@ from git_lot.scheduling.scheduler import Scheduler
 
 
 def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
+    """Add the gate's runs to `found`, and its problems if it does not pass."""
     name = scheduler.name
     trials = Trials(policy, scheduler, waivers.of(name), found)
 
+    fail_early_on_originals(policy, scheduler, found)
+    if found.problems:
+        return
     work = trials.of_work(lambda: foreseen_replay(policy, scheduler))
     found.waived += [case.id for case in work.cases if case.outcome is Outcome.WAIVED]
     if not work.succeeded:
@@ -36,8 +41,6 @@ def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: J
 
     policy, bases = base_tests(policy, scheduler, work, found)
     end_needless_waivers(policy, scheduler, waivers.of(name))
-    if work.report and not (bases[0] and bases[0].is_complete):
-        found.notes.append(f"the base gave no complete report for '{name}', so the replay stands in for it")
 
     for baseline, base in zip(policy.baselines, bases, strict=True):
         policy, replay = Replays(trials, baseline, base, work, found).judge(policy)
@@ -49,12 +52,10 @@ def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: J
 
     found.add(*harness_problems(policy, scheduler, work))
     if not found.problems and policy.protected[name].patterns():
-        from git_lot.judging.older_versions import judge_older_versions
+        from git_lot.judging.older_versions import older_versions
 
-        judge_older_versions(policy, scheduler, work, bases[0], found)
+        for versions in older_versions(policy, scheduler, work, bases[0], found):
+            found.add(*versions.problems())
 
-    if not found.problems and trials.have_doubted_tests():
-        from git_lot.judging.flaky import judge_flakes
-
-        for trial in trials.accepted.values():
-            judge_flakes(policy, scheduler, trial, bases[0], found)
+    for trial in () if found.problems else trials.accepted.values():
+        judge_flakes(policy, scheduler, trial, bases[0], found)

@@ -23,6 +23,8 @@ def lost_test_problems(
     """Return a problem for each lost test. A run of the base that this takes is shown in `found`."""
     name, accepted = scheduler.name, baseline.accepted_losses(scheduler.name)
     replayed, files = (replay.report, replay.files) if replay else (None, ())
+    if work.report and not (base and base.is_complete):
+        found.notes.append(f"the base gave no complete report for '{name}', so the replay stands in for it")
 
     def compare(ids: ChangingIds) -> list[Problem]:
         return (

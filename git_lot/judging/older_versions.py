@@ -39,14 +39,6 @@ class Failure(Struct, frozen=True):
     test: str | None  # None if the gate failed as a whole
 
 
-def judge_older_versions(
-    policy: Policy, scheduler: Scheduler, work: Trial, base: Trial | None, found: Judgement
-) -> None:
-    for kind in older_versions(policy, scheduler, work, base, found):
-        if not found.problems:
-            found.add(*kind.problems())
-
-
 def older_versions(
     policy: Policy, scheduler: Scheduler, work: Trial, base: Trial | None, found: Judgement
 ) -> Iterator["OlderVersions"]:

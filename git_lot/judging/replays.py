@@ -10,7 +10,9 @@ from git_lot.rules.ids import TreeId
 from git_lot.rules.paths import ProtectedChange
 from git_lot.rules.problems import Problem
 from git_lot.rules.protection import Role
+from git_lot.rules.reports import Selection
 from git_lot.rules.results import Judgement
+from git_lot.rules.test_edits import replaced_tests
 from git_lot.scheduling.scheduler import Files, Scheduler
 from git_lot.scheduling.trial import Trial
 
@@ -112,15 +114,30 @@ def _files_to_replay(
     return () if known and known.succeeded else scheduler.files_to_replay(base, tree, put_back)
 
 
+def _foreseen_changes(policy: Policy, name: str, base: Trial) -> list[ProtectedChange]:
+    """Return the changes that the replay will undo, as far as is known before the work runs."""
+    return policy.with_loaded(name, base.footprint).protected_changes(policy.originals, [name])
+
+
 def foreseen_replay(policy: Policy, scheduler: Scheduler) -> tuple[TreeId, Files] | None:
-    """Return the tree and files of the short replay that the work will need, as far as is known before it runs."""
-    name, base = scheduler.name, scheduler.stored(policy.base_tree, "base")
-    if base is None:
+    """Return the tree and files of the short replay that the work will need, if any."""
+    base = scheduler.stored(policy.base_tree, "base")
+    if not (base and (changes := _foreseen_changes(policy, scheduler.name, base))):
         return None
-    policy = policy.with_loaded(name, base.footprint)
-    changes = policy.protected_changes(policy.originals, [name])
-    tree = policy.with_originals(changes)
-    if tree == policy.tree:
-        return None
-    files = _files_to_replay(policy, scheduler, base, tree, [item.path for item in changes if item.is_edit])
-    return (tree, files) if files else None
+    tree, put_back = policy.with_originals(changes), [item.path for item in changes if item.is_edit]
+    return (tree, files) if (files := _files_to_replay(policy, scheduler, base, tree, put_back)) else None
+
+
+def fail_early_on_originals(policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
+    """Before any long run, try the originals of the tests that the work has replaced."""
+    name = scheduler.name
+    base = scheduler.stored(policy.base_tree, "base") if scheduler.likely.may_fail_early() else None
+    changes = _foreseen_changes(policy, name, base) if base else []
+    old, new = map(policy.repo.objects.tree, (policy.originals, policy.tree))
+    put_back, replaced = [item.path for item in changes if item.is_edit], []
+    for path in sorted({case.file for case in base.cases}.intersection(put_back)) if base else ():
+        if (names := replaced_tests(old.read(path) or b"", new.read(path) or b"")) is not None:
+            replaced.append(Selection(path, names))
+    if replaced and (short := scheduler.likely.early_replay(policy.with_originals(changes), replaced)):
+        found.show(short.result())
+        found.add_early_failure(name, judge.replay_problems(name, policy.gates[name], short, put_back))

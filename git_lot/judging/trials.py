@@ -64,9 +64,3 @@ class Trials:
             return False
         flaky = self._policy.ledger.attempts.flaky_ids(self.scheduler.name, is_new=False)
         return self.scheduler.on == "landing" or flaky.issuperset(case.id for case in trial.failures)
-
-    def have_doubted_tests(self) -> bool:
-        """Return True if a test has failed on an accepted tree before, or a lot has brought a race."""
-        attempts, name = self._policy.ledger.attempts, self.scheduler.name
-        has_failed = any(attempts.has_failure(name, tree) for tree in self.accepted)
-        return has_failed or bool(attempts.flaky_ids(name, is_new=True))

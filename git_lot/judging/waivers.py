@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 
+from git_lot.judging.flaky import flaky_on_base
 from git_lot.judging.policy import Policy
 from git_lot.rules.problems import Problem
 from git_lot.rules.reports import Case, Outcome, Selection
 from git_lot.rules.revisions import Revision, Waiver
+from git_lot.rules.test_edits import replaced_tests
 from git_lot.runners.runner import runner_named
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Trial
@@ -55,8 +57,6 @@ def is_of_red_stage(policy: Policy, case: Case) -> bool:
     """Return True if a started lot was given this test, or this version of it, to make it pass."""
     if not policy.candidate.pinned:
         return False
-    from git_lot.rules.test_edits import replaced_tests
-
     base, pinned = (policy.repo.objects.tree(tree) for tree in (policy.base_tree, policy.candidate.pinned[0]))
     if not case.file or base.entry(case.file) == pinned.entry(case.file):
         return not case.file and base.oid != pinned.oid
@@ -73,8 +73,6 @@ def failures_on_base(policy: Policy, scheduler: Scheduler, cases: Collection[Cas
     failed = Counter(case.id for case in base.failures)
     passed = {case.id for case in base.cases if case.outcome is Outcome.PASSED}
     if doubted := [case for case in cases if case.id in passed and case.id not in failed]:
-        from git_lot.judging.flaky import flaky_on_base
-
         failed.update(flaky_on_base(policy, scheduler, base, doubted))
     return Counter({case.id: failed[case.id] for case in cases if failed[case.id]})
 

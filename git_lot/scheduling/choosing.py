@@ -9,7 +9,7 @@ from git_lot.rules.reports import Case, Selection, selections_for
 from git_lot.runners.runner import Edit, runner_named
 from git_lot.scheduling.trial import Trial
 
-_SHARE_FOR_FIRST = 0.1  # of a whole run's time
+_SHARE_FOR_FIRST, _SHARE_IN_TESTS = 0.1, 0.75  # of a whole run's time
 
 
 def _edit_since(objects: Objects, trial: Trial, tree: TreeId) -> Edit:
@@ -52,11 +52,17 @@ def likely_tests(
 
 def first_tests(likely: Sequence[Selection], latest: Trial) -> tuple[Selection, ...]:
     """Return the likeliest tests that together take about a tenth of a whole run."""
+    # A short run has the other steps of a gate's script too, which may take more than the tests save.
+    in_tests = sum(latest.report.seconds.values()) if latest.report else 0
+    has_script = any(call.via for calls in latest.job.suite.calls for call in calls)
+    if has_script and 0 < in_tests < _SHARE_IN_TESTS * latest.total_seconds:
+        return ()
     seconds_of = past_seconds(latest)
     room = _SHARE_FOR_FIRST * latest.total_seconds
     chosen = []
     for selection in dict.fromkeys(_one_by_one(likely)):
-        if (seconds := seconds_of(selection)) <= room:
+        # A new test has no time, and no run of the base to be compared with.
+        if 0 < (seconds := seconds_of(selection)) <= room:
             chosen.append(selection)
             room -= seconds
     return one_for_each_file(chosen)
@@ -76,7 +82,7 @@ def past_seconds(trial: Trial) -> Callable[[Selection], float]:
         for case, unit in zip(report.cases, units, strict=True):
             is_timed = unit in report.seconds
             seconds = report.seconds[unit] / sizes[unit] if is_timed else trial.seconds / len(units)
-            by_file.setdefault(case.file, []).append((case, seconds))
+            by_file.setdefault(case.file, []).append((case, max(seconds, 1e-6)))
 
     def seconds_of(selection: Selection) -> float:
         return sum(seconds for case, seconds in by_file.get(selection.file, ()) if selection.has(case))

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from git_lot.gates.job import Job
 from git_lot.repo.objects import Objects
+from git_lot.rules.ids import TreeId
 from git_lot.rules.reports import Outcome, Selection
 from git_lot.scheduling import choosing
 from git_lot.scheduling.past_runs import PastRuns
@@ -28,13 +29,13 @@ class LikelyTests:
         ranked, is_known = self._ranked
         return choosing.one_for_each_file(ranked) if is_known else None
 
-    def _may_fail_early(self) -> bool:
+    def may_fail_early(self) -> bool:
         return self._runs.conditions.may_fail_early and self._past.is_long
 
     def first(self) -> tuple[Selection, ...]:
         """Return those that are to go before the whole run. None do if `--quick` has just passed them."""
         work, latest = self._work, self._past.latest
-        if not (self._may_fail_early() and latest):
+        if not (self.may_fail_early() and latest):
             return ()
         quick = self._runs.stored(self._runs.job(work.tree, work.on, only)) if (only := self.all()) else None
         if quick and quick.has_no_failure:
@@ -45,14 +46,24 @@ class LikelyTests:
 
     def early_failure(self, whole: Job, only: tuple[Selection, ...]) -> Trial | None:
         """Run only these tests of the job, and return that trial if it ends the verdict."""
-        if not (self._may_fail_early() and only and all(item.file for item in only)):
+        if not (self.may_fail_early() and only and all(item.file for item in only)):
             return None
         trial = self._runs.once(replace(whole, task=replace(whole.task, only=only)))
         return trial if self.ends_verdict(trial) else None
 
+    def early_replay(self, tree: TreeId, replaced: list[Selection]) -> Trial | None:
+        """Run as many of these original tests as may go first, and return that trial if it ends the verdict."""
+        job, latest = self._runs.job(tree, "replay"), self._past.latest
+        has_other_code = job.tree != self._work.history.base_tree
+        return (
+            self.early_failure(job, choosing.first_tests(replaced, latest))
+            if latest and has_other_code
+            else None
+        )
+
     def ends_verdict(self, short: Trial) -> bool:
         """Return True if the work breaks a test of this short run, and the verdict may go by that."""
-        if not (self._may_fail_early() and self.broken_alone(short)):
+        if not (self.may_fail_early() and self.broken_alone(short)):
             return False
         self._runs.note_attempt(short)
         return True

@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 
-from git_lot.ledger.runs import Runs
 from git_lot.rules.comparison import is_no_worse, worse_cases
 from git_lot.rules.contract import Gate
 from git_lot.rules.reports import Part, Report, Results, file_of_unit
-from git_lot.rules.results import GateResult
 from git_lot.runners.runner import runner_named
 from git_lot.runners.suite import Suite
-from git_lot.scheduling.cores import usable_cores
 from git_lot.scheduling.trial import Trial
 
 _LONGEST_SHARE = 1.1  # of an even one
-_WORTH_SPLITTING = 5  # seconds of a whole run
 
 
 def can_split(gate: Gate, suite: Suite) -> bool:
@@ -22,15 +18,6 @@ def can_split(gate: Gate, suite: Suite) -> bool:
         and all(runner_named(name).can_split for name in suite.runners)
         and not gate.exclusive
     )
-
-
-def may_gain_by_splitting(gate: Gate, suite: Suite, line: GateResult, stored: Runs) -> bool:
-    """Return True if this run of a gate that is not split was long, and ran its tests one after another."""
-    if line.seconds < _WORTH_SPLITTING or gate.split or not can_split(gate, suite) or usable_cores() < 2:
-        return False
-    run = stored.get(line.run)
-    seconds = list(run.report.seconds.values()) if run and run.succeeded and run.report else []
-    return line.seconds / 2 < sum(seconds) <= line.seconds and max(seconds) < 0.8 * line.seconds
 
 
 def _pieces(report: Report, count: int) -> dict[str, float]:

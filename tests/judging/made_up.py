@@ -56,6 +56,7 @@ class MadeUpEngine(Engine):
         self.jobs = []
         self.bad_luck = Counter()  # how often each test is yet to fail whatever the code is
         self.are_parts_clashing = False
+        self.other_seconds = 0  # that each run spends outside its tests
 
     def program(self, job):
         return "pytest"
@@ -99,7 +100,9 @@ class MadeUpEngine(Engine):
             Ending.STOPPED if is_stopped else Ending.EXITED,
             Footprint(is_complete=not is_stopped),
         )
-        return Run(ending, int(has_failed), seconds.total(), "log", (), report, footprint)
+        return Run(
+            ending, int(has_failed), seconds.total() + self.other_seconds, "log", (), report, footprint
+        )
 
 
 class Shop:

@@ -33,10 +33,29 @@ def test_likely_tests_fail_early_and_say_so_but_done_goes_by_a_whole_run(shop):
     assert judgement.gates[0].why == "stopped early"
 
 
+def test_the_original_of_a_loosened_test_fails_before_any_long_run(shop):
+    warm(shop, BASE)
+    judgement = shop.verify({"b.py": "2", "tests/test_b.py": "two b.py *"})
+    assert (faults(judgement), shop.runs) == (["original-test-failed two"], ["replay b", "base b"])
+    assert "alone" in judgement.problems[0].message
+    assert faults(shop.verify({"c.py": "2", "tests/test_b.py": "two b.py *"})) == []
+
+
 def test_the_likely_tests_take_a_tenth_of_the_suite(shop):
     warm(shop, BASE)
     assert faults(shop.verify({"c.py": "2", "d.py": "2"})) == []
     assert shop.runs == ["candidate d", "candidate whole"]
+
+
+def test_none_go_first_where_a_script_would_repeat_its_other_slow_steps(shop):
+    script = {
+        ".lot/contract.toml": '[gates.test]\nrun = "sh ci.sh"\n',
+        "ci.sh": "python3 -m pytest && ./slow",
+    }
+    shop.engine.other_seconds = 8
+    warm(shop, BASE | script)
+    assert faults(shop.verify({"b.py": "2"})) == ["test-failed two"]
+    assert shop.runs == ["candidate whole"]
 
 
 def test_they_cost_nothing_after_quick(shop):

@@ -158,7 +158,7 @@ def test_a_renamed_function_is_one_problem(project):
     assert [item["code"] for item in project.lot("verify")["problems"]] == ["original-test-failed"]
 
 
-def test_an_original_that_fails_alone_spares_verify_a_whole_replay_but_not_done(project):
+def test_an_original_that_fails_alone_spares_verify_every_whole_run_but_not_done(project):
     project.publish(suite(a=waiting("a")))
     project.passes("verify")
     ran()
@@ -167,9 +167,9 @@ def test_an_original_that_fails_alone_spares_verify_a_whole_replay_but_not_done(
     )
     failed = project.stops("original-test-failed", "verify")
     assert [problem["path"] for problem in failed["problems"]] == ["tests/test_calc.py"]
-    assert ran().count("test_a") == 1
+    assert ran() == ["test_add", "test_add"]
     project.stops("original-test-failed", "done", "-m", "Work")
-    assert ran().count("test_a") == 1
+    assert ran().count("test_a") == 2
 
 
 def test_a_long_suite_that_leaves_cores_idle_is_told_of_split_once(project):
