@@ -54,9 +54,16 @@ class Runs:
         is_too_late = conditions.has_failed.is_set() and is_awaited and self._past.is_long
         return not (is_too_late or conditions.is_dropped.is_set())
 
+    def _made_for(self, job: Job) -> Finished | None:
+        """Return this verdict's run of the job. One that was made as the work's, say, is reused as the base's."""
+        made = self._made.get(_key(job))
+        if made is None or made.result.on == job.on:
+            return made
+        return Finished(made.run, replace(made.result, cached=True))
+
     def stored(self, job: Job) -> Trial | None:
         """Return the job's last run if that was complete, whatever its outcome. Nothing is started."""
-        found = self._made.get(_key(job))
+        found = self._made_for(job)
         if found is None and self.conditions.reuse:
             # The base's run that `verify` made serves a landing too, whatever lockfile the base has.
             if job.on == "base" and not job.is_workspace:
@@ -67,9 +74,8 @@ class Runs:
 
     def once(self, job: Job, watch: Watch | None = None) -> Trial:
         """Return this verdict's run of the job, or a stored one that may be reused, or else run it."""
-        if made := self._made.get(_key(job)):
-            is_same = made.result.on == job.on
-            return Trial(job, [made if is_same else Finished(made.run, replace(made.result, cached=True))])
+        if made := self._made_for(job):
+            return Trial(job, [made])
         trial = self.again(job, watch)
         # A crash may have been the machine's, and a base with no tests would hold the work to none.
         report, is_plain = trial.report, not (job.task.lists_only or job.task.repeat)

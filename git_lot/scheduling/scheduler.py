@@ -62,10 +62,7 @@ class Scheduler:
     def some(
         self, tree: TreeId, on: On, only: Files, *, keeps_failure: bool = False, word: str = ""
     ) -> Trial:
-        """Run only these tests. With `keeps_failure`, a stored run is reused even if they failed in it.
-
-        A `word` makes it another run than an earlier one of the same tests.
-        """
+        """Run only these tests. `keeps_failure` allows a failed run's reuse; a `word` asks for a further run."""
         job = self._runs.job(tree, on, only, word)
         return self._runs.once(replace(job, keeps_failure=True) if keeps_failure else job)
 

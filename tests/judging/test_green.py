@@ -24,6 +24,11 @@ def test_harmless_work_takes_its_own_run_and_a_listing(shop):
     assert shop.runs == []
 
 
+def test_with_no_change_the_run_of_the_work_serves_for_the_base(shop):
+    shop.commit(BASE)
+    assert [(line.on, line.cached) for line in shop.judge({}).gates] == [("candidate", False), ("base", True)]
+
+
 def test_a_failure_ends_the_verdict_with_no_replay(shop):
     shop.commit(BASE)
     assert faults(shop.judge({"a.py": "2", "tests/test_b.py": "two b.py 1"})) == ["test-failed one"]
