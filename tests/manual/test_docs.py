@@ -38,9 +38,9 @@ def output_of(project, command, *, check=False):
 
 
 def stable(text):
-    """Without ids and times, nor the further runs of a gate: which are made, and when, depends on its speed."""
-    text = re.sub(r"(?m)^ +[✓✗·] test, .*\n| \([+-]\d+\)", "", text)
-    return re.sub(r" +\d+\.\ds\b", " TIME", re.sub(r"\b[0-9a-f]{7,64}\b", "ID", text))
+    """Remove ids, addresses and times, and what depends on a gate's speed: its further runs, and progress."""
+    text = re.sub(r"(?m)^ +[✓✗·] test, .*\n|^\.\.\. .*\n| \([+-]\d+\)", "", text)
+    return re.sub(r" +\d+\.\ds\b", " TIME", re.sub(r"\b(0x)?[0-9a-f]{7,64}\b", "ID", text))
 
 
 @pytest.mark.parametrize(
