@@ -103,7 +103,7 @@ class ProcessTree:
 
     def _end_supervisor(self, pause: Callable[[float], object]) -> None:
         with suppress(BrokenPipeError):
-            os.write(self._to_supervisor, bytes([signal.SIGTERM]))
+            os.write(self._to_supervisor, b"x")
         deadline = time.monotonic() + supervisor.GRACE
         while self.process.poll() is None and time.monotonic() < deadline:
             pause(supervisor.POLL)

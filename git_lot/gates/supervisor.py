@@ -1,7 +1,7 @@
 """Runs a gate where there is no sandbox, and ends its whole process tree: `supervisor.py FD ARGV...`.
 
 It is a process of its own so that it outlives a killed `git lot`. FD is a pipe from `git lot`. A byte on it
-asks for the signal of that number, and KILL a few seconds later; when it closes, the gate is killed at once.
+asks for TERM, and KILL a few seconds later; when it closes, the gate is killed at once.
 """
 
 import os
@@ -90,9 +90,10 @@ def _orphans(mark: str) -> list[int]:
 
 
 def _ask_to_end(group: int | None, mark: str, adopts: bool, parent_pipe: int) -> None:
-    """Send the signal, and wait until all have ended, the time is up or the parent has gone."""
-    asked = os.read(parent_pipe, 1) if select.select([parent_pipe], [], [], 0)[0] else b""
-    send_to_all(_survivors(mark, adopts), group, asked[0] if asked else signal.SIGTERM)
+    """Send TERM, and wait until all have ended, the time is up or the parent has gone."""
+    if select.select([parent_pipe], [], [], 0)[0]:
+        os.read(parent_pipe, 1)  # With the request taken, the pipe is readable again only once it closes.
+    send_to_all(_survivors(mark, adopts), group, signal.SIGTERM)
     deadline = time.monotonic() + GRACE
     while _survivors(mark, adopts) and time.monotonic() < deadline:
         if select.select([parent_pipe], [], [], POLL)[0] and not os.read(parent_pipe, 1):
