@@ -19,6 +19,8 @@ NEEDS = {
     r"landing/test_merge_queue.*fork": ["bubblewrap"],
     r"cluster/.*tls": ["openssl"],
     r"landing/test_ci": ["actionlint"],
+    r"verify/test_doubt.*\bnode\b": ["node", "npm"],
+    r"verify/test_doubt.*\bgo\b": ["go"],
     r"runners/": ["node", "go", "cargo", ".tools/node"],
     r"plain_judge/.*\bjest\b": ["node", "npm", ".tools/node"],
     r"plain_judge/.*\bgo\b": ["go"],

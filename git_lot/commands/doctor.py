@@ -19,9 +19,11 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
-from git_lot.rules.reports import BAD, Requests, Run, Selection
+from git_lot.rules.reports import BAD, Run, Selection
 from git_lot.rules.results import collecting
 from git_lot.rules.troubleshooting import Diagnosed, Diagnosis, Finding
+from git_lot.runners.manifests import upwards
+from git_lot.runners.skip_causes import names_asked_for
 
 T = TypeVar("T")
 # Given a gate's name and all that it may be given: whether to go on.
@@ -107,9 +109,15 @@ class _Search:
             return "flaky", []
         return ("partly-fixed" if least else "fixed"), causes
 
+    def _asked_for(self, differences: list[Difference], plain: Run) -> list[Difference]:
+        policy = self._workspace.policy
+        asked = names_asked_for(policy.repo.objects.tree(policy.tree), plain)
+        with_folders = {folder for name in asked for folder in upwards(name) if folder}
+        return [item for item in differences if item.name in with_folders]
+
     def _best_start(self, differences: list[Difference], plain: Run) -> tuple[list[Difference], Failures]:
         """The first list with which the gate passes, or else the one that mends most tests, and what still fails."""
-        likely = [item for item in differences if _was_asked_for(item, plain.requests)]
+        likely = self._asked_for(differences, plain)
         everything = list(dict.fromkeys([*likely, *differences]))
         # One variable or file too many may break the gate in another way, so each kind is tried alone too.
         kinds = [[item for item in everything if item.kind == kind] for kind in _KINDS]
@@ -129,7 +137,7 @@ class _Search:
         def suffices(given: Sequence[Difference], only: tuple[Selection, ...] = ()) -> bool:
             return _is_within(self._failures(given, only), least)
 
-        likely = sum(_was_asked_for(item, plain.requests) for item in start)
+        likely = len(self._asked_for(start, plain))
         files = _failed_files(plain)
         if files and len(start) > 2 and suffices(start, files):
             causes = minimal(start, partial(suffices, only=files), likely)
@@ -187,14 +195,6 @@ def _is_better(failures: Failures, least: Failures | None, plain: Run) -> bool:
 
 def _is_within(failures: Failures | None, bound: Failures) -> bool:
     return failures is not None and failures <= bound
-
-
-def _was_asked_for(item: Difference, requests: Requests) -> bool:
-    if item.kind == "variable":
-        return any(name == item.name for _, name in requests.variables)
-    return item.kind == "path" and any(
-        f"{path}/".startswith(f"{item.name}/") for path in requests.missing_paths
-    )
 
 
 def _diagnosis(

@@ -1,6 +1,7 @@
 """Runs a gate on a tree, and reuses the run while nothing that it depends on has changed."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
@@ -17,7 +18,8 @@ from git_lot.gates.exclusion import Turns
 from git_lot.gates.execution import Execution
 from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation
-from git_lot.gates.reads.record import Reads, can_matter_unread
+from git_lot.gates.reads.record import Record
+from git_lot.gates.reasons import by_name, changed_files, changed_parts
 from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.gates.slots import free_slot
 from git_lot.ledger.database import encode
@@ -35,9 +37,11 @@ from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Ending, Run
 from git_lot.rules.results import GateResult, label
 
-_BASE, _PLACE = "base", "place of the worktree"
-_READS, _SUPERSEDED = "files read", "superseded"
+_BASE, _PLACE, _CHOICE = "base", "place of the worktree", "choice of tests"
+_RECORD, _SUPERSEDED = "record", "superseded"
+_LONGEST_REUSE = 24 * 3600  # seconds; tests look at the date
 _RUNS_TRIED = 30  # of other trees, for each job
+_RUNS_COMPARED = 4  # to name the changed files
 _CROSSES_MOUNTS = re.compile(rb"(?i:cross-device link)|\bEXDEV\b")
 
 
@@ -65,6 +69,7 @@ class Engine:
         self._sandboxed = in_background(partial(uses_bubblewrap, repo))
         self._providers: dict[TreeId, EnvironmentProvider] = {}
         self._running: dict[str, Lock] = {}
+        self._made: set[str] = set()  # the keys of this command's own runs
 
     def close(self) -> None:
         wait([self._sandboxed])
@@ -99,11 +104,11 @@ class Engine:
 
     def setting(self, job: Job) -> str:
         """A digest of all that decides the job's result, other than its tree and its choice of tests."""
-        return digest(self._resolve(job).key_parts | {"tree": "", "choice of tests": ""})
+        return digest(self._resolve(job).key_parts | {"tree": "", _CHOICE: ""})
 
     def recall(self, job: Job) -> Finished | None:
         """The stored run that stands for this job, passed or failed, if there is one."""
-        stored, _ = self._stored(job, self._resolve(job))
+        stored = self._stored(job, self._resolve(job))
         if stored:
             self.ledger.runs.mark_used(stored.result.run)
         return stored
@@ -114,10 +119,17 @@ class Engine:
         """`before` is called just before a gate really starts, and may forbid it."""
         runs, resolved = self.ledger.runs, self._resolve(job)
         with self._only_run_of(resolved.key):
-            stored, why = self._stored(job, resolved) if reuse else (None, "--no-cache")
+            stored = self._stored(job, resolved) if reuse else None
             if stored and _can_be_reused(job, stored.run):
                 runs.mark_used(stored.result.run)
                 return stored
+            why = (
+                "it failed last time"
+                if stored
+                else self._why_not_stored(job, resolved)
+                if reuse
+                else "--no-cache"
+            )
             self.cancellation.check()
             before()
             # If this run fails or is cut short, an older pass must not be reused in its place.
@@ -127,7 +139,8 @@ class Engine:
                 run = self._run_and_store(job, resolved, watch, builds_anew=not reuse)
             if not _can_be_reused(job, run):
                 self._supersede(job, resolved)  # Others may have passed meanwhile.
-            return _finished(job, resolved.key, run, why or "it failed last time")
+            self._made.add(resolved.key)
+            return _finished(job, resolved.key, run, why)
 
     @contextmanager
     def _only_run_of(self, key: str) -> Iterator[None]:
@@ -140,33 +153,36 @@ class Engine:
         finally:
             lock.release()
 
-    def _stored(self, job: Job, resolved: _ResolvedJob) -> tuple[Finished | None, str]:
-        """The run that stands for this job, or else why none does."""
-        runs, key_parts, why = self.ledger.runs, resolved.key_parts, ""
-        if run := runs.get(resolved.key):
-            why = self._outdated(job, resolved.key, key_parts)
-            if not why:
-                return _finished(job, resolved.key, run, None), ""
+    def _stored(self, job: Job, resolved: _ResolvedJob) -> Finished | None:
+        """Return the run that stands for this job, if there is one."""
+        runs, key_parts = self.ledger.runs, resolved.key_parts
+        if (run := runs.get(resolved.key)) and not self._outdated(job, resolved.key, key_parts):
+            return _finished(job, resolved.key, run, None)
         for key, tree in self._runs_that_read_no_difference(job, resolved):
-            if (run := runs.get(key)) and not self._outdated(job, key, key_parts):
+            if not self._outdated(job, key, key_parts) and (run := runs.get(key)):
                 finished = _finished(job, key, run, None)
                 finished.result.ran_tree = tree
                 finished.result.why = "reused: it read none of the changed files"
-                return finished, ""
-        return None, why or self._why_not_stored(job, key_parts)
+                return finished
+        return None
+
+    def _record(self, key: str) -> Record | None:
+        stored = (self.ledger.runs.ingredients(key) or {}).get(_RECORD)
+        return self.ledger.database.decode(stored, Record, "a run") if stored else None
+
+    def _changes_seen(self, job: Job, tree: str, record: Record) -> list[str] | None:
+        """Return the changed files that may alter a run on that tree. None if `git gc` has removed the tree."""
+        try:
+            changes = self.repo.objects.diff(TreeId(tree), job.tree)
+        except LotError:
+            return None
+        return [change.path for change in changes if not record.reads or record.reads.can_notice(change)]
 
     def _runs_that_read_no_difference(self, job: Job, resolved: _ResolvedJob) -> Iterator[tuple[str, str]]:
-        """The key and tree of recent runs of this job on other trees, newest first."""
+        """Yield the key and tree of recent runs of this job on other trees, newest first."""
         for key, tree in self.ledger.runs.latest(resolved.key_prefix, _RUNS_TRIED):
-            stored = (self.ledger.runs.ingredients(key) or {}).get(_READS)
-            reads = self.ledger.database.decode(stored, Reads, "a run") if stored else None
-            if reads is None or key == resolved.key:
-                continue
-            try:
-                changes = self.repo.objects.diff(TreeId(tree), job.tree)
-            except LotError:  # `git gc` has removed that tree.
-                continue
-            if not any(can_matter_unread(change) or reads.covers(change.path) for change in changes):
+            record = self._record(key) if key != resolved.key else None
+            if record and record.reads and self._changes_seen(job, tree, record) == []:
                 yield key, tree
 
     def _supersede(self, job: Job, resolved: _ResolvedJob) -> None:
@@ -196,7 +212,7 @@ class Engine:
         if execution.outside_states:
             names.append(_PLACE)
         observed = execution.outside_states | {name: self._state_of(job, name) for name in names}
-        return observed | {_READS: encode(execution.reads)} if execution.reads else observed
+        return observed | {_RECORD: encode(execution.record)}
 
     def _state_of(self, job: Job, name: str) -> str:
         if name == _BASE:
@@ -206,15 +222,19 @@ class Engine:
         return outside.state_of(self.repo, name)
 
     def _outdated(self, job: Job, key: str, key_parts: dict[str, str]) -> str:
-        """Which of the things that the stored run turned out to depend on has changed; empty if none has."""
-        ingredients = self.ledger.runs.ingredients(key)
-        if ingredients is None:
+        """Say why the stored run may no longer be reused, whatever the tree. Empty if it may."""
+        ingredients, record = self.ledger.runs.ingredients(key), self._record(key)
+        if ingredients is None or record is None:
             return "its record can't be read"
         if _SUPERSEDED in ingredients:
             return "a later run of the same files took its place"
+        if abs(time.time() - record.made_at) > _LONGEST_REUSE:
+            return "its last run is over 24 hours old"
+        if record.doubt and key not in self._made:
+            return record.doubt
         for name, state in ingredients.items():
-            if name not in key_parts and name != _READS and self._state_of(job, name) != state:
-                return f"the {name} changed" if name in (_BASE, _PLACE) else f"'{name}' changed"
+            if name not in key_parts and name != _RECORD and self._state_of(job, name) != state:
+                return f"the {name} changed" if name in (_BASE, _PLACE) else outside.change_of(name)
         return ""
 
     @contextmanager
@@ -266,9 +286,9 @@ class Engine:
             key_parts = {
                 "tree": job.tree,
                 "gate's definition": digest([job.gate, job.suite.runners]),
-                "choice of tests": digest(job.task),
-                "program": " ".join(map(commands.identity, programs)),
-                "environment": digest(env),
+                _CHOICE: digest(job.task),
+                "program": by_name({program: commands.identity(program) for program in programs}),
+                "environment": by_name(env),
                 "borrowed files": provider.fingerprint(job),
                 "set of initialised submodules": digest(sorted(submodule_homes(self.repo, job.tree))),
                 "sandbox mode": "bubblewrap" if self._sandboxed.result() else "none",
@@ -277,14 +297,27 @@ class Engine:
         key = digest([job.name, key_parts | {"tree": ""}])[:32] + digest(job.tree)[:32]
         return _ResolvedJob(key, key_parts, programs[-1], env)
 
-    def _why_not_stored(self, job: Job, key_parts: dict[str, str]) -> str:
-        previous = self.ledger.runs.last_ingredients(job.name, job.tree)
-        if previous is None:
-            return "first run"
-        if not previous or previous.get("choice of tests") != key_parts["choice of tests"]:
+    def _why_not_stored(self, job: Job, resolved: _ResolvedJob) -> str:
+        """Say what keeps the nearest stored run from standing for this job."""
+        runs, key_parts = self.ledger.runs, resolved.key_parts
+        if runs.ingredients(resolved.key) is not None:
+            return self._outdated(job, resolved.key, key_parts) or "its record can't be read"
+        for key, _ in self._runs_that_read_no_difference(job, resolved):
+            return self._outdated(job, key, key_parts)
+        earlier = runs.latest_ingredients(job.name, _RUNS_TRIED)
+        alike = [parts for parts in earlier if parts.get(_CHOICE) == key_parts[_CHOICE]]
+        if not alike:
+            return "the tree changed" if earlier else "first run"
+        if changed := changed_parts(alike[0], key_parts):
+            return changed
+        # That a base or a replay is another tree goes without saying.
+        if job.on in ("base", "replay"):
             return "the tree changed"
-        changed = [name for name, value in key_parts.items() if previous.get(name) != value]
-        return f"the {', '.join(changed)} changed"
+        differences = []
+        for key, tree in runs.latest(resolved.key_prefix, _RUNS_COMPARED):
+            if (record := self._record(key)) and (paths := self._changes_seen(job, tree, record)):
+                differences.append((paths, record.why_unobserved))
+        return changed_files(*min(differences, key=lambda item: len(item[0]), default=([], "")))
 
 
 def _one_mount_key(job: Job) -> str:

@@ -3,22 +3,25 @@
 import os
 import shlex
 import shutil
+import time
 from collections.abc import Callable, Mapping, Sequence
 from hashlib import file_digest, sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from git_lot.gates import commands, git_questions, outside
 from git_lot.gates.build_products import BuildProducts
+from git_lot.gates.dependence import Dependence
 from git_lot.gates.environments.borrowed import Mount
 from git_lot.gates.environments.placement import Placement
 from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.git_questions import GitQuestions
 from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation, Ended, run_process
-from git_lot.gates.reads.record import Reads
+from git_lot.gates.reads.known_programs import PLAIN
+from git_lot.gates.reads.record import Record
 from git_lot.gates.sandbox import bubblewrap, keep_writes_to_borrowed
 from git_lot.gates.slots import Slot
 from git_lot.repo.checkout_repository import History, target_branch
@@ -29,11 +32,19 @@ from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import BAD, Ending, Footprint, Report, Run
 from git_lot.runners import requests
+from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.known import cargo
 from git_lot.runners.launch import Launch
 
 if TYPE_CHECKING:
     from git_lot.gates.reads.watcher import ReadWatcher
+
+
+class _Attempt(NamedTuple):
+    run: Run
+    asked: GitQuestions
+    watcher: "ReadWatcher | None"
+    dependence: Dependence
 
 
 class Execution:
@@ -61,8 +72,7 @@ class Execution:
         # What the run turned out to depend on, beyond its tree.
         self.has_read_history = False
         self.outside_states: dict[str, str] = {}
-        self.reads: Reads | None = None  # None if it may depend on any file of the tree
-        self._watcher: ReadWatcher | None = None
+        self.record = Record(made_at=time.time())
 
     def run(self, program: str, env: dict[str, str]) -> Run:
         """A checkout has the change either committed or staged, so a gate that asks for the latter runs twice."""
@@ -82,18 +92,37 @@ class Execution:
         """Runs a second time if the checkout turns out to have been changed before the gate began."""
         for _ in range(2):
             self._begin(history)
-            run, asked = self._attempt(program, env)
+            attempt = self._attempt(program, env)
             altered, was_damaged = self.checkout.sweep()
             self.slot.surroundings.empty_temporary()
             if altered or was_damaged:
                 self.products.discard()
             if not was_damaged:
                 break
-        self.has_read_history |= asked.about_history
-        has_asked_git = self.has_read_history or asked.about_content
-        is_whole = self.watches_reads and run.ending is Ending.EXITED and not was_damaged
-        self.reads = self._watcher.reads() if self._watcher and is_whole and not has_asked_git else None
-        return replace(run, altered=tuple(altered)), asked
+        self.has_read_history |= attempt.asked.about_history
+        self._record(attempt, is_whole=attempt.run.ending is Ending.EXITED and not was_damaged)
+        return replace(attempt.run, altered=tuple(altered)), attempt.asked
+
+    @traced("record what the run depended on")
+    def _record(self, attempt: _Attempt, *, is_whole: bool) -> None:
+        watcher, dependence = attempt.watcher, attempt.dependence
+        reads = watcher.reads() if watcher and is_whole and self.watches_reads else None
+        why = watcher.why_unobserved if watcher else ""
+        graph = CallGraph(self.job.gate, self.repo.objects.tree(self.job.tree))
+        commands = [
+            " ".join(words) for words in (*self.job.commands, *(key[0].words for key in graph._reached))
+        ]
+        dependence.add_commands(commands + (watcher.commands if watcher else []))
+        for path in watcher.paths if watcher else ():
+            dependence.add_file(path)
+        if reads is None and self.job.gate.argv[0] not in PLAIN:
+            dependence.add_all_programs()
+            dependence.add_sources(watcher.sources if watcher else [])
+        if reads and (self.has_read_history or attempt.asked.about_content):
+            reads, why = None, "it asked git for a commit or for content"
+        self.outside_states = dependence.states | self.outside_states
+        doubt = self.record.doubt or dependence.doubt
+        self.record = replace(self.record, reads=reads, why_unobserved=why, doubt=doubt)
 
     def _begin(self, history: History) -> None:
         self.products.wait_for_next_second()
@@ -104,8 +133,8 @@ class Execution:
         self.outside_states = outside.named_states(self.repo, self.job) | self.outside_states
         self.stores = self.checkout.begin(history, self.slot.directory / "stores" if self.sandboxed else None)
 
-    def _attempt(self, program: str, env: dict[str, str]) -> tuple[Run, GitQuestions]:
-        job, copies = self.job, self.slot.directory / "copies"
+    def _attempt(self, program: str, env: dict[str, str]) -> _Attempt:
+        job, copies, watcher = self.job, self.slot.directory / "copies", None
         begun = touch(self.slot.directory / "used")
         argv, own_env = [program, *job.gate.argv[1:]], env | {"TMPDIR": str(self.slot.surroundings.temporary)}
         launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.task)
@@ -117,14 +146,15 @@ class Execution:
                 from git_lot.gates.reads.watcher import ReadWatcher
 
                 copied = [package.original for package in placed.package_copies]
-                self._watcher = ReadWatcher(launch, self.checkout, self.repo.objects.tree(job.tree), copied)
+                watcher = ReadWatcher(launch, self.checkout, self.repo.objects.tree(job.tree), copied)
             run = start(launch, placed, env)
-            if self._watcher:
-                self._watcher.stop()
-        around = self.slot.surroundings.top
-        loaded = outside.loaded_states(self.repo, self.root, around, run.requests.outside_files, begun)
-        self.outside_states = loaded | self.outside_states
-        return run, git_questions.read(launch, target_branch(self.repo, job.target))
+            notes = requests.Notes(launch)
+            if watcher:
+                watcher.stop(notes)
+        dependence = Dependence(self.repo, launch, env, self.slot.surroundings, begun)
+        dependence.add_notes(notes)
+        asked = git_questions.read(launch, target_branch(self.repo, job.target))
+        return _Attempt(replace(run, requests=notes.requests()), asked, watcher, dependence)
 
     def _run_gate(self, launch: Launch, placed: Placement, env: dict[str, str]) -> Run:
         job = self.job
@@ -147,7 +177,7 @@ class Execution:
         ended = self._start(argv, job.gate.cwd, launch.env, placed.mounts, follow if is_followed else None)
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)
-            run = Run(*ended, (), report, job.suite.observe(launch), requests.read(launch))
+            run = Run(*ended, (), report, job.suite.observe(launch))
         if _was_stopped(run, launch):
             return replace(run, ending=Ending.STOPPED, footprint=Footprint(is_complete=False))
         return run

@@ -1,4 +1,4 @@
-"""The files and folders outside the repository that a run may have read, and their state."""
+"""The state of what lies outside the repository, and the folders there that a tree names."""
 
 import glob
 import os
@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from stat import S_ISDIR
 
+from git_lot.gates import servers
 from git_lot.gates.environments.borrowed import Borrowed, Kind
 from git_lot.gates.environments.files import names_in
 from git_lot.gates.environments.scanning import Scanner
@@ -17,16 +19,54 @@ from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
 from git_lot.rules.trees import EMPTY_TREE
 
-UNKNOWN = ""  # equal to no state
+UNKNOWN = "unknown"  # equal to no state
+_MOST_ENTRIES = 300
 _SYSTEM = ("/bin/", "/dev/", "/etc/", "/lib/", "/proc/", "/run/", "/sys/", "/usr/bin/", "/usr/lib/")
 
 
-def state_of(repo: Repository, path: str) -> str:
-    """Changes whenever the file, or anything in the folder, does."""
+def state_of(repo: Repository, name: str) -> str:
+    """Return a text that changes with a file, anything in a folder, the entries of `FOLDER/*`, or a server."""
+    if name.startswith(servers.PREFIX):
+        return "" if servers.in_use([name.removeprefix(servers.PREFIX)]) else servers.ABSENT
+    if name.endswith("/*"):
+        return digest([(path, _status(path)) for path in _entries(name[:-1])])
+    if not os.path.isdir(name):
+        return str(_status(name))
     try:
-        return digest(Scanner(repo.cache).state(Borrowed(Kind.NAMED, path)))
+        return digest(Scanner(repo.cache).state(Borrowed(Kind.NAMED, name)))
     except OSError:
         return "unreadable"
+
+
+def change_of(name: str) -> str:
+    """Say what has happened to the thing whose state is no longer the same."""
+    if name.startswith(servers.PREFIX):
+        return f"there is now a server at '{name.removeprefix(servers.PREFIX)}'"
+    if name.endswith("/*"):
+        name = max(_entries(name[:-1]), key=changed_at)
+    return f"'{name}' changed"
+
+
+def _entries(folder: str) -> list[str]:
+    """Return the paths whose status stands for the folder."""
+    names = names_in(Path(folder))
+    # A large one is the system's. Its files are replaced by renaming, which changes the folder itself.
+    return [folder + name for name in names] if 0 < len(names) <= _MOST_ENTRIES else [folder]
+
+
+def _status(path: str) -> tuple[int, ...]:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ()
+    # uv and pnpm link one file into many places, and each new link gives it a new change time.
+    is_shared = status.st_nlink > 1 and not S_ISDIR(status.st_mode)
+    return status.st_ino, status.st_size, status.st_mtime_ns, 0 if is_shared else status.st_ctime_ns
+
+
+def changed_at(path: str) -> int:
+    """Return the file's change time, or 0 if there is no such file."""
+    return max(_status(path)[2:], default=0)
 
 
 @traced("look at the folders beside the repository")
@@ -44,20 +84,6 @@ def named_states(repo: Repository, job: Job) -> dict[str, str]:
             folders.add(str(folder))
             waiting += _existing(path, _named_at_top(repo, path))
     return {folder: state_of(repo, folder) for folder in sorted(folders)}
-
-
-def loaded_states(
-    repo: Repository, root: Path, own: Path, files: Iterable[str], begun: int
-) -> dict[str, str]:
-    """Of the files that a run said it had read. `root` is the checkout as it saw it, and `own` lies around that."""
-    states = {}
-    for file in files:
-        path = os.path.realpath(root / file)
-        if os.path.isfile(path) and not any(map(Path(path).is_relative_to, (repo.cache_root, own))):
-            # We can't tell whether it was read before or after such a change.
-            was_changed = file.startswith("../") and os.stat(path).st_ctime_ns > begun
-            states[path] = UNKNOWN if was_changed else state_of(repo, path)
-    return states
 
 
 def _existing(directory: Path, named: Iterable[str]) -> Iterator[Path]:

@@ -13,8 +13,7 @@ from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import Outcome, Results
 from git_lot.rules.trees import EMPTY_TREE
-from git_lot.runners.manifests import upwards
-from git_lot.runners.source_imports import language_of
+from git_lot.runners.manifests import is_inside, upwards
 
 Skip = tuple[str, str, str]  # variable, test, file
 _LEFT_BY_TOOLS = r"(^|/)(\.\w+_cache|__pycache__|\.hypothesis|\.coverage|[^/]*\.egg-info)/?$"
@@ -43,8 +42,6 @@ def _suspect_skips(policy: Policy, gate: Gate, run: Results) -> list[Skip]:
         return []
     names = _withheld(policy, gate)
     names -= variables.kept_out(policy.repo.config, names)
-    if all(language_of(case.file) for case in skipped):  # Their processes said what they asked for.
-        names &= {name for _, name in run.requests.variables}
     if not names:
         return []
 
@@ -56,7 +53,7 @@ def _suspect_skips(policy: Policy, gate: Gate, run: Results) -> list[Skip]:
         causes = SkipCauses(objects.tree(policy.tree), paths, run, names)
         return [(name, case.id, case.file) for case in skipped for name in causes.variables_for(case)]
 
-    facts = [policy.tree, skipped, sorted(names), run.requests.variables, run.footprint.harness]
+    facts = [policy.tree, skipped, sorted(names), run.footprint.harness]
     return policy.ledger.memo(f"skips {digest(facts)}", list[Skip], find)
 
 
@@ -72,13 +69,15 @@ def _withheld_problem(gate: str, skips: list[Skip]) -> Problem:
 
 
 def what_was_not_given(policy: Policy, run: Results) -> list[str]:
-    """For a run that failed: the variables, then the ignored paths, that it asked for and that the user has."""
-    asked = {name for _, name in run.requests.variables}
+    """Return the variables, then the ignored paths, that a failed run may have asked for and that the user has."""
+    from git_lot.runners.skip_causes import names_asked_for
+
+    asked = names_asked_for(policy.repo.objects.tree(policy.tree), run)
     withheld = {name for gate in policy.gates.values() for name in asked & _withheld(policy, gate)}
-    return [*sorted(withheld), *_ignored_among(policy, run.requests.missing_paths)]
+    return [*sorted(withheld), *_ignored_among(policy, set(filter(is_inside, asked)))]
 
 
-def _ignored_among(policy: Policy, missing: tuple[str, ...]) -> list[str]:
+def _ignored_among(policy: Policy, missing: set[str]) -> list[str]:
     """Each as git lists it, so a folder that is ignored as a whole stands for its files."""
     workspace = policy.repo.worktree
     if workspace is None:

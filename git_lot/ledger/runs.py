@@ -74,9 +74,11 @@ class Runs:
     def log(self, digest: str) -> Path:
         return self.logs / digest
 
-    def last_ingredients(self, gate: str, tree: str) -> dict[str, str] | None:
-        """Of the gate's last run on this tree; empty if it ran only on others, None if it never did."""
-        query = "SELECT ingredients FROM runs WHERE gate = ? AND tree = ? ORDER BY used DESC LIMIT 1"
-        if found := self._database.value(query, gate, tree):
-            return self._database.decode(found, dict[str, str], "a run")
-        return {} if self._database.value("SELECT 1 FROM runs WHERE gate = ? LIMIT 1", gate) else None
+    def latest_ingredients(self, gate: str, limit: int) -> list[dict[str, str]]:
+        """Return those of the gate's last runs, newest first."""
+        query = (
+            "SELECT ingredients FROM runs WHERE rowid IN"
+            " (SELECT rowid FROM runs WHERE gate = ? ORDER BY rowid DESC LIMIT ?) ORDER BY rowid DESC"
+        )
+        rows = self._database.rows(query, gate, limit)
+        return [self._database.decode(text, dict[str, str], "a run") or {} for (text,) in rows]

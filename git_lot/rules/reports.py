@@ -76,11 +76,17 @@ class Footprint(Struct, frozen=True):
 
 
 class Requests(Struct, frozen=True):
-    """What a gate's code asked for beyond the tree. Files are named from the repository's root."""
+    """What a gate's Pythons and nodes asked of the tree. Files are named from the repository's root."""
 
-    variables: tuple[tuple[str, str], ...] = ()  # (`FILE` or `FILE::TEST`, name) of those that were not set
-    missing_paths: tuple[str, ...] = ()  # that it looked for in the tree and did not find
-    outside_files: tuple[str, ...] = ()  # that it read elsewhere, as `../common/a.py` or an absolute path
+    # For each path that was opened or tried, other than as a module: the innermost files of the tree that were
+    # on the stack, and "" if a tool read it with none.
+    readers: dict[str, tuple[str, ...]] = {}
+
+    def __or__(self, other: "Requests") -> "Requests":
+        readers = dict(self.readers)
+        for path, more in other.readers.items():
+            readers[path] = tuple(sorted({*readers.get(path, ()), *more}))
+        return Requests(readers)
 
 
 class Selection(Struct, frozen=True):

@@ -71,6 +71,7 @@ class Launch(Struct):
             self.env["GIT_LOT_PYTHON"] = str(directory)
             # Copies, since the sandbox hides our own files if we are installed inside the workspace.
             (directory / "sitecustomize.py").write_bytes((INJECTED / "git_lot_sitecustomize.py").read_bytes())
+            (directory / "git_lot_system.py").write_bytes((INJECTED / "git_lot_system.py").read_bytes())
         (directory / f"{name}.py").write_bytes(source.read_bytes())
         if at_startup:
             with (directory / "git_lot_startup.py").open("a") as startup:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 
 from git_lot.rules.reports import Case, Results
@@ -11,12 +11,11 @@ from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import join, text, upwards
 from git_lot.runners.source_imports import imports_in, language_of
 
-# Much code looks at these for its output. They count only where a test's own file asks.
-_TERMINAL = r"TERM|TERM_\w+|COLORTERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR\w*|LS_COLORS|SHELL|PAGER"
-# For languages whose processes we can't watch: Go, Java, Ruby, PHP and C.
-_READS_VARIABLE = (
-    r"""(?i)(?:\w*env(?:\.fetch|\.key\?)?[(\[]|EnvironmentVariable\(named\s*=)\s*["'](\w+)["']"""
-)
+# Much code looks at these for its output. They count only in a test's own file.
+_TERMINAL = r"TERM(_\w+)?|COLORTERM|COLUMNS|LINES|(NO|FORCE)_COLOR|CLICOLOR\w*|LS_COLORS|SHELL|PAGER|LESS|PWD"
+_SETS_VARIABLE = r"""(?i)(set|put|del|stub)_?env|environ\.pop|\bdelete\s|env\w*(\.\w+|\[[^]]*])\s*=(?!=)"""
+_TEST = r"""(?:async )?(?:def|func) ((?i:test)\w*)|(?:it|test|specify)\b[\w.]*[( ]\s*["'`]([^"'`$#%]*)"""
+_FUNCTION = r"(?:def|function|func)\s+(?!__init__)(\w+)|(\w+)\s*=.*=>"
 _SKIP = (
     r"(?i)[.@]skip|\bskip\w*\s*[(:]|\bskip [\"']|importorskip|\.runIf|\bx(it|describe|test)\("
     r"|Skipped\(|assume[TF]|@(En|Dis)abled"
@@ -84,15 +83,37 @@ def _is_for_tests(path: str) -> bool:
     return bool(re.search(r"(?i)test|spec|e2e", path))
 
 
+def variables_in(line: str) -> set[str]:
+    """Return the words that may name a variable which this line of source asks for."""
+    if re.search(_SETS_VARIABLE, line) or line.lstrip().startswith(("#", "//", "* ")):
+        return set()
+    names = re.findall(r"""["']([A-Za-z]\w+)["'](?!\s*:\s*\S)""", line)
+    if re.search(r"\b(process|meta)\.env\b", line):
+        names += re.findall(r"[A-Za-z]\w+", line)
+    return set(names)
+
+
+def names_asked_for(tree: Tree, run: Results) -> set[str]:
+    """Return the variables and paths that a failed run tried, or that its failures and their files name."""
+    messages = [*(case.detail for case in run.failures), *(run.report.errors if run.report else ())]
+    sources = [text(tree, file) for file in {case.file for case in run.failures} if file]
+    words = "\n".join(messages + sources)
+    names = {name for line in words.split("\n") for name in variables_in(line)}
+    names.update(re.findall(r"""["'](?:\./)?([\w./-]*\w)["']""", words), run.requests.readers)
+    return {name for name in names if not re.fullmatch(_TERMINAL, name)}
+
+
+def _is_in_another_test(blocks: Iterable[str], case: Case) -> bool:
+    titles = [found[1] or found[2] for block in blocks if (found := re.match(_TEST, block))]
+    return any(not re.search(rf"{re.escape(title)}(?!\w)", case.id) for title in titles if title)
+
+
 class SkipCauses:
-    """For one run, and the variables that were withheld from it."""
+    """Searches the source of a run's skipped tests for the variables that were withheld from it."""
 
     def __init__(self, tree: Tree, paths: Sequence[str], run: Results, withheld: Collection[str]) -> None:
-        self._tree, self._withheld, self._harness = tree, withheld, run.footprint.harness
-        self._cases = run.report.cases if run.report else ()
-        self._asked = [
-            (*self._place(asker), name) for asker, name in run.requests.variables if name in withheld
-        ]
+        self._tree, self._withheld, self._harness = tree, set(withheld), run.footprint.harness
+        self._any_name = re.compile(rf"(?i)\b({'|'.join(map(re.escape, withheld))})\b")
         self._by_name: dict[tuple[str | None, str], list[str]] = defaultdict(list)
         for path in paths:
             directory, stem = posixpath.split(posixpath.splitext(path)[0])
@@ -100,43 +121,58 @@ class SkipCauses:
             if stem in ("__init__", "index") or path.endswith(".go"):
                 self._by_name[language_of(path), posixpath.basename(directory)].append(path)
         self._imported, self._skips = cache(self._imported_by), cache(self._skips_of)
-        self._causes = cache(self._causes_in)
+        self._asked, self._causes = cache(self._asked_in), cache(self._causes_in)
 
     def variables_for(self, case: Case) -> list[str]:
         causes = self._causes(case.file)
-        return sorted({name for test, name in causes if not test or test in re.findall(r"\w+", case.id)})
+        return sorted({name for name, blocks in causes if not _is_in_another_test(blocks, case)})
 
-    def _place(self, asker: str) -> tuple[str, str]:
-        """(file, test); the test is empty if the whole file may depend on the answer."""
-        file, _, function = asker.partition("::")
-        is_test = any(case.file == file and function in re.findall(r"\w+", case.id) for case in self._cases)
-        return file, function if function and is_test else ""
-
-    def _causes_in(self, file: str) -> list[tuple[str, str]]:
-        """(test or empty, variable) of what was asked for on behalf of this file's tests."""
-        if not file:
-            return [(test, name) for _, test, name in self._asked if not re.fullmatch(_TERMINAL, name)]
-        if file.endswith(".rs"):  # A Rust test is ignored when it is compiled.
+    def _causes_in(self, file: str) -> list[tuple[str, list[str]]]:
+        """Return each variable that may decide a skip in this file, with the blocks around it if it stands there."""
+        if not file or file.endswith(".rs"):  # A Rust test is ignored when it is compiled.
             return []
         used = self._used_by(file)
-        asked = self._asked if language_of(file) else list(self._read_in(used))
-        causes = [
-            (test, name)
-            for asker, test, name in asked
-            if asker == file or (asker in used and not test and not re.fullmatch(_TERMINAL, name))
-        ]
-        return [] if not causes or self._skips_whatever_is_set(file, used) else causes
-
-    def _skips_whatever_is_set(self, file: str, used: Collection[str]) -> bool:
-        """Whether the file has a skip, and no variable decides any of its own or its helpers'."""
         support = [path for path in used if _is_for_tests(path) or path in (file, *self._harness)]
-        return bool(self._skips(file)) and all(skip for path in support for skip in self._skips(path))
+        if self._skips_whatever_is_set(file, support):
+            return []
+        causes, deciding = list(self._asked(file)), "\n".join(map(self._deciding_lines, support))
+        for path in used - {file}:
+            for name, blocks in self._asked(path):
+                # The project's own functions count only if a condition or the set-up calls them.
+                functions = [
+                    found[1] or found[2] for block in blocks if (found := re.search(_FUNCTION, block))
+                ]
+                is_reached = path in support or not functions or f"{functions[-1]}(" in deciding
+                if is_reached and not re.fullmatch(_TERMINAL, name):
+                    causes.append((name, []))
+        return causes
 
-    def _read_in(self, files: Collection[str]) -> Iterator[tuple[str, str, str]]:
-        for file in files:
-            for found in re.finditer(_READS_VARIABLE, text(self._tree, file)):
-                if found[1] in self._withheld and not re.match(r"(?i)(un)?(set|put)", found[0]):
-                    yield file, "", found[1]
+    def _asked_in(self, file: str) -> list[tuple[str, list[str]]]:
+        """Return the withheld variables that the file asks for, each with the blocks around it."""
+        source = text(self._tree, file)
+        lines, found = source.split("\n"), []
+        for at, line in enumerate(lines):
+            if self._any_name.search(line):
+                names = variables_in(line)
+                if "BaseSettings" in source:  # pydantic-settings fills in each field from its variable.
+                    names.update(map(str.upper, re.findall(r"^\s+(\w+):", line)))
+                found += [(name, list(_enclosing(lines, at))) for name in names & self._withheld]
+        return found
+
+    def _deciding_lines(self, file: str) -> str:
+        """Return the file's text without the bodies of its tests, but for their conditions."""
+        kept, test_depth = [], None
+        for line in text(self._tree, file).split("\n"):
+            depth = len(line) - len(line.lstrip())
+            if line.strip() and (test_depth is None or depth <= test_depth) and line.strip()[0] != ")":
+                test_depth = depth if re.match(_TEST, line.strip()) else None
+            if test_depth in (None, depth) or re.match(r"\s*(if|unless)\b", line):
+                kept.append(line)
+        return "\n".join(kept)
+
+    def _skips_whatever_is_set(self, file: str, support: Collection[str]) -> bool:
+        """Return True if the file has a skip, and no variable decides any of its own or its helpers'."""
+        return bool(self._skips(file)) and all(skip for path in support for skip in self._skips(path))
 
     def _skips_of(self, file: str) -> list[bool]:
         return _skips_in(text(self._tree, file))

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Finished
 from git_lot.gates.job import Job
 from git_lot.rules.judge import counts
-from git_lot.rules.reports import BAD, Ending, Outcome, Report, Requests, Results
+from git_lot.rules.reports import BAD, Ending, Outcome, Report, Results
 from git_lot.rules.results import GateResult
 from git_lot.runners.footprints import combined
 from git_lot.runners.results import merged
@@ -33,10 +35,7 @@ class Trial(Results):
         if len(runs) > 1:
             self.report = merged(run.report or Report(incomplete="a part gave no report") for run in runs)
             self.footprint = combined(run.footprint for run in runs)
-            self.requests = Requests(
-                variables=tuple(item for run in runs for item in run.requests.variables),
-                missing_paths=tuple(path for run in runs for path in run.requests.missing_paths),
-            )
+            self.requests = reduce(or_, (run.requests for run in runs))
         if self.report and waived:
             self.report = _with_waived(self.report, waived.copy())
 

@@ -9,6 +9,7 @@ import pytest
 from runners.direct import gate_of, suite_of
 from support import Project
 
+from git_lot.repo.access_times import mark_unread
 from git_lot.runners import requests
 from git_lot.runners.launch import Launch
 
@@ -31,60 +32,104 @@ def asked(tmp_path, files, command):
     requests.instrument(launch)
     subprocess.run(launch.argv, cwd=root, env=launch.env, stdin=subprocess.DEVNULL, check=True)
     assert not any(b"a secret" in path.read_bytes() for path in launch.result_files("requests", "asked"))
-    return requests.read(launch)
+    return requests.Notes(launch)
+
+
+def beside(tmp_path, notes):
+    """The paths beside the checkout that were read or loaded."""
+    paths = (os.path.relpath(path, tmp_path) for path in notes.paths("read", "loaded"))
+    return sorted(path for path in paths if path.startswith("common/"))
 
 
 PYTHON_TESTS = """\
-import os, pathlib, shutil, sys, unittest
+import pathlib, sys, unittest
 sys.path.insert(0, "../common")
 import helper, rates
 
 class T(unittest.TestCase):
-    def setUp(self):
-        os.environ.pop("REMOVED", None)
-        helper.ask("IN_SET_UP")
-
     def test_it(self):
-        shutil.get_terminal_size()
-        assert os.environ["GIVEN"] and not helper.ask("IN_TEST")
-        assert not os.path.exists(".env") and not pathlib.Path("data/a.csv").is_file()
         self.assertRaises(OSError, open, "key.pem")
-        self.assertRaises(ImportError, __import__, "local_settings")
-        pathlib.Path("../made.txt").write_text(pathlib.Path("../common/a.txt").read_text())
-        pathlib.Path("../made.txt").read_text()
+        pathlib.Path("golden.txt").read_text()
+        helper.load("data.txt")
+        helper.load("../common/.hidden/a.txt")
 """
 
 
 @pytest.mark.parametrize("command", ["python -m unittest", "python -m pytest -q"])
-def test_python_notes_variables_and_paths(tmp_path, command):
-    files = {
-        "test_a.py": PYTHON_TESTS,
-        "helper.py": "import os\n'AT_IMPORT' in os.environ\ndef ask(name): return os.getenv(name)\n",
-        "../common/rates.py": "",
-        "../common/a.txt": "",
-    }
-    found = asked(tmp_path, files, command)
-    assert set(found.variables) == {
-        ("helper.py", "AT_IMPORT"),
-        ("test_a.py", "IN_SET_UP"),
-        ("test_a.py::test_it", "IN_TEST"),
-    }
-    assert {".env", "data/a.csv", "key.pem", "local_settings"} <= set(found.missing_paths)
-    assert [path for path in found.outside_files if path.startswith("..")] == [
-        "../common/a.txt",
-        "../common/rates.py",
-    ]
+def test_python_notes_what_it_reads_and_for_whom(tmp_path, command):
+    files = dict.fromkeys(["golden.txt", "data.txt", "../common/rates.py", "../common/.hidden/a.txt"], "")
+    files |= {"test_a.py": PYTHON_TESTS, "helper.py": "def load(name): open(name).close()\n"}
+    notes = asked(tmp_path, files, command)
+    readers = {"key.pem": ("test_a.py",), "golden.txt": ("test_a.py",), "data.txt": ("helper.py",)}
+    assert readers.items() <= notes.requests().readers.items()
+    assert "helper.py" not in notes.requests().readers
+    assert beside(tmp_path, notes) == ["common/.hidden/a.txt", "common/rates.py"]
+
+
+# Each function of these modules is replaced by one that counts, in every module that holds it, as pyfakefs does.
+REPLACING_TEST = """\
+import builtins, genericpath, io, json, os, posix, posixpath, socket, subprocess, sys, time, types, unittest
+from os import close, listdir, open as os_open, posix_spawn, stat, waitpid
+
+class T(unittest.TestCase):
+    def test_it(self):
+        calls, undo, client, real_open = [], [], socket.socket(socket.AF_UNIX), open
+        kinds = (types.FunctionType, types.BuiltinFunctionType)
+        modules = (builtins, genericpath, io, json, os, posix, posixpath, sys, time)
+        functions = {id(value) for module in modules for value in vars(module).values() if type(value) in kinds}
+        for module in [module for module in sys.modules.values() if module.__name__ != __name__]:
+            names = getattr(module, "__dict__", {})
+            undo += [(names, name, value) for name, value in names.items() if id(value) in functions]
+        for names, name, _ in undo:
+            names[name] = lambda *args, name=name, **options: calls.append(name)
+        try:
+            real_open("golden.txt", "rb").close()
+            close(os_open("../common/a.txt", 0))
+            stat("unread.txt").st_size
+            listdir("../common")
+            client.connect_ex("../common/socket")
+            waitpid(posix_spawn("/bin/sh", ["sh", "-c", ":"], {}), 0)
+        finally:
+            for names, name, value in undo:
+                names[name] = value
+        client.close()
+        self.assertEqual(calls, [])
+"""
+
+
+@pytest.mark.parametrize("command", ["python -m unittest", "python -m pytest -q"])
+def test_python_calls_nothing_that_a_test_can_replace_and_loses_no_note(tmp_path, command):
+    unread = Project(tmp_path / "check out").write({"unread.txt": ""}) / "unread.txt"
+    mark_unread(unread.parent, [unread.name])
+    notes = asked(tmp_path, {"test_a.py": REPLACING_TEST, "golden.txt": "", "../common/a.txt": ""}, command)
+    assert notes.is_complete
+    assert notes.requests().readers["golden.txt"] == ("test_a.py",)
+    assert beside(tmp_path, notes) == ["common/a.txt"]
+    assert str(unread.stat().st_ino) in notes.names("status")
+    assert notes.paths("listed") == {f"{tmp_path}/common"}
+    assert notes.names("connected") == {f"{tmp_path}/common/socket"}
+    assert notes.of("started bare") == [("/bin/sh", "sh -c :")]
+
+
+def test_a_note_that_cannot_be_written_fails_nothing_and_is_known_to_be_lost(tmp_path):
+    test = """\
+import resource
+
+def test_it():
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        open("golden.txt")
+    except OSError:
+        pass
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+"""
+    assert not asked(tmp_path, {"test_a.py": test}, "python -m pytest -q").is_complete
 
 
 CJS = 'const fs = require("fs"); require("./helper.js"); require("../common/rates.js");\n'
 ESM = 'import fs from "fs"; import "./helper.js"; import "../common/rates.js";\n'
-BODY = """\
-it("asks", () => {
-  if (process.env.IN_TEST || "BY_IN" in process.env || !process.env.GIVEN || fs.existsSync(".env")) throw Error();
-  process.env.SET = "1";
-  if (structuredClone({ ...process.env }).SET !== "1") throw Error();
-});
-"""
+BODY = 'it("asks", () => { fs.readFileSync("golden.txt"); fs.readFileSync("../common/.hidden/a.txt"); });'
 
 
 @pytest.mark.slow
@@ -101,21 +146,19 @@ it("asks", () => {
     ],
     ids=["node", "mocha", "mocha-parallel", "jest", "vitest", "vitest-threads", "script"],
 )
-def test_node_notes_variables_and_paths(tmp_path, command, kind, header):
+def test_node_notes_what_it_reads_and_for_whom(tmp_path, command, kind, header):
     files = dict.fromkeys(["a.test.js", "b.test.js"], header + BODY) | {
         "package.json": f'{{"type": "{kind}"}}',
-        "helper.js": "globalThis.url = process.env.AT_IMPORT;",
+        "helper.js": "globalThis.url = 1;",
+        "golden.txt": "",
         "../common/rates.js": "globalThis.rate = 1;",
+        "../common/.hidden/a.txt": "",
     }
-    found = asked(tmp_path, files, command)
-    assert {("helper.js", "AT_IMPORT"), ("a.test.js", "IN_TEST"), ("a.test.js", "BY_IN")} <= set(
-        found.variables
-    )
-    assert {name for _, name in found.variables} == {"AT_IMPORT", "IN_TEST", "BY_IN"}
-    assert ".env" in found.missing_paths
-    assert "../common/rates.js" in found.outside_files
+    notes = asked(tmp_path, files, command)
+    assert "a.test.js" in notes.requests().readers["golden.txt"]
+    assert {"common/.hidden/a.txt", "common/rates.js"} <= set(beside(tmp_path, notes))
 
 
 def test_a_gate_that_starts_no_script_gets_nothing(tmp_path):
-    assert asked(tmp_path, {"package.json": "{}"}, "true") == requests.Requests()
+    assert not asked(tmp_path, {"package.json": "{}"}, "true").names("interpreter")
     assert not list((tmp_path / "scratch").iterdir())

@@ -72,24 +72,23 @@ def test_toolchains_can_download_but_get_no_token(project, monkeypatch):
 
 def test_what_a_failed_run_was_not_given(project, monkeypatch):
     project.publish(gated() | {".gitignore": ".env\ndata/\nlocal.py\n.pytest_cache/\nabsent\n"})
-    project.write(dict.fromkeys([".env", "data/a.csv", "local.py", ".pytest_cache/v", "untracked"], ""))
     monkeypatch.setenv("SHOP", "open")
-    asked = Requests(
-        variables=(("a.py", "SHOP"), ("a.py", "NOT_SET")),
-        missing_paths=(".env", "data/a.csv", "local", ".pytest_cache/v", "untracked", "absent"),
-    )
+    project.publish({"test_a.py": 'os.environ["SHOP"], os.getenv("NOT_SET"), os.path.exists(".env")'})
+    project.write(dict.fromkeys([".env", "data/a.csv", "local.py", ".pytest_cache/v", "untracked"], ""))
+    failure = Case("test_a.py::test_a", Outcome.ERRORED, "test_a.py", "No module named 'local'")
+    tried = Requests(dict.fromkeys(["data/a.csv", ".pytest_cache/v", "untracked", "absent"], ("test_a.py",)))
+    run = Run(Ending.EXITED, 1, 0, "", report=Report((failure,)), requests=tried)
     with closing(Repository(project.root)) as repo:
-        policy = SimpleNamespace(repo=repo, gates={"check": Gate("true")})
-        found = what_was_not_given(policy, Run(Ending.EXITED, 1, 0, "", requests=asked))
+        tree = project.git("rev-parse", "HEAD^{tree}")
+        found = what_was_not_given(SimpleNamespace(repo=repo, tree=tree, gates={"check": Gate("true")}), run)
     assert found == ["SHOP", ".env", "data/", "local.py"]
 
 
-def causes(files, asker, variable="DB", harness=()):
+def causes(files, variable="DB", harness=()):
     """The variables that may have skipped `test_a` in the first of the files, where `test_b` passed."""
     file = next(iter(files))
     cases = Case(f"{file}::test_a", Outcome.SKIPPED, file), Case(f"{file}::test_b", Outcome.PASSED, file)
-    asked = Requests(variables=((asker, variable),) if asker else ())
-    run = Run(Ending.EXITED, 0, 0, "", (), Report(cases), Footprint(harness=harness), asked)
+    run = Run(Ending.EXITED, 0, 0, "", (), Report(cases), Footprint(harness=harness))
     return SkipCauses(Files(files), list(files), run, {variable}).variables_for(cases[0])
 
 
@@ -121,32 +120,43 @@ def causes(files, asker, variable="DB", harness=()):
     ],
 )
 def test_a_skip_that_no_variable_decides_is_not_suspect(file, source, is_suspect):
-    assert causes({file: source}, file) == (["DB"] if is_suspect else [])
+    asking = 'URL = os.getenv("DB")' if file.endswith(".py") else "const { DB: url } = process.env"
+    assert causes({file: f"{asking}\n{source}"}) == (["DB"] if is_suspect else [])
+
+
+ASKS = 'os.environ.get("NAME")'
 
 
 @pytest.mark.parametrize(
-    ("asker", "variable", "is_suspect"),
+    ("file", "source", "variable", "is_suspect"),
     [
-        ("tests/a/test_x.py::test_a", "DB", True),
-        ("tests/a/test_x.py::test_b", "DB", False),
-        ("tests/a/test_x.py", "TERM", True),
-        ("tests/conftest.py", "DB", True),
-        ("tests/conftest.py::test_database", "DB", True),
-        ("tests/conftest.py", "TERM", False),
-        ("tests/b/conftest.py", "DB", False),
-        ("tests/test_other.py", "DB", False),
-        ("app/config.py", "DB", True),
-        ("app/unused.py", "DB", False),
-        ("plugin.py", "DB", True),
+        ("tests/a/test_x.py", f"def test_a():\n    {ASKS}", "DB", True),
+        ("tests/a/test_x.py", f"def test_b():\n    {ASKS}", "DB", False),
+        ("tests/a/test_x.py", 'def test_a():\n    require("DB")', "DB", True),
+        ("tests/a/test_x.py", 'def test_a(monkeypatch):\n    monkeypatch.setenv("DB", "x")', "DB", False),
+        ("tests/a/test_x.py", 'ENV = {"DB": "x"}', "DB", False),
+        ("tests/a/test_x.py", ASKS, "TERM", True),
+        ("tests/conftest.py", ASKS, "DB", True),
+        ("tests/conftest.py", f"def test_database():\n    {ASKS}", "DB", True),
+        ("tests/conftest.py", ASKS, "TERM", False),
+        ("tests/b/conftest.py", ASKS, "DB", False),
+        ("tests/test_other.py", ASKS, "DB", False),
+        ("app/config.py", ASKS, "DB", True),
+        ("app/config.py", "class Settings(BaseSettings):\n    db: str", "DB", True),
+        ("app/config.py", f"def url():\n    return {ASKS}", "DB", True),
+        ("app/config.py", f"def editor():\n    return {ASKS}", "DB", False),
+        ("app/unused.py", ASKS, "DB", False),
+        ("plugin.py", ASKS, "DB", True),
     ],
 )
-def test_only_what_acts_for_the_skipped_test_counts(asker, variable, is_suspect):
+def test_only_what_acts_for_the_skipped_test_counts(file, source, variable, is_suspect):
     files = {
-        "tests/a/test_x.py": "from ..marks import needs_db",
-        "tests/marks.py": "from app import config",
+        "tests/a/test_x.py": "from ..marks import needs_db\ndef test_c():\n    config.editor()",
+        "tests/marks.py": "from app import config\nneeds_db = mark(config.url())",
         **dict.fromkeys(["app/config.py", "app/unused.py", "tests/test_other.py"], ""),
     }
-    found = causes(files, asker, variable, harness=("plugin.py", "tests/conftest.py", "tests/b/conftest.py"))
+    files[file] = f"{files.get(file, '')}\n{source.replace('NAME', variable)}"
+    found = causes(files, variable, harness=("plugin.py", "tests/conftest.py", "tests/b/conftest.py"))
     assert found == ([variable] if is_suspect else [])
 
 
@@ -164,4 +174,4 @@ def test_only_what_acts_for_the_skipped_test_counts(asker, variable, is_suspect)
     ],
 )
 def test_other_languages_are_judged_by_their_source(files, is_suspect):
-    assert causes(files, None) == (["DB"] if is_suspect else [])
+    assert causes(files) == (["DB"] if is_suspect else [])

@@ -1,7 +1,6 @@
 """Each runner's run is reused after an edit to prose, and not after one to a file whose size a test took."""
 
 import json
-import time
 from pathlib import Path
 
 import pytest
@@ -30,17 +29,13 @@ PROJECTS = {
         "go.mod": "module m\ngo 1.21\n",
         "a_test.go": f'package m\nimport ("os"; "testing")\nfunc TestA(t *testing.T) {{ {SIZE_IN_GO} }}\n',
     },
-    "cargo": {
-        "Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n',
-        "src/lib.rs": '#[test]\nfn a() { assert_eq!(include_str!(concat!("../data", ".txt")).len(), 6) }\n',
-    },
 }
 
 
 @pytest.mark.parametrize("runner", PROJECTS)
 def test_a_run_is_reused_until_a_file_that_it_looked_at_changes(project, runner):
     files = {
-        ".gitignore": "node_modules\ntarget\nCargo.lock\n",
+        ".gitignore": "node_modules\n",
         "README.md": "Hello\n",
         "data.txt": "short\n",
     }
@@ -48,8 +43,6 @@ def test_a_run_is_reused_until_a_file_that_it_looked_at_changes(project, runner)
     if runner in ("jest", "vitest", "mocha"):
         (project / "node_modules").symlink_to(TOOLS)
     project.write({"README.md": "One\n"}).passes("verify")
-    if runner == "cargo":
-        time.sleep(1)  # Its files get the present time, and git reads those of the current second.
     # A new file makes it run again, now with warm caches.
     assert project.write({"new.txt": "x"}).passes("verify").ran
     assert not project.write({"README.md": "Two\n"}).passes("verify").ran

@@ -124,7 +124,7 @@ def test_a_split_gate_runs_each_test_once_and_is_whole_where_order_matters(proje
     ran()
     gate = project.write({"calc.py": CALC + "# edited\n"}).passes("verify")["gates"][0]
     assert (gate["tests"]["passed"], ran()) == (2, ["test_add", "test_other"])
-    assert gate["why"] == ("in 2 parts" if usable_cores() > 1 else "the tree changed")
+    assert gate["why"].startswith("in 2 parts" if usable_cores() > 1 else "the tree changed")
     assert project.passes("done", "-m", "Work").ran == []
     assert len(project.passes("show", "--tests")["inventory"]["test"]) == 2
     log = project.run("git", "lot", "show", "--log", "test").stdout

@@ -11,7 +11,7 @@ def test_a_pass_is_reused_by_either_name_of_the_command(project):
     assert why(project.passes("verify")) == "first run"
     assert project.passes("verify").ran == []
     assert "reused" in project.run("git-lot-verify").stdout
-    assert why(project.write({"a.txt": "two"}).passes("verify")) == "the tree changed"
+    assert why(project.write({"a.txt": "two"}).passes("verify")) == "the tree changed: a.txt"
     assert project.write({"a.txt": "one\n"}).passes("verify").ran == []
 
 
@@ -40,7 +40,8 @@ def test_it_says_why_a_gate_ran_again(project, home, monkeypatch, what):
         project.write({str(home / "tool"): script("true; true")})
     else:
         project.git("config", "lot.sandbox", "none")
-    assert why(project.passes("verify")) == f"the {what} changed"
+    named = {"environment": ": LEVEL", "program": f": {home}/tool"}.get(what, "")
+    assert why(project.passes("verify")) == f"the {what} changed{named}"
 
 
 def test_inputs_cut_the_tree(project):

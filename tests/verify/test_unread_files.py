@@ -8,9 +8,8 @@ from contextlib import nullcontext
 import pytest
 from support import CALC, PYTEST_PROJECT, script
 
-from git_lot.gates.reads import lookups, makefiles
-from git_lot.gates.reads.programs import Programs, Unobserved
-from git_lot.gates.reads.record import Reads
+from git_lot.gates.reads.programs import Programs
+from git_lot.gates.reads.record import Unobserved
 from git_lot.rules.contract import Gate
 from git_lot.runners.launch import Launch
 
@@ -32,9 +31,9 @@ def python(body, files=None, gate=""):
     return checked("python check.py", {"check.py": source} | (files or {}), gate)
 
 
-def made(recipe, rules="", files=None):
-    makefile = f".PHONY: check\ncheck:\n\tpython -c pass\n\t{recipe}\n{rules}\nclean:\n\tdu -s .\n"
-    return checked("make check", {"Makefile": makefile} | (files or {}))
+def scripted(command, files=None):
+    check = {"check.sh": script(f"echo 'The file size'\n{command}")}
+    return python("subprocess.check_call('./check.sh')", check | (files or {}))
 
 
 def test_an_edit_to_prose_costs_no_run_from_verify_to_a_moved_target(project, sandbox):
@@ -73,10 +72,13 @@ LOOKS = {
         "import pygit2; subprocess.run(['git', 'ls-files'])\n"
         "assert pygit2.Repository('.').revparse_single('HEAD:data.txt').size == 6"
     ),
-    "ls": made("ls -l data.txt | grep -q ' 6 '"),
-    "find": made("find data.txt -size -9c | grep -q ."),
-    "newer": made("test ! data.txt -nt Makefile"),
-    "make": made("$(MAKE) out.txt", "out.txt: data.txt\n\tfalse", {"out.txt": "made\n"}),
+    "script": scripted("grep -q short data.txt"),
+    "ls": scripted("ls -l data.txt | grep -q ' 6 '"),
+    "ls in a variable": scripted("tool=ls\n$tool -l data.txt | grep -q ' 6 '"),
+    "ls in a sourced file": scripted(". ./library", {"library": "ls -l data.txt | grep -q ' 6 '"}),
+    "find": scripted("find data.txt -size -9c | grep -q ."),
+    "newer": scripted("test ! data.txt -nt check.sh"),
+    "make": checked("make out.txt", {"Makefile": "out.txt: data.txt\n\tfalse\n", "out.txt": "made\n"}),
 }
 # The gate may have seen any file.
 NEVER_REUSED = {
@@ -86,6 +88,9 @@ NEVER_REUSED = {
     "git index",
     "libgit2",
     "ls",
+    "ls in a variable",
+    "ls in a sourced file",
+    "make",
     "find",
     "newer",
 }
@@ -100,7 +105,7 @@ def test_any_look_at_a_file_ends_reuse(project, way):
 
 
 def test_only_a_change_of_content_is_passed_over(project):
-    project.publish(made("test -s data.txt", files={"other.txt": "x"}))
+    project.publish(scripted("test -s data.txt", files={"other.txt": "x"}))
     project.write({"README.md": "One\n"}).passes("verify")
     assert not project.write({"data.txt": LONG}).passes("verify").ran
     project.write({"data.txt": ""}).stops("exit-status", "verify")
@@ -135,39 +140,14 @@ def test_a_newer_failure_ends_the_reuse_of_an_older_pass(project, tmp_path):
 
 
 def test_what_filled_a_build_counts_in_later_runs(project):
-    files = {"Makefile": "out: data.txt\n\tcat data.txt > out\n", "code.txt": "1", ".gitignore": "out\n"}
+    build = "import os\nif not os.path.exists('out'):\n    open('out', 'w').write(open('data.txt').read())"
+    files = {"make_out.py": build, "code.txt": "1", ".gitignore": "out\n"}
     body = "open('code.txt').read(); assert open('out').read() == 'short\\n'"
-    project.publish(python(body, files, gate="build = ['make out']"))
+    project.publish(python(body, files, gate="build = ['python make_out.py']"))
     for code in "23":
         assert project.write({"code.txt": code}).passes("verify").ran
     assert not project.write({"README.md": "One\n"}).passes("verify").ran
-    project.write({"data.txt": LONG}).stops("exit-status", "verify")
-
-
-@pytest.mark.parametrize(
-    ("makefile", "counts"),
-    [
-        ("test: src/a.c\n\tcc $<", False),
-        (".PHONY: out\nout: src/a.c", False),
-        ("FILES := a: src/a.c", False),
-        ("out: b.c | src/a.c", False),
-        ("out: b.c \\\n  src/a.c # why", True),
-        ("out: $(wildcard $(DIR)/*.c)", True),
-        ("$(OBJECTS): %.o: %.c", True),
-        ("test: out\n$(eval $(RULE))", True),
-    ],
-)
-def test_the_files_whose_times_make_compares(makefile, counts):
-    patterns = makefiles.compared_by_time(makefile, lambda name: name == "out")
-    assert Reads(frozenset(), frozenset(patterns)).covers("src/a.c") == counts
-
-
-def test_a_search_of_the_path_is_seen_and_finds_what_it_would_have(tmp_path):
-    launch = Launch(Gate("true"), [], {"PATH": os.defpath}, tmp_path, tmp_path, tmp_path)
-    watch = lookups.Lookups(launch, tmp_path / "kept")
-    watch.start()
-    assert shutil.which("du", path=launch.env["PATH"]) == shutil.which("du", path=os.defpath)
-    assert watch.finish(forgets=True) in ({"du"}, None)
+    assert project.write({"data.txt": LONG}).lot("verify").ran
 
 
 @pytest.mark.parametrize(
@@ -179,15 +159,16 @@ def test_a_search_of_the_path_is_seen_and_finds_what_it_would_have(tmp_path):
         ("env -i python check.py", False),
         ("python -B -I check.py", False),
         ("PYTHONPATH=src python check.py", False),
-        ("PATH=/usr/bin:$PATH", False),
+        ("PATH=/usr/bin", False),
+        ("echo du && python check.py", True),
+        ("echo du -s . | sh", False),
         ("cat data.txt > copy", False),
     ],
 )
-def test_a_script_where_searches_and_copies_leave_no_trace(tmp_path, command, is_observed):
+def test_each_program_that_a_script_names_counts_as_run(tmp_path, command, is_observed):
     programs = Programs(Launch(Gate("true"), [], {}, tmp_path, tmp_path, tmp_path), os.defpath.split(":"))
-    programs.add_program("python")
+    programs.add_command("python", "python check.py")
     programs.add_file("check.sh", script(command).encode(), is_executable=True)
-    programs.add_named_programs(anywhere_on_path=True)
     with nullcontext() if is_observed else pytest.raises(Unobserved):
         programs.check(knows_copies=False)
 

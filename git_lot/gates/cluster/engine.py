@@ -16,9 +16,10 @@ from git_lot.gates.cluster.addresses import checked_address, cluster_failed
 from git_lot.gates.cluster.connection import Connection, Worker, WorkerLost
 from git_lot.gates.cluster.messages import CHUNK_BYTES, News, Order, Outcome, decode
 from git_lot.gates.cluster.sending import send_lacking
-from git_lot.gates.engine import _READS, Engine, Finished, _ResolvedJob
+from git_lot.gates.engine import _CHOICE, _RECORD, Engine, Finished, _ResolvedJob
 from git_lot.gates.exclusion import Turns
 from git_lot.gates.job import Job, Watch
+from git_lot.gates.reasons import by_name
 from git_lot.ledger.database import encode
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.background import in_background
@@ -92,20 +93,14 @@ class ClusterEngine(Engine):
         key_parts = {
             "tree": job.tree,
             "gate's definition": digest([job.gate, job.suite.runners]),
-            "choice of tests": digest(job.task),
-            "environment": digest(env),
+            _CHOICE: digest(job.task),
+            "environment": by_name(env),
             "set of initialised submodules": digest(sorted(submodule_homes(self.repo, job.tree))),
             "cluster": self._address,
             "version of git-lot": __version__,
         }
         key = digest([job.name, key_parts | {"tree": ""}])[:32] + digest(job.tree)[:32]
         return _ResolvedJob(key, key_parts, self.program(job), env)
-
-    def _why_not_stored(self, job: Job, key_parts: dict[str, str]) -> str:
-        previous = self.ledger.runs.last_ingredients(job.name, job.tree)
-        if previous and previous.get("cluster") != self._address:
-            return "it last ran elsewhere"
-        return super()._why_not_stored(job, key_parts)
 
     def _outdated(self, job: Job, key: str, key_parts: dict[str, str]) -> str:
         """The worker that made the run must still be as it was. If it is gone, another must be just like it."""
@@ -193,9 +188,8 @@ class ClusterEngine(Engine):
                 should_stop = watch(news.cases)
 
     def _store(self, worker: Worker, place: str, job: Job, resolved: _ResolvedJob, outcome: Outcome) -> None:
-        ingredients = resolved.key_parts | {_WORKER: worker.name, _STATES: encode(outcome.states)}
-        if outcome.reads:
-            ingredients[_READS] = outcome.reads
+        observed = {_WORKER: worker.name, _STATES: encode(outcome.states), _RECORD: outcome.record}
+        ingredients = resolved.key_parts | observed
         with temporary_directory(self.repo.cache) as directory:
             self._fetch_log(worker, place, outcome.run.log, directory / "log")
             self.ledger.runs.put(resolved.key, job.name, ingredients, outcome.run, directory / "log")

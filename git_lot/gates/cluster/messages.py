@@ -26,7 +26,7 @@ class Order(Struct, frozen=True):
 
 class Outcome(Struct, frozen=True):
     run: Run
-    reads: str  # as the ledger keeps them; empty if the run may depend on any file
+    record: str  # as the ledger keeps it
     states: dict[str, str]  # of all that it depends on at the worker, such as programs and dependencies
 
 

@@ -23,7 +23,7 @@ from msgspec.structs import replace
 from git_lot import __version__
 from git_lot.gates.cache_expiry import IDLE_DAYS, expire_cache
 from git_lot.gates.cluster.messages import CHUNK_BYTES, TOPIC, News, Order, Outcome, decode
-from git_lot.gates.engine import _READS, Engine, _ResolvedJob
+from git_lot.gates.engine import _RECORD, Engine, _ResolvedJob
 from git_lot.gates.job import Job
 from git_lot.gates.process import Cancellation
 from git_lot.ledger.database import encode
@@ -56,8 +56,8 @@ class _WorkerEngine(Engine):
         run = self._run_and_store(job, resolved, watch, builds_anew=builds_anew)
         ingredients = self.ledger.runs.ingredients(resolved.key) or {}
         observed = {name: state for name, state in ingredients.items() if name not in resolved.key_parts}
-        reads = observed.pop(_READS, "")
-        return Outcome(run, reads, {SETTING: setting} | observed)
+        record = observed.pop(_RECORD)
+        return Outcome(run, record, {SETTING: setting} | observed)
 
 
 def _mirror(project: str) -> Mirror:

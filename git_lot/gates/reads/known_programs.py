@@ -18,26 +18,25 @@ _PLAIN = """
     tail tee test touch tput tr true tty uname uniq which whoami xcode-select yes
 """
 # They read every file that they go by. What git was asked is known from its trace.
-_READERS = "git git-lfs ruff esbuild shellcheck shfmt gofmt rustfmt"
+_READERS = "git git-lfs ruff esbuild shellcheck shfmt gofmt"
 SHELLS = frozenset(["sh", "bash", "dash"])
-_STARTERS = "env xargs timeout nice nohup awk gawk mawk find uv rustup pyenv"
-# Each leaves a trace of its own, or has its files searched.
-_FOLLOWED = "python node go cargo rustc rustdoc cargo-clippy clippy-driver cargo-fmt make"
-# Only as the helpers of cargo and Go: what they build for anyone else is a program that we don't know.
-_LINKERS = "cc gcc clang c++ g++ ld ld.bfd ld.gold ld.lld as ar nm strip ranlib pkg-config xcrun dsymutil"
+STARTERS = frozenset(
+    ["env", "xargs", "timeout", "nice", "nohup", "awk", "gawk", "mawk", "find", "uv", "pyenv"]
+)
+# Each leaves a trace of its own.
+_FOLLOWED = "python node go"
 
-LINKERS = frozenset(_LINKERS.split())
 PLAIN = frozenset(_PLAIN.split())
-KNOWN = PLAIN | SHELLS | frozenset(f"{_READERS} {_STARTERS} {_FOLLOWED}".split())
 # Without one of these a gate is a script, which is often there for what it does besides reading the tree.
-TOOLS = frozenset(f"{_READERS} {_FOLLOWED}".split()) - {"git", "git-lfs", "make"}
-_RUNNERS = {"pytest", "unittest", "jest", "vitest", "mocha", "node", "go", "cargo", "tap", "junit"}
+TOOLS = frozenset(f"{_READERS} {_FOLLOWED}".split()) - {"git", "git-lfs"}
+KNOWN = PLAIN | SHELLS | STARTERS | TOOLS | {"git", "git-lfs"}
+_RUNNERS = {"pytest", "unittest", "jest", "vitest", "mocha", "node", "go", "tap", "junit"}
 
 
 def program_name(path: str) -> str:
     """The same for each version of a program, such as `python` for `/usr/bin/python3.12`."""
     name = re.sub(r"^(python|pypy)[\d.t]*$", "python", path.rpartition("/")[2])
-    return {"gmake": "make", "nodejs": "node"}.get(name, name)
+    return "node" if name == "nodejs" else name
 
 
 def is_worth_watching(gate: Gate, suite: Suite) -> bool:

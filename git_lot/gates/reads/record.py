@@ -20,13 +20,24 @@ class Reads(Struct, frozen=True):
     files: frozenset[str]
     patterns: frozenset[str]  # for the ends of further paths; `*` also matches `/`
 
-    def covers(self, path: str) -> bool:
+    def can_notice(self, change: Change) -> bool:
+        """Return True if the change may alter the run. A listing, a mode or `test -s` leaves no trace."""
+        path, old, new = change
+        if old is None or new is None or old.mode != new.mode or old.mode not in (FILE, EXECUTABLE):
+            return True
+        if _EMPTY_BLOB in (old.oid, new.oid) or path.rpartition("/")[2] in _READ_FOR_THE_GATE:
+            return True
         return path in self.files or any(fnmatchcase(f"/{path}", f"*/{end}") for end in self.patterns)
 
 
-def can_matter_unread(change: Change) -> bool:
-    """Whether a run could notice the change in a way that we don't see: by a listing, a mode, or `test -s`."""
-    old, new = change.old, change.new
-    if old is None or new is None or old.mode != new.mode or old.mode not in (FILE, EXECUTABLE):
-        return True
-    return _EMPTY_BLOB in (old.oid, new.oid) or change.path.rpartition("/")[2] in _READ_FOR_THE_GATE
+class Record(Struct, frozen=True, kw_only=True):
+    """What decides whether a run may be reused, beside its key and the states of things outside the tree."""
+
+    made_at: float
+    reads: Reads | None = None  # None if it may depend on any file of the tree
+    why_unobserved: str = ""  # for a gate whose reads are usually known
+    doubt: str = ""  # why no later command may reuse it
+
+
+class Unobserved(Exception):
+    """The run may have used the tree in a way that we can't see. The message says how."""

@@ -1,23 +1,26 @@
-"""Watching one run for what access times don't show: the sizes and times that it asked for."""
+"""Watching one run for what access times don't show: the sizes and times that it asked for, and its programs."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from git_lot.gates.reads import compiled, makefiles
+from git_lot.gates.reads import go_tests
 from git_lot.gates.reads.known_programs import PLAIN
-from git_lot.gates.reads.lookups import Lookups
-from git_lot.gates.reads.programs import TEXT_BYTES, Programs, Unobserved, may_be_run
-from git_lot.gates.reads.record import Reads
+from git_lot.gates.reads.programs import Programs
+from git_lot.gates.reads.record import Reads, Unobserved
 from git_lot.repo.access_times import can_tell_copies, can_tell_reads, paths_of_inodes
 from git_lot.repo.checkout import Checkout
 from git_lot.repo.tracing import traced
 from git_lot.rules.trees import EXECUTABLE, FILE, Tree
 from git_lot.runners import requests
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import join, upwards
+from git_lot.runners.manifests import is_inside, join, upwards
+from git_lot.runners.results import in_repository
 
 _GO_MANIFESTS = ("go.mod", "go.work")
+_SCRIPT = re.compile(r"(^|/)[^./]+$|\.(ba)?sh$")
+_TEXT_BYTES = 5_000_000
 
 
 class ReadWatcher:
@@ -27,98 +30,101 @@ class ReadWatcher:
         """`copied` are the tree's folders that we copy for the gate, which need not open their files."""
         self._launch, self._checkout, self._tree = launch, checkout, tree
         self._argv, self._path = list(launch.argv), launch.env["PATH"].split(os.pathsep)
-        self._lookups = Lookups(launch, checkout.home / "lookups")
-        self._programs: Programs | None = None  # unless the run is known to be unobserved
+        self._programs: Programs | None = None
         self._files: set[str] = set()
         self._patterns = {join(folder, "*") for folder in copied}
-        self._knows_lookups = self._knows_copies = False
+        self._knows_copies = False
+        self.why_unobserved = ""
+        self.paths: set[str] = set()  # of the programs and files that the hooks have not told of
+        self.commands: list[str] = []  # the command lines and shell scripts that may have run
+        self.sources: list[str] = []  # of Go
         # Its cache goes by size and time, and a project may keep it outside the checkout.
         launch.env["RUFF_NO_CACHE"] = "true"
         self._has_go = any(
             tree.entry(join(at, name)) for at in upwards(launch.gate.cwd) for name in _GO_MANIFESTS
         )
         if self._has_go:
-            compiled.watch_go(launch)
-        self._lookups.start()
+            go_tests.keep_logs(launch)
         requests.instrument(launch, always=True)
 
-    def stop(self) -> None:
+    def stop(self, notes: requests.Notes) -> None:
         launch = self._launch
-        with _giving_up("find the programs that the gate ran"):
-            # A kept product stands for the programs that made it.
-            looked_up = self._lookups.finish(forgets=not self._checkout.keeps_products)
+        with self._giving_up("find the programs that the gate ran"):
             if not can_tell_reads(launch.checkout / ".git"):
                 raise Unobserved("the cache's file system keeps no access times")
+            if unknown := notes.names("unknown"):
+                raise Unobserved(min(unknown))
             self._knows_copies = can_tell_copies(launch.checkout / ".git")
-            programs, told = Programs(launch, self._path), requests.read_activity(launch)
+            programs = Programs(launch, self._path)
             for argv in (*launch.gate.build_commands, self._argv):
-                programs.add_program(argv[0])
-                programs.commands.append(" ".join(argv))
-            for name in looked_up or ():
-                programs.add_program(name)
-            for program, command, has_our_variables in told.started:
-                name = programs.add_program(program)
-                programs.commands.append(command)
-                if not has_our_variables and name not in (*PLAIN, "git", "esbuild"):
-                    raise Unobserved(f"it ran '{name}' without the gate's variables")
-            if silent := programs.names & {"python", "node"} - told.interpreters:
+                programs.add_command(argv[0], " ".join(argv))
+            if silent := programs.names & {"python", "node"} - notes.names("interpreter"):
                 raise Unobserved(f"{min(silent)} ran without our hook")
-            programs.names |= told.interpreters
-            self._files = paths_of_inodes(launch.checkout, self._tree, told.inodes)
-            self._programs, self._knows_lookups = programs, looked_up is not None
+            for program, line in notes.of("started"):
+                programs.add_command(program, line)
+            for program, line in notes.of("started bare"):
+                if (name := programs.add_command(program, line)) not in (*PLAIN, "git", "esbuild"):
+                    raise Unobserved(f"it ran '{name}' without the gate's variables")
+            programs.names |= notes.names("interpreter")
+            self._files = paths_of_inodes(launch.checkout, self._tree, set(map(int, notes.names("status"))))
+            self._programs = programs
 
     def reads(self) -> Reads | None:
-        """None if the run may have used the tree in a way that we can't see."""
+        """Return None if the run may have used the tree in a way that we can't see."""
         if programs := self._programs:
-            with _giving_up("find the files that the gate read"):
-                self._add_scripts_and_sources(programs)
-                programs.add_named_programs(anywhere_on_path=not self._knows_lookups)
-                programs.check(knows_copies=self._knows_copies)
-                files, patterns = self._files | self._checkout.read_files, self._patterns
-                if "make" in programs.names:
-                    patterns.update(self._compared_by_make(programs))
+            with self._giving_up("find the files that the gate read"):
+                self._add_scripts(programs)
+                self.paths |= programs.places
+                self.commands = programs.commands
                 if "go" in programs.names:
-                    if not self._has_go:
-                        raise Unobserved("it ran Go, and began outside a module")
-                    patterns.update(compiled.GO_SOURCES)
-                    files.update(compiled.logged_by_go(self._launch))
-                if programs.names & {"go", "cargo"}:
-                    patterns.update(compiled.named_in(programs.sources, self._tree))
-                return Reads(frozenset(files), frozenset(patterns))
+                    self._add_go()
+                programs.check(knows_copies=self._knows_copies)
+                return Reads(frozenset(self._files | self._checkout.read_files), frozenset(self._patterns))
         return None
 
-    def _add_scripts_and_sources(self, programs: Programs) -> None:
-        """From the object store, since the next run would be taken to have read those in the checkout."""
-        wanted = {}
-        for path in self._checkout.read_files:
-            entry = self._tree.entry(path)
-            if entry and (entry.mode == EXECUTABLE or (entry.mode == FILE and may_be_run(path))):
-                wanted[path] = entry
-        contents = self._checkout.repo.objects.read_all([entry.oid for entry in wanted.values()], TEXT_BYTES)
-        for path, entry in wanted.items():
-            programs.add_file(path, contents.get(entry.oid), is_executable=entry.mode == EXECUTABLE)
+    def _contents(self, paths: list[str]) -> dict[str, bytes | None]:
+        """Read from the object store, since the next run would be taken to have read those in the checkout."""
+        oids = {path: entry.oid for path in paths if (entry := self._tree.entry(path))}
+        contents = self._checkout.repo.objects.read_all(list(oids.values()), _TEXT_BYTES)
+        return {path: contents.get(oid) for path, oid in oids.items()}
 
-    def _compared_by_make(self, programs: Programs) -> Iterator[str]:
-        gate, worktrees = self._launch.gate, self._checkout.repo.roots
-        folders = {gate.cwd, *map(os.path.dirname, programs.makefiles)}
+    def _add_scripts(self, programs: Programs) -> None:
+        if not programs.may_run_scripts:
+            return
+        modes = {path: entry.mode for path in self._checkout.read_files if (entry := self._tree.entry(path))}
+        scripts = [
+            path
+            for path, mode in modes.items()
+            if mode == EXECUTABLE or (mode == FILE and _SCRIPT.search(path))
+        ]
+        # Those without an extension come last, since they count only if another names them.
+        for path, content in self._contents(sorted(scripts, key=lambda path: "." not in path)).items():
+            programs.add_file(path, content, is_executable=modes[path] == EXECUTABLE)
 
-        def may_be_file(name: str) -> bool:
-            """At the start of a run: tracked, borrowed, or made before."""
-            paths = [join(folder, name) for folder in folders]
-            if gate.prepare or self._checkout.keeps_products or any(map(self._tree.entry, paths)):
-                return True
-            return any(os.path.lexists(worktree / path) for worktree in worktrees for path in paths)
+    def _add_go(self) -> None:
+        launch = self._launch
+        if not self._has_go:
+            raise Unobserved("it ran Go, and began outside a module")
+        contents = self._contents([path for path in self._checkout.read_files if path.endswith(".go")])
+        sources = {path: (content or b"").decode(errors="replace") for path, content in contents.items()}
+        self.sources = list(sources.values())
+        logged = set(go_tests.logged_paths(launch))
+        self.paths.update(path for _, path in logged)
+        for action, path in logged:
+            place = os.path.realpath(launch.checkout / in_repository(launch, path))
+            # The log has the start of a program as its opening.
+            is_program = path.endswith(".test") or (os.path.isfile(place) and os.access(place, os.X_OK))
+            if action == "open" and is_program:
+                raise Unobserved(f"it may have run '{os.path.basename(path)}'")
+            if is_inside(inner := os.path.relpath(place, launch.checkout.resolve())):
+                self._files.add(inner)
+        self._patterns.update(go_tests.SOURCES, go_tests.named_paths(sources, self._tree))
 
-        for text in programs.makefiles.values():
-            yield from makefiles.compared_by_time(text, may_be_file)
-
-
-@contextmanager
-def _giving_up(step: str) -> Iterator[None]:
-    """Leave the step when something can't be known. `GIT_LOT_TRACE` shows what."""
-    try:
-        with traced(step):
-            yield
-    except (Unobserved, OSError, ValueError) as reason:
-        with traced(f"no reuse on another tree: {reason}"):
-            pass
+    @contextmanager
+    def _giving_up(self, step: str) -> Iterator[None]:
+        """Leave the step when something can't be known, and keep the reason."""
+        try:
+            with traced(step):
+                yield
+        except (Unobserved, OSError, ValueError) as reason:
+            self.why_unobserved = str(reason)

@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from git_lot_modules import NOTES, exists
+from git_lot_modules import NOTES
 from git_lot_selection import from_root
+from git_lot_system import BUILTINS, exists
+
+__builtins__ = BUILTINS
 
 
 def place(path: object, line: int | None) -> str:

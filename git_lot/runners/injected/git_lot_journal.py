@@ -6,8 +6,10 @@ import os
 import time
 from json import dumps
 
-from git_lot_modules import HERE, INSIDE
+from git_lot_modules import INSIDE
+from git_lot_system import BUILTINS, RESULTS, system
 
+__builtins__ = BUILTINS
 # A test's worst result is the one that counts.
 GRAVITY = ("listed", "passed", "skipped", "todo", "failed", "errored")
 BAD = ("failed", "errored")
@@ -24,12 +26,10 @@ class Journal:
     """A test is named by a pair: its file, and its name there."""
 
     def __init__(self, runner: str) -> None:
-        name = f"{runner}-{os.getpid()}-{os.urandom(4).hex()}.journal"
-        path = os.path.join(os.path.dirname(HERE), "results", name)
-        # Opened and kept now, since tests replace the file system and the clock.
+        self.process, self.clock = system.getpid(), time.perf_counter  # Tests replace the clock.
+        path = f"{RESULTS}/{runner}-{self.process}-{os.urandom(4).hex()}.journal"
+        # Opened now, since a test may use up the descriptors or give up its rights.
         self.descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        self.write, self.getpid, self.clock = os.write, os.getpid, time.perf_counter
-        self.process = os.getpid()
         self.unwritten: list[tuple[object, ...]] = []
         self.last_write = 0.0
         self.runs_left: dict[tuple[str, str], int] = {}
@@ -81,11 +81,11 @@ class Journal:
         self.unwritten.append(("incomplete", why))
 
     def _flush(self) -> None:
-        if self.getpid() != self.process:  # a test forked, and its child ran on
+        if system.getpid() != self.process:  # a test forked, and its child ran on
             return
         data = "".join([dumps(event) + "\n" for event in self.unwritten]).encode()
         while data:
-            data = data[self.write(self.descriptor, data) :]
+            data = data[system.write(self.descriptor, data) :]
         self.unwritten, self.last_write = [], self.clock()
 
     def close(self) -> None:
@@ -98,6 +98,6 @@ class Journal:
         self.unwritten += [("seconds", unit, round(spent, 4)) for unit, spent in self.seconds.items()]
         self.unwritten.append(("end",))
         self._flush()
-        os.close(self.descriptor)
+        system.close(self.descriptor)
         _running.remove(self)
         os.environ.pop(INSIDE, None)

@@ -7,10 +7,9 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
-# Kept from the start, since they are called while a test's mocks are in place.
-from os import access, getcwd
-from os.path import normpath
+from git_lot_system import BUILTINS, absolute, append, exists, system
 
+__builtins__ = BUILTINS
 HERE = os.path.dirname(os.path.abspath(__file__))
 INSIDE = "GIT_LOT_INSIDE"
 _FUNCTION, _MODULE = type(lambda: None), type(sys)
@@ -22,14 +21,6 @@ _INTERPRETER = tuple(
     for prefix in (os.path.join(sys.prefix, ""), os.path.join(sys.base_prefix, ""))
     if prefix.startswith(ROOTS) and prefix not in ROOTS
 )
-
-
-def absolute(path: str) -> str:
-    return normpath(path if path.startswith("/") else f"{getcwd()}/{path}")
-
-
-def exists(path: str) -> bool:
-    return access(path, os.F_OK)
 
 
 def is_in_tree(path: str) -> bool:
@@ -55,8 +46,8 @@ class Notes:
     def __init__(self) -> None:
         self.seen: set[tuple[str, str, str, str]] = set()
         self.unwritten: list[str] = []
-        self.descriptor = -1
         self.process = os.getpid()
+        self.file = f"python-{self.process}-{os.urandom(4).hex()}.notes"
         self.sources: dict[str, str] = {"": ""}
         self.places: list[tuple[str, list[str]]] = []
 
@@ -72,7 +63,7 @@ class Notes:
         installed = path.partition("/site-packages/")[2]
         for place, names in self.places:
             if installed.partition("/")[0] in names and exists(f"{place}/{installed}"):
-                return normpath(f"{place}/{installed}")
+                return str(absolute(f"{place}/{installed}"))
         return ""
 
     def add(self, kind: str, path: object, name: str = "", user: str = "") -> None:
@@ -95,14 +86,9 @@ class Notes:
                 self.add("support", home_of(base), base.__name__)
 
     def write(self) -> None:
-        if os.getpid() != self.process:  # a test forked, and its child ran on
-            return
-        if self.descriptor < 0:
-            name = f"python-{self.process}-{os.urandom(4).hex()}.notes"
-            path = os.path.join(os.path.dirname(HERE), "results", name)
-            self.descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        os.write(self.descriptor, os.fsencode("".join(field + "\0" for field in self.unwritten)))
-        self.unwritten = []
+        if system.getpid() == self.process:  # and not a test's forked child that ran on
+            append(self.file, "".join(field + "\0" for field in self.unwritten))
+            self.unwritten = []
 
     def find_places(self) -> None:
         places = [os.path.join(top, below) for top in (os.getcwd(), ROOTS[0]) for below in ("src", "")]
@@ -152,7 +138,7 @@ def _is_asked_for_by_a_tool(name: str) -> bool:
 
     A module that a config names is imported by a call instead.
     """
-    frame = sys._getframe(2)
+    frame = system.frame(2)
     # Other finders may ask this one.
     while frame.f_back and (
         frame.f_code.co_filename.startswith("<frozen importlib")

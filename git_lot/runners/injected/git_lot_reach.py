@@ -7,13 +7,14 @@ import json
 import os
 import sys
 import time
-from os import fsdecode
 from types import CodeType
 from typing import Any
 
-from git_lot_modules import HERE, NOTES, ROOTS, absolute, exists, file_of
+from git_lot_modules import NOTES, ROOTS, file_of
 from git_lot_selection import LISTS_ONLY, ONLY, from_root
+from git_lot_system import BUILTINS, absolute, append, exists, system
 
+__builtins__ = BUILTINS
 ANYTHING = "*"
 STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork", "os.forkpty"}
 EVENTS = {"exec", "open", "os.listdir", "os.scandir", *STARTS}
@@ -148,8 +149,8 @@ class Reach:
                 # With none of the tree's code at work it is a plugin's process, which may serve any test.
                 users = [*users, self.test[0]] if users else [""]
             self.uses.update((user, ANYTHING) for user in users)
-        elif not isinstance(args[0], int) and not (event == "open" and args[2] & os.O_WRONLY):
-            file = _in_tree(absolute(fsdecode(args[0] or ".")))
+        elif not isinstance(args[0], int) and not (event == "open" and args[2] & system.O_WRONLY):
+            file = _in_tree(absolute(args[0] or "."))
             # `os.open` gives no mode, and its path may be from any directory.
             if file and (event != "open" or args[1]) and exists(ROOTS[0] + file):
                 self.uses.update((user, file) for user in self._users())
@@ -157,7 +158,7 @@ class Reach:
     def _users(self) -> list[str]:
         """The tree's files that are at work. Any of them may keep the result for later tests."""
         users = []
-        frame: Any = sys._getframe(3)
+        frame: Any = system.frame(3)
         while frame and not any(mark in frame.f_code.co_filename for mark in MACHINERY):
             is_example = frame.f_code.co_filename.startswith("<doctest")
             users.append(self.test[0] if is_example else _in_tree(str(frame.f_globals.get("__file__") or "")))
@@ -165,7 +166,7 @@ class Reach:
         return list(filter(None, users))
 
     def write(self, plugins: list[str]) -> None:
-        if not self.calls or os.getpid() != NOTES.process:
+        if not self.calls or system.getpid() != NOTES.process:
             return
         modules = {name: _in_tree(file_of(module)) for name, module in list(sys.modules.items())}
         self.uses.update(("", file) for file in map(_in_tree, plugins) if file)
@@ -186,9 +187,7 @@ class Reach:
             "order": self.calls.tests,
             "callers": self.calls.spans(),
         }
-        name = f"python-{NOTES.process}-{os.urandom(4).hex()}.reach"
-        with open(os.path.join(os.path.dirname(HERE), "results", name), "w") as file:
-            file.write(json.dumps(record))
+        append(f"python-{NOTES.process}-{system.urandom(4).hex()}.reach", json.dumps(record))
         self.test = ("", "")
 
 

@@ -6,10 +6,11 @@ import json
 import os
 import re
 import sys
-from functools import partial
 
-from git_lot_modules import HERE, ROOTS, absolute
+from git_lot_modules import HERE, ROOTS
+from git_lot_system import BUILTINS, absolute, exists
 
+__builtins__ = BUILTINS
 with open(os.path.join(HERE, "task.json"), "rb") as _file:
     _TASK = json.load(_file)
 # The names asked for in each file, from the root. No names stand for all, and no files for a whole run.
@@ -20,15 +21,13 @@ PART = _TASK["part"]
 # Whether the runner is the gate's whole command, so that nothing reads what it leaves behind.
 IS_WHOLE_GATE: bool = _TASK["is_whole_gate"]
 STOPPED = "it was stopped early"
-# Bound now, so that no test can replace or count the call.
-_is_asked_to_stop = partial(os.access, _TASK["stop_file"], os.F_OK)
 FIRST_WORD = re.compile(r"^\w*")
 NO_PARTS_UNDER_COVERAGE = "a run that measures coverage can't be split"
 
 
 def should_stop(has_failed: bool) -> bool:
     """Whether to begin no further test, after one that has or has not failed."""
-    return bool(has_failed and _TASK["stops_at_failure"]) or _is_asked_to_stop()
+    return bool((has_failed and _TASK["stops_at_failure"]) or exists(_TASK["stop_file"]))
 
 
 def from_root(path: object) -> str:

@@ -1,4 +1,4 @@
-"""The files whose size or time the tests of Go and Rust may have asked for."""
+"""What Go's tests opened and asked about, from the log that Go keeps for its own cache."""
 
 import os
 import re
@@ -7,22 +7,23 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from git_lot.gates.reads.programs import Unobserved
+from git_lot.gates.reads.record import Unobserved
 from git_lot.rules.trees import DIRECTORY, Tree
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside, join, upwards
-from git_lot.runners.results import in_repository
 
 # Go indexes a package by the sizes and times of these, and does not open those that a build tag leaves out.
-GO_SOURCES = ("*.go", "*.s", "*.S", "*.c", "*.cc", "*.cpp", "*.h", "*.m")
+SOURCES = ("*.go", "*.s", "*.S", "*.c", "*.cc", "*.cpp", "*.h", "*.m")
+# The log has no connections.
+_CONNECTS = r"\b(Dial\w*|http\.(Get|Head|Post\w*|NewRequest\w*)|sql\.Open)\("
 
 
 def _own(launch: Launch) -> Launch:
-    """With the same command and variables, but room for a shim behind the runner's."""
+    """Return the launch with the same command and variables, but room for a shim behind the runner's."""
     return replace(launch, scratch=launch.scratch / "reads")
 
 
-def watch_go(launch: Launch) -> None:
+def keep_logs(launch: Launch) -> None:
     own, here = _own(launch), Path(__file__).parent
     own.results.mkdir(parents=True)
     starter = own.add_shim("go", (here / "go.sh").read_text()) / "logging"
@@ -30,7 +31,8 @@ def watch_go(launch: Launch) -> None:
     starter.chmod(0o755)
 
 
-def logged_by_go(launch: Launch) -> Iterator[str]:
+def logged_paths(launch: Launch) -> Iterator[tuple[str, str]]:
+    """Yield `open` or `stat` with an absolute path, for each line of the logs."""
     results = _own(launch).results
     if (results / "unobserved").exists():
         raise Unobserved("it ran a Go program other than a test")
@@ -44,14 +46,14 @@ def logged_by_go(launch: Launch) -> Iterator[str]:
             if action == "chdir":
                 directory = name
             elif action in ("open", "stat"):
-                path = in_repository(launch, os.path.join(directory, name))
-                if is_inside(path):
-                    yield os.path.relpath(os.path.realpath(launch.checkout / path), launch.checkout.resolve())
+                yield action, os.path.normpath(os.path.join(directory, name))
 
 
-def named_in(sources: Mapping[str, str], tree: Tree) -> Iterator[str]:
-    """Patterns for the files and folders that a string names, from the source's folder or one above it."""
+def named_paths(sources: Mapping[str, str], tree: Tree) -> Iterator[str]:
+    """Yield patterns for the files and folders that a string names, since `init` and `TestMain` are not logged."""
     for source, text in sources.items():
+        if re.search(_CONNECTS, text):
+            raise Unobserved(f"'{source}' may call a server")
         folders = upwards(os.path.dirname(source))
         for name in set(re.findall(r'"/?([\w./-]*\w)/?"', text)):
             for path in (join(folder, name) for folder in folders):

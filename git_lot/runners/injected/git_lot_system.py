@@ -1,0 +1,55 @@
+"""The system's functions as they were at start-up, for our other modules: a test may replace the usual ones.
+
+A module that sets `__builtins__ = BUILTINS` also keeps its own `open`, `isinstance` and the like.
+"""
+
+# mypy: ignore-errors
+import builtins
+import posix
+import sys
+
+BUILTINS = __builtins__ = dict(vars(builtins))
+ENCODING = sys.getfilesystemencoding()
+RESULTS = f"{__file__.rsplit('/', 2)[0]}/results"
+
+
+class System:
+    """Holds the functions as attributes, since pyfakefs swaps those that it finds among a module's globals."""
+
+    def __init__(self):
+        vars(self).update(vars(posix), frame=sys._getframe)
+
+
+system = System()
+
+
+def as_text(path):
+    """Return a path or a word as a string, as `os.fsdecode` does."""
+    path = system.fspath(path)
+    return path if isinstance(path, str) else path.decode(ENCODING, "surrogateescape")
+
+
+def absolute(path):
+    """Return the path from the root and without dots, as `os.path.abspath` does."""
+    path, parts = as_text(path), []
+    for part in (path if path.startswith("/") else f"{system.getcwd()}/{path}").split("/"):
+        if part == "..":
+            del parts[-1:]
+        elif part not in ("", "."):
+            parts.append(part)
+    return "/" + "/".join(parts)
+
+
+def exists(path):
+    return system.access(path, system.F_OK)
+
+
+def append(name, text):
+    """Add to a file among the run's results. It is not kept open, since tests count and close descriptors."""
+    descriptor = system.open(f"{RESULTS}/{name}", system.O_WRONLY | system.O_CREAT | system.O_APPEND, 0o600)
+    try:
+        data = text.encode(ENCODING, "surrogateescape")
+        while data:
+            data = data[system.write(descriptor, data) :]
+    finally:
+        system.close(descriptor)
