@@ -45,8 +45,14 @@ class Dependence:
         text = Template("\n".join(commands).replace("~/", "$HOME/")).safe_substitute(self._env)
         for path in set(_ABSOLUTE.findall(text.replace('"', ""))):
             # One that it wrote is no input, and one that is not there is mostly no path.
-            if os.path.isfile(path) and outside.changed_at(path) <= self._begun:
-                self.add_file(path)
+            if not 0 < outside.changed_at(path) <= self._begun:
+                continue
+            self.add_file(path)
+            is_busy = any(
+                place.is_relative_to(path) for place in (Path.home(), Path("/tmp"), *self._repo.roots)
+            )
+            if os.path.isdir(path) and not is_busy:
+                self._add_listing(os.path.normpath(path))
         self._add_servers(servers.named_in([text]), "it may have called")
         self._add_clients(set(re.findall(r"(?<![\w.-])[\w-]+(?=\s)", text)))
 

@@ -32,6 +32,7 @@ from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import counts
+from git_lot.rules.limits import REUSE_SECONDS
 from git_lot.rules.problems import LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Ending, Run
@@ -39,7 +40,6 @@ from git_lot.rules.results import GateResult, label
 
 _BASE, _PLACE, _CHOICE = "base", "place of the worktree", "choice of tests"
 _RECORD, _SUPERSEDED = "record", "superseded"
-_LONGEST_REUSE = 24 * 3600  # seconds; tests look at the date
 _RUNS_TRIED = 30  # of other trees, for each job
 _RUNS_COMPARED = 4  # to name the changed files
 _CROSSES_MOUNTS = re.compile(rb"(?i:cross-device link)|\bEXDEV\b")
@@ -228,7 +228,7 @@ class Engine:
             return "its record can't be read"
         if _SUPERSEDED in ingredients:
             return "a later run of the same files took its place"
-        if abs(time.time() - record.made_at) > _LONGEST_REUSE:
+        if abs(time.time() - record.made_at) > REUSE_SECONDS:
             return "its last run is over 24 hours old"
         if record.doubt and key not in self._made:
             return record.doubt

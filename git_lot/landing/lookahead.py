@@ -1,5 +1,6 @@
 """Which lots are judged next, and together: `--jobs` of them at once, each as if those before it had passed."""
 
+import time
 from collections import deque
 from collections.abc import Sequence
 from math import ceil
@@ -12,6 +13,7 @@ from git_lot.landing.applying import Applied, Applier
 from git_lot.landing.evaluations import Evaluation, Evaluations, Question
 from git_lot.landing.offers import Offer, Options
 from git_lot.rules.ids import CommitId
+from git_lot.rules.limits import REUSE_SECONDS
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.scheduling.pool import wait_for_any
 
@@ -123,7 +125,7 @@ class Lookahead:
         what = f"'{offer.commit.subject}'"
         if len(batch) > 1:
             what = f"{len(batch)} lots together"
-        elif offer.receipt:
+        elif offer.receipt and time.time() - offer.commit.committed_at < REUSE_SECONDS:
             request = replace(request, sealed=(offer.commit, offer.receipt))
         checks = [applied.check for applied in batch]
         question = Question(what, self._applier.policy_of(batch), checks, request)

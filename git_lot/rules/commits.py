@@ -48,6 +48,12 @@ class Commit(Struct, frozen=True):
         return found[1].decode(errors="surrogateescape") if found else ""
 
     @property
+    def committed_at(self) -> int:
+        """In seconds since 1970."""
+        found = re.search(r"> (\d{1,12}) ", self.committer)
+        return int(found[1]) if found else 0
+
+    @property
     def encoding(self) -> str:
         found = re.search(rb"^encoding (\S+)$", self.raw.partition(b"\n\n")[0], re.MULTILINE)
         return found[1].decode(errors="replace") if found else "UTF-8"

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import time
 from pathlib import Path
 
 import pytest
@@ -153,6 +154,15 @@ def test_only_a_verifiers_evidence_spares_the_gates(project, signer, ran):
     assert offered(project).passes("land", "origin/topic").ran == ran
     assert tip(project.remote) == commit
     assert project.remote.lot("audit", "--signed", f"{base}..main").codes == ({"unsigned"} if ran else set())
+
+
+def test_a_verifiers_evidence_lasts_a_day(project, monkeypatch):
+    project.publish(trusting("verifiers", make_key("verifier")))
+    sign_as(project, "verifier", commits=True)
+    with monkeypatch.context() as yesterday:
+        yesterday.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) - 25 * 3600} +0000")
+        lot_on(project, "topic", {"b": "b"})
+    assert offered(project).passes("land", "origin/topic").ran == [("check", "landing")]
 
 
 def test_a_verifiers_evidence_covers_only_the_trees_that_its_gates_saw(project):

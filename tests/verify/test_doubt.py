@@ -120,7 +120,8 @@ CALLERS = {
 
 
 @pytest.mark.parametrize("caller", CALLERS)
-def test_a_run_that_called_another_server_is_never_reused(project, sandbox, caller):
+def test_a_run_that_called_another_server_is_never_reused(project, sandbox, monkeypatch, caller):
+    monkeypatch.setenv("CGO_ENABLED", "0")
     with serving() as port:
         project.publish({name: text.replace("PORT", str(port)) for name, text in CALLERS[caller].items()})
         project.write({"notes": "x"}).passes("verify")
