@@ -5,13 +5,16 @@ holds that value, or if the value is `*`; it is skipped if the file holds `off`.
 `skips-without=NAME`, for a test that must have run before it, and `takes=SECONDS`.
 """
 
+import time
 from collections import Counter
 from zlib import crc32
 
 from git_lot.gates.engine import Engine, _ResolvedJob
+from git_lot.gates.reads.record import Record
 from git_lot.judging.evaluate import evaluate
 from git_lot.judging.policy import Candidate, Policy
 from git_lot.judging.request import Request
+from git_lot.ledger.database import encode
 from git_lot.rules.digests import digest
 from git_lot.rules.reports import BAD, Case, Ending, Footprint, Outcome, Report, Run, Selection
 from git_lot.rules.results import Judgement
@@ -69,7 +72,8 @@ class MadeUpEngine(Engine):
         self.jobs.append(job)
         run, log = self._made_up(job), self.repo.cache / resolved.key
         log.touch()
-        self.ledger.runs.put(resolved.key, job.name, resolved.key_parts, run, log)
+        record = {"record": encode(Record(made_at=time.time()))}
+        self.ledger.runs.put(resolved.key, job.name, resolved.key_parts | record, run, log)
         return run
 
     def _made_up(self, job):
