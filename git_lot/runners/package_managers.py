@@ -3,8 +3,9 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -21,7 +22,18 @@ from git_lot.runners.manifests import (
     words,
 )
 
-Language = Literal["python", "node"]
+Language = Literal["python", "node", "ruby", "php"]
+# In a lockfile's entry: what tells two packages of one version apart, such as a commit or a patch.
+_SOURCE = r"""(?m)^source = .*|\b[0-9a-f]{40}\b|(?:sha512-|github:|file:|hash=|node_modules/)[^\s"',)}]+"""
+# And what shows that an install may leave the package out.
+_OPTIONAL = r"""optional"?: true,?\n(?! {8})|\b(?:os|cpu|conditions)"?: |source = \{ virtual"""
+
+
+class LockedPackage(NamedTuple):
+    name: str
+    version: str  # empty for a link, or a project that computes its own
+    sources: list[str]
+    is_optional: bool
 
 
 class PackageManager(Struct, frozen=True, eq=False):
@@ -33,6 +45,7 @@ class PackageManager(Struct, frozen=True, eq=False):
     optional_sets: Mapping[str, tuple[str, ...]] = {}
     dependency: str = ""  # a regular expression that matches a lockfile with anything to install
     locked: str = ""  # a regular expression that finds the name of each package in a lockfile
+    entry: str = ""  # one that finds the start of each package's entry, with its `name` and `version`
     add: str = "add"  # the argument that declares and locks a package
     rewrites: tuple[str, ...] = ()  # other managers' lockfiles that it brings up to date unasked
     settings: tuple[str, ...] = ()  # files that change how it installs, or how it runs a script
@@ -41,10 +54,19 @@ class PackageManager(Struct, frozen=True, eq=False):
     user_variables: tuple[str, ...] = ()  # prefixes of the user's variables that an install gets
     withheld_variables: tuple[str, ...] = ()  # those that would send an install elsewhere, or skip it
     install_variables: Mapping[str, str] = {}  # make it install inside the checkout
+    assignments: tuple[str, ...] = ()  # the same, where a gate's own `prepare` must not get them
     run_variables: Mapping[str, str] = {}  # make it use a borrowed environment as it is
 
     def packages_in(self, lockfile: str) -> set[str]:
         return set(map(normal_name, set(re.findall(self.locked, lockfile))))
+
+    def entries_in(self, lockfile: str) -> Iterator[LockedPackage]:
+        starts = list(re.finditer(self.entry, lockfile, re.MULTILINE))
+        for found, following in zip_longest(starts, starts[1:]):
+            entry = lockfile[found.start() : following and following.start()]
+            name = found.groupdict().get("real_name") or found["name"]
+            is_optional = bool(re.search(_OPTIONAL, entry))
+            yield LockedPackage(name, found["version"] or "", re.findall(_SOURCE, entry), is_optional)
 
 
 def normal_name(package: str) -> str:
@@ -52,6 +74,7 @@ def normal_name(package: str) -> str:
 
 
 _TOML_NAME = r"""(?m)^name\s*=\s*["']([^"']+)"""
+_TOML_ENTRY = r'^\[\[package]]\nname = "(?P<name>.+)"(?:\nversion = "(?P<version>.+)")?'
 
 UV = PackageManager(
     "uv",
@@ -61,6 +84,7 @@ UV = PackageManager(
     optional_sets={"--extra": ("project.optional-dependencies",), "--group": ("dependency-groups",)},
     dependency=r"(?s)\[\[package]].*\[\[package]]",
     locked=_TOML_NAME,
+    entry=_TOML_ENTRY,
     settings=("uv.toml",),
     workspace=("pyproject.toml", "tool", "uv", "workspace", "members"),
     user_variables=("uv_",),
@@ -79,6 +103,7 @@ POETRY = PackageManager(
     },
     locked=_TOML_NAME,
     dependency=r"\[\[package]]",
+    entry=_TOML_ENTRY,
     user_variables=("poetry_",),
     install_variables={"POETRY_VIRTUALENVS_CREATE": "true", "POETRY_VIRTUALENVS_IN_PROJECT": "true"},
 )
@@ -89,6 +114,7 @@ PDM = PackageManager(
     install="sync",  # with every group and extra that the lockfile has
     locked=_TOML_NAME,
     dependency=r"\[\[package]]",
+    entry=_TOML_ENTRY,
     user_variables=("pdm_",),
     install_variables={"PDM_IGNORE_ACTIVE_VENV": "1"},
 )
@@ -99,11 +125,16 @@ PIPENV = PackageManager(
     install="sync --dev",
     dependency=r'"version"',
     locked=r'"([^"]+)":\s*\{',
+    entry=r'^ {8}"(?P<name>[^"]+)": \{\n(?=(?: {12}.*\n)*? {12}"(?:version": "==(?P<version>[^"]+)|git|file|path))',
     add="install",
     install_variables={"PIPENV_VENV_IN_PROJECT": "1", "PIPENV_IGNORE_VIRTUALENVS": "1"},
 )
 PIP = PackageManager(
-    "pip", "python", user_variables=("pip_",), withheld_variables=("PIP_TARGET", "PIP_PREFIX", "PIP_USER")
+    "pip",
+    "python",
+    entry=r"^(?P<name>\w[\w.-]*)(?:\[.*])? *== *(?P<version>[\w.!+-]+)(?![\w.*])",
+    user_variables=("pip_",),
+    withheld_variables=("PIP_TARGET", "PIP_PREFIX", "PIP_USER"),
 )
 PNPM = PackageManager(
     "pnpm",
@@ -113,6 +144,9 @@ PNPM = PackageManager(
     dependency=r"specifier",
     # A package's own entry, or an alias or a link among an importer's dependencies.
     locked=r"""(?m)^ +["']?/?((?:@[^/\s]+/)?[^@/\s:"']+)(?:@|/\d|["']?:\n +specifier)""",
+    entry=r"^ +'?/?(?P<name>(?:@[^/\s]+/)?[^@/\s:']+)"
+    r"(?:[@/](?=\d)|@(?=\w+[:+].*\n +resolution.*\n +version: )|'?:\n +specifier.*\n +version: (?=\d))"
+    r"(?:\w+[:+].*\n +resolution.*\n +version: )?(?P<version>\d[\w.+-]*)",
     settings=(".npmrc", "pnpm-workspace.yaml", ".pnpmfile.cjs"),
     workspace=("pnpm-workspace.yaml", "packages"),
     user_variables=("pnpm_",),
@@ -132,6 +166,8 @@ NPM = PackageManager(
     install="ci",
     dependency=r'"node_modules/|"dependencies"',
     locked=r'"(?:[^"]*node_modules/)?([^"]+)":\s*\{(?!\s*"optional":\s*true\s*\})',
+    entry=r'^\s+"(?:[^"]*node_modules/)?(?P<name>(?:@[^"/]+/)?[^"/]+)": \{\s+(?:"name": "(?P<real_name>.+)",\s+)?'
+    r'"(?:version": "(?P<version>\d[^"]*)|resolved)',
     add="install",
     rewrites=("yarn.lock",),
     settings=(".npmrc",),
@@ -146,6 +182,8 @@ YARN = PackageManager(
     install="install --frozen-lockfile",
     dependency=r"(?m)^  version",
     locked=r'(?m)(?:^|, )"?(@?[^@\s"]+)@',
+    entry=r'^"?(?P<name>@?[^@\s"]+)@(?:npm:(?P<real_name>@?[^@\s"]+)@)?.*\n'
+    r'  version:? "?(?:0.0.0-use.local|(?P<version>[^"\n]+))',
     settings=(".npmrc", ".yarnrc", ".yarnrc.yml"),
     workspace=("package.json", "workspaces", "packages"),
     borrowed=(".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"),
@@ -158,9 +196,28 @@ BUN = PackageManager(
     install="install --frozen-lockfile",
     dependency=r"ependencies",
     locked=r'"([^"]+)":\s*\[',
+    entry=r'^ {4}"[^"]+": \["(?P<name>@?[^@"]+)@(?P<version>\d[^"]*)?',
+)
+BUNDLER = PackageManager(
+    "bundle",
+    "ruby",
+    lockfiles=("Gemfile.lock", "gems.locked"),
+    install="install",
+    entry=r"^(?: {4}|  revision: )(?P<name>[\w.-]+)(?: \((?P<version>[^)-]+))?",
+    user_variables=("bundle_",),
+    assignments=("BUNDLE_PATH=vendor/bundle", "BUNDLE_FROZEN=true"),
+)
+COMPOSER = PackageManager(
+    "composer",
+    "php",
+    lockfiles=("composer.lock",),
+    install="install --no-interaction",
+    dependency=r'"version"',
+    entry=r'"name": "(?P<name>.+)",\s+"version": "(?P<version>.+)"',
+    user_variables=("composer_",),
 )
 # Where nothing else decides between two lockfiles, the earlier manager is used.
-PACKAGE_MANAGERS = (UV, POETRY, PDM, PIPENV, PIP, PNPM, NPM, YARN, BUN)
+PACKAGE_MANAGERS = (UV, POETRY, PDM, PIPENV, PIP, PNPM, NPM, YARN, BUN, BUNDLER, COMPOSER)
 # What other tools install inside a project, by the file that shows them to be in use.
 VENDORED = {
     "Gemfile": ("/vendor/bundle/", "/.bundle/"),

@@ -1,5 +1,6 @@
 """The paths that a gate borrows, where they come from and where they go."""
 
+import posixpath
 import re
 from collections.abc import Callable
 from enum import Enum
@@ -21,6 +22,8 @@ _OTHER_TOOLS = (
 class Kind(Enum):
     PYTHON = "python"  # a virtualenv
     NODE = "node"  # node_modules, or Yarn's files in its place
+    RUBY = "ruby"  # Bundler's vendor/bundle
+    PHP = "php"  # Composer's vendor
     NAMED = "named"  # by the contract's `borrow`
     METADATA = "metadata"  # a version file, or an egg-info directory
     EXTENSION = "extension"  # a compiled Python module
@@ -29,13 +32,13 @@ class Kind(Enum):
 def environment_kinds(program: str) -> tuple[Kind, ...]:
     """The environments that a program can be expected to use. A script or `make` may use any."""
     for manager in PACKAGE_MANAGERS:
-        if manager.name == program:
+        if manager.name == program and manager.language in ("python", "node"):
             return (Kind(manager.language),)
     if re.fullmatch(_PYTHON_TOOLS, program):
         return (Kind.PYTHON,)
     if re.fullmatch(_NODE_TOOLS, program):
         return (Kind.NODE,)
-    return () if re.fullmatch(_OTHER_TOOLS, program) else (Kind.PYTHON, Kind.NODE)
+    return () if re.fullmatch(_OTHER_TOOLS, program) else (Kind.PYTHON, Kind.NODE, Kind.PHP)
 
 
 class Borrowed(NamedTuple):
@@ -54,6 +57,11 @@ class Borrowed(NamedTuple):
         return self.root / self.path
 
     @property
+    def project(self) -> str:
+        """The directory that it was installed for."""
+        return posixpath.dirname(self.path.removesuffix("/bundle") if self.kind is Kind.RUBY else self.path)
+
+    @property
     def bin_directory(self) -> str | None:
         if self.kind is Kind.PYTHON:
             return f"{self.path}/bin"
@@ -66,7 +74,7 @@ class Borrowed(NamedTuple):
 
     def is_used_from(self, cwd: str) -> bool:
         """Whether a shell in that directory would use it. If not, it belongs to another project."""
-        parent = self.path.rpartition("/")[0]
+        parent = self.project
         return self.is_chosen or self.is_outside or not parent or f"{cwd}/".startswith(f"{parent}/")
 
 

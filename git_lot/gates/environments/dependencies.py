@@ -1,7 +1,7 @@
 """Deciding, for one gate on one tree, what is borrowed and what has to be prepared."""
 
 import os
-import posixpath
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,16 +10,24 @@ from git_lot.gates.environments import pythons
 from git_lot.gates.environments.borrowed import Borrowed, Kind, environment_kinds
 from git_lot.gates.environments.built_output import built_at_ns, sources_of
 from git_lot.gates.environments.install_commands import (
+    KNOWN_LOCKFILES,
     InstallCommand,
     all_lockfiles,
     lockfile_command,
     prepare_command,
+    requirements_files,
 )
+from git_lot.gates.environments.installed_packages import installed_packages
+from git_lot.gates.environments.lockfile_fit import Fit, briefly, compare
 from git_lot.gates.environments.python_projects import PythonProject, native_sources
+from git_lot.gates.environments.scanning import Scanner
 from git_lot.gates.environments.search import Search
+from git_lot.gates.job import Job
+from git_lot.repo.files import content_of
 from git_lot.rules.problems import Code, LotError
-from git_lot.runners.manifests import upwards
-from git_lot.runners.package_managers import Lockfile, nearest_lockfile
+from git_lot.rules.trees import LINK, Tree
+from git_lot.runners.manifests import decode, text, upwards
+from git_lot.runners.package_managers import PIP, Lockfile, nearest_lockfile
 
 
 class Dependencies(NamedTuple):
@@ -27,53 +35,62 @@ class Dependencies(NamedTuple):
     installs: list[InstallCommand]
     stale: list[Borrowed]  # what was found but does not fit the tree; the installs replace it
     host_sites: list[Path]  # site-packages of the Pythons that are used without being borrowed
+    notes: list[str]  # why something is installed, and where what is borrowed differs from its lockfile
+    notes_if_failing: list[str]
 
 
 class _ReasonToInstall(NamedTuple):
+    why: str
     lockfile: Lockfile | None = None
     stale: tuple[Borrowed, ...] = ()
     error: LotError | None = None  # raised if there is no command to install with
 
 
 class DependencyResolver:
-    def __init__(self, search: Search, is_workspace: bool) -> None:
-        self._search, self._is_workspace = search, is_workspace
+    def __init__(self, search: Search, scanner: Scanner, job: Job) -> None:
+        self._search, self._scanner, self._is_workspace = search, scanner, job.is_workspace
+        self._is_baseline = job.is_workspace and job.on == "base"
         self._tree, self._gate, self._roots = search.tree, search.gate, search.roots
         self._found = search.everything()
         self._host_sites = pythons.host_site_directories(self._roots) if search.kinds else []
-        # The virtualenv that was made to run us says nothing about the project's dependencies.
-        self._environments = [
-            item
-            for item in self._found_of(Kind.PYTHON, Kind.NODE)
-            if not (item.is_outside and search.is_only_for_git_lot(item.source))
-        ]
-        if self._roots and not self._has_environment(Kind.PYTHON):
+        self._notes: list[str] = []
+        self._notes_if_failing: list[str] = []
+        found = self._found_of(Kind.PYTHON, Kind.NODE, Kind.RUBY, Kind.PHP)
+        self._unrelated = [item for item in found if item.is_outside and search.is_unrelated(item.source)]
+        self._environments = [item for item in found if item not in self._unrelated]
+        if self._roots and not (self._has_environment(Kind.PYTHON) or self._unrelated):
             installed = pythons.local_installs(self._host_sites, search.project_names)
-            self._environments += [Borrowed(Kind.PYTHON, str(path)) for path in installed[:1]]
+            self._environments += [Borrowed(Kind.PYTHON, str(path.parent)) for path in installed[:1]]
 
     def resolve(self) -> Dependencies:
         self._refuse_stale_output()
-        reasons = [*self._missing_environments(), *self._stale_extensions(), *self._changed_lockfiles()]
-        stale = [item for reason in reasons for item in reason.stale]
+        reasons = [*self._missing_environments(), *self._stale_extensions(), *self._unfit_environments()]
+        commands = self._commands(reasons)
+        stale = [item for reason in commands for item in reason.stale]
         borrowed = [item for item in self._found if item not in stale and not self._is_built_here(item)]
-        return Dependencies(borrowed, self._commands(reasons), stale, self._host_sites)
+        installs = list(dict.fromkeys(commands.values()))
+        whys = {command: reason.why for reason, command in reversed(commands.items())}
+        notes = self._notes + [f"dependencies were prepared, since {whys[command]}" for command in installs]
+        return Dependencies(borrowed, installs, stale, self._host_sites, notes, self._notes_if_failing)
 
     def _is_built_here(self, item: Borrowed) -> bool:
         """The workspace's output could still hold what a removed source once gave."""
         return bool(self._gate.build and item.kind is Kind.NAMED and sources_of(self._tree, item.path))
 
-    def _commands(self, reasons: list[_ReasonToInstall]) -> list[InstallCommand]:
-        if self._gate.prepare and (reasons or self._has_nothing_prepared() or self._any_lockfile_changed()):
+    def _commands(self, reasons: list[_ReasonToInstall]) -> dict[_ReasonToInstall, InstallCommand]:
+        if self._gate.prepare:
+            reasons = reasons or list(self._reasons_for_own_prepare())
             lockfiles = [reason.lockfile.path for reason in reasons if reason.lockfile]
-            return [prepare_command(self._search, lockfiles)]
-        commands = []
-        for lockfile, _, error in reasons:
-            command = lockfile and lockfile_command(self._search, lockfile)
-            if command:
-                commands.append(command)
-            elif error:
-                raise error
-        return list(dict.fromkeys(commands))
+            return dict.fromkeys(reasons, prepare_command(self._search, lockfiles)) if reasons else {}
+        commands = {}
+        for reason in reasons:
+            if command := reason.lockfile and lockfile_command(self._search, reason.lockfile):
+                commands[reason] = command
+            elif reason.error:
+                raise reason.error
+            else:
+                self._notes_if_failing.append(reason.why)
+        return commands
 
     def _found_of(self, *kinds: Kind) -> list[Borrowed]:
         return [item for item in self._found if item.kind in kinds]
@@ -81,19 +98,42 @@ class DependencyResolver:
     def _has_environment(self, kind: Kind) -> bool:
         return any(item.kind is kind and item.is_used_from(self._gate.cwd) for item in self._environments)
 
-    def _has_nothing_prepared(self) -> bool:
-        """Whether there is nothing to borrow of what the gate's `prepare` could make."""
+    def _reasons_for_own_prepare(self) -> Iterator[_ReasonToInstall]:
+        """The gate's `prepare` may install anything, and from a lockfile that we can't read."""
         kinds = environment_kinds(self._gate.prepare_argv[0])
-        return not self._found_of(Kind.NAMED) and not any(map(self._has_environment, kinds))
+        if not self._found_of(Kind.NAMED, Kind.RUBY) and not any(map(self._has_environment, kinds)):
+            yield _ReasonToInstall("there are none to borrow")
+            return
+        worktrees = set(filter(self._is_checked, map(self._worktree_of, self._found)))
+        for path in all_lockfiles(self._tree, self._gate.cwd):
+            is_unread = path.rpartition("/")[2] not in KNOWN_LOCKFILES
+            is_changed = is_unread and self._tree.entry(path) != self._search.base.entry(path)
+            if is_changed or any(self._differs(worktree, path) for worktree in worktrees):
+                yield _ReasonToInstall(f"'{path}' has changed")
 
     def _lockfile(self, kind: Kind, directory: str) -> Lockfile | None:
         return nearest_lockfile(self._tree, directory, kind.value, self._gate.argv)
 
     def _missing_environments(self) -> Iterator[_ReasonToInstall]:
+        """A virtualenv that is not known to be the project's stands in only if it has all that is locked."""
         for kind in self._search.kinds:
             lockfile = None if self._has_environment(kind) else self._lockfile(kind, self._gate.cwd)
-            if lockfile and lockfile.has_dependencies(self._tree):
-                yield _ReasonToInstall(lockfile)
+            if not (lockfile and lockfile.has_dependencies(self._tree)):
+                continue
+            why, is_needed = (
+                f"nothing here was installed from '{lockfile.path}'",
+                self._search.kinds == (kind,),
+            )
+            if kind is Kind.PYTHON:
+                hosts = [Borrowed(kind, str(site)) for site in self._host_sites]
+                fit = self._fit(lockfile, self._unrelated[:1] or hosts)
+                differences = fit.other_versions + fit.missing
+                if self._unrelated and not differences:
+                    continue
+                if self._unrelated:
+                    why = _misfit(self._unrelated[0], lockfile, differences)
+                is_needed = bool(is_needed or self._unrelated) and not fit.is_close
+            yield _ReasonToInstall(why, lockfile, (), _lockfile_error(why, lockfile) if is_needed else None)
 
     def _worktree_of(self, item: Borrowed) -> Path:
         return self._roots[0] if item.is_outside and self._roots else item.root
@@ -109,21 +149,54 @@ class DependencyResolver:
         """The user keeps the workspace's own environment in step with it; any other must match the lockfile."""
         return worktree in (self._roots[1:] if self._is_workspace else self._roots)
 
-    def _changed_lockfiles(self) -> Iterator[_ReasonToInstall]:
-        installed_from: dict[tuple[Lockfile, Path], list[Borrowed]] = {}
-        for item in self._environments:
-            worktree = self._worktree_of(item)
-            directory = self._gate.cwd if item.is_outside else posixpath.dirname(item.path)
-            if self._is_checked(worktree) and (lockfile := self._lockfile(item.kind, directory)):
-                installed_from.setdefault((lockfile, worktree), []).append(item)
-        for (lockfile, worktree), items in installed_from.items():
-            if self._differs(worktree, lockfile.path):
-                yield _ReasonToInstall(lockfile, tuple(items), _lockfile_error(lockfile, worktree))
+    def _installed_from(self) -> dict[Lockfile, list[Borrowed]]:
+        """Return the environments for each lockfile, nearest first."""
+        found: dict[Lockfile, list[Borrowed]] = {}
+        for item in self._environments + ([] if self._has_environment(Kind.PYTHON) else self._unrelated):
+            directory = self._gate.cwd if item.is_outside else item.project
+            if lockfile := self._lockfile(item.kind, directory):
+                found.setdefault(lockfile, []).append(item)
+            elif item.kind is Kind.PYTHON:
+                for path in requirements_files(self._tree, directory):
+                    found.setdefault(Lockfile(PIP, path), []).append(item)
+        return found
 
-    def _any_lockfile_changed(self) -> bool:
-        paths = all_lockfiles(self._tree, self._gate.cwd)
-        worktrees = filter(self._is_checked, set(map(self._worktree_of, self._found)))
-        return any(self._differs(worktree, path) for worktree in worktrees for path in paths)
+    def _unfit_environments(self) -> Iterator[_ReasonToInstall]:
+        for lockfile, items in self._installed_from().items():
+            first, worktree = items[0], self._worktree_of(items[0])
+            fit = self._fit(lockfile, [first] if first.kind is Kind.PYTHON else items)
+            is_other = self._is_checked(worktree) and self._differs(worktree, lockfile.path)
+            if fit.unfit:
+                why = _misfit(first, lockfile, fit.unfit)
+            elif is_other and first not in self._unrelated and lockfile.manager is not PIP:
+                why = f"'{lockfile.path}' differs from the one in the worktree that has {_named(first)}"
+            else:
+                if fit.other_versions and first not in self._unrelated:
+                    self._notes.append(
+                        f"{_misfit(first, lockfile, fit.other_versions)}; it was used as it is"
+                    )
+                if fit.missing and first not in self._unrelated and lockfile.manager is not PIP:
+                    self._notes_if_failing.append(_misfit(first, lockfile, fit.missing))
+                continue
+            # An unrelated one stays on PATH, for its tools. Where nothing can install, a baseline does without.
+            stale = tuple(item for item in items if item not in self._unrelated)
+            yield _ReasonToInstall(
+                why, lockfile, stale, None if self._is_baseline else _lockfile_error(why, lockfile)
+            )
+
+    def _fit(self, lockfile: Lockfile, items: list[Borrowed]) -> Fit:
+        """Compare these with the tree's lockfile. For the base's own run, what counts is the work's change undone."""
+        path, base = lockfile.path, self._search.base
+        own = decode(content_of(self._roots[0] / path) or b"") if self._is_baseline else None
+
+        def work() -> Fit:
+            packages = [package for item in items for package in installed_packages(item)]
+            earlier = text(base, path) if own is None else own
+            return compare(lockfile.manager, text(self._tree, path), earlier, packages, own is not None)
+
+        states = [installed_packages(i) if i.kind is Kind.PYTHON else self._scanner.state(i) for i in items]
+        versions = [_version_of(tree, path) for tree in (self._tree, base)]
+        return self._scanner.memo([path, versions, own, states], Fit, work)
 
     def _refuse_stale_output(self) -> None:
         """Installing would not help, since what is prepared is kept while only the sources change."""
@@ -169,7 +242,8 @@ class DependencyResolver:
         if source is None:
             return None
         lockfile = self._lockfile(Kind.PYTHON, project.directory)
-        return _ReasonToInstall(lockfile, stale, _extension_error(source, worktree))
+        why = f"the compiled extension was not built from this version of '{source}'"
+        return _ReasonToInstall(why, lockfile, stale, _extension_error(source, worktree))
 
     def _unbuilt_source(self, project: PythonProject, worktree: Path, built_ns: int) -> str | None:
         """A source of the tree's that the worktree's build did not compile."""
@@ -184,19 +258,33 @@ class DependencyResolver:
         return None
 
 
+def _version_of(tree: Tree, path: str) -> object:
+    """Return a value that changes with the file's content, without reading a file that is no link."""
+    entry = tree.entry(path)
+    return text(tree, path) if entry and entry.mode == LINK else entry
+
+
 def _changed_after(path: Path, when: int) -> bool:
     return not os.path.exists(path) or path.stat().st_mtime_ns > when
 
 
-def _lockfile_error(lockfile: Lockfile, worktree: Path) -> LotError:
+def _named(item: Borrowed) -> str:
+    """Notes go into receipts, so they name no path of this machine."""
+    return "the Python environment outside the worktree" if item.is_outside else f"'{item.path}'"
+
+
+def _misfit(item: Borrowed, lockfile: Lockfile, differences: list[str]) -> str:
+    return f"{_named(item)} differs from '{lockfile.path}' ({briefly(differences)})"
+
+
+def _lockfile_error(why: str, lockfile: Lockfile) -> LotError:
     tool = lockfile.manager.name
-    message = (
-        f"'{lockfile.path}' differs from the one in '{worktree}', and '{tool}' is not there to install it"
+    message, hint = f"{why}, and '{tool}' is not there to install it", f"install {tool}"
+    if lockfile.manager is PIP:
+        message, hint = why, f"install it (pip install -r {shlex.quote(lockfile.path)})"
+    return LotError.of(
+        Code.ENVIRONMENT_STALE, message, f"{hint}, or set the gate's 'prepare'", path=lockfile.path
     )
-    hint = (
-        f"install {tool}, set the gate's 'prepare', or check out that lockfile and install its dependencies"
-    )
-    return LotError.of(Code.ENVIRONMENT_STALE, message, hint, path=lockfile.path)
 
 
 def _output_error(output: Borrowed, source: str) -> LotError:

@@ -22,18 +22,21 @@ def add_import_guard(
         "pip_prefix": str(launch.scratch / "prefix"),
         "host_sites": [str(site) for site in host_sites],
     }
-    module = launch.scratch / _GUARD.name
+    module = launch.scratch / "guard" / _GUARD.name
+    module.parent.mkdir()
     module.write_text(f"{_GUARD.read_text()}\n\ninstall(**{settings!a})\n")
     launch.add_python_module(module, at_startup=True)
     launch.prepend("PATH", launch.scratch / "prefix/bin")
-    # With the variable gone, as under `env -i`, the runner's hooks can't work but the guard still must.
+    # With the variable gone, as under `env -i`, the guard must still load, but not the runner's hooks: a test
+    # may have started this Python. So it comes from a directory that holds nothing else.
     (launch.scratch / STARTUP_SOURCE).write_text(
         "import os, sys; named = os.environ.get('GIT_LOT_PYTHON'); "
-        f"sys.path.append(named or {launch.env['GIT_LOT_PYTHON']!a}); "
+        f"sys.path.append(named or {str(module.parent)!a}); "
         f"__import__('git_lot_startup' if named else {_GUARD.stem!r})\n"
     )
 
 
 def mark_start_of_gate(launch: Launch) -> None:
     """The guard takes anything installed after its own mtime for the gate's own build of the checkout."""
-    os.utime(Path(launch.env["GIT_LOT_PYTHON"]) / _GUARD.name)
+    for directory in (launch.scratch / "guard", Path(launch.env["GIT_LOT_PYTHON"])):
+        os.utime(directory / _GUARD.name)

@@ -15,9 +15,10 @@ from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import join, table, upwards, within
 from git_lot.runners.package_managers import PACKAGE_MANAGERS, UV, Lockfile
 
-_LOCKFILES = [re.escape(name) for manager in PACKAGE_MANAGERS for name in manager.lockfiles]
+KNOWN_LOCKFILES = [name for manager in PACKAGE_MANAGERS for name in manager.lockfiles]
 # These pin dependencies but imply no command, so they count only where the contract gives one.
-_OTHER_LOCKFILES = r".*\.lockb?|.*requirements.*\.txt|constraints.*\.txt|pylock.*\.toml"
+_OTHER_LOCKFILES = r".*\.lockb?|pylock.*\.toml"
+_REQUIREMENTS = r".*requirements.*\.txt|constraints.*\.txt"
 _SETTINGS = [re.escape(name) for manager in PACKAGE_MANAGERS for name in manager.settings]
 _MANIFESTS = r"pyproject\.toml|setup\.(py|cfg)|\.python-version|package\.json|patches"
 _FOR_TESTS = ("dev", "test", "testing", "tests")
@@ -35,7 +36,15 @@ def _files_above(tree: Tree, cwd: str, *patterns: str) -> list[str]:
 
 
 def all_lockfiles(tree: Tree, cwd: str) -> list[str]:
-    return _files_above(tree, cwd, _OTHER_LOCKFILES, *_LOCKFILES)
+    return _files_above(tree, cwd, _OTHER_LOCKFILES, *map(re.escape, KNOWN_LOCKFILES)) + requirements_files(
+        tree, cwd
+    )
+
+
+def requirements_files(tree: Tree, cwd: str) -> list[str]:
+    folders = [join(at, "requirements") for at in upwards(cwd)]
+    inside = [join(at, name) for at in folders for name in tree.listing(at) if name.endswith(".txt")]
+    return [*_files_above(tree, cwd, _REQUIREMENTS), *inside]
 
 
 def _command(search: Search, argv: Sequence[str], cwd: str, lockfiles: list[str]) -> InstallCommand:
@@ -81,9 +90,10 @@ def lockfile_command(search: Search, lockfile: Lockfile) -> InstallCommand | Non
     """None if the lockfile's package manager is not installed outside the worktrees."""
     path = [str(entry) for entry in search_path() if not any(map(entry.is_relative_to, search.roots))]
     program = shutil.which(lockfile.manager.name, path=os.pathsep.join(path))
-    if program is None:
+    if program is None or not lockfile.manager.install:
         return None
-    argv = [program, *lockfile.manager.install.split()]
+    assignments = ["env", *lockfile.manager.assignments] if lockfile.manager.assignments else []
+    argv = [*assignments, program, *lockfile.manager.install.split()]
     projects = python_projects(search.tree, [lockfile.directory])
     argv += _optional_sets(search, lockfile, [project.directory for project in projects])
     if lockfile.manager is UV:

@@ -52,7 +52,7 @@ class Placement:
         built_at: dict[Borrowed, Path] = {}
         for command in needed.installs:
             built_at |= prepare(command, installer, launch, search, self._cache)
-        self._put_first_on_path(list(built_at))
+        self._put_first_on_path(list(built_at), needed.borrowed)
         taken = {item.path for item in built_at}
         built_at |= {item: item.root for item in needed.borrowed if item.path not in taken}
         for item, root in built_at.items():
@@ -79,15 +79,19 @@ class Placement:
             # With hard links, a gate that installed a package and edited it would edit the user's too.
             env.setdefault("UV_LINK_MODE", "copy")
 
-    def _put_first_on_path(self, prepared: list[Borrowed]) -> None:
+    def _put_first_on_path(self, prepared: list[Borrowed], borrowed: list[Borrowed]) -> None:
         """Let prepared programs take over: the command was looked up before they existed."""
         launch, word = self._launch, self._launch.gate.argv[0]
-        came_from_path = "/" not in word and launch.argv[0] in (word, shutil.which(word))
+        outside = [f"{item.bin_directory}/{word}" for item in borrowed if item.is_outside]
+        came_from_path = "/" not in word and launch.argv[0] in (word, shutil.which(word), *outside)
         for item in reversed(prepared):
             if item.bin_directory and item.is_used_from(launch.gate.cwd):
                 launch.prepend("PATH", self._root / item.bin_directory)
                 if came_from_path and os.path.lexists(item.root / item.bin_directory / word):
                     launch.argv[0] = str(self._root / item.bin_directory / word)
+                elif word in ("pytest", "py.test"):  # Another Python's, which must still load what is locked.
+                    for site in pythons.site_directories(item.source):
+                        launch.prepend("PYTHONPATH", self._root / site.relative_to(item.root))
 
     def _place(self, item: Borrowed, built_at: Path) -> None:
         """`built_at` is the root that the absolute paths inside it name."""

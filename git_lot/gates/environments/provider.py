@@ -8,7 +8,8 @@ from pathlib import Path
 from git_lot.gates import variables
 from git_lot.gates.environments import pythons
 from git_lot.gates.environments.borrowed import Borrowed, Worktree
-from git_lot.gates.environments.dependencies import DependencyResolver
+from git_lot.gates.environments.changes import describe_change, remember_states
+from git_lot.gates.environments.dependencies import Dependencies, DependencyResolver
 from git_lot.gates.environments.placement import Placement
 from git_lot.gates.environments.prepared import Installer
 from git_lot.gates.environments.scanning import Scanner
@@ -47,13 +48,23 @@ class EnvironmentProvider:
         used = [item for item in self._environments[job.gate] if item.is_used_from(job.gate.cwd)]
         return [item.root / item.bin_directory for item in used if item.bin_directory]
 
+    def needs(self, job: Job) -> Dependencies:
+        """Return what the job borrows and what is prepared for it. Raises `environment-stale`."""
+        return DependencyResolver(self._search(job, job.tree), self._scanner, job).resolve()
+
     def fingerprint(self, job: Job) -> str:
         """Changes whenever what the job would borrow does. Raises `environment-stale`."""
-        needed = DependencyResolver(self._search(job, job.tree), job.is_workspace).resolve()
+        return self._fingerprint(self.needs(job))
+
+    def _fingerprint(self, needed: Dependencies) -> str:
         borrowed = [(part.path, self._scanner.state(part)) for item in needed.borrowed for part in item.parts]
         # These names hold the versions; edits in place are not seen here.
         host_packages = [(str(site), pythons.distributions(site)) for site in needed.host_sites]
         return digest([borrowed, [command.key for command in needed.installs], host_packages])
+
+    def what_changed(self, job: Job, earlier_fingerprint: str) -> str:
+        """Return why the job's fingerprint is not that of an earlier run, naming a file or package."""
+        return describe_change(self._scanner, self.needs(job), earlier_fingerprint)
 
     @contextmanager
     def provide(
@@ -65,7 +76,9 @@ class EnvironmentProvider:
         placement = Placement(launch, search, self._scanner, self._cache, copies, sandboxed)
         try:
             with traced("provide environments"):
-                placement.place_all(DependencyResolver(search, job.is_workspace).resolve(), installer)
+                needed = self.needs(job)
+                remember_states(self._scanner, needed, self._fingerprint(needed))
+                placement.place_all(needed, installer)
             yield placement
         finally:
             for directory in placement.copies:

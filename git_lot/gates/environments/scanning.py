@@ -3,19 +3,22 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from threading import Lock
+from typing import TypeVar
 from zlib import crc32
 
 from msgspec import DecodeError, Struct, msgpack
 
+from git_lot import __version__
 from git_lot.gates.environments.borrowed import Borrowed, Kind
 from git_lot.repo.background import in_background
 from git_lot.repo.changed_files import PATHS_PER_COMMAND, find_changed
+from git_lot.repo.files import write_whole
 from git_lot.repo.locks import locked
 from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
@@ -35,6 +38,7 @@ _CLOCK_SLACK_NS = 2 * 10**9  # the coarsest file times in use
 _ENTRIES_PER_FIND, _MOST_FINDS = 4000, 4
 _BYTES_COMPARED = 2**20  # of a file with several links
 ROOT = b"."
+T = TypeVar("T")
 
 Listings = dict[bytes, bytes]  # a digest of each directory's own entries, by its path from "."; parents first
 
@@ -51,6 +55,7 @@ class Scanner:
 
     def __init__(self, cache: Path) -> None:
         self._records, self._lock = cache / "scans", Lock()
+        self._memos = cache / "memos"
         self._scans: dict[Path, Scan] = {}
 
     def scan(self, item: Borrowed) -> Scan:
@@ -72,6 +77,21 @@ class Scanner:
             return item.source.read_bytes().hex()
         status = item.source.stat()
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def record(self, key: object) -> Path:
+        """Return the file in the cache for what is known under this key."""
+        return self._memos / digest([__version__, key])[:32]
+
+    def memo(self, key: object, kind: type[T], work: Callable[[], T]) -> T:
+        """Return a fact about borrowed files, worked out once. The key must hold their state."""
+        record = self.record(key)
+        try:
+            return msgpack.decode(record.read_bytes(), type=kind)
+        except (FileNotFoundError, DecodeError):
+            value = work()
+        record.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(record, msgpack.encode(value))
+        return value
 
 
 def scan_directory(root: Path, kind: Kind, record: Path) -> Scan:

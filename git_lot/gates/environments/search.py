@@ -23,6 +23,16 @@ def has_node_modules(directory: Path) -> bool:
     return bool(set(names_in(directory / "node_modules")) - set(TOOL_CACHES[Kind.NODE]))
 
 
+def _kind_of(source: Path) -> Kind:
+    if pythons.is_virtualenv(source):
+        return Kind.PYTHON
+    if source.match("vendor/bundle"):
+        return Kind.RUBY
+    if os.path.exists(source / "composer/installed.json"):
+        return Kind.PHP
+    return Kind.NODE if source.name == "node_modules" else Kind.NAMED
+
+
 def _ignored(worktree: Worktree) -> set[str]:
     return {path.rstrip("/") for path in worktree.ignored()}
 
@@ -67,11 +77,17 @@ class Search:
         others = [*self._named(), *self._generated(), *self._egg_infos(environments)]
         return self._placeable([*environments, *others])
 
+    def is_unrelated(self, virtualenv: Path) -> bool:
+        """Return True if the project is not installed in this virtualenv, and no manager keeps it for the project."""
+        installs = pythons.local_installs(pythons.site_directories(virtualenv), self.project_names)
+        return not installs and virtualenv not in self._managed_virtualenvs()
+
     def is_only_for_git_lot(self, virtualenv: Path) -> bool:
-        """Whether this is the virtualenv that we run from, and the project is not installed there too."""
-        if not pythons.is_our_own(virtualenv):
-            return False
-        return not pythons.local_installs(pythons.site_directories(virtualenv), self.project_names)
+        return pythons.is_our_own(virtualenv) and self.is_unrelated(virtualenv)
+
+    def _managed_virtualenvs(self) -> list[Path]:
+        places = [root / directory for root in self.roots for directory in self._directories]
+        return [path for place in places for path in pythons.managed_virtualenvs(place)]
 
     def _subprojects(self, kind: Kind) -> list[str]:
         """The directories just below `cwd`, such as `frontend/`, which a script may go into."""
@@ -118,8 +134,6 @@ class Search:
 
     def _fallback_virtualenvs(self) -> list[Path]:
         """The one that a package manager keeps, and the one that PATH takes the program or Python from."""
-        places = [root / directory for root in self.roots for directory in self._directories]
-        managed = [path for place in places for path in pythons.managed_virtualenvs(place)]
         words = [word for word in (self.gate.argv[0], "python3") if "/" not in word]
         prefixes = [
             Path(program).absolute().parent.parent for program in filter(None, map(shutil.which, words))
@@ -127,7 +141,7 @@ class Search:
         on_path = [
             path for path in filter(pythons.is_virtualenv, prefixes) if not self.is_only_for_git_lot(path)
         ]
-        return managed[:1] + on_path[:1]
+        return self._managed_virtualenvs()[:1] + on_path[:1]
 
     def _on_path_in_a_worktree(self) -> list[Borrowed]:
         found = [self._located(Kind.PYTHON, path) for path in pythons.virtualenvs_on_path()]
@@ -157,10 +171,7 @@ class Search:
             for path in _ignored_candidates(worktree, patterns):
                 source = worktree.root / path
                 if matches(patterns, path) or (matches(patterns, f"{path}/") and source.is_dir()):
-                    kind = Kind.NODE if source.name == "node_modules" else Kind.NAMED
-                    yield Borrowed(
-                        Kind.PYTHON if pythons.is_virtualenv(source) else kind, path, worktree.root
-                    )
+                    yield Borrowed(_kind_of(source), path, worktree.root)
 
     def _generated(self) -> Iterator[Borrowed]:
         for worktree in self._worktrees:

@@ -1,56 +1,74 @@
 """Runs first in a gate's Pythons, so that they import the checkout: never a worktree or an installed copy.
 
 A call of `install` with this run's settings is appended to the copy that the gate gets.
+It also runs while a test's mocks are in place, so it calls only what it took hold of at the start.
 """
 
 # mypy: ignore-errors
+import builtins
 import os
 import sys
+from importlib._bootstrap_external import spec_from_file_location
 from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
 
+__builtins__ = dict(vars(builtins))
 USUAL_ROOTS = ["src", "lib", "python", ""]
 
 
+class Real:
+    """In a class, since pyfakefs replaces such functions among the globals of every module."""
+
+    listdir, stat, access, find_spec = os.listdir, os.stat, os.access, PathFinder.find_spec
+
+
+def exists(path):
+    return Real.access(path, 0)
+
+
+def join(*paths):
+    return "/" + "/".join(name for name in "/".join(paths).split("/") if name not in ("", "."))
+
+
 def is_under(path, directory):
-    return path == directory or path.startswith(directory + os.sep)
+    return path == directory or path.startswith(directory + "/")
 
 
 def read(path):
     try:
-        with open(path, encoding="utf-8", errors="surrogateescape") as file:
-            return file.read()
+        with open(path, "rb") as file:
+            return file.read().decode("utf-8", "surrogateescape")
     except OSError:
         return ""
 
 
 def is_site(entry):
-    return entry.endswith(("site-packages", "dist-packages")) and os.path.isdir(entry)
+    return (
+        isinstance(entry, str) and entry.endswith(("site-packages", "dist-packages")) and exists(entry + "/")
+    )
 
 
 def installed_from(info):
     """(directory, whether editable), for a distribution that was built from a local directory."""
-    text = read(os.path.join(info, "direct_url.json"))
+    text = read(info + "/direct_url.json")
     if '"dir_info"' not in text or '"file://' not in text:
         return None, False
-    directory = text.partition('"file://')[2].partition('"')[0]
-    if "%" in directory:
-        from urllib.parse import unquote
-
-        directory = unquote(directory)
+    start, *escapes = text.partition('"file://')[2].partition('"')[0].encode().split(b"%")
+    unquoted = b"".join([start, *(bytes([int(part[:2], 16)]) + part[2:] for part in escapes)])
+    directory = unquoted.decode("utf-8", "surrogateescape")
     return directory.rstrip("/"), '"editable":true' in text.replace(" ", "")
 
 
 def installed_files(info):
     """The files of a distribution inside its site directory."""
-    files = [line.rsplit(",", 2)[0] for line in read(os.path.join(info, "RECORD")).splitlines()]
-    files += [line[3:] for line in read(os.path.join(info, "installed-files.txt")).splitlines()]
+    files = [line.rsplit(",", 2)[0] for line in read(info + "/RECORD").splitlines()]
+    files += [line[3:] for line in read(info + "/installed-files.txt").splitlines()]
     return [path for path in files if not path.startswith(("..", "__editable__"))]
 
 
 def is_built_by_gate(info):
     """Whether the gate installed it from a local build, as tox does with the package that it means to test."""
-    is_local = '"file://' in read(os.path.join(info, "direct_url.json"))
-    return is_local and os.stat(info).st_ctime_ns > os.stat(__file__).st_mtime_ns
+    is_local = '"file://' in read(info + "/direct_url.json")
+    return is_local and Real.stat(info).st_ctime_ns > Real.stat(__file__).st_mtime_ns
 
 
 class Guard:
@@ -74,12 +92,12 @@ class Guard:
 
     def read_new_sites(self):
         """Handle the site directories added since the last call: a .pth file may start us before all are."""
-        added = [entry for entry in sys.path if entry not in self.sites and is_site(entry)]
+        added = [entry for entry in sys.path if is_site(entry) and entry not in self.sites]
         if not added:
             return
         self.sites.update(added)
         for site in added:
-            for name in os.listdir(site):
+            for name in Real.listdir(site):
                 if name.endswith((".dist-info", ".egg-info")):
                     self.inspect(site, name)
         sys.path[:] = [self.relocated(entry) if isinstance(entry, str) else entry for entry in sys.path]
@@ -94,11 +112,11 @@ class Guard:
                     paths[:] = map(self.relocated, paths)
 
     def inspect(self, site, name):
-        info = os.path.join(site, name)
+        info = f"{site}/{name}"
         origin, editable = installed_from(info)
         project = self.projects.get(name.partition("-")[0].replace(".", "_").lower())
         if project:
-            directory, roots = os.path.normpath(os.path.join(self.root, project[0])), project[1]
+            directory, roots = join(self.root, project[0]), project[1]
         elif origin and is_under(self.relocated(origin), self.root):
             directory, roots = self.relocated(origin), []
         else:
@@ -107,23 +125,21 @@ class Guard:
             if not is_under(self.relocated(origin), self.root):
                 self.moved.append((origin, directory))  # installed from another clone of the project
         elif not is_built_by_gate(info):
-            self.override_copy(
-                site, info, [os.path.normpath(os.path.join(directory, r)) for r in roots + USUAL_ROOTS]
-            )
+            self.override_copy(site, info, [join(directory, root) for root in roots + USUAL_ROOTS])
 
     def override_copy(self, site, info, roots):
         """Put the checkout's sources ahead of an installed copy, and note the copy's files to refuse them."""
         sources = []
         for path in installed_files(info):
-            folder, base = os.path.split(path)
+            folder, _, base = path.rpartition("/")
             if base in self.generated or base.endswith(tuple(EXTENSION_SUFFIXES)):
-                module = os.path.join(folder, base.partition(".")[0]).replace("/", ".")
-                self.built_modules[module] = os.path.join(site, folder)
+                module = join(folder, base.partition(".")[0])[1:].replace("/", ".")
+                self.built_modules[module] = join(site, folder)
             elif base.endswith(".py"):
                 sources.append(path)
-        self.copies.update(os.path.join(site, path) for path in sources)
+        self.copies.update(join(site, path) for path in sources)
         for top in sorted({path.partition("/")[0] for path in sources}):
-            root = next((root for root in roots if os.path.exists(os.path.join(root, top))), None)
+            root = next((root for root in roots if exists(join(root, top))), None)
             if root and root not in sys.path[: sys.path.index(site)]:
                 sys.path.insert(sys.path.index(site), root)
 
@@ -148,9 +164,7 @@ class Guard:
             if spec is not None:
                 break
         else:
-            return (
-                PathFinder.find_spec(name, [self.built_modules[name]]) if name in self.built_modules else None
-            )
+            return Real.find_spec(name, [self.built_modules[name]]) if name in self.built_modules else None
         origin = spec.origin if spec.has_location else None
         if origin in self.copies:
             message = (
@@ -160,9 +174,7 @@ class Guard:
         if origin is None or self.relocated(origin) == origin:
             return spec
         # Any other finder is an editable install's own.
-        if finder is not PathFinder and os.path.exists(self.relocated(origin)):
-            from importlib.util import spec_from_file_location
-
+        if finder is not PathFinder and exists(self.relocated(origin)):
             return spec_from_file_location(name, self.relocated(origin))
         message = f"No module named {name!r} in the checkout; git lot will not load the workspace's {origin}"
         raise ModuleNotFoundError(message, name=name)
@@ -180,8 +192,8 @@ class Guard:
 
     def add_pip_site(self):
         version = "python{}.{}".format(*sys.version_info)
-        installed = os.path.join(self.pip_prefix, "lib", version, "site-packages")
-        if os.path.isdir(installed) and self.is_host():
+        installed = join(self.pip_prefix, "lib", version, "site-packages")
+        if exists(installed) and self.is_host():
             import site
 
             before = list(sys.path)
