@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import zip_longest
@@ -23,10 +24,14 @@ from git_lot.runners.manifests import (
 )
 
 Language = Literal["python", "node", "ruby", "php"]
-# In a lockfile's entry: what tells two packages of one version apart, such as a commit or a patch.
-_SOURCE = r"""(?m)^source = .*|\b[0-9a-f]{40}\b|(?:sha512-|github:|file:|hash=|node_modules/)[^\s"',)}]+"""
+# In a lockfile's entry: what tells two packages of one version apart, such as a commit, a patch or a group.
+_SOURCE = (
+    r"""(?m)^(?:source|groups) .*|\b[0-9a-f]{40}\b|(?:sha512-|github:|file:|hash=|node_modules/)[^\s"',)}]+"""
+)
 # And what shows that an install may leave the package out.
 _OPTIONAL = r"""optional"?: true,?\n(?! {8})|\b(?:os|cpu|conditions)"?: |source = \{ virtual"""
+# uv names a package's groups and extras only where it is needed.
+_UV_GROUP = r"(?m)^(?!requires-dist)([\w-]+) = \[\n((?: {4}\{ name = .*\n)+)"
 
 
 class LockedPackage(NamedTuple):
@@ -61,12 +66,16 @@ class PackageManager(Struct, frozen=True, eq=False):
         return set(map(normal_name, set(re.findall(self.locked, lockfile))))
 
     def entries_in(self, lockfile: str) -> Iterator[LockedPackage]:
+        groups = defaultdict[str, set[str]](set)
+        for group, members in re.findall(_UV_GROUP, lockfile) if self is UV else ():
+            for member in re.findall(r'name = "([^"]+)', members):
+                groups[member].add(group)
         starts = list(re.finditer(self.entry, lockfile, re.MULTILINE))
         for found, following in zip_longest(starts, starts[1:]):
-            entry = lockfile[found.start() : following and following.start()]
+            entry = lockfile[found.start() : following and following.start()].partition("\n\n ")[0]
             name = found.groupdict().get("real_name") or found["name"]
-            is_optional = bool(re.search(_OPTIONAL, entry))
-            yield LockedPackage(name, found["version"] or "", re.findall(_SOURCE, entry), is_optional)
+            sources = re.findall(_SOURCE, entry) + sorted(groups[name])
+            yield LockedPackage(name, found["version"] or "", sources, bool(re.search(_OPTIONAL, entry)))
 
 
 def normal_name(package: str) -> str:

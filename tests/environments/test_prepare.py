@@ -85,7 +85,11 @@ def test_another_lockfile_with_no_tool_for_it_is_stale(project, monkeypatch):
     )
     assert answer["verdict"] == "error"
     project.passes("verify", "--commit", side_commit(project, {"bun.lock": "one\r\n"}))
-    project.write({"bun.lock": "three\n"}).passes("verify")
+    bumped = '    "dep": ["dep@2.0.0", "", {}, ""],\n'
+    assert (
+        "dep is"
+        in project.write({"bun.lock": bumped}).stops("environment-stale", "verify")["problems"][0]["message"]
+    )
 
 
 def declared(tmp_path, makes, body, contract=""):

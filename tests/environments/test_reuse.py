@@ -79,3 +79,19 @@ def test_what_a_killed_gate_did_to_its_modules_is_gone_in_the_next_run(project, 
         command.kill()
     project.passes("verify")
     assert (project / DEP).read_text() == "good"
+
+
+def test_the_borrowed_file_or_package_that_ended_reuse_is_named(project, tmp_path):
+    project.publish(checked("true") | MODULES)
+    install(project)
+    project.write({"a.txt": "two\n"}).passes("verify")
+    assert project.write({DEP: "other"}).passes("verify")["gates"][0]["why"] == f"'{DEP}' changed"
+    project.run("uv", "pip", "install", "-q", wheel(tmp_path, "extra", 1))
+    assert project.passes("verify")["gates"][0]["why"].endswith("extra-1.dist-info' is new")
+
+
+@pytest.mark.usefixtures("sandbox")
+def test_a_gate_may_remove_a_borrowed_directory(project):
+    project.publish(checked(f"grep good {DEP} && rm -rf node_modules") | MODULES)
+    project.write({"a.txt": "two\n"}).passes("verify")
+    assert (project / DEP).exists()

@@ -19,7 +19,7 @@ from git_lot.gates.environments.install_commands import (
 )
 from git_lot.gates.environments.installed_packages import installed_packages
 from git_lot.gates.environments.lockfile_fit import Fit, briefly, compare
-from git_lot.gates.environments.python_projects import PythonProject, native_sources
+from git_lot.gates.environments.python_projects import PythonProject, entry_points, native_sources
 from git_lot.gates.environments.scanning import Scanner
 from git_lot.gates.environments.search import Search
 from git_lot.gates.job import Job
@@ -27,7 +27,7 @@ from git_lot.repo.files import content_of
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import LINK, Tree
 from git_lot.runners.manifests import decode, text, upwards
-from git_lot.runners.package_managers import PIP, Lockfile, nearest_lockfile
+from git_lot.runners.package_managers import PIP, Lockfile, nearest_lockfile, normal_name
 
 
 class Dependencies(NamedTuple):
@@ -36,7 +36,7 @@ class Dependencies(NamedTuple):
     stale: list[Borrowed]  # what was found but does not fit the tree; the installs replace it
     host_sites: list[Path]  # site-packages of the Pythons that are used without being borrowed
     notes: list[str]  # why something is installed, and where what is borrowed differs from its lockfile
-    notes_if_failing: list[str]
+    notes_if_red: list[str]  # what is not installed, which is mostly harmless, for when the base fails too
 
 
 class _ReasonToInstall(NamedTuple):
@@ -54,7 +54,7 @@ class DependencyResolver:
         self._found = search.everything()
         self._host_sites = pythons.host_site_directories(self._roots) if search.kinds else []
         self._notes: list[str] = []
-        self._notes_if_failing: list[str] = []
+        self._notes_if_red: list[str] = []
         found = self._found_of(Kind.PYTHON, Kind.NODE, Kind.RUBY, Kind.PHP)
         self._unrelated = [item for item in found if item.is_outside and search.is_unrelated(item.source)]
         self._environments = [item for item in found if item not in self._unrelated]
@@ -65,13 +65,14 @@ class DependencyResolver:
     def resolve(self) -> Dependencies:
         self._refuse_stale_output()
         reasons = [*self._missing_environments(), *self._stale_extensions(), *self._unfit_environments()]
+        reasons += self._stale_entry_points()
         commands = self._commands(reasons)
         stale = [item for reason in commands for item in reason.stale]
         borrowed = [item for item in self._found if item not in stale and not self._is_built_here(item)]
         installs = list(dict.fromkeys(commands.values()))
         whys = {command: reason.why for reason, command in reversed(commands.items())}
         notes = self._notes + [f"dependencies were prepared, since {whys[command]}" for command in installs]
-        return Dependencies(borrowed, installs, stale, self._host_sites, notes, self._notes_if_failing)
+        return Dependencies(borrowed, installs, stale, self._host_sites, notes, self._notes_if_red)
 
     def _is_built_here(self, item: Borrowed) -> bool:
         """The workspace's output could still hold what a removed source once gave."""
@@ -89,7 +90,7 @@ class DependencyResolver:
             elif reason.error:
                 raise reason.error
             else:
-                self._notes_if_failing.append(reason.why)
+                self._notes_if_red.append(reason.why)
         return commands
 
     def _found_of(self, *kinds: Kind) -> list[Borrowed]:
@@ -171,18 +172,25 @@ class DependencyResolver:
             elif is_other and first not in self._unrelated and lockfile.manager is not PIP:
                 why = f"'{lockfile.path}' differs from the one in the worktree that has {_named(first)}"
             else:
-                if fit.other_versions and first not in self._unrelated:
-                    self._notes.append(
-                        f"{_misfit(first, lockfile, fit.other_versions)}; it was used as it is"
-                    )
-                if fit.missing and first not in self._unrelated and lockfile.manager is not PIP:
-                    self._notes_if_failing.append(_misfit(first, lockfile, fit.missing))
+                self._note_differences(first, lockfile, fit)
                 continue
             # An unrelated one stays on PATH, for its tools. Where nothing can install, a baseline does without.
             stale = tuple(item for item in items if item not in self._unrelated)
             yield _ReasonToInstall(
                 why, lockfile, stale, None if self._is_baseline else _lockfile_error(why, lockfile)
             )
+
+    def _note_differences(self, item: Borrowed, lockfile: Lockfile, fit: Fit) -> None:
+        if item in self._unrelated:
+            return
+        differences = list(fit.other_versions)
+        if item.kind is Kind.PYTHON and lockfile.manager is not PIP and not item.is_outside:
+            usual = {"pip", "setuptools", "wheel", *map(normal_name, self._search.project_names)}
+            differences += [f"{name} is not locked" for name in fit.unlocked if name not in usual]
+        if differences:
+            self._notes.append(f"{_misfit(item, lockfile, differences)}; it was used as it is")
+        if fit.missing:
+            self._notes_if_red.append(_misfit(item, lockfile, fit.missing))
 
     def _fit(self, lockfile: Lockfile, items: list[Borrowed]) -> Fit:
         """Compare these with the tree's lockfile. For the base's own run, what counts is the work's change undone."""
@@ -219,6 +227,21 @@ class DependencyResolver:
             if _changed_after(next(filter(os.path.exists, places)), built_ns):
                 return path
         return None
+
+    def _stale_entry_points(self) -> Iterator[_ReasonToInstall]:
+        """The scripts and plugins of an installed project stay as they were, even if it is editable."""
+        for project in self._search.projects:
+            now, before = (entry_points(tree, project.directory) for tree in (self._tree, self._search.base))
+            for item in self._environments if now != before else ():
+                for info in pythons.installs(pythons.sites_of(item.source), [project.name]):
+                    installed = decode(content_of(info / "entry_points.txt") or b"").replace(" ", "").split()
+                    if (now - before).difference(installed) or (before - now).intersection(installed):
+                        why = f"{_named(item)} has other entry points for '{project.name}' than the tree"
+                        hint = "install the project again (such as: pip install -e .), or set the gate's 'prepare'"
+                        error = LotError.of(Code.ENVIRONMENT_STALE, why, hint)
+                        yield _ReasonToInstall(
+                            why, self._lockfile(item.kind, project.directory), (item,), error
+                        )
 
     def _stale_extensions(self) -> Iterator[_ReasonToInstall]:
         """A compiled extension is the tree's code only if it was built from the tree's sources."""

@@ -18,7 +18,7 @@ _IN_PLUG_N_PLAY = r'\["([^"]+)", "(?:(?:virtual:\w+#)?npm:(\d[^":]*))?[^"]*"\]'
 def installed_packages(item: Borrowed) -> list[Package]:
     source = item.source
     if item.kind is Kind.PYTHON:
-        sites = pythons.site_directories(source) or [source]  # A Python that is no virtualenv is given so.
+        sites = pythons.sites_of(source)
         names = [name.rpartition(".")[0] for site in sites for name in pythons.distributions(site)]
         return _names_and_versions(names)
     if item.kind is Kind.RUBY:

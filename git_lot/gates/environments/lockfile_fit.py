@@ -16,6 +16,7 @@ class Fit(Struct):
     unfit: list[str] = []  # differences in the packages that the lockfile changes
     other_versions: list[str] = []  # of all packages
     missing: list[str] = []  # which may be meant for another platform, or be in a group that was left out
+    unlocked: list[str] = []  # only their names
     matching: int = 0
 
     @property
@@ -43,6 +44,7 @@ def compare(
             fit.missing.append(difference)
         if locked[name] != before[name] and not _has_followed(manager, have, locked[name], before[name]):
             fit.unfit.append(difference)
+    fit.unlocked = sorted(name for name, have in installed.items() if have and not locked[name])
     return fit
 
 
@@ -52,8 +54,9 @@ def _has_followed(
     """Return True if the installed versions of a package suit the change in its entries."""
     want, wanted_before = {entry.version for entry in now}, {entry.version for entry in before}
     if not have:
-        # What was left out before, as for another platform, still is. Nobody installs every file of pins.
-        return bool(before) or manager is PIP or all(entry.is_optional for entry in now)
+        # A new version of what was left out, as for another platform, still is. Nobody installs every file of pins.
+        was_left_out = bool(before) and want != wanted_before
+        return was_left_out or manager is PIP or all(entry.is_optional for entry in now)
     if manager is PIP:  # Its files count only for a version that was installed from them.
         return not (want and _without(have, want)) or bool(_without(have, wanted_before))
     if want == wanted_before:  # Only its source or its place has changed, which a version does not show.

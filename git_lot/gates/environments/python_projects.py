@@ -82,6 +82,15 @@ def _project(tree: Tree, directory: str) -> PythonProject | None:
     )
 
 
+def entry_points(tree: Tree, directory: str) -> set[str]:
+    """Return the scripts and plugins that pyproject.toml declares, as `NAME=TARGET`."""
+    tables = ("project.scripts", "project.gui-scripts", "project.entry-points", "tool.poetry.scripts")
+    groups = [setting(tree, join(directory, "pyproject.toml"), *keys.split(".")) for keys in tables]
+    groups += groups[2].values() if isinstance(groups[2], dict) else []
+    pairs = (pair for group in groups if isinstance(group, dict) for pair in group.items())
+    return {f"{name}={target}".replace(" ", "") for name, target in pairs if isinstance(target, str)}
+
+
 def native_sources(tree: Tree, directory: str) -> dict[str, str]:
     """The blob id of each file that a project in this directory may compile."""
     found, directories = {}, [directory]

@@ -70,6 +70,11 @@ def site_directories(*prefixes: Path) -> list[Path]:
     return list(filter(os.path.isdir, places))
 
 
+def sites_of(python: Path) -> list[Path]:
+    """Return those of a virtualenv. Any other Python is given by its site directory."""
+    return site_directories(python) or [python]
+
+
 def host_site_directories(worktrees: Iterable[Path]) -> list[Path]:
     """Where the Pythons on PATH have their packages, found without starting any of them."""
     prefixes = [Path.home() / ".local"]

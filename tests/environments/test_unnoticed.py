@@ -1,0 +1,62 @@
+"""What we put into a borrowed virtualenv must not show in tests, nor let their own runs into the results."""
+
+import pytest
+from environments.samples import SOURCE, checked, install, python_project
+
+NESTING = """\
+import os, subprocess, sys, unittest
+
+class Outer(unittest.TestCase):
+    def test(self):
+        env = {}
+        command = f"{{sys.executable}} -m unittest inner; exit $?"
+        self.assertEqual(subprocess.run(command, shell=True, env=env).returncode, 1)
+"""
+INNER = "import unittest\nclass Inner(unittest.TestCase):\n    def test(self):\n        self.fail()\n"
+SABOTAGE = """\
+import builtins, importlib.machinery, importlib.util, io, os, sys, types, urllib.parse
+from pathlib import Path
+
+called, site = [], sys.argv[1]
+guard = sys.modules["git_lot_guard"]
+finder = next(finder for finder in sys.meta_path if isinstance(finder, guard.Guard))
+sys.path += [site, Path("no string")]
+
+def spy(name, real):
+    def called_by_guard(*args, **options):
+        if sys._getframe(1).f_globals is guard_globals:
+            called.append(name)
+        return real(*args, **options)
+    return called_by_guard
+
+guard_globals, functions = vars(guard), (types.FunctionType, types.BuiltinFunctionType)
+for module in (os, os.path, io, importlib.util, urllib.parse, builtins):
+    for name, real in list(vars(module).items()):
+        if isinstance(real, functions) and name not in ("__build_class__", "globals", "vars", "locals"):
+            setattr(module, name, spy(name, real))
+            if guard_globals.get(name) is real and module is not importlib.util:  # as pyfakefs does
+                guard_globals[name] = spy(name, real)
+
+import calc
+assert calc.__file__.endswith("src/calc/__init__.py"), calc.__file__
+assert finder.find_spec("absent") is None
+assert not called, called
+"""
+
+
+@pytest.mark.parametrize("env", ["{}", "{k: v for k, v in os.environ.items() if not k.startswith('GIT_')}"])
+def test_a_runner_that_a_test_starts_adds_no_results(project, env):
+    files = checked("python -m unittest outer", gate='runner = "unittest"')
+    project.publish(files | {"outer.py": NESTING.format(env), "inner.py": INNER})
+    install(project)
+    tests = project.write({"a.txt": "two\n"}).passes("verify")["gates"][0]["tests"]
+    assert sum(tests.values()) == tests["passed"] == 1
+
+
+@pytest.mark.slow
+def test_the_guard_calls_nothing_that_a_test_can_replace(project, tmp_path):
+    site = tmp_path / "site-packages"
+    project.publish(python_project(f"python -P sabotage.py {site}") | {"sabotage.py": SABOTAGE})
+    project.run("uv", "pip", "install", "-q", "--target", str(site), ".")
+    install(project)
+    project.write({SOURCE: ""}).passes("verify")
