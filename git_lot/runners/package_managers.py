@@ -114,7 +114,11 @@ POETRY = PackageManager(
     dependency=r"\[\[package]]",
     entry=_TOML_ENTRY,
     user_variables=("poetry_",),
-    install_variables={"POETRY_VIRTUALENVS_CREATE": "true", "POETRY_VIRTUALENVS_IN_PROJECT": "true"},
+    install_variables={
+        "POETRY_VIRTUALENVS_CREATE": "true",
+        "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+        "POETRY_VIRTUALENVS_PATH": ".venv",  # or it would take the user's, which it keeps for the same path
+    },
 )
 PDM = PackageManager(
     "pdm",

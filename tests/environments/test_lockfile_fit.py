@@ -77,8 +77,7 @@ def test_a_package_that_moves_between_groups_is_prepared(app, wheels):
     pyproject = (app / "pyproject.toml").read_text()
     swapped = pyproject.replace('"other"', '"docs"').replace('docs = ["docs"]', 'docs = ["other"]')
     app.write({"pyproject.toml": swapped}).run("uv", "lock", "-q")
-    app.stops("exit-status", "verify")
-    app.write({"check.py": "import docs"}).passes("verify")
+    assert "docs is not installed" in said(app.stops("exit-status", "verify"))
 
 
 def test_the_base_gets_its_own_versions_after_a_sync(app, wheels):
@@ -118,6 +117,25 @@ def test_an_unrelated_virtualenv_does_not_stand_in(app, wheels, tmp_path, monkey
     assert "prepared" in said(answer) and str(tmp_path) not in said(answer)
     without("uv", monkeypatch, home)
     clone.stops("environment-stale", "verify")
+
+
+@pytest.mark.slow
+def test_the_virtualenv_that_poetry_keeps_is_held_to_the_lockfile_and_left_alone(
+    project, wheels, home, sandbox
+):
+    def depend_on(version):
+        dependency = f"dep @ {wheels.as_uri()}/dep-{version}-py3-none-any.whl"
+        pyproject = (
+            f'project = {{name = "app", dependencies = ["{dependency}"]}}\ntool.poetry.package-mode = false'
+        )
+        project.write({"pyproject.toml": pyproject}).run("poetry", "lock")
+
+    depend_on(1)
+    project.run("poetry", "install")
+    project.publish({".lot/contract.toml": CHECK, "check.py": "import dep; assert dep.VERSION != 2"})
+    depend_on(2)
+    assert "dep is 1, not 2" in said(project.stops("exit-status", "verify"))
+    project.run("poetry", "run", "python", "check.py")
 
 
 def test_a_pytest_from_another_virtualenv_loads_what_is_locked(project, wheels):

@@ -49,7 +49,7 @@ class _ReasonToInstall(NamedTuple):
 class DependencyResolver:
     def __init__(self, search: Search, scanner: Scanner, job: Job) -> None:
         self._search, self._scanner, self._is_workspace = search, scanner, job.is_workspace
-        self._is_baseline = job.is_workspace and job.on == "base"
+        self._is_baseline = job.is_workspace and job.on == "base" and bool(search.roots)
         self._tree, self._gate, self._roots = search.tree, search.gate, search.roots
         self._found = search.everything()
         self._host_sites = pythons.host_site_directories(self._roots) if search.kinds else []
@@ -121,10 +121,8 @@ class DependencyResolver:
             lockfile = None if self._has_environment(kind) else self._lockfile(kind, self._gate.cwd)
             if not (lockfile and lockfile.has_dependencies(self._tree)):
                 continue
-            why, is_needed = (
-                f"nothing here was installed from '{lockfile.path}'",
-                self._search.kinds == (kind,),
-            )
+            why = f"nothing here was installed from '{lockfile.path}'"
+            is_needed = self._search.kinds == (kind,)  # A script may do without.
             if kind is Kind.PYTHON:
                 hosts = [Borrowed(kind, str(site)) for site in self._host_sites]
                 fit = self._fit(lockfile, self._unrelated[:1] or hosts)
@@ -147,7 +145,7 @@ class DependencyResolver:
         return content.splitlines() != (self._tree.read(path) or b"").splitlines()
 
     def _is_checked(self, worktree: Path) -> bool:
-        """The user keeps the workspace's own environment in step with it; any other must match the lockfile."""
+        """Whether this worktree may hold other files than the tree, as any but the judged workspace may."""
         return worktree in (self._roots[1:] if self._is_workspace else self._roots)
 
     def _installed_from(self) -> dict[Lockfile, list[Borrowed]]:
@@ -164,7 +162,10 @@ class DependencyResolver:
 
     def _unfit_environments(self) -> Iterator[_ReasonToInstall]:
         for lockfile, items in self._installed_from().items():
-            first, worktree = items[0], self._worktree_of(items[0])
+            first = (
+                items[0] if lockfile.manager.language == "python" else min(items, key=lambda i: len(i.path))
+            )
+            worktree = self._worktree_of(first)
             fit = self._fit(lockfile, [first] if first.kind is Kind.PYTHON else items)
             is_other = self._is_checked(worktree) and self._differs(worktree, lockfile.path)
             if fit.unfit:
@@ -176,13 +177,12 @@ class DependencyResolver:
                 continue
             # An unrelated one stays on PATH, for its tools. Where nothing can install, a baseline does without.
             stale = tuple(item for item in items if item not in self._unrelated)
-            yield _ReasonToInstall(
-                why, lockfile, stale, None if self._is_baseline else _lockfile_error(why, lockfile)
-            )
+            error = None if self._is_baseline else _lockfile_error(why, lockfile)
+            yield _ReasonToInstall(why, lockfile, stale, error)
 
     def _note_differences(self, item: Borrowed, lockfile: Lockfile, fit: Fit) -> None:
-        if item in self._unrelated:
-            return
+        if item in self._unrelated and lockfile.manager is not PIP:
+            return  # It was judged as a stand-in.
         differences = list(fit.other_versions)
         if item.kind is Kind.PYTHON and lockfile.manager is not PIP and not item.is_outside:
             usual = {"pip", "setuptools", "wheel", *map(normal_name, self._search.project_names)}
@@ -193,7 +193,10 @@ class DependencyResolver:
             self._notes_if_red.append(_misfit(item, lockfile, fit.missing))
 
     def _fit(self, lockfile: Lockfile, items: list[Borrowed]) -> Fit:
-        """Compare these with the tree's lockfile. For the base's own run, what counts is the work's change undone."""
+        """Compare these with the tree's lockfile, and with its changes from the base's.
+
+        For the base of a workspace they are the changes from the workspace's, which the user may have installed.
+        """
         path, base = lockfile.path, self._search.base
         own = decode(content_of(self._roots[0] / path) or b"") if self._is_baseline else None
 

@@ -28,7 +28,7 @@ class Fit(Struct):
 def compare(
     manager: PackageManager, lockfile: str, earlier: str, packages: Iterable[Package], may_have_more: bool
 ) -> Fit:
-    """Compare installed packages with a lockfile. `earlier` is the one that they are known to serve for."""
+    """Compare installed packages with a lockfile. Only its changes from the `earlier` one make them unfit."""
     locked, before = _by_name(manager, lockfile), _by_name(manager, earlier)
     installed, fit = defaultdict[str, set[str]](set), Fit()
     for name, version in packages:

@@ -70,7 +70,11 @@ class Search:
             # Each kind comes from the first worktree that has any.
             found += next(filter(None, (list(find(root)) for root in self.roots)), [])
         found = self._placeable([*self._from_the_shell(found), *found])
-        return sorted(found, key=lambda item: 1 if item.is_outside else -item.path.count("/"))
+        inside = sorted(
+            (item for item in found if not item.is_outside), key=lambda item: -item.path.count("/")
+        )
+        outside = [item for item in found if item.is_outside]
+        return inside + sorted(outside, key=lambda item: self.is_unrelated(item.source))
 
     def everything(self) -> list[Borrowed]:
         environments = self.environments()
