@@ -63,8 +63,7 @@ def mark_slow(items):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, tmp_path_factory, monkeypatch):
-    is_in_gate = "GIT_LOT_PYTHON" in os.environ
+def home(tmp_path, monkeypatch):
     for name, place in TOOL_HOMES.items():
         monkeypatch.setenv(name, os.environ.get(name, str(Path.home() / place)))
     for name in [
@@ -88,10 +87,6 @@ def home(tmp_path, tmp_path_factory, monkeypatch):
     home = tmp_path / "home"
     home.mkdir()
     (home / ".gitconfig").write_text(GIT_CONFIG)
-    if is_in_gate:  # The borrowed virtualenv would load them again, unless it is given others.
-        hooks = tmp_path_factory.mktemp("no-hooks")
-        (hooks / "git_lot_startup.py").touch()
-        monkeypatch.setenv("GIT_LOT_PYTHON", str(hooks))
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("GIT_LOT_CACHE_DIR", str(tmp_path / "cache"))

@@ -51,7 +51,7 @@ def _expire(cache: Path, days: float, prepared_days: float) -> int:
         _remove_unless_locked(prepared.with_suffix(".lock"), prepared / "record", prepared)
     for scratch in _idle(cache.glob("scratch/*"), days, "started"):
         _remove_unless_locked(scratch / "lock", scratch / "git")
-    for leftover in _idle([*cache.glob("tmp*"), *cache.glob("logs/*")], 1):
+    for leftover in _idle([*cache.glob("tmp*"), *cache.glob("logs/*"), *cache.glob("memos/*")], 1):
         remove(leftover)
     return removed
 

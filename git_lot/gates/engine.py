@@ -39,10 +39,10 @@ from git_lot.rules.reports import Ending, Run
 from git_lot.rules.results import GateResult, label
 
 _BASE, _PLACE, _CHOICE = "base", "place of the worktree", "choice of tests"
-_RECORD, _SUPERSEDED = "record", "superseded"
+_BORROWED, _RECORD, _SUPERSEDED = "borrowed files", "record", "superseded"
 _RUNS_TRIED = 30  # of other trees, for each job
 _RUNS_COMPARED = 4  # to name the changed files
-_CROSSES_MOUNTS = re.compile(rb"(?i:cross-device link)|\bEXDEV\b")
+_CROSSES_MOUNTS = re.compile(rb"(?i:cross-device link|resource busy)|\b(EXDEV|EBUSY)\b")
 
 
 class Finished(NamedTuple):
@@ -93,6 +93,11 @@ class Engine:
             commands.resolve(self.repo, name, argv[0], gate.cwd, borrowed, may_prepare=bool(gate.prepare))
             for argv in job.commands
         ]
+
+    def environment_notes(self, job: Job, *, is_base_red: bool) -> list[str]:
+        """Return why the job's dependencies are prepared, and where borrowed ones differ from the lockfile."""
+        needed = self._provider(job).needs(job)
+        return needed.notes + (needed.notes_if_red if is_base_red else [])
 
     def warm_up(self, job: Job, *, fill_checkout: bool) -> None:
         """Do ahead, while the snapshot is being taken, what a run on a tree like this one will need."""
@@ -289,7 +294,7 @@ class Engine:
                 _CHOICE: digest(job.task),
                 "program": by_name({program: commands.identity(program) for program in programs}),
                 "environment": by_name(env),
-                "borrowed files": provider.fingerprint(job),
+                _BORROWED: provider.fingerprint(job),
                 "set of initialised submodules": digest(sorted(submodule_homes(self.repo, job.tree))),
                 "sandbox mode": "bubblewrap" if self._sandboxed.result() else "none",
                 "version of git-lot": __version__,
@@ -308,6 +313,8 @@ class Engine:
         alike = [parts for parts in earlier if parts.get(_CHOICE) == key_parts[_CHOICE]]
         if not alike:
             return "the tree changed" if earlier else "first run"
+        if (borrowed := alike[0].get(_BORROWED)) and borrowed != key_parts.get(_BORROWED, borrowed):
+            return self._provider(job).what_changed(job, borrowed)
         if changed := changed_parts(alike[0], key_parts):
             return changed
         # That a base or a replay is another tree goes without saying.

@@ -1,6 +1,7 @@
 """The one way from a tree to a verdict. Commands differ only in the tree and the base that they choose."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -68,6 +69,11 @@ def _judge_gates(engine: Engine, policy: Policy, names: list[str], request: Requ
             for name in chosen
         ]
         judge_side_by_side(engine, jobs, request.conditions, partial(judge, policy), into)
+        is_base_red = any(problem.code is Code.TARGET_RED for problem in into.problems)
+        for job in jobs:
+            with suppress(LotError):  # The gate's own run has reported it.
+                notes = engine.environment_notes(job, is_base_red=is_base_red)
+                into.notes += [note for note in notes if note not in into.notes]
 
     if request.survey:
         judge_each(names, request.survey)

@@ -59,6 +59,9 @@ class ClusterEngine(Engine):
     def cluster_places(self) -> int:
         return sum(worker.threads for worker in self._cluster.usable_workers(self.cancellation))
 
+    def environment_notes(self, job: Job, *, is_base_red: bool) -> list[str]:
+        return []  # Workers borrow nothing from here.
+
     def close(self) -> None:
         if not self._connecting.exception():
             self._cluster.close()

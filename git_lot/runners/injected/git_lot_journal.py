@@ -17,6 +17,28 @@ SECONDS_BETWEEN_WRITES = 0.1
 _running: list[Journal] = []
 
 
+def _is_below_a_run() -> bool:
+    """Return True if a process above this one has a journal open. A test may have removed our variables."""
+    results, process = os.path.join(os.path.dirname(os.path.dirname(__file__)), "results"), os.getppid()
+    try:
+        journals = [name for name in os.listdir(results) if name.endswith(".journal")]
+        while journals and process:
+            for name in journals:
+                if f"-{process}-" in name:
+                    with open(os.path.join(results, name), "rb") as journal:
+                        if not journal.read().endswith(b'["end"]\n'):
+                            return True
+            with open(f"/proc/{process}/stat", "rb") as status:
+                process = int(status.read().rpartition(b")")[2].split()[1])
+    except OSError:  # Without /proc, only the parent is known.
+        pass
+    return False
+
+
+if INSIDE not in os.environ and _is_below_a_run():
+    os.environ[INSIDE] = "1"
+
+
 def is_nested() -> bool:
     """Whether a test started this run, in its own process or in another."""
     return bool(_running) or INSIDE in os.environ
