@@ -4,6 +4,7 @@ import json
 import os
 import posixpath
 import re
+import shlex
 from collections.abc import Sequence
 
 from msgspec import to_builtins
@@ -31,6 +32,17 @@ FIXTURES = (
 )
 # Jest's key or Vitest's, with its object.
 THRESHOLD = r"""\b(?:coverageThreshold|thresholds)["']?\s*:\s*\{(?:[^{}]|\{[^{}]*\})*+\}"""
+# A node under the permission model may be forbidden to read a preload, and then crashes.
+PERMISSION_FLAG = r"--(experimental-)?permission([^-a-z]|$)"
+MAY_START_NODE = (
+    *(f"*.{ending}" for ending in EXTENSIONS),
+    "*.py",
+    "*sh",
+    "*.bats",
+    "*.toml",
+    "*package.json",
+    "*akefile",
+)
 SHARED_SCRIPTS = ("preload", "task", "report", "failures", "imports", "modules", "touches")
 
 
@@ -82,24 +94,48 @@ def _titles_by_file(launch: Launch) -> dict[str, list[str]]:
     return titles
 
 
+def _copy_scripts(launch: Launch, *names: str) -> None:
+    for name in names:
+        (launch.scratch / "node" / f"{name}.cjs").write_bytes((INJECTED / f"{name}.cjs").read_bytes())
+
+
+def _require(launch: Launch, name: str) -> str:
+    return f"--require {json.dumps(str(launch.scratch / 'node' / f'{name}.cjs'), ensure_ascii=False)}"
+
+
+def watch_node(launch: Launch) -> None:
+    """Have every node process of the gate note what it asks for, or else note that some can't."""
+    directory = launch.scratch / "node"
+    if directory.exists():
+        return
+    directory.mkdir()
+    launch.results.mkdir(exist_ok=True)
+    (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
+    _copy_scripts(launch, "unnoticed", "requests.hook")
+    if launch.tree_has(PERMISSION_FLAG, MAY_START_NODE):
+        (launch.results / "requests-node.asked").write_text("unknown\0\0it may use node's permission model\0")
+    else:
+        launch.prepend("NODE_OPTIONS", _require(launch, "requests.hook"), " ")
+
+
 def add_hook(runner: str, launch: Launch, calls: Sequence[Call]) -> None:
     """Have every node process of the gate run `injected/RUNNER.hook.cjs` first."""
-    directory = launch.scratch / "node"
-    if not directory.exists():
-        directory.mkdir()
-        (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
-        for name in SHARED_SCRIPTS:
-            (directory / f"{name}.cjs").write_bytes((INJECTED / f"{name}.cjs").read_bytes())
+    watch_node(launch)
+    task_file = launch.scratch / "node" / "task.json"
+    if not task_file.exists():
+        _copy_scripts(launch, *SHARED_SCRIPTS)
         task = launch.task_for_hooks() | {"only": _titles_by_file(launch)}
-        (directory / "task.json").write_text(json.dumps(to_builtins(task)))
-        launch.prepend(
-            "NODE_OPTIONS", f"--require {json.dumps(str(directory / 'preload.cjs'), ensure_ascii=False)}", " "
-        )
-        launch.add_shim("node", (INJECTED / "node.sh").read_text())
+        task_file.write_text(json.dumps(to_builtins(task)))
+        preloads, watching = _require(launch, "preload"), _require(launch, "requests.hook")
+        # Otherwise only the shim brings the preload, since it can also give the permission to read it.
+        if watching in launch.env.get("NODE_OPTIONS", ""):
+            launch.prepend("NODE_OPTIONS", preloads, " ")
+            preloads += f" {watching}"
+        launch.add_shim("node", f"preloads={shlex.quote(preloads)}\n{(INJECTED / 'node.sh').read_text()}")
         launch.env.pop("NODE_TEST_CONTEXT", None)
         # A task that is replayed from a cache runs no test.
         launch.env |= {"TURBO_FORCE": "true", "NX_SKIP_NX_CACHE": "true", "NX_DAEMON": "false"}
-    (directory / f"{runner}.hook.cjs").write_bytes((INJECTED / f"{runner}.hook.cjs").read_bytes())
+    _copy_scripts(launch, f"{runner}.hook")
 
 
 def as_pattern(text: str) -> str:

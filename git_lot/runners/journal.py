@@ -64,6 +64,16 @@ def follow_journals(runner: str, launch: Launch, log: Path) -> Callable[[], Sequ
     return new_cases
 
 
+def with_early_exits(reports: list[Report], launch: Launch) -> list[Report]:
+    """Add what our preload saw cut short. Node's own reporters show a file that exits midway as complete."""
+    journals = (
+        read_journals("node", launch, launch.results)
+        if "node" in launch.env.get("GIT_LOT_WATCHED", "")
+        else []
+    )
+    return reports + [Report(incomplete=each.incomplete) for each in journals if each.incomplete]
+
+
 def read_journals(runner: str, launch: Launch, log: Path) -> list[Report]:
     return [
         parse_journal(read_bounded(path), launch, runner) for path in launch.result_files(runner, "journal")

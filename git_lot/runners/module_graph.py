@@ -10,6 +10,7 @@ injected/modules.cjs writes one `RUNNER-*.modules` file for each run. A line is 
     setup     run before the tests; what it imports is code, unless that shows itself to be test support
     alias     the fixed target of an alias
     stand-in  such a target that takes the place of a module which exists
+    snapshot  read by a library for snapshots
     public    how others enter a package that has tests
 
 For javascript_reach.py there are also ["touch", file, what it loaded or read], ["loaded", test file, a list of
@@ -205,12 +206,18 @@ class _Sorter:
             if not matches(FIXTURES, graph.in_package(path)) and graph.uses_test_api(path)
         }
 
+    def _snapshots(self) -> set[str]:
+        """Return the snapshots, less those that check generated code which other code uses."""
+        used = self.graph.imported_by(self.code) | self.files["public"] | self.files["code_with_tests"]
+        return self.files["snapshot"] - used - self.files["tests"]
+
     def harness(self) -> set[str]:
         graph = self.graph
         # First, since it finds more code.
         setup = self._setup_files()
         plugins = set(filter(self._may_be_harness, self.files["plugin"]))
         found = graph.reached(self.files["config"] | plugins, self._may_be_harness) | setup | self._helpers()
+        found |= self._snapshots()
         # Only some keys of a package.json steer a runner, and those are protected by name.
         return {path for path in found if posixpath.basename(path) != "package.json"}
 

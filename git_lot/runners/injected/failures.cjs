@@ -4,8 +4,9 @@ const { SourceMap } = require("module");
 const path = require("path");
 const { fileURLToPath, pathToFileURL } = require("url");
 const { inspect, stripVTControlCharacters } = require("util");
-const { attempt, isFile, textOf } = require("./imports.cjs");
-const { isInTree, root } = require("./preload.cjs");
+const { isFile, textOf } = require("./imports.cjs");
+const { isInTree, root } = require("./requests.hook.cjs");
+const { attempt } = require("./unnoticed.cjs");
 
 const FRAMES = [
   /^(?:\w+: )?(\/.+?): .* \((\d+):\d+\)$/, // a syntax error, from Babel

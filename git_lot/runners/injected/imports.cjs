@@ -5,8 +5,9 @@ const { readFileSync, realpathSync, statSync } = require("fs");
 const { createRequire, isBuiltin } = require("module");
 const path = require("path");
 const { fileURLToPath } = require("url");
+const { SCRIPT } = require("./requests.hook.cjs");
+const { attempt } = require("./unnoticed.cjs");
 
-const SCRIPT = /\.([cm]?[jt]s|[jt]sx|vue|svelte|coffee)$/;
 const ENDINGS = [".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".json"];
 const IMPORT = /\b(?:from|import|require|(?:require|import)Actual)\s*\(?\s*["'`]([^"'`\n]+)["'`]/g;
 // Also what a script may start, or load in a way of its own.
@@ -16,15 +17,6 @@ const MENTION = new RegExp(`${IMPORT.source}|["'\`](\\.\\.?/[^"'\`\\n]*|[\\w/.-]
 const SURE_IMPORT = /(?:(?<![.\w])from|\bimport\s*\(?|\brequire\s*\()\s*["']([^"'\n]+)["']/g;
 const COMPUTED_IMPORT =
   /\b(?:require|import)(?:Actual)?\s*\((?!\s*(["'`])[^"'`$\n]*\1\s*[,)])|\bimport\.meta\.glob|\brequire\.context/;
-
-// Gives undefined for what is absent or unreadable.
-function attempt(action, ...args) {
-  try {
-    return action(...args);
-  } catch {
-    return undefined;
-  }
-}
 
 const isFile = (file) => Boolean(attempt(statSync, file, { throwIfNoEntry: false })?.isFile());
 const textOf = (file) => attempt(readFileSync, file, "utf8") ?? "";
@@ -97,7 +89,6 @@ function specifiersIn(file, text, withMentions) {
 }
 
 module.exports = {
-  attempt,
   completed,
   hidesImports,
   isFile,

@@ -16,17 +16,11 @@ const runsNoTest = process.argv.some((word) => /^--(version|help|showConfig|list
 // Jest's own reporters, and one that is known only to write a file.
 const HARMLESS_REPORTER = /^(default|agent|summary|github-actions)$|\/node_modules\/jest-junit\//;
 
-// These see the results of all files, and can fail the run.
-function refuseChecksOfPart(report, { testResultsProcessor, reporters }) {
-  const plugins = [testResultsProcessor, ...(reporters ?? []).map(([name]) => name)];
-  const check = plugins.find((name) => name && !HARMLESS_REPORTER.test(name));
-  if (check) report.giveUp(`this suite can't be split, since '${check}' may check all its tests together`);
-}
-
 function forTask(report, { globalConfig, configs }) {
   const changes = {};
   report.refuseCoverageOfPart(globalConfig.collectCoverage);
-  if (task.isPart) refuseChecksOfPart(report, globalConfig);
+  const plugins = [globalConfig.testResultsProcessor, ...(globalConfig.reporters ?? []).map(([name]) => name)];
+  report.refuseChecksOfPart(plugins.filter((name) => name && !HARMLESS_REPORTER.test(name)));
   if (task.overridesBail) changes.bail = 0;
   if (task.isShort) changes.collectCoverage = false;
   if (selection) {
@@ -158,6 +152,7 @@ function observe(report) {
   const modules = require("./modules.cjs");
   const contexts = [];
   let watching;
+  let isReadingConfig = false;
 
   function mapped(specifier) {
     for (const [pattern, targets] of contexts.flatMap(({ config }) => config.moduleNameMapper)) {
@@ -184,12 +179,13 @@ function observe(report) {
 
   modules.begin("jest", { mapped, resolveOther, seesLoads: true });
   watchTestFiles(modules);
+  modules.watchConfig(() => isReadingConfig);
   modules.followInto((word) => /\/jest-worker\/build\/(workers\/)?(process|thread)Child\.js$/.test(word), __filename);
 
   modules.onLoad(/\/jest-config\/build\/index\.js$/, (original) => {
     async function readConfigs(...args) {
-      const stop = modules.watchConfig();
-      const read = await original.readConfigs(...args).finally(stop);
+      isReadingConfig = true;
+      const read = await original.readConfigs(...args).finally(() => (isReadingConfig = false));
       [read.globalConfig, ...read.configs].forEach(noteConfig);
       return { ...read, globalConfig: forTask(report, read) };
     }
@@ -206,10 +202,7 @@ function observe(report) {
       contexts.push(this._context);
       // Another runner, such as a linter's, may be given the project's code.
       const kind = this._context.config.runner.includes("/jest-runner/") ? "tests" : "input";
-      modules.note(
-        kind,
-        found.tests.map((test) => test.path),
-      );
+      for (const test of found.tests) modules.note(kind, test.path);
       modules.configured();
       return selection ? { ...found, tests: found.tests.filter((test) => selection.has(test.path)) } : found;
     };
@@ -218,10 +211,7 @@ function observe(report) {
 
 if (process.env.GIT_LOT_INSIDE) {
   const modules = require("./modules.cjs");
-  if (modules.wasFollowed(__filename)) {
-    modules.join();
-    watchTestFiles(modules);
-  }
+  if (modules.joinIfFollowed(__filename)) watchTestFiles(modules);
 } else if (!runsNoTest && isProgram(/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/)) {
   const { report } = claim("jest");
   refuseOutsideConfig(report, /^(jest\.config\.\w+|package\.json)$/);

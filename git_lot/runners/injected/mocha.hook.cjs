@@ -1,12 +1,14 @@
-// Both the hook and the reporter that it names.
 "use strict";
 const fs = require("fs");
 const path = require("path");
-const { addArguments, claim, isOnlyWatched, isProgram, refuseOutsideConfig } = require("./preload.cjs");
+const { claim, isProgram, refuseOutsideConfig } = require("./preload.cjs");
 const task = require("./task.cjs");
+const { unnoticed } = require("./unnoticed.cjs");
 
 const { selection } = task;
-const { uptime } = process; // tests replace the clocks
+// Mocha's own reporters, and one that is known only to write a file.
+const HARMLESS_REPORTER =
+  /^(base|doc|dot|json(-stream)?|landing|list|markdown|min|nyan|progress|spec|tap|xunit|mocha-junit-reporter)$/i;
 let report;
 let runningFile;
 
@@ -37,6 +39,7 @@ function declaresTestsLate(suite) {
 
 function forTask(mocha, options) {
   ownReport().refuseCoverageOfPart();
+  report.refuseChecksOfPart([options.reporter].filter((name) => !HARMLESS_REPORTER.test(name)));
   if (task.overridesBail) mocha.bail(false).options.bail = false; // the latter is for --parallel
   if (task.isPart) mocha.options.failZero = false;
   if (task.isPart && options.parallel) report.giveUp("mocha --parallel can't be split, and already uses the cores");
@@ -57,20 +60,22 @@ function observe(modules) {
   if (isProgram(/\/worker\.js$/)) return;
 
   require("./touches.cjs").watchTouches(() => runningFile);
-  const stopWatching = modules.watchConfig(() => readsOptions);
+  modules.watchConfig(() => readsOptions);
   modules.onLoad(/\/mocha\/lib\/cli\/options\.c?js$/, () => {
-    readsOptions = true;
+    readsOptions = !hasBegun;
   });
   modules.onLoad(/\/mocha\/lib\/cli\/run-helpers\.c?js$/, (helpers) => {
     const { handleRequires, runMocha } = helpers;
     helpers.handleRequires = function (names) {
-      stopWatching();
+      readsOptions = false;
       modules.note("setup", names);
       return handleRequires.apply(this, arguments);
     };
     helpers.runMocha = function (mocha, options) {
       if (hasBegun) return runMocha.apply(this, arguments);
-      modules.note("plugin", /[./]/.test(options.ui) && options.ui);
+      const paths = [options.ui, options.reporter].filter((name) => /[./]/.test(name));
+      modules.note("plugin", paths);
+      mocha._reporter = besideOurs(mocha._reporter);
       forTask(mocha, options);
       return runMocha.apply(this, arguments).catch((error) => {
         report.error(error, { during: "mocha could not load its tests" });
@@ -85,10 +90,7 @@ function observe(modules) {
     const files = found.files ?? found; // before mocha 10.5 it is one list
     const first = (options.file ?? []).map((file) => path.resolve(file));
     modules.note("setup", first);
-    modules.note(
-      "tests",
-      files.filter((file) => !first.includes(file)),
-    );
+    for (const file of files) if (!first.includes(file)) modules.note("tests", file);
     modules.note("prepares", selection ? [] : files.filter(mayPrepare));
     modules.configured();
     if (!selection) return found;
@@ -100,30 +102,38 @@ function observe(modules) {
 
 if (process.env.GIT_LOT_INSIDE) {
   const modules = require("./modules.cjs");
-  if (modules.wasFollowed(__filename)) {
-    modules.join();
-    observe(modules);
-  }
+  if (modules.joinIfFollowed(__filename)) observe(modules);
 } else if (isProgram(/\/mocha\/bin\/_?mocha(\.js)?$/)) {
   ({ report, journal: process.env.GIT_LOT_MOCHA } = claim("mocha"));
   refuseOutsideConfig(report, /^\.mocharc\.\w+$/);
-  if (!isOnlyWatched("mocha")) addArguments(["--reporter", __filename], /^(--reporter|-R)$/);
   const modules = require("./modules.cjs");
   modules.begin("mocha");
   observe(modules);
 }
 
-module.exports = function Reporter(runner, { files = [], parallel }) {
-  ownReport().listsSkips = true;
-  const print = process.stdout.write.bind(process.stdout);
+// Returns a reporter that runs ours and the project's, which may make checks of its own.
+function besideOurs(Reporter) {
+  return function (runner, options) {
+    listen(runner, options);
+    const theirs = new Reporter(runner, options);
+    this.done = (failures, exit) => {
+      const counted = report.excusesFailures ? failures - report.failedTests : failures;
+      return theirs.done ? theirs.done(counted, exit) : exit(counted);
+    };
+  };
+}
+
+const listen = unnoticed((runner, { files = [], parallel }) => {
+  const on = (event, listener) => runner.on(event, unnoticed(listener));
+  report.listsSkips = true;
   const seconds = new Map(files.filter((file) => report.takes(file)).map((file) => [file, 0]));
   const finished = new Set();
   const idOf = (test) => test.id ?? test.__mocha_id__ ?? test;
   const rootSuite = runner.suite; // which is later the suite that runs
-  let lastEnd = uptime();
+  let lastEnd = process.uptime();
 
   // With --delay, the tests are declared after the reporter is made.
-  runner.on("start", () => {
+  on("start", () => {
     const suites = suitesIn(runner.suite);
     if ((task.listsOnly || task.isPart) && suites.some(declaresTestsLate)) {
       report.giveUp("tests that are declared only while others run can't be split or listed");
@@ -136,37 +146,34 @@ module.exports = function Reporter(runner, { files = [], parallel }) {
   });
 
   // With --parallel the tests run in other processes, and these events come afterwards.
-  runner.on("suite", ({ file }) => (runningFile = file));
-  runner.on("test", ({ file }) => (runningFile = file));
+  on("suite", ({ file }) => (runningFile = file));
+  on("test", ({ file }) => (runningFile = file));
   if (!parallel) require("./modules.cjs").note("watched", [...seconds.keys()]);
 
   function record(test, outcome, error) {
     const { file = "" } = test;
-    const now = uptime();
+    const now = process.uptime();
     if (seconds.has(file)) seconds.set(file, seconds.get(file) + now - lastEnd);
     lastEnd = now;
     finished.add(idOf(test));
     report.test(file, test.fullTitle(), outcome, error, error && { titles: test.titlePath() });
-    print(`${outcome}: ${test.fullTitle()}\n${error ? `${error.stack || error}\n` : ""}`);
     if (parallel || !report.shouldStop) return;
     // Only `bail` runs the outer hooks after an `afterEach` that fails, but it needs a failure.
     if (report.failedTests) for (const suite of suitesIn(rootSuite)) suite.bail(true);
     else runner.abort();
   }
-  runner.on("pass", (test) => record(test, "passed"));
-  runner.on("pending", (test) => record(test, "skipped"));
-  runner.on("fail", (test, error) => {
+  on("pass", (test) => record(test, "passed"));
+  on("pending", (test) => record(test, "skipped"));
+  on("fail", (test, error) => {
     // A leak or a late exception is put down to a test that has ended.
     if (test.type === "test" && !finished.has(idOf(test))) {
       return record(test, /^\w*Assertion/.test(error.name ?? error.stack) ? "failed" : "errored", error);
     }
     report.error(error, { file: test.file, titles: [...test.titlePath(), test.body], during: test.fullTitle() });
-    print(`errored: ${test.fullTitle()}\n${error.stack || error}\n`);
   });
-  runner.on("end", () => {
+  on("end", () => {
     if (finished.size < runner.total) report.incomplete(`mocha finished ${finished.size} of ${runner.total} tests`);
     for (const [file, number] of seconds) report.write("seconds", file, number);
     report.write("end");
   });
-  this.done = (failures, exit) => exit(report.excusesFailures ? failures - report.failedTests : failures);
-};
+});

@@ -1,24 +1,14 @@
 // Lists the tree's files that a runner loads, as what, and their imports; module_graph.py gives the format.
 // All processes of one run append to one list, and the first of them completes it as it exits.
 "use strict";
-const fs = require("fs");
 const Module = require("module");
 const path = require("path");
-const url = require("url");
-const { isInTree, journalAt, resultStem } = require("./preload.cjs");
+const { journalAt, resultStem } = require("./preload.cjs");
+const { isInTree, listeners } = require("./requests.hook.cjs");
+const { attempt, before, unnoticed, wrap } = require("./unnoticed.cjs");
 const { selection } = require("./task.cjs");
-const {
-  attempt,
-  completed,
-  hidesImports,
-  isFile,
-  manifestOf,
-  nearest,
-  publicFiles,
-  resolve,
-  specifiersIn,
-  textOf,
-} = require("./imports.cjs");
+const { completed, isFile, manifestOf, nearest, publicFiles, resolve, textOf } = require("./imports.cjs");
+const { hidesImports, specifiersIn } = require("./imports.cjs");
 
 const NODE_FLAGS = {
   setup: /^(-r|--require|--import|--test-global-setup)$/,
@@ -27,12 +17,11 @@ const NODE_FLAGS = {
 };
 // A test file's own environment, and module hooks.
 const NAMES_PLUGIN = /(?:@(?:jest|vitest)-environment\s+|\bregister\(\s*(?:new URL\()?["'])(\.\.?\/[^\s"']+)/g;
+const SNAPSHOT_LIBRARY = /\/node_modules\/(@[^/]+\/)?[^/]*snap-?shot|^node:internal\/test_runner\/snapshot/;
 const cwd = process.cwd();
-const { parse } = JSON;
 const written = new Set();
 const patches = [];
 let append;
-let isReadingConfig = () => false;
 
 function write(...fact) {
   const key = fact.join("\0");
@@ -68,37 +57,17 @@ function noteNodeFlags() {
 // `patch` is given the exports of each CommonJS module whose path matches, and may return others.
 function onLoad(pattern, patch) {
   if (patches.push({ pattern, patch }) > 1) return;
-  const { load } = Module.prototype;
-  Module.prototype.load = function (file) {
-    if (isReadingConfig()) note("plugin", file);
-    const result = load.apply(this, arguments);
+  const applyPatches = unnoticed((loaded, file) => {
     for (const each of patches) {
-      if (each.pattern.test(file)) this.exports = each.patch(this.exports) ?? this.exports;
+      if (each.pattern.test(file)) loaded.exports = each.patch(loaded.exports) ?? loaded.exports;
     }
-    return result;
-  };
+  });
+  wrap(Module.prototype, "load", (proceed, args, loaded) => (proceed(), applyPatches(loaded, args[0])));
 }
 
-// Notes each file that is read, required or imported while `isDue()`, until the returned function is called.
-function watchConfig(isDue = () => true) {
-  isReadingConfig = isDue;
-  // A CommonJS tool turns a path into a URL in order to import it.
-  const undo = [
-    [fs, "readFileSync"],
-    [url, "pathToFileURL"],
-  ].map(([holder, name]) => {
-    const original = holder[name];
-    const watched = function (file) {
-      if (isReadingConfig() && typeof file === "string" && isFile(file)) note("plugin", file);
-      return original.apply(this, arguments);
-    };
-    holder[name] = watched;
-    return () => holder[name] === watched && (holder[name] = original);
-  });
-  return () => {
-    isReadingConfig = () => false;
-    for (const restore of undo) restore();
-  };
+// Notes each file that is read, required or imported while `isDue(file, callers)`.
+function watchConfig(isDue) {
+  listeners.read.push((file, frames) => isDue(file, frames) && isFile(file) && note("plugin", file));
 }
 
 function watchBabel() {
@@ -109,10 +78,7 @@ function watchBabel() {
       const chain = yield* buildRootChain(...args);
       if (chain?.files) {
         note("config", [...chain.files]);
-        note(
-          "plugin",
-          [...chain.plugins, ...chain.presets].map((item) => item.file?.resolved),
-        );
+        for (const item of [...chain.plugins, ...chain.presets]) note("plugin", item.file?.resolved);
       }
       return chain;
     };
@@ -121,25 +87,20 @@ function watchBabel() {
 
 // Has the runner's own further processes and threads, whose script `isOwn` accepts, run this hook too.
 function followInto(isOwn, hook) {
-  const { prototype } = require("child_process").ChildProcess;
-  const { spawn } = prototype;
-  prototype.spawn = function (options) {
-    if (options.file === process.execPath && options.args.some(isOwn)) options.args.splice(1, 0, `--require=${hook}`);
-    return spawn.call(this, options);
-  };
-  const threads = require("worker_threads");
-  threads.Worker = class Worker extends threads.Worker {
-    constructor(script, options) {
-      const execArgv = [`--require=${hook}`, ...(options?.execArgv ?? [])];
-      super(script, isOwn(String(script)) ? { ...options, execArgv } : options);
-    }
-  };
+  before(require("child_process").ChildProcess.prototype, "spawn", ([{ file, args }]) => {
+    if (file === process.execPath && args.some(isOwn)) args.splice(1, 0, `--require=${hook}`);
+  });
+  before(require("worker_threads"), "Worker", (args) => {
+    const [script, options] = args;
+    if (isOwn(String(script))) args[1] = { ...options, execArgv: [`--require=${hook}`, ...(options?.execArgv ?? [])] };
+  });
 }
 
-// Whether `followInto` brought the hook here. If so, the processes that tests fork won't inherit it.
-function wasFollowed(hook) {
+// If `followInto` brought the hook here, joins the run's list and returns true.
+function joinIfFollowed(hook) {
   if (process.execArgv[0] !== `--require=${hook}`) return false;
-  process.execArgv.shift();
+  process.execArgv.shift(); // or the processes that tests fork would inherit it
+  join();
   return true;
 }
 
@@ -204,27 +165,15 @@ class Walk {
 
 function complete(list, resolution) {
   // The longest lines are of no use here.
-  const facts = () =>
-    textOf(list)
-      .split("\n")
-      .slice(0, -1)
-      .filter((line) => !line.startsWith('["loaded"'))
-      .map((line) => parse(line));
-  const filesOf = (kinds) =>
-    facts()
-      .filter(([kind]) => kinds.test(kind))
-      .map((fact) => fact.at(-1));
+  const lines = () => textOf(list).split("\n").slice(0, -1);
+  const facts = () => lines().flatMap((line) => (line.startsWith('["loaded"') ? [] : [JSON.parse(line)]));
+  const filesOf = (kinds) => facts().flatMap((fact) => (kinds.test(fact[0]) ? [fact.at(-1)] : []));
   if (!filesOf(/^configured$/).length) return;
   const tests = filesOf(/^(tests|code_with_tests)$/);
   const beside = (files, name) => [...new Set(files.map(path.dirname))].map((at) => nearest(at, name));
   // Compilers in native code read these unseen.
-  note(
-    "config",
-    beside(
-      tests.filter((file) => /\.[cm]?tsx?$/.test(file)),
-      "tsconfig.json",
-    ),
-  );
+  const typed = tests.filter((file) => /\.[cm]?tsx?$/.test(file));
+  note("config", beside(typed, "tsconfig.json"));
   note("config", beside(tests, ".swcrc"));
   const walk = new Walk(resolution);
   const harness = filesOf(/^(config|plugin|setup)$/);
@@ -243,6 +192,7 @@ function join() {
   if (selection || !process.env.GIT_LOT_MODULES) return;
   append = journalAt(process.env.GIT_LOT_MODULES);
   noteNodeFlags();
+  listeners.read.push((file, [caller]) => SNAPSHOT_LIBRARY.test(caller?.file) && write("snapshot", file));
 }
 
 // Starts a run's list. The runner's hook may fill in `resolution`, as `Walk` takes it, until the run ends.
@@ -251,7 +201,8 @@ function begin(runner, resolution = {}) {
   const list = `${resultStem(runner)}.modules`;
   process.env.GIT_LOT_MODULES = list;
   join();
-  process.on("exit", () => attempt(complete, list, resolution));
+  const finish = unnoticed(() => attempt(complete, list, resolution));
+  process.on("exit", finish);
 }
 
 // Says that the runner got as far as choosing its tests; without this the list is incomplete.
@@ -261,12 +212,11 @@ module.exports = {
   begin,
   configured,
   followInto,
-  isListing: () => Boolean(append),
   join,
+  joinIfFollowed,
   note,
   noteImport,
   onLoad,
-  wasFollowed,
   watchBabel,
   watchConfig,
   write,

@@ -6,9 +6,9 @@ const path = require("path");
 const { Readable } = require("stream");
 const { claim, resultStem } = require("./preload.cjs");
 const task = require("./task.cjs");
+const { apply, before, unnoticed } = require("./unnoticed.cjs");
 
 const { selection } = task;
-const { uptime } = process; // tests replace the clocks
 const isTestFile = Boolean(process.env.NODE_TEST_CONTEXT);
 const [, script = ""] = process.argv;
 const titles = [];
@@ -36,7 +36,7 @@ function begin() {
   }
   process.on("beforeExit", () => (drained = true));
   process.on("uncaughtExceptionMonitor", (error) => (outsideError = error));
-  process.on("exit", end);
+  process.on("exit", unnoticed(end));
   ({ report } = claim("node"));
   report.refuseCoverageOfPart();
   if (task.isPart && !isTestFile) report.giveUp("tests that node runs in a single process can't be split");
@@ -50,7 +50,7 @@ function end(code) {
     report.error(outsideError ?? "", { file: script, during });
   }
   if (code && !declared) report.write("unloaded", script);
-  if (script) report.write("seconds", script, uptime());
+  if (script) report.write("seconds", script, process.uptime());
   report.write("end");
   if (!code && hasFailure && !report.excusesFailures) process.exitCode = 1;
 }
@@ -81,13 +81,9 @@ function beginStarting() {
 
 // `node --test` and `run()` start one process for each test file.
 function watchTestFiles() {
-  const { prototype } = require("child_process").ChildProcess;
-  const { spawn } = prototype;
   let own;
-  prototype.spawn = function (options) {
-    const startsFile =
-      !process.env.GIT_LOT_INSIDE && options.envPairs?.some((pair) => pair.startsWith("NODE_TEST_CONTEXT="));
-    if (!startsFile) return spawn.call(this, options);
+  before(require("child_process").ChildProcess.prototype, "spawn", ([options], child) => {
+    if (process.env.GIT_LOT_INSIDE || !options.envPairs?.some((pair) => pair.startsWith("NODE_TEST_CONTEXT="))) return;
     own ??= beginStarting();
     const file = path.resolve(options.cwd ?? "", options.args.at(-1));
     if (selection) selectTests(options, file);
@@ -97,9 +93,8 @@ function watchTestFiles() {
       require("./modules.cjs").configured();
       skipFile(options);
     }
-    this.on("exit", (code) => (hasFailedFile ||= code !== 0));
-    return spawn.call(this, options);
-  };
+    child.on("exit", (code) => (hasFailedFile ||= code !== 0));
+  });
 }
 
 function outcomeOf({ skip, todo, expectFailure, details: { error } }, subtests) {
@@ -156,13 +151,18 @@ function hear(type, data) {
 }
 
 let events;
-Readable.prototype.emit = function (type, data) {
-  const passOn = () => Object.getPrototypeOf(Readable.prototype).emit.apply(this, arguments);
-  if (typeof type !== "string" || !type.startsWith("test:") || this.constructor.name !== "TestsStream") return passOn();
+const hearsOf = unnoticed((stream, type, data) => {
   // From node 22, tests that a pattern leaves out go to a stream of their own, to which nothing listens.
-  if (this.eventNames().length) events ??= this;
-  if (this !== events) return passOn();
+  if (stream.eventNames().length) events ??= stream;
+  if (stream !== events || !String(type).startsWith("test:")) return false;
   hear(type, data);
+  return true;
+});
+
+const streams = Object.getPrototypeOf(Readable.prototype);
+Readable.prototype.emit = function emit(type, data) {
+  const passOn = () => apply(streams.emit, this, arguments);
+  if (this?.constructor?.name !== "TestsStream" || !hearsOf(this, type, data)) return passOn();
   if (type !== "test:fail" && type !== "test:summary") return passOn();
   // Node sets the exit status as it hears of a failure. That is put off, so that any other cause shows.
   const { exitCode } = process;

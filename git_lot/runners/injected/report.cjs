@@ -1,15 +1,15 @@
 // The journal of one run of a runner; journal.py gives the format.
 "use strict";
 const { stripVTControlCharacters } = require("util");
-const { attempt } = require("./imports.cjs");
 const { describeFailure } = require("./failures.cjs");
 const { journalAt } = require("./preload.cjs");
 const task = require("./task.cjs");
+const { attempt, unnoticed } = require("./unnoticed.cjs");
 
 const ASSERTION = /^(Error: )?(\w*AssertionError|expect[(.]|expected |assert[(.]|Snapshot )/;
 
 // What a test throws may throw again when it is looked at.
-const detailOf = (error, place) => attempt(describeFailure, error, place) ?? "an error that can't be shown";
+const detailOf = unnoticed((error, place) => attempt(describeFailure, error, place) ?? "an error that can't be shown");
 
 module.exports = class Report {
   failedTests = 0;
@@ -66,6 +66,12 @@ module.exports = class Report {
   refuseCoverageOfPart(isMeasured) {
     const isWrapped = process.env.NODE_V8_COVERAGE || process.env.NYC_CONFIG;
     if (task.isPart && (isMeasured || isWrapped)) this.giveUp("a run that measures coverage can't be split");
+  }
+
+  // These plugins see the results of all files, and can fail the run.
+  refuseChecksOfPart([check]) {
+    const why = `this suite can't be split, since '${check}' may check all its tests together`;
+    if (task.isPart && check) this.giveUp(why);
   }
 
   get shouldStop() {

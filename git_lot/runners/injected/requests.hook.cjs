@@ -1,205 +1,208 @@
-// Notes what a gate's node asks for, and what it starts; requests.py gives the format.
+// Notes what a gate's node reads, starts and connects to; requests.py gives the format.
 "use strict";
 const fs = require("fs");
-const Module = require("module");
 const path = require("path");
 const { fileURLToPath } = require("url");
+const { apply, attempt, nativeSpawn, unnoticed, wrap } = require("./unnoticed.cjs");
 
-// Kept from the start, since tests replace them.
-const { closeSync, existsSync, lstatSync, openSync, readdirSync, statSync, writeSync } = fs;
-const { captureStackTrace } = Error;
 const scratch = path.dirname(__dirname);
 const root = fs.readFileSync(path.join(__dirname, "root"), "utf8");
-const list = path.join(scratch, "results", `requests-${process.pid}.asked`);
-const PRELOAD = `--require ${JSON.stringify(__filename)}`;
+const { GIT_LOT_PYTHON } = process.env;
 const UNREAD = 1e12; // the access time of a file that nothing has read
-const SIZES_AND_TIMES = ["size", "blocks"].concat(
-  ["mtime", "ctime", "birthtime"].flatMap((name) => [name, `${name}Ms`, `${name}Ns`]),
-);
-// Looking at the stack is slow, and a library may ask for one name in a loop.
-const MOST_IDLE_LOOKS = 30;
+const SIZE_OR_TIME = /^(size|blocks|(m|c|birth)time([MN]s)?)$/;
+const LOADER = /^node:internal\/modules\/|\/node_modules\/(jest-runtime|jest-haste-map|@jest\/transform|vite|jiti)\//;
+const SCRIPT = /\.([cm]?[jt]s|[jt]sx|vue|svelte|coffee)$/;
+const PASSES_ON = /^$|^node:(internal\/)?fs\b|\/node_modules\/graceful-fs\//;
 const written = new Set();
-const paths = new Set();
-const idleLooks = new WeakMap(); // by copy of process.env, of which Jest makes one for each test file
+// For the other hooks. `read` and `listed` get a path in the tree, and all three get the callers.
+const listeners = { read: [], listed: [], left: [] };
+
+const tell = (event, ...args) => listeners[event].forEach((listener) => listener(...args));
+const asPath = (name) => (String(name).startsWith("file:") ? fileURLToPath(String(name)) : String(name));
+const isInstalled = (file) => file.includes("/node_modules/") || file.startsWith(`${scratch}/`);
+const isInTree = (file) =>
+  typeof file === "string" && file.startsWith(`${root}/`) && !file.includes("/node_modules/", root.length);
+
+function note(kind, place, name = "") {
+  const fact = [kind, place, name].map((field) => `${String(field).replaceAll("\0", "@")}\0`).join("");
+  if (!written.has(fact)) fs.appendFileSync(`${scratch}/results/requests-${process.pid}.asked`, fact);
+  written.add(fact);
+}
 
 // Nothing that goes wrong with a note may reach the code that is being watched.
-function quietly(action, ...args) {
+const quietly = unnoticed((action, args) => {
   try {
     action(...args);
-  } catch {}
+  } catch {
+    attempt(fs.mkdirSync, `${scratch}/results/lost`);
+  }
+});
+
+function watch(holder, names, action) {
+  for (const name of names) wrap(holder, name, (proceed, args) => (quietly(action, args), proceed()));
 }
 
-// Returns whether it is new.
-function note(kind, place, name = "") {
-  const fact = `${kind}\0${place}\0${name}\0`;
-  if (written.has(fact)) return false;
-  written.add(fact);
-  const descriptor = openSync(list, "a");
-  writeSync(descriptor, fact);
-  closeSync(descriptor);
-  return true;
-}
-
-const asPath = (file) => (String(file).startsWith("file:") ? fileURLToPath(String(file)) : String(file));
-const isInstalled = (file) => file.includes("/node_modules/") || file.startsWith(`${scratch}/`);
-const isInTree = (file) => file.startsWith(`${root}/`) && !isInstalled(file.slice(root.length));
-
-function callers(above) {
+// Returns the file and function name of each caller, innermost first.
+function callers() {
   const { prepareStackTrace, stackTraceLimit } = Error;
-  const holder = {};
-  try {
-    Object.assign(Error, { prepareStackTrace: (_, sites) => sites, stackTraceLimit: 6 });
-    captureStackTrace(holder, above);
-    return holder.stack.map((site) => asPath(site.getFileName() ?? site.getScriptNameOrSourceURL() ?? ""));
-  } finally {
-    Object.assign(Error, { prepareStackTrace, stackTraceLimit });
-  }
+  Object.assign(Error, { prepareStackTrace: (_, sites) => sites, stackTraceLimit: 100 });
+  const { stack } = new Error();
+  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  if (!Array.isArray(stack)) return []; // another stack is being formatted
+  return stack
+    .map((site) => ({ file: asPath(site.getFileName() ?? "").split("?")[0], name: site.getFunctionName() }))
+    .filter(({ file }) => !PASSES_ON.test(file) && !file.startsWith(`${scratch}/`));
 }
 
-// The tree's file that asks, itself or by handing the name to a library.
-function askerOf(name, trap) {
-  const files = callers(trap).filter(Boolean);
-  const file = files.find(isInTree);
-  if (!file || file === files[0]) return file;
-  const isNamed = new RegExp(`(?<!stubEnv\\(.|\\w)${name}\\b`).test(fs.readFileSync(file, "utf8"));
-  return isNamed ? file : undefined;
-}
-
-function unsetVariable(name, env, trap) {
-  if (!/^\w+$/.test(name)) return;
-  if (!idleLooks.has(env)) idleLooks.set(env, new Map());
-  const looks = idleLooks.get(env);
-  const count = looks.get(name) ?? 0;
-  if (count >= MOST_IDLE_LOOKS) return;
-  const file = askerOf(name, trap);
-  if (!file || !note("variable", file, name)) looks.set(name, count + 1);
-}
-
-// Only a name that is not set reaches the prototype, which Jest's copies of process.env share.
-function watchVariables() {
-  const isVariable = (target, name) => typeof name === "string" && !(name in target);
-  const traps = {
-    get(target, name, env) {
-      if (isVariable(target, name)) quietly(unsetVariable, name, env, traps.get);
-      return Reflect.get(target, name, env);
-    },
-    has(target, name) {
-      if (isVariable(target, name)) quietly(unsetVariable, name, target, traps.has);
-      return name in target;
-    },
-  };
-  Object.setPrototypeOf(process.env, new Proxy(Object.getPrototypeOf(process.env), traps));
-}
-
-function lookedFor(given) {
-  if (typeof given !== "string" && !given?.href) return;
-  const name = asPath(given);
-  if (isInstalled(name)) return;
+// Returns undefined for a descriptor, for what node will refuse, and for installed packages.
+function watchedPath(given) {
+  const isPath = typeof given === "string" || Buffer.isBuffer(given) || given?.protocol === "file:";
+  const name = isPath ? (given.href ? asPath(given.href) : String(given)) : "";
+  if (!name || name.includes("\0")) return undefined;
   const file = path.resolve(name);
-  if (paths.has(file)) return;
-  paths.add(file);
-  if (!file.startsWith(`${root}/`)) note("outside", file);
-  else if (!existsSync(file)) note("missing", file);
+  return isInTree(`${file}/`) || !isInstalled(file) ? file : undefined;
 }
 
-// Node's loaders, Jest and Vite read modules through these too.
-function watchFiles() {
-  const before = lookedFor;
-  for (const name of ["readFileSync", "readFile", "createReadStream", "existsSync"]) watch(fs, name, { before });
-  watch(fs.promises, "readFile", { before });
-  const resolve = Module._resolveFilename;
-  Module._resolveFilename = function (request, parent) {
-    try {
-      return resolve.apply(this, arguments);
-    } catch (error) {
-      // For a package whose `main` is not there, the message has that file.
-      const [, name] = /^Cannot find module '([./].*?)'/.exec(error?.message) ?? [];
-      if (name) quietly(lookedFor, path.resolve(parent?.path ?? "", name));
-      throw error;
-    }
-  };
+function read(given) {
+  const file = watchedPath(given);
+  if (!file) return;
+  const frames = callers();
+  const reader = frames.find((frame) => isInTree(frame.file));
+  // A compiler may stand between node's loader and a script.
+  const helpers = SCRIPT.test(file) ? frames.slice(0, reader && frames.indexOf(reader)) : frames.slice(0, 1);
+  if (helpers.some((frame) => LOADER.test(frame.file))) note("loaded", file);
+  else note("read", file, reader?.file);
+  if (isInTree(file)) tell("read", file, frames);
 }
 
-// Only the use of a size or time counts, since tools ask for the type of every file that they pass.
-function watchFields(status) {
-  if (Number(status?.atimeMs) !== UNREAD) return;
-  for (const name of SIZES_AND_TIMES.filter((field) => Object.hasOwn(status, field))) {
-    let value = status[name];
-    const get = () => (quietly(note, "status", "", status.ino), value);
-    Object.defineProperty(status, name, { get, set: (given) => (value = given) });
-  }
+function opened(given, flags) {
+  const onlyWrites = typeof flags === "string" ? !/r|a.*\+/.test(flags) : flags & fs.constants.O_WRONLY;
+  if (!onlyWrites) read(given);
 }
 
-// `before` gets the arguments, and `after` the result, however the function hands that over.
-function watch(holder, name, { before, after }) {
-  const original = holder[name];
-  const passOn = (result) => (quietly(after, result), result);
-  holder[name] = function (...args) {
-    if (before) quietly(before, ...args);
-    if (!after) return original.apply(this, args);
-    const callback = args.at(-1);
-    if (typeof callback === "function") args[args.length - 1] = (...given) => (passOn(given[1]), callback(...given));
-    const result = original.apply(this, args);
-    return result instanceof Promise ? result.then(passOn) : passOn(result);
-  };
-  Object.defineProperties(holder[name], Object.getOwnPropertyDescriptors(original));
+function listed(given) {
+  const folder = watchedPath(given);
+  if (!folder) return;
+  if (isInTree(`${folder}/`)) tell("listed", folder, callers());
+  else if (callers().some(({ file }) => isInTree(file))) note("listed", folder);
+}
+
+// Code that asks whether a file outside is there would most likely read it.
+function lookedFor(given) {
+  const file = watchedPath(given);
+  if (file && !isInTree(`${file}/`) && isInTree(callers()[0]?.file)) read(file);
 }
 
 // A copy may share the file's blocks without reading them.
 function copied(given) {
-  const source = asPath(given);
-  const status = statSync(source);
-  if (status.atimeMs === UNREAD) note("status", "", status.ino);
-  if (status.isDirectory() && isInTree(`${path.resolve(source)}/`) && !lstatSync(source).isSymbolicLink()) {
-    for (const name of readdirSync(source)) quietly(copied, path.join(source, name));
+  const source = watchedPath(given);
+  const status = attempt(fs.statSync, source);
+  if (status?.atimeMs === UNREAD) note("status", "", status.ino);
+  if (!status?.isDirectory()) return read(source);
+  listed(source);
+  if (fs.lstatSync(source).isSymbolicLink()) return;
+  for (const name of fs.readdirSync(source)) copied(path.join(source, name));
+}
+
+// Only the use of a size or time counts, since tools ask for the type of every file that they pass.
+function watchFields(status) {
+  for (const name of Object.keys(status).filter((field) => SIZE_OR_TIME.test(field))) {
+    let value = status[name];
+    const get = () => (quietly(note, ["status", "", status.ino]), value);
+    Object.defineProperty(status, name, { get, set: (given) => (value = given) });
   }
 }
 
-function watchStatus() {
-  const after = watchFields;
-  for (const name of ["stat", "lstat", "fstat", "statSync", "lstatSync", "fstatSync"]) watch(fs, name, { after });
-  for (const name of ["stat", "lstat"]) watch(fs.promises, name, { after });
-  watch(fs.promises, "open", { after: (handle) => watch(handle, "stat", { after }) });
-  for (const name of ["copyFile", "copyFileSync", "cp", "cpSync", "openAsBlob"].filter((name) => fs[name])) {
-    watch(fs, name, { before: copied });
-    if (fs.promises[name]) watch(fs.promises, name, { before: copied });
+function watched(status) {
+  if (status?.atimeMs == UNREAD) quietly(watchFields, [status]); // it may be a BigInt
+  return status;
+}
+
+function takeStatus(proceed, args) {
+  const callback = args[args.length - 1];
+  if (typeof callback === "function") {
+    args[args.length - 1] = (...given) => (watched(given[1]), apply(callback, undefined, given));
   }
+  return watched(proceed());
 }
 
-function started(program, words, env, cwd) {
-  const folders = program.includes("/") ? [""] : (env.PATH ?? "/usr/bin:/bin").split(":");
-  const found = folders.map((folder) => path.resolve(asPath(cwd ?? ""), folder, program)).find(existsSync);
-  // A search that finds the system's programs before our links leaves no trace.
-  const lookups = `${scratch}/lookups`;
-  const first = env.PATH?.split(":").find((folder) => [lookups, "/usr/bin", "/bin"].includes(folder));
-  const isWatched = first === lookups && env.NODE_OPTIONS?.includes(scratch);
-  if (found) note(isWatched ? "started" : "started bare", found, words.join(" "));
-}
-
-function watchPrograms() {
-  const children = require("child_process");
-  const fromPairs = (pairs) => Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/s)));
-  watch(children.ChildProcess.prototype, "spawn", {
-    before: ({ file, args, envPairs, cwd }) => started(file, args, fromPairs(envPairs), cwd),
+// Node's loaders, Jest and Vite read modules through these too.
+function watchFiles() {
+  const both = (...names) => names.flatMap((name) => [name, `${name}Sync`]);
+  const awaitStatus = async (proceed) => watched(await proceed());
+  for (const holder of [fs, fs.promises]) {
+    watch(holder, [...both("readFile", "link"), "createReadStream"], read);
+    watch(holder, both("open"), opened);
+    watch(holder, [...both("copyFile", "cp"), "openAsBlob"], copied);
+    watch(holder, both("readdir", "opendir"), listed);
+    watch(holder, both("glob", "symlink"), () => tell("left", callers()));
+  }
+  watch(fs, ["existsSync"], lookedFor);
+  watch(process, ["loadEnvFile"], (file = ".env") => read(file));
+  for (const name of both("stat", "lstat", "fstat")) wrap(fs, name, takeStatus);
+  for (const name of ["stat", "lstat"]) wrap(fs.promises, name, awaitStatus);
+  wrap(fs.promises, "open", async (proceed) => {
+    const handle = await proceed();
+    wrap(handle, "stat", awaitStatus);
+    return handle;
   });
-  // These don't go through that class.
-  for (const name of ["spawnSync", "execFileSync", "execSync"]) {
-    watch(children, name, {
-      before(command, ...rest) {
-        const { shell, env, cwd } = rest.find((given) => given && !Array.isArray(given)) ?? {};
-        const program = typeof shell === "string" ? shell : shell || name === "execSync" ? "/bin/sh" : command;
-        started(program, [command, ...(rest.find(Array.isArray) ?? [])], env ?? process.env, cwd);
-      },
-    });
-  }
 }
 
-// A script may have reset it, and the processes that this one starts must be watched too.
-if (!process.env.NODE_OPTIONS?.includes(PRELOAD)) {
-  process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ""} ${PRELOAD}`;
+const isWatched = (env) => env.NODE_OPTIONS?.includes(scratch) && env.GIT_LOT_PYTHON === GIT_LOT_PYTHON;
+
+function started({ file, args, envPairs, cwd }) {
+  const env = Object.fromEntries(envPairs.map((pair) => pair.split(/=(.*)/s)));
+  const folders = file.includes("/") ? [""] : (env.PATH ?? "/usr/bin:/bin").split(":");
+  const found = folders.map((folder) => path.resolve(asPath(cwd ?? ""), folder, file)).find(fs.existsSync);
+  if (found) note(isWatched(env) ? "started" : "started bare", found, args.join(" "));
+  tell("left", callers());
 }
-watchVariables();
+
+function startedThread(_, options) {
+  const env = typeof options?.env === "object" ? options.env : process.env;
+  if (!env?.NODE_OPTIONS?.includes(scratch)) note("unknown", "", "it started a thread without our hook");
+  tell("left", callers());
+}
+
+function connected(target, host) {
+  if (Array.isArray(target)) return connected(target[0]);
+  if (target && typeof target === "object") return connected(target.path || target.port, target.host);
+  if (/\/tsx-\w+\/\d+\.pipe$/.test(target)) return; // tsx looks for its own parent process
+  if (typeof target === "string" && isNaN(target)) note("connected", "", path.resolve(target));
+  else note("connected", "", `${(typeof host === "string" && host) || "localhost"}:${target}`);
+  tell("left", callers());
+}
+
+// Two numbers are the range of the message, for a socket that is connected.
+function sent(_, ...rest) {
+  const numbers = rest.filter((given) => /^\d+$/.test(given));
+  if (numbers.length % 2) connected(numbers.at(-1), rest[numbers.length]);
+}
+
+function listened(server) {
+  const address = server.address();
+  if (address) note("listened", "", address.port ?? path.resolve(address));
+}
+
+function watchNetwork() {
+  const { Server, Socket } = require("net");
+  const datagrams = require("dgram").Socket.prototype;
+  watch(Socket.prototype, ["connect"], connected);
+  watch(datagrams, ["connect"], connected);
+  watch(datagrams, ["send"], sent);
+  wrap(Server.prototype, "_listen2", (proceed, _, server) => (proceed(), quietly(listened, [server])));
+  wrap(datagrams, "emit", (proceed, args, socket) => {
+    if (args[0] === "listening") quietly(listened, [socket]);
+    return proceed();
+  });
+}
+
+module.exports = { SCRIPT, isInTree, listeners, root };
+
 watchFiles();
-watchStatus();
-watchPrograms();
-quietly(note, "interpreter", "", "node");
+watchNetwork();
+watch(require("child_process").ChildProcess.prototype, ["spawn"], started);
+watch(nativeSpawn, ["spawn"], started);
+watch(require("worker_threads"), ["Worker"], startedThread);
+quietly(note, ["interpreter", "", "node"]);
+if (!nativeSpawn.spawn) quietly(note, ["unknown", "", "node does not let us see what it starts"]);

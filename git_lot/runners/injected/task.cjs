@@ -1,10 +1,11 @@
 // How this run differs from the gate's command as it is written. task.json holds `Launch.task_for_hooks`,
 // except that `only` gives titles by absolute path, where none means the whole file.
 "use strict";
+const fs = require("fs");
 const path = require("path");
-const { existsSync, readFileSync } = require("fs"); // kept from the start, since tests replace them
+const { root } = require("./requests.hook.cjs");
+const { unnoticed } = require("./unnoticed.cjs");
 
-const root = readFileSync(path.join(__dirname, "root"), "utf8");
 const { only, lists_only: listsOnly, ignores_failures: ignoresFailures, part } = require("./task.json");
 const { stops_at_failure: stopsAtFailure, stop_file: stopFile } = require("./task.json");
 const titles = new Map(Object.entries(only));
@@ -44,7 +45,7 @@ module.exports = {
   // So that the gate's script goes on to its next runner. The report tells what failed.
   exitWithZero: () => process.on("exit", () => (process.exitCode = 0)),
   ignoresFailures,
-  isAskedToStop: () => existsSync(stopFile),
+  isAskedToStop: unnoticed(() => fs.existsSync(stopFile)),
   isLeftOut,
   isPart: Boolean(part),
   isShort: Boolean(titles.size || listsOnly), // too few tests run to meet a coverage threshold
@@ -52,7 +53,6 @@ module.exports = {
   // A pattern that no title matches.
   NO_TITLE: /(?!)/,
   overridesBail: Boolean(titles.size || ignoresFailures || stopsAtFailure),
-  root,
   selection: titles.size ? selection : undefined,
   stopsAtFailure,
 };

@@ -1,5 +1,7 @@
 "use strict";
-const { addArguments, claim, isInTree, isOnlyWatched, isProgram, refuseOutsideConfig } = require("./preload.cjs");
+const path = require("path");
+const { addArguments, claim, isProgram, refuseOutsideConfig } = require("./preload.cjs");
+const { isInTree } = require("./requests.hook.cjs");
 const task = require("./task.cjs");
 
 const SETUP = ["setupFiles", "globalSetup"];
@@ -7,12 +9,35 @@ const PLUGINS = ["diff", "runner", "snapshotEnvironment", "snapshotSerializers"]
 // Vite may refuse to load a file from outside the project, and leaves a data: URL to node.
 const REPORTER = `data:text/javascript;base64,${btoa('export default globalThis[Symbol.for("git-lot.reporter")]')}`;
 const WORKER = /\/(vitest\/dist\/workers|tinypool\/dist\/(esm\/)?entry)\/\w+\.js$/;
+const OWN_REPORTER =
+  /^(agent|basic|blob|default|dot|github-actions|hanging-process|html|json|junit|minimal|tap(-flat)?|tree|verbose)$/;
+const VITE_SETTINGS = /\/(\.env(\.[^/]+)?|postcss\.config\.\w+|\.postcssrc[^/]*)$/;
 const OUTCOMES = { pass: "passed", skip: "skipped", todo: "todo" };
 const { selection } = task;
 const runsNoTest = /^(--version|--help|list|bench|init)$/.test(process.argv[2]);
 
 // Before Vitest 3 it is called `server`.
 const viteOf = (holder) => holder.vite ?? holder.server;
+
+// Returns the name or object, and the options, of each reporter in a list that is neither Vitest's nor ours.
+function customReporters(list) {
+  const entries = (Array.isArray(list) ? list : [list]).map((entry) => [entry].flat());
+  return entries.filter(([name]) => name && name !== REPORTER && !OWN_REPORTER.test(name));
+}
+
+// Ours is named on the command line, which puts aside the reporters of the config. Those may make checks.
+async function restoreReporters(vitest, entries) {
+  for (const [name, options] of entries) {
+    let reporter = name;
+    if (typeof name === "string") {
+      const id = name.startsWith(".") ? path.resolve(vitest.config.root, name) : name;
+      const loaded = await (vitest.import?.(id) ?? vitest.runner.executeId(id));
+      reporter = new loaded.default(options ?? {});
+    }
+    vitest.reporters.push(reporter);
+    await reporter.onInit?.(vitest);
+  }
+}
 
 function forTask(report, vitest) {
   report.refuseCoverageOfPart(vitest.config.coverage?.enabled);
@@ -45,6 +70,7 @@ function startNoFurtherFile(vitest) {
   for (const cancel of vitest._onCancelListeners ?? []) if (!cancel.length) cancel();
 }
 
+const runningFile = () => globalThis.__vitest_worker__?.filepath;
 const testsIn = (each) => each.tasks?.flatMap(testsIn) ?? [each];
 const hasRun = (each) => /^(pass|fail)$/.test(each.result?.state);
 
@@ -119,11 +145,7 @@ function observe(report) {
     const paths = [environment, pool, coverage?.customProviderModule].filter((word) => /^[./]/.test(word));
     modules.note("config", [configFile, workspace, holder._workspaceConfigPath], config.root);
     modules.note("plugin", [configFileDependencies, paths, ...PLUGINS.map((key) => config[key])].flat(), config.root);
-    modules.note(
-      "setup",
-      SETUP.flatMap((key) => config[key]),
-      config.root,
-    );
+    for (const key of SETUP) modules.note("setup", config[key], config.root);
     aliases.push(...resolve.alias);
   }
 
@@ -171,11 +193,8 @@ function observe(report) {
     for (const file of files) results.addFile(file);
     // The other pools run tests in a browser or a context of their own.
     const isPlain = ({ config }) => /^(forks|threads)$/.test(config.pool) && !config.browser?.enabled;
-    if (hasFollowed && vitest.projects.every(isPlain))
-      modules.note(
-        "watched",
-        files.map((file) => file.filepath),
-      );
+    const isWatched = hasFollowed && vitest.projects.every(isPlain);
+    if (isWatched) for (const file of files) modules.note("watched", file.filepath);
     for (const error of vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : errors) {
       report.error(error, { file: error?.VITEST_TEST_PATH, during: "an error outside any test" });
     }
@@ -188,15 +207,25 @@ function observe(report) {
   modules.begin("vitest", { mapped, seesLoads: true });
   modules.watchBabel();
   require("./touches.cjs").watchTouches();
+  // Vite runs a config from a copy whose name has a time stamp.
+  const isConfigCode = ({ file }) => /\.timestamp-\d+/.test(file);
+  modules.watchConfig((file, frames) => VITE_SETTINGS.test(file) || (!vitest && frames.some(isConfigCode)));
   if (!task.isShort) modules.followInto((word) => WORKER.test(word) && (hasFollowed = true), __filename);
   globalThis[Symbol.for("git-lot.reporter")] = class {
-    onInit(instance) {
+    async onInit(instance) {
       vitest = instance;
       [vitest, ...vitest.projects].forEach(noteConfig);
       vitest.projects.forEach(watchTestFiles);
       forTask(report, vitest);
       // Before Vitest 3, reporters are not told of the end of a run of no files.
       process.on("exit", () => hasNoFile() && report.write("end"));
+      const putAside = namesReporter ? [] : customReporters(viteOf(vitest).config.test?.reporters);
+      const names = [...putAside, ...customReporters(vitest.config.reporters)].map(([name]) => name);
+      modules.note("plugin", names, vitest.config.root);
+      report.refuseChecksOfPart(names.map((name) => (typeof name === "string" ? name : "a reporter")));
+      // Ours goes first, since it may take back the status that failed tests have set.
+      vitest.reporters = [this, ...vitest.reporters.filter((each) => each !== this)];
+      await restoreReporters(vitest, putAside);
     }
     onTestRunStart(files) {
       waitingFiles = files.length;
@@ -216,11 +245,8 @@ function observe(report) {
     }
     onTestRunEnd(testModules, errors, reason) {
       this.onFinished = undefined;
-      finish(
-        testModules.map((each) => each.task),
-        errors,
-        reason,
-      );
+      const files = testModules.map((each) => each.task);
+      finish(files, errors, reason);
     }
     // Before Vitest 3.
     onFinished(files = [], errors = []) {
@@ -235,22 +261,20 @@ function setCoverageOption(name, value) {
     word.replace(/^--no-coverage$/, "--coverage=false").replace(/^--coverage(?==|$)/, "--coverage.enabled"),
   );
   process.argv = words.filter((word) => word.split("=")[0] !== `--coverage.${name}`);
-  addArguments([`--coverage.${name}=${value}`], /^$/);
+  addArguments(`--coverage.${name}=${value}`);
 }
 
-// A reporter on the command line would take the place of those in the config.
+// If the gate's results are read from a report that the config asks for, our option must not put that aside.
+const isOnlyWatched = /\bvitest\b/.test(process.env.GIT_LOT_WATCHED);
 const namesReporter = process.argv.some((word) => /^--reporter(=|$)/.test(word));
 if (process.env.GIT_LOT_INSIDE) {
   const modules = require("./modules.cjs");
-  if (modules.wasFollowed(__filename)) {
-    modules.join();
-    require("./touches.cjs").watchTouches(() => globalThis.__vitest_worker__?.filepath);
-  }
-} else if (!runsNoTest && (namesReporter || !isOnlyWatched("vitest")) && isProgram(/\/vitest\/vitest\.mjs$/)) {
+  if (modules.joinIfFollowed(__filename)) require("./touches.cjs").watchTouches(runningFile);
+} else if (!runsNoTest && (namesReporter || !isOnlyWatched) && isProgram(/\/vitest\/vitest\.mjs$/)) {
   const { report } = claim("vitest");
   refuseOutsideConfig(report, /^vite(st)?\.config\.[cm]?[jt]s$/);
-  if (isOnlyWatched("vitest")) addArguments([`--reporter=${REPORTER}`], /^$/);
-  else addArguments(["--reporter=default", `--reporter=${REPORTER}`], /^--reporter$/);
+  if (!namesReporter) addArguments("--reporter=default");
+  addArguments(`--reporter=${REPORTER}`);
   if (task.isShort) setCoverageOption("enabled", false);
   else if (task.ignoresFailures) setCoverageOption("reportOnFailure", true);
   observe(report);

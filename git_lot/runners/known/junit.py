@@ -8,6 +8,7 @@ from git_lot.rules.protection import Protection
 from git_lot.rules.reports import BAD, Case, Footprint, Outcome, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.failure_places import first_own, located, named_in
+from git_lot.runners.journal import with_early_exits
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import join
 from git_lot.runners.module_graph import named_test_files
@@ -153,7 +154,7 @@ def parse(data: bytes, launch: Launch) -> Report:
 
 
 def read(launch: Launch, log: Path) -> list[Report]:
-    return [parse(read_bounded(path), launch) for path in fresh_reports(launch)]
+    return with_early_exits([parse(read_bounded(path), launch) for path in fresh_reports(launch)], launch)
 
 
 def observe(launch: Launch) -> Footprint:

@@ -15,6 +15,7 @@ from git_lot.rules.reports import BAD, Case, Outcome, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners import javascript, module_graph
 from git_lot.runners.javascript_source import with_failing_tap_tests
+from git_lot.runners.journal import with_early_exits
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside, join
 from git_lot.runners.protecting import USUAL_TEST_DIRECTORIES
@@ -233,12 +234,13 @@ def _with_place(case: Case, launch: Launch) -> Case:
 
 def read(launch: Launch, log: Path) -> list[Report]:
     reports = [parse(read_bounded(path)) for path in (fresh_reports(launch) if launch.gate.report else [log])]
-    return [
+    placed = [
         replace(
             report, cases=tuple(_with_place(case, launch) if case.detail else case for case in report.cases)
         )
         for report in reports
     ]
+    return with_early_exits(placed, launch)
 
 
 RUNNER = Runner(
