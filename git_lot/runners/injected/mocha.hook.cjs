@@ -50,7 +50,7 @@ function forTask(mocha, options) {
 }
 
 function observe(modules) {
-  let readsOptions = false; // not while node runs its own preloads
+  let readsOptions; // not while node runs its own preloads
   let hasBegun = false;
   modules.watchBabel();
   modules.followInto(
@@ -62,7 +62,7 @@ function observe(modules) {
   require("./touches.cjs").watchTouches(() => runningFile);
   modules.watchConfig(() => readsOptions);
   modules.onLoad(/\/mocha\/lib\/cli\/options\.c?js$/, () => {
-    readsOptions = !hasBegun;
+    readsOptions ??= true;
   });
   modules.onLoad(/\/mocha\/lib\/cli\/run-helpers\.c?js$/, (helpers) => {
     const { handleRequires, runMocha } = helpers;

@@ -59,12 +59,13 @@ function unnoticed(action) {
 }
 
 // Has `around(proceed, args, self)` answer for a function or class, which keeps its name and other properties.
-// `proceed` calls the original with `args`, which `around` may change.
+// `proceed` calls the original with `args`, which `around` may change. Our own calls go straight to the original.
 function wrap(holder, name, around) {
   if (!holder[name]) return;
+  const answer = (proceed, args, self) => (isInOurCode ? proceed() : around(proceed, args, self));
   holder[name] = new Proxy(holder[name], {
-    apply: (original, self, args) => around(() => apply(original, self, args), args, self),
-    construct: (original, args, target) => around(() => construct(original, args, target), args),
+    apply: (original, self, args) => answer(() => apply(original, self, args), args, self),
+    construct: (original, args, target) => answer(() => construct(original, args, target), args),
   });
 }
 
