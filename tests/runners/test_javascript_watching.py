@@ -172,10 +172,9 @@ const listening = (server, ...place) => new Promise((done) => server.listen(...p
 """
 
 
-def test_connections_and_servers_are_noted(tmp_path):
+def test_connections_are_noted(tmp_path):
     run(tmp_path, {"a": ""}, ("node", "-e", SERVING))
     ports, found = next(tmp_path.glob("*/check out/ports")).read_text().split(), notes(tmp_path)
-    assert {name for kind, _, name in found if kind == "listened"} == {*ports, "./socket"}
     addresses = {f"127.0.0.1:{port}" for port in ports}
     assert {name for kind, _, name in found if kind == "connected"} == {*addresses, "./socket"}
     assert ("started bare", "/bin/sh", "/bin/sh -c true") in found

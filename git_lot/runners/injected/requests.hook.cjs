@@ -179,22 +179,11 @@ function sent(_, ...rest) {
   if (numbers.length % 2) connected(numbers.at(-1), rest[numbers.length]);
 }
 
-function listened(server) {
-  const address = server.address();
-  if (address) note("listened", "", address.port ?? path.resolve(address));
-}
-
 function watchNetwork() {
-  const { Server, Socket } = require("net");
   const datagrams = require("dgram").Socket.prototype;
-  watch(Socket.prototype, ["connect"], connected);
+  watch(require("net").Socket.prototype, ["connect"], connected);
   watch(datagrams, ["connect"], connected);
   watch(datagrams, ["send"], sent);
-  wrap(Server.prototype, "_listen2", (proceed, _, server) => (proceed(), quietly(listened, [server])));
-  wrap(datagrams, "emit", (proceed, args, socket) => {
-    if (args[0] === "listening") quietly(listened, [socket]);
-    return proceed();
-  });
 }
 
 module.exports = { SCRIPT, isInTree, listeners, root };
@@ -204,5 +193,5 @@ watchNetwork();
 watch(require("child_process").ChildProcess.prototype, ["spawn"], started);
 watch(nativeSpawn, ["spawn"], started);
 watch(require("worker_threads"), ["Worker"], startedThread);
-quietly(note, ["interpreter", "", "node"]);
+quietly(note, ["interpreter", process.execPath, "node"]);
 if (!nativeSpawn.spawn) quietly(note, ["unknown", "", "node does not let us see what it starts"]);
