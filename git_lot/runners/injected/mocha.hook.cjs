@@ -16,11 +16,11 @@ let runningFile;
 const ownReport = () => (report ??= new (require("./report.cjs"))(process.env.GIT_LOT_MOCHA));
 
 // The files share one process, so one may prepare what another's tests need.
-function mayPrepare(file) {
+const mayPrepare = unnoticed((file) => {
   const text = fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "";
   const hasTests = /\b(describe|it|suite|test|context|specify)(\.\w+)?\(/.test(text);
   return !hasTests || /^((before|after)(Each)?|setup|suiteSetup|chai\.\w+)\(|^global(This)?\b|\.should\(\)/m.test(text);
-}
+});
 
 const suitesIn = (suite) => [suite, ...suite.suites.flatMap(suitesIn)];
 

@@ -31,14 +31,14 @@ function write(...fact) {
 }
 
 // Each name is a path from `directory`, or a module's name. Any other value is passed over.
-function note(kind, names, directory = cwd) {
+const note = unnoticed((kind, names, directory = cwd) => {
   for (const name of append ? [names].flat() : []) {
     if (typeof name !== "string" || !name) continue;
     const given = path.resolve(directory, name);
     const file = isFile(given) ? given : (completed(given) ?? resolve(directory, name));
     if (isInTree(file)) write(kind, file);
   }
-}
+});
 
 function noteImport(importer, file) {
   if (isInTree(importer) && isInTree(file)) write("import", importer, file);
