@@ -138,6 +138,7 @@ class Execution:
         begun = touch(self.slot.directory / "used")
         argv, own_env = [program, *job.gate.argv[1:]], env | {"TMPDIR": str(self.slot.surroundings.temporary)}
         launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.task)
+        launch.tree_has = self._tree_has
         with self.provider.provide(job, launch, copies, self._install, self.sandboxed) as placed:
             git_questions.watch(launch)
             cargo.keep_builds_in_checkout(launch, _directories_of(job))
@@ -155,6 +156,10 @@ class Execution:
         dependence.add_notes(notes)
         asked = git_questions.read(launch, target_branch(self.repo, job.target))
         return _Attempt(replace(run, requests=notes.requests()), asked, watcher, dependence)
+
+    def _tree_has(self, pattern: str, globs: Sequence[str]) -> bool:
+        paths = [f":/{glob}" for glob in globs]
+        return self.repo.git.answer("grep", "-qIE", "-e", pattern, self.job.tree, "--", *paths) is not None
 
     def _run_gate(self, launch: Launch, placed: Placement, env: dict[str, str]) -> Run:
         job = self.job

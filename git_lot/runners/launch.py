@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -25,6 +26,8 @@ class Launch(Struct):
     task: Task = Task()
     stops_at_failure: bool = False  # by the runner's own switch
     is_asked_to_stop: bool = False
+    # Whether a regular expression is found in the files of the tree that these globs match. It opens none of them.
+    tree_has: Callable[[str, Sequence[str]], bool] = lambda pattern, globs: False
 
     @property
     def roots(self) -> tuple[str, ...]:

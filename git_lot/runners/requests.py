@@ -16,13 +16,13 @@ A note is three fields, each ended by a NUL: a kind, an absolute path and a name
 A hook that could not write a note makes the folder `lost` beside these files.
 """
 
-import json
 import os
 from collections import defaultdict
 
 from git_lot.rules.reports import Requests
+from git_lot.runners.javascript import watch_node
 from git_lot.runners.launch import INJECTED, Launch
-from git_lot.runners.manifests import is_inside
+from git_lot.runners.manifests import is_inside, upwards
 from git_lot.runners.results import in_repository, read_bounded
 
 # These modules call servers from native code, where no hook sees it.
@@ -31,18 +31,11 @@ _NATIVE_CLIENTS = """
 """
 
 
-def instrument(launch: Launch, *, always: bool = False) -> None:
+def instrument(launch: Launch) -> None:
     """Watch the Pythons and nodes of a gate that may start any. It may be called again, once runners have hooks."""
-    module, hook = launch.scratch / "git_lot_requests.py", launch.scratch / "requests" / "requests.hook.cjs"
-    has_preload = (launch.scratch / "node").exists()
-    if not hook.exists() and (always or has_preload or _may_run_node(launch)):
-        launch.results.mkdir(exist_ok=True)
-        hook.parent.mkdir()
-        hook.write_bytes((INJECTED / hook.name).read_bytes())
-        (hook.parent / "root").write_bytes(os.fsencode(launch.roots[-1]))
-        launch.prepend("NODE_OPTIONS", f"--require {json.dumps(str(hook), ensure_ascii=False)}", " ")
-    if has_preload:  # It requires every hook beside it, and comes back where a script resets NODE_OPTIONS.
-        (launch.scratch / "node" / hook.name).write_text(f'require("../requests/{hook.name}");\n')
+    module = launch.scratch / "git_lot_requests.py"
+    if _may_run_node(launch):
+        watch_node(launch)
     if not module.exists() and "GIT_LOT_PYTHON" in launch.env:
         launch.results.mkdir(exist_ok=True)
         call = f"install({launch.roots!a}, {launch.env.get('TMPDIR', '/tmp')!a}, {_NATIVE_CLIENTS.split()!a})"
@@ -52,7 +45,7 @@ def instrument(launch: Launch, *, always: bool = False) -> None:
 
 def _may_run_node(launch: Launch) -> bool:
     # Environments give a Python start-up module to every gate but those of programs that start no script.
-    has_manifest = (launch.checkout / launch.gate.cwd / "package.json").exists()
+    has_manifest = any((launch.checkout / at / "package.json").exists() for at in upwards(launch.gate.cwd))
     return launch.gate.argv[0] == "node" or (has_manifest and "GIT_LOT_PYTHON" in launch.env)
 
 

@@ -33,7 +33,7 @@ class ReadWatcher:
         self._programs: Programs | None = None
         self._files: set[str] = set()
         self._patterns = {join(folder, "*") for folder in copied}
-        self._knows_copies = False
+        self._knows_copies, self._hooked = False, set[str]()
         self.why_unobserved = ""
         self.paths: set[str] = set()  # of the programs and files that the hooks have not told of
         self.commands: list[str] = []  # the command lines and shell scripts that may have run
@@ -45,7 +45,7 @@ class ReadWatcher:
         )
         if self._has_go:
             go_tests.keep_logs(launch)
-        requests.instrument(launch, always=True)
+        requests.instrument(launch)
 
     def stop(self, notes: requests.Notes) -> None:
         launch = self._launch
@@ -58,14 +58,13 @@ class ReadWatcher:
             programs = Programs(launch, self._path)
             for argv in (*launch.gate.build_commands, self._argv):
                 programs.add_command(argv[0], " ".join(argv))
-            if silent := programs.names & {"python", "node"} - notes.names("interpreter"):
-                raise Unobserved(f"{min(silent)} ran without our hook")
             for program, line in notes.of("started"):
                 programs.add_command(program, line)
             for program, line in notes.of("started bare"):
                 if (name := programs.add_command(program, line)) not in (*PLAIN, "git", "esbuild"):
                     raise Unobserved(f"it ran '{name}' without the gate's variables")
-            programs.names |= notes.names("interpreter")
+            self._hooked = notes.names("interpreter")
+            programs.names |= self._hooked
             self._files = paths_of_inodes(launch.checkout, self._tree, set(map(int, notes.names("status"))))
             self._programs = programs
 
@@ -78,6 +77,8 @@ class ReadWatcher:
                 self.commands = programs.commands
                 if "go" in programs.names:
                     self._add_go()
+                if silent := programs.names & {"python", "node"} - self._hooked:
+                    raise Unobserved(f"{min(silent)} may have run without our hook")
                 programs.check(knows_copies=self._knows_copies)
                 return Reads(frozenset(self._files | self._checkout.read_files), frozenset(self._patterns))
         return None

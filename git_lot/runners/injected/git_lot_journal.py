@@ -19,7 +19,7 @@ _running: list[Journal] = []
 
 def _is_below_a_run() -> bool:
     """Return True if a process above this one has a journal open. A test may have removed our variables."""
-    results, process = os.path.join(os.path.dirname(os.path.dirname(__file__)), "results"), os.getppid()
+    results, process = RESULTS, os.getppid()
     try:
         journals = [name for name in os.listdir(results) if name.endswith(".journal")]
         while journals and process:
@@ -60,6 +60,11 @@ class Journal:
         self.seconds: dict[str, float] = {}
         _running.append(self)
         os.environ[INSIDE] = "1"
+        # Our shims would bring the hooks back into a runner that a test starts with no variable but PATH.
+        shims = f"{os.path.dirname(RESULTS)}/shims/"
+        self.shims = [at for at in os.get_exec_path() if at.startswith(shims)]
+        if self.shims:
+            os.environ["PATH"] = ":".join(at for at in os.get_exec_path() if at not in self.shims)
 
     def plan(self, tests: list[tuple[str, str]]) -> None:
         for test in tests:
@@ -123,3 +128,5 @@ class Journal:
         system.close(self.descriptor)
         _running.remove(self)
         os.environ.pop(INSIDE, None)
+        if self.shims:
+            os.environ["PATH"] = ":".join([*self.shims, *os.get_exec_path()])
