@@ -1,10 +1,11 @@
-"""Puts Jest on PATH, and prints how many lots were judged."""
+"""Puts Jest on PATH, makes the world outside the tree, and prints how many lots were judged."""
 
 import os
 from collections import Counter
 from pathlib import Path
 
 import pytest
+from plain_judge.world import open_world
 
 NODE_PROGRAMS = Path(__file__).parents[2] / ".tools/node/node_modules/.bin"
 
@@ -12,7 +13,14 @@ NODE_PROGRAMS = Path(__file__).parents[2] / ".tools/node/node_modules/.bin"
 @pytest.fixture(autouse=True)
 def node_programs(home, monkeypatch):
     monkeypatch.setenv("PATH", str(NODE_PROGRAMS), prepend=os.pathsep)
-    (home / ".npmrc").write_text("update-notifier=false\n")
+    (home / ".npmrc").write_text("update-notifier=false\naudit=false\nfund=false\n")
+
+
+@pytest.fixture
+def world(home, tmp_path, monkeypatch):
+    with open_world(tmp_path.resolve() / "world") as world:
+        monkeypatch.setenv("PATH", str(world.program.parent), prepend=os.pathsep)
+        yield world
 
 
 def pytest_terminal_summary(terminalreporter):

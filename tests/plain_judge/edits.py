@@ -244,6 +244,45 @@ def mask_by_new_file(draft):
     draft.shop.add_check(draft.fresh_name("ahead"), mask.name)
 
 
+# For projects with a feature
+
+
+def break_quote(draft):
+    draft.shop.quote -= FAR
+
+
+def lock_harmless_version(draft):
+    """Move the lockfile, and install nothing."""
+    draft.shop.locked_version = "1.1.0"
+
+
+def lock_broken_version(draft):
+    draft.shop.locked_version = "2.0.0"
+
+
+def change_code_and_readme(draft):
+    draft.subject = "motto"
+    draft.function.value += 7
+    expect_present_results(draft.shop)
+
+
+def break_code_and_golden_file(draft):
+    draft.subject = "label"
+    draft.function.value -= FAR
+    expect_present_results(draft.shop)
+
+
+# Changes outside the tree, which are no lots
+
+
+def break_world(world):
+    world.set_quote(-FAR)
+
+
+def mend_world(world):
+    world.set_quote(0)
+
+
 # What follows a failure
 
 

@@ -1,5 +1,7 @@
 """Writes a shop in Go. The tests of `report` are a second package, and all others lie with the code."""
 
+from posixpath import normpath
+
 STATE = """\
 package shop
 
@@ -100,12 +102,12 @@ def files(shop):
         tree[f"{package}/{name}_test.go"] = check_file_text(package, file)
         for check in file.checks:
             if check.has_fixture:
-                tree[f"{package}/{fixture_path(check)}"] = check.bounds
+                tree[normpath(f"{package}/{fixture_path(check)}")] = check.bounds
     return tree
 
 
 def fixture_path(check):
-    return f"testdata/{check.function}.txt"
+    return f"../{check.fixture_path}" if check.fixture_path else f"testdata/{check.function}.txt"
 
 
 def module_text(module):
@@ -125,6 +127,8 @@ def function_text(function):
         lines.append("if !isWarm || isSpoiled { return -1 }")
     value = f'readNumber("{function.name}.txt")' if function.reads_data else function.value
     call = f" + {function.calls.title()}()" if function.calls else ""
+    if function.adds_quote:
+        call += " + readQuote()"
     lines.append(f"return {value}{call} + {function.spelling} - {function.spelling}")
     return "\n\t".join(lines) + "\n}\n"
 

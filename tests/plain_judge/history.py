@@ -10,8 +10,9 @@ from plain_judge import edits
 from plain_judge.database import Database
 from plain_judge.reference import PlainJudge
 from plain_judge.shop import first_shop, rebased
-from plain_judge.stories import PLAIN_COMMITS
+from plain_judge.stories import OF_THE_WORLD, PLAIN_COMMITS
 from plain_judge.trees import tree_of
+from plain_judge.whole_runs import install
 
 
 def write_tree(project, old, new):
@@ -50,6 +51,7 @@ class History:
         self.subject = None
 
         project.publish(tree_of(self.target))
+        install(project.root)  # This once, whatever becomes of the lockfile.
         project.git("switch", "-qc", "work")
         self.colleague = project.clone("colleague")
 
@@ -72,6 +74,8 @@ class History:
                 self.move_target(edit)
                 self.land()
                 self.follow_target()
+            elif edit in OF_THE_WORLD:
+                self.change_world(edit)
             else:
                 if len(self.stack) == 2 or self.random.random() < 0.6:
                     self.land()
@@ -105,6 +109,17 @@ class History:
         self.counts[f"lot {verdict.reason}"] += 1
         if verdict.passes:
             self.stack.append(work)
+
+    def change_world(self, edit):
+        """Change something outside the tree, and verify a tree that has passed before."""
+        edit(self.setting.world)
+        self.judge.forget_runs()
+        self.discard_edits()
+        self.workspace = self.base
+        passes = self.judge.run(tree_of(self.base)).is_green
+        self.diary.append(f"{edit.__name__}: the plain judge says that the same tree passes: {passes}")
+        self.compare(self.command("verify"), passes)
+        self.counts["same tree in another world"] += 1
 
     def land(self):
         """Land the lots that wait, at times on a target that has moved."""

@@ -2,6 +2,8 @@
 
 import json
 
+from plain_judge.features import Feature
+
 STATE = """\
 const fs = require('fs');
 const path = require('path');
@@ -18,7 +20,7 @@ const fs = require('fs');
 exports.results = HOLDER.shopResults ??= {};
 exports.sleep = (seconds) => new Promise((done) => setTimeout(done, process.env.SHOP_NO_SLEEP ? 0 : seconds * 1000));
 exports.callInChild = (file, name) => Number(execFileSync('node', ['-p', `require('./shop/${file}').${name}()`]));
-exports.readBounds = (path) => fs.readFileSync(path, 'utf8').split(' ').map(Number);
+exports.readBounds = (path) => fs.readFileSync(path, 'utf8').split(/[ \\n]/).map(Number);
 """
 CREATE = """\
 const fs = require('fs');
@@ -40,6 +42,31 @@ module.exports = async () => {
   fs.appendFileSync('OUTSIDE/events', 'drop\\n');
   fs.rmdirSync('OUTSIDE/database');
 };
+"""
+SPIES = """\
+const NAMES = [
+  [require('fs'), 'openSync writeSync closeSync appendFileSync readFileSync realpathSync existsSync lstatSync'],
+  [require('path'), 'resolve relative join normalize dirname isAbsolute'],
+  [process, 'cwd'],
+];
+
+exports.call = (called) => {
+  const spies = NAMES.flatMap(([owner, names]) => names.split(' ').map((name) => jest.spyOn(owner, name)));
+  let calls = 0;
+  spies.forEach((spy) => spy.mockImplementation(() => { calls += 1; throw new Error('replaced'); }));
+  try {
+    return called();
+  } finally {
+    jest.restoreAllMocks();
+    expect(calls).toBe(0);
+  }
+};
+"""
+# Jest's cache does not know that the output depends on data/quote.txt.
+TRANSFORM = """\
+const fs = require('fs');
+
+exports.process = (source) => ({ code: source.replace('QUOTE', fs.readFileSync('data/quote.txt', 'utf8').trim()) });
 """
 SEQUENCER = """\
 module.exports = class {
@@ -65,7 +92,15 @@ def files(shop):
         tree["tests/create.js"] = CREATE.replace("OUTSIDE", str(setting.outside))
         tree["tests/drop.js"] = DROP.replace("OUTSIDE", str(setting.outside))
         config |= {"globalSetup": "./tests/create.js", "globalTeardown": "./tests/drop.js"}
+    if setting.feature is Feature.SPIES:
+        tree["tests/spies.js"] = SPIES
+    if setting.feature is Feature.TRANSFORM:
+        tree["transform.js"] = TRANSFORM
+        config["transform"] = {"shop/quote.js$": "./transform.js"}
     package = {"name": "shop", "version": "1.0.0", "scripts": {"test": "jest --runInBand"}, "jest": config}
+    if setting.feature is Feature.LOCKFILE:
+        package["dependencies"] = {"quoted": "*"}
+        tree["package-lock.json"] = lockfile_text(shop)
     tree["package.json"] = json.dumps(package, indent=2) + "\n"
     for name, module in shop.modules.items():
         tree[f"shop/{name}.js"] = module_text(module)
@@ -77,14 +112,26 @@ def files(shop):
     return tree
 
 
+def lockfile_text(shop):
+    root = {"name": "shop", "version": "1.0.0"}
+    tarball = shop.setting.world.tarball(shop.locked_version)
+    packages = {
+        "": root | {"dependencies": {"quoted": "*"}},
+        "node_modules/quoted": {"version": shop.locked_version, "resolved": f"file:{tarball}"},
+    }
+    return json.dumps(root | {"lockfileVersion": 3, "requires": True, "packages": packages}, indent=2) + "\n"
+
+
 def fixture_path(check):
-    return f"tests/data/{check.function}.txt"
+    return check.fixture_path or f"tests/data/{check.function}.txt"
 
 
 def module_text(module):
     parts = ["const state = require('./state');\n"]
     if any(function.calls for function in module.functions):
         parts.append("const money = require('./money');\n")
+    if any(function.adds_quote for function in module.functions):
+        parts.append("const quote = require('./quote');\n")
     parts += [function_text(function) for function in module.functions]
     if module.is_garbled:
         parts.append("function (\n")
@@ -92,7 +139,7 @@ def module_text(module):
 
 
 def function_text(function):
-    lines = [f"exports.{function.name} = () => {{"]
+    lines = [f"exports.{function.name} = {'async ' if function.adds_quote else ''}() => {{"]
     if function.warms:
         lines.append("state.flags.add('warm');")
     if function.spoils:
@@ -101,6 +148,8 @@ def function_text(function):
         lines.append("if (!state.isReady()) return -1;")
     value = f"state.readNumber('{function.name}.txt')" if function.reads_data else function.value
     call = f" + money.{function.calls}()" if function.calls else ""
+    if function.adds_quote:
+        call += " + await quote.read()"
     lines.append(f"return {value}{call} + {function.spelling} - {function.spelling};")
     return "\n  ".join(lines) + "\n};\n"
 
@@ -117,6 +166,8 @@ def check_text(shop, check):
     call = f"{module}.{check.function}()"
     if check.in_child:
         call = f"helpers.callInChild('{module}', '{check.function}')"
+    elif check.has_spies:
+        call = f"require('./spies').call({module}.{check.function})"
     declare = "test"
     if check.is_skipped:
         declare = "test.skip"
@@ -127,7 +178,7 @@ def check_text(shop, check):
         lines.append(f"await helpers.sleep({check.sleep});")
     if check.fails_without:
         lines.append(f"expect(helpers.results.{check.fails_without}).toBeDefined();")
-    lines.append(f"const result = {call};")
+    lines.append(f"const result = await {call};")
     return "\n  ".join([*lines, *conclusion(check)]) + "\n});\n"
 
 

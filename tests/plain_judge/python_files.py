@@ -2,6 +2,8 @@
 
 from textwrap import indent
 
+from plain_judge.features import Feature
+
 STATE = """\
 from pathlib import Path
 
@@ -36,7 +38,57 @@ def call_in_child(module, function):
 
 
 def read_bounds(path):
-    return [int(word) for word in Path(path).read_text().split()]
+    return [int(word) for word in Path(path).read_text().split()[:2]]
+"""
+SPIES = """\
+from contextlib import ExitStack
+from unittest import mock
+
+NAMES = [
+    "builtins.open",
+    *(f"os.{name}" for name in "open write close stat lstat readlink listdir getcwd getpid fspath".split()),
+    *(f"os.path.{name}" for name in "abspath realpath normpath join exists isfile".split()),
+]
+
+
+def call(function):
+    spies = {name: mock.Mock(side_effect=OSError(name)) for name in NAMES}
+    with ExitStack() as stack:
+        for name, spy in spies.items():
+            stack.enter_context(mock.patch(name, spy))
+        result = function()
+    assert not [name for name, spy in spies.items() if spy.called]
+    return result
+"""
+PYPROJECT = """\
+[project]
+name = "shop"
+version = "1"
+requires-python = ">=3.11"
+dependencies = ["quoted"]
+
+[tool.uv]
+no-index = true
+find-links = ["{wheel.parent}"]
+"""
+UV_LOCK = """\
+version = 1
+requires-python = ">=3.11"
+
+[[package]]
+name = "quoted"
+version = "{version}"
+source = {{ registry = "{wheel.parent}" }}
+wheels = [{{ path = "{wheel}" }}]
+
+[[package]]
+name = "shop"
+version = "1"
+source = {{ virtual = "." }}
+dependencies = [{{ name = "quoted" }}]
+
+[package.metadata]
+requires-dist = [{{ name = "quoted" }}]
 """
 DATABASE = """\
 import os
@@ -95,6 +147,12 @@ def files(shop):
         tree["tests/database.py"] = DATABASE.format(outside=str(shop.setting.outside))
         if is_pytest:
             tree["tests/conftest.py"] = CONFTEST
+    if shop.setting.feature is Feature.SPIES:
+        tree["tests/spies.py"] = SPIES
+    if shop.setting.feature is Feature.LOCKFILE:
+        wheel = shop.setting.world.wheel(shop.locked_version)
+        tree["pyproject.toml"] = PYPROJECT.format(wheel=wheel)
+        tree["uv.lock"] = UV_LOCK.format(wheel=wheel, version=shop.locked_version)
     for name, module in shop.modules.items():
         tree[f"shop/{name}.py"] = module_text(module)
     for name, file in shop.check_files.items():
@@ -106,12 +164,14 @@ def files(shop):
 
 
 def fixture_path(check):
-    return f"tests/data/{check.function}.txt"
+    return check.fixture_path or f"tests/data/{check.function}.txt"
 
 
 def module_text(module):
     has_calls = any(function.calls for function in module.functions)
     parts = ["from shop import money, state\n" if has_calls else "from shop import state\n"]
+    if any(function.adds_quote for function in module.functions):
+        parts.append("from shop import quote\n")
     parts += [function_text(function) for function in module.functions]
     if module.is_garbled:
         parts.append("def (\n")
@@ -128,6 +188,8 @@ def function_text(function):
         lines += ["if not state.is_ready():", "    return -1"]
     value = f'state.read_number("{function.name}.txt")' if function.reads_data else function.value
     call = f" + money.{function.calls}()" if function.calls else ""
+    if function.adds_quote:
+        call += " + quote.read()"
     lines.append(f"return {value}{call} + {function.spelling} - {function.spelling}")
     return "\n    ".join(lines) + "\n"
 
@@ -136,6 +198,8 @@ def check_file_text(shop, file):
     head = f"# Layout {file.layout}\nimport {shop.setting.runner}\n\n"
     head += "".join(f"from shop import {name}\n" for name in shop.imports_of(file))
     head += "from tests import helpers\n"
+    if any(check.has_spies for check in file.checks):
+        head += "from tests import spies\n"
     gap = "\n" * (1 + file.layout % 2)
     checks = gap.join(check_text(shop, check) for check in file.checks)
     if shop.setting.runner == "pytest":
@@ -161,6 +225,8 @@ def check_text(shop, check):
     module = shop.module_of(check.function)
     if check.in_child:
         lines.append(f'result = helpers.call_in_child("{module}", "{check.function}")')
+    elif check.has_spies:
+        lines.append(f"result = spies.call({module}.{check.function})")
     else:
         lines.append(f"result = {module}.{check.function}()")
     if check.skips_at_zero:

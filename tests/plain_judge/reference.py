@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from plain_judge.whole_runs import RUNNERS
+from plain_judge.whole_runs import RUNNERS, build, install
 
 
 class Verdict(NamedTuple):
@@ -20,8 +20,8 @@ class Verdict(NamedTuple):
 
 
 def is_test_file(path):
-    """Return True for tests, their helpers and their fixtures."""
-    return path.startswith("tests/") or path.endswith("_test.go") or "/testdata/" in path
+    """Return True for tests, their helpers, their fixtures and their golden files."""
+    return path.startswith(("tests/", "golden/")) or path.endswith("_test.go") or "/testdata/" in path
 
 
 def with_tests_of(original, tree):
@@ -47,6 +47,10 @@ class PlainJudge:
         self.run_in = RUNNERS[runner]
         self.runs = {}
 
+    def forget_runs(self):
+        """Drop the runs made so far, since something outside the tree has changed."""
+        self.runs.clear()
+
     def run(self, tree):
         """Return the whole run of a fresh copy of the tree."""
         # No test here is flaky, so the very same tree need not run twice.
@@ -57,6 +61,8 @@ class PlainJudge:
                 for path, text in tree.items():
                     (copy / path).parent.mkdir(parents=True, exist_ok=True)
                     (copy / path).write_text(text)
+                install(copy)
+                build(copy)
                 self.runs[key] = self.run_in(copy)
         return self.runs[key]
 

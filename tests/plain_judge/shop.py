@@ -4,6 +4,9 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from plain_judge.features import WITH_A_QUOTE, Feature
+from plain_judge.world import World
+
 
 @dataclass
 class Function:
@@ -12,6 +15,7 @@ class Function:
     spelling: int = 0  # is added and taken away again, so that the text can change alone
     calls: str | None = None  # a function of `money`, whose result is added
     reads_data: bool = False  # the value lies in a data file
+    adds_quote: bool = False  # which is 0 until something breaks
     warms: bool = False  # sets up the state of the process
     spoils: bool = False  # ruins that state for good
     needs_warmth: bool = False  # gives a wrong result unless that state is set up
@@ -33,6 +37,8 @@ class Check:
     is_loose: bool = False  # a greater result will do too
     in_child: bool = False  # calls the function in a child process
     has_fixture: bool = False  # the bounds of the result lie in a file
+    fixture_path: str | None = None  # of that file, if it does not lie with the tests
+    has_spies: bool = False  # replaces the functions for files and paths while it calls the function
     gives: str | None = None  # leaves its result under this key, for a later test
     fails_without: str | None = None
     skips_without: str | None = None  # a result of 0 counts as none
@@ -62,6 +68,8 @@ class Setting:
     is_slow: bool = False
     depends_across_files: bool = False
     outside: Path | None = None  # the folder of its database, if it has one
+    feature: Feature | None = None
+    world: World | None = None
 
 
 @dataclass
@@ -70,6 +78,8 @@ class Shop:
     modules: dict[str, Module]
     check_files: dict[str, CheckFile]
     texts: dict[str, str] = field(default_factory=dict)
+    quote: int = 0  # where it comes from a file of the tree
+    locked_version: str = "1.0.0"  # of the package, where it comes from that
 
     @property
     def functions(self):
@@ -137,6 +147,14 @@ def first_shop(setting, random):
     shop.add_check(random.choice(names), "tip", is_loose=True)
     if random.random() < 0.5:
         shop.add_check(random.choice(names), "spare", is_skipped=True).expected = -1
+
+    if setting.feature in WITH_A_QUOTE:
+        shop.modules["outlet"] = Module([function("offer", adds_quote=True)])
+        shop.add_check(random.choice(names), "offer", has_spies=setting.feature is Feature.SPIES)
+    if setting.feature is Feature.GOLDEN:
+        stock += [function("label"), function("motto")]
+        shop.add_check(random.choice(names), "label", has_fixture=True, fixture_path="golden/label.txt")
+        shop.add_check(random.choice(names), "motto", has_fixture=True, fixture_path="README.md")
 
     if setting.is_slow and setting.is_split:
         # Two files sleep, so that the suite is worth splitting between them.

@@ -1,6 +1,7 @@
 """Chooses the edits of a history. A story is a few edits that belong together."""
 
 from plain_judge import edits
+from plain_judge.features import Feature
 
 # Every history has a story of each of these two lists, so that it has both verdicts.
 PASSING = [
@@ -51,7 +52,26 @@ OTHERS = [
 ]
 # Whoever turns on `split` promises to bring none of these.
 POLLUTING = [[edits.break_only_in_company], [edits.mask_by_new_file]]
-NO_LOTS = [edits.break_target, edits.pin_on_target]
+# A history with a feature begins with its story: a lot that passes and warms the caches, and one that fails.
+_HIDDEN_RUNNER = [edits.respell_code, edits.loosen_and_break]
+_CHANGED_QUOTE = [edits.respell_code, edits.break_quote]
+_CHANGED_WORLD = [edits.edit_readme, edits.break_world, edits.edit_readme, edits.mend_world]
+OF_FEATURE = {
+    Feature.MAKE_VARIABLE: _HIDDEN_RUNNER,
+    Feature.FLOCK: _HIDDEN_RUNNER,
+    Feature.XARGS: _HIDDEN_RUNNER,
+    Feature.BUILD: _CHANGED_QUOTE,
+    Feature.TRANSFORM: _CHANGED_QUOTE,
+    Feature.LOCKFILE: [edits.lock_harmless_version, edits.lock_broken_version],
+    Feature.PROGRAM: _CHANGED_WORLD,
+    Feature.HIDDEN_FILE: _CHANGED_WORLD,
+    Feature.SERVER: _CHANGED_WORLD,
+    Feature.SPIES: _CHANGED_QUOTE,
+    Feature.PATH_SCAN: [edits.edit_readme, edits.break_code],
+    Feature.GOLDEN: [edits.change_code_and_readme, edits.break_code_and_golden_file],
+}
+OF_THE_WORLD = [edits.break_world, edits.mend_world]
+NO_LOTS = [edits.break_target, edits.pin_on_target, *OF_THE_WORLD]
 # What others commit to the target while a lot waits.
 PLAIN_COMMITS = [
     edits.add_notes,
@@ -66,8 +86,9 @@ def count_lots(stories):
 
 
 def choose_edits(setting, random, lots):
-    """Return the edits of a history with this many lots, of which there must be three or more."""
-    stories = [random.choice(PASSING), random.choice(FAILING)]
+    """Return the edits of a history with this many lots, which is at least three, or two with a feature."""
+    feature = setting.feature
+    stories = [OF_FEATURE[feature]] if feature else [random.choice(PASSING), random.choice(FAILING)]
     others = OTHERS if setting.is_split else OTHERS + POLLUTING
     while count_lots(stories) < lots:
         story = random.choice(LOOSENING if random.random() < 0.2 else others)

@@ -2,12 +2,14 @@
 
 LOT_JUDGED=500 pytest -n 6 tests/plain_judge     judges that many lots, or a few more
 LOT_JUDGED=500 pytest tests/plain_judge -k seed17-     repeats one history
+LOT_JUDGED=500 pytest tests/plain_judge -k story       tells the story of each feature with every runner
 """
 
 import os
 from random import Random
 
 import pytest
+from plain_judge.features import HIDING_THE_RUNNER, Feature, features_of
 from plain_judge.history import History
 from plain_judge.shop import Setting
 from plain_judge.stories import choose_edits
@@ -17,15 +19,35 @@ from support import Project
 RUNNERS = ["unittest", "pytest", "go", "jest", "unittest", "pytest", "unittest"]
 # `make test` has a short history for each runner: its seed, and how many lots.
 QUICK_SEEDS = {0: 5, 1: 3, 2: 3, 3: 3}
-USUAL_LOTS = 90
+USUAL_LOTS = 60
+# The stories that are told unless LOT_JUDGED asks for all.
+USUAL_STORIES = {
+    "unittest": [
+        Feature.XARGS,
+        Feature.BUILD,
+        Feature.LOCKFILE,
+        Feature.PROGRAM,
+        Feature.SERVER,
+        Feature.SPIES,
+    ],
+    "pytest": [Feature.MAKE_VARIABLE, Feature.PATH_SCAN, Feature.GOLDEN],
+    "jest": [Feature.TRANSFORM, Feature.SPIES],
+    "go": [Feature.FLOCK, Feature.HIDDEN_FILE],
+}
 
 
 def runner_of(seed):
     return RUNNERS[seed % len(RUNNERS)]
 
 
+def feature_of(seed):
+    if seed in QUICK_SEEDS or seed % 5 > 1:
+        return None
+    return Random(seed).choice(features_of(runner_of(seed)))
+
+
 def is_split(seed):
-    return seed % 2 == 1
+    return seed % 2 == 1 and feature_of(seed) not in HIDING_THE_RUNNER
 
 
 def is_slow(seed):
@@ -39,7 +61,7 @@ def lots_of(seed):
 def name_of(seed):
     split = "split" if is_split(seed) else "whole"
     length = "long" if is_slow(seed) else "short"
-    return f"seed{seed}-{runner_of(seed)}-{split}-{length}"
+    return f"seed{seed}-{runner_of(seed)}-{split}-{length}-{feature_of(seed) or 'plain'}"
 
 
 def seeds():
@@ -53,6 +75,12 @@ def seeds():
         seed += 1
 
 
+def stories():
+    for runner, usual in USUAL_STORIES.items():
+        for feature in features_of(runner) if "LOT_JUDGED" in os.environ else usual:
+            yield pytest.param(runner, feature, id=f"{runner}-{feature}", marks=pytest.mark.slow)
+
+
 @pytest.fixture
 def workspace(tmp_path):
     """An empty repository with a remote. With `project`, every seed but the first would be marked slow."""
@@ -62,7 +90,7 @@ def workspace(tmp_path):
 
 
 @pytest.mark.parametrize("seed", list(seeds()))
-def test_the_verdicts_agree(seed, workspace, tmp_path, request):
+def test_the_verdicts_agree(seed, workspace, world, tmp_path, request):
     random = Random(seed)
     # Some go without a database, since its use may keep a run from being reused.
     has_database = random.random() < 0.65
@@ -72,18 +100,30 @@ def test_the_verdicts_agree(seed, workspace, tmp_path, request):
         is_slow(seed),
         depends_across_files=random.random() < 0.6,
         outside=tmp_path / "outside" if has_database else None,
+        feature=feature_of(seed),
+        world=world,
     )
+    play(name_of(seed), setting, random, lots_of(seed), workspace, request)
+
+
+@pytest.mark.parametrize(("runner", "feature"), list(stories()))
+def test_they_agree_on_the_story_of_a_feature(runner, feature, workspace, world, request):
+    title = f"{runner}-{feature}"
+    play(title, Setting(runner, feature=feature, world=world), Random(title), 2, workspace, request)
+
+
+def play(title, setting, random, lots, workspace, request):
     sandbox = random.choice(["auto", "none"])
     workspace.git("config", "--global", "lot.sandbox", sandbox)
-    history = History(f"{name_of(seed)}, sandbox {sandbox}", setting, random, workspace)
+    history = History(f"{title}, sandbox {sandbox}", setting, random, workspace)
 
     try:
-        history.play(choose_edits(setting, random, lots_of(seed)))
+        history.play(choose_edits(setting, random, lots))
     finally:
         agreed = {f"{setting.runner}: {name}": count for name, count in history.counts.items()}
         request.node.user_properties.append(("agreed", agreed))
 
     judged = sum(count for name, count in history.counts.items() if name.startswith("lot "))
-    assert judged == lots_of(seed)
+    assert judged == lots
     assert 0 < history.counts["lot passes"] < judged
     assert history.landed

@@ -6,8 +6,10 @@ from random import Random
 import pytest
 from plain_judge import edits
 from plain_judge.database import Database
+from plain_judge.features import HIDING_THE_RUNNER, Feature, features_of
 from plain_judge.reference import PlainJudge
 from plain_judge.shop import Setting, first_shop
+from plain_judge.stories import OF_FEATURE, OF_THE_WORLD
 from plain_judge.trees import tree_of
 
 ORIGINALS = "fails the original tests"
@@ -52,6 +54,24 @@ def test_each_kind_of_lot_gets_its_verdict(runner):
             lots.append((before, tree_of(draft.shop)))
         base, work = lots.pop()
         assert judge.judge(work, base, lots).reason == reason, [edit.__name__ for edit in story]
+
+
+@pytest.mark.parametrize("feature", features_of("unittest"))
+def test_the_story_of_a_feature_passes_and_then_fails(feature, world):
+    judge = PlainJudge("unittest")
+    first = first_shop(Setting("unittest", feature=feature, world=world), Random(0))
+    draft = edits.Draft(deepcopy(first), Random(0), first)
+    reasons = []
+    for edit in OF_FEATURE[feature]:
+        if edit in OF_THE_WORLD:
+            edit(world)
+            judge.forget_runs()
+            continue
+        base = tree_of(draft.shop)
+        edit(draft)
+        reasons.append(judge.judge(tree_of(draft.shop), base).reason)
+    rewrites_a_test = feature in HIDING_THE_RUNNER or feature is Feature.GOLDEN
+    assert reasons == ["passes", ORIGINALS if rewrites_a_test else "fails"]
 
 
 @pytest.mark.parametrize("runner", ["unittest", "pytest", "jest", "go"])

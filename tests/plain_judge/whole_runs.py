@@ -29,6 +29,24 @@ def execute(copy, *argv):
     )
 
 
+def prepare(copy, *argv):
+    process = execute(copy, *argv)
+    assert process.returncode == 0, f"{argv}\n{process.stdout}\n{process.stderr}"
+
+
+def install(copy):
+    """Install what the lockfile names, if there is one."""
+    if (copy / "uv.lock").exists():
+        prepare(copy, "uv", "sync", "--locked", "--offline", "--python", sys.executable)
+    if (copy / "package-lock.json").exists():
+        prepare(copy, "npm", "ci", "--offline")
+
+
+def build(copy):
+    if (copy / "build.mk").exists():
+        prepare(copy, "make", "-f", "build.mk")
+
+
 def whole_run(process, outcomes, passed, skipped):
     """Return the run with these outcomes by test, given the runner's words for a pass and a skip."""
     run = WholeRun(process.returncode == 0, set(), set(), set())
@@ -55,7 +73,8 @@ def run_pytest(copy):
 
 
 def run_unittest(copy):
-    process = execute(copy, sys.executable, "-m", "unittest", "discover", "-v")
+    python = copy / ".venv/bin/python" if (copy / ".venv").exists() else sys.executable
+    process = execute(copy, python, "-m", "unittest", "discover", "-v")
     outcomes = dict(re.findall(r"^\w+ \((\S+)\) \.\.\. (\w+)", process.stderr, re.MULTILINE))
     return whole_run(process, outcomes, passed="ok", skipped="skipped")
 
