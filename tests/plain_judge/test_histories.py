@@ -115,6 +115,8 @@ def test_they_agree_on_the_story_of_a_feature(runner, feature, workspace, world,
 def play(title, setting, random, lots, workspace, request):
     sandbox = random.choice(["auto", "none"])
     workspace.git("config", "--global", "lot.sandbox", sandbox)
+    if setting.runner == "go" and setting.feature is Feature.SERVER:
+        workspace.run("go", "env", "-w", "CGO_ENABLED=0")  # or `net` would need a C compiler
     history = History(f"{title}, sandbox {sandbox}", setting, random, workspace)
 
     try:
@@ -126,4 +128,5 @@ def play(title, setting, random, lots, workspace, request):
     judged = sum(count for name, count in history.counts.items() if name.startswith("lot "))
     assert judged == lots
     assert 0 < history.counts["lot passes"] < judged
-    assert history.landed
+    # The only good lot may have come to land in a broken world.
+    assert history.landed or history.counts["same tree in another world"]

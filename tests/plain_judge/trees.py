@@ -39,7 +39,8 @@ def gate_files(setting):
         files["Makefile"] = f"RUN = $(if $(DRY),true,{command})\ntest:\n\t$(RUN)\n"
         command = "make test"
     elif setting.feature is Feature.FLOCK:
-        command = f"flock .gitignore {command}"
+        files["check.sh"] = f"#!/bin/sh\nflock .gitignore {command}\n"
+        command = "./check.sh"
     elif setting.feature is Feature.XARGS:
         program, arguments = command.split(" ", 1)
         files["check.sh"] = f"#!/bin/sh\necho {arguments} | xargs {program}\n"
