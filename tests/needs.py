@@ -24,6 +24,7 @@ NEEDS = {
     r"runners/": ["node", "go", "cargo", ".tools/node"],
     r"plain_judge/.*\bjest\b": ["node", "npm", ".tools/node"],
     r"plain_judge/.*\bgo\b": ["go"],
+    r"plain_judge/.*flock": ["flock"],
     r"protection/test_cargo_(runs|and_go)|test_linters.*\bcargo\b": ["cargo"],
     r"protection/test_(go_|cargo_and_go)": ["go"],
     r"test_linters.*(\[(eslint|prettier|tsc|npm)|base_config_loads)": ["node", ".tools/node"],
