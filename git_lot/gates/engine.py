@@ -135,6 +135,7 @@ class Engine:
                 if reuse
                 else "--no-cache"
             )
+            was_outdated = reuse and not stored and runs.ingredients(resolved.key) is not None
             self.cancellation.check()
             before()
             # If this run fails or is cut short, an older pass must not be reused in its place.
@@ -144,6 +145,10 @@ class Engine:
                 run = self._run_and_store(job, resolved, watch, builds_anew=not reuse)
             if not _can_be_reused(job, run):
                 self._supersede(job, resolved)  # Others may have passed meanwhile.
+            if (
+                was_outdated and run.failures
+            ):  # The cause may lie outside, so the earlier passes show no race.
+                self.ledger.attempts.forget_passes(job.name, job.tree)
             self._made.add(resolved.key)
             return _finished(job, resolved.key, run, why)
 

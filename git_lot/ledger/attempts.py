@@ -22,6 +22,11 @@ class Attempts:
         query = "SELECT id, body FROM attempts WHERE gate = ? AND tree = ? AND setting = ? ORDER BY id"
         return list(self._database.decoded(Attempt, "an attempt", query, gate, tree, setting).values())
 
+    def forget_passes(self, gate: str, tree: str) -> None:
+        self._database.rows(
+            "DELETE FROM attempts WHERE gate = ? AND tree = ? AND failed_log IS NULL", gate, tree
+        )
+
     def has_failure(self, gate: str, tree: str) -> bool:
         query = "SELECT 1 FROM attempts WHERE gate = ? AND tree = ? AND failed_log IS NOT NULL"
         return bool(self._database.value(query, gate, tree))

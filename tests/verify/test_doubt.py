@@ -52,6 +52,14 @@ def test_a_program_that_is_replaced_or_hidden_ends_reuse(project, tmp_path, monk
     assert (answer["verdict"], why(answer)) == ("fail", f"'{tmp_path}/{place}/render' changed")
 
 
+def test_a_failure_while_a_program_was_broken_is_no_race(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin", prepend=os.pathsep)
+    project.publish(STARTERS["pytest"])
+    for body, verdict in (("true", "pass"), ("false", "fail"), ("true", "pass")):
+        project.write({"notes": "x", f"{tmp_path}/bin/render": script(body)})
+        assert project.lot("verify")["verdict"] == verdict
+
+
 def test_a_program_that_did_not_run_may_change(project, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}/bin", prepend=os.pathsep)
     project.publish(in_pytest("assert not os.system('true')") | {f"{tmp_path}/bin/render": script("true")})
