@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from git_lot.judging.base_tests import base_tests
+from git_lot.judging.expected_values import with_expected_values
 from git_lot.judging.lost_tests import ids_that_change
 from git_lot.judging.older_versions import older_versions
 from git_lot.judging.policy import Baseline, Policy
@@ -37,7 +38,12 @@ def find_losses(losses: Losses, policy: Policy, scheduler: Scheduler, found: Jud
     found.show(work.result())
     policy, bases = base_tests(policy, scheduler, work, found, may_list=False)
     for baseline, base in zip(policy.baselines, bases, strict=True):
-        paths = policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new)
+        # The verdict may go by what either run read.
+        doubtful: list[str] = []
+        for trial in filter(None, (base, work)):
+            policy, more = with_expected_values(policy, name, baseline.originals, [trial])
+            doubtful += more
+        paths = policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new).union(doubtful)
         paths |= {change.path for change in policy.suspected_changes(name, baseline.originals, base, work)}
         losses.paths |= set(filter(losses.takes, paths))
     for kind in () if losses.paths else older_versions(policy, scheduler, work, bases[0], found):

@@ -2,21 +2,25 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec import Struct
 
 from git_lot import __version__
 from git_lot.gates.inputs import sees
+from git_lot.judging.expected_values import read_by_tests, with_fixtures
 from git_lot.judging.policy import Policy
-from git_lot.judging.recent_lots import fetch_releases, released_by
+from git_lot.judging.recent_lots import fetch_releases, recently_edited, released_by
 from git_lot.judging.replaced_versions import History, Replaced, Step
 from git_lot.repo.history import patch
 from git_lot.repo.tracing import traced
 from git_lot.rules import comparison
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
+from git_lot.rules.expected_values import may_hold_expected_values
 from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE
+from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.reports import Outcome, Selection
@@ -45,10 +49,20 @@ def older_versions(
     """Yield those of the gate's tests, then those of its scripts and tools' config. A manifest can hold both."""
     if not policy.contract.remember:
         return
-    tests, scripts = (policy.protected[scheduler.name].of_kind(remembered=kind) for kind in (False, True))
+    name = scheduler.name
+    edited = recently_edited(
+        policy, partial(may_hold_expected_values, policy.repo.objects.tree(policy.originals))
+    )
+    run_base = partial(scheduler.whole, policy.originals, "base") if base else None
+    expected = read_by_tests(policy, name, policy.originals, edited, [work], run_base)
+    policy = with_fixtures(policy, name, expected.fixtures)
+    tests, scripts = (policy.protected[name].of_kind(remembered=kind) for kind in (False, True))
     if tests.patterns():
         files = sorted({case.file for case in (base.cases if base else ()) if case.file} | tests.loaded.tests)
         yield OlderVersions(policy, scheduler, work, tests, files, found)
+        if expected.doubtful:  # Apart from the tests, since an older test must meet today's query.
+            doubtful = ProtectedPaths((), tuple(map(literal, expected.doubtful)))
+            yield OlderVersions(policy, scheduler, work, doubtful, files, found)
     if scripts.patterns():
         yield OlderVersions(policy, scheduler, work, scripts, None, found)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from git_lot import __version__
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.policy import Policy
 from git_lot.judging.revisions import is_signed
@@ -35,6 +36,32 @@ def recent_lots(repo: Repository, receipts: Receipts, tip: CommitId, count: int)
         if len(lots) in (known, count):
             break
     return lots[::-1]
+
+
+def recently_edited(policy: Policy, counts: Callable[[str], bool]) -> Iterator[str]:
+    """Yield the files that the remembered lots and the work's own commits edited, among those that count."""
+    repo, base, count = policy.repo, policy.base, policy.contract.remember
+
+    def edited(pairs: list[tuple[TreeId, TreeId]]) -> set[str]:
+        repo.objects.load_diffs(pairs)
+        return set(
+            filter(counts, {path for pair in pairs for path, old, _ in repo.objects.diff(*pair) if old})
+        )
+
+    def landed(base: CommitId) -> set[str]:
+        fetch_first_receipts(policy, base, counts)
+        return edited(
+            [(lot.before, lot.commit.tree) for lot in recent_lots(repo, policy.receipts, base, count)]
+        )
+
+    paths = edited(
+        [(repo.objects.tree_of(commit.parent), commit.tree) for commit in policy.candidate.commits]
+    )
+    if base:
+        key = f"edited {digest([__version__, base, policy.originals, count, policy.receipts.notes])}"
+        with suppress(LotError):  # The search for older versions says what a shallow clone lacks.
+            paths |= policy.ledger.memo(key, set[str], lambda: landed(base))
+    yield from sorted(paths)
 
 
 def _names_lot(commit: Commit) -> bool:

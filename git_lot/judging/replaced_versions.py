@@ -15,12 +15,14 @@ from git_lot.judging.recent_lots import fetch_first_receipts, recent_lots
 from git_lot.ledger.ledger import Ledger
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
+from git_lot.rules.expected_values import SOURCES, is_prose
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.paths import protected_changes
 from git_lot.rules.protection import ProtectedPaths, Role
 from git_lot.rules.reports import Selection
-from git_lot.rules.test_edits import changed_definitions, changed_helpers, replaced_tests
-from git_lot.rules.trees import Change
+from git_lot.rules.test_edits import changed_definitions, changed_helpers, patches, replaced_tests
+from git_lot.rules.trees import Change, Tree
+from git_lot.runners.protecting import is_test_directory
 
 
 class Replaced(Struct, frozen=True):
@@ -94,14 +96,27 @@ class History:
         trees = self._objects.tree(before), self._objects.tree(after)
         found = protected_changes(self._protected, list(changes.values()), *trees)
         moved = _moved_away(list(changes.values()))
-        edits = [item for item in found if item.is_edit and item.is_replayable]
         replaced: list[Replaced] = []
-        for item in edits:
-            if item.path not in moved and (among is None or item.path in among):
-                old = item.original if isinstance(item.original, bytes) else trees[0].read(item.path)
-                replaced += self._replaced(changes[item.path], before, old, trees[1].read(item.path))
+        for item in found:
+            path = item.path
+            if not item.is_replayable or path in moved or (among is not None and path not in among):
+                continue
+            if self._begins_to_patch(path, *trees) and (others := self._other_tests(before, path)):
+                replaced.append(Replaced(path, others))
+            if item.is_edit:
+                old = item.original if isinstance(item.original, bytes) else trees[0].read(path)
+                replaced += self._replaced(changes[path], before, old, trees[1].read(path))
         paths = tuple(item.path for item in found)
         return Step(commit.oid if commit else None, before, after, paths, tuple(replaced))
+
+    def _begins_to_patch(self, path: str, old: Tree, new: Tree) -> bool:
+        """Return True if the file has a new line that may replace code for the tests of other files."""
+        if not (self._test_files and path.endswith(SOURCES) and (role := self._protected.role(path))):
+            return False
+        before, after = (
+            patches(tree.read(path) or b"", is_set_up=role is Role.HARNESS) for tree in (old, new)
+        )
+        return not after <= before
 
     def _replaced(
         self, change: Change, before: TreeId, old: bytes | None, new: bytes | None
@@ -128,8 +143,22 @@ class History:
             yield Replaced(path, tuple(dict.fromkeys([Selection(path, names), *users])))
         elif not self._test_files:  # The gate does not say which tests it runs.
             yield Replaced(path)
-        elif tests := self._tests_using(before, path, edit.words(path)):
+        elif tests := self._users_of_fixture(before, path, edit):
             yield Replaced(path, tests)
+
+    def _users_of_fixture(self, tree: TreeId, path: str, edit: TestEdit) -> tuple[Selection, ...]:
+        """Return the test files that name what changed or its folder. If none does, any may use it."""
+        if not (path.endswith(SOURCES) and "config" not in path) and self._protected.is_harness(path):
+            return self._tests_using(tree, path, edit.words(path))  # A runner's own config does not bind.
+        folders = {name for name in path.split("/")[-2:-1] if not is_test_directory(name)}
+        words = edit.words(path) if path.endswith(SOURCES) else edit.words(path) | folders
+        return self._tests_using(tree, path, words) or (
+            () if is_prose(path) else self._other_tests(tree, path)
+        )
+
+    def _other_tests(self, tree: TreeId, path: str) -> tuple[Selection, ...]:
+        entry = self._objects.tree(tree).entry
+        return tuple(Selection(file) for file in self._test_files or () if file != path and entry(file))
 
     def _is_only_layout(self, path: str, old: bytes, new: bytes) -> bool:
         from git_lot.runners.layout import differs_only_in_layout

@@ -1,8 +1,10 @@
 """Replays: the work's code with the original tests and harness."""
 
+import posixpath
 from collections.abc import Sequence
 
 from git_lot.gates.inputs import sees
+from git_lot.judging.expected_values import with_expected_values
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.judging.trials import Trials
 from git_lot.rules import comparison, judge
@@ -29,18 +31,52 @@ class Replays:
     def judge(self, policy: Policy) -> tuple[Policy, Trial | None]:
         """Return a policy that protects what the replay loaded too, and the replay if the work needs one."""
         name, originals = self._name, self._baseline.originals
+        run_base = self._whole_base if self._base else None
+        policy, doubtful = with_expected_values(policy, name, originals, [self._work], run_base)
         changes = policy.protected_changes(originals, [name])
         replay = self._undo(policy, changes)
         if replay and not self._found.problems:
-            # The original tests may load new files that the work's tests do not.
+            # The original tests may load or read files that the work's tests do not.
             policy = policy.with_loaded(name, replay.footprint, new_since=originals)
+            policy, doubtful = with_expected_values(policy, name, originals, [self._work, replay], run_base)
             if (wider := policy.protected_changes(originals, [name])) != changes:
                 self._undo(policy, wider)
         # What may be harness and may be code is put back in a replay of its own.
         suspected = policy.suspected_changes(name, originals, self._base, self._work)
         if suspected and not self._found.problems:
             self._undo(policy, suspected)
+        # So is each kind of doubtful file, since a broken query would pass with its own original.
+        kinds: dict[tuple[str, str], list[str]] = {}
+        for path in doubtful:
+            kinds.setdefault((posixpath.dirname(path), posixpath.splitext(path)[1]), []).append(path)
+        for paths in kinds.values():
+            if not self._found.problems:
+                self._undo_doubtful(policy, paths)
         return policy, replay
+
+    def _whole_base(self) -> Trial:
+        trial = self._scheduler.whole(self._baseline.originals, "base")
+        self._found.show(trial.result())
+        return trial
+
+    def _undo_doubtful(self, policy: Policy, paths: list[str]) -> None:
+        """Run the work with the originals of files that only tests read. What fails on the base is no fault."""
+        name, originals, old = self._name, self._baseline.originals, policy.repo.objects.tree
+        changes = [ProtectedChange(path, old(originals).entry(path)) for path in paths]
+        protected = policy.protected_changes(originals, [name])
+        tree = policy.with_originals([*protected, *changes])
+        self._found.notes.append(
+            f"'{paths[0]}' changed, and only tests read it, so its original must pass too"
+        )
+        if policy.as_seen_by(name, tree) == policy.as_seen_by(name, originals):
+            return
+        replay = self._run(policy, tree, [*paths, *(item.path for item in protected if item.is_edit)])
+        if judge.misses_only_coverage(replay, []):
+            return
+        base = self._whole_base() if self._base and not replay.succeeded else None
+        if base and not (base.succeeded or comparison.broken_tests(base, replay)):
+            return
+        self._report(replay, judge.replay_problems(name, policy.gates[name], replay, paths))
 
     def _undo(self, policy: Policy, changes: list[ProtectedChange]) -> Trial | None:
         """Run the work with these changes undone. Return that replay if it put a file back."""
@@ -116,7 +152,8 @@ def _files_to_replay(
 
 def _foreseen_changes(policy: Policy, name: str, base: Trial) -> list[ProtectedChange]:
     """Return the changes that the replay will undo, as far as is known before the work runs."""
-    return policy.with_loaded(name, base.footprint).protected_changes(policy.originals, [name])
+    policy, _ = with_expected_values(policy.with_loaded(name, base.footprint), name, policy.originals, [base])
+    return policy.protected_changes(policy.originals, [name])
 
 
 def foreseen_replay(policy: Policy, scheduler: Scheduler) -> tuple[TreeId, Files] | None:

@@ -1,5 +1,6 @@
 """Questions about commits and refs."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
@@ -115,3 +116,24 @@ def patch(repo: Repository, before: TreeId, after: TreeId, *paths: str) -> str:
     return repo.git.run(
         "diff-tree", *options, before, after, "--", *(f":(literal,top){path}" for path in paths)
     ).decode(errors="replace")
+
+
+def sources_with(
+    repo: Repository, tree: TreeId, words: Iterable[str], ends: Sequence[str]
+) -> dict[str, bytes]:
+    """Return the content of the tree's files that have one of these endings and hold one of these words."""
+    options = (
+        "-l",
+        "-z",
+        "--fixed-strings",
+        "--full-name",
+        "--no-color",
+        "--no-recurse-submodules",
+        "-f",
+        "-",
+    )
+    patterns = os.fsencode("\n".join(words))
+    reply = repo.git.attempt("grep", *options, tree, "--", *(f":(top)*{end}" for end in ends), input=patterns)
+    names = [] if reply.status == 1 else decode(reply.checked()).split("\0")[:-1]
+    paths = [name.partition(":")[2] for name in names]
+    return {path: repo.objects.tree(tree).read(path) or b"" for path in paths}

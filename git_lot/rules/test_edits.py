@@ -31,6 +31,7 @@ _IMPORT_WORDS = {"import", "from", "use", "const", "let", "var", "require", "typ
 _ACTS_UNASKED = re.compile(
     r"(?i:set_?up|tear_?down)|^(?:init|run|TestMain|load_tests|pytest\w+|collect_ignore\w*|__\w+)$"
 )
+_LASTING_PATCH = r"^\S.*patch.*\.start\(\)|^sys\.modules\[|^func init\(|^(class|module) [\w:]+$|\.class_eval"
 
 Lines = list[str]
 
@@ -91,6 +92,19 @@ def changed_definitions(old: bytes, new: bytes) -> tuple[set[str], bool]:
     while users := {_defined_by(item) for item in before if _mentions(item, names)} - names - {""}:
         names |= users
     return names, has_nameless
+
+
+def patches(content: bytes, *, is_set_up: bool) -> set[str]:
+    """Return the lines that may replace code for the tests of other files, such as `calc.add = ...`."""
+    lines = _lines(content[:_LONGEST])
+    imported = "|".join(_words(line for line in lines if _is_import([line])) - {"os", "sys", "process"})
+    assignment = re.compile(rf"\s*((?:{imported})(?:\.\w+)+ *=(?!=)|setattr\((?:{imported}),[^,]*)")
+    targets = [match[1] for match in map(assignment.match, lines) if match]
+    found = {target for target in targets if targets.count(target) == 1}  # A second one restores it.
+    lasting = (
+        rf"{_LASTING_PATCH}|setattr\(|patch[.(]" if is_set_up and b"autouse" in content else _LASTING_PATCH
+    )
+    return found | {line for line in lines if re.search(lasting, line)}
 
 
 def _lines(content: bytes) -> Lines:

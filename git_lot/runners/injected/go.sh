@@ -26,7 +26,9 @@ for word; do
     -json | --json | -json=true) show=cat ;;
     esac
 done
+case " $GIT_LOT_WATCHED " in *" go "*) is_watched=yes ;; *) is_watched= ;; esac
 for word; do
+    [ -z "$is_watched" ] || break
     shift
     case $word in
     -failfast | --failfast | -failfast=* | -test.failfast) ;;
@@ -104,8 +106,15 @@ test_files="{{range .TestGoFiles}}$each_file{{range .XTestGoFiles}}$each_file"
 
 is_followed=yes
 record
+printf '%s\n' $build_flags "$GOFLAGS" >"$record.flags"
+# Its output goes to the command's own reporter, so only the packages are noted.
+if [ -n "$is_watched" ]; then
+    GIT_LOT_INSIDE=1 "$real" test "$@"
+    status=$?
+    list_packages
+    exit $status
+fi
 if [ -z "$is_selection" ]; then
-    printf '%s\n' $build_flags "$GOFLAGS" >"$record.flags"
     list_packages &
     recorded "$real" test -json -count=1 -failfast=$failfast "$@" | $show
     # It fails while the test run has yet to download a module.

@@ -172,6 +172,7 @@ RUNNER = Runner(
     detect,
     observe=observe,
     with_failing_tests=with_failing_tests,
+    can_be_watched=True,
     follow=follow,
     can_ignore_failures=True,
     can_stop=True,

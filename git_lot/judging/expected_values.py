@@ -1,0 +1,144 @@
+"""Finds the files outside the test folders that only tests read, such as golden files."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from copy import copy
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from git_lot import __version__
+from git_lot.judging.policy import Policy
+from git_lot.repo.history import sources_with
+from git_lot.rules import expected_values as names
+from git_lot.rules.digests import digest
+from git_lot.rules.ids import TreeId
+from git_lot.rules.patterns import literal
+from git_lot.rules.protection import ProtectedPaths, Role
+from git_lot.scheduling.trial import Trial
+
+_TEST_CODE = r"(?i)(^|[/_.-])(test(?!imon)|golden)"
+
+
+class ReadByTests(NamedTuple):
+    fixtures: list[str]  # named as expected values, and so protected like the files in a test folder
+    doubtful: list[str]  # each may instead be what is tested, as a query or a script is
+
+
+class _Namers(NamedTuple):
+    """Which of the base's source files name a file."""
+
+    tests: bool
+    code: bool
+
+
+def read_by_tests(
+    policy: Policy,
+    gate: str,
+    tree: TreeId,
+    paths: Iterable[str],
+    trials: Sequence[Trial],
+    run_base: Callable[[], Trial] | None = None,
+) -> ReadByTests:
+    """Return those of these unprotected files of `tree` that only tests read in the trials, or name in the tree."""
+    protected, stored, found = policy.protected[gate], policy.repo.objects.tree(tree), ReadByTests([], [])
+    if not (protected.declared or any(item.tests for item in protected.protections)):
+        return found
+    paths = [path for path in paths if stored.entry(path) and not protected.holds(path)]
+    paths = [path for path in paths if names.may_hold_expected_values(stored, path)]
+    if not paths:
+        return found
+    key = f"namers {digest([__version__, tree, paths, protected.patterns(), protected.loaded.listed()])}"
+    all_namers = policy.ledger.memo(key, list[_Namers], lambda: _namers(policy, protected, tree, paths))
+    for path, namers in zip(paths, all_namers, strict=True):
+        readers = _readers(protected, path, trials)
+        # The work could have its code read the file too, so the base decides.
+        if "code" in readers and len(readers) > 1 and not namers.code and run_base:
+            readers = _readers(protected, path, [run_base()])
+        if _is_for_tests(path, readers, namers):
+            is_fixture = names.is_named_as_expected(path) and not path.endswith(names.SOURCES)
+            (found.fixtures if is_fixture else found.doubtful).append(path)
+    return found
+
+
+def _is_test_code(protected: ProtectedPaths, file: str) -> bool:
+    return bool(protected.role(file) or re.search(_TEST_CODE, file))
+
+
+def _readers(protected: ProtectedPaths, path: str, trials: Sequence[Trial]) -> set[str]:
+    """Return which of `test`, `code` and `library` opened the file."""
+    runs = [part.run for trial in trials for part in trial.parts]
+    files = {file for run in runs for file in run.requests.readers.get(path, ())}
+    return {"library" if not file else "test" if _is_test_code(protected, file) else "code" for file in files}
+
+
+def _is_for_tests(path: str, readers: Collection[str], namers: _Namers) -> bool:
+    is_named_by_tests_alone = namers.tests and not namers.code
+    if path.endswith(names.SOURCES):  # Tools and tests open source files for many reasons.
+        return is_named_by_tests_alone or names.is_snapshot(path)
+    if "code" in readers:  # A test may hand its golden file to the project's own loader.
+        return is_named_by_tests_alone and names.is_named_as_expected(path)
+    if "test" in readers or names.is_snapshot(path):
+        return True
+    # A library may be a snapshot's, but also a linter, or a bundler that loads the code's data.
+    return not namers.code and (namers.tests or ("library" in readers and names.is_named_as_expected(path)))
+
+
+def _namers(policy: Policy, protected: ProtectedPaths, tree: TreeId, paths: list[str]) -> list[_Namers]:
+    spellings = [names.spellings(policy.repo.objects.tree(tree), path) for path in paths]
+    words = {word for found in spellings for word in found} | {_stem(path) for path in paths}
+    sources = sources_with(policy.repo, tree, words, names.SOURCES)
+    code = {file: _without_tests(protected, file, text) for file, text in sources.items()}
+
+    def is_in(texts: Iterable[bytes], found: dict[str, str]) -> bool:
+        uses = [(word.encode(errors="replace"), use.encode(errors="replace")) for word, use in found.items()]
+        return any(word in text and re.search(use, text) for text in texts for word, use in uses)
+
+    namers = []
+    for path, found in zip(paths, spellings, strict=True):
+        # A module with functions is code even if only tests import it.
+        is_imported = _stem(path) not in found and is_in(
+            sources.values(), {_stem(path): names.import_of(path)}
+        )
+        in_tests = any(text != code[file] and is_in([text], found) for file, text in sources.items())
+        in_code = is_in((text for file, text in code.items() if file != path), found)
+        namers.append(_Namers(in_tests, in_code or (is_imported and path.endswith(names.SOURCES))))
+    return namers
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def _without_tests(protected: ProtectedPaths, file: str, text: bytes) -> bytes:
+    if _is_test_code(protected, file):
+        return b""
+    for part in protected.parts(file):
+        if part.role is Role.TEST:
+            try:
+                text = part.restore(b"", text)
+            except ValueError:
+                break
+    return text
+
+
+def with_fixtures(policy: Policy, gate: str, paths: Iterable[str]) -> Policy:
+    """Return a policy that protects these files as if the contract's `tests` named them."""
+    protected, wider = policy.protected[gate], copy(policy)
+    declared = (*protected.declared, *map(literal, paths))
+    wider.protected = {**policy.protected, gate: replace(protected, declared=declared)}
+    return wider
+
+
+def with_expected_values(
+    policy: Policy,
+    gate: str,
+    originals: TreeId,
+    trials: Sequence[Trial],
+    run_base: Callable[[], Trial] | None = None,
+) -> tuple[Policy, list[str]]:
+    """Return a policy that protects the fixtures among the work's changes, and the doubtful files."""
+    changed = [change.path for change in policy.repo.objects.diff(originals, policy.tree)]
+    found = read_by_tests(policy, gate, originals, changed, trials, run_base)
+    return with_fixtures(policy, gate, found.fixtures), found.doubtful
