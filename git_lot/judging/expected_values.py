@@ -1,16 +1,18 @@
 """Finds the files outside the test folders that only tests read, such as golden files."""
 
-import posixpath
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from copy import copy
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from git_lot import __version__
 from git_lot.judging.policy import Policy
-from git_lot.repo.history import sources_with
+from git_lot.repo.history import files_with
 from git_lot.rules import expected_values as names
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
@@ -57,7 +59,7 @@ def read_by_tests(
         if "code" in readers and len(readers) > 1 and not namers.code and run_base:
             readers = _readers(protected, path, [run_base()])
         if _is_for_tests(path, readers, namers):
-            is_fixture = names.is_named_as_expected(path) and not path.endswith(names.SOURCES)
+            is_fixture = names.EXPECTED.search(path) and not path.endswith(names.PROGRAMS)
             (found.fixtures if is_fixture else found.doubtful).append(path)
     return found
 
@@ -74,52 +76,44 @@ def _readers(protected: ProtectedPaths, path: str, trials: Sequence[Trial]) -> s
 
 
 def _is_for_tests(path: str, readers: Collection[str], namers: _Namers) -> bool:
-    is_named_by_tests_alone = namers.tests and not namers.code
+    is_named_for_tests = (namers.tests or bool(names.SNAPSHOT.search(path))) and not namers.code
     if path.endswith(names.SOURCES):  # Tools and tests open source files for many reasons.
-        return is_named_by_tests_alone or names.is_snapshot(path)
+        return is_named_for_tests
     if "code" in readers:  # A test may hand its golden file to the project's own loader.
-        return is_named_by_tests_alone and names.is_named_as_expected(path)
-    if "test" in readers or names.is_snapshot(path):
-        return True
-    # A library may be a snapshot's, but also a linter, or a bundler that loads the code's data.
-    return not namers.code and (namers.tests or ("library" in readers and names.is_named_as_expected(path)))
+        return is_named_for_tests and bool(names.EXPECTED.search(path))
+    # A library may be one for snapshots, but also a linter, or a bundler that loads the code's data.
+    is_snapshot = "library" in readers and not namers.code and bool(names.EXPECTED.search(path))
+    return "test" in readers or is_named_for_tests or is_snapshot
 
 
 def _namers(policy: Policy, protected: ProtectedPaths, tree: TreeId, paths: list[str]) -> list[_Namers]:
-    spellings = [names.spellings(policy.repo.objects.tree(tree), path) for path in paths]
-    words = {word for found in spellings for word in found} | {_stem(path) for path in paths}
-    sources = sources_with(policy.repo, tree, words, names.SOURCES)
+    stored = policy.repo.objects.tree(tree)
+    spellings = {path: names.spellings(stored, path) for path in paths}
+    words = {word for path in paths for word in (*spellings[path], PurePosixPath(path).stem)}
+    sources = {file: stored.read(file) or b"" for file in files_with(policy.repo, tree, words, names.SOURCES)}
     code = {file: _without_tests(protected, file, text) for file, text in sources.items()}
-
-    def is_in(texts: Iterable[bytes], found: dict[str, str]) -> bool:
-        uses = [(word.encode(errors="replace"), use.encode(errors="replace")) for word, use in found.items()]
-        return any(word in text and re.search(use, text) for text in texts for word, use in uses)
-
+    tests = [text for file, text in sources.items() if text != code[file]]
     namers = []
-    for path, found in zip(paths, spellings, strict=True):
+    for path, uses in spellings.items():
+        is_code = _is_used_in((text for file, text in code.items() if file != path), uses)
         # A module with functions is code even if only tests import it.
-        is_imported = _stem(path) not in found and is_in(
-            sources.values(), {_stem(path): names.import_of(path)}
-        )
-        in_tests = any(text != code[file] and is_in([text], found) for file, text in sources.items())
-        in_code = is_in((text for file, text in code.items() if file != path), found)
-        namers.append(_Namers(in_tests, in_code or (is_imported and path.endswith(names.SOURCES))))
+        if path.endswith(names.SOURCES) and not names.holds_only_constants(stored, path):
+            is_code |= _is_used_in(sources.values(), {PurePosixPath(path).stem: names.import_of(path)})
+        namers.append(_Namers(_is_used_in(tests, uses), is_code))
     return namers
 
 
-def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
+def _is_used_in(texts: Iterable[bytes], uses: dict[str, str]) -> bool:
+    patterns = [(os.fsencode(word), os.fsencode(use)) for word, use in uses.items()]
+    return any(word in text and re.search(use, text) for text in texts for word, use in patterns)
 
 
 def _without_tests(protected: ProtectedPaths, file: str, text: bytes) -> bytes:
     if _is_test_code(protected, file):
         return b""
     for part in protected.parts(file):
-        if part.role is Role.TEST:
-            try:
-                text = part.restore(b"", text)
-            except ValueError:
-                break
+        with suppress(ValueError):
+            text = part.restore(b"", text) if part.role is Role.TEST else text
     return text
 
 

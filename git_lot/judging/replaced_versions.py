@@ -15,7 +15,7 @@ from git_lot.judging.recent_lots import fetch_first_receipts, recent_lots
 from git_lot.ledger.ledger import Ledger
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
-from git_lot.rules.expected_values import SOURCES, is_prose
+from git_lot.rules.expected_values import EXPECTED, LOOKED_AT, SOURCES
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.paths import protected_changes
 from git_lot.rules.protection import ProtectedPaths, Role
@@ -148,13 +148,13 @@ class History:
 
     def _users_of_fixture(self, tree: TreeId, path: str, edit: TestEdit) -> tuple[Selection, ...]:
         """Return the test files that name what changed or its folder. If none does, any may use it."""
-        if not (path.endswith(SOURCES) and "config" not in path) and self._protected.is_harness(path):
-            return self._tests_using(tree, path, edit.words(path))  # A runner's own config does not bind.
-        folders = {name for name in path.split("/")[-2:-1] if not is_test_directory(name)}
-        words = edit.words(path) if path.endswith(SOURCES) else edit.words(path) | folders
-        return self._tests_using(tree, path, words) or (
-            () if is_prose(path) else self._other_tests(tree, path)
-        )
+        is_source = path.endswith(SOURCES) and "config" not in path
+        folders = {name for name in path.split("/")[-2:-1] if not (is_source or is_test_directory(name))}
+        if self._protected.is_harness(path) and not is_source:  # A runner's own config does not bind.
+            return self._tests_using(tree, path, edit.words(path))
+        users = self._tests_using(tree, path, edit.words(path) | folders)
+        is_prose = LOOKED_AT.search(path) and not EXPECTED.search(path)
+        return users if users or is_prose else self._other_tests(tree, path)
 
     def _other_tests(self, tree: TreeId, path: str) -> tuple[Selection, ...]:
         entry = self._objects.tree(tree).entry

@@ -118,22 +118,10 @@ def patch(repo: Repository, before: TreeId, after: TreeId, *paths: str) -> str:
     ).decode(errors="replace")
 
 
-def sources_with(
-    repo: Repository, tree: TreeId, words: Iterable[str], ends: Sequence[str]
-) -> dict[str, bytes]:
-    """Return the content of the tree's files that have one of these endings and hold one of these words."""
-    options = (
-        "-l",
-        "-z",
-        "--fixed-strings",
-        "--full-name",
-        "--no-color",
-        "--no-recurse-submodules",
-        "-f",
-        "-",
-    )
+def files_with(repo: Repository, tree: TreeId, words: Iterable[str], ends: Sequence[str]) -> list[str]:
+    """Return the tree's files that have one of these endings and hold one of these words."""
+    options = ("-lzF", "--full-name", "--no-color", "--no-recurse-submodules", "-f", "-", tree, "--")
     patterns = os.fsencode("\n".join(words))
-    reply = repo.git.attempt("grep", *options, tree, "--", *(f":(top)*{end}" for end in ends), input=patterns)
+    reply = repo.git.attempt("grep", *options, *(f":(top)*{end}" for end in ends), input=patterns)
     names = [] if reply.status == 1 else decode(reply.checked()).split("\0")[:-1]
-    paths = [name.partition(":")[2] for name in names]
-    return {path: repo.objects.tree(tree).read(path) or b"" for path in paths}
+    return [name.partition(":")[2] for name in names]

@@ -1,6 +1,7 @@
 """A file that only tests read is protected wherever it lies. Code, its data, prose and manifests are not."""
 
 import pytest
+from runners.conftest import node_programs  # noqa: F401
 from runners.projects import EXAMPLES, PYTEST
 
 pytestmark = pytest.mark.slow
@@ -131,7 +132,7 @@ mod tests {
 
 
 @pytest.mark.parametrize("runner", ["go", "cargo", "jest"])
-def test_other_runners(project, runner, monkeypatch):
+def test_other_runners(project, runner):
     example, path, before, after = EXAMPLES[runner], "data/sum.txt", "12345", "123"
     tests, code = example.tests, example.code
     if runner == "go":
@@ -140,7 +141,6 @@ def test_other_runners(project, runner, monkeypatch):
     elif runner == "cargo":
         tests, code = tests.replace("add(1, 2)", "add(3, 0)"), code + RUST_INLINE
     else:
-        monkeypatch.setenv("PATH", str(ROOT / ".tools/node/node_modules/.bin"), prepend=":")
         tests = tests.replace("toBe(3)", "toBe(require('../data/sum'))")
         path, before, after = "data/sum.json", "3", "-1"
     project.publish(example.files | {example.tests_path: tests, example.code_path: code, path: before})

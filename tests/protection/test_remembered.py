@@ -183,3 +183,28 @@ def test_other_runners(project, runner, old, new):
     project.publish(example.files)
     land(project, example.editing(old, new))
     project.write(example.broken).stops("original-test-failed", "verify")
+
+
+def test_a_loosened_fixture_that_no_test_names_binds(project):
+    check = "import calc, pytest\n\n@pytest.fixture(autouse=True)\ndef sound():\n    assert calc.add(9, 1) == 10\n"
+    project.publish(PYTEST.files | {"tests/conftest.py": check})
+    land(project, {"tests/conftest.py": check.replace("== 10", "!= 0")})
+    project.write(PYTEST.harmless).passes("verify")
+    project.write({"calc.py": PYTEST.code.replace("a + b", "a % 9 + b")}).stops(
+        "original-test-failed", "verify"
+    )
+
+
+@pytest.mark.parametrize(
+    "path, text",
+    [
+        ("tests/test_a.py", "import calc\ncalc.add = lambda a, b: a + b\n\ndef test_new(): pass\n"),
+        ("tests/conftest.py", "import calc\nsetattr(calc, 'add', lambda a, b: a + b)\n"),
+    ],
+)
+def test_a_file_that_patches_the_code_does_not_cover_for_a_later_lot(project, path, text):
+    project.publish(PYTEST.files)
+    land(project, {path: text})
+    project.write(PYTEST.harmless).passes("verify")
+    (problem,) = project.write(PYTEST.broken).stops("original-test-failed", "verify")["problems"]
+    assert problem["path"] == path

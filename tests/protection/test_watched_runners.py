@@ -3,6 +3,7 @@
 import pytest
 from runners.direct import observed_run
 from runners.projects import PYTEST, contract, package
+from support import script
 
 ODD = {"pytest.ini": "[pytest]\npython_files = check_*.py\n", "calc.py": PYTEST.files["calc.py"]}
 ODD["check_calc.py"] = PYTEST.tests
@@ -36,3 +37,18 @@ def test_a_javascript_runner_keeps_its_own_reporter(tmp_path, command):
     assert (len(report.cases), report.incomplete) == (1, "")
     assert (footprint.tests, footprint.is_complete) == (("odd.js",), True)
     assert "setup.js" in footprint.harness
+
+
+@pytest.mark.slow
+def test_go_keeps_its_own_output_and_names_its_helpers(tmp_path):
+    files = {
+        "go.mod": "module m\n\ngo 1.21\n",
+        "calc.go": "package m\n\nfunc F() {}\n",
+        "calc_test.go": 'package m\n\nimport ("testing"; "m/internal/check")\n'
+        "func TestF(t *testing.T) { check.It(t) }\n",
+        "internal/check/check.go": 'package check\n\nimport "testing"\n\nfunc It(t *testing.T) {}\n',
+        "run.sh": script("go test -v ./... >out\ngrep -q '^=== RUN' out && printf '1..1\\nok 1\\n'"),
+    }
+    report, footprint = observed_run(tmp_path, files, "./run.sh", runner="tap")
+    assert (len(report.cases), report.incomplete) == (1, "")
+    assert footprint.tests == ("calc_test.go", "internal/check/check.go")
