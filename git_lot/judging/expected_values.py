@@ -76,8 +76,10 @@ def _readers(protected: ProtectedPaths, path: str, trials: Sequence[Trial]) -> s
 
 
 def _is_for_tests(path: str, readers: Collection[str], namers: _Namers) -> bool:
-    is_named_for_tests = (namers.tests or bool(names.SNAPSHOT.search(path))) and not namers.code
-    if path.endswith(names.SOURCES):  # Tools and tests open source files for many reasons.
+    is_source = path.endswith(names.SOURCES)
+    has_snapshot_name = bool(names.SNAPSHOT.search(path)) and ("test" in readers or not is_source)
+    is_named_for_tests = (namers.tests or has_snapshot_name) and not namers.code
+    if is_source:  # Tools and tests open source files for many reasons.
         return is_named_for_tests
     if "code" in readers:  # A test may hand its golden file to the project's own loader.
         return is_named_for_tests and bool(names.EXPECTED.search(path))
@@ -89,17 +91,17 @@ def _is_for_tests(path: str, readers: Collection[str], namers: _Namers) -> bool:
 def _namers(policy: Policy, protected: ProtectedPaths, tree: TreeId, paths: list[str]) -> list[_Namers]:
     stored = policy.repo.objects.tree(tree)
     spellings = {path: names.spellings(stored, path) for path in paths}
-    words = {word for path in paths for word in (*spellings[path], PurePosixPath(path).stem)}
+    words = {word for uses in spellings.values() for word in uses}
     sources = {file: stored.read(file) or b"" for file in files_with(policy.repo, tree, words, names.SOURCES)}
     code = {file: _without_tests(protected, file, text) for file, text in sources.items()}
     tests = [text for file, text in sources.items() if text != code[file]]
     namers = []
     for path, uses in spellings.items():
-        is_code = _is_used_in((text for file, text in code.items() if file != path), uses)
-        # A module with functions is code even if only tests import it.
-        if path.endswith(names.SOURCES) and not names.holds_only_constants(stored, path):
-            is_code |= _is_used_in(sources.values(), {PurePosixPath(path).stem: names.import_of(path)})
-        namers.append(_Namers(_is_used_in(tests, uses), is_code))
+        # Code that writes `report.txt` does not thereby name `golden/report.txt`.
+        folder = PurePosixPath(path).parent.name
+        needed = os.fsencode(folder) if names.EXPECTED.search(f"{folder}/") else b""
+        others = (text for file, text in code.items() if file != path and needed in text)
+        namers.append(_Namers(_is_used_in(tests, uses), _is_used_in(others, uses)))
     return namers
 
 

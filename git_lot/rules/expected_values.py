@@ -42,7 +42,7 @@ _DEFINES_CODE = rb"\b(def|class|function|lambda|fn)\b|\) *=>|\w=>"
 _QUOTE = "[\"'`]"
 
 
-def holds_only_constants(tree: Tree, path: str) -> bool:
+def _holds_only_constants(tree: Tree, path: str) -> bool:
     is_module = path.endswith(_MODULES) and PurePosixPath(path).stem not in ("__init__", "index")
     return is_module and not re.search(_DEFINES_CODE, tree.read(path) or b"")
 
@@ -53,12 +53,16 @@ def may_hold_expected_values(tree: Tree, path: str) -> bool:
         return True
     if LOOKED_AT.search(path) or re.search(_FRAMEWORK_FOLDER, path):
         return False
-    return not path.endswith(SOURCES) or holds_only_constants(tree, path)
+    return not path.endswith(SOURCES) or _holds_only_constants(tree, path)
 
 
 def spellings(tree: Tree, path: str) -> dict[str, str]:
     """Return the words by which a source file may name this one, each with a pattern for such a use."""
     file, found = PurePosixPath(path), {}
+    if path.endswith(SOURCES) and not _holds_only_constants(tree, path):
+        # A module with functions is code even if only tests import it.
+        place = rf"{re.escape(file.parent.name)}\W+{re.escape(file.name)}{_QUOTE}"
+        return {file.name: rf"(?m)^(?!.*(from|import|require|[mM]ock)).*{place}"}
     for folder in file.parents[:-1]:
         if any(name.endswith(SOURCES) for name in tree.listing(str(folder))):
             break
@@ -69,12 +73,12 @@ def spellings(tree: Tree, path: str) -> dict[str, str]:
         found[folder.name] = f"{as_path}|{as_segment}"
     if not found:
         found[f"*{file.suffix}"] = rf"embed .*\*{re.escape(file.suffix)}"
-    if file.suffix == ".json" or holds_only_constants(tree, path):
-        found[file.stem] = import_of(path)
+    if file.suffix == ".json" or path.endswith(SOURCES):
+        found[file.stem] = _import_of(path)
     return found | {file.name: rf"(?<![\w.-]){re.escape(file.name)}{_QUOTE}|embed .*{re.escape(file.name)}"}
 
 
-def import_of(path: str) -> str:
+def _import_of(path: str) -> str:
     """Return a pattern for a line that imports this file."""
     stem = re.escape(PurePosixPath(path).stem)
     by_path = rf"\b(from|import|require\w*)\b.*(/|{_QUOTE}){stem}(\.\w+)?{_QUOTE}"

@@ -13,7 +13,7 @@ def reading(expression, head=""):
 
 
 def golden(path):
-    return reading(f"int(open({path!r}).read())") | {path: "3\n"}
+    return reading(f"int(open({path!r}).read().split()[0])") | {path: "3 # def\n"}
 
 
 def land(project, files):
@@ -26,7 +26,7 @@ def stops_naming(project, path):
     assert f"'{path}'" in answer["problems"][0]["message"]
 
 
-@pytest.mark.parametrize("path", ["golden/sum.txt", "data/sum.txt", "expected/sum.md"])
+@pytest.mark.parametrize("path", ["golden/sum.txt", "data/sum.txt", "expected/sum.md", "output/calc.py"])
 def test_a_rewritten_file_is_named_until_it_is_revised(project, path):
     project.publish(golden(path))
     stops_naming(project.write(PYTEST.broken | {path: "-1\n"}), path)
