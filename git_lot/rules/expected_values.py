@@ -1,7 +1,7 @@
 """What names say about a file that may hold a test's expected values, and how a source file would name it."""
 
 import re
-from pathlib import PurePosixPath
+from posixpath import basename, dirname, splitext
 
 from git_lot.rules.trees import Tree
 
@@ -43,13 +43,13 @@ _QUOTE = "[\"'`]"
 
 
 def _holds_only_constants(tree: Tree, path: str) -> bool:
-    is_module = path.endswith(_MODULES) and PurePosixPath(path).stem not in ("__init__", "index")
+    is_module = path.endswith(_MODULES) and splitext(basename(path))[0] not in ("__init__", "index")
     return is_module and not re.search(_DEFINES_CODE, tree.read(path) or b"")
 
 
 def may_hold_expected_values(tree: Tree, path: str) -> bool:
     """Return False for code, prose and manifests, unless they lie where expected values do."""
-    if SNAPSHOT.search(path) or EXPECTED.search(f"{PurePosixPath(path).parent}/"):
+    if SNAPSHOT.search(path) or EXPECTED.search(f"{dirname(path)}/"):
         return True
     if LOOKED_AT.search(path) or re.search(_FRAMEWORK_FOLDER, path):
         return False
@@ -58,29 +58,32 @@ def may_hold_expected_values(tree: Tree, path: str) -> bool:
 
 def spellings(tree: Tree, path: str) -> dict[str, str]:
     """Return the words by which a source file may name this one, each with a pattern for such a use."""
-    file, found = PurePosixPath(path), {}
+    file, folder = basename(path), dirname(path)
+    stem, suffix = splitext(file)
     if path.endswith(SOURCES) and not _holds_only_constants(tree, path):
         # A module with functions is code even if only tests import it.
-        place = rf"{re.escape(file.parent.name)}\W+{re.escape(file.name)}{_QUOTE}"
-        return {file.name: rf"(?m)^(?!.*(from|import|require|[mM]ock)).*{place}"}
-    for folder in file.parents[:-1]:
-        if any(name.endswith(SOURCES) for name in tree.listing(str(folder))):
-            break
-        # The name of a folder stands for all its files, unless one of them follows.
-        name, one_file = re.escape(folder.name), rf"[\w./-]*\w\.\w+{_QUOTE}"
-        as_path = rf"(?:{_QUOTE}|/){name}/(?!{one_file})|/{name}{_QUOTE}|embed .*\b{name}\b"
-        as_segment = rf"(?i:join|path|dir|glob|/ ).*{_QUOTE}{name}{_QUOTE}(?![ ,/)]+{_QUOTE}{one_file})"
-        found[folder.name] = f"{as_path}|{as_segment}"
+        place = rf"{re.escape(basename(folder))}\W+{re.escape(file)}{_QUOTE}"
+        return {file: rf"(?m)^(?!.*(from|import|require|[mM]ock)).*{place}"}
+    found = {}
+    while folder and not any(name.endswith(SOURCES) for name in tree.listing(folder)):
+        found[basename(folder)] = _use_of_folder(re.escape(basename(folder)))
+        folder = dirname(folder)
     if not found:
-        found[f"*{file.suffix}"] = rf"embed .*\*{re.escape(file.suffix)}"
-    if file.suffix == ".json" or path.endswith(SOURCES):
-        found[file.stem] = _import_of(path)
-    return found | {file.name: rf"(?<![\w.-]){re.escape(file.name)}{_QUOTE}|embed .*{re.escape(file.name)}"}
+        found[f"*{suffix}"] = rf"embed .*\*{re.escape(suffix)}"
+    if suffix == ".json" or path.endswith(SOURCES):
+        found[stem] = _import_of(re.escape(stem), is_python=suffix == ".py")
+    return found | {file: rf"(?<![\w.-]){re.escape(file)}{_QUOTE}|embed .*{re.escape(file)}"}
 
 
-def _import_of(path: str) -> str:
-    """Return a pattern for a line that imports this file."""
-    stem = re.escape(PurePosixPath(path).stem)
+def _use_of_folder(name: str) -> str:
+    """Return a pattern for a path that stands for all of the folder's files, since it goes on to name none."""
+    one_file = rf"[\w./-]*\w\.\w+{_QUOTE}"
+    as_path = rf"(?:{_QUOTE}|/){name}/(?!{one_file})|/{name}{_QUOTE}|embed .*\b{name}\b"
+    as_segment = rf"(?i:join|path|dir|glob|/ ).*{_QUOTE}{name}{_QUOTE}(?![ ,/)]+{_QUOTE}{one_file})"
+    return f"{as_path}|{as_segment}"
+
+
+def _import_of(stem: str, *, is_python: bool) -> str:
     by_path = rf"\b(from|import|require\w*)\b.*(/|{_QUOTE}){stem}(\.\w+)?{_QUOTE}"
     by_module = rf"|^\s*(from|import) [\w., ]*\b{stem}\b|^\s+{stem},$|\.{stem}{_QUOTE}"
-    return f"(?m){by_path}{by_module if path.endswith('.py') else ''}"
+    return f"(?m){by_path}{by_module if is_python else ''}"
