@@ -31,7 +31,7 @@ _IMPORT_WORDS = {"import", "from", "use", "const", "let", "var", "require", "typ
 _ACTS_UNASKED = re.compile(
     r"(?i:set_?up|tear_?down)|^(?:init|run|TestMain|load_tests|pytest\w+|collect_ignore\w*|__\w+)$"
 )
-_LASTING_PATCH = r"^\S.*patch.*\.start\(\)|^sys\.modules\[|^func init\(|^(class|module) [\w:]+$|\.class_eval"
+_LASTING_PATCH = r"^\S.*patch.*\.start\(\)|^sys\.modules\[|^func init\(|^class [\w:]*\w$|\.class_eval"
 
 Lines = list[str]
 
