@@ -1,5 +1,6 @@
 """Questions about commits and refs."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
@@ -115,3 +116,12 @@ def patch(repo: Repository, before: TreeId, after: TreeId, *paths: str) -> str:
     return repo.git.run(
         "diff-tree", *options, before, after, "--", *(f":(literal,top){path}" for path in paths)
     ).decode(errors="replace")
+
+
+def files_with(repo: Repository, tree: TreeId, words: Iterable[str], ends: Sequence[str]) -> list[str]:
+    """Return the tree's files that have one of these endings and hold one of these words."""
+    options = ("-lzF", "--full-name", "--no-color", "--no-recurse-submodules", "-f", "-", tree, "--")
+    patterns = os.fsencode("\n".join(words))
+    reply = repo.git.attempt("grep", *options, *(f":(top)*{end}" for end in ends), input=patterns)
+    names = [] if reply.status == 1 else decode(reply.checked()).split("\0")[:-1]
+    return [name.partition(":")[2] for name in names]
