@@ -1,10 +1,8 @@
 """`run`: a gate's command, or a shell, in the gate's own world and on the user's terminal."""
 
 import os
-import posixpath
 import shutil
 from contextlib import closing
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -76,16 +74,8 @@ def _run_attached(engine: Engine, job: Job, options: Options) -> Run:
         assert isinstance(execution, AttachedExecution)
         execution.stdout, execution.may_run_staged = options.stdout, not options.shell
         engine.progress.note("this is a checkout of your workspace; edits made in it are thrown away")
-        env = _extended(env, variables) | _cargo_directories(job.suite, execution.root)
+        env = _extended(env, variables)
         return execution.run(_shell() if options.shell else program, env)
-
-
-def _cargo_directories(suite: Suite, root: Path) -> dict[str, str]:
-    """One that the user's config shares among checkouts would mix this one's binaries with the workspace's."""
-    targets = [path for path in suite.caches if posixpath.basename(path) == "target"]
-    if not targets or {"cargo", "nextest"}.isdisjoint(suite.runners):
-        return {}
-    return dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(root / targets[0]))
 
 
 def workspace_jobs(workspace: Workspace, name: str | None) -> list[Job]:

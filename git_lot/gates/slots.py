@@ -9,14 +9,19 @@ from typing import NamedTuple
 
 from git_lot.gates.reads.known_programs import is_worth_watching
 from git_lot.gates.surroundings import Surroundings, moved_out
+from git_lot.repo.access_times import PROBE, can_tell_reads, unread_file, was_read
 from git_lot.repo.checkout import Checkout
+from git_lot.repo.files import remove
 from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.digests import digest
+from git_lot.runners import cmake_objects
+from git_lot.runners.manifests import join
 from git_lot.runners.suite import Suite
 
 _PYTHON_RUNNERS = {"pytest", "unittest"}
+_LAYER_PROBE = "layer-probe"
 
 
 class Slot(NamedTuple):
@@ -30,13 +35,17 @@ class Slot(NamedTuple):
 def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) -> Iterator[Slot]:
     """A checkout that no other run holds. `seen_at` is where the sandbox shows it, if not at its own path."""
     keeps_bytecode = not _PYTHON_RUNNERS.isdisjoint(suite.runners)
-    keeps_products = bool(suite.caches or gate.build)
+    objects = cmake_objects.build_folder(gate)
+    keeps_products = bool(suite.caches or objects)
+    # A build command may run cargo too.
+    caches = {*suite.caches, objects or join(gate.cwd, "target")} if gate.build else set(suite.caches)
     # Bytecode and build products hold the path that they were made at.
-    place = str(seen_at) if keeps_bytecode or keeps_products else ""
+    place = str(seen_at) if keeps_bytecode or caches else ""
     # Gates with like trees and build caches share checkouts.
     build = (gate.cwd, gate.build) if gate.build else ()
+    compiler = (gate.run, gate.env) if keeps_bytecode else ()  # Options such as `-W error` bear on bytecode.
     notes_reads = is_worth_watching(gate, suite)
-    family = digest([gate.inputs, suite.caches, build, keeps_bytecode, place, notes_reads])[:8]
+    family = digest([gate.inputs, suite.caches, build, compiler, place, notes_reads])[:8]
     with ExitStack() as stack:
         for number in count():
             # Beside the directory, so that `gc` can remove that under the lock.
@@ -48,7 +57,10 @@ def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) 
             # If the lock file is deleted during a run, the next one is another inode. So its holder gets
             # another directory, and the two runs never meet.
             directory = lock_file.with_suffix(f".{os.fstat(lock).st_ino}")
-            directory.mkdir(exist_ok=True)
+            if not _is_in_top_layer(directory):
+                remove(directory)
+            (directory / _LAYER_PROBE).mkdir(parents=True, exist_ok=True)
+            unread_file(directory / _LAYER_PROBE)
             (directory / "used").touch()
             around = stack.enter_context(moved_out(repo, directory, with_links=seen_at is None))
             kept = {
@@ -56,8 +68,24 @@ def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) 
                 "keeps_products": keeps_products,
                 "notes_reads": notes_reads,
             }
-            checkout = Checkout(repo, directory / "records", around.root, lock, suite.caches, **kept)
+            checkout = Checkout(repo, directory / "records", around.root, lock, caches, **kept)
             checkout.depend_on(lock_file)
             stack.callback(checkout.close)
             yield Slot(directory, lock, checkout, around)
             return
+
+
+def _is_in_top_layer(directory: Path) -> bool:
+    """Return False if a slot's directory may lie in a lower layer of an overlay, as in a container's image.
+
+    There a file never gets a new access time, and a folder may refuse to be renamed. The probe that the last use
+    left shows both.
+    """
+    try:
+        folder = (directory / _LAYER_PROBE).rename(directory / f"{_LAYER_PROBE}.moved")
+        folder = folder.rename(directory / _LAYER_PROBE)
+        was_unread = not was_read(folder / PROBE)
+        (folder / PROBE).read_bytes()
+        return (was_unread and was_read(folder / PROBE)) or not can_tell_reads(folder)
+    except OSError:
+        return False

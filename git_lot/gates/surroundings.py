@@ -32,9 +32,7 @@ class Surroundings(NamedTuple):
     def empty_temporary(self) -> None:
         _make_directory(self.temporary)
         for path in self.temporary.iterdir():
-            # Without its cache of transforms, Jest takes several times as long.
-            if not path.name.startswith("jest_"):
-                remove(path)
+            remove(path)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from git_lot.repo.files import remove
 from git_lot.rules.trees import Tree
 
 UNREAD = 10**18  # in nanoseconds; the code that we inject into Python and node knows it too
+PROBE = "read-probe"
 _PROBE_BYTES = 65536  # whole blocks
 
 
@@ -38,8 +39,9 @@ def is_only_read(path: Path, since: int) -> bool:
     return stat.S_ISREG(status.st_mode) and status.st_ctime_ns <= since
 
 
-def _unread_file(directory: Path) -> Path:
-    probe = directory / "read-probe"
+def unread_file(directory: Path) -> Path:
+    """Make a file in the directory that is marked as unread."""
+    probe = directory / PROBE
     remove(probe)
     probe.write_bytes(bytes(_PROBE_BYTES))
     mark_unread(directory, [probe.name])
@@ -48,7 +50,7 @@ def _unread_file(directory: Path) -> Path:
 
 def can_tell_reads(directory: Path) -> bool:
     """Whether its file system keeps access times, and lists files with the inode numbers that `stat` gives."""
-    probe = _unread_file(directory)
+    probe = unread_file(directory)
     is_marked = not was_read(probe)
     probe.read_bytes()
     with os.scandir(directory) as entries:
@@ -60,7 +62,7 @@ def can_tell_copies(directory: Path) -> bool:
     """False where a copy made by the kernel shares the file's blocks, as on Btrfs and XFS, and is no read."""
     if not hasattr(os, "copy_file_range"):
         return True
-    probe = _unread_file(directory)
+    probe = unread_file(directory)
     with suppress(OSError), probe.open("rb") as source, probe.with_suffix(".copy").open("wb") as copy:
         os.copy_file_range(source.fileno(), copy.fileno(), _PROBE_BYTES)
     return was_read(probe)

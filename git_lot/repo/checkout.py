@@ -5,6 +5,7 @@ import json
 import os
 import stat
 import sys
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
@@ -61,7 +62,7 @@ class Checkout:
     ) -> None:
         self.repo, self.home, self.root = repo, home, root
         self._lock, self.caches = lock, caches
-        self._keeps_bytecode, self.keeps_products = keeps_bytecode, keeps_products
+        self.keeps_bytecode, self.keeps_products = keeps_bytecode, keeps_products
         self.notes_reads = notes_reads
         self.read_files: set[str] = set()  # as the last sweep found
         self._times = FileTimes(0, 0, set())
@@ -101,9 +102,16 @@ class Checkout:
     def _save_state(self, *, in_use: bool) -> None:
         write_whole(self.home / "state", json.dumps([self._tree.oid, *self._fingerprint(), in_use]).encode())
 
+    def discard(self) -> None:
+        """Make the next `update` start from an empty folder."""
+        remove(self.home / "state")
+
     @traced("checkout: update")
-    def update(self, tree: TreeId, base: TreeId) -> None:
-        """Make the files those of the tree, whatever the last use left. Those that differ from `base` are newer."""
+    def update(self, tree: TreeId, base: TreeId, *, renews_times: bool = False) -> None:
+        """Make the files those of the tree, whatever the last use left. Those that differ from `base` are newer.
+
+        With `renews_times`, every file is newer than all that was built before, as in a fresh clone.
+        """
         refs = in_background(lambda: (self.repo.tags, self.repo.shared_branches))  # For `begin`.
         changed = {change.path for change in self.repo.objects.diff(base, tree) if change.new}
         self._submodules = {
@@ -111,12 +119,14 @@ class Checkout:
             for path, repo in submodule_repositories(self.repo, tree).items()
         }
         try:
-            is_updated = self._update_by_difference(tree, changed)
+            is_updated = self._update_by_difference(tree, changed, sweeps=renews_times)
         except (LotError, OSError, ValueError, TypeError, msgspec.ValidationError):
             is_updated = False
         if not is_updated:
             self._rebuild(tree, changed)
-        elif self.notes_reads:
+        if renews_times:
+            self._renew_times(changed)
+        if self.notes_reads and (is_updated or renews_times):
             mark_unread(self.root, self._written)
         write_whole(self.home / "times", json.dumps(msgspec.to_builtins(self._times)).encode())
         # Until the sweep has run, what was written here looks like anyone's change.
@@ -124,34 +134,41 @@ class Checkout:
         refs.result()
         for path, inner in self._submodules.items():
             inner_tree = inner.repo.objects.tree_of(self._commit_at(path))
-            inner.update(inner_tree, inner_tree)
+            inner.update(inner_tree, inner_tree, renews_times=renews_times)
+
+    def _renew_times(self, changed: set[str]) -> None:
+        base_time = stamp(self.home / "now")
+        if changed and sys.platform == "darwin":
+            time.sleep(1)  # Its make tells only whole seconds.
+        self._times = FileTimes(base_time, touch(self.home / "now"), changed)
+        self._written = set(self._git.records("ls-files", "-z"))
+        self._set_times(self._written)
 
     def _submodule_checkout(self, path: str, repo: Repository) -> "Checkout":
         caches = [item.removeprefix(f"{path}/") for item in self.caches if item.startswith(f"{path}/")]
         home = self.home / "modules" / digest(path)[:16]
-        kept = {"keeps_bytecode": self._keeps_bytecode, "keeps_products": self.keeps_products}
+        kept = {"keeps_bytecode": self.keeps_bytecode, "keeps_products": self.keeps_products}
         return Checkout(repo, home, self.root / path, self._lock, caches, **kept)
 
     def _commit_at(self, path: str) -> CommitId | None:
         entry = self._tree.entry(path)
         return CommitId(entry.oid) if entry else None
 
-    def _update_by_difference(self, tree: TreeId, changed: set[str]) -> bool:
-        """False if the checkout must be written anew."""
+    def _update_by_difference(self, tree: TreeId, changed: set[str], *, sweeps: bool) -> bool:
+        """False if the checkout must be written anew. If it `sweeps`, damage is repaired now, not after the run."""
         last, *recorded, in_use = json.loads((self.home / "state").read_bytes())
         (self.home / "state").unlink()
         if recorded != self._fingerprint() or not self.root.is_dir():
             return False
-        if self.notes_reads:  # Raises if either record is lost.
-            (self.home / "unread").stat()
-            json.loads((self.home / "ever-read").read_bytes())
+        if self.notes_reads:
+            (self.home / "unread").stat()  # Raises if it is lost.
         entries = {change.path: change.new for change in self.repo.objects.diff(last, tree)}
         if any(path.endswith(".gitattributes") for path in entries):
             return False
         self._configure()
         self._tree, self._is_new, self._written, self._begun = self.repo.objects.tree(last), False, set(), 0
         self._times = msgspec.convert(json.loads((self.home / "times").read_bytes()), FileTimes)
-        if in_use:
+        if in_use or sweeps:
             self._sweep_own()
         os.utime(self._index)  # Or git would read the files that were written in the same second as it.
         self._apply(self.repo.objects.tree(tree), entries, changed)
@@ -217,7 +234,6 @@ class Checkout:
             mark_unread(self.root, self._git.records("ls-files", "-z"))
             touch(self.home / "unread")
             os.utime(self.home / "unread", ns=(UNREAD, UNREAD))
-            write_whole(self.home / "ever-read", b"[]")
         touch(self.home / "swept")
 
     def _configure(self) -> None:
@@ -256,10 +272,6 @@ class Checkout:
             entries = {path: self._tree.entry(path) for path in filled}
             self._git.set_index_entries(entries)
             self._refresh_index(filled)
-
-    def untracked(self) -> list[str]:
-        """The topmost paths that are not in the tree."""
-        return [path.rstrip("/") for path in self._git.records("ls-files", "-z", "--others", "--directory")]
 
     @traced("checkout: begin")
     def begin(self, history: History, seen_at: Path | None) -> dict[Path, Path]:
@@ -315,7 +327,7 @@ class Checkout:
             kept,
             self._begun,
             self._directory_mode,
-            keeps_bytecode=self._keeps_bytecode,
+            keeps_bytecode=self.keeps_bytecode,
         )
         changed, read = self._changed_or_read(sorted(kept)), set()
         if self.notes_reads:
@@ -334,7 +346,8 @@ class Checkout:
             remove(self.root / path)
         self._write_files(lost | sweep.touched, self.root)
         if self.notes_reads:
-            self._note_reads(read | lost | sweep.touched)
+            self.read_files = read | lost | sweep.touched
+            mark_unread(self.root, self.read_files)
         touch(self.home / "swept")
         # A missing file has no change time, so it may have been missing before the gate began.
         return sorted(altered), sweep.was_damaged or (bool(lost) and not self._is_new)
@@ -342,15 +355,6 @@ class Checkout:
     def _is_file(self, path: str) -> bool:
         entry = self._tree.entry(path)
         return entry is not None and entry.mode in (FILE, EXECUTABLE)
-
-    def _note_reads(self, paths: set[str]) -> None:
-        self.read_files = paths
-        if self.keeps_products:
-            # A build that finds a product up to date does not open its sources, so earlier reads count too.
-            record = self.home / "ever-read"
-            self.read_files = paths.union(json.loads(record.read_bytes()))
-            write_whole(record, json.dumps(list(self.read_files)).encode())
-        mark_unread(self.root, paths)
 
     def _differing(self, paths: set[str]) -> set[str]:
         fresh = self.home / "fresh"

@@ -103,6 +103,17 @@ def remove(path: Path) -> None:
             raise OSError(f"can't remove '{path}': {os.fsdecode(done.stderr[-200:]).strip()}") from None
 
 
+def remove_all_but(folder: Path, kept: Iterable[Path]) -> None:
+    """Remove the folder, but for these paths inside it. No link is followed."""
+    wanted, waiting = set(kept), [folder]
+    above = {parent for path in wanted for parent in path.parents}
+    for path in waiting:
+        if path in above and not path.is_symlink():
+            waiting += path.iterdir()
+        elif path in above or path not in wanted:
+            remove(path)
+
+
 def make_accessible(directory: Path) -> None:
     # Gates leave read-only directories; Go's module cache is one.
     with traced(f"chmod -R {directory}"):

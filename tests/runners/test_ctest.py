@@ -43,7 +43,7 @@ PROJECT = {
 def test_detection():
     gate = detect_gates(Files({LISTS: HEAD + 'option(CALC_BUILD_TESTS "" OFF)\n', "build/x.sh": ""}))["test"]
     assert gate.argv == ("ctest", "--test-dir", "build-tests")
-    assert "-DCALC_BUILD_TESTS=ON" in gate.build_commands[2]
+    assert "-DCALC_BUILD_TESTS=ON" in gate.build_commands[0]
     assert detect_gates(Files({LISTS: "project(calc)\n# enable_testing()\n"})) == {}
 
 

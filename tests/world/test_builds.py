@@ -1,54 +1,34 @@
 """A gate's `build` commands."""
 
 import pytest
-from support import gated, script
+from support import PYTEST_PROJECT, gated, script
 
-MAKEFILE = """\
-all: $(patsubst src/%,dist/%,$(wildcard src/*))
-dist/%: src/%
-\t@mkdir -p dist && cp $< $@ && echo $< >> {built}
-"""
+# The rule does not list `header`.
+MAKEFILE = "OUT = dist\n$(OUT)/a: src\n\tmkdir -p $(OUT) && cat src header > $@\n"
+SOURCES = {"Makefile": MAKEFILE, "src": "good\n", "header": "good\n", ".gitignore": "dist/\ntarget/\n"}
 
 
-@pytest.fixture
-def built(tmp_path):
-    """Gives the sources that were compiled since it was last asked."""
-
-    def sources():
-        names = (tmp_path / "built").read_text().split()
-        (tmp_path / "built").write_text("")
-        return sorted(names)
-
-    return sources
-
-
-def publish(project, tmp_path, body):
-    files = {"Makefile": MAKEFILE.format(built=tmp_path / "built"), "src/a": "good", "src/b": "good"}
-    project.publish(gated(body, gate='build = "make"') | files | {".gitignore": "dist/\n"})
+@pytest.mark.parametrize("folder", ["dist", "target"])
+def test_a_build_sees_a_file_that_its_rules_do_not_list(project, folder):
+    body = f"! grep evil {folder}/a && test ! -e {folder}/own && touch {folder}/own"
+    project.publish(gated(body, gate=f'build = "make OUT={folder}"') | SOURCES)
     project.passes("verify")
+    project.write({"header": "evil\n"}).stops("exit-status", "verify")
+    project.write({"header": "good too\n"}).passes("verify")
 
 
-def test_a_build_is_incremental_and_never_stale(project, sandbox, tmp_path, built):
-    publish(
-        project, tmp_path, "grep -q good dist/a && test -e dist/b && test ! -e dist/own && touch dist/own"
-    )
-    assert built() == ["src/a", "src/b"]
-    project.write({"src/a": "evil"}).stops("exit-status", "verify")
-    assert built() == ["src/a"]
-    project.write({"src/a": "good too"}).passes("verify")
-    assert built() == ["src/a"]
-    project.write({"src/b": None}).stops("exit-status", "verify")
-    assert not (project / "dist").exists()
-
-
-def test_a_product_that_the_gate_changed_is_built_again(project, tmp_path):
-    publish(project, tmp_path, "grep -q good dist/a && echo spoilt > dist/a")
-    project.write({"a.txt": "two"}).passes("verify")
-
-
-def test_a_product_that_the_recipe_no_longer_makes_is_gone(project, tmp_path):
-    publish(project, tmp_path, "test -e dist/b")
-    project.write({"Makefile": "all:\n"}).stops("exit-status", "verify")
+@pytest.mark.parametrize("place", ["build", "script", "before pytest"])
+def test_a_build_folder_outside_the_checkout_is_built_again(project, sandbox, tmp_path, place):
+    make, check = f"make OUT={tmp_path}/out", f"! grep evil {tmp_path}/out/a"
+    gates = {
+        "build": gated(check, gate=f'build = "{make}"'),
+        "script": gated(f"{make} && {check}"),
+        "before pytest": PYTEST_PROJECT | gated(f"{make} && pytest && {check}"),
+    }
+    project.publish(gates[place] | SOURCES)
+    project.passes("verify")
+    assert project.write({"header": "evil\n"}).lot("verify")["verdict"] == "fail"
+    project.write({"header": "good\n", "new": ""}).passes("verify")
 
 
 def test_a_failing_build_fails_the_gate_with_its_log(project):

@@ -112,6 +112,12 @@ def test_the_temporary_folder_is_its_own_and_allows_renames(project, sandbox):
     assert not list(Path(os.environ["GIT_LOT_CACHE_DIR"]).rglob("left"))
 
 
+def test_jests_cache_does_not_stay_in_the_temporary_folder(project):
+    project.publish(gated('mkdir "$TMPDIR/jest_0"'))
+    project.passes("verify")
+    project.write({"new": ""}).passes("verify")
+
+
 def test_a_change_in_a_folder_beside_ends_reuse_if_the_tree_names_it(beside, sandbox):
     beside.commit(gated('grep -q 1 "$(dirname "$PWD")/common/rate"'))
     beside.passes("verify")
@@ -152,9 +158,11 @@ def test_ways_to_name_a_folder_beside(repo, file, content, is_named):
         ("w/rs/.cargo/config", "../../target", True),
         (".cargo/config.toml", "target", True),
         ("w/rs/.cargo/config.toml", "../build", False),
+        ("w/.cargo/included.toml", "/shared/target", True),
     ],
 )
 def test_a_build_directory_outside_the_checkout_is_not_used(tmp_path, file, place, is_moved):
+    Project(tmp_path).write({"w/.cargo/config.toml": 'include = ["included.toml"]'})
     Project(tmp_path).write({"w/rs/Cargo.toml": "[package]", file: f'build.target-dir = "{place}"'})
     root = tmp_path / "w"
     launch = Launch(Gate("true"), ["true"], {"CARGO_TARGET_DIR": "/shared"}, root, root, tmp_path)

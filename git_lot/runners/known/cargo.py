@@ -11,10 +11,11 @@ from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection, Role
 from git_lot.rules.reports import Case, Footprint, Report, Results, Selection
 from git_lot.rules.trees import Tree
+from git_lot.runners.cargo_config import CONFIGS, protected_configs, with_included
 from git_lot.runners.cargo_manifest import features_and_dev_dependencies, is_workspace, workspace_of
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, content, is_file, join, lookup, nearest, parsed, upwards
-from git_lot.runners.protecting import above, around, manifest_keys
+from git_lot.runners.protecting import around, manifest_keys
 from git_lot.runners.recordings import (
     add_recording_shim,
     doubt_after_failure,
@@ -32,7 +33,6 @@ KEYS = (
     ("profile",),  # whole, since overrides and `inherits` can turn a check off from anywhere in it
 )
 NEXTEST_CONFIG = ".config/nextest.toml"
-CONFIGS = (".cargo/config", ".cargo/config.toml")
 FAILURES = {
     "panic": 'panic!("must fail")',
     "assert": 'assert!("a".is_empty())',
@@ -100,7 +100,7 @@ def protect(tree: Tree, call: Call) -> Protection:
     return Protection(
         tests=below(package, whole),
         fixtures=below(package, ("**/tests/**", "testdata/", "*.snap", "!Cargo.toml", "!Cargo.lock")),
-        harness=above(package, CONFIGS),
+        harness=protected_configs(tree, call, package),
         partial=(
             manifest_keys("Cargo.toml", around(package, ("Cargo.toml",)), *KEYS),
             features_and_dev_dependencies(around(package, ("Cargo.toml",)), tree, package),
@@ -114,12 +114,18 @@ def protect(tree: Tree, call: Call) -> Protection:
     )
 
 
-def _outside_configs(launch: Launch) -> Iterator[tuple[Path, Table]]:
+def _outside_configs(launch: Launch) -> Iterator[tuple[str, Table]]:
     home = Path(launch.env.get("CARGO_HOME") or Path(launch.env.get("HOME", "/"), ".cargo"))
-    for directory in (*(parent / ".cargo" for parent in launch.root.parents), home):
-        for path in (directory / "config.toml", directory / "config"):
-            if path.is_file():
-                yield path, parsed("config.toml", path.read_bytes())
+    folders = (*(parent / ".cargo" for parent in launch.root.parents), home)
+    paths = [str(folder / name) for folder in folders for name in ("config.toml", "config")]
+    return with_included(paths, partial(_read_config, launch))
+
+
+def _read_config(launch: Launch, path: str) -> bytes:
+    """Return the file that the gate sees at this absolute path; empty if there is none."""
+    if Path(path).is_relative_to(launch.root):
+        return source(launch, os.path.relpath(path, launch.root))
+    return Path(path).read_bytes() if os.path.isfile(path) else b""
 
 
 def selection_variables(launch: Launch) -> dict[str, str]:
@@ -169,12 +175,11 @@ def keep_builds_in_checkout(launch: Launch, directories: Iterable[str]) -> None:
         around = upwards(directory)
         if not any(source(launch, join(at, "Cargo.toml")) for at in around):
             continue
-        names = [join(at, name) for at in around for name in CONFIGS]
-        configs = [(launch.root / name, parsed("config.toml", source(launch, name))) for name in names]
-        configs += _outside_configs(launch)
+        paths = [str(launch.root / at / name) for at in around for name in CONFIGS]
+        configs = [*with_included(paths, partial(_read_config, launch)), *_outside_configs(launch)]
         for key, variable in (("target-dir", "CARGO_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")):
             # The nearest file that sets it wins, and counts from the directory that holds its `.cargo`.
-            places = [(path.parents[1], lookup(config, ("build", key))) for path, config in configs]
+            places = [(Path(path).parent.parent, lookup(config, ("build", key))) for path, config in configs]
             start, place = next(((start, str(place)) for start, place in places if place), (launch.root, ""))
             if "{" in place or not Path(os.path.normpath(start / place)).is_relative_to(launch.root):
                 launch.env.setdefault(variable, str(launch.root / workspace_of(launch, around) / "target"))

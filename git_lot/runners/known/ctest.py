@@ -32,17 +32,8 @@ def detect(tree: Tree, directory: str) -> Gate | None:
         return None
     build = "build-tests" if tree.entry(join(directory, "build")) else "build"
     options = (f"-D{name}=ON" for name in dict.fromkeys(re.findall(TEST_OPTION, lists)))
-    queries = f"{build}/.cmake/api/v1/query"
-    return Gate(
-        ("ctest", "--test-dir", build),
-        build=(
-            # This asks CMake to describe its targets. Asking later would make every build a full one.
-            ("cmake", "-E", "make_directory", queries),
-            ("cmake", "-E", "touch", f"{queries}/codemodel-v2"),
-            ("cmake", "-S", ".", "-B", build, *options),
-            ("cmake", "--build", build, "--parallel", "4"),
-        ),
-    )
+    commands = (("cmake", "-S", ".", "-B", build, *options), ("cmake", "--build", build, "--parallel", "4"))
+    return Gate(("ctest", "--test-dir", build), build=commands)
 
 
 def recognises(call: Call) -> bool:

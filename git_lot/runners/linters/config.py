@@ -10,6 +10,7 @@ from functools import partial
 from git_lot.rules.patterns import literal
 from git_lot.rules.protection import ProtectedPart, Protection
 from git_lot.rules.trees import Tree
+from git_lot.runners.cargo_config import protected_configs
 from git_lot.runners.linters.known import Linter, Words, loose_words
 from git_lot.runners.manifests import is_directory, is_file, is_inside, join, setting, text, upwards
 from git_lot.runners.package_managers import node_workspace_members
@@ -131,6 +132,8 @@ def protect(tree: Tree, linter: Linter, call: Call) -> Protection:
     named += extended_files(linter, configs, *lookups)
 
     harness = list(wherever(linter.files))
+    if "cargo clippy" in linter.programs:
+        harness += protected_configs(tree, call, call.cwd)
     parts = {name: list(wherever((name,))) for name in shared_files(linter)}
     baselines = list(above(call.cwd, linter.baselines))
     ignore_files = list(around(call.cwd, linter.ignore_files))
