@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support import PYTEST_PROJECT
+from support import CALC, PYTEST_PROJECT
 
 
 @pytest.fixture
@@ -156,7 +156,7 @@ def verify_on_overlay(project, home, tmp_path, steps, *, redirects):
     mount = shlex.join(["mount", "-t", "overlay", "-o", options, "overlay", str(home)])
     start = ["bwrap", "--dev-bind", "/", "/", "--overlay-src", layers[0], "--overlay", *layers[1:], layers[0]]
     start = ["unshare", "-m", "sh", "-c", f'{mount} && exec "$@"', "sh"] if redirects else start
-    verify = "verify() { git -c lot.sandbox=none lot verify >&2; echo $?; }"
+    verify = "verify() { git lot verify >&2; echo $?; }"
     return project.run(*start, "sh", "-c", f"{verify}; {steps}").stdout.split()
 
 
@@ -168,7 +168,8 @@ def test_a_cache_in_a_lower_layer_changes_no_verdict(project, home, tmp_path, mo
     monkeypatch.setenv("GIT_LOT_CACHE_DIR", str(home / "cache"))
     project.git("config", "lot.sandbox", "none")
     check = "import subprocess\nassert subprocess.check_output(['cat', 'data']) == b'good'\n"
-    project.publish(PYTEST_PROJECT | {"conftest.py": check, "data": "good"})
+    project.publish(PYTEST_PROJECT | {"data": "good"})
     project.passes("verify")
-    steps = "echo >>calc.py; verify; printf evil >data; verify"
+    project.write({"check.py": check, "calc.py": f"import check\n{CALC}"})
+    steps = "verify; printf evil >data; verify"
     assert verify_on_overlay(project, home, tmp_path, steps, redirects=redirects) == ["0", "1"]
