@@ -22,16 +22,15 @@ from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation, Ended, run_process
 from git_lot.gates.reads.known_programs import PLAIN
 from git_lot.gates.reads.record import Record
-from git_lot.gates.sandbox import bubblewrap, keep_writes_to_borrowed
+from git_lot.gates.sandbox import bubblewrap
 from git_lot.gates.slots import Slot
 from git_lot.repo.checkout_repository import History, target_branch
 from git_lot.repo.files import remove, touch
 from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
-from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import BAD, Ending, Footprint, Report, Run
-from git_lot.runners import requests
+from git_lot.runners import cgo, requests
 from git_lot.runners.call_graph import CallGraph
 from git_lot.runners.known import cargo
 from git_lot.runners.launch import Launch
@@ -95,8 +94,8 @@ class Execution:
             attempt = self._attempt(program, env)
             altered, was_damaged = self.checkout.sweep()
             self.slot.surroundings.empty_temporary()
-            if altered or was_damaged:
-                self.products.discard()
+            if attempt.run.ending in (Ending.EXITED, Ending.STOPPED) and not (altered or was_damaged):
+                self.products.note_clean_end()
             if not was_damaged:
                 break
         self.has_read_history |= attempt.asked.about_history
@@ -125,8 +124,7 @@ class Execution:
         self.record = replace(self.record, reads=reads, why_unobserved=why, doubt=doubt)
 
     def _begin(self, history: History) -> None:
-        self.products.wait_for_next_second()
-        self.checkout.update(self.job.tree, history.base_tree)
+        self.products.update_checkout(self.job, history.base_tree)
         remove(self.scratch)
         self.scratch.mkdir()
         self.slot.surroundings.empty_temporary()
@@ -139,6 +137,10 @@ class Execution:
         argv, own_env = [program, *job.gate.argv[1:]], env | {"TMPDIR": str(self.slot.surroundings.temporary)}
         launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.task)
         launch.tree_has = self._tree_has
+        self.products.remove_outdated(job, env, self.provider.fingerprint(job), self.outside_states)
+        if flag := cgo.cache_flag(self.repo, job.tree, _directories_of(job), self.outside_states):
+            launch.prepend("CGO_CPPFLAGS", flag, " ")
+            self.watches_reads = False  # A cached package does not read what it includes.
         with self.provider.provide(job, launch, copies, self._install, self.sandboxed) as placed:
             git_questions.watch(launch)
             cargo.keep_builds_in_checkout(launch, _directories_of(job))
@@ -189,9 +191,6 @@ class Execution:
 
     def _build_and_run(self, launch: Launch, placed: Placement, env: dict[str, str]) -> Run:
         job, seconds = self.job, 0.0
-        setting = digest([env, self.provider.fingerprint(job), self.outside_states])
-        self.products.move_in(job, setting)
-        written = keep_writes_to_borrowed(self.scratch)
         for words in job.gate.build_commands:
             argv = [*placed.command_prefix, self._build_program(words[0], launch, placed), *words[1:]]
             with traced(f"build {job.name}"):
@@ -199,10 +198,7 @@ class Execution:
             seconds += ended.seconds
             if ended.exit_code or ended.ending is not Ending.EXITED:
                 return self._failed_build(words, ended)
-        inside = [target.relative_to(self.root) for _, target in placed.mounts if self.root in target.parents]
-        self.products.note_end_of_build(inside, written)
         run = self._run_gate(launch, placed, env)
-        self.products.move_out(job, setting)
         return replace(run, seconds=seconds + run.seconds)
 
     def _build_program(self, word: str, launch: Launch, placed: Placement) -> str:

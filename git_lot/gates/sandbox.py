@@ -12,7 +12,6 @@ from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError
 
 _ISOLATION = ("--dev-bind", "/", "/", "--unshare-pid", "--die-with-parent", "--proc", "/proc")
-_WRITTEN = "overlay-writes"
 
 
 def bubblewrap_fault() -> str:
@@ -44,12 +43,6 @@ def uses_bubblewrap(repo: Repository) -> bool:
     return not fault
 
 
-def keep_writes_to_borrowed(scratch: Path) -> Path:
-    """From now on, let each command of the run see what those before it wrote. Returns where that is kept."""
-    (scratch / _WRITTEN).mkdir()
-    return scratch / _WRITTEN
-
-
 def bubblewrap(
     repo: Repository,
     checkout: Path,
@@ -74,14 +67,9 @@ def bubblewrap(
     argv += ["--bind", scratch, scratch]
     for store, place in stores.items():
         argv += ["--ro-bind", store, place]
-    for number, (source, target) in enumerate(mounts):
+    for source, target in mounts:
         if not source.is_dir():
             argv += ["--ro-bind", source, target]
-        elif (scratch / _WRITTEN).exists():
-            written, work = scratch / _WRITTEN / str(number), scratch / "overlay-work" / str(number)
-            written.mkdir(parents=True, exist_ok=True)
-            work.mkdir(parents=True, exist_ok=True)
-            argv += ["--overlay-src", source, "--overlay", written, work, target]
         else:
             argv += ["--overlay-src", source, "--tmp-overlay", target]
     return [*map(str, argv), "--chdir", str(root / cwd), "--"]

@@ -160,6 +160,7 @@ def test_what_filled_a_build_counts_in_later_runs(project):
         ("python -B -I check.py", False),
         ("PYTHONPATH=src python check.py", False),
         ("PATH=/usr/bin", False),
+        ("python src/du/check.py", True),
         ("echo du && python check.py", True),
         ("echo du -s . | sh", False),
         ("cat data.txt > copy", False),

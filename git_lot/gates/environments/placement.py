@@ -103,7 +103,8 @@ class Placement:
             real = part.source.resolve()
             if not real.is_dir() or (part.source.is_symlink() and self._is_tracked(part.root, real)):
                 self._place_file(part, PathMap(moved))
-            elif not (self._sandboxed and can_overlay(real)):
+            # What a build writes must reach the gate, and an overlay ends with its command.
+            elif self._launch.gate.build or not (self._sandboxed and can_overlay(real)):
                 self._place_copy(part, moved)
             elif part.is_outside:
                 self.mounts.append(Mount(real, real))

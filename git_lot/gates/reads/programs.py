@@ -104,7 +104,7 @@ class Programs:
         if text in self.commands:
             return
         self.commands.append(text)
-        words = set(re.findall(r"(?<![\w.+-])\w[\w.+-]*", text))
+        words = set(re.findall(r"(?<![\w.+-])\w[\w.+-]*+(?![/=])", text))
         named = words.intersection(self._own).union(
             *(words.intersection(names_in(at)) for at in self._folders)
         )
