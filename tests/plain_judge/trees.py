@@ -48,6 +48,7 @@ def gate_files(setting):
     elif setting.feature is Feature.BUILD:
         files["build.mk"] = BUILD_RULES
         options += 'build = ["make -f build.mk"]\n'
-    elif not setting.is_split:
+    # The manifest beside a lockfile holds a temporary path, in which detection would find the word "pytest".
+    elif not setting.is_split and setting.feature is not Feature.LOCKFILE:
         return {}
     return files | {".lot/contract.toml": f'[gates.test]\nrun = "{command}"\n{options}'}
