@@ -61,6 +61,8 @@ def show_gates(
 
 
 def _summary(gate: GateResult, base: GateResult | None) -> str:
+    if gate.exit_status_only and gate.on in ("candidate", "landing"):
+        return "exit status only"
     summary = test_summary(gate.tests)
     if gate.tests and base and base.tests and gate.on in ("candidate", "landing"):
         gained = gate.tests["passed"] - base.tests["passed"]

@@ -72,7 +72,7 @@ def _end_needless_waivers(workspace: Workspace, progress: Progress) -> None:
         waivers = Waivers(policy, with_own=True)
         for name in policy.gates:
             job = work_job(policy, name, request, workspace.target.name, has_waivers=True)
-            end_needless_waivers(policy, Scheduler(engine, job, request.conditions), waivers.of(name))
+            end_needless_waivers(policy, Scheduler(engine, job, request.conditions), waivers.of(policy, name))
 
 
 @contextmanager

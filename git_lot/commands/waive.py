@@ -86,8 +86,9 @@ def _find(workspace: Workspace, progress: Progress, words: Sequence[str]) -> _Fi
     findings, judgement = _Findings(), Judgement(target=workspace.target.name)
     policy = workspace.policy
     reasons = {name: why_not_waivable(policy, name) for name in policy.gates}
-    findings.of_gates = list(filter(None, reasons.values()))
-    if gates := [name for name, why in reasons.items() if not why]:
+    gates = [name for name, why in reasons.items() if not why or policy.suites[name].is_unread]
+    findings.of_gates = [why for name, why in reasons.items() if name not in gates]
+    if gates:
         survey = partial(_survey, findings, words)
         request = replace(request_for(workspace), gates=gates, survey=survey, ignores_failures=True)
         with closing(open_engine(workspace.repo, workspace.ledger, progress)) as engine:
@@ -101,6 +102,9 @@ def _survey(
     findings: _Findings, words: Sequence[str], policy: Policy, scheduler: Scheduler, _: Judgement
 ) -> None:
     name, tree = scheduler.name, policy.tree
+    if why := why_not_waivable(policy, name):
+        findings.of_gates.append(why)
+        return
     earlier = {test for attempt in scheduler.attempts(tree, "candidate") for test in attempt.failed}
     run = scheduler.stored(tree, "candidate") or scheduler.whole(tree, "candidate", may_split=False)
     if not run.is_complete:

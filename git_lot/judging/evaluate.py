@@ -6,18 +6,22 @@ from functools import partial
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine
+from git_lot.gates.job import Job
 from git_lot.judging.green import judge_green
 from git_lot.judging.policy import Policy
 from git_lot.judging.quick import judge_quickly
 from git_lot.judging.red import RedStage
 from git_lot.judging.refusals import Check, refusals
 from git_lot.judging.request import GateJudge, Request, work_job
+from git_lot.judging.unread_runners import UnreadRunners
 from git_lot.judging.verifiers import trusted_results
 from git_lot.judging.waivers import Waivers
 from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.results import Judgement, collecting
 from git_lot.scheduling.gates import judge_side_by_side
+from git_lot.scheduling.runs import Conditions
+from git_lot.scheduling.scheduler import Scheduler
 
 
 def evaluate(
@@ -62,12 +66,18 @@ def _judge_gates(engine: Engine, policy: Policy, names: list[str], request: Requ
     # What CI and an audit find must not depend on the clone.
     waivers = Waivers(policy, with_own=request.conditions.is_workspace or request.on == "landing")
 
+    def job_of(name: str, policy: Policy) -> Job:
+        return work_job(policy, name, request, into.target or "", has_waivers=bool(waivers.of(policy, name)))
+
     def judge_each(chosen: Sequence[str], judge: GateJudge) -> None:
-        jobs = [
-            work_job(policy, name, request, into.target or "", has_waivers=bool(waivers.of(name)))
-            for name in chosen
-        ]
-        judge_side_by_side(engine, jobs, request.conditions, partial(judge, policy), into)
+        def judge_one(job: Job, conditions: Conditions, found: Judgement) -> None:
+            if not job.suite.is_unread:
+                return judge(policy, Scheduler(engine, job, conditions), found)
+            unread = UnreadRunners(engine, policy, job.name, partial(job_of, job.name), conditions)
+            return unread.judge(judge, found, may_skip_work=bool(request.survey) or into.expect == "red")
+
+        jobs = [job_of(name, policy) for name in chosen]
+        judge_side_by_side(engine, jobs, request.conditions, judge_one, into)
 
     if request.survey:
         judge_each(names, request.survey)
@@ -75,9 +85,8 @@ def _judge_gates(engine: Engine, policy: Policy, names: list[str], request: Requ
         judge_each(names, partial(judge_quickly, waivers))
     elif into.expect == "red":
         stage = RedStage(policy, request.red_since or policy.base_tree, request.stubs)
-        # A linter can't be expected to pass before the code exists.
         if stage.has_changes():
-            judge_each([name for name in names if policy.suites[name].runners], stage.run_gate)
+            judge_each(names, stage.run_gate)
         into.add(*stage.path_problems())
         if not into.problems:
             into.add(*stage.test_problems())

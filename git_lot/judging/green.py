@@ -21,7 +21,7 @@ from git_lot.scheduling.scheduler import Scheduler
 def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
     """Add the gate's runs to `found`, and its problems if it does not pass."""
     name = scheduler.name
-    trials = Trials(policy, scheduler, waivers.of(name), found)
+    trials = Trials(policy, scheduler, waivers.of(policy, name), found)
 
     fail_early_on_originals(policy, scheduler, found)
     if found.problems:
@@ -40,7 +40,7 @@ def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: J
         return
 
     policy, bases = base_tests(policy, scheduler, work, found)
-    end_needless_waivers(policy, scheduler, waivers.of(name))
+    end_needless_waivers(policy, scheduler, waivers.of(policy, name))
 
     for baseline, base in zip(policy.baselines, bases, strict=True):
         policy, replay = Replays(trials, baseline, base, work, found).judge(policy)

@@ -27,7 +27,7 @@ from git_lot.rules.paths import ProtectedChange, frozen_problems, protected_chan
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.receipts import Receipt
-from git_lot.rules.reports import Footprint, Results
+from git_lot.rules.reports import Footprint, Results, Started
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision, revisions_in_force
 from git_lot.rules.trees import EMPTY_TREE, LINK, Change, Entry
@@ -188,12 +188,12 @@ class Policy:
     def suites(self) -> dict[str, Suite]:
         return {name: self._suite(gate) for name, gate in self.gates.items()}
 
-    def _suite(self, gate: Gate) -> Suite:
+    def _suite(self, gate: Gate, started: Sequence[Started] = ()) -> Suite:
         originals = self._objects.tree(self.originals)
         if self.base_tree != EMPTY_TREE and originals.entry(gate.cwd):
-            return suite_for(gate, originals)
+            return suite_for(gate, originals, started, [change.path for change in self.changes])
         # With nothing at the base to read it from, the work's own suite still has to report its tests.
-        return replace(suite_for(gate, self._objects.tree(self.tree)), protections=())
+        return replace(suite_for(gate, self._objects.tree(self.tree), started), protections=())
 
     @cached_property
     def protected(self) -> Mapping[str, ProtectedPaths]:
@@ -207,6 +207,14 @@ class Policy:
         trees = [baseline.originals for baseline in self.baselines]
         linked = [linked_files(protected, self._objects.tree(tree), self._links(tree)) for tree in trees]
         return replace(protected, linked=frozenset().union(*linked))
+
+    def with_runners(self, gate: str, started: Sequence[Started]) -> "Policy":
+        """Return a policy whose gate has these runners too."""
+        wider = copy(self)
+        if started:
+            wider.suites = {**self.suites, gate: self._suite(self.gates[gate], started)}
+            wider.protected = {**self.protected, gate: self._protected_by(wider.suites[gate])}
+        return wider
 
     def with_loaded(self, gate: str, footprint: Footprint, *, new_since: TreeId | None = None) -> "Policy":
         """Return a policy that also protects what a run loaded; with `new_since`, only the files that tree lacks.

@@ -12,7 +12,7 @@ def judge_quickly(waivers: Waivers, policy: Policy, scheduler: Scheduler, found:
     if work is None:
         found.show(GateResult(name, "candidate", "not-run", why="no test reaches the change"))
         return
-    trials = Trials(policy, scheduler, waivers.of(name), found)
+    trials = Trials(policy, scheduler, waivers.of(policy, name), found)
     work = trials.accept(trials.waived(work))
     passes = work.has_no_failure if work.only else work.succeeded
     found.show(work.result("only the tests that reach the change" if work.only else "", passed=passes))

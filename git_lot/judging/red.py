@@ -33,6 +33,8 @@ class RedStage:
         return self._since != self._policy.tree
 
     def run_gate(self, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
+        if not policy.suites[scheduler.name].runners:
+            return  # A linter can't be expected to pass before the code exists.
         work = scheduler.whole(policy.tree, "candidate", may_split=False)
         found.show(work.result())
         policy, bases = base_tests(policy, scheduler, work, found, may_list=False)

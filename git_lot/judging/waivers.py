@@ -25,12 +25,11 @@ class Waivers:
         accepted = [waiver for waiver, refusal in self._refusals if refusal is None]
         for waiver in (*accepted, *map(Waiver.whole, policy.waivers)):
             for name, tests in waiver.tests.items():
-                if name in policy.gates and not why_not_waivable(policy, name):
-                    self._by_test.setdefault(name, {}).update(dict.fromkeys(tests, waiver.revision))
+                self._by_test.setdefault(name, {}).update(dict.fromkeys(tests, waiver.revision))
 
-    def of(self, gate: str) -> Mapping[str, Revision]:
+    def of(self, policy: Policy, gate: str) -> Mapping[str, Revision]:
         """Return the gate's waivers, by test."""
-        return self._by_test.get(gate, {})
+        return {} if why_not_waivable(policy, gate) else self._by_test.get(gate, {})
 
     def refusals_for(self, problems: Collection[Problem]) -> list[Problem]:
         """Return why this clone's waivers were not accepted, for those that would have covered a problem."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError, Problem, Verdict, verdict_of
@@ -34,6 +34,7 @@ class GateResult(Struct):
     why: str = ""  # why it ran again, or did not run
     ran_tree: str = ""  # if the reused run was of another tree, which differs only where the run never looked
     worker: str = ""  # that ran it, if a cluster did
+    exit_status_only: bool = False  # no test was read; not said of a gate that only runs known linters
     parts: list[str] = []  # the keys of all the runs of a split gate; `run` and `log` are then one part's
 
     @property
@@ -94,6 +95,11 @@ class Judgement(Result, kw_only=True):
             (line.name, line.on, line.run) == (result.name, result.on, result.run) for line in self.gates
         ):
             self.gates.append(result)
+
+    def clear(self) -> None:
+        """Forget all that was found."""
+        for name, value in asdict(Judgement()).items():
+            setattr(self, name, value)
 
     def add_early_failure(self, gate: str, problems: list[Problem]) -> None:
         """Add the problems of a run of only some tests, and say that a whole run may differ."""

@@ -1,6 +1,7 @@
 """Following a gate's command through its wrappers, to the runners and linters that it reaches."""
 
 import posixpath
+import re
 from typing import NamedTuple
 
 from git_lot.rules.contract import Gate
@@ -22,6 +23,7 @@ from git_lot.runners.wrappers.scripts import (
     expand_interpreter,
     expand_script,
     is_check_script,
+    is_shell,
     is_tooling,
     runners_within,
     script_of,
@@ -43,6 +45,13 @@ WRAPPERS = (
 )
 DEEPEST = 24
 RUNNER, LINTER = "runner", "linter"
+NAMES_RUNNER = (
+    r"\b(py\.?test|unittest|jest|vitest|mocha|rspec|phpunit|ctest|nextest|mvnw?|gradlew?|bats|node:test)\b"
+    r"|--test\b|\b(?i:go|cargo)\b.{0,80}\btest\b"
+)
+_START_NOTHING = ("echo", "printf", "true", "set", "rm", "mkdir", "exit", "fi", "done", "esac")
+_OF_COVERAGE = ("coverage", "report", "check-coverage")  # the last two as words after `c8` or `nyc`
+_MOST_GUESSED_WORDS = 30
 
 
 class _Route(NamedTuple):
@@ -54,8 +63,11 @@ class _Route(NamedTuple):
 
 
 class CallGraph:
-    def __init__(self, gate: Gate, tree: Tree) -> None:
-        self.tree = tree
+    def __init__(self, gate: Gate, tree: Tree, *, guesses: bool = False) -> None:
+        """If it `guesses`, an unknown program is taken to start its arguments, and a script what it names."""
+        self.tree, self._guesses = tree, guesses
+        self.is_unread = False  # whether it may start more than was found
+        self.has_later_checks = False  # whether any other command follows a runner
         self.calls: dict[str, list[Call]] = {}  # by runner
         self.uncertain_calls: dict[str, list[Call]] = {}
         self.linters: list[tuple[Linter, Call]] = []
@@ -63,7 +75,7 @@ class CallGraph:
         self.partial: list[ProtectedPart] = []
         self.texts: list[str] = []
         self._reached: dict[tuple[Command, bool], set[str]] = {}
-        self._follow(Command(gate.argv, gate.cwd), _Route())
+        self.reaches_runner = RUNNER in self._follow(Command(gate.argv, gate.cwd), _Route())
         # A build's scripts could change the tests. Runners that it starts are not the gate's, and do not report.
         for words in gate.build_commands:
             build = CallGraph(Gate(words, cwd=gate.cwd), tree)
@@ -109,10 +121,19 @@ class CallGraph:
                 if expansion.harness or expansion.partial:
                     route = route._replace(is_own=False)
                 return self._enter(expansion, route)
-        return set()
+        self.has_later_checks |= bool(self.calls) and call.program not in (*_START_NOTHING, *_OF_COVERAGE)
+        if call.program in _START_NOTHING or linter_call(self.tree, call):
+            return set()
+        self.is_unread = True
+        if not self._guesses:
+            return set()
+        line = " ".join(command.words)
+        rest = Command(tuple(line.split()[1:_MOST_GUESSED_WORDS]), command.cwd)
+        return self._follow(rest, route) | ({RUNNER} if re.search(NAMES_RUNNER, line) else set())
 
     def _enter(self, expansion: Expansion, route: _Route) -> set[str]:
         self.texts.append(expansion.text)
+        self.is_unread |= bool(re.search(r"\$[({]\w+ ", expansion.text))  # such as make's `$(shell ...)`
         if expansion.text:
             route = route._replace(via=(*route.via, expansion.text))
         reached: set[str] = set()
@@ -130,11 +151,19 @@ class CallGraph:
             # It is a test, so it is no harness, and what it starts is its subject.
             named = posixpath.relpath(path, command.cwd or ".")
             return self._add_runners(names, call._replace(args=(*args, named)), route)
+        self.is_unread = True
         if names:
             reached = self._add_runners(names, call, route)
         else:
             reached = self._enter(expansion, route._replace(is_own=False))
-        is_check = LINTER in reached and is_check_script(self.tree, path, command.cwd)
-        if route.is_own or RUNNER in reached or is_check or is_tooling(path, command.cwd):
+        may_be_harness = is_check_script(self.tree, path, command.cwd)
+        if (
+            self._guesses
+            and re.search(NAMES_RUNNER, expansion.text)
+            and (may_be_harness or is_shell(expansion.text))
+        ):
+            reached = reached | {RUNNER}
+        is_tool = not self._guesses and (route.is_own or is_tooling(path, command.cwd))
+        if is_tool or RUNNER in reached or (LINTER in reached and may_be_harness):
             self.harness += expansion.harness
         return reached

@@ -1,5 +1,6 @@
 """What a gate's command turns out to run, as read from the base tree."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,21 +9,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from git_lot.rules.contract import Gate
+from git_lot.rules.patterns import literal
 from git_lot.rules.protection import Protection
-from git_lot.rules.reports import Case, Footprint, Report
+from git_lot.rules.reports import Case, Footprint, Report, Started
 from git_lot.rules.trees import Tree
-from git_lot.runners.call_graph import CallGraph
+from git_lot.runners import noticing
+from git_lot.runners.call_graph import NAMES_RUNNER, CallGraph
 from git_lot.runners.following import new_cases
 from git_lot.runners.footprints import combined
 from git_lot.runners.launch import INSIDE, Launch
 from git_lot.runners.linters import config, loads
 from git_lot.runners.linters.known import Linter
-from git_lot.runners.manifests import join
+from git_lot.runners.manifests import join, text
 from git_lot.runners.results import merged, steady
 from git_lot.runners.runner import Call, runner_named, runner_names
 from git_lot.runners.thresholds import remembered_thresholds
+from git_lot.runners.wrappers.scripts import is_shell
 
-__all__ = ["Suite", "detect_gates", "runner_names", "suite_for"]
+__all__ = ["Suite", "detect_gates", "may_start_runner", "runner_names", "suite_for"]
 
 
 class Suite(Struct, frozen=True):
@@ -33,6 +37,19 @@ class Suite(Struct, frozen=True):
     linters: tuple[tuple[Linter, Call], ...] = ()
     # Runners that are only asked what they loaded, since the contract has the results read in another way.
     watched: tuple[tuple[str, tuple[Call, ...]], ...] = ()
+    found_runners: tuple[str, ...] = ()  # all that are known to start, whether or not their results are read
+    is_unread: bool = False  # the command may start others, so each run looks out for them
+    suspect_scripts: tuple[str, ...] = ()  # its command and scripts, if they seem to start one
+    has_later_checks: bool = False  # other commands follow a runner
+
+    @property
+    def watching(self) -> object:
+        """All that decides what a run tells. A stored run is reused only while this stays the same."""
+        return self.runners, self.found_runners, self.is_unread, bool(self.suspect_scripts)
+
+    @property
+    def is_only_linters(self) -> bool:
+        return bool(self.linters) and not (self.runners or self.is_unread)
 
     @property
     def can_stop(self) -> bool:
@@ -41,14 +58,21 @@ class Suite(Struct, frozen=True):
 
     def instrument(self, launch: Launch) -> None:
         """Arrange for per-test results, and remove any report that is already there."""
-        if self.runners or self.linters or self.watched:
+        if self.runners or self.linters or self.watched or self.is_unread:
             launch.results.mkdir(exist_ok=True)
             launch.env.pop(INSIDE, None)
+        if self.is_unread:
+            noticing.watch_node(launch)
         if self.watched:
             launch.env["GIT_LOT_WATCHED"] = " ".join(name for name, _ in self.watched)
         for name, calls in (*zip(self.runners, self.calls, strict=True), *self.watched):
             runner_named(name).instrument(launch, calls)
         loads.instrument(launch, self.linters)
+        if self.is_unread:
+            noticing.watch_others(launch, self.suspect_scripts)
+
+    def started(self, launch: Launch) -> tuple[Started, ...]:
+        return noticing.read(launch) if self.is_unread else ()
 
     def read(self, launch: Launch, log: Path, exit_code: int) -> Report | None:
         """None only without runners. What can't be read is an incomplete report, never an exception."""
@@ -72,7 +96,10 @@ class Suite(Struct, frozen=True):
         from git_lot.runners.shortfalls import misses_coverage, with_tests
 
         unloaded = tuple(with_tests(report.unloaded, launch))
-        return replace(report, unloaded=unloaded, misses_coverage=misses_coverage(log))
+        # A missed threshold is no excuse where it may have kept a check from running.
+        return replace(
+            report, unloaded=unloaded, misses_coverage=not self.has_later_checks and misses_coverage(log)
+        )
 
     def follower(self, launch: Launch, log: Path) -> Callable[[], Sequence[Case]]:
         """Return a function that gives the tests that have ended since its last call."""
@@ -106,8 +133,31 @@ def _reporting_calls(gate: Gate, graph: CallGraph) -> dict[str, list[Call]]:
     return {name: graph.calls.get(name, [unseen])}
 
 
-def suite_for(gate: Gate, tree: Tree) -> Suite:
-    graph = CallGraph(gate, tree)
+def _is_script(tree: Tree, path: str) -> bool:
+    return is_shell(text(tree, path)) or bool(re.search(r"\.(sh|bash|mk)$|[Mm]akefile$", path))
+
+
+def may_start_runner(tree: Tree, path: str) -> bool:
+    """Whether a file is a script, or names a runner and is no prose."""
+    is_prose = path.endswith((".md", ".rst"))
+    return not is_prose and (_is_script(tree, path) or bool(re.search(NAMES_RUNNER, text(tree, path))))
+
+
+def suite_for(gate: Gate, tree: Tree, started: Sequence[Started] = (), changed: Sequence[str] = ()) -> Suite:
+    """`started` are runners that the command does not show. `changed` are the paths that the work changes."""
+    graph = guessed = CallGraph(gate, tree)
+    is_unread = graph.is_unread or bool(graph.uncertain_calls)
+    if is_unread:
+        guessed = CallGraph(gate, tree, guesses=True)
+    for seen in started:
+        call = Call(seen.program, seen.args, seen.cwd, tuple(guessed.texts))
+        graph.calls.setdefault(seen.runner, []).append(call)
+    if started or gate.runner in runner_names() or len(guessed.linters) > len(graph.linters):
+        graph.harness, graph.partial = graph.harness + guessed.harness, guessed.partial
+    # No text leads to a script whose own name is computed.
+    for path in changed if started else ():
+        if _is_script(tree, path) and re.search(NAMES_RUNNER, text(tree, path)):
+            graph.harness.append(literal(path))
     reporting = _reporting_calls(gate, graph)
     protections = []
     caches: set[str] = set()
@@ -122,12 +172,21 @@ def suite_for(gate: Gate, tree: Tree) -> Suite:
             if runner.threshold:
                 protections.append(remembered_thresholds(protection, runner.threshold))
             caches.update(runner.caches(tree, call))
-    protections += [config.protect(tree, linter, call) for linter, call in graph.linters]
+    protections += [config.protect(tree, linter, call) for linter, call in guessed.linters]
     reported = tuple(tuple(calls) for calls in reporting.values())
     unread = [name for name in graph.calls if name not in reporting and runner_named(name).can_be_watched]
     watched = tuple((name, tuple(graph.calls[name])) for name in unread)
     return Suite(
-        tuple(reporting), tuple(protections), tuple(sorted(caches)), reported, tuple(graph.linters), watched
+        tuple(reporting),
+        tuple(protections),
+        tuple(sorted(caches)),
+        reported,
+        tuple(graph.linters),
+        watched,
+        has_later_checks=guessed.has_later_checks,
+        found_runners=tuple(graph.calls | reporting),
+        is_unread=is_unread and gate.runner != "none",
+        suspect_scripts=(" ".join(gate.argv), *guessed.texts) if is_unread and guessed.reaches_runner else (),
     )
 
 

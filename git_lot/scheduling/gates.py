@@ -14,7 +14,6 @@ from git_lot.rules.results import GateResult, Judgement, collecting
 from git_lot.scheduling.cores import usable_cores
 from git_lot.scheduling.pool import Pool, Started, wait_for_any
 from git_lot.scheduling.runs import Conditions, NotNeeded
-from git_lot.scheduling.scheduler import Scheduler
 
 _AT_LEAST = 4  # gates at once, since many use no whole core
 _REPORT_AFTER = 1  # seconds; if the other gates end sooner, a failure is shown only with the verdict
@@ -24,7 +23,7 @@ def judge_side_by_side(
     engine: Engine,
     jobs: Sequence[Job],
     conditions: Conditions,
-    judge: Callable[[Scheduler, Judgement], None],
+    judge: Callable[[Job, Conditions, Judgement], None],
     into: Judgement,
 ) -> None:
     """Call `judge` for the gate of each job, and add what it finds to `into`, in the order of the jobs."""
@@ -35,7 +34,7 @@ def judge_side_by_side(
         own = found[job.name]
         with collecting(own):
             try:
-                judge(Scheduler(engine, job, conditions), own)
+                judge(job, conditions, own)
             except NotNeeded:
                 if not conditions.has_failed.is_set():
                     raise

@@ -27,6 +27,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
     may_fail_early: bool = False  # a test that the work breaks when it runs alone may end the verdict
     has_company: bool = False  # other trees are being judged at once, so a failure may be their doing
     before_each: Callable[[], None] = lambda: None  # called just before a run really starts; may forbid it
+    after_each: Callable[[Trial], None] = lambda trial: None  # called with each run, new or reused; may raise
     is_dropped: Event = field(default_factory=Event)  # set once nobody needs the verdict
     has_failed: Event = field(default_factory=Event)  # set once another gate has failed it
 
@@ -70,7 +71,12 @@ class Runs:
                 found = self._engine.recall(replace(job, is_workspace=True))
             if not (found and found.run.is_complete):
                 found = self._engine.recall(job)
-        return Trial(job, [found]) if found and found.run.is_complete else None
+        return self._trial(job, found) if found and found.run.is_complete else None
+
+    def _trial(self, job: Job, finished: Finished) -> Trial:
+        trial = Trial(job, [finished])
+        self.conditions.after_each(trial)
+        return trial
 
     def once(self, job: Job, watch: Watch | None = None) -> Trial:
         """Return this verdict's run of the job, or a stored one that may be reused, or else run it."""
@@ -86,7 +92,7 @@ class Runs:
         """Run the job, unless a stored run may be reused."""
         has_company, task = self.conditions.has_company, job.task
         finished = self.unnoted(replace(job, may_overlap=True) if has_company else job, watch)
-        trial = Trial(job, [finished])
+        trial = self._trial(job, finished)
         if trial.ending is Ending.STOPPED and not trial.failures:
             raise _not_needed(job)
         # Some of the work's tests may fail for want of the others, which is no sign of a race.

@@ -29,6 +29,7 @@ class Trial(Results):
         self.exit_code = next((run.exit_code for run in runs if run.exit_code), 0)
         self.seconds, self.total_seconds = max(run.seconds for run in runs), sum(run.seconds for run in runs)
         self.altered = tuple(sorted({path for run in runs for path in run.altered}))
+        self.started = tuple(dict.fromkeys(call for run in runs for call in run.started))
         self.report, self.footprint, self.requests = runs[0].report, runs[0].footprint, runs[0].requests
         if len(runs) > 1:
             self.report = merged(run.report or Report(incomplete="a part gave no report") for run in runs)
@@ -61,6 +62,7 @@ class Trial(Results):
             seconds=round(self.seconds, 3),
             why=why or line.why,
             worker=", ".join(sorted({line.worker for line in lines})),
+            exit_status_only=not (self.job.suite.runners or self.job.suite.is_only_linters),
             parts=[line.run for line in lines] if len(lines) > 1 else [],
         )
 

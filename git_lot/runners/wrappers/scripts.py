@@ -90,14 +90,13 @@ def is_check_script(tree: Tree, path: str, cwd: str) -> bool:
     return is_tooling(path, cwd) or not (is_code(relative) or is_in_package)
 
 
+def is_shell(source: str) -> bool:
+    return bool(re.match(r"#!.*\b(ba|da|z|k)?sh\b", source))
+
+
 def expand_script(tree: Tree, command: Command, path: str) -> Expansion:
     source = text(tree, path)
-    is_shell = (
-        posixpath.basename(command.words[0]) in SHELLS
-        or path.endswith(".sh")
-        or re.match(r"#!.*\b(ba|da|z|k)?sh\b", source)
-    )
-    if is_shell:
+    if posixpath.basename(command.words[0]) in SHELLS or path.endswith(".sh") or is_shell(source):
         commands = commands_in(tree, source, command.cwd, posixpath.dirname(path))
     else:
         commands = _started_by(tree, source, command.cwd)

@@ -1,0 +1,114 @@
+"""Judges a gate by the tests of the runners that it turns out to start, where its command does not show them.
+
+The base says which those are, since the work could hide one. What this clone remembers only saves runs.
+"""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from git_lot.gates.engine import Engine
+from git_lot.gates.job import Job
+from git_lot.judging.policy import Policy
+from git_lot.judging.request import GateJudge
+from git_lot.rules.digests import digest
+from git_lot.rules.problems import Code, LotError
+from git_lot.rules.reports import Started
+from git_lot.rules.results import Judgement
+from git_lot.rules.trees import EMPTY_TREE
+from git_lot.runners.suite import may_start_runner
+from git_lot.scheduling.runs import Conditions
+from git_lot.scheduling.scheduler import Scheduler
+from git_lot.scheduling.trial import Trial
+
+Calls = tuple[Started, ...]
+
+
+class _Noticed(Exception):
+    """A run started runners that the gate was not being judged by."""
+
+    def __init__(self, calls: Calls) -> None:
+        self.calls = calls
+
+
+class UnreadRunners:
+    def __init__(
+        self, engine: Engine, policy: Policy, name: str, job: Callable[[Policy], Job], conditions: Conditions
+    ) -> None:
+        """`job` gives the gate's job for the work under a policy."""
+        self._engine, self._policy, self._name, self._job = engine, policy, name, job
+        self._conditions, self._suite = conditions, policy.suites[name]
+        self._memo = f"unread runners {digest([name, policy.gates[name]])}"
+
+    def judge(self, judge: GateJudge, found: Judgement, *, may_skip_work: bool) -> None:
+        """Call `judge` with a policy that knows all the gate's runners. `may_skip_work` if it runs only tests."""
+        name, remembered = self._name, self._policy.ledger.recall(self._memo, Calls)
+        # The base of a gate with runners is run or listed in any case.
+        is_in_doubt = not self._suite.runners and (may_skip_work or self._could_be_hidden())
+        is_asked = bool(remembered) or is_in_doubt
+        calls = self._of_base(remembered or (), found) if is_asked else ()
+        while True:
+            try:
+                return judge(*self._prepared(calls, stops_at_others=True), found)
+            except _Noticed as noticed:
+                found.clear()
+                if not is_asked:
+                    calls, is_asked = self._of_base(noticed.calls, found), True
+                # The work's arguments could name its own code as harness.
+                calls += tuple(replace(call, args=()) for call in self._unknown(noticed.calls, calls))
+                why = "through a command that can't be read, so it ran again to be judged by its tests"
+                found.notes.append(f"'{name}' started {noticed.calls[0].runner} {why}")
+
+    def _could_be_hidden(self) -> bool:
+        """Return True if the work may have kept a runner from starting."""
+        originals = self._policy.repo.objects.tree(self._policy.originals)
+        changes = self._policy.repo.objects.diff(originals.oid, self._policy.tree)
+        if changes and self._suite.suspect_scripts:
+            return True
+        # A protected script is put back in a replay, which shows what it starts.
+        others = (path for path, _, _ in changes if not self._policy.protected[self._name].is_harness(path))
+        return any(may_start_runner(originals, path) for path in others)
+
+    def _unknown(self, started: Calls, known: Calls = ()) -> Calls:
+        names = {*self._suite.found_runners, *(call.runner for call in known)}
+        return tuple(call for call in started if call.runner not in names)
+
+    def _prepared(self, calls: Calls, *, stops_at_others: bool) -> tuple[Policy, Scheduler]:
+        policy = self._policy.with_runners(self._name, calls)
+
+        def check(trial: Trial) -> None:
+            if not (others := self._unknown(trial.started, calls)):
+                return
+            # A runner that the work adds to a script counts once it has landed, as one that we can read does.
+            edits = policy.protected_changes(policy.originals, [self._name])
+            has_own_scripts = any(policy.protected[self._name].is_harness(edit.path) for edit in edits)
+            if not (has_own_scripts and trial.job.on in ("candidate", "landing")):
+                raise _Noticed(others)
+
+        conditions = replace(self._conditions, after_each=check) if stops_at_others else self._conditions
+        return policy, Scheduler(self._engine, self._job(policy), conditions)
+
+    def _of_base(self, guess: Calls, found: Judgement) -> Calls:
+        """Return the unread runners that the base starts. With the right guess, its run serves the verdict too."""
+        tree = self._policy.originals
+        if self._policy.as_seen_by(self._name, tree) == EMPTY_TREE:
+            return ()
+        # Only under a runner's own hook can we tell those that its tests start.
+        for _ in range(2):
+            scheduler = self._prepared(guess, stops_at_others=False)[1]
+            try:
+                base = (
+                    scheduler.stored(tree, "base") or scheduler.listing(tree) or scheduler.whole(tree, "base")
+                )
+            except LotError as error:
+                if error.code in (Code.ENVIRONMENT_STALE, Code.PREPARE_FAILED):
+                    return ()
+                raise
+            expected, guess = {call.runner for call in guess}, self._unknown(base.started)
+            if not guess or expected == {call.runner for call in guess}:
+                break
+        found.show(
+            base.result("its tests were only listed", passed=True) if base.is_listing else base.result()
+        )
+        self._policy.ledger.remember(self._memo, guess)
+        return guess

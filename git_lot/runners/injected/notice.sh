@@ -1,0 +1,13 @@
+# Notes that a program started. node notes that itself, since its children may not be found through PATH.
+command -v "$real" >/dev/null || real=$found
+preload="--require \"$notes/notice.cjs\""
+case $NODE_OPTIONS in *"$preload"*) NODE_OPTIONS=${NODE_OPTIONS%%"$preload"*}${NODE_OPTIONS#*"$preload"} ;; esac
+[ -z "$GIT_LOT_INSIDE" ] || exec "$real" "$@"
+case "${0##*/} $* $NODE_OPTIONS" in
+node*-permission*) ;;
+node*) export NODE_OPTIONS="$preload${NODE_OPTIONS:+ $NODE_OPTIONS}" ;;
+*) { pwd -P && printf '%s\0' "${0##*/}" "$@" && printf '\036'; } 2>/dev/null >>"$notes/$$.started" ;;
+esac
+# No hook of ours marks the processes that the tests of these start.
+case ${0##*/} in mvn | gradle | bats) export GIT_LOT_INSIDE=1 ;; esac
+exec "$real" "$@"
