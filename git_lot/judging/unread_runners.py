@@ -48,6 +48,9 @@ class UnreadRunners:
         is_asked = bool(remembered) or is_in_doubt
         calls = self._of_base(remembered or (), found) if is_asked else ()
         while True:
+            if calls and not remembered:
+                why = "through a command that can't be read, so it ran again to be judged by its tests"
+                found.notes.append(f"'{name}' started {calls[0].runner} {why}")
             try:
                 return judge(*self._prepared(calls, stops_at_others=True), found)
             except _Noticed as noticed:
@@ -56,8 +59,6 @@ class UnreadRunners:
                     calls, is_asked = self._of_base(noticed.calls, found), True
                 # The work's arguments could name its own code as harness.
                 calls += tuple(replace(call, args=()) for call in self._unknown(noticed.calls, calls))
-                why = "through a command that can't be read, so it ran again to be judged by its tests"
-                found.notes.append(f"'{name}' started {noticed.calls[0].runner} {why}")
 
     def _could_be_hidden(self) -> bool:
         """Return True if the work may have kept a runner from starting."""

@@ -153,15 +153,13 @@ def test_work_may_add_a_runner_to_a_script(project):
 
 
 def test_a_missed_threshold_excuses_no_replay_that_left_a_check_out(project):
-    # The original test is the only one that the second command objects to.
-    command = "coverage run --include=calc.py -m pytest && coverage report --fail-under=100 && sh types.sh"
-    files = {
-        "check.sh": script(command),
-        "types.sh": "! grep -q sub calc.py || grep -q sub tests/test_calc.py\n",
-    }
-    project.publish(PYTEST.files | COMPUTED | files)
-    project.write({"calc.py": PYTEST.code + "def sub(a, b):\n    return a - b\n"})
-    project.write(PYTEST.adding("def test_sub():\n    from calc import sub\n    assert sub(1, 1) == 0\n"))
+    jest, threshold = EXAMPLES["jest"], {"coverageThreshold": {"global": {"functions": 100}}}
+    # Only with the original tests does the second command fail.
+    check = {"check.sh": script("! grep -q sub calc.js || grep -q sub test/calc.test.js")}
+    command = "jest --coverage --coverageReporters=text && ./check.sh"
+    project.publish(jest.files | check | package(command, jest=threshold))
+    project.write({"calc.js": jest.code + "exports.sub = (a, b) => a - b;\n"})
+    project.write(jest.adding("it('sub', () => { require('../calc.js').sub(1, 1); });\n"))
     project.stops("original-test-failed", "verify")
 
 
