@@ -27,6 +27,7 @@ from git_lot.runners.wrappers.scripts import (
     is_tooling,
     runners_within,
     script_of,
+    starts_programs,
 )
 from git_lot.runners.wrappers.tox import expand_tox
 
@@ -163,7 +164,9 @@ class CallGraph:
             and (may_be_harness or is_shell(expansion.text))
         ):
             reached = reached | {RUNNER}
-        is_tool = not self._guesses and (route.is_own or is_tooling(path, command.cwd))
+        is_tool = route.is_own or is_tooling(path, command.cwd)
+        if self._guesses:  # It may be a mere argument.
+            is_tool = may_be_harness and starts_programs(expansion.text)
         if is_tool or RUNNER in reached or (LINTER in reached and may_be_harness):
             self.harness += expansion.harness
         return reached

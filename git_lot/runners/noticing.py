@@ -36,9 +36,11 @@ def watch_others(launch: Launch, scripts: tuple[str, ...]) -> None:
 
 
 def _add_shims(launch: Launch, programs: Sequence[str]) -> None:
-    apart, entries = replace(launch, scratch=launch.scratch / "notice"), launch.env["PATH"].split(os.pathsep)
+    # Resolved, as node resolves the path of its preload.
+    apart = replace(launch, scratch=launch.scratch.resolve() / "notice")
+    entries = launch.env["PATH"].split(os.pathsep)
     path = os.pathsep.join(entry for entry in entries if not entry.startswith(str(launch.scratch)))
-    body = f"notes={shlex.quote(os.path.realpath(apart.scratch))}\n{(INJECTED / 'notice.sh').read_text()}"
+    body = f"notes={shlex.quote(str(apart.scratch))}\n{(INJECTED / 'notice.sh').read_text()}"
     for program in programs:
         if found := shutil.which(program, path=path):
             apart.add_shim(program, f"found={shlex.quote(found)}\n{body}")

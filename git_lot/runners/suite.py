@@ -24,7 +24,7 @@ from git_lot.runners.manifests import join, text
 from git_lot.runners.results import merged, steady
 from git_lot.runners.runner import Call, runner_named, runner_names
 from git_lot.runners.thresholds import remembered_thresholds
-from git_lot.runners.wrappers.scripts import is_shell
+from git_lot.runners.wrappers.scripts import is_check_script, is_shell, starts_programs
 
 __all__ = ["Suite", "detect_gates", "may_start_runner", "runner_names", "suite_for"]
 
@@ -139,8 +139,9 @@ def _is_script(tree: Tree, path: str) -> bool:
 
 def may_start_runner(tree: Tree, path: str) -> bool:
     """Whether a file is a script, or names a runner and is no prose."""
-    is_prose = path.endswith((".md", ".rst"))
-    return not is_prose and (_is_script(tree, path) or bool(re.search(NAMES_RUNNER, text(tree, path))))
+    source = "" if path.endswith((".md", ".rst")) else text(tree, path)
+    is_launcher = starts_programs(source) and is_check_script(tree, path, "")
+    return is_launcher or _is_script(tree, path) or bool(re.search(NAMES_RUNNER, source))
 
 
 def suite_for(gate: Gate, tree: Tree, started: Sequence[Started] = (), changed: Sequence[str] = ()) -> Suite:

@@ -162,6 +162,17 @@ def test_the_replay_keeps_a_new_dependency_and_undoes_a_weakened_test(project, s
 
 
 @pytest.mark.slow
+def test_maven_is_noticed_behind_a_command_that_cannot_be_read(project):
+    test = "core/checks/calc/CalcTest.java"
+    gate = {
+        ".lot/contract.toml": '[gates.test]\nrun = "./check.sh"\n',
+        "check.sh": script("echo -B test | xargs -I{} sh -c 'mvn {}'"),
+    }
+    project.publish(CORE | gate | {"core/pom.xml": module("core", OWN_PLACES), test: java.ADDS})
+    project.write({CODE: java.BROKEN_CALC, test: java.WEAKENED}).stops("original-test-failed", "verify")
+
+
+@pytest.mark.slow
 def test_skipped_tests_are_no_pass(project):
     project.publish(CORE | {"core/src/test/java/calc/CalcTest.java": java.ADDS})
     project.write({CODE: java.BROKEN_CALC, ".mvn/maven.config": CORE[".mvn/maven.config"] + "-DskipTests\n"})

@@ -100,6 +100,11 @@ HIDINGS = {
         },
         {"steps/a": script("true")},
     ),
+    "spelled": (
+        launched("python run.py")
+        | {"run.py": "import subprocess\nexit(subprocess.call('python -m py' + 'test', shell=True))\n"},
+        {"run.py": ""},
+    ),
     "data": (computed("python -m pytest"), {"command.txt": "true"}),
 }
 

@@ -94,6 +94,12 @@ def is_shell(source: str) -> bool:
     return bool(re.match(r"#!.*\b(ba|da|z|k)?sh\b", source))
 
 
+def starts_programs(source: str) -> bool:
+    return is_shell(source) or bool(
+        re.search(r"\b(subprocess|child_process|os\.system|os\.exec\w+)\b", source)
+    )
+
+
 def expand_script(tree: Tree, command: Command, path: str) -> Expansion:
     source = text(tree, path)
     if posixpath.basename(command.words[0]) in SHELLS or path.endswith(".sh") or is_shell(source):
