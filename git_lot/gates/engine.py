@@ -295,7 +295,7 @@ class Engine:
             )
             key_parts = {
                 "tree": job.tree,
-                "gate's definition": digest([job.gate, job.suite.runners]),
+                "gate's definition": digest([job.gate, job.suite.watching]),
                 _CHOICE: digest(job.task),
                 "program": by_name({program: commands.identity(program) for program in programs}),
                 "environment": by_name(env),

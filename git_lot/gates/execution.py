@@ -108,9 +108,7 @@ class Execution:
         reads = watcher.reads() if watcher and is_whole and self.watches_reads else None
         why = watcher.why_unobserved if watcher else ""
         graph = CallGraph(self.job.gate, self.repo.objects.tree(self.job.tree))
-        commands = [
-            " ".join(words) for words in (*self.job.commands, *(key[0].words for key in graph._reached))
-        ]
+        commands = [" ".join(words) for words in (*self.job.commands, *graph.commands)]
         dependence.add_commands(commands + (watcher.commands if watcher else []))
         for path in watcher.paths if watcher else ():
             dependence.add_file(path)
@@ -184,7 +182,7 @@ class Execution:
         ended = self._start(argv, job.gate.cwd, launch.env, placed.mounts, follow if is_followed else None)
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)
-            run = Run(*ended, (), report, job.suite.observe(launch))
+            run = Run(*ended, (), report, job.suite.observe(launch), started=job.suite.started(launch))
         if _was_stopped(run, launch):
             return replace(run, ending=Ending.STOPPED, footprint=Footprint(is_complete=False))
         return run

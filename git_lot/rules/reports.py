@@ -89,6 +89,15 @@ class Requests(Struct, frozen=True):
         return Requests(readers)
 
 
+class Started(Struct, frozen=True, order=True):
+    """A runner that was seen to start, outside any other runner's tests."""
+
+    runner: str
+    program: str
+    args: tuple[str, ...]
+    cwd: str
+
+
 class Selection(Struct, frozen=True):
     """Tests to run in one file. A runner may run more of them, never fewer."""
 
@@ -190,3 +199,4 @@ class Run(Struct, Results, frozen=True):
     report: Report | None = None  # None for a gate judged by its exit status alone
     footprint: Footprint = Footprint()
     requests: Requests = Requests()
+    started: tuple[Started, ...] = ()  # looked for only where the command can't be read

@@ -95,7 +95,7 @@ class ClusterEngine(Engine):
         env = {name: value for name, value in variables.passed(config, job.gate.env).items() if name in sent}
         key_parts = {
             "tree": job.tree,
-            "gate's definition": digest([job.gate, job.suite.runners]),
+            "gate's definition": digest([job.gate, job.suite.watching]),
             _CHOICE: digest(job.task),
             "environment": by_name(env),
             "set of initialised submodules": digest(sorted(submodule_homes(self.repo, job.tree))),
