@@ -3,10 +3,8 @@
 import posixpath
 import re
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -24,21 +22,6 @@ from git_lot.runners.manifests import (
 )
 
 Language = Literal["python", "node", "ruby", "php"]
-# In a lockfile's entry: what tells two packages of one version apart, such as a commit, a patch or a group.
-_SOURCE = (
-    r"""(?m)^(?:source|groups) .*|\b[0-9a-f]{40}\b|(?:sha512-|github:|file:|hash=|node_modules/)[^\s"',)}]+"""
-)
-# And what shows that an install may leave the package out.
-_OPTIONAL = r"""optional"?: true,?\n(?! {8})|\b(?:os|cpu|conditions)"?: |source = \{ virtual"""
-# uv names a package's groups and extras only where it is needed.
-_UV_GROUP = r"(?m)^(?!requires-dist)([\w-]+) = \[\n((?: {4}\{ name = .*\n)+)"
-
-
-class LockedPackage(NamedTuple):
-    name: str
-    version: str  # empty for a link, or a project that computes its own
-    sources: list[str]
-    is_optional: bool
 
 
 class PackageManager(Struct, frozen=True, eq=False):
@@ -48,9 +31,6 @@ class PackageManager(Struct, frozen=True, eq=False):
     install: str = ""  # the arguments that install exactly what the lockfile says
     # By the option that installs one, the tables of pyproject.toml that name further sets of dependencies.
     optional_sets: Mapping[str, tuple[str, ...]] = {}
-    dependency: str = ""  # a regular expression that matches a lockfile with anything to install
-    locked: str = ""  # a regular expression that finds the name of each package in a lockfile
-    entry: str = ""  # one that finds the start of each package's entry, with its `name` and `version`
     add: str = "add"  # the argument that declares and locks a package
     rewrites: tuple[str, ...] = ()  # other managers' lockfiles that it brings up to date unasked
     settings: tuple[str, ...] = ()  # files that change how it installs, or how it runs a script
@@ -62,28 +42,10 @@ class PackageManager(Struct, frozen=True, eq=False):
     assignments: tuple[str, ...] = ()  # the same, where a gate's own `prepare` must not get them
     run_variables: Mapping[str, str] = {}  # make it use a borrowed environment as it is
 
-    def packages_in(self, lockfile: str) -> set[str]:
-        return set(map(normal_name, set(re.findall(self.locked, lockfile))))
-
-    def entries_in(self, lockfile: str) -> Iterator[LockedPackage]:
-        groups = defaultdict[str, set[str]](set)
-        for group, members in re.findall(_UV_GROUP, lockfile) if self is UV else ():
-            for member in re.findall(r'name = "([^"]+)', members):
-                groups[member].add(group)
-        starts = list(re.finditer(self.entry, lockfile, re.MULTILINE))
-        for found, following in zip_longest(starts, starts[1:]):
-            entry = lockfile[found.start() : following and following.start()].partition("\n\n ")[0]
-            name = found.groupdict().get("real_name") or found["name"]
-            sources = re.findall(_SOURCE, entry) + sorted(groups[name])
-            yield LockedPackage(name, found["version"] or "", sources, bool(re.search(_OPTIONAL, entry)))
-
 
 def normal_name(package: str) -> str:
     return re.sub(r"[-_.]+", "-", package).lower()
 
-
-_TOML_NAME = r"""(?m)^name\s*=\s*["']([^"']+)"""
-_TOML_ENTRY = r'^\[\[package]]\nname = "(?P<name>.+)"(?:\nversion = "(?P<version>.+)")?'
 
 UV = PackageManager(
     "uv",
@@ -91,9 +53,6 @@ UV = PackageManager(
     lockfiles=("uv.lock",),
     install="sync --frozen --all-packages",
     optional_sets={"--extra": ("project.optional-dependencies",), "--group": ("dependency-groups",)},
-    dependency=r"(?s)\[\[package]].*\[\[package]]",
-    locked=_TOML_NAME,
-    entry=_TOML_ENTRY,
     settings=("uv.toml",),
     workspace=("pyproject.toml", "tool", "uv", "workspace", "members"),
     user_variables=("uv_",),
@@ -110,9 +69,6 @@ POETRY = PackageManager(
         "--extras": ("project.optional-dependencies", "tool.poetry.extras"),
         "--with": ("tool.poetry.group",),
     },
-    locked=_TOML_NAME,
-    dependency=r"\[\[package]]",
-    entry=_TOML_ENTRY,
     user_variables=("poetry_",),
     install_variables={
         "POETRY_VIRTUALENVS_CREATE": "true",
@@ -125,9 +81,6 @@ PDM = PackageManager(
     "python",
     lockfiles=("pdm.lock",),
     install="sync",  # with every group and extra that the lockfile has
-    locked=_TOML_NAME,
-    dependency=r"\[\[package]]",
-    entry=_TOML_ENTRY,
     user_variables=("pdm_",),
     install_variables={"PDM_IGNORE_ACTIVE_VENV": "1"},
 )
@@ -136,16 +89,12 @@ PIPENV = PackageManager(
     "python",
     lockfiles=("Pipfile.lock",),
     install="sync --dev",
-    dependency=r'"version"',
-    locked=r'"([^"]+)":\s*\{',
-    entry=r'^ {8}"(?P<name>[^"]+)": \{\n(?=(?: {12}.*\n)*? {12}"(?:version": "==(?P<version>[^"]+)|git|file|path))',
     add="install",
     install_variables={"PIPENV_VENV_IN_PROJECT": "1", "PIPENV_IGNORE_VIRTUALENVS": "1"},
 )
 PIP = PackageManager(
     "pip",
     "python",
-    entry=r"^(?P<name>\w[\w.-]*)(?:\[.*])? *== *(?P<version>[\w.!+-]+)(?![\w.*])",
     user_variables=("pip_",),
     withheld_variables=("PIP_TARGET", "PIP_PREFIX", "PIP_USER"),
 )
@@ -154,12 +103,6 @@ PNPM = PackageManager(
     "node",
     lockfiles=("pnpm-lock.yaml",),
     install="install --frozen-lockfile",
-    dependency=r"specifier",
-    # A package's own entry, or an alias or a link among an importer's dependencies.
-    locked=r"""(?m)^ +["']?/?((?:@[^/\s]+/)?[^@/\s:"']+)(?:@|/\d|["']?:\n +specifier)""",
-    entry=r"^ +'?/?(?P<name>(?:@[^/\s]+/)?[^@/\s:']+)"
-    r"(?:[@/](?=\d)|@(?=\w+[:+].*\n +resolution.*\n +version: )|'?:\n +specifier.*\n +version: (?=\d))"
-    r"(?:\w+[:+].*\n +resolution.*\n +version: )?(?P<version>\d[\w.+-]*)",
     settings=(".npmrc", "pnpm-workspace.yaml", ".pnpmfile.cjs"),
     workspace=("pnpm-workspace.yaml", "packages"),
     user_variables=("pnpm_",),
@@ -177,10 +120,6 @@ NPM = PackageManager(
     "node",
     lockfiles=("npm-shrinkwrap.json", "package-lock.json"),
     install="ci",
-    dependency=r'"node_modules/|"dependencies"',
-    locked=r'"(?:[^"]*node_modules/)?([^"]+)":\s*\{(?!\s*"optional":\s*true\s*\})',
-    entry=r'^\s+"(?:[^"]*node_modules/)?(?P<name>(?:@[^"/]+/)?[^"/]+)": \{\s+(?:"name": "(?P<real_name>.+)",\s+)?'
-    r'"(?:version": "(?P<version>\d[^"]*)|resolved)',
     add="install",
     rewrites=("yarn.lock",),
     settings=(".npmrc",),
@@ -193,10 +132,6 @@ YARN = PackageManager(
     "node",
     lockfiles=("yarn.lock",),
     install="install --frozen-lockfile",
-    dependency=r"(?m)^  version",
-    locked=r'(?m)(?:^|, )"?(@?[^@\s"]+)@',
-    entry=r'^"?(?P<name>@?[^@\s"]+)@(?:npm:(?P<real_name>@?[^@\s"]+)@)?.*\n'
-    r'  version:? "?(?:0.0.0-use.local|(?P<version>[^"\n]+))',
     settings=(".npmrc", ".yarnrc", ".yarnrc.yml"),
     workspace=("package.json", "workspaces", "packages"),
     borrowed=(".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"),
@@ -207,16 +142,12 @@ BUN = PackageManager(
     "node",
     lockfiles=("bun.lock",),
     install="install --frozen-lockfile",
-    dependency=r"ependencies",
-    locked=r'"([^"]+)":\s*\[',
-    entry=r'^ {4}"[^"]+": \["(?P<name>@?[^@"]+)@(?P<version>\d[^"]*)?',
 )
 BUNDLER = PackageManager(
     "bundle",
     "ruby",
     lockfiles=("Gemfile.lock", "gems.locked"),
     install="install",
-    entry=r"^(?: {4}|  revision: )(?P<name>[\w.-]+)(?: \((?P<version>[^)-]+))?",
     user_variables=("bundle_",),
     assignments=("BUNDLE_PATH=vendor/bundle", "BUNDLE_FROZEN=true"),
 )
@@ -225,8 +156,6 @@ COMPOSER = PackageManager(
     "php",
     lockfiles=("composer.lock",),
     install="install --no-interaction",
-    dependency=r'"version"',
-    entry=r'"name": "(?P<name>.+)",\s+"version": "(?P<version>.+)"',
     user_variables=("composer_",),
 )
 # Where nothing else decides between two lockfiles, the earlier manager is used.
@@ -248,9 +177,6 @@ class Lockfile(NamedTuple):
     @property
     def directory(self) -> str:
         return posixpath.dirname(self.path)
-
-    def has_dependencies(self, tree: Tree) -> bool:
-        return bool(re.search(self.manager.dependency, text(tree, self.path)))
 
     def command_to_add(self, tree: Tree, file: str, package: str) -> str:
         """The command that declares a package for the project that holds this file."""

@@ -79,17 +79,16 @@ def test_a_commit_with_another_node_lockfile_gets_its_own_modules(project, tmp_p
 def test_another_lockfile_with_no_tool_for_it_is_stale(project, monkeypatch):
     path = [entry for entry in os.get_exec_path() if not shutil.which("bun", path=entry)]
     monkeypatch.setenv("PATH", os.pathsep.join(path))
-    project.publish(checked("true") | {"bun.lock": "one\n", "node_modules/dep/x": ""})
+    lock, bumped = '{"packages": {}}\n', '{"packages": {"dep": ["dep@2.0.0", "", {}, ""],},}'
+    project.publish(checked("true") | {"bun.lock": lock, "node_modules/dep/x": ""})
     answer = project.stops(
-        "environment-stale", "verify", "--commit", side_commit(project, {"bun.lock": "two"})
+        "environment-stale", "verify", "--commit", side_commit(project, {"bun.lock": bumped})
     )
     assert answer["verdict"] == "error"
-    project.passes("verify", "--commit", side_commit(project, {"bun.lock": "one\r\n"}))
-    bumped = '    "dep": ["dep@2.0.0", "", {}, ""],\n'
-    assert (
-        "dep is"
-        in project.write({"bun.lock": bumped}).stops("environment-stale", "verify")["problems"][0]["message"]
-    )
+    project.passes("verify", "--commit", side_commit(project, {"bun.lock": lock.replace("\n", "\r\n")}))
+    for text, message in [(bumped, "dep is"), (f"<<<<<<< ours\n{lock}", "can't be read")]:
+        answer = project.write({"bun.lock": text}).stops("environment-stale", "verify")
+        assert message in answer["problems"][0]["message"]
 
 
 def declared(tmp_path, makes, body, contract=""):

@@ -1,11 +1,8 @@
 """Imports that work only because a package was installed by hand."""
 
-import json
-
 import pytest
 from environments.samples import checked, install, package
 
-from git_lot.runners import package_managers as managers
 from git_lot.runners.source_imports import imports_in
 
 
@@ -61,35 +58,6 @@ def test_a_node_import_must_be_in_the_lockfile(project):
     assert undeclared(project) == []
     project.write({"packages/core/b.js": 'const extra = require("@s/extra/y");'})
     assert undeclared(project) == [("packages/core/b.js", "cd packages/core && yarn add @s/extra")]
-
-
-NPM_LOCK = {
-    "packages": {
-        "": {"dependencies": {"absent": "1"}, "peerDependenciesMeta": {"absent": {"optional": True}}},
-        "node_modules/@s/a": {"version": "1"},
-        "node_modules/@s/a/node_modules/b": {"version": "1"},
-    }
-}
-
-
-@pytest.mark.parametrize(
-    ("manager", "lockfile"),
-    [
-        (managers.NPM, json.dumps(NPM_LOCK, indent=2)),
-        (
-            managers.PNPM,
-            "      b:\n        specifier: npm:c@1\n\n  '@s/a@1.0.0':\n      absent:\n        optional: true",
-        ),
-        (managers.PNPM, "packages:\n  /@s/a@1.0.0:\n  /b/1.0.0:\n"),
-        (
-            managers.YARN,
-            '"@s/a@npm:^1, @s/a@npm:^1.1":\n  dependencies:\n    absent: 1\n\nc@1, "b@npm:c@1":\n',
-        ),
-        (managers.BUN, '"dependencies": {"absent": "1"},\n"@s/a": ["@s/a@1"],\n"b": ["b@1"]'),
-    ],
-)
-def test_the_packages_of_node_lockfiles(manager, lockfile):
-    assert manager.packages_in(lockfile) & {"@s/a", "b", "absent"} == {"@s/a", "b"}
 
 
 @pytest.mark.parametrize(

@@ -18,16 +18,16 @@ from git_lot.gates.environments.install_commands import (
     requirements_files,
 )
 from git_lot.gates.environments.installed_packages import installed_packages
-from git_lot.gates.environments.lockfile_fit import Fit, briefly, compare
+from git_lot.gates.environments.lockfile_fit import UNREADABLE, Fit, briefly, compare
 from git_lot.gates.environments.python_projects import PythonProject, entry_points, native_sources
 from git_lot.gates.environments.scanning import Scanner
 from git_lot.gates.environments.search import Search
 from git_lot.gates.job import Job
 from git_lot.repo.files import content_of
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.trees import LINK, Tree
-from git_lot.runners.manifests import decode, text, upwards
-from git_lot.runners.package_managers import PIP, Lockfile, nearest_lockfile, normal_name
+from git_lot.runners.lockfiles import locked_packages, lockfile_version, parse_lockfile
+from git_lot.runners.manifests import decode, upwards
+from git_lot.runners.package_managers import PIP, UV, Lockfile, nearest_lockfile, normal_name
 
 
 class Dependencies(NamedTuple):
@@ -75,10 +75,11 @@ class DependencyResolver:
         return Dependencies(borrowed, installs, stale, self._host_sites, notes, self._notes_if_red)
 
     def _is_built_here(self, item: Borrowed) -> bool:
-        """The workspace's output could still hold what a removed source once gave."""
+        """Return True for output that the gate builds itself: the workspace's may hold that of a removed source."""
         return bool(self._gate.build and item.kind is Kind.NAMED and sources_of(self._tree, item.path))
 
     def _commands(self, reasons: list[_ReasonToInstall]) -> dict[_ReasonToInstall, InstallCommand]:
+        """Return the command that answers each reason. Raises `environment-stale` if a needed one has none."""
         if self._gate.prepare:
             reasons = reasons or list(self._reasons_for_own_prepare())
             lockfiles = [reason.lockfile.path for reason in reasons if reason.lockfile]
@@ -100,7 +101,7 @@ class DependencyResolver:
         return any(item.kind is kind and item.is_used_from(self._gate.cwd) for item in self._environments)
 
     def _reasons_for_own_prepare(self) -> Iterator[_ReasonToInstall]:
-        """The gate's `prepare` may install anything, and from a lockfile that we can't read."""
+        """Yield further reasons to run the gate's `prepare`, which may install anything from any file."""
         kinds = environment_kinds(self._gate.prepare_argv[0])
         if not self._found_of(Kind.NAMED, Kind.RUBY) and not any(map(self._has_environment, kinds)):
             yield _ReasonToInstall("there are none to borrow")
@@ -115,11 +116,21 @@ class DependencyResolver:
     def _lockfile(self, kind: Kind, directory: str) -> Lockfile | None:
         return nearest_lockfile(self._tree, directory, kind.value, self._gate.argv)
 
+    def _has_dependencies(self, lockfile: Lockfile) -> bool:
+        """Return True if the lockfile has anything to install, or can't be read."""
+
+        def work() -> bool:
+            packages = locked_packages(self._tree, lockfile)
+            own = 1 if lockfile.manager is UV else 0  # uv locks the project too
+            return packages is None or len(packages) > own
+
+        return self._scanner.memo([lockfile.path, lockfile_version(self._tree, lockfile)], bool, work)
+
     def _missing_environments(self) -> Iterator[_ReasonToInstall]:
-        """A virtualenv that is not known to be the project's stands in only if it has all that is locked."""
+        """Yield a reason for each lockfile that has no environment, unless an unrelated one has all that it locks."""
         for kind in self._search.kinds:
             lockfile = None if self._has_environment(kind) else self._lockfile(kind, self._gate.cwd)
-            if not (lockfile and lockfile.has_dependencies(self._tree)):
+            if not (lockfile and self._has_dependencies(lockfile)):
                 continue
             why = f"nothing here was installed from '{lockfile.path}'"
             is_needed = self._search.kinds == (kind,)  # A script may do without.
@@ -130,8 +141,8 @@ class DependencyResolver:
                 if self._unrelated and not differences:
                     continue
                 if self._unrelated:
-                    why = _misfit(self._unrelated[0], lockfile, differences)
-                is_needed = bool(is_needed or self._unrelated) and not fit.is_close
+                    why, is_needed = _misfit(self._unrelated[0], lockfile, differences), True
+                is_needed = is_needed and not fit.is_close
             yield _ReasonToInstall(why, lockfile, (), _lockfile_error(why, lockfile) if is_needed else None)
 
     def _worktree_of(self, item: Borrowed) -> Path:
@@ -161,12 +172,11 @@ class DependencyResolver:
         return found
 
     def _unfit_environments(self) -> Iterator[_ReasonToInstall]:
+        """Yield a reason for each environment that was not installed from the tree's lockfile."""
         for lockfile, items in self._installed_from().items():
-            first = (
-                items[0] if lockfile.manager.language == "python" else min(items, key=lambda i: len(i.path))
-            )
-            worktree = self._worktree_of(first)
-            fit = self._fit(lockfile, [first] if first.kind is Kind.PYTHON else items)
+            compared = items[:1] if items[0].kind is Kind.PYTHON else items
+            first = min(compared, key=lambda item: len(item.path))
+            worktree, fit = self._worktree_of(first), self._fit(lockfile, compared)
             is_other = self._is_checked(worktree) and self._differs(worktree, lockfile.path)
             if fit.unfit:
                 why = _misfit(first, lockfile, fit.unfit)
@@ -193,24 +203,29 @@ class DependencyResolver:
             self._notes_if_red.append(_misfit(item, lockfile, fit.missing))
 
     def _fit(self, lockfile: Lockfile, items: list[Borrowed]) -> Fit:
-        """Compare these with the tree's lockfile, and with its changes from the base's.
-
-        For the base of a workspace they are the changes from the workspace's, which the user may have installed.
-        """
-        path, base = lockfile.path, self._search.base
-        own = decode(content_of(self._roots[0] / path) or b"") if self._is_baseline else None
+        """Compare these environments with the tree's lockfile, and with its changes from the base's."""
+        # For the base of a workspace they are the changes from the workspace's, which the user may have installed.
+        own = content_of(self._roots[0] / lockfile.path) or b"" if self._is_baseline else None
 
         def work() -> Fit:
-            packages = [package for item in items for package in installed_packages(item)]
-            earlier = text(base, path) if own is None else own
-            return compare(lockfile.manager, text(self._tree, path), earlier, packages, own is not None)
+            locked = locked_packages(self._tree, lockfile)
+            if locked is None:
+                return UNREADABLE
+            earlier = locked_packages(self._search.base, lockfile)
+            if own is not None:  # What only the workspace adds does the base no harm.
+                names = {package.name for package in locked}
+                in_workspace = parse_lockfile(lockfile.manager.name, own) or ()
+                earlier = frozenset(package for package in in_workspace if package.name in names)
+            installed = [package for item in items for package in installed_packages(item)]
+            return compare(lockfile.manager, locked, earlier or (), installed)
 
         states = [installed_packages(i) if i.kind is Kind.PYTHON else self._scanner.state(i) for i in items]
-        versions = [_version_of(tree, path) for tree in (self._tree, base)]
-        return self._scanner.memo([path, versions, own, states], Fit, work)
+        versions = [lockfile_version(tree, lockfile) for tree in (self._tree, self._search.base)]
+        key = [lockfile.path, versions, None if own is None else decode(own), states]
+        return self._scanner.memo(key, Fit, work)
 
     def _refuse_stale_output(self) -> None:
-        """Installing would not help, since what is prepared is kept while only the sources change."""
+        """Raise if borrowed build output is older than its sources. Preparing would not build it again."""
         for item in () if self._gate.build else self._found_of(Kind.NAMED):
             if source := self._source_newer_than(item):
                 raise _output_error(item, source)
@@ -232,7 +247,7 @@ class DependencyResolver:
         return None
 
     def _stale_entry_points(self) -> Iterator[_ReasonToInstall]:
-        """The scripts and plugins of an installed project stay as they were, even if it is editable."""
+        """Yield a reason if the work changes scripts or plugins, which even an editable install does not follow."""
         for project in self._search.projects:
             now, before = (entry_points(tree, project.directory) for tree in (self._tree, self._search.base))
             for item in self._environments if now != before else ():
@@ -247,7 +262,7 @@ class DependencyResolver:
                         )
 
     def _stale_extensions(self) -> Iterator[_ReasonToInstall]:
-        """A compiled extension is the tree's code only if it was built from the tree's sources."""
+        """Yield a reason for each compiled extension that was not built from the tree's sources."""
         if Kind.PYTHON in self._search.kinds and self._roots:
             for project in self._search.projects:
                 if project.builds_extensions and (reason := self._stale_extension(project)):
@@ -282,12 +297,6 @@ class DependencyResolver:
             elif not self._is_workspace and self._differs(worktree, path):
                 return path
         return None
-
-
-def _version_of(tree: Tree, path: str) -> object:
-    """Return a value that changes with the file's content, without reading a file that is no link."""
-    entry = tree.entry(path)
-    return text(tree, path) if entry and entry.mode == LINK else entry
 
 
 def _changed_after(path: Path, when: int) -> bool:

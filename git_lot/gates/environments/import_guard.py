@@ -1,6 +1,7 @@
 """Setting up the start-up module that keeps a gate's Pythons on the checkout's code."""
 
 import os
+import shutil
 from pathlib import Path
 
 from git_lot.gates.environments.python_projects import PythonProject
@@ -26,9 +27,10 @@ def add_import_guard(
     module.parent.mkdir()
     module.write_text(f"{_GUARD.read_text()}\n\ninstall(**{settings!a})\n")
     launch.add_python_module(module, at_startup=True)
+    shutil.copy(launch.scratch / "python/git_lot_system.py", module.parent)
     launch.prepend("PATH", launch.scratch / "prefix/bin")
     # With the variable gone, as under `env -i`, the guard must still load, but not the runner's hooks: a test
-    # may have started this Python. So it comes from a directory that holds nothing else.
+    # may have started this Python. So it comes from a directory that holds none of them.
     (launch.scratch / STARTUP_SOURCE).write_text(
         "import os, sys; named = os.environ.get('GIT_LOT_PYTHON'); "
         f"sys.path.append(named or {str(module.parent)!a}); "

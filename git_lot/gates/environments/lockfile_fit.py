@@ -2,18 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 
 from msgspec import Struct
 
-from git_lot.gates.environments.installed_packages import Package
-from git_lot.runners.package_managers import BUNDLER, PIP, LockedPackage, PackageManager, normal_name
+from git_lot.runners.lockfiles import LockedPackage, Packages
+from git_lot.runners.package_managers import BUNDLER, PIP, PackageManager, normal_name
+
+Entries = set[LockedPackage]  # of one name
 
 
 class Fit(Struct):
     """Each list describes one package in each of its phrases."""
 
-    unfit: list[str] = []  # differences in the packages that the lockfile changes
+    unfit: list[str] = []  # changes of the lockfile that are not seen to be installed
     other_versions: list[str] = []  # of all packages
     missing: list[str] = []  # which may be meant for another platform, or be in a group that was left out
     unlocked: list[str] = []  # only their names
@@ -25,51 +26,67 @@ class Fit(Struct):
         return not self.other_versions and self.matching >= len(self.missing)
 
 
-def compare(
-    manager: PackageManager, lockfile: str, earlier: str, packages: Iterable[Package], may_have_more: bool
-) -> Fit:
+UNREADABLE = Fit(unfit=["it can't be read"], other_versions=["it can't be read"])
+
+
+def compare(manager: PackageManager, locked: Packages, earlier: Packages, installed: Packages) -> Fit:
     """Compare installed packages with a lockfile. Only its changes from the `earlier` one make them unfit."""
-    locked, before = _by_name(manager, lockfile), _by_name(manager, earlier)
-    installed, fit = defaultdict[str, set[str]](set), Fit()
-    for name, version in packages:
-        installed[normal_name(name)].add(version)
-    for name in sorted(locked if may_have_more else {*locked, *before}):
-        have, want = installed[name], {entry.version for entry in locked[name]}
+    now, before, present, fit = _by_name(locked), _by_name(earlier), _by_name(installed), Fit()
+    for name in sorted({*now, *before}):
+        have, want = _versions(present[name]), _versions(now[name])
+        if manager is BUNDLER and (have & want or not want):
+            have &= want  # Bundler keeps old gems, and loads only what is locked.
         difference = _described(name, have, want)
         if have and not _without(have, want):
             fit.matching += 1
-        elif have and want and "" not in have | want and (manager is not BUNDLER or have.isdisjoint(want)):
+        elif have and want and "" not in have | want:
             fit.other_versions.append(difference)
-        elif not have and not all(entry.is_optional for entry in locked[name]):
+        elif not have and _required(now[name]):
             fit.missing.append(difference)
-        if locked[name] != before[name] and not _has_followed(manager, have, locked[name], before[name]):
+        # Nobody installs every file of pins, so a pin counts only where its old version is installed.
+        counts = manager is not PIP or (have and want and not _without(have, _versions(before[name])))
+        if counts and now[name] != before[name] and not _shows_change(have, now[name], before[name]):
             fit.unfit.append(difference)
-    fit.unlocked = sorted(name for name, have in installed.items() if have and not locked[name])
+    fit.unlocked = sorted(name for name in present if present[name] and not now[name])
     return fit
 
 
-def _has_followed(
-    manager: PackageManager, have: set[str], now: list[LockedPackage], before: list[LockedPackage]
-) -> bool:
-    """Return True if the installed versions of a package suit the change in its entries."""
-    want, wanted_before = {entry.version for entry in now}, {entry.version for entry in before}
-    if not have:
-        # A new version of what was left out, as for another platform, still is. Nobody installs every file of pins.
-        was_left_out = bool(before) and want != wanted_before
-        return was_left_out or manager is PIP or all(entry.is_optional for entry in now)
-    if manager is PIP:  # Its files count only for a version that was installed from them.
-        return not (want and _without(have, want)) or bool(_without(have, wanted_before))
-    if want == wanted_before:  # Only its source or its place has changed, which a version does not show.
+def _shows_change(have: set[str], now: Entries, before: Entries) -> bool:
+    """Return True if the installed versions of a package prove that the change in its entries is installed."""
+    new_versions = _required(now) - _versions(before)
+    if not have and before and new_versions:
+        return True  # It was left out before, as for another platform or group, and still is.
+    if have and not before and _versions(now) == {""}:
+        return True  # A new link or local folder has no version to compare.
+    if _without(have, _versions(now)) or _without(new_versions, have):
         return False
-    has_others = manager is not BUNDLER and _without(have, want)  # Bundler loads only what is locked.
-    return not has_others and not _without(want - wanted_before, have)
+    # No version shows a change to the entries of a version that stays.
+    staying = _versions(now) & _versions(before)
+    now, before = ({entry for entry in entries if entry.version in staying} for entries in (now, before))
+    if _sources(now) != _sources(before):
+        return False
+    gained, lost = _versions(now - before), _versions(before - now)
+    is_swapped = gained and lost and len(gained | lost) > 1
+    return not is_swapped and not _without(_required(now) - _required(before), have)
 
 
-def _by_name(manager: PackageManager, lockfile: str) -> defaultdict[str, list[LockedPackage]]:
-    entries = defaultdict[str, list[LockedPackage]](list)
-    for entry in sorted(manager.entries_in(lockfile)):
-        entries[normal_name(entry.name)].append(entry)
+def _by_name(packages: Packages) -> defaultdict[str, Entries]:
+    entries = defaultdict[str, Entries](set)
+    for package in packages:
+        entries[normal_name(package.name)].add(package)
     return entries
+
+
+def _versions(entries: Entries) -> set[str]:
+    return {entry.version for entry in entries}
+
+
+def _required(entries: Entries) -> set[str]:
+    return {entry.version for entry in entries if not entry.is_optional}
+
+
+def _sources(entries: Entries) -> set[str]:
+    return {entry.source for entry in entries if entry.source}
 
 
 def _without(versions: set[str], others: set[str]) -> set[str]:

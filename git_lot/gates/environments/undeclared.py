@@ -18,14 +18,10 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.trees import EMPTY_TREE, FILE, Change, Tree
-from git_lot.runners.manifests import decode, is_file, join, nearest, setting, text, upwards
-from git_lot.runners.package_managers import (
-    Lockfile,
-    nearest_lockfile,
-    node_workspace_members,
-    normal_name,
-)
+from git_lot.rules.trees import EMPTY_TREE, Change, Tree
+from git_lot.runners.lockfiles import locked_packages, lockfile_version
+from git_lot.runners.manifests import is_file, join, nearest, setting, text, upwards
+from git_lot.runners.package_managers import Lockfile, nearest_lockfile, node_workspace_members, normal_name
 from git_lot.runners.source_imports import imports_in, language_of
 
 NewImport = tuple[str, str, bool]  # file, module, whether the import is certain to run
@@ -96,11 +92,12 @@ class ImportCheck:
         return Problem(Code.UNDECLARED_DEPENDENCY, message, hint, path=file)
 
     def _names_in(self, lockfile: Lockfile) -> set[str]:
-        entry = self._tree.entry(lockfile.path)
-        is_regular = entry is not None and entry.mode == FILE
-        # A lockfile may be far larger than any config file.
-        content = self._repo.objects.read(entry.oid) if entry and is_regular else b""
-        return lockfile.manager.packages_in(decode(content) or text(self._tree, lockfile.path))
+        def names() -> set[str]:
+            packages = locked_packages(self._tree, lockfile) or ()
+            return {normal_name(name) for package in packages for name in (package.name, package.alias)}
+
+        key = f"locked {lockfile.path} {lockfile_version(self._tree, lockfile)}"
+        return self._ledger.memo(key, set[str], names)
 
     @cached_property
     def _sites(self) -> list[Path]:

@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 
 
 def has_extra() -> bool:
-    return bool(find_spec("github") and find_spec("yaml"))
+    return bool(find_spec("github"))
 
 
 def require_extra() -> None:
     if not has_extra():
-        hint = f"install them: {install_command('forge')}"
-        raise LotError.of(Code.EXTRA_MISSING, "pull requests need PyGithub and PyYAML", hint)
+        hint = f"install it: {install_command('forge')}"
+        raise LotError.of(Code.EXTRA_MISSING, "pull requests need PyGithub", hint)
 
 
 def how_to_log_in(address: Address) -> str:

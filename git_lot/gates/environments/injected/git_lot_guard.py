@@ -5,28 +5,19 @@ It also runs while a test's mocks are in place, so it calls only what it took ho
 """
 
 # mypy: ignore-errors
-import builtins
-import os
 import sys
 from importlib._bootstrap_external import spec_from_file_location
 from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
 
-__builtins__ = dict(vars(builtins))
+from git_lot_system import BUILTINS, absolute, exists, system
+
+__builtins__ = BUILTINS
 USUAL_ROOTS = ["src", "lib", "python", ""]
-
-
-class Real:
-    """In a class, since pyfakefs replaces such functions among the globals of every module."""
-
-    listdir, stat, access, find_spec = os.listdir, os.stat, os.access, PathFinder.find_spec
-
-
-def exists(path):
-    return Real.access(path, 0)
+find_on_path = PathFinder.find_spec
 
 
 def join(*paths):
-    return "/" + "/".join(name for name in "/".join(paths).split("/") if name not in ("", "."))
+    return absolute("/" + "/".join(paths))
 
 
 def is_under(path, directory):
@@ -68,7 +59,7 @@ def installed_files(info):
 def is_built_by_gate(info):
     """Whether the gate installed it from a local build, as tox does with the package that it means to test."""
     is_local = '"file://' in read(info + "/direct_url.json")
-    return is_local and Real.stat(info).st_ctime_ns > Real.stat(__file__).st_mtime_ns
+    return is_local and system.stat(info).st_ctime_ns > system.stat(__file__).st_mtime_ns
 
 
 class Guard:
@@ -97,7 +88,7 @@ class Guard:
             return
         self.sites.update(added)
         for site in added:
-            for name in Real.listdir(site):
+            for name in system.listdir(site):
                 if name.endswith((".dist-info", ".egg-info")):
                     self.inspect(site, name)
         sys.path[:] = [self.relocated(entry) if isinstance(entry, str) else entry for entry in sys.path]
@@ -164,7 +155,7 @@ class Guard:
             if spec is not None:
                 break
         else:
-            return Real.find_spec(name, [self.built_modules[name]]) if name in self.built_modules else None
+            return find_on_path(name, [self.built_modules[name]]) if name in self.built_modules else None
         origin = spec.origin if spec.has_location else None
         if origin in self.copies:
             message = (
