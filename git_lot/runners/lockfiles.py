@@ -14,7 +14,7 @@ from git_lot.runners.package_managers import Lockfile
 
 _NODE_PACKAGE = r"/?((?:@[^/]+/)?[^@/]+)[@/]?(?:npm:)?(\d[^(_]*)?"
 # Python markers that seldom hold where a gate runs.
-_ELSEWHERE = r"version <|== .(win32|Windows|nt)\b"
+_ELSEWHERE = r"version (<|==)|== .(win32|Windows|nt)\b"
 
 
 class LockedPackage(NamedTuple):
@@ -58,6 +58,11 @@ def _is_for_elsewhere(marker: object) -> bool:
     return all(re.search(_ELSEWHERE, alternative) for alternative in str(marker).split(" or "))
 
 
+def _is_fork_for_elsewhere(entry: Table) -> bool:
+    """Return True for a version that uv locks only for older Pythons or other platforms."""
+    return _is_for_elsewhere(" or ".join(entry.get("resolution-markers", [])))
+
+
 def _uv_poetry_or_pdm(text: str) -> Packages:
     import tomllib
 
@@ -70,7 +75,7 @@ def _uv_poetry_or_pdm(text: str) -> Packages:
         is_optional = (
             needed_in == {"elsewhere"}
             or _is_for_elsewhere(entry.get("markers") or entry.get("marker"))
-            or "resolution-markers" in entry
+            or _is_fork_for_elsewhere(entry)
             or "virtual" in entry.get("source", {})
         )
         yield LockedPackage(name, str(entry.get("version", "")), source, is_optional=is_optional)
@@ -84,7 +89,8 @@ def _uv_groups(entries: list[Table]) -> defaultdict[str, set[str]]:
         for group, dependencies in [("", entry.get("dependencies", [])), *lists]:
             for item in dependencies:
                 if isinstance(item, dict):  # Poetry and PDM list strings, and give each entry its groups.
-                    groups[item["name"]].add("elsewhere" if _is_for_elsewhere(item.get("marker")) else group)
+                    is_elsewhere = _is_fork_for_elsewhere(entry) or _is_for_elsewhere(item.get("marker"))
+                    groups[item["name"]].add("elsewhere" if is_elsewhere else group)
     return groups
 
 
