@@ -21,6 +21,7 @@ NEEDS = {
     r"landing/test_ci": ["actionlint"],
     r"verify/test_doubt.*\bnode\b": ["node", "npm"],
     r"verify/test_doubt.*\bgo\b": ["go"],
+    r"verify/test_doubt.*\bcargo\b": ["cargo"],
     r"runners/": ["node", "go", "cargo", ".tools/node"],
     r"plain_judge/.*\bjest\b": ["node", "npm", ".tools/node"],
     r"plain_judge/.*\bgo\b": ["go"],

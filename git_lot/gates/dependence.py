@@ -9,10 +9,12 @@ from string import Template
 from git_lot.gates import outside, servers
 from git_lot.gates.surroundings import Surroundings
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import TreeId
 from git_lot.runners.launch import Launch
 from git_lot.runners.requests import Notes
 
 _UNSTEADY = ("/dev/", "/proc/", "/run/", "/sys/")
+_UNWATCHED_SOURCES = "go rs java kt groovy scala rb php c cc cpp"
 _ABSOLUTE = re.compile(r"""(?<![\w.)}/:])/[^\s"'`;&|<>():]+""")
 
 
@@ -56,15 +58,21 @@ class Dependence:
         self._add_servers(servers.named_in([text]), "it may have called")
         self._add_clients(set(re.findall(r"(?<![\w.-])[\w-]+(?=\s)", text)))
 
-    def add_sources(self, texts: list[str]) -> None:
-        """Add the servers that code which we can't watch names, in its text or through its variables."""
-        self._add_servers(servers.named_in([*texts, *self._env.values()]), "it may have called")
+    def add_sources(self, tree: TreeId | None) -> None:
+        """Add the servers that code which we can't watch names, in the tree's sources or through its variables."""
+        paths = [f":/*.{ending}" for ending in _UNWATCHED_SOURCES.split()]
+        found = tree and self._repo.git.answer("grep", "-hoIE", "-e", servers.ADDRESS, tree, "--", *paths)
+        self._add_servers(servers.named_in([found or "", *self._env.values()]), "it may have called")
 
     def add_all_programs(self) -> None:
         """Take every program on PATH as run."""
         for folder in self._env["PATH"].split(os.pathsep):
             if not any(map(Path(folder).is_relative_to, self._repo.roots)):  # Those are borrowed.
                 self._add_listing(folder)
+        # rustup's programs on PATH stay the same when it replaces the compiler behind them.
+        rustup = Path(self._env.get("RUSTUP_HOME", Path.home() / ".rustup"))
+        for file in (*rustup.glob("settings.toml"), *rustup.glob("toolchains/*/bin/rustc")):
+            self.add_file(str(file))
 
     def add_file(self, given: str) -> None:
         for path in self._real_paths(given):

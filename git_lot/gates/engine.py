@@ -219,7 +219,7 @@ class Engine:
     def _observed(self, job: Job, execution: Execution) -> dict[str, str]:
         """What the run turned out to depend on, beyond its key."""
         names = [_BASE] if execution.has_read_history else []
-        if execution.outside_states:
+        if any(outside.is_neighbour(self.repo, name) for name in execution.outside_states):
             names.append(_PLACE)
         observed = execution.outside_states | {name: self._state_of(job, name) for name in names}
         return observed | {_RECORD: encode(execution.record)}

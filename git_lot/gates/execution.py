@@ -114,7 +114,7 @@ class Execution:
             dependence.add_file(path)
         if reads is None and self.job.gate.argv[0] not in PLAIN:
             dependence.add_all_programs()
-            dependence.add_sources(watcher.sources if watcher else [])
+            dependence.add_sources(self.job.tree if self.job.suite.found_runners else None)
         if reads and (self.has_read_history or attempt.asked.about_content):
             reads, why = None, "it asked git for a commit or for content"
         self.outside_states = dependence.states | self.outside_states

@@ -16,7 +16,7 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import LotError
-from git_lot.rules.trees import EMPTY_TREE, SUBMODULE, Change, Tree
+from git_lot.rules.trees import EMPTY_TREE, LINK, SUBMODULE, Change, Tree
 
 SOURCE_BYTES = 1_000_000
 _PROSE = (".md", ".rst", ".html", ".svg", ".map")
@@ -42,8 +42,11 @@ def named_by_tree(repo: Repository, tree: TreeId, inputs: tuple[str, ...]) -> se
         by_file, changes = {}, repo.objects.diff(EMPTY_TREE, tree)
     for change in changes:
         by_file.pop(change.path, None)
+    links = {path for path, _, new in changes if new and new.mode == LINK}
     for path, content in _contents(repo, changes):
-        if found := named_by_file(repo.objects.tree(tree), path, content):
+        if path in links:
+            by_file[path] = _target_outside(path, os.fsdecode(content))
+        elif found := named_by_file(repo.objects.tree(tree), path, content):
             by_file[path] = sorted(found)
     if changes:
         with suppress(OSError):
@@ -51,10 +54,17 @@ def named_by_tree(repo: Repository, tree: TreeId, inputs: tuple[str, ...]) -> se
     return {path for paths in by_file.values() for path in paths}
 
 
+def _target_outside(link: str, target: str) -> list[str]:
+    """Return the path that a link leads to, unless that is in the tree."""
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+    return [path] if path.startswith(("/", "../")) else []
+
+
 def _contents(repo: Repository, changes: list[Change]) -> Iterator[tuple[str, bytes]]:
     blobs = [(path, new.oid) for path, _, new in changes if new and new.mode != SUBMODULE]
     if len(blobs) > _MOST_FILES:
-        blobs = _most_likely(blobs)
+        links = [(path, new.oid) for path, _, new in changes if new and new.mode == LINK]
+        blobs = links + _most_likely(blobs)
     contents = repo.objects.read_all([oid for _, oid in blobs], SOURCE_BYTES)
     return ((path, contents.get(oid, b"")) for path, oid in blobs)
 

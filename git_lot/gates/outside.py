@@ -38,6 +38,15 @@ def state_of(repo: Repository, name: str) -> str:
         return "unreadable"
 
 
+def is_neighbour(repo: Repository, name: str) -> bool:
+    """Return True for a path that a run may have reached by `..`, so that another worktree would reach another."""
+    for root in repo.roots:
+        around = root.parent.parent if len(root.parents) > 2 else root.parent
+        if name.startswith(f"{around}/".replace("//", "/")) and "/." not in name.removeprefix(str(around)):
+            return True
+    return False
+
+
 def change_of(name: str) -> str:
     """Say what has happened to the thing whose state is no longer the same."""
     if name.startswith(servers.PREFIX):
@@ -90,6 +99,9 @@ def _existing(directory: Path, named: Iterable[str]) -> Iterator[Path]:
     """Each path as far as it exists."""
     names_in_folder = cache(lambda steps: set(names_in(Path(os.path.normpath(directory / ("../" * steps))))))
     for name in named:
+        if name.startswith("/"):
+            yield Path(name)
+            continue
         parts = name.split("/")
         steps = next((index for index, part in enumerate(parts) if part != ".."), 0)
         if "*" not in parts[steps] and parts[steps] not in names_in_folder(steps):

@@ -14,13 +14,14 @@ PREFIX = "server "  # of such a state's name
 ABSENT = "absent"
 # Programs that are there to call a server, and that no hook can watch.
 CLIENTS = "curl wget nc ncat ssh scp psql mysql mariadb redis-cli mongosh docker podman kubectl"
+ADDRESS = r"""(localhost|127\.0\.0\.1)(:|["'], *)([0-9]{2,5})"""  # git and Python read it alike
 _LOOPBACK = r"localhost|(::ffff:)?127(\.\d+){3}|0\.0\.0\.0|::1?|"
 _FIRST_CHANCE_PORT = 32768  # From here on the system hands ports out, so a later listener means nothing.
 
 
 def named_in(texts: Iterable[str]) -> set[str]:
     """Return the addresses on this machine that the texts spell out."""
-    return {found for text in texts for found in re.findall(r"\b(?:localhost|127\.0\.0\.1):\d{2,5}\b", text)}
+    return {f"{host}:{port}" for text in texts for host, _, port in re.findall(ADDRESS, text)}
 
 
 def in_use(addresses: Iterable[str]) -> list[str]:

@@ -79,11 +79,7 @@ def _judge_gates(engine: Engine, policy: Policy, names: list[str], request: Requ
 
         jobs = [job_of(name, policy) for name in chosen]
         judge_side_by_side(engine, jobs, request.conditions, judge_one, into)
-        is_base_red = any(problem.code is Code.TARGET_RED for problem in into.problems)
-        for job in jobs:
-            with suppress(LotError):  # The gate's own run has reported it.
-                notes = engine.environment_notes(job, is_base_red=is_base_red)
-                into.notes += [note for note in notes if note not in into.notes]
+        _note_environments(engine, jobs, into)
 
     if request.survey:
         judge_each(names, request.survey)
@@ -99,3 +95,12 @@ def _judge_gates(engine: Engine, policy: Policy, names: list[str], request: Requ
     else:
         judge_each(names, partial(judge_green, waivers))
     into.add(*waivers.refusals_for(into.problems))
+
+
+def _note_environments(engine: Engine, jobs: list[Job], into: Judgement) -> None:
+    """Say why dependencies were prepared, and where borrowed ones differ from the lockfile."""
+    is_base_red = any(problem.code is Code.TARGET_RED for problem in into.problems)
+    for job in jobs:
+        with suppress(LotError):  # The gate's own run has reported it.
+            notes = engine.environment_notes(job, is_base_red=is_base_red)
+            into.notes += [note for note in notes if note not in into.notes]

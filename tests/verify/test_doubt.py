@@ -100,6 +100,41 @@ def test_a_new_file_where_a_test_looked_ends_reuse(project, home, body):
     assert (answer["verdict"], why(answer)) == ("fail", f"'{home}/.app/new' changed")
 
 
+THROUGH_LINKS = {
+    "pytest": in_pytest(
+        "os.symlink('PLACE', link := os.environ['TMPDIR'] + '/l'); mode = open(link + '/mode').read(); "
+        "os.remove(link); assert mode == 'good'"
+    ),
+    "node": in_node(
+        'const fs = require("fs"), link = process.env.TMPDIR + "/l"; fs.symlinkSync("PLACE", link); '
+        'const mode = fs.readFileSync(link + "/mode"); fs.unlinkSync(link); if (mode != "good") throw 1'
+    ),
+    "committed": gated("grep -q good link/mode"),
+}
+
+
+@pytest.mark.parametrize("reader", THROUGH_LINKS)
+def test_a_changed_file_behind_a_link_ends_reuse(project, home, sandbox, reader):
+    place = home / "data"
+    if reader == "committed":
+        (project / "link").symlink_to(place)
+    project.write({name: text.replace("PLACE", str(place)) for name, text in THROUGH_LINKS[reader].items()})
+    project.publish({f"{place}/mode": "good"})
+    project.write({"notes": "x"}).passes("verify")
+    assert not project.passes("verify").ran
+    answer = project.write({f"{place}/mode": "bad!"}).lot("verify")
+    assert answer["verdict"] == "fail"
+    assert str(place) in why(answer)
+
+
+def test_a_new_rust_compiler_ends_reuse(project, home, monkeypatch):
+    compiler = f"{home}/rustup/toolchains/stable/bin/rustc"
+    monkeypatch.setenv("RUSTUP_HOME", f"{home}/rustup")
+    project.publish(gated("du >/dev/null") | {compiler: "1"})
+    project.passes("verify")
+    assert why(project.write({compiler: "22"}).passes("verify")) == f"'{compiler}' changed"
+
+
 class Page(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(200)
@@ -124,6 +159,11 @@ CALLERS = {
     ),
     "node": in_node('await fetch("http://127.0.0.1:" + PORT)'),
     "go": in_go('"net"', 'if _, err := net.Dial("tcp", "127.0.0.1:PORT"); err != nil { t.Fail() }'),
+    "cargo": {
+        "Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n',
+        ".gitignore": "target\nCargo.lock\n",
+        "src/lib.rs": '#[test] fn it() { std::net::TcpStream::connect(("127.0.0.1", PORT)).unwrap(); }',
+    },
 }
 
 

@@ -37,7 +37,6 @@ class ReadWatcher:
         self.why_unobserved = ""
         self.paths: set[str] = set()  # of the programs and files that the hooks have not told of
         self.commands: list[str] = []  # the command lines and shell scripts that may have run
-        self.sources: list[str] = []  # of Go
         # Its cache goes by size and time, and a project may keep it outside the checkout.
         launch.env["RUFF_NO_CACHE"] = "true"
         self._has_go = any(
@@ -108,7 +107,6 @@ class ReadWatcher:
             raise Unobserved("it ran Go, and began outside a module")
         contents = self._contents([path for path in self._checkout.read_files if path.endswith(".go")])
         sources = {path: (content or b"").decode(errors="replace") for path, content in contents.items()}
-        self.sources = list(sources.values())
         logged = set(go_tests.logged_paths(launch))
         self.paths.update(path for _, path in logged)
         for action, path in logged:

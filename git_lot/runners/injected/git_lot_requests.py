@@ -7,7 +7,7 @@ A call of `install` with this run's settings is appended to the copy that the ga
 import os
 import sys
 
-from git_lot_system import BUILTINS, RESULTS, absolute, append, as_text, exists, system
+from git_lot_system import BUILTINS, RESULTS, absolute, append, as_text, exists, resolved, system
 
 __builtins__ = BUILTINS
 SCRATCH = RESULTS.rpartition("/")[0]
@@ -23,9 +23,10 @@ class Recorder:
         prefixes = [prefix + "lib/" if self.roots[0].startswith(prefix) else prefix for prefix in prefixes]
         own = [folder + "/" for folder in (SCRATCH, temporary) if not self.roots[0].startswith(folder + "/")]
         self.passed_over = (*prefixes, *own)
+        self.own_folders = (*self.roots, temporary + "/")
         self.variables = os.environ._data
         self.file = f"requests-{system.getpid()}.asked"
-        self.written, self.tree_files = set(), {}
+        self.written, self.followed, self.tree_files = set(), set(), {}
 
     def note(self, kind, place, name=""):
         if (kind, place, name) not in self.written:
@@ -51,7 +52,10 @@ class Recorder:
 
     def read(self, given):
         path = absolute(given)
-        if self.is_installed(path) or "/__pycache__/" in path:
+        if "/__pycache__/" in path:
+            return
+        self.follow_links(path)
+        if self.is_installed(path):
             return
         if path.endswith(".py"):
             self.note("loaded", path)
@@ -59,6 +63,14 @@ class Recorder:
             self.note("read", path, self.caller())
         if path.startswith(self.roots) and exists(path):
             self.status_used(system.stat(path))  # A seek to its end would tell its size.
+
+    def follow_links(self, path):
+        """Note the file that a path in the run's own folders leads to, since the link may not outlast the run."""
+        if path.startswith(self.own_folders) and "/site-packages/" not in path and path not in self.followed:
+            self.followed.add(path)
+            real = resolved(path)
+            if not real.startswith(self.own_folders):
+                self.note("loaded", real)
 
     def opened(self, path, mode, flags):
         if not isinstance(path, int) and not flags & (system.O_WRONLY | system.O_CREAT):

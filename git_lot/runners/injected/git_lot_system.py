@@ -10,6 +10,7 @@ import sys
 
 BUILTINS = __builtins__ = dict(vars(builtins))
 ENCODING = sys.getfilesystemencoding()
+MOST_LINKS = 40  # in one path, as Linux has it
 RESULTS = f"{__file__.rsplit('/', 2)[0]}/results"
 
 
@@ -38,6 +39,20 @@ def absolute(path):
         elif part not in ("", "."):
             parts.append(part)
     return "/" + "/".join(parts)
+
+
+def resolved(path):
+    """Return an absolute path with its links followed, as `os.path.realpath` does."""
+    done, waiting, links = "", path.split("/"), 0
+    while waiting and links < MOST_LINKS:
+        folder, done = done, absolute(f"{done}/{waiting.pop(0)}")
+        try:
+            target = system.readlink(done)
+        except OSError:
+            continue
+        done = "" if target.startswith("/") else folder
+        waiting, links = target.split("/") + waiting, links + 1
+    return done
 
 
 def exists(path):

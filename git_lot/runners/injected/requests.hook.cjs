@@ -72,6 +72,9 @@ function read(given) {
   const helpers = SCRIPT.test(file) ? frames.slice(0, reader && frames.indexOf(reader)) : frames.slice(0, 1);
   if (helpers.some((frame) => LOADER.test(frame.file))) note("loaded", file);
   else note("read", file, reader?.file);
+  // A link in the run's own folders may not outlast it.
+  const real = attempt(fs.realpathSync.native, file) ?? file;
+  if (real !== file) note("loaded", real);
   if (isInTree(file)) tell("read", file, frames);
 }
 
