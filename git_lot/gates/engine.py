@@ -18,7 +18,7 @@ from git_lot.gates.exclusion import Turns
 from git_lot.gates.execution import Execution
 from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation
-from git_lot.gates.reads.record import Record
+from git_lot.gates.reads.record import REUSE_SECONDS, Record
 from git_lot.gates.reasons import by_name, changed_files, changed_parts
 from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.gates.slots import free_slot
@@ -32,7 +32,6 @@ from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import counts
-from git_lot.rules.limits import REUSE_SECONDS
 from git_lot.rules.problems import LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Ending, Run

@@ -1,6 +1,5 @@
-"""Sizes past which input is refused before it is parsed, and the age past which a run is not reused."""
+"""Sizes past which input is refused before it is parsed."""
 
-REUSE_SECONDS = 24 * 3600  # Tests look at the date.
 CONTRACT_BYTES = 4_000_000
 REPORT_BYTES = 256_000_000
 RECEIPT_BYTES = 16_000_000

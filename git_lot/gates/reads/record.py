@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from git_lot.rules.trees import EXECUTABLE, FILE, Change
 
+REUSE_SECONDS = 24 * 3600  # Tests look at the date.
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 # We read these from the tree itself, to write the checkout or to set up what the gate borrows.
 _READ_FOR_THE_GATE = (
