@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from git_lot.gates import variables
 from git_lot.gates.reads import known_programs
 from git_lot.runners.package_managers import PACKAGE_MANAGERS
-from git_lot.runners.runner import Runner, runner_named, runner_names
+from git_lot.runners.runner import runner_named, runner_names
 from manual.document import Block, Heading, Table
 from manual.parsing import blocks_of
 from manual.sources import TOPIC_TEXTS
@@ -38,7 +38,7 @@ def _abilities() -> Table:
         abilities = (
             name in known_programs._RUNNERS,
             runner.can_list,
-            runner.affected_tests is not Runner._field_defaults["affected_tests"],
+            runner.changed is not None,
             runner.follow is not None,
             runner.can_stop,
             runner.can_split,

@@ -43,6 +43,7 @@ class Output:
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
         self.is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self.has_no_reader = False
 
     @cached_property
     def console(self) -> "Console":
@@ -54,6 +55,7 @@ class Output:
         try:
             self._send(text.encode(self.stream.encoding, "replace"))
         except OSError as error:
+            self.has_no_reader = True
             # A reader that has gone, such as `head`, has all that it wanted.
             if not isinstance(error, BrokenPipeError):
                 _write_errors.append(f"can't write to {self.stream.name}: {error.strerror}")

@@ -96,7 +96,7 @@ def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[
         result.add(Problem(Code.INTERRUPTED, "interrupted", "nothing is lost; run the command again"))
     except Exception as error:
         result.add(*_problems_of(error))
-    _keep_options(result)
+    keep_options(result)
     if as_json:
         out.json(result)
     else:
@@ -118,7 +118,7 @@ def pasteable(text: str) -> str:
     return with_options(text, sys.argv[1:])
 
 
-def _keep_options(result: Result) -> None:
+def keep_options(result: Result) -> None:
     hints = {hint: pasteable(hint) for hint in {problem.hint for problem in result.problems}}
     result.problems = [replace(problem, hint=hints[problem.hint]) for problem in result.problems]
     result.notes = [pasteable(note) for note in result.notes]

@@ -1,6 +1,7 @@
 """`verify`: judge the exact tree that would be committed, or a commit as it would land."""
 
 from contextlib import closing
+from threading import Event
 
 from msgspec import Struct
 
@@ -32,6 +33,7 @@ class Options(Struct, frozen=True, kw_only=True):
     staged: bool = False
     quick: bool = False
     cluster: str | None = None
+    is_outdated: Event | None = None  # set once the files have changed again; runs then end early
 
 
 def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Options) -> Judgement:
@@ -48,8 +50,9 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
             quick=options.quick,
             may_fail_early=options.reuse and not options.quick,
             cluster=options.cluster,
+            is_outdated=options.is_outdated,
         )
-        if options.quick and not result.problems:
+        if options.quick and not (result.problems or options.is_outdated):
             result.notes.append("this is advice; 'git lot done' runs every test")
         if workspace.commits and not any(problem.code is Code.PRIOR_COMMIT for problem in result.problems):
             result.notes.append(

@@ -18,7 +18,7 @@ from git_lot.gates.exclusion import Turns
 from git_lot.gates.execution import Execution
 from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation
-from git_lot.gates.reads.record import REUSE_SECONDS, Record
+from git_lot.gates.reads.record import REUSE_SECONDS, Reads, Record
 from git_lot.gates.reasons import by_name, changed_files, changed_parts
 from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.gates.slots import free_slot
@@ -109,6 +109,16 @@ class Engine:
     def setting(self, job: Job) -> str:
         """A digest of all that decides the job's result, other than its tree and its choice of tests."""
         return digest(self._resolve(job).key_parts | {"tree": "", _CHOICE: ""})
+
+    def has_setting_of(self, job: Job, key: str) -> bool:
+        """Return True if that stored run differs from the job in no more than its tree and its choice of tests."""
+        stored, parts = self.ledger.runs.ingredients(key) or {}, self._resolve(job).key_parts
+        return all(stored.get(name) == parts[name] for name in parts.keys() - {"tree", _CHOICE})
+
+    def reads_of(self, key: str) -> Reads | None:
+        """Return what that stored run read, or None if it may depend on any file."""
+        record = self._record(key)
+        return record.reads if record else None
 
     def recall(self, job: Job) -> Finished | None:
         """The stored run that stands for this job, passed or failed, if there is one."""

@@ -14,7 +14,7 @@ from git_lot.rules.problems import Problem
 from git_lot.rules.protection import Role
 from git_lot.rules.reports import Selection
 from git_lot.rules.results import Judgement
-from git_lot.rules.test_edits import replaced_tests
+from git_lot.rules.test_edits import may_leave_traces, replaced_tests
 from git_lot.scheduling.scheduler import Files, Scheduler
 from git_lot.scheduling.trial import Trial
 
@@ -126,7 +126,7 @@ class Replays:
     def _run(self, policy: Policy, tree: TreeId, put_back: Sequence[str]) -> Trial:
         """Run only the files that can differ from the base, if that settles it. Else run the whole gate."""
         scheduler, base = self._scheduler, self._base
-        files = _files_to_replay(policy, scheduler, base, tree, put_back)
+        files = _files_to_replay(policy, scheduler, base, tree, put_back, self._work)
         if not (base and files):
             return self._trials.of_replay(tree)
         short = self._trials.waived(scheduler.some(tree, "replay", files))
@@ -137,17 +137,29 @@ class Replays:
 
 
 def _files_to_replay(
-    policy: Policy, scheduler: Scheduler, base: Trial | None, tree: TreeId, put_back: Sequence[str]
+    policy: Policy,
+    scheduler: Scheduler,
+    base: Trial | None,
+    tree: TreeId,
+    put_back: Sequence[str],
+    work: Trial | None = None,
 ) -> Files:
     """Return the test files that a replay needs, or none if it must be whole."""
-    # The tests that are left out are known to pass only from a real run of the base.
-    if base is None or base.is_listing:
-        return ()
     # A config may ask for what only a whole run can meet, such as a coverage threshold.
-    if any(map(policy.protected[scheduler.name].is_harness, put_back)):
+    if base is None or any(map(policy.protected[scheduler.name].is_harness, put_back)):
+        return ()
+    # With no run of the base, the tests that are left out are known to pass only beside the work's new ones.
+    if base.is_listing and _may_act_on_other_tests(policy, tree):
         return ()
     known = scheduler.stored(tree, "replay")
-    return () if known and known.succeeded else scheduler.files_to_replay(base, tree, put_back)
+    return () if known and known.succeeded else scheduler.files_to_replay(base, tree, put_back, work)
+
+
+def _may_act_on_other_tests(policy: Policy, replay: TreeId) -> bool:
+    objects = policy.repo.objects
+    old, new = objects.tree(replay), objects.tree(policy.tree)
+    paths = (change.path for change in objects.diff(replay, policy.tree))
+    return any(may_leave_traces(old.read(path) or b"", new.read(path) or b"") for path in paths)
 
 
 def _foreseen_changes(policy: Policy, name: str, base: Trial) -> list[ProtectedChange]:

@@ -1,6 +1,7 @@
 """Putting the workspace's verdicts and revisions on record, for its lot and stage."""
 
 from contextlib import closing, suppress
+from threading import Event
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -63,6 +64,7 @@ def judge_workspace(
     may_fail_early: bool = False,
     to_commit: bool = False,
     cluster: str | None = None,
+    is_outdated: Event | None = None,
 ) -> None:
     # The engine is loaded while the snapshot is being taken, not before that begins.
     from git_lot.gates.cluster.opening import open_engine
@@ -80,6 +82,8 @@ def judge_workspace(
         )
         request = request_for(workspace, reuse=reuse, may_fail_early=may_fail_early)
         request = replace(request, gates=gates, is_quick=quick)
+        if is_outdated:
+            request = replace(request, conditions=replace(request.conditions, is_dropped=is_outdated))
         if stage:
             request = replace(request, red_since=workspace.stage_start, stubs=stage.scope)
             # Only the stage's own question answers a dispatch.
@@ -90,8 +94,8 @@ def judge_workspace(
             evaluate(engine, policy, [WorkspaceCheck(workspace, to_commit=to_commit)], request, result)
         finally:
             pinning.result()
-    # That it is too early to commit says nothing about the work.
-    if any(problem.code is Code.FLOW_UNFINISHED for problem in result.problems):
+    # That it is too early to commit, or that a save ended the run, says nothing about the work.
+    if any(problem.code in (Code.FLOW_UNFINISHED, Code.INTERRUPTED) for problem in result.problems):
         return
     lot = workspace.lot.id if workspace.lot else None
     is_whole = not result.partial and not workspace.is_staged

@@ -135,6 +135,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     only: tuple[Selection, ...] = ()  # the tests to run; empty for all
     lists_only: bool = False  # find every test as a whole run would, and run none
     ignores_failures: bool = False  # the runner ends with status 0 if failed tests are its only complaint
+    is_for_advice: bool = False  # it is no verdict, so it may be slowed to see what its tests call
     part: Part | None = None
     repeat: str = ""  # any word, which makes this another run than an earlier one of the same tests
 

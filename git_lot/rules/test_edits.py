@@ -32,6 +32,10 @@ _ACTS_UNASKED = re.compile(
     r"(?i:set_?up|tear_?down)|^(?:init|run|TestMain|load_tests|pytest\w+|collect_ignore\w*|__\w+)$"
 )
 _LASTING_PATCH = r"^\S.*patch.*\.start\(\)|^sys\.modules\[|^func init\(|^class [\w:]*\w$|\.class_eval"
+_LEAVES_TRACES = (
+    r"(?i)env|chdir|global|builtins|\bsys\.|setattr|patch|mock|stub|spy|open|write|mkdir|copy|assign|define"
+    r"|\b(exec|eval)\b|(?<!self)\.\w+ *[-+|]?=(?![=>])|\] *[-+|]?=(?![=>])"
+)
 
 Lines = list[str]
 
@@ -105,6 +109,13 @@ def patches(content: bytes, *, is_set_up: bool) -> set[str]:
         rf"{_LASTING_PATCH}|setattr\(|patch[.(]" if is_set_up and b"autouse" in content else _LASTING_PATCH
     )
     return found | {line for line in lines if re.search(lasting, line)}
+
+
+def may_leave_traces(old: bytes, new: bytes) -> bool:
+    """Return True if an edit of a test file may change what later tests find: variables, files or others' code."""
+    if max(len(old), len(new)) > _LONGEST:
+        return True
+    return any(re.search(_LEAVES_TRACES, line) for line in set(_lines(old)) ^ set(_lines(new)))
 
 
 def _lines(content: bytes) -> Lines:

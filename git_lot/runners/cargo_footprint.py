@@ -11,11 +11,12 @@ from msgspec import Struct, field, json
 
 from git_lot.rules.reports import Footprint
 from git_lot.runners.cargo_manifest import dependency_tables
-from git_lot.runners.cargo_reach import Programs
+from git_lot.runners.cargo_reach import ANY_SOURCE
 from git_lot.runners.helper_packages import Package, Traits, helper_packages
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import Table, is_inside, join, lookup, parsed
 from git_lot.runners.protecting import is_named_for_tests
+from git_lot.runners.reach import encode
 from git_lot.runners.recordings import source
 from git_lot.runners.results import in_repository, read_bounded
 
@@ -176,8 +177,8 @@ def _docs(crates: list[_Crate], launch: Launch) -> set[str]:
     return {file for file in docs - code if source(launch, file)}
 
 
-def _programs(crates: list[_Crate], launch: Launch) -> Programs | None:
-    """None if the code may use a test's source."""
+def _reach(crates: list[_Crate], launch: Launch) -> str:
+    """Return the record of reach, or nothing if the code may use a test's source."""
 
     def loads_more(crate: _Crate) -> bool:
         texts = (source(launch, file) for file in crate.files)
@@ -186,13 +187,14 @@ def _programs(crates: list[_Crate], launch: Launch) -> Programs | None:
 
     programs, code = ([crate for crate in crates if crate.is_test == wanted] for wanted in (True, False))
     if not programs or launch.gate.build or any(map(loads_more, code)):
-        return None
+        return ""
     shared = set().union(*(crate.files for crate in code))
-    sources = {
-        crate.root: sorted(file for file in crate.files - shared if file.endswith(".rs"))
-        for crate in programs
-    }
-    return Programs(sources, [crate.root for crate in programs if loads_more(crate)])
+    uses: dict[str, set[str]] = defaultdict(set)
+    for crate in programs:
+        uses[crate.root].update(f"source {file}" for file in crate.files - shared if file.endswith(".rs"))
+        if loads_more(crate):
+            uses[crate.root].add(ANY_SOURCE)
+    return encode(uses, uses)
 
 
 def observe(runner: str, launch: Launch) -> Footprint:
@@ -200,10 +202,9 @@ def observe(runner: str, launch: Launch) -> Footprint:
     builds = [decoder.decode_lines(read_bounded(call.with_suffix(".built"))) for call in calls]
     crates = _crates([message for build in builds for message in build], launch)
     included = _helper_files(crates, launch) | _docs(crates, launch)
-    programs = _programs(crates, launch)
     return Footprint(
         tests=tuple(sorted(_test_files(crates, launch) - included)),
         code_with_tests=tuple(sorted(included)),
         is_complete=all(build and build[-1].success for build in builds),
-        reach={runner: json.encode(programs).decode()} if programs else {},
+        reach={runner: _reach(crates, launch)},
     )

@@ -3,18 +3,19 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from msgspec import Struct, field, json
 
 from git_lot.rules.reports import Footprint
-from git_lot.runners.go_reach import Graph, with_importers
+from git_lot.runners.go_reach import ANY_SOURCE
 from git_lot.runners.helper_packages import Package, Traits, helper_packages
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside, join
 from git_lot.runners.protecting import is_test_directory
+from git_lot.runners.reach import EVERY_TEST, encode
 from git_lot.runners.recordings import source
 from git_lot.runners.results import in_repository, read_bounded
 
@@ -128,53 +129,38 @@ def _loads_more(files: list[str], launch: Launch) -> bool:
     return any(word in text for text in texts for word in _LOADING_WORDS)
 
 
-def _loaders(packages: list[_Listed], launch: Launch) -> set[str]:
-    """The packages by which a test may come to use any other."""
-    importers: dict[str, set[str]] = defaultdict(set)
+def _reach(packages: list[_Listed], launch: Launch) -> str:
+    """Return the record of reach. `go_reach.py` explains its nodes."""
+    # Two modules may each have a package of one name.
+    uses: dict[str, set[str]] = defaultdict(set)
+    tests = []
     for package in packages:
-        for name in package.imports:
-            importers[name].add(package.import_path)
-    not_found = importers.keys() - {package.import_path for package in packages} - {"C"}
-    own = (package for package in packages if is_inside(package.dir) and not package.is_vendored)
-    loading = (
-        package.import_path for package in own if package.embeds_go or _loads_more(package.code, launch)
-    )
-    return set(with_importers([*_LOADERS, *not_found, *loading], importers))
-
-
-def _graph(packages: list[_Listed], launch: Launch) -> Graph:
-    own = [package for package in packages if is_inside(package.dir)]
-    numbers = {directory: number for number, directory in enumerate(sorted({item.dir for item in own}))}
-    places: dict[str, set[int]] = defaultdict(set)  # two modules may each have a package of one name
-    for package in own:
-        places[package.import_path].add(numbers[package.dir])
-
-    def importers(imports_of: Callable[[_Listed], list[str]]) -> dict[int, list[int]]:
-        found: dict[int, set[int]] = defaultdict(set)
-        for package in own:
-            for imported in (number for name in imports_of(package) for number in places.get(name, ())):
-                found[imported].add(numbers[package.dir])
-        return {imported: sorted(users) for imported, users in sorted(found.items())}
-
-    harmless = {package.import_path for package in packages} - _loaders(packages, launch)
-    reaching_all = {
-        numbers[package.dir]
-        for package in own
-        if package.tests
-        and (
-            not harmless >= {package.import_path, *package.imports_of_tests}
-            or _loads_more(package.tests, launch)
-        )
-    }
-    code = {file for package in own if not package.is_vendored for file in package.code + package.tests}
-    return Graph(
-        list(numbers),
-        importers(lambda package: package.imports),
-        importers(lambda package: package.imports_of_tests),
-        sorted(reaching_all),
-        generated=sorted(file for file in code if b"DO NOT EDIT" in source(launch, file)),
-        is_whole=not (launch.gate.build or launch.result_files("go", "more")),
-    )
+        name, code, of_tests = f"import {package.import_path}", f"code {package.dir}", f"tests {package.dir}"
+        imports = {f"import {other}" for other in package.imports}
+        if not is_inside(package.dir):
+            uses[name] |= imports
+            continue
+        files = [file for file in package.tests if file.endswith("_test.go")]
+        tests += files
+        uses[name].add(code)
+        uses[code] |= imports
+        uses[of_tests].update([code], (f"import {other}" for other in package.imports_of_tests))
+        uses.update((file, {of_tests}) for file in files)
+        if package.is_vendored:
+            continue
+        if package.embeds_go or _loads_more(package.code, launch):
+            uses[code].add(ANY_SOURCE)
+        if _loads_more(package.tests, launch):
+            uses[of_tests].add(ANY_SOURCE)
+        generated = (file for file in package.code + package.tests if b"DO NOT EDIT" in source(launch, file))
+        uses[code].update(f"generated {file}" for file in generated)
+    imported = {node for used in uses.values() for node in used if node.startswith("import ")}
+    not_found = imported - uses.keys() - {"import C"}
+    for name in not_found.union(f"import {loader}" for loader in _LOADERS):
+        uses[name].add(ANY_SOURCE)
+    if launch.gate.build or launch.result_files("go", "more"):
+        uses[EVERY_TEST].add(ANY_SOURCE)
+    return encode(tests, uses)
 
 
 def observe(launch: Launch) -> Footprint:
@@ -189,5 +175,5 @@ def observe(launch: Launch) -> Footprint:
     return Footprint(
         tests=tuple(sorted(file for file in tests if not re.search(_NEVER_TEST_DATA, file))),
         is_complete=len(listings) == len(launch.result_files("go", "cwd")),
-        reach={"go": json.encode(_graph(everything, launch)).decode()} if listed else {},
+        reach={"go": _reach(everything, launch)} if listed else {},
     )

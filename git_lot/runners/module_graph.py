@@ -33,9 +33,10 @@ from functools import cache, partial
 from git_lot.rules.patterns import matches
 from git_lot.rules.reports import Footprint
 from git_lot.runners.javascript import FIXTURES
-from git_lot.runners.javascript_reach import SCRIPT, Reach
+from git_lot.runners.javascript_reach import ANY_FILE, SCRIPT
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside, upwards
+from git_lot.runners.reach import EVERY_TEST, encode
 from git_lot.runners.recordings import source
 from git_lot.runners.results import in_repository, read_bounded
 
@@ -128,13 +129,20 @@ class _Graph:
     def imported_by(self, files: Iterable[str]) -> set[str]:
         return {imported for file in files for imported in self.imports[file]}
 
-    def reach(self) -> Reach:
+    def reach(self) -> str:
+        """Return the record of reach."""
         files = self.files
         tests = files["tests"] | files["code_with_tests"] | files["input"]
         strays = files["stray"] - tests - self.imported_by(list(self.imports))
-        shared = files["config"] | files["plugin"] | files["setup"] | files["prepares"] | strays
-        watched = set() if self.launch.task.lists_only else files["watched"]
-        return Reach(tests, watched, shared, files["open"], dict(self.imports), dict(self.loads))
+        uses = {EVERY_TEST: files["config"] | files["plugin"] | files["setup"] | files["prepares"] | strays}
+        waiting = [*tests, *uses[EVERY_TEST]]
+        for file in waiting:
+            if file not in uses:
+                uses[file] = self.imports[file] | self.loads[file]
+                waiting += uses[file]
+        for file in (files["open"] & uses.keys()) | (tests - files["watched"]):
+            uses[file].add(ANY_FILE)
+        return encode(tests, uses)
 
 
 class _Sorter:
@@ -228,16 +236,18 @@ class _Sorter:
 
 
 def observe(runner: str, launch: Launch) -> Footprint:
-    if launch.task.only:
-        return Footprint(is_complete=False)
     graph = _Graph(launch)
     endings = [graph.read(read_bounded(path)) for path in launch.result_files(runner, "modules")]
+    has_reach = endings and all(endings) and runner != "tap" and not launch.task.lists_only
+    reach = {runner: graph.reach()} if has_reach else {}
+    if launch.task.only:
+        return Footprint(is_complete=False, reach=reach)
     sorter = _Sorter(graph)
-    tests, reach = sorter.tests(), graph.reach()
+    tests = sorter.tests()
     return Footprint(
         tests=tuple(sorted(tests)),
         harness=tuple(sorted(sorter.harness())),
         code_with_tests=tuple(sorted(graph.files["code_with_tests"] - tests)),
         is_complete=all(endings),
-        reach={runner: reach.encode()} if endings and all(endings) and runner != "tap" else {},
+        reach=reach,
     )

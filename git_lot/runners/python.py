@@ -5,17 +5,21 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
 
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.protection import ProtectedPart, Role
-from git_lot.rules.reports import Footprint, Results, Selection
+from git_lot.rules.reports import Footprint, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import content, is_directory, is_file, join, shallow_walk, subdirectories, text
 from git_lot.runners.protecting import is_test_directory
-from git_lot.runners.runner import Call, Edit
+from git_lot.runners.runner import Call
+
+if TYPE_CHECKING:
+    from git_lot.runners.reach import Changed, Edit, Reach
 
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Pipfile", "noxfile.py")
 SAMPLED_FILES, SEARCHED_DIRECTORIES = 20, 60
@@ -175,11 +179,14 @@ def instrument_python(launch: Launch, calls: Sequence[Call]) -> None:
     if (directory / "roots").exists():
         return
     launch.add_python_module(INJECTED / "git_lot_modules.py", at_startup=True)
+    launch.add_python_module(INJECTED / "git_lot_calls.py", at_startup=True)
     launch.add_python_module(INJECTED / "git_lot_journal.py")
     launch.add_python_module(INJECTED / "git_lot_selection.py")
     launch.add_python_module(INJECTED / "git_lot_failures.py")
     launch.add_python_module(INJECTED / "git_lot_reach.py")
     (directory / "roots").write_bytes(os.fsencode("\0".join(launch.roots)))
+    if launch.task.is_for_advice:
+        (directory / "profile").touch()
     wrappers = [wrapper for call in calls for wrapper in call.via]
     task = launch.task_for_hooks() | {"only": _names_by_file(launch.task.only), "is_whole_gate": not wrappers}
     (directory / "task.json").write_text(json.dumps(to_builtins(task)))
@@ -203,16 +210,10 @@ def observe(runner: str, launch: Launch) -> Footprint:
     return read_footprint(runner, launch)
 
 
-def affected_tests(runner: str, run: Results, edit: Edit) -> list[Selection] | None:
-    from git_lot.runners import python_reach
+def changed(record: "Reach", edit: "Edit") -> "Changed | None":
+    from git_lot.runners import python_changes
 
-    return python_reach.affected_tests(runner, run, edit)
-
-
-def likely_tests(runner: str, run: Results, edit: Edit) -> list[Selection] | None:
-    from git_lot.runners import python_likely
-
-    return python_likely.likely_tests(runner, run, edit)
+    return python_changes.changed(record, edit)
 
 
 def _split(source: bytes) -> tuple[object, object]:

@@ -22,7 +22,7 @@ from git_lot.runners import python_source
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside
 from git_lot.runners.protecting import is_test_directory
-from git_lot.runners.python_reach import stored_reach
+from git_lot.runners.python_reach import record_of
 from git_lot.runners.results import in_repository, read_bounded
 
 # Only ever a tie-breaker, among files that the runner is known to have used.
@@ -53,7 +53,7 @@ def read_footprint(runner: str, launch: Launch) -> Footprint:
     kinds = [note.kind for note in notes]
     is_complete = kinds.count("begin") == kinds.count("end") > 0
     loaded = _Loaded(launch.checkout, (note for note in notes if is_inside(note.file)))
-    return replace(loaded.footprint(is_complete), reach={runner: stored_reach(launch, kinds.count("begin"))})
+    return replace(loaded.footprint(is_complete), reach={runner: record_of(launch, kinds.count("begin"))})
 
 
 def _is_among_tests(file: str) -> bool:

@@ -4,13 +4,16 @@ import re
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.protection import ProtectedPart, Protection
-from git_lot.rules.reports import Case, Footprint, Report, Results, Selection
-from git_lot.rules.trees import Change, Tree
+from git_lot.rules.reports import Case, Footprint, Report
+from git_lot.rules.trees import Tree
 from git_lot.runners.launch import Launch
+
+if TYPE_CHECKING:
+    from git_lot.runners.reach import Changed, Edit, Reach
 
 
 class Call(NamedTuple):
@@ -32,14 +35,6 @@ class Call(NamedTuple):
 
     def has(self, *options: str) -> bool:
         return any(word.partition("=")[0] in options for word in self.args)
-
-
-class Edit(NamedTuple):
-    """What has changed since the tree of a run."""
-
-    changes: Sequence[Change]
-    old: Tree
-    new: Tree
 
 
 class Runner(NamedTuple):
@@ -69,10 +64,8 @@ class Runner(NamedTuple):
     # Whether it has a switch for `Launch.stops_at_failure` that leaves no clean-up undone. If that switch
     # or `Launch.stop_file` may have left tests out, its report must be incomplete.
     can_stop: bool = False
-    # Given a whole run and an edit since: every test that the edit can affect. None if that may be any test.
-    affected_tests: Callable[[Results, Edit], Sequence[Selection] | None] = lambda run, edit: None
-    # A closer guess, the likeliest to fail first. It is advice only. Without it, `affected_tests` serves.
-    likely_tests: Callable[[Results, Edit], Sequence[Selection] | None] | None = None
+    # Given its record of reach and an edit since: the nodes that the edit changes, or None if it may affect any test.
+    changed: "Callable[[Reach, Edit], Changed | None] | None" = None
     # The arguments by which `git lot run GATE --` repeats this test. Empty if none can.
     arguments_for: Callable[[Case, Call], tuple[str, ...]] = lambda case, call: ()
     # A pattern for a coverage threshold in its own config.

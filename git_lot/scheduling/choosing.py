@@ -1,53 +1,12 @@
-"""Chooses some of a gate's tests. Running those may give an early failure, advice or a replay, never a pass."""
+"""Fits selections of tests to a budget of time, and joins them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from git_lot.repo.objects import Objects
-from git_lot.rules.ids import TreeId
-from git_lot.rules.reports import Case, Selection, selections_for
-from git_lot.runners.runner import Edit, runner_named
+from git_lot.rules.reports import Case, Selection
 from git_lot.scheduling.trial import Trial
 
 _SHARE_FOR_FIRST, _SHARE_IN_TESTS = 0.1, 0.75  # of a whole run's time
-
-
-def _edit_since(objects: Objects, trial: Trial, tree: TreeId) -> Edit:
-    old = TreeId(trial.parts[0].result.tree)
-    return Edit(objects.diff(old, tree), objects.tree(old), objects.tree(tree))
-
-
-def _joined(choices: Iterable[Sequence[Selection] | None]) -> list[Selection] | None:
-    found: list[Selection] = []
-    for choice in choices:
-        if choice is None:
-            return None
-        found += choice
-    return found
-
-
-def affected_files(objects: Objects, whole: Trial, tree: TreeId) -> set[str] | None:
-    """Return the test files whose results on that tree may differ from the whole trial's, or None if any may."""
-    if not (whole.is_complete and whole.footprint.is_complete and all(case.file for case in whole.cases)):
-        return None
-    edit = _edit_since(objects, whole, tree)
-    found = _joined(runner_named(name).affected_tests(whole, edit) for name in whole.job.suite.runners)
-    return None if found is None else {selection.file for selection in found}
-
-
-def likely_tests(
-    objects: Objects, latest: Trial, failed: Sequence[Case], tree: TreeId
-) -> tuple[list[Selection], bool]:
-    """Return the tests that may fail on that tree, the likeliest first, and whether all others are unlikely to."""
-    edit, failed = _edit_since(objects, latest, tree), [*failed, *latest.failures]
-    runners = map(runner_named, latest.job.suite.runners)
-    reached = _joined((runner.likely_tests or runner.affected_tests)(latest, edit) for runner in runners)
-    is_known = reached is not None and all(case.file for case in failed)
-    if reached is None:
-        test_files = {case.file for case in latest.cases}
-        reached = [Selection(change.path) for change in edit.changes if change.path in test_files]
-    chosen = (*selections_for(failed), *reached)
-    return [selection for selection in chosen if selection.file and edit.new.entry(selection.file)], is_known
 
 
 def first_tests(likely: Sequence[Selection], latest: Trial) -> tuple[Selection, ...]:

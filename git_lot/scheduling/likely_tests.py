@@ -4,45 +4,104 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from git_lot.gates.engine import Engine
 from git_lot.gates.job import Job
-from git_lot.repo.objects import Objects
 from git_lot.rules.ids import TreeId
-from git_lot.rules.reports import Outcome, Selection
+from git_lot.rules.reports import Outcome, Selection, selections_for
 from git_lot.scheduling import choosing
+from git_lot.scheduling.affected import (
+    Affected,
+    Known,
+    affected_tests,
+    after_short_run,
+    known_from,
+    with_earlier_calls,
+)
 from git_lot.scheduling.past_runs import PastRuns
 from git_lot.scheduling.runs import Runs
 from git_lot.scheduling.trial import Trial
 
 
 class LikelyTests:
-    def __init__(self, objects: Objects, runs: Runs, past: PastRuns) -> None:
-        self._objects, self._runs, self._past, self._work = objects, runs, past, runs.work
+    def __init__(self, engine: Engine, runs: Runs, past: PastRuns) -> None:
+        self._engine, self._objects = engine, engine.repo.objects
+        self._runs, self._past, self._work = runs, past, runs.work
 
     @cached_property
-    def _ranked(self) -> tuple[list[Selection], bool]:
-        if self._past.latest is None:
-            return [], False
-        return choosing.likely_tests(self._objects, self._past.latest, self._past.failures(), self._work.tree)
+    def _known(self) -> Known | None:
+        """What the last complete run showed, and the quick ones around it."""
+        latest, quick = self._past.latest, self._past.known_from_quick_runs()
+        if latest is None:
+            return None
+        if quick and quick.run == latest.parts[0].result.run:
+            return quick
+        whole = known_from(self._engine, latest)
+        job = replace(self._work, tree=whole.tree)
+        affected = quick and affected_tests(self._engine, quick, job, is_for_advice=True)
+        return with_earlier_calls(whole, quick, affected) if quick and affected else whole
+
+    @cached_property
+    def _affected(self) -> Affected | None:
+        if self._known is None:
+            return None
+        return affected_tests(self._engine, self._known, self._work, is_for_advice=True)
+
+    def _ranked(self, known: Known) -> list[Selection]:
+        """Return the tests that failed last time, and then those that the change affects or edits."""
+        if self._affected:
+            reached = self._affected.selections
+        else:
+            test_files = {case.file for case in self._past.latest.cases} if self._past.latest else set()
+            changes = self._objects.diff(known.tree, self._work.tree)
+            reached = [Selection(change.path) for change in changes if change.path in test_files]
+        chosen = (*selections_for([*self._past.failures(), *known.failed]), *reached)
+        tree = self._objects.tree(self._work.tree)
+        return [item for item in chosen if item.file and tree.entry(item.file)]
 
     def all(self) -> tuple[Selection, ...] | None:
         """Return every likely test, or None if any test may be one."""
-        ranked, is_known = self._ranked
-        return choosing.one_for_each_file(ranked) if is_known else None
+        if not (self._known and self._affected and all(case.file for case in self._known.failed)):
+            return None
+        return choosing.one_for_each_file(self._ranked(self._known))
+
+    def lack_others(self, short: Trial) -> bool:
+        """Return True if a test of the short run fails or skips only for want of those that were left out.
+
+        Such a test passed in the last complete run, and does not pass without the others on that tree either.
+        """
+        latest = self._past.latest
+        passed = _passed(latest) - _passed(short) if latest else set()
+        suspects = [case for case in short.cases if case.id in passed]
+        if not (latest and suspects):
+            return False
+        files, tree = {case.file for case in suspects}, TreeId(latest.parts[0].result.tree)
+        # The fewest tests first, since that run can be reused while the failure lasts.
+        for only in (selections_for(suspects), tuple(item for item in short.only if item.file in files)):
+            if _passed(self._runs.once(self._runs.job(tree, "base", only))) >= {case.id for case in suspects}:
+                return False
+        return True
+
+    def note(self, short: Trial) -> None:
+        """Bring the record up to date with a run of all the likely tests."""
+        self._past.note_failures(short)
+        if self._known and self._affected and short.is_complete:
+            self._past.note_known(
+                after_short_run(self._known, self._affected, known_from(self._engine, short))
+            )
 
     def may_fail_early(self) -> bool:
         return self._runs.conditions.may_fail_early and self._past.is_long
 
     def first(self) -> tuple[Selection, ...]:
-        """Return those that are to go before the whole run. None do if `--quick` has just passed them."""
-        work, latest = self._work, self._past.latest
-        if not (self.may_fail_early() and latest):
-            return ()
-        quick = self._runs.stored(self._runs.job(work.tree, work.on, only)) if (only := self.all()) else None
-        if quick and quick.has_no_failure:
+        """Return those that are to go before the whole run."""
+        latest = self._past.latest
+        if not (self.may_fail_early() and latest and self._known):
             return ()
         # Only a test that the base has can be seen to pass alone there.
-        base = self._objects.tree(work.base_tree)
-        return choosing.first_tests([item for item in self._ranked[0] if base.entry(item.file)], latest)
+        base = self._objects.tree(self._work.base_tree)
+        return choosing.first_tests(
+            [item for item in self._ranked(self._known) if base.entry(item.file)], latest
+        )
 
     def early_failure(self, whole: Job, only: tuple[Selection, ...]) -> Trial | None:
         """Run only these tests of the job, and return that trial if it ends the verdict."""
@@ -82,3 +141,7 @@ class LikelyTests:
         base = self._runs.once(self._runs.job(self._work.base_tree, "base", only))
         passed = [case for case in base.cases if case.outcome is Outcome.PASSED]
         return suspects.intersection(name for case in passed for name in (case.id, case.file))
+
+
+def _passed(trial: Trial) -> set[str]:
+    return {case.id for case in trial.cases if case.outcome is Outcome.PASSED}

@@ -10,10 +10,11 @@ from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.reports import Case, Part
 from git_lot.rules.results import GateResult
+from git_lot.scheduling.affected import Known
 from git_lot.scheduling.trial import Trial
 
 LONG = 3  # seconds of a whole run, from which it pays to run some tests first or to stop at a failure
-_KEPT_FAILURES = 100
+_KEPT_FAILURES, _KEPT_RECORDS = 100, 100
 
 
 class PastRuns:
@@ -21,6 +22,7 @@ class PastRuns:
         self._repo, self._ledger, self._job = repo, ledger, job
         self._gate = digest([job.name, job.gate])
         self._failures_memo = f"last failures {digest([job.name, repo.worktree_id])}"
+        self._quick_memo = f"quick runs {digest([self._gate, repo.worktree_id])}"
 
     @cached_property
     def latest(self) -> Trial | None:
@@ -51,6 +53,16 @@ class PastRuns:
         if work.is_complete and not work.only and not all(line.cached for line in lines):
             for kind in ("complete", "whole") if len(lines) == 1 else ("complete",):
                 self._ledger.remember(f"last {kind} trial {self._gate}", lines)
+
+    def known_from_quick_runs(self) -> Known | None:
+        known = self._ledger.recall(self._quick_memo, Known)
+        return known if known and self._repo.objects.info(known.tree) else None
+
+    def note_known(self, known: Known | None) -> None:
+        """Remember what quick runs have shown. Each adds a record, so after many the last complete run is taken."""
+        if known:
+            is_small = all(text.count("\n") < _KEPT_RECORDS for text in known.records.values())
+            self._ledger.remember(self._quick_memo, known if is_small else None)
 
     def failures(self) -> list[Case]:
         """Return the tests that failed in this worktree's last verdict."""

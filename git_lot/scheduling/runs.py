@@ -28,7 +28,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
     has_company: bool = False  # other trees are being judged at once, so a failure may be their doing
     before_each: Callable[[], None] = lambda: None  # called just before a run really starts; may forbid it
     after_each: Callable[[Trial], None] = lambda trial: None  # called with each run, new or reused; may raise
-    is_dropped: Event = field(default_factory=Event)  # set once nobody needs the verdict
+    is_dropped: Event | None = None  # set once nobody needs the verdict
     has_failed: Event = field(default_factory=Event)  # set once another gate has failed it
 
 
@@ -53,7 +53,7 @@ class Runs:
         conditions = self.conditions
         is_awaited = conditions.is_workspace and conditions.reuse
         is_too_late = conditions.has_failed.is_set() and is_awaited and self._past.is_long
-        return not (is_too_late or conditions.is_dropped.is_set())
+        return not (is_too_late or (conditions.is_dropped and conditions.is_dropped.is_set()))
 
     def _made_for(self, job: Job) -> Finished | None:
         """Return this verdict's run of the job. One that was made as the work's, say, is reused as the base's."""
@@ -118,7 +118,7 @@ class Runs:
         def should_stop(cases: Sequence[Case]) -> bool:
             return bool(watch and watch(cases)) or not self._is_needed()
 
-        is_followed = watch is not None or self.conditions.has_company
+        is_followed = watch or self.conditions.has_company or self.conditions.is_dropped
         finished = self._engine.run(
             job, reuse=self.conditions.reuse, before=before, watch=should_stop if is_followed else None
         )

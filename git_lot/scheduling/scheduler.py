@@ -13,7 +13,8 @@ from git_lot.rules.ids import TreeId
 from git_lot.rules.reports import Selection, Task, selections_for
 from git_lot.rules.results import On
 from git_lot.runners.runner import runner_named
-from git_lot.scheduling.choosing import affected_files, past_seconds
+from git_lot.scheduling.affected import affected_tests, known_from
+from git_lot.scheduling.choosing import past_seconds
 from git_lot.scheduling.likely_tests import LikelyTests
 from git_lot.scheduling.past_runs import PastRuns
 from git_lot.scheduling.runs import Conditions, Runs, needs_to_be_alone
@@ -33,11 +34,16 @@ class Scheduler:
         self._engine, self._objects, self._work = engine, engine.repo.objects, work
         self._past = PastRuns(engine.repo, engine.ledger, work)
         self._runs = Runs(engine, work, conditions, self._past)
-        self.likely = LikelyTests(self._objects, self._runs, self._past)
+        self.likely = LikelyTests(engine, self._runs, self._past)
 
     @property
     def is_long(self) -> bool:
         return self._past.is_long
+
+    @property
+    def latest(self) -> Trial | None:
+        """The last complete trial of any work, as it was before this verdict."""
+        return self._past.latest
 
     @cached_property
     def _splitter(self) -> Splitter | None:
@@ -121,25 +127,50 @@ class Scheduler:
         return self._noted(trial)
 
     def quick(self) -> Trial | None:
-        """Run the tests that the change can reach, or all if that is not known. None if it reaches none."""
+        """Run the tests that the change affects, or all if that is not known. Return None if it affects none.
+
+        It does not stop at a failure, which may be the base's.
+        """
         work = self._work
         if (known := self.stored(work.tree, work.on)) and known.succeeded:
-            return known
+            return self._noted(known)
         only = self.likely.all()
-        if not only:
-            return self.work() if only is None else None
-        job = replace(self._runs.job(work.tree, work.on, only), stops_at_failure=self._expects_no_failure())
-        return self._runs.once(job, self._watcher(job))
+        if only == ():
+            return None
+        # A test may need others of its file before it, or any of the suite.
+        for choice in dict.fromkeys([only, tuple(Selection(item.file) for item in only)]) if only else ():
+            job = replace(work, task=replace(work.task, only=choice, is_for_advice=True))
+            short = self._runs.once(job, self._watcher(job))
+            if not self.likely.lack_others(short):
+                self.likely.note(short)
+                return short
+        if self._splitter:
+            return self.whole(work.tree, work.on)
+        return self._noted(self._runs.once(work, self._watcher(work)))
 
-    def files_to_replay(self, base: Trial, tree: TreeId, put_back: Collection[str]) -> Files:
-        """Return the test files whose results on that tree may differ from the base's. Empty for a whole run."""
-        files = affected_files(self._objects, base, self._runs.job(tree, "replay").tree)
-        if files is None or base.exit_code or not self.conditions.reuse:
+    def files_to_replay(
+        self, base: Trial, tree: TreeId, put_back: Collection[str], work: Trial | None
+    ) -> Files:
+        """Return the test files whose results on that tree may differ from the base's. Empty for a whole run.
+
+        If the base was only listed, the imports that the `work` showed tell which those are.
+        """
+        seen = work if base.is_listing else base
+        if not (seen and seen.is_complete and seen.footprint.is_complete and self.conditions.reuse):
             return ()
-        all_files = {case.file for case in base.cases}
-        files |= all_files.intersection(put_back) | {case.file for case in base.failures}
-        only = tuple(map(Selection, sorted(files)))
-        if self._splitter and sum(map(past_seconds(base), only)) > base.total_seconds / self._splitter.cores:
+        if seen.exit_code or not all(case.file for case in seen.cases):
+            return ()
+        other = self._runs.job(base.job.tree if base.is_listing else tree, "replay")
+        # The work's tests may have replaced a function, so that its calls were never made.
+        known = known_from(self._engine, seen)
+        affected = affected_tests(self._engine, known, other, is_for_advice=False, trusts_calls=seen is base)
+        if affected is None:
+            return ()
+        all_files, in_replay = {case.file for case in base.cases}, self._objects.tree(tree)
+        files = {item.file for item in affected.selections} | {case.file for case in seen.failures}
+        files |= all_files.intersection(put_back)
+        only = tuple(Selection(file) for file in sorted(files) if in_replay.entry(file))
+        if self._splitter and sum(map(past_seconds(seen), only)) > seen.total_seconds / self._splitter.cores:
             return ()  # A whole run has all the cores.
         return () if files >= all_files else only
 

@@ -2,7 +2,7 @@ from contextlib import closing
 from functools import partial
 
 import pytest
-from judging.made_up import MadeUpEngine, Shop, affected_tests
+from judging.made_up import MadeUpEngine, Shop, changed
 
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
@@ -13,9 +13,7 @@ from git_lot.runners.known import pytest as runner
 @pytest.fixture
 def shop(local, monkeypatch):
     """Judges made-up runs, on a machine with two cores."""
-    monkeypatch.setattr(
-        runner, "RUNNER", runner.RUNNER._replace(affected_tests=affected_tests, likely_tests=None)
-    )
+    monkeypatch.setattr(runner, "RUNNER", runner.RUNNER._replace(changed=changed))
     monkeypatch.setattr("git_lot.scheduling.splitting.usable_cores", lambda: 2)
     with (
         closing(Repository(local.root)) as repo,

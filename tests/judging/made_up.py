@@ -19,6 +19,8 @@ from git_lot.rules.digests import digest
 from git_lot.rules.reports import BAD, Case, Ending, Footprint, Outcome, Report, Run, Selection
 from git_lot.rules.results import Judgement
 from git_lot.rules.trees import EMPTY_TREE, FILE, Entry
+from git_lot.runners import reach
+from git_lot.runners.reach import Changed
 from git_lot.scheduling.runs import Conditions
 
 
@@ -30,11 +32,9 @@ def tests_in(tree):
             yield f"tests/{file}", name, code, wanted, dict(flag.split("=") for flag in flags)
 
 
-def affected_tests(run, edit):
-    """Return the test files that were changed, or that name a changed file."""
-    changed = {change.path for change in edit.changes}
-    tests = [*tests_in(edit.old), *tests_in(edit.new)]
-    return [Selection(file) for file, _, code, _, _ in tests if changed & {file, code}]
+def changed(record, edit):
+    paths = {change.path for change in edit.changes}
+    return Changed(paths, tests=[Selection(path) for path in sorted(paths - record.nodes) if "test_" in path])
 
 
 def outcome_of(value, wanted, flags, earlier):
@@ -79,6 +79,7 @@ class MadeUpEngine(Engine):
     def _made_up(self, job):
         tree, task = self.repo.objects.tree(job.tree), job.task
         cases, seconds, left_out, is_stopped = [], Counter(), set(), False
+        uses = {}
         for file, name, code, wanted, flags in tests_in(tree):
             if task.only and not any(item.has(Case(f"{file}::{name}", "", file)) for item in task.only):
                 continue
@@ -94,6 +95,7 @@ class MadeUpEngine(Engine):
             elif self.bad_luck[name] or (task.part and self.are_parts_clashing):
                 self.bad_luck[name] = max(0, self.bad_luck[name] - 1)
                 outcome = Outcome.FAILED
+            uses.setdefault(file, set()).add(code)
             cases.append(Case(f"{file}::{name}", outcome, file))
             seconds[file] += float(flags.get("takes", 0.1))
         has_failed = any(case.outcome in BAD for case in cases) and not (task.only or task.ignores_failures)
@@ -102,7 +104,7 @@ class MadeUpEngine(Engine):
         )
         ending, footprint = (
             Ending.STOPPED if is_stopped else Ending.EXITED,
-            Footprint(is_complete=not is_stopped),
+            Footprint(is_complete=not is_stopped, reach={"pytest": reach.encode(uses, uses)}),
         )
         return Run(
             ending, int(has_failed), seconds.total() + self.other_seconds, "log", (), report, footprint

@@ -13,7 +13,8 @@ from support import Project
 from git_lot.rules.reports import BAD, Ending, Run, Task
 from git_lot.rules.trees import Change
 from git_lot.runners.launch import Launch
-from git_lot.runners.runner import Edit, runner_named
+from git_lot.runners.reach import Edit, Reach, selection_of
+from git_lot.runners.runner import runner_named
 
 
 class Followed(NamedTuple):
@@ -57,11 +58,22 @@ def followed(place, files, command, root=None, **task):
     return Followed(run, [*early, *new_cases()], arguments, root)
 
 
-def selected(choose, run, old, new):
-    """The files that `affected_tests` or `likely_tests` gives for the edit between two dicts of files."""
+def affected(run, old, new, *, is_for_advice=False):
+    """The tests that the edit between two dicts of files affects by the run's record, nearest first."""
     before, after = Files(old), Files(new)
     paths = sorted(path for path in old | new if old.get(path) != new.get(path))
-    found = choose(
-        run, Edit([Change(path, before.entry(path), after.entry(path)) for path in paths], before, after)
-    )
-    return None if found is None else [selection.file for selection in found]
+    changes = [Change(path, before.entry(path), after.entry(path)) for path in paths]
+    ((runner, text),) = run.footprint.reach.items()
+    reach = Reach(text)
+    changed = runner_named(runner).changed(reach, Edit(changes, before, after, is_for_advice))
+    if changed is None:
+        return None
+    distances = reach.affected(changed)
+    ranked = map(selection_of, sorted(distances, key=lambda test: (distances[test], test)))
+    return [item for item in dict.fromkeys([*changed.tests, *ranked]) if item.file in new]
+
+
+def selected(run, old, new, **options):
+    """The files of those tests."""
+    found = affected(run, old, new, **options)
+    return found and list(dict.fromkeys(item.file for item in found))

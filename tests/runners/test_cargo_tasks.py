@@ -6,8 +6,6 @@ import pytest
 from runners.direct import outcomes
 from runners.followed import followed, selected
 
-from git_lot.runners.known.cargo import RUNNER
-
 LIBRARY = """\
 /// ```
 /// assert_eq!(calc::at(0), 2);
@@ -98,7 +96,7 @@ def test_an_edit_within_test_programs_affects_those_alone(tmp_path):
     run = followed(tmp_path, files, "cargo test --tests").run
 
     def affected(path):
-        return selected(RUNNER.affected_tests, run, files, files | {path: "//"})
+        return selected(run, files, files | {path: "//"})
 
     assert affected("calc/tests/common/mod.rs") == ["calc/tests/a.rs", "calc/tests/starts.rs"]
     assert [affected(f"calc/{path}") for path in ("src/lib.rs", "tests/new.rs", "Cargo.toml")] == [None] * 3

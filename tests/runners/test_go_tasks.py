@@ -7,7 +7,6 @@ from runners.direct import outcomes
 from runners.followed import followed, selected
 
 from git_lot.rules.reports import Selection
-from git_lot.runners.known.go import RUNNER
 
 pytestmark = pytest.mark.slow
 
@@ -114,30 +113,28 @@ LAYERS = (
 def test_an_edit_affects_the_packages_that_reach_it(tmp_path):
     result = followed(tmp_path, LAYERS, "go test -vet=off ./...")
 
-    def packages(choose, edit):
-        files = selected(choose, result.run, LAYERS, LAYERS | edit)
-        return files and list(dict.fromkeys(file.partition("/")[0] for file in files))
+    def packages(edit, **options):
+        files = selected(result.run, LAYERS, LAYERS | edit, **options)
+        return files and {file.partition("/")[0] for file in files}
 
-    affected, likely = RUNNER.affected_tests, RUNNER.likely_tests
-    assert packages(affected, {"low/a.go": ""}) == ["low", "mid", "uses", "top", "reads", "starts"]
-    assert packages(likely, {"low/a.go": "", "top/b_test.go": ""}) == ["top", "low", "mid", "uses"]
-    assert packages(affected, {"low/b_test.go": ""}) == ["low", "reads", "starts"]
-    assert packages(likely, {"low/testdata/x.go": "", "README.md": ""}) == ["low"]
+    assert packages({"low/a.go": ""}) == {"low", "mid", "uses", "top", "reads", "starts"}
+    assert selected(result.run, LAYERS, LAYERS | {"low/a.go": ""}, is_for_advice=True)[0] == "low/a_test.go"
+    assert packages({"low/a.go": ""}, is_for_advice=True) == {"low", "mid", "uses", "top"}
+    assert packages({"low/b_test.go": ""}) == {"low", "reads", "starts"}
+    assert packages({"low/testdata/x.go": "", "README.md": ""}, is_for_advice=True) == {"low"}
     for path in ("go.mod", "low/data.txt", "low/testdata/x.go", "new/new.go"):
-        assert packages(affected, {path: ""}) is None
-    # The other tree has a test file more, and the selection serves both.
-    larger = LAYERS | {"top/b_test.go": "package top\n"}
-    files = selected(affected, result.run, LAYERS, larger)
-    assert files == selected(affected, result.run, larger, LAYERS)
+        assert packages({path: ""}) is None
+    files = selected(result.run, LAYERS, LAYERS | {"top/b_test.go": "package top\n"})
     short = followed(tmp_path, LAYERS, "go test ./...", result.root, only=tuple(map(Selection, files)))
     assert outcomes(short.run.report).keys() == {"Test_top", "Test_reads", "Test_starts"}
 
 
-@pytest.mark.parametrize("recipe", ["go generate ./low && go test ./low", "go test low/a_test.go"])
-def test_a_gate_that_does_more_than_imports_show_is_run_whole(tmp_path, recipe):
-    run = followed(tmp_path, LAYERS | {"Makefile": f"all:\n\t{recipe}\n"}, "make").run
+def test_a_gate_that_does_more_than_imports_show_has_every_test_affected(tmp_path):
+    run = followed(
+        tmp_path, LAYERS | {"Makefile": "all:\n\tgo generate ./low && go test ./low\n"}, "make"
+    ).run
     assert run.succeeded
-    assert selected(RUNNER.affected_tests, run, LAYERS, LAYERS | {"top/a.go": ""}) is None
+    assert "low/a_test.go" in selected(run, LAYERS, LAYERS | {"top/a.go": ""})
 
 
 def test_a_failure_is_known_while_later_tests_run(tmp_path):

@@ -1,41 +1,35 @@
 """Which Python tests an edit can affect, and which it is likely to."""
 
-import sys
-
 import pytest
 from msgspec.structs import replace
-from runners.direct import Files, observed_run
+from runners.direct import observed_run
+from runners.followed import affected
 
 from git_lot.rules.reports import Ending, Part, Run, Task
-from git_lot.rules.trees import Change
-from git_lot.runners.python_outline import outline
-from git_lot.runners.runner import Edit, runner_named
+from git_lot.runners.footprints import combined
+
+WITH_CALLS = Task(is_for_advice=True)
 
 
 class Recorded:
     def __init__(self, place, files, command, task=None):
-        self.place, self.files, self.command = place, files, command
-        self.name = "pytest" if "pytest" in command else "unittest"
+        self.files = files
         report, footprint = observed_run(place, files, command, task=task)
         self.run = Run(Ending.EXITED, 0, 0, "", report=report, footprint=footprint)
         assert self.run.has_no_failure
 
-    def edit(self, changes):
-        old = Files(self.files)
-        new = Files({path: text for path, text in (self.files | changes).items() if text is not None})
-        return Edit([Change(path, old.entry(path), new.entry(path)) for path in changes], old, new)
-
-    def affected(self, path, text="# edited\n"):
-        found = runner_named(self.name).affected_tests(self.run, self.edit({path: text}))
+    def affected(self, path, text="edited = 1\n"):
+        new = {name: item for name, item in (self.files | {path: text}).items() if item is not None}
+        found = affected(self.run, self.files, new)
         return found and {each.file.removesuffix(".py").rpartition("test_")[2] for each in found}
 
     def likely(self, path, old, new):
         text = self.files.get(path, "")
         assert old in text
-        return runner_named(self.name).likely_tests(self.run, self.edit({path: text.replace(old, new)}))
+        return affected(self.run, self.files, self.files | {path: text.replace(old, new)}, is_for_advice=True)
 
     def likely_names(self, *edit):
-        return [name for each in self.likely(*edit) for name in each.names or [each.file]]
+        return {name for each in self.likely(*edit) for name in each.names or [each.file]}
 
 
 def case(body, top=""):
@@ -83,7 +77,7 @@ def test_what_a_module_does_at_import_can_affect_any_test(tmp_path):
         "test_b.py": case("registry.found[0]()", "import registry"),
     }
     affected, plain = Recorded(tmp_path, files, "python -m unittest").affected, files["plain.py"]
-    assert affected("helper.py") == {"a", "b"}
+    assert affected("helper.py") is None
     assert affected("plain.py", plain.replace("pass", "print()")) == {"a"}
     assert affected("plain.py", plain + "import os\nos.environ['SKIP'] = '1'\n") is None
     assert affected("test_new.py", "import registry\n_ = registry.found.clear()\n") is None
@@ -104,8 +98,8 @@ class T(unittest.TestCase):
 
 
 def test_watching_calls_no_mock(tmp_path):
-    recorded = Recorded(tmp_path, {"test_a.py": MOCKING, "data.txt": ""}, "python -m unittest")
-    assert recorded.likely_names("data.txt", "", "x") == ["test_it"]
+    recorded = Recorded(tmp_path, {"test_a.py": MOCKING, "data.txt": ""}, "python -m unittest", WITH_CALLS)
+    assert recorded.likely_names("data.txt", "", "x") == {"T.test_it"}
 
 
 def test_conftests_plugins_and_doctests_count_and_parts_add_up(tmp_path):
@@ -118,13 +112,10 @@ def test_conftests_plugins_and_doctests_count_and_parts_add_up(tmp_path):
     }
     parts = [Task(part=Part(number, 2)) for number in (0, 1)]
     first, second = (Recorded(tmp_path, files, "python -m pytest -p plugin", task) for task in parts)
-    texts = [part.run.footprint.reach["pytest"] for part in (first, second)]
-    first.run = replace(first.run, footprint=replace(first.run.footprint, reach={"pytest": "\n".join(texts)}))
-    assert first.affected("near.py") == {"a"}
+    first.run = replace(first.run, footprint=combined(part.run.footprint for part in (first, second)))
+    assert first.affected("near.py") == {"a", "c.txt"}  # An example may import anything.
     assert first.affected("shown.py") == {"c.txt"}
-    assert first.affected("everywhere.py") == first.affected("hidden.py") == {"a", "b", "c.txt"}
-    first.run.footprint.reach["pytest"] = f"{texts[0]}\n"
-    assert first.affected("near.py") is None
+    assert first.affected("everywhere.py") is first.affected("hidden.py") is None
 
 
 SHAPES = """\
@@ -158,47 +149,61 @@ LIKELY = {
 }
 
 
-def test_likely_tests_are_those_that_come_to_the_changed_definition(tmp_path):
-    recorded = Recorded(tmp_path, LIKELY, "pytest")
+def test_likely_tests_are_those_that_called_the_changed_function_or_name_the_changed_value(tmp_path):
+    recorded = Recorded(tmp_path, LIKELY, "pytest", WITH_CALLS)
     names, kinds = recorded.likely_names, "shapes/kinds.py"
-    assert names(kinds, "SIDES = 4", "SIDES = 5") == ["test_area", "test_square"]
-    assert "test_dispatch" in names(kinds, "return None", "return 1")
-    assert "test_load" in names("size.txt", "1", "2")
-    assert names("shapes/__init__.py", "Circle as Round, ", "") == ["test_round"]
-    assert names("test_a.py", "def test_round", "def test_new(): pass\ndef test_round") == ["test_new"]
-    assert len(names(kinds, "SIDES = 4", "SIDES = 4  # of a square")) == 1
-    assert names("test_c.py", "", "def test_c(): pass") == ["test_c.py"]
-    assert names("README.md", "", "Shapes") == []
+    assert names(kinds, "return 3", "return 2") == {"test_round"}
+    assert names(kinds, "SIDES = 4", "SIDES = 5") == {"TestB::test_area", "test_square"}
+    assert names(kinds, "return None", "return 1") == {"test_dispatch"}
+    assert names("size.txt", "1", "2") == {"test_load"}
+    assert names("shapes/__init__.py", "Circle as Round, ", "") == {"test_round"}
+    assert names("test_a.py", "def test_round", "def test_new(): pass\ndef test_round") >= {"test_new"}
+    assert names(kinds, "SIDES = 4", "SIDES = (  # of a square\r\n4)") == set()
+    assert names(kinds, "def load():", 'def load():\n    """Loads."""') == set()
+    assert names("test_c.py", "", "def test_c(): pass") == {"test_c.py"}
+    assert names("README.md", "", "Shapes") == names("pyproject.toml", "", "[tool.ruff]") == set()
     assert recorded.likely("pytest.ini", "", "[pytest]") is None
-    # Where calls are watched, a few of the tests that follow a caller may count too.
-    found = names(kinds, "return 3", "return 2")
-    assert found[0] == "test_round" and (found == ["test_round"] or sys.version_info >= (3, 12))
+    assert recorded.likely("pyproject.toml", "", "[tool.pytest]\nstrict = true") is None
+    assert recorded.likely(kinds, "return 3", "return (") is None
 
     only = tuple(recorded.likely(kinds, "SIDES = 4", "SIDES = 5"))
     report, _ = observed_run(tmp_path, LIKELY, "pytest", only)
-    assert [case.id for case in report.cases] == ["test_b.py::TestB::test_area", "test_a.py::test_square"]
+    assert {case.id for case in report.cases} == {"test_b.py::TestB::test_area", "test_a.py::test_square"}
 
 
-def test_an_outline_is_not_misled_by_strings_or_layout():
-    source = '''\
-TEXT = """
-def no(): # pass
+ELSEWHERE = """\
+import multiprocessing, subprocess, sys, threading, pytest, app
+@pytest.fixture(scope="session")
+def shared(): return app.in_fixture()
+def test_first(shared): pass
+def test_second(shared): pass
+def test_child(): subprocess.check_call([sys.executable, "-c", "import app; app.in_child()"])
+def test_thread(): (thread := threading.Thread(target=app.in_thread)).start(); thread.join()
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_pool(method):
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        pool.apply(getattr(app, f"in_{method}"))
+def test_cached(): app.cached()
+def test_cached_again(): app.cached()
 """
-if TEXT:
-\t@wrap(
-\t\t1,
-\t)
-\tasync def f(
-\t\ta={1:
-\t\t\t2},
-\t):
-\t\treturn "#"
-class A:
-  x = 1
-  class B:
-    def g(self): pass
-'''
-    found = outline(source.encode())
-    assert [each.path for each in found] == ["TEXT", "", "f", "A", "A.B", "A.B.g"]
-    assert found == outline(source.replace("x = 1", "x = 1  # one\n").replace("\n", "\r\n").encode())
-    assert found != outline(source.replace('"#"', '"##"').encode())
+
+
+def test_calls_count_in_children_threads_shared_fixtures_and_caches(tmp_path):
+    places = ("fixture", "child", "thread", "fork", "forkserver", "spawn")
+    app = "".join(f"def in_{place}(): return '{place}'\n" for place in places)
+    app += "import functools\n@functools.cache\ndef cached(): return 'cached'\n"
+    recorded = Recorded(tmp_path, {"app.py": app, "test_a.py": ELSEWHERE}, "python -m pytest", WITH_CALLS)
+
+    def names(place):
+        return recorded.likely_names("app.py", f"'{place}'", "0")
+
+    assert names("fixture") == {"test_first", "test_second"}
+    assert (names("child"), names("thread")) == ({"test_child"}, {"test_thread"})
+    assert names("fork") == names("forkserver") == names("spawn") == {"test_pool"}
+    assert names("cached") == {"test_cached", "test_cached_again"}
+
+
+def test_a_test_that_takes_the_profiler_away_hides_no_later_call(tmp_path):
+    tests = "import sys, app\ndef test_a(): sys.setprofile(None); app.f()\ndef test_b(): app.f()\ndef test_c(): pass\n"
+    recorded = Recorded(tmp_path, {"app.py": "def f(): pass", "test_a.py": tests}, "pytest", WITH_CALLS)
+    assert recorded.likely_names("app.py", "pass", "return 1") == {"test_a", "test_b"}

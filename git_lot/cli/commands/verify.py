@@ -1,3 +1,4 @@
+import shlex
 from enum import StrEnum
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from git_lot.cli.revising import Staged
 from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
 from git_lot.cli.views import show_judgement
 from git_lot.commands.verify import Options, verify, verify_commit
+from git_lot.rules.problems import Code, LotError
 from git_lot.rules.results import Expect, Judgement
 
 
@@ -17,6 +19,7 @@ class Colour(StrEnum):
 
 
 def command(
+    paths: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     commit: Annotated[
         str | None,
         typer.Option(metavar="REV", help="Judge this commit against the target, not the workspace."),
@@ -38,6 +41,12 @@ def command(
         bool,
         typer.Option(
             "--quick", help="Run only the tests that the change can reach. That is no verdict for 'done'."
+        ),
+    ] = False,
+    watch: Annotated[
+        bool,
+        typer.Option(
+            "--watch", help="Stay, and give the quick answer after each save, then the whole verdict."
         ),
     ] = False,
     no_cache: Annotated[
@@ -71,6 +80,11 @@ def command(
     )
 
     def work(opened: Opened) -> Judgement:
+        if paths:
+            hint = f"to run only some tests, in the gate: git lot run -- {shlex.join(paths)}"
+            raise LotError.of(Code.USAGE, "'verify' judges the whole tree, and takes no path", hint)
+        if watch and (commit is not None or staged or quick or no_cache or expected == "red"):
+            usage("--watch goes with none of --commit, --staged, --quick, --no-cache and --expect red")
         if commit is not None and staged:
             usage("give --commit or --staged, not both")
         if quick and (commit is not None or no_cache or expected == "red"):
@@ -79,6 +93,10 @@ def command(
             return verify_commit(*opened, commit, options)
         if accept_revisions:
             usage("--accept-revisions goes with --commit")
+        if watch:
+            from git_lot.cli.watching import watch_and_show
+
+            watch_and_show(opened.repo.workspace, options, as_json)
         return verify(*opened, options)
 
     run(as_json, work, show_judgement, Judgement)

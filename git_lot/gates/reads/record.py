@@ -21,6 +21,9 @@ class Reads(Struct, frozen=True):
     files: frozenset[str]
     patterns: frozenset[str]  # for the ends of further paths; `*` also matches `/`
 
+    def __or__(self, other: "Reads") -> "Reads":
+        return Reads(self.files | other.files, self.patterns | other.patterns)
+
     def can_notice(self, change: Change) -> bool:
         """Return True if the change may alter the run. A listing, a mode or `test -s` leaves no trace."""
         path, old, new = change

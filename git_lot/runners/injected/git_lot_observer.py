@@ -6,7 +6,7 @@ import os
 import sys
 from fnmatch import fnmatch
 from types import FunctionType
-from typing import Any
+from typing import Any, Generator
 
 import pytest
 from git_lot_modules import NOTES, file_of, home_of
@@ -84,7 +84,19 @@ class Observer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> None:
-        REACH.enter(path_of(item), getattr(item, "originalname", None) or item.name)
+        name = item.nodeid.partition("::")[2].partition("[")[0].partition("@")[0]
+        shared = [f"fixture {fixture}" for fixture in getattr(item, "fixturenames", ())]
+        REACH.enter(path_of(item), name if isinstance(item, pytest.Function) else "", shared)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        """Puts what a shared fixture calls down to every test that uses it."""
+        user = REACH.user
+        if fixturedef.scope != "function":
+            REACH.uses[user].add(f"fixture {fixturedef.argname}")
+            REACH.switch_to(f"fixture {fixturedef.argname}")
+        yield
+        REACH.switch_to(user)
 
     def _note_config(self) -> None:
         ini = str(getattr(self.config, "inipath", None) or getattr(self.config, "inifile", None) or "")

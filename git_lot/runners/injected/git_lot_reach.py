@@ -1,194 +1,129 @@
-"""Records what the tests of a whole run reach beyond their import statements. `python_reach.py` reads it."""
+"""Records what each test of a runner's process reaches. `python_reach.py` reads it, and explains the nodes."""
 
 from __future__ import annotations
 
-import heapq
 import json
 import os
 import sys
-import time
-from types import CodeType
-from typing import Any
+from collections import defaultdict
+from typing import Any, Iterable, Iterator
 
-from git_lot_modules import NOTES, ROOTS, file_of
-from git_lot_selection import LISTS_ONLY, ONLY, from_root
-from git_lot_system import BUILTINS, absolute, append, exists, system
+from git_lot_calls import CALLS, functions_in, in_tree
+from git_lot_modules import NOTES, file_of
+from git_lot_selection import LISTS_ONLY
+from git_lot_system import BUILTINS, append, system
 
 __builtins__ = BUILTINS
-ANYTHING = "*"
-STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork", "os.forkpty"}
-EVENTS = {"exec", "open", "os.listdir", "os.scandir", *STARTS}
-# What happens below one of these is not the doing of the code that called it.
-MACHINERY = ("<frozen importlib", "/importlib/metadata", "/linecache.py", "/pluggy/", "/unittest/suite.py")
-SCRIPTS = os.path.dirname(sys.executable)
-MONITORING: Any = getattr(sys, "monitoring", None)  # from Python 3.12
-TOOL = 4
-# To watch a function anew takes some microseconds, so it is done only once for so much of the tests' time.
-SECONDS_FOR_A_RENEWAL = 0.0004
-MOST_RENEWALS = 300  # of one function, to keep the record small
+EVERY_TEST, ANY_MODULE = "", "<any module>"
+# Names by which code gets at modules that no import statement names.
+COMPUTED = """
+    import_module __import__ importorskip modules exec eval __subclasses__ __init_subclass__ runpy pkgutil pydoc
+    spec_from_file_location find_spec entry_points pickle discover loadTestsFromName multiprocessing subprocess
+"""
 
 
-class Calls:
-    """Which tests call each of the tree's functions. Test 0 is the loading.
-
-    Only a function's first call is seen. It counts as called by every test from then until it is watched anew,
-    and those that are called least are the first to be.
-    """
-
-    def __init__(self) -> None:
-        self.tests: list[tuple[str, str]] = [("", "")]
-        # By identity: the code, its name, and the spans of its callers.
-        self.watched: dict[int, tuple[CodeType, str, list[int]]] = {}
-        self.called: list[CodeType] = []
-        self.waiting: list[tuple[int, int]] = []  # a heap: how often it was seen, and its identity
-        self.clock, self.paid_until = time.perf_counter, 0.0
-        self.is_on = bool(MONITORING) and MONITORING.get_tool(TOOL) is None
-        if self.is_on:
-            MONITORING.use_tool_id(TOOL, "git lot")
-            MONITORING.register_callback(TOOL, MONITORING.events.PY_START, self._started)
-
-    def _started(self, code: CodeType, offset: int) -> object:
-        self.called.append(code)
-        return MONITORING.DISABLE
-
-    def watch(self, parent: CodeType, file: str) -> None:
-        for code in parent.co_consts if self.is_on else ():
-            if isinstance(code, CodeType) and id(code) not in self.watched:
-                self.watched[id(code)] = (code, f"{file}::{code.co_qualname.partition('.<')[0]}", [])
-                MONITORING.set_local_events(TOOL, code, MONITORING.events.PY_START)
-                self.watch(code, file)
-
-    def _open_spans(self) -> None:
-        called, self.called = self.called, []
-        for identity in filter(self.watched.__contains__, map(id, called)):
-            spans = self.watched[identity][2]
-            if len(spans) % 2 == 0:
-                spans.append(len(self.tests) - 1)
-                if len(spans) < 2 * MOST_RENEWALS:
-                    heapq.heappush(self.waiting, (len(spans), identity))
-
-    def enter(self, test: tuple[str, str]) -> None:
-        if not self.is_on:
-            return
-        self._open_spans()
-        now = self.clock()
-        while self.waiting and self.paid_until < now:
-            code, _, spans = self.watched[heapq.heappop(self.waiting)[1]]
-            spans.append(len(self.tests))
-            MONITORING.set_local_events(TOOL, code, 0)
-            MONITORING.set_local_events(TOOL, code, MONITORING.events.PY_START)
-            self.paid_until += SECONDS_FOR_A_RENEWAL
-        if len(self.tests) == 1:
-            self.paid_until = now
-        self.tests.append(test)
-
-    def spans(self) -> dict[str, list[int]]:
-        """For each function, pairs of numbers: its first caller, and the test after the last of that row."""
-        self._open_spans()
-        found: dict[str, list[int]] = {}
-        for _, name, spans in self.watched.values():
-            if spans:
-                found.setdefault(name, []).extend(spans + [len(self.tests)] * (len(spans) % 2))
-        return found
+def _words_in(code: Any) -> set[str]:
+    """Return the names that a module mentions, and the strings that may be a module's name."""
+    words: set[str] = set()
+    for inner in (code, *(inner for inner, _ in functions_in(code))):
+        words.update(inner.co_names)
+        for constant in inner.co_consts:
+            texts = constant if type(constant) is tuple else (constant,)
+            words.update(text.partition(":")[0] for text in texts if type(text) is str and len(text) < 200)
+    return words
 
 
-def _may_run_the_tree(command: tuple[Any, ...]) -> bool:
-    """A fork has no command."""
-    text = str(command)
-    programs = [word.rpartition("/")[2] for word in text.split("'")[1:2]]
-    is_script = any(exists(f"{SCRIPTS}/{program}") for program in programs)
-    return not command or is_script or "python" in text or ROOTS[0] in text or "'./" in text
+def _folders_above(file: str) -> list[str]:
+    names = file.split("/")
+    return ["".join(name + "/" for name in names[:depth]) for depth in range(len(names))]
 
 
-def _in_tree(path: str) -> str:
-    """From the root; empty for a file that is not the tree's."""
-    source = "" if path.startswith("<") else NOTES.source(path)
-    return str(source and (from_root(source) or "."))
+def _imports_of(file: str, words: set[str], by_name: dict[str, str]) -> Iterator[str]:
+    """Yield the loaded files that a module with these words may import. Too many do no harm."""
+    names = {word.rsplit(".", cut)[0] for word in words for cut in range(word.count(".") + 1)}
+    found = [by_name[name] for name in names.intersection(by_name)]
+    found += [folder + "__init__.py" for folder in _folders_above(file)]
+    paths, seen = {name.replace(".", "/") for name in names}, set()
+    for imported in found:
+        if imported in seen or imported not in CALLS.modules:
+            continue
+        seen.add(imported)
+        yield imported
+        # A module that anyone has imported is an attribute of its package.
+        if imported.endswith("__init__.py"):
+            package = imported[: -len("__init__.py")]
+            members = (member for member in CALLS.modules if member.startswith(package))
+            found += [at for at in members if at[len(package) : -3].replace("/__init__", "") in paths]
 
 
 class Reach:
     def __init__(self) -> None:
-        self.calls: Calls | None = None
-        self.test = ("", "")
-        self.ran: set[str] = set()
-        self.uses: set[tuple[str, str]] = set()  # a user of "" stands for every test
-        self.starters: set[tuple[str, str]] = set()
+        self.uses: dict[str, set[str]] = defaultdict(set)
+        self.tests: set[str] = set()
+        self.user = EVERY_TEST  # on whose behalf code runs now
+        self.turns = [(0.0, EVERY_TEST)]  # when each user began
 
     def watch(self) -> None:
-        if self.calls or ONLY or LISTS_ONLY or not hasattr(sys, "addaudithook"):
-            return
-        self.calls = Calls()
-        NOTES.find_places()
+        if not LISTS_ONLY:
+            CALLS.on_use = lambda node, loading: self.uses[loading or self.user].add(node)
+            CALLS.watch()
 
-        def audit(event: str, args: tuple[Any, ...]) -> None:
-            if event in EVENTS:
-                try:
-                    self._note(event, args)
-                except Exception:  # which must not reach the code that is watched
-                    self.uses.add(("", ANYTHING))
+    def switch_to(self, user: str) -> None:
+        """Put what runs from now on down to this test, fixture or file."""
+        if user != self.user:
+            CALLS.keep_profiler()
+            self.user = user
+            self.turns.append((CALLS.clock(), user))
+            CALLS.arm_again()
 
-        sys.addaudithook(audit)
+    def enter(self, path: str, name: str, shared: Iterable[str] = ()) -> None:
+        """Begin a test, which uses these shared fixtures. One with no name stands for its whole file."""
+        file = in_tree(path)
+        test = f"{file}::{name}"
+        if file and test not in self.tests:
+            self.tests.add(test)
+            self.uses[test].update([file], shared)
+            if not name:
+                self.uses[test].update((ANY_MODULE, f"text {file}"))
+        self.switch_to(test if file else EVERY_TEST)
 
-    def enter(self, file: str, function: str) -> None:
-        """This test is the next to run."""
-        if self.calls and (_in_tree(file), function) != self.test:
-            self.test = (_in_tree(file), function)
-            self.calls.enter(self.test)
-
-    def _note(self, event: str, args: tuple[Any, ...]) -> None:
-        if event == "exec":
-            file = _in_tree(getattr(args[0], "co_filename", "<"))
-            if file and self.calls and exists(ROOTS[0] + file):
-                self.ran.add(file)
-                self.calls.watch(args[0], file)
-        elif event in STARTS:
-            users = self._users()
-            if self.test[0]:
-                if _may_run_the_tree(args[:2]):
-                    self.starters.add(self.test)
-                # With none of the tree's code at work it is a plugin's process, which may serve any test.
-                users = [*users, self.test[0]] if users else [""]
-            self.uses.update((user, ANYTHING) for user in users)
-        elif not isinstance(args[0], int) and not (event == "open" and args[2] & system.O_WRONLY):
-            file = _in_tree(absolute(args[0] or "."))
-            # `os.open` gives no mode, and its path may be from any directory.
-            if file and (event != "open" or args[1]) and exists(ROOTS[0] + file):
-                self.uses.update((user, file) for user in self._users())
-
-    def _users(self) -> list[str]:
-        """The tree's files that are at work. Any of them may keep the result for later tests."""
-        users = []
-        frame: Any = system.frame(3)
-        while frame and not any(mark in frame.f_code.co_filename for mark in MACHINERY):
-            is_example = frame.f_code.co_filename.startswith("<doctest")
-            users.append(self.test[0] if is_example else _in_tree(str(frame.f_globals.get("__file__") or "")))
-            frame = frame.f_back
-        return list(filter(None, users))
-
-    def write(self, plugins: list[str]) -> None:
-        if not self.calls or system.getpid() != NOTES.process:
-            return
-        modules = {name: _in_tree(file_of(module)) for name, module in list(sys.modules.items())}
-        self.uses.update(("", file) for file in map(_in_tree, plugins) if file)
+    def _add_imports(self, plugins: Iterable[str]) -> None:
+        by_name = {name: in_tree(file_of(module)) for name, module in list(sys.modules.items())}
+        noted = {
+            in_tree(file) for kind, file, _, _ in NOTES.seen if kind in ("named", "collected", "doctests")
+        }
+        # The runner loads these for their own tests, and all else for every test.
+        conftests = {file for file in CALLS.modules if os.path.basename(file) == "conftest.py"}
+        self.uses[EVERY_TEST] -= noted | conftests
+        self.uses[EVERY_TEST].update(filter(None, map(in_tree, plugins)))
+        for file, code in list(CALLS.modules.items()):
+            words = _words_in(code)
+            self.uses[file].update(_imports_of(file, words, by_name))
+            self.uses[file].update(
+                conftests & {at + "conftest.py" for at in _folders_above(file) if file in noted}
+            )
+            if not words.isdisjoint(COMPUTED.split()):
+                self.uses[file].add(ANY_MODULE)
+            if file in conftests and any(word.startswith("pytest_") for word in words):
+                self.uses[EVERY_TEST].add(file)  # Many hooks act on the whole session.
         if "django.apps" in sys.modules:  # It finds an application's modules by itself.
-            self.uses.add(("", ANYTHING))
-        noted = [(kind, from_root(file)) for kind, file, _, _ in NOTES.seen if kind != "uses"]
-        tests = {file for kind, file in noted if kind in ("named", "collected", "doctests")}
-        self.uses.update(
-            ("", file) for kind, file in noted if kind in ("script", "stand-in") and file not in tests
-        )
+            self.uses[EVERY_TEST].add(ANY_MODULE)
+
+    def write(self, plugins: Iterable[str] = ()) -> None:
+        if LISTS_ONLY or not CALLS.is_watching or system.getpid() != NOTES.process:
+            return
+        self.switch_to(EVERY_TEST)
+        self._add_imports(plugins)
+        uses = {user: list(used) for user, used in list(self.uses.items())}
+        numbers = {node: number for number, node in enumerate(set().union(*uses.values()))}
         record = {
-            "modules": {name: file for name, file in modules.items() if file},
-            "ran": sorted(self.ran.difference(modules.values())),
-            "tests": sorted(tests),
-            "examples": sorted({file for kind, file in noted if kind == "doctests"}),
-            "uses": sorted(self.uses),
-            "starters": sorted(self.starters),
-            "order": self.calls.tests,
-            "callers": self.calls.spans(),
+            "nodes": list(numbers),
+            "uses": {user: list(map(numbers.__getitem__, used)) for user, used in uses.items()},
+            "tests": list(self.tests),
+            "turns": self.turns,
+            "sees_calls": CALLS.sees_calls,
         }
         append(f"python-{NOTES.process}-{system.urandom(4).hex()}.reach", json.dumps(record))
-        self.test = ("", "")
 
 
 REACH = Reach()

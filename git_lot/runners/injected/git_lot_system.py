@@ -18,7 +18,9 @@ class System:
     """Holds the functions as attributes, since pyfakefs swaps those that it finds among a module's globals."""
 
     def __init__(self):
-        vars(self).update(vars(posix), frame=sys._getframe)
+        vars(self).update(
+            vars(posix), frame=sys._getframe, getprofile=sys.getprofile, setprofile=sys.setprofile
+        )
 
 
 system = System()

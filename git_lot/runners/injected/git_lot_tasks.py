@@ -71,7 +71,7 @@ def _is_passed_over(path: object) -> bool | None:
 
 def _beginnings_of_wanted_tests(collector: Any) -> tuple[str, ...]:
     """Of their functions' names. It fits any name unless all that are asked for are surely those of tests."""
-    names = ONLY.get(from_root(path_of(collector)), ())
+    names = [name.rpartition("::")[2] for name in ONLY.get(from_root(path_of(collector)), ())]
     values = vars(collector.module)
     holders = [values, *(vars(value) for value in values.values() if issubclass(type(value), type))]
     for name in names:

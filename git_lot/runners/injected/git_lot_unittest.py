@@ -6,6 +6,7 @@ import os
 import sys
 from typing import Any
 
+from git_lot_calls import in_tree
 from git_lot_failures import place, place_in, place_of
 from git_lot_journal import BAD, Journal, is_nested
 from git_lot_modules import NOTES, file_of, home_of
@@ -65,18 +66,17 @@ class Recorder:
         self.last_stop = journal.clock()
         names = list(self.planned)
         self.following = dict(zip(["", *names], names))
-        self._enter_test_after("")
+        self._prepare_test_after("")
 
-    def _enter_test_after(self, name: str) -> None:
-        """Before it starts, since the set-up of its class comes first."""
+    def _prepare_test_after(self, name: str) -> None:
+        """Put the set-up of the next test's class and module down to its whole file."""
         if name in self.following:
-            following = self.following[name]
-            REACH.enter(self.units[following].partition("::")[0], following.rpartition(".")[2])
+            REACH.switch_to(in_tree(self.units[self.following[name]].partition("::")[0]))
 
     def listen(self, result: Any) -> Any:
         self.result = result
         NOTES.add_class(type(result))
-        for event in [name for name in vars(Recorder) if name.startswith(("add", "stop"))]:
+        for event in [name for name in vars(Recorder) if name.startswith(("add", "start", "stop"))]:
             setattr(result, event, self._both(getattr(self, event), getattr(result, event)))
         return result
 
@@ -91,13 +91,18 @@ class Recorder:
     def _record(self, test: Any, outcome: str, detail: str = "") -> None:
         self.journal.record(self.planned.get(test.id()) or identify(test), outcome, detail)
 
+    def startTest(self, test: Any) -> None:
+        if test.id() in self.planned:
+            file, name = self.planned[test.id()]
+            REACH.enter(self.units[test.id()].partition("::")[0], name if file else "")
+
     def stopTest(self, test: Any) -> None:
         name, now = test.id(), self.journal.clock()
         if name in self.planned:
             # From the end of the test before, so that the set-up of a class or module counts too.
             self.journal.spend(self.units[name], now - self.last_stop)
             self.journal.finish(self.planned[name])
-            self._enter_test_after(name)
+            self._prepare_test_after(name)
             has_failed = self.journal.final.get(self.planned[name]) in BAD
             if self.can_stop and name in self.following and should_stop(has_failed):
                 self.journal.incomplete(STOPPED)
@@ -250,7 +255,7 @@ def _record_runs() -> None:
             del self._makeResult
             journal.close()
             NOTES.end([])
-            REACH.write([])
+            REACH.write()
         if ONLY or IGNORES_FAILURES:
             _forget_failed_tests(result)
         if ONLY:  # so that the gate's script goes on to its next call

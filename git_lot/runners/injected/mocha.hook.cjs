@@ -91,7 +91,7 @@ function observe(modules) {
     const first = (options.file ?? []).map((file) => path.resolve(file));
     modules.note("setup", first);
     for (const file of files) if (!first.includes(file)) modules.note("tests", file);
-    modules.note("prepares", selection ? [] : files.filter(mayPrepare));
+    modules.note("prepares", task.listsModules ? files.filter(mayPrepare) : []);
     modules.configured();
     if (!selection) return found;
     const isNeeded = (file) => first.includes(file) || selection.has(file) || mayPrepare(file);

@@ -6,7 +6,7 @@ const path = require("path");
 const { journalAt, resultStem } = require("./preload.cjs");
 const { isInTree, listeners } = require("./requests.hook.cjs");
 const { attempt, before, unnoticed, wrap } = require("./unnoticed.cjs");
-const { selection } = require("./task.cjs");
+const { listsModules } = require("./task.cjs");
 const { completed, isFile, manifestOf, nearest, publicFiles, resolve, textOf } = require("./imports.cjs");
 const { hidesImports, specifiersIn } = require("./imports.cjs");
 
@@ -187,9 +187,9 @@ function complete(list, resolution) {
   write("end");
 }
 
-// Adds to the list that `begin` started in another process. A selected run has none.
+// Adds to the list that `begin` started in another process.
 function join() {
-  if (selection || !process.env.GIT_LOT_MODULES) return;
+  if (!listsModules || !process.env.GIT_LOT_MODULES) return;
   append = journalAt(process.env.GIT_LOT_MODULES);
   noteNodeFlags();
   listeners.read.push((file, [caller]) => SNAPSHOT_LIBRARY.test(caller?.file) && write("snapshot", file));
@@ -197,7 +197,7 @@ function join() {
 
 // Starts a run's list. The runner's hook may fill in `resolution`, as `Walk` takes it, until the run ends.
 function begin(runner, resolution = {}) {
-  if (selection) return;
+  if (!listsModules) return;
   const list = `${resultStem(runner)}.modules`;
   process.env.GIT_LOT_MODULES = list;
   join();

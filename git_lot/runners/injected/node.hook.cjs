@@ -87,7 +87,7 @@ function watchTestFiles() {
     own ??= beginStarting();
     const file = path.resolve(options.cwd ?? "", options.args.at(-1));
     if (selection) selectTests(options, file);
-    else options.envPairs.push(`GIT_LOT_MODULES=${process.env.GIT_LOT_MODULES}`);
+    if (task.listsModules) options.envPairs.push(`GIT_LOT_MODULES=${process.env.GIT_LOT_MODULES}`);
     if (!own.takes(file)) {
       require("./modules.cjs").note("tests", file);
       require("./modules.cjs").configured();

@@ -7,7 +7,7 @@ const { root } = require("./requests.hook.cjs");
 const { unnoticed } = require("./unnoticed.cjs");
 
 const { only, lists_only: listsOnly, ignores_failures: ignoresFailures, part } = require("./task.json");
-const { stops_at_failure: stopsAtFailure, stop_file: stopFile } = require("./task.json");
+const { stops_at_failure: stopsAtFailure, stop_file: stopFile, is_for_advice: isForAdvice } = require("./task.json");
 const titles = new Map(Object.entries(only));
 
 function patternOf(words) {
@@ -49,6 +49,7 @@ module.exports = {
   isLeftOut,
   isPart: Boolean(part),
   isShort: Boolean(titles.size || listsOnly), // too few tests run to meet a coverage threshold
+  listsModules: !titles.size || isForAdvice,
   listsOnly,
   // A pattern that no title matches.
   NO_TITLE: /(?!)/,

@@ -210,7 +210,7 @@ function observe(report) {
   // Vite runs a config from a copy whose name has a time stamp.
   const isConfigCode = ({ file }) => /\.timestamp-\d+/.test(file);
   modules.watchConfig((file, frames) => VITE_SETTINGS.test(file) || (!vitest && frames.some(isConfigCode)));
-  if (!task.isShort) modules.followInto((word) => WORKER.test(word) && (hasFollowed = true), __filename);
+  if (task.listsModules && !task.listsOnly) modules.followInto((word) => WORKER.test(word) && (hasFollowed = true), __filename);
   globalThis[Symbol.for("git-lot.reporter")] = class {
     async onInit(instance) {
       vitest = instance;

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection, Role
-from git_lot.rules.reports import Case, Footprint, Report, Results, Selection
+from git_lot.rules.reports import Case, Footprint, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.cargo_config import CONFIGS, protected_configs, with_included
 from git_lot.runners.cargo_manifest import features_and_dev_dependencies, is_workspace, workspace_of
@@ -23,7 +24,10 @@ from git_lot.runners.recordings import (
     read_recordings,
     source,
 )
-from git_lot.runners.runner import Call, Edit, Runner
+from git_lot.runners.runner import Call, Runner
+
+if TYPE_CHECKING:
+    from git_lot.runners.reach import Changed, Edit, Reach
 
 KEYS = (
     ("test",),
@@ -224,10 +228,10 @@ def observe(runner: str, launch: Launch) -> Footprint:
     return cargo_footprint.observe(runner, launch)
 
 
-def affected_tests(runner: str, run: Results, edit: Edit) -> Sequence[Selection] | None:
+def changed(record: "Reach", edit: "Edit") -> "Changed | None":
     from git_lot.runners import cargo_reach
 
-    return cargo_reach.affected_tests(runner, run, edit)
+    return cargo_reach.changed(record, edit)
 
 
 def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
@@ -252,6 +256,6 @@ RUNNER = Runner(
     can_list=True,
     can_ignore_failures=True,
     can_stop=True,
-    affected_tests=partial(affected_tests, "cargo"),
+    changed=changed,
     arguments_for=arguments_for,
 )

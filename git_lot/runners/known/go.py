@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import ProtectedPart, Protection
-from git_lot.rules.reports import Case, Footprint, Report, Results, Selection
+from git_lot.rules.reports import Case, Footprint, Report, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.go_modules import used_modules
 from git_lot.runners.launch import Launch
@@ -24,7 +25,10 @@ from git_lot.runners.recordings import (
     source,
     steady_start,
 )
-from git_lot.runners.runner import Call, Edit, Runner
+from git_lot.runners.runner import Call, Runner
+
+if TYPE_CHECKING:
+    from git_lot.runners.reach import Changed, Edit, Reach
 
 IGNORE = rb"(?m)^ignore\s*(?:\([^)]*\)|.*)\n?"
 PACKAGE_CLAUSE = rb"(?s)(?:\xef\xbb\xbf)?(?:\s|//[^\n]*|/\*.*?\*/)*+package\s+[\w\x80-\xff]+"
@@ -140,16 +144,10 @@ def observe(launch: Launch) -> Footprint:
     return go_footprint.observe(launch)
 
 
-def affected_tests(run: Results, edit: Edit) -> Sequence[Selection] | None:
+def changed(record: "Reach", edit: "Edit") -> "Changed | None":
     from git_lot.runners import go_reach
 
-    return go_reach.affected_tests(run, edit)
-
-
-def likely_tests(run: Results, edit: Edit) -> Sequence[Selection] | None:
-    from git_lot.runners import go_reach
-
-    return go_reach.likely_tests(run, edit)
+    return go_reach.changed(record, edit)
 
 
 def with_failing_tests(path: str, content: bytes, word: str) -> bytes | None:
@@ -176,7 +174,6 @@ RUNNER = Runner(
     follow=follow,
     can_ignore_failures=True,
     can_stop=True,
-    affected_tests=affected_tests,
-    likely_tests=likely_tests,
+    changed=changed,
     arguments_for=arguments_for,
 )

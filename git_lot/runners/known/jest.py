@@ -40,8 +40,7 @@ RUNNER = Runner(
     can_ignore_failures=True,
     can_split=True,
     can_stop=True,
-    affected_tests=partial(javascript_reach.affected_tests, "jest"),
-    likely_tests=partial(javascript_reach.likely_tests, "jest"),
+    changed=javascript_reach.changed,
     arguments_for=arguments_for,
     threshold=javascript.THRESHOLD,
 )

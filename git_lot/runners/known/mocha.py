@@ -35,7 +35,6 @@ RUNNER = Runner(
     can_ignore_failures=True,
     can_split=True,
     can_stop=True,
-    affected_tests=partial(javascript_reach.affected_tests, "mocha"),
-    likely_tests=partial(javascript_reach.likely_tests, "mocha"),
+    changed=javascript_reach.changed,
     arguments_for=arguments_for,
 )

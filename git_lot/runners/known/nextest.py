@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -170,5 +169,5 @@ RUNNER = cargo.RUNNER._replace(
     arguments_for=arguments_for,
     # The shim's files are named `cargo-*`, as cargo's are.
     observe=lambda launch: cargo.observe("nextest", _apart(launch)),
-    affected_tests=partial(cargo.affected_tests, "nextest"),
+    changed=cargo.changed,
 )

@@ -57,7 +57,6 @@ RUNNER = Runner(
     follow=partial(follow_journals, "node"),
     can_ignore_failures=True,
     can_split=True,
-    affected_tests=partial(javascript_reach.affected_tests, "node"),
-    likely_tests=partial(javascript_reach.likely_tests, "node"),
+    changed=javascript_reach.changed,
     arguments_for=arguments_for,
 )

@@ -84,7 +84,6 @@ RUNNER = Runner(
     can_ignore_failures=True,
     can_split=True,
     can_stop=True,
-    affected_tests=partial(python.affected_tests, "unittest"),
-    likely_tests=partial(python.likely_tests, "unittest"),
+    changed=python.changed,
     arguments_for=arguments_for,
 )

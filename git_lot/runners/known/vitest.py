@@ -38,8 +38,7 @@ RUNNER = Runner(
     can_ignore_failures=True,
     can_split=True,
     can_stop=True,
-    affected_tests=partial(javascript_reach.affected_tests, "vitest"),
-    likely_tests=partial(javascript_reach.likely_tests, "vitest"),
+    changed=javascript_reach.changed,
     arguments_for=arguments_for,
     threshold=javascript.THRESHOLD,
 )
