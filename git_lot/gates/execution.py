@@ -67,7 +67,7 @@ class Execution:
         self.stores: dict[Path, Path] = {}
         self.watch: Watch | None = None
 
-        self.products = BuildProducts(slot.checkout)
+        self.products = BuildProducts(slot.checkout, self.scratch)
         # What the run turned out to depend on, beyond its tree.
         self.has_read_history = False
         self.outside_states: dict[str, str] = {}
@@ -94,18 +94,21 @@ class Execution:
             attempt = self._attempt(program, env)
             altered, was_damaged = self.checkout.sweep()
             self.slot.surroundings.empty_temporary()
-            if attempt.run.ending in (Ending.EXITED, Ending.STOPPED) and not (altered or was_damaged):
+            is_clean = attempt.run.ending in (Ending.EXITED, Ending.STOPPED) and not (altered or was_damaged)
+            if is_clean:
                 self.products.note_clean_end()
             if not was_damaged:
                 break
         self.has_read_history |= attempt.asked.about_history
         self._record(attempt, is_whole=attempt.run.ending is Ending.EXITED and not was_damaged)
+        if is_clean and attempt.run.exit_code in (0, 1, 2) and not self.record.doubt:  # mypy's own statuses
+            self.products.keep_mypy_cache(self.outside_states)
         return replace(attempt.run, altered=tuple(altered)), attempt.asked
 
     @traced("record what the run depended on")
     def _record(self, attempt: _Attempt, *, is_whole: bool) -> None:
-        watcher, dependence = attempt.watcher, attempt.dependence
-        reads = watcher.reads() if watcher and is_whole and self.watches_reads else None
+        watcher, dependence, products = attempt.watcher, attempt.dependence, self.products
+        reads = watcher.reads(products.cached_files) if watcher and is_whole and self.watches_reads else None
         why = watcher.why_unobserved if watcher else ""
         graph = CallGraph(self.job.gate, self.repo.objects.tree(self.job.tree))
         commands = [" ".join(words) for words in (*self.job.commands, *graph.commands)]
@@ -117,7 +120,7 @@ class Execution:
             dependence.add_sources(self.job.tree if self.job.suite.found_runners else None)
         if reads and (self.has_read_history or attempt.asked.about_content):
             reads, why = None, "it asked git for a commit or for content"
-        self.outside_states = dependence.states | self.outside_states
+        self.outside_states = products.cached_outside | dependence.states | self.outside_states
         doubt = self.record.doubt or dependence.doubt
         self.record = replace(self.record, reads=reads, why_unobserved=why, doubt=doubt)
 

@@ -44,8 +44,9 @@ def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) 
     # Gates with like trees and build caches share checkouts.
     build = (gate.cwd, gate.build) if gate.build else ()
     compiler = (gate.run, gate.env) if keeps_bytecode else ()  # Options such as `-W error` bear on bytecode.
+    checker = (gate.cwd, gate.run, str(seen_at)) if suite.keeps_mypy_cache else ()
     notes_reads = is_worth_watching(gate, suite)
-    family = digest([gate.inputs, suite.caches, build, compiler, place, notes_reads])[:8]
+    family = digest([gate.inputs, suite.caches, build, compiler, place, notes_reads, checker])[:8]
     with ExitStack() as stack:
         for number in count():
             # Beside the directory, so that `gc` can remove that under the lock.

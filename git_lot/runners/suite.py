@@ -52,6 +52,12 @@ class Suite(Struct, frozen=True):
         return bool(self.linters) and not (self.runners or self.is_unread)
 
     @property
+    def keeps_mypy_cache(self) -> bool:
+        """Whether it runs mypy, and no script goes by the cache in its usual place."""
+        scripts = ["\n".join(call.via) for _, call in self.linters if call.program == "mypy"]
+        return bool(scripts) and not re.search(r"\s\.mypy_cache|--install-types", "\n".join(scripts))
+
+    @property
     def can_stop(self) -> bool:
         """Whether a run can be ended early. Not with a watched runner, whose report would not show it."""
         return not self.watched and any(runner_named(name).can_stop for name in self.runners)

@@ -67,8 +67,8 @@ class ReadWatcher:
             self._files = paths_of_inodes(launch.checkout, self._tree, set(map(int, notes.names("status"))))
             self._programs = programs
 
-    def reads(self) -> Reads | None:
-        """Return None if the run may have used the tree in a way that we can't see."""
+    def reads(self, cached: set[str]) -> Reads | None:
+        """Return what the run read, itself or through a cache, or None if we can't see all of it."""
         if programs := self._programs:
             with self._giving_up("find the files that the gate read"):
                 self._add_scripts(programs)
@@ -79,7 +79,8 @@ class ReadWatcher:
                 if silent := programs.names & {"python", "node"} - self._hooked:
                     raise Unobserved(f"{min(silent)} may have run without our hook")
                 programs.check(knows_copies=self._knows_copies)
-                return Reads(frozenset(self._files | self._checkout.read_files), frozenset(self._patterns))
+                files = self._files | self._checkout.read_files | cached
+                return Reads(frozenset(files), frozenset(self._patterns))
         return None
 
     def _contents(self, paths: list[str]) -> dict[str, bytes | None]:

@@ -1,4 +1,7 @@
-"""Says which of the tree's modules a Python linter runs: its plugins, and any that stand in for its own."""
+"""Says which of the tree's modules a Python linter runs: its plugins, and any that stand in for its own.
+
+It also points mypy at the cache that is kept for it.
+"""
 
 # mypy: ignore-errors
 import os
@@ -21,14 +24,26 @@ TOOLS = (
     "isort",
 )
 OWN_PACKAGES = (*TOOLS, "astroid", "pyflakes")
+MYPY_CACHE = os.path.join(os.path.dirname(HERE), "mypy")
 
 
-def is_linter():
-    """As `TOOL ...` or `python -m TOOL ...`. Before Python 3.10, only the first can be told."""
+def tool_name():
+    """Return the TOOL of `TOOL ...` or `python -m TOOL ...`. Before Python 3.10, only the first can be told."""
     words = getattr(sys, "orig_argv", None) or ["python", *getattr(sys, "argv", ())]
     words = [word[2:] if word.startswith("-m") else word for word in words[1:]]
     program = next((word for word in words if word and not word.startswith("-")), "")
-    return os.path.basename(program).replace("-", "_") in TOOLS
+    return os.path.basename(program).replace("-", "_")
+
+
+def use_kept_cache():
+    """Give each command a cache of its own, since mypy misses a change of its folder or of some options."""
+    from hashlib import sha256
+
+    script, *args = sys.argv
+    is_wrapper = script != "-m" and is_in_tree(os.path.abspath(script))
+    if not is_wrapper and not any(arg.endswith((os.devnull, "--bazel")) or arg == "--" for arg in args):
+        command = ascii([os.getcwd(), args, os.environ.get("MYPYPATH")])
+        sys.argv.append(f"--cache-dir={MYPY_CACHE}/{sha256(command.encode()).hexdigest()[:16]}")
 
 
 def installed_package(path):
@@ -63,11 +78,16 @@ def recording(get_code):
         path = os.path.abspath(loader.path)
         if is_in_tree(path):
             record(path)
+            if HAS_KEPT_CACHE:
+                os.makedirs(f"{MYPY_CACHE}/ran-tree-code", exist_ok=True)
         return get_code(loader, name)
 
     return record_and_get_code
 
 
-if INSIDE not in os.environ and is_linter():
+if INSIDE not in os.environ and tool_name() in TOOLS:
+    HAS_KEPT_CACHE = tool_name() == "mypy" and os.path.isdir(MYPY_CACHE)
     SourceFileLoader.get_code = recording(SourceFileLoader.get_code)
     SourcelessFileLoader.get_code = recording(SourcelessFileLoader.get_code)
+    if HAS_KEPT_CACHE:
+        use_kept_cache()
