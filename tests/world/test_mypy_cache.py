@@ -133,7 +133,7 @@ def test_it_is_not_kept_with_a_plugin_of_the_tree(project):
 def test_a_warm_run_depends_on_a_module_outside_the_repository(project, tmp_path):
     (tmp_path / "stubs").mkdir()
     (tmp_path / "stubs/far.pyi").write_text(GOOD)
-    config = "[mypy]\nnative_parser = False\nmypy_path = $HOME/../stubs\n"
+    config = "[mypy]\nmypy_path = $HOME/../stubs\n"
     publish(project, files={"mypy.ini": config, "lib.py": "from far import x\n"})
     assert not is_warm(project, {"main.py": MAIN + "# 1\n"})
     assert is_warm(project, {"main.py": MAIN + "# 2\n"})

@@ -83,7 +83,9 @@ class Recorder:
 
     def listed(self, given):
         path = "" if isinstance(given, int) else absolute(given or ".")
-        if path and not f"{path}/".startswith(self.roots) and not self.is_installed(path) and self.caller():
+        is_outside = path and not f"{path}/".startswith(self.roots) and not self.is_installed(path)
+        # mypy's native parser opens modules unseen, but mypy has listed their folders.
+        if is_outside and (self.caller() or "mypy.build" in sys.modules):
             self.note("listed", path)
 
     def started(self, program, words, env=None, cwd=None):
