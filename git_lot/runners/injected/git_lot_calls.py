@@ -194,7 +194,7 @@ class Calls:
             self.use(f"text {file}")
 
     def spawned(self, words, env):
-        if is_called_by(("/platform.py",)):  # It runs `uname` for the runner's header.
+        if is_called_by(("<frozen importlib", "/platform.py")):  # A library asks for a version as it loads.
             return
         words = " ".join(map(as_text, words if isinstance(words, (list, tuple)) else [words]))
         variables = {as_text(name): as_text(value) for name, value in (env or {}).items()}
