@@ -9,7 +9,7 @@ from git_lot.rules.reports import Selection
 from git_lot.rules.trees import Change
 from git_lot.runners.known.pytest import SHARED_FILES
 from git_lot.runners.manifests import content, setting
-from git_lot.runners.python_definitions import Difference, definitions, difference
+from git_lot.runners.python_definitions import Definition, Difference, definitions, difference
 from git_lot.runners.reach import Changed, Edit, Reach, selection_of
 
 ANY_MODULE, PROGRAM, UNSEEN = "<any module>", "<program>", "<unseen>"
@@ -120,20 +120,28 @@ class _LikelyChanges(_Changes):
 
     def _add_outside_functions(self, path: str, found: Difference) -> None:
         old_names, own_names = {name for item in found.removed for name in item.bound}, set[str]()
+        whole_classes = tuple(f"{name}." for name in found.whole_classes)
         for item in found.others:
             if item.is_test and path in self.test_files:
                 self.tests += [Selection(path, tuple(item.bound))] if item in found.added else []
-                continue
-            is_special = bool(item.owner) and (not item.is_function or ".__" in item.name)
-            if is_special or item.has_effect:
-                self._add_functions(path, item.owner)
-            if is_special:
-                self._names.add(item.owner.split(".")[-2])
-            # Other files use a new name or an import only in code that has changed too, unless it is a member.
-            is_exported = item.bound <= old_names and (not item.is_import or path.endswith("__init__.py"))
-            names = self._names if item.owner or is_exported else own_names
-            names.update(name for name in item.bound if not name.startswith("__") or not item.owner)
+            elif item.owner.startswith(whole_classes):
+                continue  # The class's own name stands for its members.
+            elif item.owner:
+                self._add_member(path, item)
+            else:
+                if item.has_effect:
+                    self._add_functions(path, "")
+                # Other files use a new name or an import only in code that has changed too.
+                is_exported = item.bound <= old_names and (not item.is_import or path.endswith("__init__.py"))
+                (self._names if is_exported else own_names).update(item.bound)
         self._add_mentions(path, own_names)
+
+    def _add_member(self, path: str, item: Definition) -> None:
+        self._names.update(f".{name}" for name in item.bound if not name.startswith("__"))
+        # A field or a special method acts wherever the class is used.
+        if not item.is_function or ".__" in item.name or item.has_effect:
+            self._add_functions(path, item.owner)
+            self._names.add(item.owner.split(".")[-2])
 
     def _add_functions(self, path: str, owner: str) -> None:
         self.functions.update(node for node in self.record.nodes if node.startswith(f"{path}:{owner}"))
@@ -141,7 +149,7 @@ class _LikelyChanges(_Changes):
     def _add_mentions(self, path: str, names: set[str]) -> None:
         """Add the file's functions that mention one of the names, and the names whose values are made from one."""
         source = content(self.edit.new, path)
-        pattern = re.compile(rb"\b(%b)\b" % "|".join(map(re.escape, names)).encode())
+        pattern = re.compile(rb"\b(%b)\b" % "|".join(re.escape(name.lstrip(".")) for name in names).encode())
         for item in definitions(source) if names and pattern.search(source) else ():
             if not (pattern.search(item.text) and item.mentions & names):
                 continue
@@ -149,8 +157,10 @@ class _LikelyChanges(_Changes):
                 self.functions.add(f"{path}:{item.name}")
             elif item.has_effect:
                 self._add_functions(path, item.owner)
+            elif item.owner:
+                self._names.update(f".{name}" for name in item.bound)
             else:
-                self._names |= item.bound
+                self._names |= item.bound - names
 
     def _tests_of_loading(self) -> Iterable[Selection]:
         """Yield one test for each changed module that no chosen test imports, to show that it still loads."""

@@ -64,14 +64,15 @@ class Definition:
 
     @cached_property
     def mentions(self) -> set[str]:
-        nodes = (node for part in self._parts for node in ast.walk(part))
-        found = (
-            getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "arg", None)
-            for node in nodes
-        )
-        return set(filter(None, found)) | {
-            alias.name for alias in getattr(self.node, "names", ()) if self.is_import
-        }
+        """The names that it uses. An attribute's is there twice: as it is, and after a dot."""
+        found = set()
+        for node in (node for part in self._parts for node in ast.walk(part)):
+            match node:
+                case ast.Attribute(attr=name):
+                    found |= {name, f".{name}"}
+                case ast.Name(id=name) | ast.arg(arg=name) | ast.alias(name=name):
+                    found.add(name)
+        return found
 
     @property
     def is_import(self) -> bool:
@@ -141,6 +142,15 @@ class Difference(NamedTuple):
     @property
     def others(self) -> list[Definition]:
         return self.removed + self.added
+
+    @property
+    def whole_classes(self) -> set[str]:
+        """The names of the classes that only one side has."""
+        before, after = (
+            {item.name for item in side if isinstance(item.node, ast.ClassDef)}
+            for side in (self.removed, self.added)
+        )
+        return before ^ after
 
 
 def difference(old: bytes, new: bytes, *, with_docstrings: bool) -> Difference:
