@@ -36,6 +36,7 @@ from git_lot.runners.known import cargo
 from git_lot.runners.launch import Launch
 
 if TYPE_CHECKING:
+    from git_lot.gates.reads.go_cache import GoCache
     from git_lot.gates.reads.watcher import ReadWatcher
 
 
@@ -66,6 +67,7 @@ class Execution:
         self.log, self.scratch = slot.directory / "output", slot.directory / "run"
         self.stores: dict[Path, Path] = {}
         self.watch: Watch | None = None
+        self._go_cache: GoCache | None = None
 
         self.products = BuildProducts(slot.checkout, self.scratch)
         # What the run turned out to depend on, beyond its tree.
@@ -100,15 +102,17 @@ class Execution:
             if not was_damaged:
                 break
         self.has_read_history |= attempt.asked.about_history
-        self._record(attempt, is_whole=attempt.run.ending is Ending.EXITED and not was_damaged)
+        is_whole = attempt.run.ending is Ending.EXITED and not was_damaged
+        self._record(attempt, is_whole=is_whole, is_clean=is_clean)
         if is_clean and attempt.run.exit_code in (0, 1, 2) and not self.record.doubt:  # mypy's own statuses
             self.products.keep_mypy_cache(self.outside_states)
         return replace(attempt.run, altered=tuple(altered)), attempt.asked
 
     @traced("record what the run depended on")
-    def _record(self, attempt: _Attempt, *, is_whole: bool) -> None:
+    def _record(self, attempt: _Attempt, *, is_whole: bool, is_clean: bool) -> None:
         watcher, dependence, products = attempt.watcher, attempt.dependence, self.products
-        reads = watcher.reads(products.cached_files) if watcher and is_whole and self.watches_reads else None
+        is_wanted = self.watches_reads and (is_whole or self._go_cache)
+        reads = watcher.reads(products.cached_files) if watcher and is_wanted else None
         why = watcher.why_unobserved if watcher else ""
         graph = CallGraph(self.job.gate, self.repo.objects.tree(self.job.tree))
         commands = [" ".join(words) for words in (*self.job.commands, *graph.commands)]
@@ -122,7 +126,13 @@ class Execution:
             reads, why = None, "it asked git for a commit or for content"
         self.outside_states = products.cached_outside | dependence.states | self.outside_states
         doubt = self.record.doubt or dependence.doubt
-        self.record = replace(self.record, reads=reads, why_unobserved=why, doubt=doubt)
+        if cache := self._go_cache:
+            reads = reads and cache.runs.reads and reads | cache.runs.reads
+            self.outside_states |= cache.runs.outside
+            self.record = replace(self.record, made_at=min(self.record.made_at, cache.runs.begun))
+            if is_clean and not doubt and watcher and watcher.has_go_logs:
+                cache.keep(reads, self.outside_states, has_passed=self.job.is_passed_by(attempt.run))
+        self.record = replace(self.record, reads=reads if is_whole else None, why_unobserved=why, doubt=doubt)
 
     def _begin(self, history: History) -> None:
         self.products.update_checkout(self.job, history.base_tree)
@@ -151,6 +161,11 @@ class Execution:
 
                 copied = [package.original for package in placed.package_copies]
                 watcher = ReadWatcher(launch, self.checkout, self.repo.objects.tree(job.tree), copied)
+                if watcher.has_go and _is_plain_go_test(job, env):
+                    from git_lot.gates.reads.go_cache import GoCache
+
+                    setting = [env, self.provider.fingerprint(job), self.outside_states, self.sandboxed]
+                    self._go_cache = GoCache(self.checkout, job, launch, setting)
             run = start(launch, placed, env)
             notes = requests.Notes(launch)
             if watcher:
@@ -186,6 +201,8 @@ class Execution:
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)
             run = Run(*ended, (), report, job.suite.observe(launch), started=job.suite.started(launch))
+        if self._go_cache:
+            self._go_cache.footprint = run.footprint
         if _was_stopped(run, launch):
             return replace(run, ending=Ending.STOPPED, footprint=Footprint(is_complete=False))
         return run
@@ -278,6 +295,13 @@ def _was_stopped(run: Run, launch: Launch) -> bool:
     if run.ending is not Ending.EXITED or not (run.report and run.report.incomplete):
         return False
     return launch.is_asked_to_stop or (launch.stops_at_failure and bool(run.failures))
+
+
+def _is_plain_go_test(job: Job, env: Mapping[str, str]) -> bool:
+    """Return True if the gate is `go test` alone, and does not use `-p` to let packages share something."""
+    argv, is_alone = job.gate.argv, not (job.gate.build or job.gate.prepare or env.get("GOFLAGS"))
+    has_p = any(word.partition("=")[0] in ("-p", "--p") for word in argv)
+    return argv[:2] == ("go", "test") and job.suite.runners == ("go",) and is_alone and not has_p
 
 
 def _directories_of(job: Job) -> list[str]:

@@ -137,6 +137,8 @@ def _reach(packages: list[_Listed], launch: Launch) -> str:
     for package in packages:
         name, code, of_tests = f"import {package.import_path}", f"code {package.dir}", f"tests {package.dir}"
         imports = {f"import {other}" for other in package.imports}
+        if package.import_path.startswith("github.com/stretchr/testify/"):  # It calls handlers, not servers.
+            imports -= {"import net/http", "import net/http/httptest"}
         if not is_inside(package.dir):
             uses[name] |= imports
             continue

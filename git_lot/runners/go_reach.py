@@ -8,11 +8,24 @@ packages in the second.
 import posixpath
 
 from git_lot.rules.reports import Selection
+from git_lot.rules.trees import FILE, Change
 from git_lot.runners.manifests import upwards
 from git_lot.runners.reach import Changed, Edit, Reach
 
 ANY_SOURCE = "<any source>"  # used by tests that can start a process, or read Go source
 _MANIFESTS = ("go.mod", "go.sum", "go.work", "modules.txt")
+
+
+def is_source(change: Change) -> bool:
+    """Return True if the file is Go code, and neither test data nor a link."""
+    is_file = all(entry.mode == FILE for entry in (change.old, change.new) if entry)
+    return is_file and change.path.endswith(".go") and "/testdata/" not in f"/{change.path}"
+
+
+def inexact_packages(record: str) -> set[str]:
+    """Return the folders whose tests may depend on more than Go's test cache can see."""
+    tests = Reach(record).affected(Changed((ANY_SOURCE, "import net", "import C")))
+    return set(map(posixpath.dirname, tests))
 
 
 def changed(record: Reach, edit: Edit) -> Changed | None:

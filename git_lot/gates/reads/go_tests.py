@@ -31,6 +31,13 @@ def keep_logs(launch: Launch) -> None:
     starter.chmod(0o755)
 
 
+def allow_cache(launch: Launch, salt: str, inexact: set[str]) -> None:
+    """Have Go keep and use results under this salt, but for those of the packages in these folders."""
+    folders = "".join(f"{Path(root, folder)}\n" for root in launch.roots for folder in inexact)
+    (_own(launch).results / "inexact").write_bytes(os.fsencode(folders))
+    (_own(launch).results / "salt").write_text(salt)
+
+
 def logged_paths(launch: Launch) -> Iterator[tuple[str, str]]:
     """Yield `open` or `stat` with an absolute path, for each line of the logs."""
     results = _own(launch).results

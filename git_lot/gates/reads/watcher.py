@@ -35,14 +35,15 @@ class ReadWatcher:
         self._patterns = {join(folder, "*") for folder in copied}
         self._knows_copies, self._hooked = False, set[str]()
         self.why_unobserved = ""
+        self.has_go_logs = False  # whether `paths` has all that Go's tests logged
         self.paths: set[str] = set()  # of the programs and files that the hooks have not told of
         self.commands: list[str] = []  # the command lines and shell scripts that may have run
         # Its cache goes by size and time, and a project may keep it outside the checkout.
         launch.env["RUFF_NO_CACHE"] = "true"
-        self._has_go = any(
+        self.has_go = any(
             tree.entry(join(at, name)) for at in upwards(launch.gate.cwd) for name in _GO_MANIFESTS
         )
-        if self._has_go:
+        if self.has_go:
             go_tests.keep_logs(launch)
         requests.instrument(launch)
 
@@ -104,12 +105,13 @@ class ReadWatcher:
 
     def _add_go(self) -> None:
         launch = self._launch
-        if not self._has_go:
+        if not self.has_go:
             raise Unobserved("it ran Go, and began outside a module")
         contents = self._contents([path for path in self._checkout.read_files if path.endswith(".go")])
         sources = {path: (content or b"").decode(errors="replace") for path, content in contents.items()}
         logged = set(go_tests.logged_paths(launch))
         self.paths.update(path for _, path in logged)
+        self.has_go_logs = True
         for action, path in logged:
             place = os.path.realpath(launch.checkout / in_repository(launch, path))
             # The log has the start of a program as its opening.

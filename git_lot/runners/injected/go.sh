@@ -114,11 +114,12 @@ if [ -n "$is_watched" ]; then
     list_packages
     exit $status
 fi
+list_packages &
+listing=$!
 if [ -z "$is_selection" ]; then
-    list_packages &
     recorded "$real" test -json -count=1 -failfast=$failfast "$@" | $show
     # It fails while the test run has yet to download a module.
-    wait $! || list_packages
+    wait $listing || list_packages
     [ -z "$ignores_failures" ] || passes_without_failed_tests || ignores_failures=
     finish 1 "$only_tests_failed"
 fi
@@ -129,6 +130,7 @@ if [ -n "$chooser" ] && chosen=$("$real" list -e -find -f "$chooser" $build_flag
     if [ -z "$chosen" ]; then
         echo 0 >"$record.status"
         : >"$record.out"
+        wait $listing
         finish
     fi
     role=
@@ -139,4 +141,5 @@ if [ -n "$chooser" ] && chosen=$("$real" list -e -find -f "$chooser" $build_flag
     done
 fi
 recorded "$real" test -json -count=1 -failfast=$failfast -vet=off ${names:+"-run=$names"} "$@" | $show
+wait $listing || list_packages
 finish

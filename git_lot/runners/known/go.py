@@ -1,4 +1,4 @@
-"""go test, through a `go` shim that adds `-json -count=1`."""
+"""go test, through a `go` shim that adds `-json -count=1`. `gates/reads/go_cache.py` may lift the latter."""
 
 import json
 import posixpath
@@ -95,11 +95,15 @@ def _narrowing(launch: Launch) -> tuple[str, str]:
         join(root, posixpath.dirname(item.file)) for root in launch.roots for item in launch.task.only
     }
     quoted = " ".join(json.dumps(directory, ensure_ascii=False) for directory in sorted(directories))
+    folders = {(launch.checkout / item.file).parent for item in launch.task.only}
+    whole_files = {launch.checkout / item.file for item in launch.task.only if not item.names}
     tests = [_selected_tests(launch, selection) for selection in launch.task.only]
     names = "|".join(test for found in tests for test in found)
     chooser = "{{if eq .Dir " + quoted + "}}{{.ImportPath}}{{end}}"
     if len(chooser) > LONGEST_ARGUMENT:
         chooser = ""
+    elif all(whole_files.issuperset(folder.glob("*_test.go")) for folder in folders):
+        return chooser, ""  # With no `-run`, Go's cache has the same key as in a whole run.
     return chooser, f"^({names})$" if all(tests) and len(names) <= LONGEST_ARGUMENT else ""
 
 
