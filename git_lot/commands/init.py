@@ -9,6 +9,7 @@ from functools import partial
 import tomli_w
 from msgspec.structs import replace
 
+from git_lot.commands.init_packages import by_package
 from git_lot.gates.engine import Engine
 from git_lot.gates.installed_commands import as_installed
 from git_lot.gates.job import Job
@@ -28,6 +29,7 @@ from git_lot.rules.contract import CONTRACT_PATH, Gate
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
+from git_lot.rules.reports import Run
 from git_lot.rules.results import Revised, collecting
 from git_lot.rules.revisions import RevisedPath, Revision
 from git_lot.runners.proposals import Proposal, command_line, propose_checks, propose_suites
@@ -39,6 +41,10 @@ _HEADING = """\
 
 # frozen = ["ci/", "/CODEOWNERS"]  # paths that no lot may change
 # tests = ["e2e/"]                 # protected, beside each runner's own test files
+"""
+_MONOREPO = """\
+# A gate's inputs follow what its package uses, and a new package needs a gate.
+monorepo = ["/**"]
 """
 
 
@@ -61,7 +67,10 @@ def init(
 
 
 def _notes(proposals: list[Proposal]) -> Iterator[str]:
-    for name, gate, fault in proposals:
+    packages = [item for item in proposals if item.gate.inputs and item.name.startswith("test-")]
+    for fault in dict.fromkeys(item.fault for item in packages if item.fault):
+        yield f"the gates for single packages are commented out: {fault}"
+    for name, gate, fault in (item for item in proposals if item not in packages):
         if fault:
             yield f"'{command_line(gate)}' is commented out: {fault}"
         elif gate.runner == "none":
@@ -80,7 +89,11 @@ def _propose(workspace: Workspace, engine: Engine, test_command: str) -> list[Pr
     if test_command:
         suites = [Proposal("test", chosen_gate(test_command, ""))]
     else:
-        suites = propose_suites(tree, as_installed(workspace.repo.roots, tree, detect_gates(tree)), fault_of)
+        detected = as_installed(workspace.repo.roots, tree, detect_gates(tree))
+        detected, packages = by_package(
+            workspace.ledger, tree, detected, partial(_run, workspace, engine, source)
+        )
+        suites = propose_suites(tree, detected, fault_of) + packages
     if not suites:
         hint = 'name it: git lot init --test-command "<command>"'
         raise LotError.of(Code.NO_GATES, "no test suite was found", hint)
@@ -99,15 +112,19 @@ def _job(workspace: Workspace, tree: TreeId, name: str, gate: Gate) -> Job:
 def _split_if_better(workspace: Workspace, engine: Engine, tree: TreeId, proposal: Proposal) -> Proposal:
     name, gate, fault = proposal
     with suppress(LotError):  # `verify` says why it can't run.
-        if not fault and gains_by_splitting(engine, _job(workspace, tree, name, gate)):
+        if not (fault or gate.inputs) and gains_by_splitting(engine, _job(workspace, tree, name, gate)):
             return Proposal(name, replace(gate, split=True))
     return proposal
+
+
+def _run(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> Run:
+    return engine.run(_job(workspace, tree, name, gate), reuse=True, before=lambda: None).run
 
 
 def _fault(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> str:
     """Run the gate on that tree, and say why it does not pass there. Empty if it does."""
     try:
-        run = engine.run(_job(workspace, tree, name, gate), reuse=True, before=lambda: None).run
+        run = _run(workspace, engine, tree, name, gate)
     except LotError as error:
         if error.code is Code.COMMAND_MISSING:
             return f"'{gate.argv[0]}' is not installed"
@@ -128,6 +145,7 @@ def _table(proposal: Proposal) -> str:
     values = {
         "run": shlex.join(gate.argv),
         "cwd": gate.cwd,
+        "inputs": gate.inputs,
         "build": [shlex.join(command) for command in gate.build_commands],
         "runner": gate.runner,
         "report": gate.report,
@@ -143,8 +161,9 @@ def _table(proposal: Proposal) -> str:
 
 def _content(proposals: list[Proposal]) -> bytes:
     in_force_first = sorted(proposals, key=lambda proposal: bool(proposal.fault))
+    by_packages = [_MONOREPO] if any(item.gate.inputs for item in proposals) else []
     try:
-        return "\n".join([_HEADING, *map(_table, in_force_first)]).encode()
+        return "\n".join([_HEADING, *by_packages, *map(_table, in_force_first)]).encode()
     except UnicodeEncodeError:
         message = "a gate's command or directory is not UTF-8, which a contract must be"
         raise LotError.of(Code.CONTRACT_INVALID, message, "rename it, or call it from a script") from None

@@ -57,6 +57,7 @@ def _only_adds_rules(contract: Contract, target: str) -> bool:
         frozen=contract.frozen,
         tests=tuple(pattern for pattern in contract.tests if re.fullmatch(NAMES_TESTS, pattern)),
         borrow=contract.borrow,
+        monorepo=contract.monorepo,
         gates=contract.gates,
         lots=contract.lots,
         flows=contract.flows,

@@ -31,6 +31,7 @@ from git_lot.rules.reports import Footprint, Results, Started
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision, revisions_in_force
 from git_lot.rules.trees import EMPTY_TREE, LINK, Change, Entry
+from git_lot.runners.monorepos import monorepos_around
 from git_lot.runners.runner import runner_named
 from git_lot.runners.suite import Suite, detect_gates, runner_names, suite_for
 
@@ -163,6 +164,13 @@ class Policy:
         for plan in self.plans:
             for name, gate in self.contract.lots[plan].gates.items():
                 gates[name if gates.get(name, gate) == gate else f"{plan}.{name}"] = gate
+        if self.contract.monorepo:
+            from git_lot.judging.package_gates import with_used_packages
+
+            # The base's tests need what its packages used, even if the work's no longer do.
+            for tree in dict.fromkeys((self.base_tree, self.tree)):
+                for monorepo in monorepos_around(self._objects.tree(tree), gates.values()):
+                    gates = with_used_packages(self.ledger, monorepo, gates)
         return gates
 
     def _gates_without_contract(self) -> dict[str, Gate]:
@@ -321,6 +329,13 @@ class Policy:
                 Code.NO_GATES, "there is no contract, and no test suite was found at the base", hint
             )
         yield from self.frozen_problems()
+        if self.contract.monorepo:
+            from git_lot.judging.package_gates import ungated_problems
+
+            gates = [(gate, self.suites[name]) for name, gate in self.gates.items()]
+            added = [change.path for change in self.changes if not change.old]
+            for monorepo in monorepos_around(self._objects.tree(self.tree), self.gates.values()):
+                yield from ungated_problems(monorepo, self.contract.monorepo, gates, added)
         for protected in set(self.protected.values()):
             if protected.patterns():
                 yield from link_problems(protected, self._objects.tree(self.tree), self._links(self.tree))

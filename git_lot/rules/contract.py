@@ -82,6 +82,7 @@ class Contract(_Table, frozen=True):
     frozen: Words = ()
     tests: Words = ()
     borrow: Words = ()
+    monorepo: Words = ()
     gates: dict[str, Gate] = {}
     lots: dict[str, PlannedLot] = {}
     flows: dict[str, dict[str, Stage]] = {}

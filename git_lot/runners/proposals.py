@@ -171,11 +171,13 @@ def propose_checks(tree: Tree, suites: dict[str, Gate], fault_of: FaultFinder) -
     """The lint, type and format checks that these suites leave out, each once."""
     done = set(_checks_in(step for gate in suites.values() for step in steps_of(tree, gate.argv, gate.cwd)))
     builds = {gate.cwd: gate.build for gate in suites.values()}
+    inputs = {gate.cwd: gate.inputs for gate in suites.values() if gate.cwd}
     taken, usable = set(suites), []
     faulty: dict[frozenset[Check], Proposal] = {}
     for name, gate, checked in _candidates_beside(tree, suites.values()):
         if any(_is_among(check, done) for check in checked):
             continue
+        gate = replace(gate, inputs=inputs.get(gate.cwd, ()))
         built = replace(gate, build=builds.get(gate.cwd, ()))
         proposal = _tried(free_name(f"{name} {gate.cwd}", taken), gate, built, fault_of)
         if not proposal.fault:

@@ -23,7 +23,7 @@ def command(
     Writes .lot/contract.toml with the project's test suite, and with the lint, type and format checks of its
     Makefile, package scripts, tox, nox and pre-commit. It runs those once, and comments out any that does not
     pass here. You may edit the file until 'git lot done' commits it. If it then no longer runs the detected
-    suite, landing it takes --accept-revisions.
+    suite, landing it takes --accept-revisions. In a monorepo, each package gets a gate of its own.
     """
 
     def work(opened: Opened) -> Revised:
