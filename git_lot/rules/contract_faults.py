@@ -60,7 +60,7 @@ def _name_faults(contract: Contract) -> Faults:
 
 
 def _pattern_lists(contract: Contract) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for key in ("frozen", "tests", "borrow"):
+    for key in ("frozen", "tests", "borrow", "monorepo"):
         yield key, getattr(contract, key)
     for key, gates in _gate_tables(contract):
         for name, gate in gates.items():

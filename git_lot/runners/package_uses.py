@@ -10,6 +10,7 @@ from git_lot.runners.monorepos import CARGO, GO, UV, Monorepo
 from git_lot.runners.package_managers import normal_name
 from git_lot.runners.source_imports import imports_in
 
+_LISTS_A_FOLDER = r"(?i)\b(read_?dir|listdir|scandir|iterdir|r?glob|walk)\w*\("
 _REQUIREMENTS = ("project.dependencies", "project.optional-dependencies", "dependency-groups", "tool.uv")
 
 
@@ -47,6 +48,13 @@ def _declared(monorepo: Monorepo, path: str) -> list[str]:
     return names + [re.sub(r"^\w+:|(?<=\w)@.*", "", value) for value in values]
 
 
+def _may_name_all_members(monorepo: Monorepo, source: str) -> bool:
+    """Return True if the text has a path that ends by going up, or the name of a folder that holds members."""
+    holders = {posixpath.basename(posixpath.dirname(member)) for member in monorepo.members} - {""}
+    names = "|".join([r"\.\.", *map(re.escape, holders)])
+    return bool(re.search(rf"""["'`/]({names})(/?["'`]|/\*)|parents\[[2-9]|(\.parent){{3}}""", source))
+
+
 def used_by(monorepo: Monorepo, package: str, owners: dict[str, str]) -> list[str]:
     """Return the packages that this one uses directly. `owners` has the package of each name."""
     names = set(_declared(monorepo, join(package, monorepo.kind.manifest)))
@@ -59,6 +67,8 @@ def used_by(monorepo: Monorepo, package: str, owners: dict[str, str]) -> list[st
             names.add(name.replace(".", "/") if file.endswith(".py") else name)
         if (entry := monorepo.tree.entry(file)) and entry.mode == LINK:
             source = decode(monorepo.tree.read(file) or b"")
+        if re.search(_LISTS_A_FOLDER, source) and _may_name_all_members(monorepo, source):
+            return sorted(monorepo.members)
         for path in re.findall(r"\.\./[\w@./-]+", source):
             # What is not imported may be opened, from the folder that the tests run in.
             paths |= {join(posixpath.dirname(file), path), "" if path in names else join(package, path)}

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 
 from git_lot.rules.reports import Selection
 from git_lot.rules.trees import Change
-from git_lot.runners.known.pytest import SHARED_FILES
 from git_lot.runners.manifests import content, setting
+from git_lot.runners.pytest_config import SHARED_FILES
 from git_lot.runners.python_definitions import Definition, Difference, definitions, difference
 from git_lot.runners.reach import Changed, Edit, Reach, selection_of
 

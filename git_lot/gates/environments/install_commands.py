@@ -102,4 +102,7 @@ def lockfile_command(search: Search, lockfile: Lockfile) -> InstallCommand | Non
             argv = [word for word in argv if not word.startswith("--extra=")]
         # uv would take an extension from its cache, which does not look at the sources.
         argv += [f"--reinstall-package={p.name}" for p in projects if p.builds_extensions and p.name]
+        # Of a member that `inputs` leave out, there is nothing to build.
+        left_out = (p for p in projects if list(search.tree.listing(p.directory)) == ["pyproject.toml"])
+        argv += [f"--no-install-package={p.name}" for p in left_out if search.gate.inputs and p.name]
     return _command(search, argv, lockfile.directory, [lockfile.path])

@@ -17,16 +17,12 @@ from git_lot.runners.journal import follow_journals, read_journals
 from git_lot.runners.launch import INJECTED, Launch
 from git_lot.runners.manifests import content, is_directory, join, setting, shallow_walk, text, upwards
 from git_lot.runners.protecting import around, manifest_keys
+from git_lot.runners.pytest_config import SHARED_FILES
 from git_lot.runners.runner import Call, Runner
 
 TEST_NAMES = ("test_*.py", "*_test.py")
 OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 # A plugin that an entry point names is loaded once the project is installed, as tox does.
-SHARED_FILES = {
-    "pyproject.toml": (("tool", "pytest"), ("project", "entry-points", "pytest11")),
-    "tox.ini": (("pytest",),),
-    "setup.cfg": (("tool:pytest",), ("options.entry_points", "pytest11")),
-}
 KEYWORD = r"[\w:+.\[\]-]+"  # what an expression for `-k` can hold
 WORKFLOWS = ".github/workflows"
 WORKFLOW_CALL = r"(?m)(?:^ *|run: | -m | run )pytest(?: |$)(.*)"
