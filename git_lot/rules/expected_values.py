@@ -44,7 +44,8 @@ _QUOTE = "[\"'`]"
 
 def _holds_only_constants(tree: Tree, path: str) -> bool:
     is_module = path.endswith(_MODULES) and splitext(basename(path))[0] not in ("__init__", "index")
-    return is_module and not re.search(_DEFINES_CODE, tree.read(path) or b"")
+    text = tree.read(path) or b"" if is_module else b""
+    return bool(re.search(rb"=|export default", text)) and not re.search(_DEFINES_CODE, text)
 
 
 def may_hold_expected_values(tree: Tree, path: str) -> bool:

@@ -47,7 +47,8 @@ WRAPPERS = (
 DEEPEST = 24
 RUNNER, LINTER = "runner", "linter"
 NAMES_RUNNER = (
-    r"\b(py\.?test|unittest|jest|vitest|mocha|rspec|phpunit|ctest|nextest|mvnw?|gradlew?|bats|node:test)\b"
+    r"\b(py\.?test|unittest|jest|vitest|_?mocha|rspec|phpunit|ctest|nextest|mvnw?|gradlew?|bats|node:test)\b"
+    r"(?![\w.-]*/)"  # A folder of that name is no program.
     r"|--test\b|\b(?i:go|cargo)\b.{0,80}\btest\b"
 )
 _START_NOTHING = ("echo", "printf", "true", "set", "rm", "mkdir", "exit", "fi", "done", "esac")

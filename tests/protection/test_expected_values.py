@@ -107,7 +107,14 @@ def test_a_query_under_test_may_be_mended(project):
 
 def test_a_release_and_the_data_of_the_code_cost_no_replay(project):
     def release(number):
-        looked_at = ("README.md", "CHANGELOG.md", "VERSION", "docs/install.txt", "uv.lock", "data/number.txt")
+        looked_at = (
+            "README.md",
+            "CHANGELOG.md",
+            "VERSION",
+            "docs/install.txt",
+            "flake.lock",
+            "data/number.txt",
+        )
         code = f"VERSION = '{number}'\nassert open('data/number.txt').read() == VERSION\n"
         tests = f"import calc\ndef test_it():\n    assert {{open(p).read() for p in {looked_at}}} == {{calc.VERSION}}\n"
         return dict.fromkeys(looked_at, number) | {"calc.py": PYTEST.code + code, "tests/test_it.py": tests}

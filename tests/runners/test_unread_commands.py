@@ -181,6 +181,11 @@ def test_a_plain_script_runs_once_and_says_how_it_is_judged(project):
     assert "exit status only" in project.run("git", "lot", "verify").stdout
 
 
+def test_a_folder_that_is_named_after_a_runner_costs_no_run_of_the_base(project):
+    project.publish(gated('test "$(echo /tmp/pytest-of-me/jest/file)"'))
+    assert project.write({"a.txt": "two"}).passes("verify").ran == [("check", "candidate")]
+
+
 def test_nodes_permission_model_still_works(project):
     flag = (
         "--permission"

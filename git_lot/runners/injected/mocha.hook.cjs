@@ -77,7 +77,8 @@ function observe(modules) {
       modules.note("plugin", paths);
       mocha._reporter = besideOurs(mocha._reporter);
       forTask(mocha, options);
-      return runMocha.apply(this, arguments).catch((error) => {
+      // Before Mocha 7.1 it gives no promise.
+      return runMocha.apply(this, arguments)?.catch((error) => {
         report.error(error, { during: "mocha could not load its tests" });
         throw error;
       });
