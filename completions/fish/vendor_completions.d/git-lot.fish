@@ -55,6 +55,7 @@ complete -c git-lot -n '__git_lot_in verify' -l gate -x -a '(__git_lot_names gat
 complete -c git-lot -n '__git_lot_in verify' -l expect -x -a 'green red' -d 'with \'red\', pass only if a new test fails on an assertion'
 complete -c git-lot -n '__git_lot_in verify' -l staged -d 'take only what is staged, and leave the rest of the workspace alone'
 complete -c git-lot -n '__git_lot_in verify' -l quick -d 'run only the tests that the change can reach'
+complete -c git-lot -n '__git_lot_in verify' -l watch -d 'stay, and give the quick answer after each save, then the whole verdict'
 complete -c git-lot -n '__git_lot_in verify' -l no-cache -d 'give each gate its plain whole run: nothing reused, split or cut short'
 complete -c git-lot -n '__git_lot_in verify' -l accept-revisions -d 'accept revisions that were not confirmed here'
 complete -c git-lot -n '__git_lot_in verify' -l to -x -a '(__git_lot_names branches)' -d 'the target branch, if it is not the usual one'
