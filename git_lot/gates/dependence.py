@@ -27,6 +27,7 @@ class Dependence:
         """`env` has the user's own PATH, and `begun` is when the run began."""
         self._repo, self._launch, self._env, self._around, self._begun = repo, launch, env, around, begun
         self.states: dict[str, str] = {}  # by the names that `outside.state_of` takes
+        self.written: set[str] = set()  # the files among those that changed during the run
         self.doubt = ""  # why no later command may reuse the run
 
     def add_notes(self, notes: Notes) -> None:
@@ -77,7 +78,10 @@ class Dependence:
     def add_file(self, given: str) -> None:
         for path in self._real_paths(given):
             if not os.path.isdir(path):
-                is_unsure = self._is_beside(given) and outside.changed_at(path) > self._begun
+                has_changed = outside.changed_at(path) > self._begun
+                is_unsure = has_changed and self._is_beside(given)
+                if has_changed and not is_unsure:
+                    self.written.add(path)
                 self.states[path] = outside.UNKNOWN if is_unsure else outside.state_of(self._repo, path)
 
     def _is_beside(self, path: str) -> bool:

@@ -17,6 +17,7 @@ from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.exclusion import Turns
 from git_lot.gates.execution import Execution
 from git_lot.gates.job import Job, Watch
+from git_lot.gates.own_writes import OwnWrites
 from git_lot.gates.process import Cancellation
 from git_lot.gates.reads.record import REUSE_SECONDS, Reads, Record
 from git_lot.gates.reasons import by_name, changed_files, changed_parts
@@ -216,7 +217,9 @@ class Engine:
             execution.watch = watch
             if builds_anew:
                 execution.products.discard()
+            own_writes = OwnWrites(self.repo, self.ledger, job.name)
             run = execution.run(resolved.program, resolved.env)
+            own_writes.add({path: execution.outside_states[path] for path in execution.record.written})
             is_moved = execution.root != execution.checkout.root
             if not (is_moved and _has_failed_to_cross_mounts(run, execution.log)):
                 ingredients = resolved.key_parts | self._observed(job, execution)
@@ -253,6 +256,10 @@ class Engine:
             return record.doubt
         for name, state in ingredients.items():
             if name not in key_parts and name != _RECORD and self._state_of(job, name) != state:
+                if name in record.written and OwnWrites(self.repo, self.ledger, job.name).explain(
+                    name, state
+                ):
+                    continue
                 return f"the {name} changed" if name in (_BASE, _PLACE) else outside.change_of(name)
         return ""
 

@@ -125,6 +125,7 @@ class Execution:
         if reads and (self.has_read_history or attempt.asked.about_content):
             reads, why = None, "it asked git for a commit or for content"
         self.outside_states = products.cached_outside | dependence.states | self.outside_states
+        self.record = replace(self.record, written=self.record.written | dependence.written)
         doubt = self.record.doubt or dependence.doubt
         if cache := self._go_cache:
             reads = reads and cache.runs.reads and reads | cache.runs.reads

@@ -127,6 +127,17 @@ def test_a_changed_file_behind_a_link_ends_reuse(project, home, sandbox, reader)
     assert str(place) in why(answer)
 
 
+def test_a_file_that_the_runs_themselves_keep_changing_ends_reuse_only_if_another_does(project, home):
+    history = home / ".history"
+    body = f"assert 'bad' not in open('{history}').read(); open('{history}', 'a').write('ran')"
+    project.publish(in_pytest(body) | {history: ""})
+    project.write(in_pytest(f"{body} # edited") | {"notes": "x"})
+    assert len(project.passes("verify").ran) > 1
+    assert not project.passes("verify").ran
+    answer = project.write({history: "bad"}).lot("verify")
+    assert (answer["verdict"], why(answer)) == ("fail", f"'{history}' changed")
+
+
 def test_a_new_rust_compiler_ends_reuse(project, home, monkeypatch):
     compiler = f"{home}/rustup/toolchains/stable/bin/rustc"
     monkeypatch.setenv("RUSTUP_HOME", f"{home}/rustup")

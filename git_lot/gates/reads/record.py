@@ -40,6 +40,7 @@ class Record(Struct, frozen=True, kw_only=True):
     made_at: float
     reads: Reads | None = None  # None if it may depend on any file of the tree
     why_unobserved: str = ""  # for a gate whose reads are usually known
+    written: frozenset[str] = frozenset()  # files outside the tree that it read and changed
     doubt: str = ""  # why no later command may reuse it
 
 

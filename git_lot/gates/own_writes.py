@@ -1,0 +1,32 @@
+"""Files outside the tree that a gate's own runs keep changing, such as a history or a scratch database.
+
+Each run would otherwise end the reuse of the one before, so that `done` after `verify` ran everything again.
+"""
+
+from collections.abc import Mapping
+
+from git_lot.gates.outside import state_of
+from git_lot.ledger.ledger import Ledger
+from git_lot.repo.repository import Repository
+
+_KEPT_STATES = 100
+
+
+class OwnWrites:
+    """The states in which the gate's runs have left each such file, since anyone else changed it."""
+
+    def __init__(self, repo: Repository, ledger: Ledger, gate: str) -> None:
+        self._ledger, self._memo = ledger, f"own writes {gate}"
+        known = ledger.recall(self._memo, dict[str, list[str]]) or {}
+        self._states = {path: states for path, states in known.items() if state_of(repo, path) == states[-1]}
+
+    def explain(self, path: str, state: str) -> bool:
+        """Return True if a run left the file in that state, and only later runs have changed it."""
+        return state in self._states.get(path, ())
+
+    def add(self, written: Mapping[str, str]) -> None:
+        """Note the states of the files that a run has changed. This object must be from before that run."""
+        for path, state in written.items():
+            self._states[path] = [*self._states.get(path, [])[-_KEPT_STATES:], state]
+        if written:
+            self._ledger.remember(self._memo, self._states)
