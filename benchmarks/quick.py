@@ -25,14 +25,18 @@ def quick(place, timeout=None):
     return seconds, passes, answer["gates"][0]["why"] if answer["gates"] else answer["problems"][0]["code"]
 
 
+def cell(result):
+    return f"{result[0]:.1f}{'' if result[1] else ' red'}"
+
+
 def measure_history(work, options, commits):
     totals = Counter()
     heading("Commit", "Peer, s", "`--quick`, s", "What it ran")
     for commit in commits:
         work.hold(commit)
-        peer, (ours, _, ran) = by_hand(work.place, options.peer)[0], quick(work.place)
-        totals.update(peer=peer, ours=ours)
-        row(commit[:7], f"{peer:.1f}", f"{ours:.1f}", ran[:60])
+        results = {"peer": by_hand(work.place, options.peer), "ours": quick(work.place)}
+        totals.update({name: result[0] for name, result in results.items()})
+        row(commit[:7], *map(cell, results.values()), results["ours"][2][:60])
         work.push_unjudged(commit)
     ratio = totals["ours"] / totals["peer"]
     print(
@@ -47,7 +51,7 @@ def measure_bugs(place, options):
         original = file.read_text()
         try:
             file.write_text(text)
-            results = {"--quick": quick(place, LONGEST)[:2], "peer": by_hand(place, options.peer)}
+            results = {"peer": by_hand(place, options.peer, LONGEST), "--quick": quick(place, LONGEST)[:2]}
         except subprocess.TimeoutExpired:
             row(file.name, "left out, since it never ends")
             continue
@@ -56,8 +60,7 @@ def measure_bugs(place, options):
         quick(place), by_hand(place, options.peer)  # Neither may learn from the last bug.
         totals.update({name: seconds for name, (seconds, _) in results.items()})
         found.update(name for name, (_, passes) in results.items() if not passes)
-        cells = (f"{seconds:.1f}{'' if passes else ' red'}" for seconds, passes in reversed(results.values()))
-        row(file.name, *cells)
+        row(file.name, *map(cell, results.values()))
     for name, seconds in totals.items():
         print(f"{name} finds {found[name]} of {options.bugs}, in {seconds:.1f} s")
 

@@ -1,23 +1,25 @@
 """`verify` over the bare suite, on a project's real commits and on seeded bugs. Prints Markdown tables.
 
-python benchmarks/sooner.py CLONE RANGE COMMAND [--setup CMD] [--split] [--bugs N --sources GLOB --peer CMD]
+python benchmarks/sooner.py CLONE RANGE COMMAND [--setup CMD] [--split] [--bugs N --sources GLOB]
 
 Each first-parent commit's tree is put in a scratch workspace, where COMMAND and `verify` take turns. It is then
-sealed and landed, untimed, so that the next commit has it as its base. It fetches nothing.
+sealed beside an idle `verify --watch` and landed, so that the next commit has it as its base. It fetches nothing.
 """
 
 import argparse
+import json
 import random
 import re
 import shlex
 import subprocess
 import time
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
 import tomli_w
-from history import Workspace, lot, seal_and_land
+from history import GIT_LOT, Workspace, lot, seal_and_land
 from timing import heading, row, run, scratch
 
 SWAPS = {
@@ -33,13 +35,18 @@ SWAPS = {
 OF_THE_BASE = {"original-test-failed", "test-missing", "test-skipped", "tests-decreased"}
 
 
-def by_hand(place, command):
+def by_hand(place, command, timeout=None):
     """(seconds, whether it passed)"""
     began = time.perf_counter()
-    status = subprocess.run(
-        command, shell=True, cwd=place, capture_output=True, stdin=subprocess.DEVNULL
-    ).returncode
-    return time.perf_counter() - began, status == 0
+    done = subprocess.run(
+        f"exec {command}",
+        shell=True,
+        cwd=place,
+        capture_output=True,
+        stdin=subprocess.DEVNULL,
+        timeout=timeout,
+    )
+    return time.perf_counter() - began, done.returncode == 0
 
 
 def verify(place, *args, timeout=None):
@@ -47,6 +54,18 @@ def verify(place, *args, timeout=None):
     began = time.perf_counter()
     answer = lot(place, "verify", *args, timeout=timeout, GIT_LOT_TRACE="")
     return time.perf_counter() - began, {item["code"] for item in answer["problems"]} <= OF_THE_BASE, answer
+
+
+def done_after_watch(place, subject):
+    """(seconds, the answer), once `--watch` has given its whole verdict or has failed"""
+    argv = [GIT_LOT, "verify", "--watch", "--json"]
+    with subprocess.Popen(argv, cwd=place, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watch:
+        next(found for found in map(json.loads, watch.stdout) if found["problems"] or not found["partial"])
+        began = time.perf_counter()
+        answer = lot(place, "done", "-m", subject, GIT_LOT_TRACE="")
+        seconds = time.perf_counter() - began
+        watch.terminate()
+    return seconds, answer
 
 
 def open_workspace(place, options, commit, *, split):
@@ -61,9 +80,9 @@ def open_workspace(place, options, commit, *, split):
 
 
 def measure_history(sides, options, commits):
-    totals, wrong = Counter(), 0
+    totals, sealing, wrong = Counter(), Counter(), 0
     heading("Commit", "Bare, s", *(f"{name}, s" for name in sides), "What ran")
-    for number, commit in enumerate(commits):
+    for commit in commits:
         took = {}
         for name, work in sides.items():
             run(work.place, "git", "switch", "-q", "--no-track", "-c", f"lot-{commit[:7]}", "origin/main")
@@ -73,17 +92,20 @@ def measure_history(sides, options, commits):
             took[name], agrees, answer = verify(work.place)
             wrong += agrees != passes
             if name == "verify":
-                ran = ", ".join(gate["on"] for gate in answer["gates"] if not gate["cached"]) or "nothing"
+                runs = (gate for gate in answer["gates"] if not gate["cached"])
+                ran = ", ".join(f"{gate['on']} {gate['seconds']:.1f}" for gate in runs) or "nothing"
                 ran += "".join(f"; {item['code']}" for item in answer["problems"][:1])
-            if answer["changed"]:
-                sealed = answer if answer["problems"] else lot(work.place, "done", "-m", commit)
-                seal_and_land(work, commit, sealed)
+            if not answer["changed"]:
+                continue
+            if not answer["problems"]:
+                seconds, answer = done_after_watch(work.place, commit)
+                sealing.update(done=seconds, bare=took["bare"])
+            seal_and_land(work, commit, answer)
         totals.update(took)
         row(commit[:7], *(f"{seconds:.1f}" for seconds in took.values()), ran)
-        if number == 0:
-            first = took["verify"] / took["bare"]
     ratios = ", ".join(f"{name} {totals[name] / totals['bare']:.2f}" for name in sides)
-    print(f"\n{len(commits)} commits, {totals['bare']:.0f} s bare: {ratios}; the first verify {first:.2f}")
+    print(f"\n{len(commits)} commits, {totals['bare']:.0f} s bare: {ratios}")
+    print(f"`done` after `--watch`: {sealing['done'] / max(sealing['bare'], 1):.3f}")
     print(f"{wrong} verdicts differ from the bare suite's\n", flush=True)
 
 
@@ -102,38 +124,25 @@ def seeded_bugs(place, pattern, seed):
         yield file, text[:at] + SWAPS[old] + text[at + len(old) :]
 
 
-def measure_bugs(work, options):
-    place, totals, found = work.place, Counter(), Counter()
-    whole = by_hand(place, options.command)[0]
-    longest = 2 * max(whole, verify(place)[0], 10)
-    # In this order, since `--quick` would begin with what failed in a whole run.
-    sides = {"--quick": lambda: verify(place, "--quick", timeout=longest), "verify": lambda: verify(place)}
-    if options.peer:
-        sides["peer"] = lambda: by_hand(place, options.peer)
-        by_hand(place, options.peer)
-    heading("Bug", *(f"{name}, s" for name in sides))
-    for _, (file, text) in zip(
-        range(options.bugs), seeded_bugs(place, options.sources, options.seed), strict=False
-    ):
+def measure_time_to_red(place, options):
+    whole, times = by_hand(place, options.command)[0], []
+    longest = 3 * max(whole, verify(place)[0], 10)
+    heading("Bug", "`verify`, s")
+    for file, text in islice(seeded_bugs(place, options.sources, options.seed), options.bugs):
         original = file.read_text()
-        results = {}
         try:
-            for name, side in sides.items():
-                file.write_text(text)
-                results[name] = side()[:2]
-                file.write_text(original)
-                side()  # No side may learn from another's failure, or from the last bug.
+            file.write_text(text)
+            seconds, passes, _ = verify(place, timeout=longest)
         except subprocess.TimeoutExpired:
-            file.write_text(original)
             row(file.name, "left out, since it never ends")
             continue
-        if not results["verify"][1]:
-            totals.update({name: seconds for name, (seconds, _) in results.items()})
-            found.update(name for name, (_, passes) in results.items() if not passes)
-        row(file.name, *(f"{seconds:.1f}{'' if passes else ' red'}" for seconds, passes in results.values()))
-    print(f"\nThe bare suite takes {whole:.1f} s. Of the bugs that it finds:")
-    for name in sides:
-        print(f"{name} finds {found[name]}, in {totals[name] / max(found['verify'], 1):.1f} s each")
+        finally:
+            file.write_text(original)
+        verify(place)  # It may not learn from the last bug.
+        times += [] if passes else [seconds]
+        row(file.name, "no test finds it" if passes else f"{seconds:.1f}")
+    mean = sum(times) / max(len(times), 1)
+    print(f"\n{len(times)} bugs were red after {mean:.1f} s on average: {mean / whole:.2f} of {whole:.1f} s")
 
 
 def main():
@@ -150,7 +159,6 @@ def main():
     parser.add_argument("--split", action="store_true", help="also with `split = true`")
     parser.add_argument("--bugs", type=int, default=0, help="how many to seed in the last commit")
     parser.add_argument("--sources", help="a pattern for the files to seed them in")
-    parser.add_argument("--peer", help="a shell command that runs only what a change reaches")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     commits = run(options.clone, "git", "rev-list", "--first-parent", "--reverse", options.range).split()
@@ -162,7 +170,7 @@ def main():
         }
         measure_history(sides, options, commits)
         if options.bugs:
-            measure_bugs(sides["verify"], options)
+            measure_time_to_red(sides["verify"].place, options)
 
 
 if __name__ == "__main__":
