@@ -60,6 +60,8 @@ def _parse(args: list[str]) -> int:
     group = build(args[:1] if args and args[0] in COMMANDS else COMMANDS)
     try:
         return int(group.main(args, "git lot", standalone_mode=False) or 0)
+    except SystemExit as ended:
+        return int(ended.code or 0)
     except typer.Abort:
         return 130
     except Exception as error:

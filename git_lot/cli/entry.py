@@ -28,13 +28,30 @@ def main() -> None:
 
         if args and args[0] in _TAKE_SNAPSHOTS:
             scanner.fork()
-        from git_lot.cli.app import invoke
         from git_lot.cli.output import exit_status
 
-        status = exit_status(invoke(args))
+        status = exit_status(_invoke(args))
         scanner.dismiss()
     # Everything is closed by now, and tearing the interpreter down costs a tenth of a small run.
     os._exit(status)
+
+
+def _invoke(args: list[str]) -> int:
+    """Run the command. The commonest calls do without the parser, which takes an eighth of a small run to load."""
+    if not (args[:1] == ["verify"] and {"--quick", "--json"}.issuperset(args[1:])):
+        from git_lot.cli.app import invoke
+
+        return invoke(args)
+    from git_lot.cli.run import run
+    from git_lot.cli.views import show_judgement
+    from git_lot.commands.verify import Options, verify
+    from git_lot.rules.results import Judgement
+
+    options = Options(quick="--quick" in args)
+    try:
+        run("--json" in args, lambda opened: verify(*opened, options), show_judgement, Judgement)
+    except SystemExit as ended:
+        return int(ended.code or 0)
 
 
 def _reset_signals() -> None:

@@ -5,9 +5,8 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import closing
-from typing import Annotated, NamedTuple, NoReturn, TypeVar
+from typing import NamedTuple, NoReturn, TypeVar
 
-import typer
 from msgspec.structs import replace
 
 from git_lot.cli.live import LiveProgress
@@ -20,17 +19,6 @@ from git_lot.rules.results import Result
 
 R = TypeVar("R", bound=Result)
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
-To = Annotated[
-    str | None, typer.Option("--to", metavar="BRANCH", help="The target branch, if it is not the usual one.")
-]
-AcceptRevisions = Annotated[
-    bool,
-    typer.Option(
-        "--accept-revisions",
-        help="Accept revisions that were not confirmed here. A contract with approvers ignores it.",
-    ),
-]
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -106,7 +94,7 @@ def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[
         # So that a shell loop around us stops too.
         os.kill(os.getpid(), ended_by)
     is_usage = any(problem.code is Code.USAGE for problem in result.problems)
-    raise typer.Exit(USAGE_EXIT if is_usage else result.verdict.exit_code)
+    sys.exit(USAGE_EXIT if is_usage else result.verdict.exit_code)
 
 
 def pasteable(text: str) -> str:

@@ -15,7 +15,7 @@ from git_lot.runners.requests import Notes
 
 _UNSTEADY = ("/dev/", "/proc/", "/run/", "/sys/")
 _UNWATCHED_SOURCES = "go rs java kt groovy scala rb php c cc cpp"
-_ABSOLUTE = re.compile(r"""(?<![\w.)}/:])/[^\s"'`;&|<>():]+""")
+_ABSOLUTE = r"""(?<![\w.)}/:])/[^\s"'`;&|<>():]+"""
 
 
 class Dependence:
@@ -46,7 +46,7 @@ class Dependence:
     def add_commands(self, commands: list[str]) -> None:
         """Add the files, servers and clients that the commands name, since a shell does not tell what it used."""
         text = Template("\n".join(commands).replace("~/", "$HOME/")).safe_substitute(self._env)
-        for path in set(_ABSOLUTE.findall(text.replace('"', ""))):
+        for path in set(re.findall(_ABSOLUTE, text.replace('"', ""))):
             # One that it wrote is no input, and one that is not there is mostly no path.
             if not 0 < outside.changed_at(path) <= self._begun:
                 continue

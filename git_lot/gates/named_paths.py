@@ -23,12 +23,12 @@ _PROSE = (".md", ".rst", ".html", ".svg", ".map")
 _MOST_FILES = 500  # read at once, besides manifests
 _MANIFEST = r"(^|/)(Cargo\.toml|go\.(mod|work)|pom\.xml|[^/]*\.gradle(\.kts)?|CMakeLists\.txt|Gemfile|composer\.json)$"
 _SCRIPT = r"(?i)(\.(ba)?sh|\.mk|makefile|justfile)$"
-_RELATIVE = re.compile(r"(\.\./(?:\.\./)*)([\w@+*-][\w@+*./-]*)")
-_QUOTED = re.compile(r"""(\.\./(?:\.\./)*)([\w][^"'\n$*]{0,200})["']""")  # may hold spaces
-_STEP_UP = re.compile(r"\.\.(?<!\.\.\.)(?=[\"'/])|dirname|parents\[(\d)\]|[pP]arent(?![a-z])")
-_OWN_PATH = re.compile(r"__file__|__dirname|__FILE__|__dir__|\$\{?0|BASH_SOURCE|import\.meta")
-_SEGMENT = re.compile(r"""(?:["']|[)}"]/)([\w@+-][\w@+.-]*)""")
-_GOES_UP = re.compile(r"""(?m)(?:cd|pushd|-C) +\S*\.\./?["']?(?:[\s;&)]|$)|\.\./["']?\$|=\S*\.\.["']?$""")
+_RELATIVE = r"(\.\./(?:\.\./)*)([\w@+*-][\w@+*./-]*)"
+_QUOTED = r"""(\.\./(?:\.\./)*)([\w][^"'\n$*]{0,200})["']"""  # may hold spaces
+_STEP_UP = r"\.\.(?<!\.\.\.)(?=[\"'/])|dirname|parents\[(\d)\]|[pP]arent(?![a-z])"
+_OWN_PATH = r"__file__|__dirname|__FILE__|__dir__|\$\{?0|BASH_SOURCE|import\.meta"
+_SEGMENT = r"""(?:["']|[)}"]/)([\w@+-][\w@+.-]*)"""
+_GOES_UP = r"""(?m)(?:cd|pushd|-C) +\S*\.\./?["']?(?:[\s;&)]|$)|\.\./["']?\$|=\S*\.\.["']?$"""
 
 
 def named_by_tree(repo: Repository, tree: TreeId, inputs: tuple[str, ...]) -> set[str]:
@@ -90,7 +90,7 @@ def named_by_file(tree: Tree, file: str, content: bytes) -> set[str]:
     is_script = text.startswith("#!") or bool(re.search(_SCRIPT, file))
     found = set(_spelled_out(tree, directory, text, is_script))
     names = set(_computed(directory, text))
-    if is_script and _GOES_UP.search(text):
+    if is_script and re.search(_GOES_UP, text):
         names.update(re.findall(r"[\w@+][\w@+.-]*", text))
     own = {*tree.listing(), *tree.listing(directory)}
     return found | {f"../{name}" for name in names - own}
@@ -102,7 +102,7 @@ def _depth(directory: str) -> int:
 
 def _spelled_out(tree: Tree, directory: str, text: str, is_script: bool) -> Iterator[str]:
     depth = _depth(directory)
-    for dots, rest in {*_RELATIVE.findall(text), *_QUOTED.findall(text)}:
+    for dots, rest in {*re.findall(_RELATIVE, text), *re.findall(_QUOTED, text)}:
         steps, first = len(dots) // 3, rest.partition("/")[0]
         if not is_script and ("*" in first or _is_in_tree(tree, f"{directory}/{dots}", first)):
             continue
@@ -121,13 +121,13 @@ def _is_in_tree(tree: Tree, directory: str, name: str) -> bool:
 def _computed(directory: str, text: str) -> Iterator[str]:
     """The names that are joined to a parent directory, as in `Join("..", "common")`."""
     end = 0
-    for step in _STEP_UP.finditer(text):
+    for step in re.finditer(_STEP_UP, text):
         if step.start() < end:
             continue
         start = max(text.rfind("\n", 0, step.start()) + 1, step.start() - 200)
         end = step.start() + len(text[step.start() : step.start() + 200].partition("\n")[0])
         line = text[start:end]
-        steps = sum(int(number or 0) + 1 for number in _STEP_UP.findall(line))
-        leaves_tree = steps > _depth(directory) + 1 or not _OWN_PATH.search(line)
+        steps = sum(int(number or 0) + 1 for number in re.findall(_STEP_UP, line))
+        leaves_tree = steps > _depth(directory) + 1 or not re.search(_OWN_PATH, line)
         if leaves_tree:
-            yield from _SEGMENT.findall(text, step.end(), end)
+            yield from re.findall(_SEGMENT, text[step.end() : end])

@@ -59,7 +59,7 @@ def read_by_tests(
         if "code" in readers and len(readers) > 1 and not namers.code and run_base:
             readers = _readers(protected, path, [run_base()])
         if _is_for_tests(path, readers, namers):
-            is_fixture = names.EXPECTED.search(path) and not path.endswith(names.PROGRAMS)
+            is_fixture = re.search(names.EXPECTED, path) and not path.endswith(names.PROGRAMS)
             (found.fixtures if is_fixture else found.doubtful).append(path)
     return found
 
@@ -77,14 +77,14 @@ def _readers(protected: ProtectedPaths, path: str, trials: Sequence[Trial]) -> s
 
 def _is_for_tests(path: str, readers: Collection[str], namers: _Namers) -> bool:
     is_source = path.endswith(names.SOURCES)
-    has_snapshot_name = bool(names.SNAPSHOT.search(path)) and ("test" in readers or not is_source)
+    has_snapshot_name = bool(re.search(names.SNAPSHOT, path)) and ("test" in readers or not is_source)
     is_named_for_tests = (namers.tests or has_snapshot_name) and not namers.code
     if is_source:  # Tools and tests open source files for many reasons.
         return is_named_for_tests
     if "code" in readers:  # A test may hand its golden file to the project's own loader.
-        return is_named_for_tests and bool(names.EXPECTED.search(path))
+        return is_named_for_tests and bool(re.search(names.EXPECTED, path))
     # A library may be one for snapshots, but also a linter, or a bundler that loads the code's data.
-    is_snapshot = "library" in readers and not namers.code and bool(names.EXPECTED.search(path))
+    is_snapshot = "library" in readers and not namers.code and bool(re.search(names.EXPECTED, path))
     return "test" in readers or is_named_for_tests or is_snapshot
 
 
@@ -99,7 +99,7 @@ def _namers(policy: Policy, protected: ProtectedPaths, tree: TreeId, paths: list
     for path, uses in spellings.items():
         # Code that writes `report.txt` does not thereby name `golden/report.txt`.
         folder = PurePosixPath(path).parent.name
-        needed = os.fsencode(folder) if names.EXPECTED.search(f"{folder}/") else b""
+        needed = os.fsencode(folder) if re.search(names.EXPECTED, f"{folder}/") else b""
         others = (text for file, text in code.items() if file != path and needed in text)
         namers.append(_Namers(_is_used_in(tests, uses), _is_used_in(others, uses)))
     return namers

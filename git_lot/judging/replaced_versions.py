@@ -153,7 +153,7 @@ class History:
         if self._protected.is_harness(path) and not is_source:  # A runner's own config does not bind.
             return self._tests_using(tree, path, edit.words(path))
         users = self._tests_using(tree, path, edit.words(path) | folders)
-        is_prose = LOOKED_AT.search(path) and not EXPECTED.search(path)
+        is_prose = re.search(LOOKED_AT, path) and not re.search(EXPECTED, path)
         return users if users or is_prose else self._other_tests(tree, path)
 
     def _other_tests(self, tree: TreeId, path: str) -> tuple[Selection, ...]:

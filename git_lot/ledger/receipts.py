@@ -18,10 +18,10 @@ from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.receipts import Receipt, parse_receipt
 
 # Thousands of notes are searched sooner than they are parsed.
-_TREE = re.compile(rb'"gitTree": ?"(\w{40})"')
-_CHANGE = re.compile(rb'"change": ?"(\w{40})"')
-_COMMITS = re.compile(rb'"commits": ?(\{[^}]*)')
-_VALUE = re.compile(rb': ?"(\w{40})"')
+_TREE = rb'"gitTree": ?"(\w{40})"'
+_CHANGE = rb'"change": ?"(\w{40})"'
+_COMMITS = rb'"commits": ?(\{[^}]*)'
+_VALUE = rb': ?"(\w{40})"'
 _USUAL_BYTES = 20_000
 ASK_FOR_RECEIPT = "have its author push it with its receipt, by 'git lot land --review'"
 
@@ -123,9 +123,9 @@ class Receipts:
         blobs: dict[str, list[str]] = {}
         for oid in self._all_blobs:
             content = self._content(oid)
-            keys = _TREE.findall(content) + _CHANGE.findall(content)
-            for commits in _COMMITS.findall(content):
-                keys += _VALUE.findall(commits)
+            keys = re.findall(_TREE, content) + re.findall(_CHANGE, content)
+            for commits in re.findall(_COMMITS, content):
+                keys += re.findall(_VALUE, commits)
             for key in keys:
                 blobs.setdefault(key.decode(), []).append(oid)
         return blobs

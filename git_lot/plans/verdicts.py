@@ -68,10 +68,12 @@ def judge_workspace(
 ) -> None:
     # The engine is loaded while the snapshot is being taken, not before that begins.
     from git_lot.gates.cluster.opening import open_engine
-    from git_lot.judging.evaluate import evaluate
 
     repo, ledger, dispatch = workspace.repo, workspace.ledger, workspace.dispatch
     with collecting(result), closing(open_engine(repo, ledger, progress, cluster)) as engine:
+        # And the judge while the engine tries its sandbox.
+        from git_lot.judging.evaluate import evaluate
+
         _warm_up(engine, workspace)
         workspace.describe(result)
         stage, policy = workspace.stage, workspace.policy

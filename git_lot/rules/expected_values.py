@@ -24,13 +24,13 @@ SOURCES = (
 )
 PROGRAMS = (*SOURCES, ".sql", ".j2", ".jinja", ".tmpl", ".tpl", ".awk", ".jq", ".lua")
 # Only a snapshot or approval library gives such a name.
-SNAPSHOT = re.compile(r"(?i)\.(golden|approved|verified|snap|ambr)(\.|$)|(^|/)(\.|__)snapshots(__)?/")
-EXPECTED = re.compile(
-    rf"{SNAPSHOT.pattern}|(^|/)test_[^/]*/"
+SNAPSHOT = r"(?i)\.(golden|approved|verified|snap|ambr)(\.|$)|(^|/)(\.|__)snapshots(__)?/"
+EXPECTED = (
+    rf"{SNAPSHOT}|(^|/)test_[^/]*/"
     r"|(^|[/_.-])(goldens?|expected|snapshots?|baselines?|fixtures?|testdata|outputs?)[/_.-]"
 )
 # Prose and manifests, which tests merely look at.
-LOOKED_AT = re.compile(
+LOOKED_AT = (
     r"(?i)\.(mdx?|rst|adoc)$|(^|/)(docs?|man)/|(^|/)(readme|change(s|log)|history|news|licen[cs]e)[^/]*$"
     r"|(^|/)(\.|_*(version|about)_*(\.\w+)?$|requirements|go\.(mod|sum)$|gemfile|pom\.xml$|manifest\.)"
     r"|(package|composer|jsr|deno|tsconfig.*)\.json$|(pyproject|cargo)\.toml$|[.-]lock(\.\w+)?$"
@@ -50,9 +50,9 @@ def _holds_only_constants(tree: Tree, path: str) -> bool:
 
 def may_hold_expected_values(tree: Tree, path: str) -> bool:
     """Return False for code, prose and manifests, unless they lie where expected values do."""
-    if SNAPSHOT.search(path) or EXPECTED.search(f"{dirname(path)}/"):
+    if re.search(SNAPSHOT, path) or re.search(EXPECTED, f"{dirname(path)}/"):
         return True
-    if LOOKED_AT.search(path) or re.search(_FRAMEWORK_FOLDER, path):
+    if re.search(LOOKED_AT, path) or re.search(_FRAMEWORK_FOLDER, path):
         return False
     return not path.endswith(SOURCES) or _holds_only_constants(tree, path)
 

@@ -10,25 +10,21 @@ from itertools import chain, takewhile
 _LONGEST = 1_000_000  # bytes; a larger file is not compared
 _MODIFIERS = r"(?:(?:export|pub|async|public|static|default) +)*"
 _TITLED = r"""(?:\.\w+)*\(\s*(?P<quote>["'`])(?P<title>[^"'`\\$%]+)(?P=quote)"""
-_DEFINITION = re.compile(
+_DEFINITION = (
     rf"{_MODIFIERS}(?:def|class|func|fn|function|mod|type|struct) +(?P<name>\w+)"
     rf"|(?:await +)?(?:it|test|specify|describe|context|suite|t\.test|t\.Run){_TITLED}"
 )
 _FUNCTION = rf"{_MODIFIERS}(?:def|func|fn|function) +\w"
-_TEST = re.compile(
-    rf"{_MODIFIERS}(?:def +(?=test)|func +(?=Test|Example|Fuzz))\w+|(?:it|test|specify){_TITLED}"
-)
+_TEST = rf"{_MODIFIERS}(?:def +(?=test)|func +(?=Test|Example|Fuzz))\w+|(?:it|test|specify){_TITLED}"
 # A method of Java or Kotlin, from its first annotation on.
-_ANNOTATED_TEST = re.compile(
+_ANNOTATED_TEST = (
     r"(?:\s*@.*\n)*?\s*@(?:Parameterized)?Test\b.*?(?:\n\s*@.*?)*?\s+(?:public +)?(?:void|fun) +(\w+) *\("
 )
-_ASSIGNMENT = re.compile(
-    rf"{_MODIFIERS}(?:(?:const|let|var) +|(?:module\.)?exports\.)?(\w+) *(?::[^=]*)?=[^=]"
-)
-_IMPORT = re.compile(r"(?:import|from|use)\b|(?:const|let|var)\b[^=]*= *require\([^()]*\);?$")
+_ASSIGNMENT = rf"{_MODIFIERS}(?:(?:const|let|var) +|(?:module\.)?exports\.)?(\w+) *(?::[^=]*)?=[^=]"
+_IMPORT = r"(?:import|from|use)\b|(?:const|let|var)\b[^=]*= *require\([^()]*\);?$"
 _IMPORT_WORDS = {"import", "from", "use", "const", "let", "var", "require", "type"}
 # A runner calls these by itself, around tests that never name them.
-_ACTS_UNASKED = re.compile(
+_ACTS_UNASKED = (
     r"(?i:set_?up|tear_?down)|^(?:init|run|TestMain|load_tests|pytest\w+|collect_ignore\w*|__\w+)$"
 )
 _LASTING_PATCH = r"^\S.*patch.*\.start\(\)|^sys\.modules\[|^func init\(|^class [\w:]*\w$|\.class_eval"
@@ -132,7 +128,7 @@ def _depth(line: str) -> int:
 
 
 def _is_decorator(line: str) -> bool:
-    return line.lstrip().startswith(("@", "#[")) and not _ANNOTATED_TEST.match(line)
+    return line.lstrip().startswith(("@", "#[")) and not re.match(_ANNOTATED_TEST, line)
 
 
 def _statements(lines: Lines) -> Iterator[Lines]:
@@ -159,7 +155,7 @@ def _head(statement: Lines) -> str:
 
 
 def _name_in(line: str) -> str:
-    found = _DEFINITION.match(line.lstrip())
+    found = re.match(_DEFINITION, line.lstrip())
     return found["name"] or found["title"] if found else ""
 
 
@@ -168,12 +164,12 @@ def _name_of(statement: Lines) -> str:
 
 
 def _annotated_test(statement: Lines) -> str:
-    found = statement[0].lstrip().startswith("@") and _ANNOTATED_TEST.match("\n".join(statement[:20]))
+    found = statement[0].lstrip().startswith("@") and re.match(_ANNOTATED_TEST, "\n".join(statement[:20]))
     return found[1] if found else ""
 
 
 def _defined_by(statement: Lines) -> str:
-    assigned = _ASSIGNMENT.match(_head(statement))
+    assigned = re.match(_ASSIGNMENT, _head(statement))
     return _name_of(statement) or (assigned[1] if assigned else "")
 
 
@@ -197,13 +193,15 @@ def _is_unknown_to(lines: Lines) -> Callable[[Lines], bool]:
 
 
 def _acts_unasked(name: str, statement: Lines) -> bool:
-    return not _is_test(statement) and bool(_ACTS_UNASKED.search(name) or _mentions(statement, {"autouse"}))
+    return not _is_test(statement) and bool(
+        re.search(_ACTS_UNASKED, name) or _mentions(statement, {"autouse"})
+    )
 
 
 def _is_test(statement: Lines) -> bool:
     if re.match(r"\s*#\[(?:\w+::)*test\]", statement[0]) or _annotated_test(statement):
         return bool(_name_of(statement))
-    return bool(_TEST.match(_head(statement))) and _name_of(statement) != "TestMain"
+    return bool(re.match(_TEST, _head(statement))) and _name_of(statement) != "TestMain"
 
 
 def _is_helper(statement: Lines) -> bool:
@@ -211,7 +209,9 @@ def _is_helper(statement: Lines) -> bool:
     if re.match(_FUNCTION, statement[0]):
         is_plain = not _is_test(statement)
     else:
-        is_plain = bool(_ASSIGNMENT.match(statement[0])) and not re.search(r"[\w)\]]\(", "".join(statement))
+        is_plain = bool(re.match(_ASSIGNMENT, statement[0])) and not re.search(
+            r"[\w)\]]\(", "".join(statement)
+        )
     return is_plain and not _acts_unasked(_defined_by(statement), statement)
 
 
@@ -259,7 +259,7 @@ def _split_off_rows(test: Lines) -> tuple[Lines, list[Lines]]:
 
 
 def _is_import(statement: Lines) -> bool:
-    return bool(_IMPORT.match(statement[0].lstrip()))
+    return bool(re.match(_IMPORT, statement[0].lstrip()))
 
 
 def _take_out(lines: Lines, is_wanted: Callable[[Lines], bool], room: int = 20) -> tuple[Lines, list[Lines]]:

@@ -14,7 +14,7 @@ from git_lot.rules.digests import digest
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import lookup, parsed
 
-_BUILD_HASH = re.compile(r"-([0-9a-f]{16})(?:\.|$)")  # in the names of all that one build of a crate leaves
+_BUILD_HASH = r"-([0-9a-f]{16})(?:\.|$)"  # in the names of all that one build of a crate leaves
 
 
 def remove_own_builds(target: Path, root: Path, tree: Tree, outside: str, record: Path) -> None:
@@ -51,7 +51,7 @@ def _of_dependencies(profile: Path, own: Collection[str]) -> Iterator[Path]:
     yield profile / "incremental"
     for pattern in ("*", ".fingerprint/*", "build/*", "deps/*"):
         for path in profile.glob(pattern):
-            if found := _BUILD_HASH.search(path.name):
+            if found := re.search(_BUILD_HASH, path.name):
                 if found[1] in hashes:
                     yield path
             elif path.lstat().st_ctime_ns <= last_end and not path.with_suffix(".d").exists():

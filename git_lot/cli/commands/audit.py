@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from git_lot.cli.audit_views import show_markdown, show_text
-from git_lot.cli.cluster import Cluster
-from git_lot.cli.run import Json, Opened, run, usage
+from git_lot.cli.options import Cluster, Json
+from git_lot.cli.run import Opened, run, usage
 from git_lot.commands.audit import Options, audit, audit_push
 from git_lot.rules.audits import Audit
 

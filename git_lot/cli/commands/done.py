@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from git_lot.cli.cluster import Cluster
+from git_lot.cli.options import Cluster, Json, To
 from git_lot.cli.output import Output
 from git_lot.cli.revising import Staged, answer_to, confirm_revision
-from git_lot.cli.run import Json, Opened, To, at_terminal, run, usage
+from git_lot.cli.run import Opened, at_terminal, run, usage
 from git_lot.cli.views import listed, show_judgement
 from git_lot.commands.done import Options, Questions, done
 from git_lot.repo import worktrees

@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, Opened, run
+from git_lot.cli.run import Opened, run
 from git_lot.commands.gc import gc
 from git_lot.rules.results import Collected
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, run_anywhere
+from git_lot.cli.run import run_anywhere
 from git_lot.commands.hook import set_hook
 from git_lot.repo.repository import Repository
 from git_lot.rules.hosts import Hooked, Host, stop_command

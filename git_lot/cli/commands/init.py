@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, Opened, at_terminal, run
+from git_lot.cli.run import Opened, at_terminal, run
 from git_lot.commands.init import init
 from git_lot.rules.contract import CONTRACT_PATH
 from git_lot.rules.results import Revised

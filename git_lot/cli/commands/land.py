@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
-from git_lot.cli.cluster import Cluster
+from git_lot.cli.options import AcceptRevisions, Cluster, Json, To
 from git_lot.cli.output import Output
-from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
+from git_lot.cli.run import Opened, run, usage
 from git_lot.cli.views import MARKS, counted, flaky_summary, listed, show_failures, show_gates
 from git_lot.commands.land import land
 from git_lot.landing.offers import Options

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, Opened, run
+from git_lot.cli.run import Opened, run
 from git_lot.cli.views import MARKS, show_gates
 from git_lot.commands.next import Request, next_step
 from git_lot.rules.problems import Verdict

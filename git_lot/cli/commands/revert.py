@@ -2,9 +2,10 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json, To
 from git_lot.cli.output import Output
 from git_lot.cli.revising import confirm_revision
-from git_lot.cli.run import Json, Opened, To, at_terminal, run, usage
+from git_lot.cli.run import Opened, at_terminal, run, usage
 from git_lot.cli.views import show_judgement
 from git_lot.commands.done import Questions
 from git_lot.commands.revert import revert

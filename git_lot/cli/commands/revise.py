@@ -2,9 +2,10 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json, To
 from git_lot.cli.output import Output
 from git_lot.cli.revising import Amend, Previous, Staged, Tree, confirm_revision
-from git_lot.cli.run import Json, Opened, To, at_terminal, run
+from git_lot.cli.run import Opened, at_terminal, run
 from git_lot.cli.views import listed
 from git_lot.commands.revise import revise
 from git_lot.plans.revising import Request

@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json, To
 from git_lot.cli.revising import Staged
-from git_lot.cli.run import Json, Opened, To, run, usage
+from git_lot.cli.run import Opened, run, usage
 from git_lot.commands.run import Options, run_gate
 from git_lot.rules.troubleshooting import Ran
 
@@ -48,8 +49,8 @@ def command(
 
     try:
         run(as_json, work, lambda *_: None, Ran)
-    except typer.Exit as ours:
-        raise typer.Exit(ours.exit_code or statuses[0] or 0) from None
+    except SystemExit as ours:
+        sys.exit(ours.code or statuses[0] or 0)
 
 
 def _split(words: list[str]) -> tuple[list[str], tuple[str, ...]]:

@@ -6,8 +6,9 @@ import typer
 
 from git_lot.cli.installation import PLACES, Supplied, steps_left, supply, withdraw
 from git_lot.cli.machine import Check, checks
+from git_lot.cli.options import Json
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, run_anywhere
+from git_lot.cli.run import run_anywhere
 from git_lot.cli.views import MARKS
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.results import Result

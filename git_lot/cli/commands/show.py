@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json
 from git_lot.cli.output import Output, plain
-from git_lot.cli.run import Json, Opened, run
+from git_lot.cli.run import Opened, run
 from git_lot.cli.views import MARKS, flaky_summary, listed, show_judgement, test_summary
 from git_lot.commands.show import show
 from git_lot.rules.receipts import Receipt

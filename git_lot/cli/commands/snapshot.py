@@ -1,4 +1,5 @@
-from git_lot.cli.run import Json, Opened, run
+from git_lot.cli.options import Json
+from git_lot.cli.run import Opened, run
 from git_lot.repo.snapshot import take_snapshot
 from git_lot.rules.results import Result
 

@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json, To
 from git_lot.cli.output import Output
-from git_lot.cli.run import Json, Opened, To, at_terminal, run
+from git_lot.cli.run import Opened, at_terminal, run
 from git_lot.commands.start import Request, start
 from git_lot.rules.results import Started
 

@@ -3,9 +3,10 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
+from git_lot.cli.options import Json, To
 from git_lot.cli.output import Output, Piece
 from git_lot.cli.revising import Staged
-from git_lot.cli.run import Json, Opened, To, pasteable, run
+from git_lot.cli.run import Opened, pasteable, run
 from git_lot.cli.views import counted, listed, show_facts, show_gates, show_heading
 from git_lot.commands.status import status
 from git_lot.rules.problems import Verdict

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from git_lot.cli.cluster import Cluster
+from git_lot.cli.options import AcceptRevisions, Cluster, Json, To
 from git_lot.cli.revising import Staged
-from git_lot.cli.run import AcceptRevisions, Json, Opened, To, run, usage
+from git_lot.cli.run import Opened, run, usage
 from git_lot.cli.views import show_judgement
 from git_lot.commands.verify import Options, verify, verify_commit
 from git_lot.rules.problems import Code, LotError

@@ -3,9 +3,10 @@ from typing import Annotated
 
 import typer
 
+from git_lot.cli.options import Json, To
 from git_lot.cli.output import Output
 from git_lot.cli.revising import Amend, Previous, Staged, Tree, agrees
-from git_lot.cli.run import Json, Opened, To, at_terminal, run
+from git_lot.cli.run import Opened, at_terminal, run
 from git_lot.cli.views import counted, listed
 from git_lot.commands.waive import Request, waive
 from git_lot.rules.results import Revised

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 # Where installers write absolute paths: scripts and shims, editable installs, and their metadata.
-_HOLDS_PATHS = re.compile(
+_HOLDS_PATHS = (
     r"(/bin|/\.bin)/[^/]+$|/site-packages/([^/]+\.(pth|egg-link)|_[^/]*\.py|[^/]+/direct_url\.json)$"
 )
 _SCRIPT_BYTES = 1_000_000
@@ -35,7 +35,7 @@ def relocate(directory: Path, source: Path, seen_at: Path, path_map: PathMap) ->
     for entry in entries:
         if entry.is_symlink():
             relink(Path(entry.path), source, seen_at, path_map)
-        elif _HOLDS_PATHS.search(f"{seen_at}/{entry.name}") and entry.is_file():
+        elif re.search(_HOLDS_PATHS, f"{seen_at}/{entry.name}") and entry.is_file():
             _rewrite(Path(entry.path), path_map)
 
 

@@ -63,7 +63,7 @@ def functions_in(code, prefix="", outer=""):
 class Calls:
     def __init__(self):
         self.on_use = self.write  # gets a node, and the module that is loading, if one is
-        self.on_event = None  # the profiler
+        self.on_event, self.places = None, set()  # the profiler, and where it has seen a call
         self.modules = {}  # the code of each, by its file
         self.sees_calls = self.is_watching = self.is_loading = False
         self.armed, self.fired = {}, {}  # a function's code and node, by the code's identity
@@ -118,11 +118,15 @@ class Calls:
     def profile(self):
         import threading
 
-        armed, self.sees_calls, self.set_events = self.armed, True, None
+        places, self.sees_calls, self.set_events = self.places, True, None
 
-        def on_event(frame, _event, _value):
-            if id(frame.f_code) in armed:
-                self.started(frame.f_code)
+        def on_event(frame, event, _value):
+            # Asking for a frame's code calls every audit hook, so it is done once for each place.
+            if event == "call":
+                place = (frame.f_globals.get("__file__"), frame.f_lineno)
+                if place not in places:
+                    places.add(place)
+                    self.started(frame.f_code)
 
         self.on_event = on_event
         threading.setprofile(on_event)
@@ -144,6 +148,7 @@ class Calls:
     def arm(self, functions):
         """Have the next call of each of these seen."""
         self.armed.update(functions)
+        self.places.clear()
         for code, _ in list(functions.values()) if self.set_events else ():
             self.set_events(TOOL, code, 0)
             self.set_events(TOOL, code, MONITORING.events.PY_START)
