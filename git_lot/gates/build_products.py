@@ -8,7 +8,8 @@ import json
 import re
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from git_lot.gates.commands import identity
@@ -24,6 +25,7 @@ from git_lot.rules.problems import LotError
 from git_lot.rules.trees import LINK
 from git_lot.runners import cargo_target, cmake_objects
 from git_lot.runners.manifests import join, text, upwards
+from git_lot.runners.runner import runner_named
 
 # Config, a conftest or a package's import hook can change how other modules are compiled.
 _PLAIN_MODULE = r"(.*/)?(?!conftest\.|__init__\.|\w+customize\.)[^/]*\.py"
@@ -78,6 +80,15 @@ class BuildProducts:
         if job.suite.keeps_mypy_cache:
             self._lend_mypy_cache()
         remove(self._last_run)
+
+    @contextmanager
+    def caches_for_advice(self, job: Job, temporary: Path) -> Iterator[None]:
+        """Let a `--quick` run use the caches that the last one's runners left in this $TMPDIR."""
+        kept, names = self._checkout.home / "advice", job.suite.runners if job.task.is_for_advice else ()
+        patterns = [pattern for name in names if (pattern := runner_named(name).temporary_cache)]
+        _move(patterns, kept, temporary)
+        yield
+        _move(patterns, temporary, kept)
 
     def note_clean_end(self) -> None:
         """Call after a run that was not killed and altered no file, so that the next one can build on it."""
@@ -139,3 +150,9 @@ class BuildProducts:
         # New times would cost these gates their bytecode and the like, so it takes more.
         scripts = "".join(script for calls in job.suite.calls for call in calls for script in call.via)
         return bool(makefiles and scripts and re.search(_PLACE_OUTSIDE, makefiles + scripts))
+
+
+def _move(patterns: list[str], source: Path, target: Path) -> None:
+    for path in (path for pattern in patterns for path in source.glob(pattern)):
+        target.mkdir(exist_ok=True)
+        shutil.move(path, target / path.name)

@@ -93,7 +93,8 @@ class Execution:
         """Runs a second time if the checkout turns out to have been changed before the gate began."""
         for _ in range(2):
             self._begin(history)
-            attempt = self._attempt(program, env)
+            with self.products.caches_for_advice(self.job, self.slot.surroundings.temporary):
+                attempt = self._attempt(program, env)
             altered, was_damaged = self.checkout.sweep()
             self.slot.surroundings.empty_temporary()
             is_clean = attempt.run.ending in (Ending.EXITED, Ending.STOPPED) and not (altered or was_damaged)

@@ -46,6 +46,8 @@ class Runner(NamedTuple):
     # The gate for a directory with no contract. Runners behind a package's test script need none.
     detect: Callable[[Tree, str], Gate | None] = lambda tree, directory: None
     caches: Callable[[Tree, Call], tuple[str, ...]] = lambda tree, call: ()
+    # A pattern for its cache in $TMPDIR, which may be stale and so is kept only for advice.
+    temporary_cache: str = ""
     # What it loaded in the run that has just ended, while the checkout is still as the gate left it.
     observe: Callable[[Launch], Footprint] = lambda launch: Footprint()
     # How to tell the tests from the code in the files of a footprint's `code_with_tests`; it has no patterns.

@@ -120,3 +120,29 @@ def test_a_path_gets_the_command_that_runs_it(verified):
     (problem,) = verified.stops("usage", "verify", "tests/test_m1.py")["problems"]
     command = problem["hint"].partition(": ")[2]
     assert "2 passed" in verified.run(*command.split()).stdout
+
+
+@pytest.mark.slow
+def test_only_quick_runs_share_jests_cache(project, home, sandbox):
+    project.publish(
+        {
+            "package.json": '{"scripts": {"test": "jest"}, "jest": {"transform": {"js$": "./noting.cjs"}}}',
+            "noting.cjs": """exports.process = (code, file) => {
+                require("fs").appendFileSync(process.env.HOME + "/compiled", require("path").basename(file) + " ");
+                return { code };
+            };""",
+            "calm.js": "",
+            "busy.js": "",
+            "a.test.js": "require('./calm.js'); require('./busy.js'); test('a', () => {});",
+        }
+    )
+
+    def compiled(number, *options):
+        (home / "compiled").write_text("")
+        project.write({"busy.js": f"exports.n = {number};"}).passes("verify", *options)
+        return set((home / "compiled").read_text().split())
+
+    compiled(1)
+    assert "calm.js" in compiled(2, "--quick")
+    assert compiled(3, "--quick") == {"busy.js"}
+    assert "calm.js" in compiled(4)

@@ -32,6 +32,7 @@ RUNNER = Runner(
     partial(javascript.protection, configs=CONFIGS, key="jest", tests=javascript.scripts("test", "spec")),
     partial(javascript.add_hook, "jest"),
     partial(read_journals, "jest"),
+    temporary_cache="jest_*",
     observe=partial(module_graph.observe, "jest"),
     with_failing_tests=_with_failing_tests,
     can_be_watched=True,
