@@ -34,6 +34,7 @@ def measure_history(work, options, commits):
     heading("Commit", "Peer, s", "`--quick`, s", "What it ran")
     for commit in commits:
         work.hold(commit)
+        work.install()
         results = {"peer": by_hand(work.place, options.peer), "ours": quick(work.place)}
         totals.update({name: result[0] for name, result in results.items()})
         row(commit[:7], *map(cell, results.values()), results["ours"][2][:60])
@@ -74,6 +75,7 @@ def main():
     parser.add_argument("peer", help="a shell command that runs only what a change reaches")
     parser.add_argument("--gate", type=shlex.split, help="its command, if none is to be detected")
     parser.add_argument("--setup", help="a shell command that puts the dependencies in a new workspace")
+    parser.add_argument("--lockfile", action="append", help="run the setup again when this path changes")
     parser.add_argument("--bugs", type=int, default=0, help="how many to seed in the last commit")
     parser.add_argument("--sources", help="a pattern for the files to seed them in")
     parser.add_argument("--seed", type=int, default=1)

@@ -74,9 +74,8 @@ def open_workspace(place, options, commit, *, split):
         contract = place.with_suffix(".toml")
         gate = {"run": options.gate or options.command, "split": split}
         contract.write_text(tomli_w.dumps({"gates": {"test": gate}}))
-    return Workspace(
-        place, SimpleNamespace(clone=options.clone, setup=options.setup, contract=contract), commit
-    )
+    given = SimpleNamespace(clone=options.clone, setup=options.setup, contract=contract)
+    return Workspace(place, given, commit, lockfiles=options.lockfile)
 
 
 def measure_history(sides, options, commits):
@@ -87,6 +86,7 @@ def measure_history(sides, options, commits):
         for name, work in sides.items():
             run(work.place, "git", "switch", "-q", "--no-track", "-c", f"lot-{commit[:7]}", "origin/main")
             work.hold(commit)
+            work.install()
             if not took:
                 took["bare"], passes = by_hand(work.place, options.command)
             took[name], agrees, answer = verify(work.place)
@@ -157,6 +157,7 @@ def main():
     )
     parser.add_argument("--setup", help="a shell command that puts the dependencies in a new workspace")
     parser.add_argument("--split", action="store_true", help="also with `split = true`")
+    parser.add_argument("--lockfile", action="append", help="run the setup again when this path changes")
     parser.add_argument("--bugs", type=int, default=0, help="how many to seed in the last commit")
     parser.add_argument("--sources", help="a pattern for the files to seed them in")
     parser.add_argument("--seed", type=int, default=1)
