@@ -114,6 +114,8 @@ class _LikelyChanges(_Changes):
             return bool(change.old) or posixpath.basename(path) not in ("conftest.py", "__init__.py")
         elif keys := SHARED_FILES.get(posixpath.basename(path)):
             return bool(setting(self.edit.old, path, *keys[0]) == setting(self.edit.new, path, *keys[0]))
+        elif not change.old and any(not file.endswith(".py") for file in self.test_files):
+            self.tests.append(Selection(path))  # A plugin makes tests of other files, and may of this one.
         else:
             return is_read or path.endswith((".md", ".rst")) or ("/" in path and not change.old)
         return True

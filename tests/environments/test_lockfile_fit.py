@@ -187,6 +187,30 @@ def test_node_modules_must_fit(project, tmp_path, tool):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("tool", ["npm", "pnpm", "yarn"])
+def test_a_copy_that_another_package_bundles_is_no_misfit(project, tmp_path, tool):
+    def archive(name, files):
+        folder = Project(tmp_path / name).write({f"package/{path}": text for path, text in files.items()})
+        folder.run("tar", "czf", project / f"{name}.tgz", "package")
+        return f"file:./{name}.tgz"
+
+    def depend_on(version):
+        dep = archive(version, {"package.json": package("dep", version=version)})
+        manifest = package("app", dependencies={"dep": dep, "holder": holder})
+        project.write({"package.json": manifest}).run(tool, "install", env=os.environ | {"CI": ""})
+
+    manifest = package("holder", dependencies={"dep": "0.5.0"}, bundleDependencies=["dep"])
+    if tool == "yarn":  # It would look the bundled package up in the registry.
+        manifest = package("holder", bundleDependencies=["dep"])
+    bundled = package("dep", version="0.5.0")
+    holder = archive("holder", {"package.json": manifest, "node_modules/dep/package.json": bundled})
+    depend_on("1.0.0")
+    project.publish(checked("grep 0.5.0 node_modules/holder/node_modules/dep/package.json"))
+    depend_on("2.0.0")
+    assert project.passes("verify")["notes"] == []
+
+
+@pytest.mark.slow
 def test_composers_vendor_must_fit(project, tmp_path):
     def require(version, *options):
         source = Project(tmp_path / version).write({"composer.json": package("a/dep", version=version)})

@@ -146,3 +146,10 @@ def test_only_quick_runs_share_jests_cache(project, home, sandbox):
     assert "calm.js" in compiled(2, "--quick")
     assert compiled(3, "--quick") == {"busy.js"}
     assert "calm.js" in compiled(4)
+
+
+def test_a_new_file_that_a_plugin_makes_tests_of_is_run(project):
+    project.publish(MODULES | {"tests/test_old.txt": ">>> 1\n1\n"})
+    project.passes("verify")
+    problem = project.write({"tests/test_new.txt": ">>> 1\n2\n"}).stops("test-failed", "verify", "--quick")
+    assert "tests/test_new.txt" in str(problem)

@@ -38,6 +38,7 @@ def _names_and_versions(names: list[str]) -> list[LockedPackage]:
 def _node_packages(top: Path) -> Iterator[LockedPackage]:
     """Yield those that node can reach. The stores of pnpm and Bun also keep what nothing links to any more."""
     directories, seen = [top], set[Path]()
+    locks_bundles = (top / ".package-lock.json").exists()  # Only npm lists what a package ships inside it.
     for directory in directories:
         for name in names_in(directory):
             path = directory / name
@@ -49,5 +50,8 @@ def _node_packages(top: Path) -> Iterator[LockedPackage]:
                 holder = next((above for above in real.parents[:2] if above.name == top.resolve().name), None)
                 version = manifest.get("version", "") if holder else ""
                 yield LockedPackage(str(manifest.get("name", name)), str(version))
-                if holder:
-                    directories += [real / "node_modules", *([holder] if path.is_symlink() else [])]
+                has_bundle = manifest.get("bundleDependencies") or manifest.get("bundledDependencies")
+                if holder and (locks_bundles or not has_bundle):
+                    directories.append(real / "node_modules")
+                if holder and path.is_symlink():
+                    directories.append(holder)
