@@ -11,6 +11,7 @@ import json
 import random
 import re
 import shlex
+import statistics
 import subprocess
 import time
 from collections import Counter
@@ -79,7 +80,8 @@ def open_workspace(place, options, commit, *, split):
 
 
 def measure_history(sides, options, commits):
-    totals, sealing, wrong = Counter(), Counter(), 0
+    """Return the median seconds of the bare suite."""
+    totals, sealing, wrong, bare = Counter(), Counter(), 0, []
     heading("Commit", "Bare, s", *(f"{name}, s" for name in sides), "What ran")
     for commit in commits:
         took = {}
@@ -102,11 +104,13 @@ def measure_history(sides, options, commits):
                 sealing.update(done=seconds, bare=took["bare"])
             seal_and_land(work, commit, answer)
         totals.update(took)
+        bare.append(took["bare"])
         row(commit[:7], *(f"{seconds:.1f}" for seconds in took.values()), ran)
     ratios = ", ".join(f"{name} {totals[name] / totals['bare']:.2f}" for name in sides)
     print(f"\n{len(commits)} commits, {totals['bare']:.0f} s bare: {ratios}")
     print(f"`done` after `--watch`: {sealing['done'] / max(sealing['bare'], 1):.3f}")
     print(f"{wrong} verdicts differ from the bare suite's\n", flush=True)
+    return statistics.median(bare)
 
 
 def seeded_bugs(place, pattern, seed):
@@ -124,9 +128,8 @@ def seeded_bugs(place, pattern, seed):
         yield file, text[:at] + SWAPS[old] + text[at + len(old) :]
 
 
-def measure_time_to_red(place, options):
-    whole, times = by_hand(place, options.command)[0], []
-    longest = 3 * max(whole, verify(place)[0], 10)
+def measure_time_to_red(place, options, whole):
+    longest, times = 3 * max(whole, verify(place)[0], 10), []
     heading("Bug", "`verify`, s")
     for file, text in islice(seeded_bugs(place, options.sources, options.seed), options.bugs):
         original = file.read_text()
@@ -169,9 +172,9 @@ def main():
             name: open_workspace(place / name, options, f"{commits[0]}^", split=name == "split")
             for name in names
         }
-        measure_history(sides, options, commits)
+        whole = measure_history(sides, options, commits)
         if options.bugs:
-            measure_time_to_red(sides["verify"].place, options)
+            measure_time_to_red(sides["verify"].place, options, whole)
 
 
 if __name__ == "__main__":
