@@ -22,13 +22,13 @@ from git_lot.repo.sweep import BYTECODE
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import LotError
-from git_lot.rules.trees import LINK
+from git_lot.rules.trees import LINK, Change
 from git_lot.runners import cargo_target, cmake_objects
 from git_lot.runners.manifests import join, text, upwards
 from git_lot.runners.runner import runner_named
 
 # Config, a conftest or a package's import hook can change how other modules are compiled.
-_PLAIN_MODULE = r"(.*/)?(?!conftest\.|__init__\.|\w+customize\.)[^/]*\.py"
+_KEEPS_BYTECODE = r"(.*/)?(?!conftest\.|__init__\.|\w+customize\.)[^/]*\.(py|md|rst)"
 _MAKEFILES = ("Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build", "build.ninja")
 _PLACE_OUTSIDE = r"(?<![\w.)}])/(?!dev/|bin/|usr/)\w|\.\./|~/|HOME"
 
@@ -73,7 +73,7 @@ class BuildProducts:
                 cmake_objects.remove_all_but_objects(folder)
             else:
                 remove(folder)
-        if self._checkout.keeps_bytecode and not self._has_only_edits_of(_PLAIN_MODULE):
+        if self._checkout.keeps_bytecode and not self._bytecode_still_fits():
             for folder in list(root.rglob(BYTECODE)):
                 if not tree.entry(str(folder.relative_to(root))):
                     remove(folder)
@@ -127,16 +127,27 @@ class BuildProducts:
         edited = self._edited_files()
         return edited is not None and all(re.fullmatch(pattern, path) for path in edited)
 
+    def _bytecode_still_fits(self) -> bool:
+        changes = self._changes()
+        return changes is not None and all(re.fullmatch(_KEEPS_BYTECODE, item.path) for item in changes)
+
     def _edited_files(self) -> list[str] | None:
         """Return the files whose content has changed since the last run, or None if anything else has."""
+        changes = self._changes()
+        if changes is None or not all(old and new and old.mode == new.mode for _, old, new in changes):
+            return None
+        return [change.path for change in changes]
+
+    def _changes(self) -> list[Change] | None:
+        """Return the tree's changes since the last run, or None if a link or anything outside the tree has changed."""
         tree, setting = self._this_run
         try:
             last_tree, last_setting = json.loads(content_of(self._last_run) or b"")
             changes = self._checkout.repo.objects.diff(last_tree, TreeId(tree))
         except (ValueError, TypeError, LotError):
             return None
-        are_edits = all(old and new and old.mode == new.mode != LINK for _, old, new in changes)
-        return [change.path for change in changes] if are_edits and last_setting == setting else None
+        has_link = any(entry and entry.mode == LINK for _, *entries in changes for entry in entries)
+        return list(changes) if last_setting == setting and not has_link else None
 
     def _may_build_outside(self, job: Job) -> bool:
         """Return True if the gate may keep products of its own outside the checkout, and go by file times."""

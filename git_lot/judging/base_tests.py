@@ -2,9 +2,11 @@
 
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.rules.problems import Code, LotError
+from git_lot.rules.reports import RAN
 from git_lot.rules.results import Judgement
 from git_lot.rules.trees import EMPTY_TREE
 from git_lot.runners.linters.loads import may_change_loads
+from git_lot.runners.runner import runner_named
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Trial
 
@@ -21,7 +23,7 @@ def base_tests(
         policy = policy.with_loaded(name, work.footprint, new_since=baseline.originals)
         if work.report is None and _loads_the_same(policy, name, baseline, work):
             policy, base = policy.with_loaded(name, work.footprint), None
-        elif base := _trial_of(policy, scheduler, baseline, may_list=may_list and work.is_complete):
+        elif base := _trial_of(policy, scheduler, baseline, may_list=may_list and _listing_may_do(work)):
             policy = policy.with_loaded(name, base.footprint)
             found.show(
                 base.result("its tests were only listed", passed=True) if base.is_listing else base.result()
@@ -29,6 +31,12 @@ def base_tests(
         bases.append(base)
     found.tests_changed = policy.tests_changed()
     return policy, bases
+
+
+def _listing_may_do(work: Trial) -> bool:
+    """Return False if only a run of the base can tell whether it skips the tests that the work skips."""
+    lists_skips = all(runner_named(name).lists_skips for name in work.job.suite.runners)
+    return work.is_complete and (lists_skips or all(case.outcome in RAN for case in work.cases))
 
 
 def _loads_the_same(policy: Policy, name: str, baseline: Baseline, work: Trial) -> bool:

@@ -61,6 +61,7 @@ class Runner(NamedTuple):
     follow: Callable[[Launch, Path], Callable[[], Sequence[Case]]] | None = None
     # What it does for a `Task`. A listing has exactly the ids and the footprint's files of a whole run.
     can_list: bool = False
+    lists_skips: bool = True  # whether a listing tells which tests are marked to be skipped
     can_ignore_failures: bool = False
     can_split: bool = False
     # Whether it has a switch for `Launch.stops_at_failure` that leaves no clean-up undone. If that switch

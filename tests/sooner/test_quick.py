@@ -153,3 +153,11 @@ def test_a_new_file_that_a_plugin_makes_tests_of_is_run(project):
     project.passes("verify")
     problem = project.write({"tests/test_new.txt": ">>> 1\n2\n"}).stops("test-failed", "verify", "--quick")
     assert "tests/test_new.txt" in str(problem)
+
+
+@pytest.mark.slow
+def test_a_base_whose_skips_no_listing_shows_is_run_at_once(project):
+    tests = "require('./a.js'); test('a', () => {}); test.skip('b', () => {});"
+    project.publish({"package.json": '{"scripts": {"test": "jest"}}', "a.js": "", "a.test.js": tests})
+    gates = project.write({"a.js": "1;"}).passes("verify")["gates"]
+    assert [(gate["on"], gate["tests"]["skipped"]) for gate in gates] == [("candidate", 1), ("base", 1)]

@@ -141,10 +141,21 @@ def test_bytecode_stays_after_an_edit_of_a_module_but_not_with_no_cache(project,
     note = f"import os\nopen('{tmp_path}/kept', 'w').write(str(os.path.isdir('tests/__pycache__')))\n"
     project.publish(PYTEST_PROJECT | {"conftest.py": note})
     project.passes("verify")
-    project.write({"calc.py": "def add(a, b):\n    return b + a\n"}).passes("verify")
+    project.write({"calc.py": "def add(a, b):\n    return b + a\n", "NEWS.md": "", "new.py": ""}).passes(
+        "verify"
+    )
     assert (tmp_path / "kept").read_text() == "True"
     project.passes("verify", "--no-cache")
     assert (tmp_path / "kept").read_text() == "False"
+
+
+def test_bytecode_keeps_no_removed_folder_importable(project):
+    project.publish(
+        PYTEST_PROJECT
+        | {"conftest.py": "import old\ntry: import old.a\nexcept ImportError: pass", "old/a.py": ""}
+    )
+    project.passes("verify")
+    assert project.write({"old/a.py": None}).lot("verify")["verdict"] == "fail"
 
 
 def verify_on_overlay(project, home, tmp_path, steps, *, redirects):

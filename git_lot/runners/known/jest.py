@@ -38,6 +38,7 @@ RUNNER = Runner(
     can_be_watched=True,
     follow=partial(follow_journals, "jest"),
     can_list=True,
+    lists_skips=False,
     can_ignore_failures=True,
     can_split=True,
     can_stop=True,
