@@ -15,6 +15,7 @@ from pathlib import Path
 from git_lot.gates.commands import identity
 from git_lot.gates.job import Job
 from git_lot.gates.outside import state_of
+from git_lot.gates.reads.known_programs import PLAIN
 from git_lot.repo.access_times import can_tell_reads
 from git_lot.repo.checkout import Checkout
 from git_lot.repo.files import content_of, remove, write_whole
@@ -153,6 +154,8 @@ class BuildProducts:
         """Return True if the gate may keep products of its own outside the checkout, and go by file times."""
         if job.gate.build or "ctest" in job.suite.runners:
             return True
+        if job.gate.argv[0] in PLAIN:
+            return False
         tree = self._checkout.repo.objects.tree(job.tree)
         paths = (join(at, name) for at in upwards(job.gate.cwd) for name in _MAKEFILES)
         makefiles = "".join(text(tree, path) for path in paths)
