@@ -13,13 +13,24 @@ from git_lot.judging.trials import Trials
 from git_lot.judging.waivers import Waivers, end_needless_waivers
 from git_lot.judging.withheld import withheld_problems
 from git_lot.rules import judge
+from git_lot.rules.problems import Code
 from git_lot.rules.reports import RAN, Outcome
 from git_lot.rules.results import Judgement
 from git_lot.scheduling.scheduler import Scheduler
 
+_LOST_TESTS = (Code.TEST_SKIPPED, Code.TEST_MISSING, Code.TESTS_DECREASED)
+
 
 def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
     """Add the gate's runs to `found`, and its problems if it does not pass."""
+    _judge(waivers, policy, scheduler, found)
+    # A test may skip only for want of another part, so whole runs decide.
+    if any(problem.code in _LOST_TESTS for problem in found.problems) and scheduler.stop_splitting():
+        found.clear()
+        _judge(waivers, policy, scheduler, found)
+
+
+def _judge(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
     name = scheduler.name
     trials = Trials(policy, scheduler, waivers.of(policy, name), found)
 

@@ -49,6 +49,12 @@ class Scheduler:
     def _splitter(self) -> Splitter | None:
         return splitter_for(self._engine, self._runs, self._past)
 
+    def stop_splitting(self) -> bool:
+        """Make all further runs whole. Return False if they were so already."""
+        was_splitting = self._splitter is not None
+        self._splitter = None
+        return was_splitting
+
     def stored(self, tree: TreeId, on: On) -> Trial | None:
         """Return a complete trial of all the tests, whatever their outcomes, if one is stored."""
         job = self._runs.job(tree, on)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine, Finished
 from git_lot.gates.job import Job, Watch
-from git_lot.rules.reports import RAN, Case, Part, Report
+from git_lot.rules.reports import Case, Part, Report
 from git_lot.scheduling.choosing import past_seconds
 from git_lot.scheduling.cores import usable_cores
 from git_lot.scheduling.parts import can_split, shares, why_no_verdict
@@ -90,12 +90,8 @@ def splitter_for(engine: Engine, runs: Runs, past: PastRuns) -> Splitter | None:
     whole = past.last_whole if work.gate.split and runs.conditions.reuse else None
     if whole is None or whole.exit_code or not can_split(work.gate, work.suite):
         return None
-    splitter, base_job = Splitter(engine, runs, past, whole), runs.job(work.base_tree, "base")
-    base = runs.stored(base_job) or splitter.stored(base_job)
-    # That run may have been of other work, and its skips must not excuse the parts for losing the base's tests.
-    skipped = {case.id for case in whole.cases if case.outcome not in RAN}
-    loses_tests = base and any(case.id in skipped and case.outcome in RAN for case in base.cases)
-    return splitter if splitter.cores > 1 and not loses_tests else None
+    splitter = Splitter(engine, runs, past, whole)
+    return splitter if splitter.cores > 1 else None
 
 
 def gains_by_splitting(engine: Engine, job: Job) -> bool:

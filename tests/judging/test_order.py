@@ -124,6 +124,14 @@ def test_a_skip_of_refused_work_excuses_no_part(shop):
     assert faults(shop.judge({"d.py": "2"})) == []
 
 
+def test_a_skip_of_refused_work_refuses_no_work_on_a_base_that_has_not_run(shop):
+    warm(shop, SPLIT | {"tests/test_c.py": "three c.py 1 takes=8 skips-without=one"})
+    assert faults(shop.judge({"c.py": "off"})) == ["test-skipped three"]
+    shop.commit({"d.py": "2"})
+    judgement = shop.judge({"d.py": "3"})
+    assert (faults(judgement), judgement.skipped) == ([], [])
+
+
 def test_parts_that_clash_blame_nobody(shop):
     warm(shop, SPLIT)
     shop.engine.are_parts_clashing = True
