@@ -1,5 +1,6 @@
 """Holds work to the versions of tests, scripts and linters' config that earlier lots replaced with no revision."""
 
+import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -26,6 +27,7 @@ from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.reports import Outcome, Selection
 from git_lot.rules.results import GateResult, Judgement
 from git_lot.rules.test_edits import replaced_tests
+from git_lot.runners.runner import runner_named
 from git_lot.scheduling.scheduler import Files, Scheduler
 from git_lot.scheduling.trial import Trial
 
@@ -209,7 +211,7 @@ class OlderVersions:
         work, base = self._trees(group, released)
         if policy.as_seen_by(name, work) == policy.as_seen_by(name, base):
             return [], True
-        files = _files_of(group) if policy.suites[name].runners else ()
+        files = self._files_of(group, work)
         short = scheduler.some(work, "replay", files, keeps_failure=True) if files else None
         now = short or scheduler.whole(work, "replay")
         ends_well = now.is_complete if files else now.succeeded
@@ -225,6 +227,18 @@ class OlderVersions:
         if failures or now.succeeded:
             self._record(now, group, passed=not failures)
         return failures, before.is_complete
+
+    def _files_of(self, group: list[OldVersion], tree: TreeId) -> Files:
+        """Return the whole files that hold the tests of these versions, or none for the whole gate."""
+        runners = self._policy.suites[self._name].runners
+        if not (runners and all(version.replaced.tests for version in group)):
+            return ()
+        files = {selection.file for version in group for selection in version.replaced.tests}
+        if any(runner_named(name).runs_by_folder for name in runners):
+            folders, old = set(map(posixpath.dirname, files)), self._repo.objects.tree(tree)
+            beside = (file for file in self._test_files or () if posixpath.dirname(file) in folders)
+            files.update(filter(old.entry, beside))
+        return tuple(map(Selection, sorted(files)))
 
     def _record(self, trial: Trial, group: list[OldVersion], *, passed: bool) -> None:
         commit = group[0].step.commit
@@ -257,14 +271,6 @@ class OlderVersions:
         commit = self._repo.objects.commit(step.commit)
         lot = f"the lot '{commit.trailers['Lot-Id']}', " if "Lot-Id" in commit.trailers else ""
         return f"{lot}{commit.oid[:7]} '{commit.subject}'"
-
-
-def _files_of(group: list[OldVersion]) -> Files:
-    """Return the whole files that hold the tests of these versions, or none for the whole gate."""
-    if not all(version.replaced.tests for version in group):
-        return ()
-    files = {selection.file for version in group for selection in version.replaced.tests}
-    return tuple(map(Selection, sorted(files)))
 
 
 def _misses_a_pass(short: Trial, before: Trial) -> bool:

@@ -64,6 +64,7 @@ class Runner(NamedTuple):
     lists_skips: bool = True  # whether a listing tells which tests are marked to be skipped
     can_ignore_failures: bool = False
     can_split: bool = False
+    runs_by_folder: bool = False  # whether the test files of one folder make one program
     # Whether it has a switch for `Launch.stops_at_failure` that leaves no clean-up undone. If that switch
     # or `Launch.stop_file` may have left tests out, its report must be incomplete.
     can_stop: bool = False

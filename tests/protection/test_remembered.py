@@ -185,6 +185,19 @@ def test_other_runners(project, runner, old, new):
     project.write(example.broken).stops("original-test-failed", "verify")
 
 
+def test_an_older_go_test_runs_with_the_rest_of_its_package(project):
+    def go_test(name, body):
+        return f'package shop\n\nimport "testing"\n\nfunc Test{name}(t *testing.T) {{ {body} }}\n'
+
+    code = "package shop\n\nvar spoiled bool\n\nfunc Open() {}\n\nfunc Close() {}\n"
+    files = {"a_test.go": go_test("A", "Open()"), "b_test.go": go_test("B", "if spoiled { t.Fail() }")}
+    project.publish({"go.mod": "module example.com/shop\n\ngo 1.19\n", "shop.go": code} | files)
+    land(project, {"a_test.go": go_test("A", "Close()")})
+    project.write({"shop.go": code.replace("Open() {}", "Open() { spoiled = true }")})
+    (problem,) = project.stops("original-test-failed", "verify")["problems"]
+    assert (problem["test"], problem["path"]) == ("example.com/shop::TestB", "a_test.go")
+
+
 def test_a_loosened_fixture_that_no_test_names_binds(project):
     check = "import calc, pytest\n\n@pytest.fixture(autouse=True)\ndef sound():\n    assert calc.add(9, 1) == 10\n"
     project.publish(PYTEST.files | {"tests/conftest.py": check})

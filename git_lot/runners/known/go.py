@@ -178,6 +178,7 @@ RUNNER = Runner(
     follow=follow,
     can_ignore_failures=True,
     can_stop=True,
+    runs_by_folder=True,
     changed=changed,
     arguments_for=arguments_for,
 )
