@@ -126,14 +126,16 @@ def test_a_failure_that_a_retry_clears_is_not_reported(tmp_path, runner, declara
 
 @each_runner
 def test_a_failure_can_be_followed_while_its_file_still_runs(tmp_path, runner):
-    # Vitest may hold back a result that comes within 100 ms of its last message.
-    waiting = f"""it('first', async () => {{ await new Promise((r) => setTimeout(r, 300)); assert.ok(false); }});
+    # Vitest may hold a result back until it has another, over 100 ms later.
+    waiting = f"""it('first', () => assert.ok(false));
+    it('pause', () => new Promise((r) => setTimeout(r, 300)));
     it('second', async () => {{
       const search = ['-rq', '--include=*.journal', 'first', {json.dumps(str(tmp_path))}];
       while (require('child_process').spawnSync('grep', search).status) await new Promise((r) => setTimeout(r, 20));
     }}{", { timeout: 5000 }" * (runner == "node")});"""
     assert outcomes(run(tmp_path, suite(runner, a=waiting), COMMANDS[runner])) == {
         "first": "failed",
+        "pause": "passed",
         "second": "passed",
     }
 
