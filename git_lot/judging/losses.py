@@ -34,6 +34,7 @@ def find_losses(losses: Losses, policy: Policy, scheduler: Scheduler, found: Jud
     has_tests = bool(policy.suites[name].runners)
     if not (has_tests or policy.protected[name].patterns()):
         return
+    scheduler.stop_splitting()  # A test that skips for want of another part is not lost.
     work = scheduler.whole(policy.tree, "candidate")
     found.show(work.result())
     policy, bases = base_tests(policy, scheduler, work, found, may_list=False)

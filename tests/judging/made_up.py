@@ -136,11 +136,14 @@ class Shop:
         )
         return Policy(self.repo, self.engine.ledger, candidate)
 
-    def judge(self, files, on="candidate", is_quick=False, **conditions):
+    def judge(self, files, on="candidate", is_quick=False, survey=None, **conditions):
         """Judge the base with these changes, as `done` would. `self.runs` then describes the runs that it took."""
         self.engine.jobs.clear()
         request = Request(
-            on=on, is_quick=is_quick, conditions=Conditions(is_workspace=on == "candidate", **conditions)
+            on=on,
+            is_quick=is_quick,
+            survey=survey,
+            conditions=Conditions(is_workspace=on == "candidate", **conditions),
         )
         evaluate(self.engine, self.policy(files), [], request, judgement := Judgement())
         self.runs = list(map(kind_of, self.engine.jobs))

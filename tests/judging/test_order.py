@@ -1,6 +1,10 @@
 """Which tests go first, when a run stops, and when parts stand for a whole run. The runs are made up."""
 
+from functools import partial
+
 from judging.made_up import faults
+
+from git_lot.judging.losses import Losses, find_losses
 
 CONTRACT = '[gates.test]\nrun = "python3 -m pytest"\n'
 BASE = {
@@ -130,6 +134,14 @@ def test_a_skip_of_refused_work_refuses_no_work_on_a_base_that_has_not_run(shop)
     shop.commit({"d.py": "2"})
     judgement = shop.judge({"d.py": "3"})
     assert (faults(judgement), judgement.skipped) == ([], [])
+
+
+def test_a_revision_accepts_no_skip_that_only_a_part_shows(shop):
+    warm(shop, SPLIT | {"tests/test_c.py": "three c.py 1 takes=8 skips-without=one"})
+    assert faults(shop.judge({"c.py": "off"})) == ["test-skipped three"]
+    losses = Losses(takes=lambda path: True, takes_new=False)
+    shop.judge({"d.py": "2"}, survey=partial(find_losses, losses))
+    assert (losses.tests, losses.fewer, losses.unknown) == ({}, {}, [])
 
 
 def test_parts_that_clash_blame_nobody(shop):
