@@ -10,7 +10,7 @@ from git_lot.cli.words import COMMANDS
 from git_lot.rules.contract import CONTRACT_PATH, CONTRACT_VERSION, Contract
 from git_lot.rules.problems import Code
 from git_lot.rules.results import Result
-from git_lot.runners.suite import runner_names
+from git_lot.runners.ecosystems import runner_names
 from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, NOTICE, SETTINGS_TEXT
 
 Schema = dict[str, Any]

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from git_lot.gates import variables
-from git_lot.gates.reads import known_programs
-from git_lot.runners.package_managers import PACKAGE_MANAGERS
-from git_lot.runners.runner import runner_named, runner_names
+from git_lot.runners.ecosystems import runner_named, runner_names, runners_with
+from git_lot.runners.environments.package_managers import PACKAGE_MANAGERS
+from git_lot.runners.reads import known_programs
+from git_lot.runners.runner import Feature, Follows, TracksReach
 from manual.document import Block, Heading, Table
 from manual.parsing import blocks_of
 from manual.sources import TOPIC_TEXTS
@@ -18,7 +19,7 @@ def topics() -> Iterator[tuple[str, str, list[Block]]]:
         "@LOCKFILES@": _lockfiles(),
         "@PROGRAMS@": _listed(sorted(known_programs.KNOWN)),
         "@VARIABLES@": _variables(),
-        "@STEERING@": _listed(variables._STEERING.split()),
+        "@STEERING@": _listed(variables.STEERING),
     }
     for name, text in TOPIC_TEXTS.items():
         title, *blocks = blocks_of(text)
@@ -34,15 +35,15 @@ def _listed(words: Iterable[str]) -> str:
 def _abilities() -> Table:
     rows = []
     for name in runner_names():
-        runner = runner_named(name)
+        features = runner_named(name).features
         abilities = (
-            name in known_programs._RUNNERS,
-            runner.can_list,
-            runner.changed is not None,
-            runner.follow is not None,
-            runner.can_stop,
-            runner.can_split,
-            runner.can_ignore_failures,
+            Feature.READS_ARE_KNOWN in features,
+            Feature.LISTS_TESTS in features,
+            runners_with(TracksReach, [name]),
+            runners_with(Follows, [name]),
+            Feature.STOPS in features,
+            Feature.SPLITS in features,
+            Feature.IGNORES_FAILURES in features,
         )
         rows.append((f"`{name}`", *("yes" if is_able else "no" for is_able in abilities)))
     return Table(
@@ -61,8 +62,8 @@ def _lockfiles() -> Table:
 
 def _variables() -> Table:
     rows = [
-        ("The basics", _listed(variables._BASIC.split())),
-        ("Where toolchains are", _listed(variables._TOOLCHAINS.split())),
-        ("Proxies, registries and certificates", _listed(variables._DOWNLOADS.split())),
+        ("The basics", _listed(variables.BASIC)),
+        ("Where toolchains are", _listed(variables.TOOLCHAINS)),
+        ("Proxies, registries and certificates", _listed(variables.DOWNLOADS)),
     ]
     return Table(("Kind", "Names"), rows)

@@ -10,7 +10,7 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.contract_faults import is_name
 from git_lot.rules.problems import LotError
 from git_lot.rules.progress import Progress
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.detection.suites import detect_gates
 
 
 def names_of(kind: str) -> list[str]:

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from git_lot.commands.init_packages import by_package
 from git_lot.gates.engine import Engine
-from git_lot.gates.installed_commands import as_installed
 from git_lot.gates.job import Job
 from git_lot.judging.contracts import contract_entry
 from git_lot.judging.first_contract import REASON, needs_no_acceptance
@@ -32,8 +31,9 @@ from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Run
 from git_lot.rules.results import Revised, collecting
 from git_lot.rules.revisions import RevisedPath, Revision
-from git_lot.runners.proposals import Proposal, command_line, propose_checks, propose_suites
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.detection.proposals import Proposal, command_line, propose_checks, propose_suites
+from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.environments.installed_commands import as_installed
 from git_lot.scheduling.splitting import gains_by_splitting
 
 _HEADING = """\

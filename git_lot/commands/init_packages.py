@@ -13,9 +13,9 @@ from git_lot.rules.contract import Gate
 from git_lot.rules.problems import LotError
 from git_lot.rules.reports import Outcome, Run
 from git_lot.rules.trees import Tree
-from git_lot.runners.detection import free_name
-from git_lot.runners.monorepos import UV, Monorepo, monorepos_around
-from git_lot.runners.proposals import Proposal
+from git_lot.runners.detection.monorepos import UV, Monorepo, monorepos_around
+from git_lot.runners.detection.proposals import Proposal
+from git_lot.runners.detection.suites import free_name
 
 Gates = dict[str, Gate]
 RunGate = Callable[[str, Gate], Run]

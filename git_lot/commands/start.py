@@ -25,7 +25,7 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.results import Started, collecting
 from git_lot.rules.revisions import Revision
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.detection.suites import detect_gates
 
 
 class Request(Struct, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ def unrun_checks_notes(workspace: Workspace) -> list[str]:
     gates, tree = workspace.policy.gates, workspace.base_tree
 
     def find() -> list[str]:
-        from git_lot.runners.proposals import checks_not_run
+        from git_lot.runners.detection.proposals import checks_not_run
 
         return checks_not_run(workspace.repo.objects.tree(tree), gates)
 

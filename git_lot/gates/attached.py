@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from git_lot.gates.environments.borrowed import Mount
 from git_lot.gates.execution import Execution
 from git_lot.gates.process import Ended, ProcessTree
 from git_lot.rules.reports import Ending
+from git_lot.runners.environments.borrowed import Mount
 
 _TERMINAL_VARIABLES = ("TERM", "TERMINFO", "TERMINFO_DIRS", "COLORTERM", "NO_COLOR")
 # bubblewrap must ignore the keys' signals, or Ctrl-C would end it. The command inside must not.

@@ -1,6 +1,5 @@
 """Removing what has lain unused in the cache."""
 
-import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -33,13 +32,6 @@ def expire_cache(repo: Repository, idle_days: float) -> int:
                 removed += _expire(cache, days, prepared_days=max(days, 1))
         remove_abandoned(repo)
     return removed
-
-
-def remove_oldest_siblings(path: Path, keep: int) -> None:
-    """Leave `keep` entries in the directory that holds `path`: that one, and the newest others."""
-    others = [other for other in path.parent.iterdir() if other != path]
-    for other in sorted(others, key=os.path.getmtime, reverse=True)[keep - 1 :]:
-        remove(other)
 
 
 def _expire(cache: Path, days: float, prepared_days: float) -> int:

@@ -11,16 +11,13 @@ from git_lot.gates import variables
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.runners.ecosystems import ecosystems
 from git_lot.runners.manifests import is_inside, join
 
-COMMON_TOOLS = """
-    true false test echo sleep cmp diff grep git make gmake just task cmake ctest ninja meson bazel
-    python pypy pytest py.test tox nox uv uvx poetry pdm hatch pipenv pip coverage
-    ruff mypy pyright ty black isort flake8 pylint pre-commit prek sphinx-build mkdocs codespell
-    node npm npx pnpm yarn bun deno corepack jest vitest mocha tsc eslint prettier biome
-    go gofmt golangci-lint staticcheck cargo cargo-nextest rustc rustfmt
-    java mvn gradle dotnet swift zig mix ruby bundle bundler rake rspec php composer phpunit pest perl prove bats
-    cc gcc clang clang-format clang-tidy shellcheck shfmt actionlint hadolint yamllint terraform
+# Beside the programs of each ecosystem.
+_COMMON_TOOLS = """
+    true false test echo sleep cmp diff grep git make gmake just task bazel pre-commit prek
+    dotnet swift zig mix perl prove bats shellcheck shfmt actionlint hadolint yamllint terraform
 """
 _SHELLS = "sh bash dash zsh ksh csh tcsh fish ash busybox pwsh env xargs sudo"
 
@@ -79,7 +76,8 @@ def _allowed_by_default(word: str, path: str, borrowed: Sequence[Path], may_prep
     if word in _SHELLS.split():
         return None
     found = shutil.which(word, path=path)
-    is_common = re.sub(r"[\d.]+$", "", word) in COMMON_TOOLS.split()
+    common = " ".join([_COMMON_TOOLS, *(ecosystem.programs for ecosystem in ecosystems().values())])
+    is_common = re.sub(r"[\d.]+$", "", word) in common.split()
     if found:
         return found if is_common or Path(found).parent in borrowed else None
     return word if is_common or may_prepare else None

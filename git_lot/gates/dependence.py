@@ -11,7 +11,8 @@ from git_lot.gates.surroundings import Surroundings
 from git_lot.repo.repository import Repository
 from git_lot.rules.ids import TreeId
 from git_lot.runners.launch import Launch
-from git_lot.runners.requests import Notes
+from git_lot.runners.reads.requests import Notes
+from git_lot.runners.toolchain import Toolchain
 
 _UNSTEADY = ("/dev/", "/proc/", "/run/", "/sys/")
 _UNWATCHED_SOURCES = "go rs java kt groovy scala rb php c cc cpp"
@@ -65,15 +66,14 @@ class Dependence:
         found = tree and self._repo.git.answer("grep", "-hoIE", "-e", servers.ADDRESS, tree, "--", *paths)
         self._add_servers(servers.named_in([found or "", *self._env.values()]), "it may have called")
 
-    def add_all_programs(self) -> None:
+    def add_all_programs(self, toolchains: list[Toolchain]) -> None:
         """Take every program on PATH as run."""
         for folder in self._env["PATH"].split(os.pathsep):
             if not any(map(Path(folder).is_relative_to, self._repo.roots)):  # Those are borrowed.
                 self._add_listing(folder)
-        # rustup's programs on PATH stay the same when it replaces the compiler behind them.
-        rustup = Path(self._env.get("RUSTUP_HOME", Path.home() / ".rustup"))
-        for file in (*rustup.glob("settings.toml"), *rustup.glob("toolchains/*/bin/rustc")):
-            self.add_file(str(file))
+        for toolchain in toolchains:
+            for file in toolchain.hidden_programs(self._env):
+                self.add_file(str(file))
 
     def add_file(self, given: str) -> None:
         for path in self._real_paths(given):

@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from git_lot import __version__
 from git_lot.gates import commands, outside
-from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.exclusion import Turns
 from git_lot.gates.execution import Execution
 from git_lot.gates.job import Job, Watch
 from git_lot.gates.own_writes import OwnWrites
 from git_lot.gates.process import Cancellation
-from git_lot.gates.reads.record import REUSE_SECONDS, Reads, Record
+from git_lot.gates.provider import EnvironmentProvider
 from git_lot.gates.reasons import by_name, changed_files, changed_parts
+from git_lot.gates.record import Record
 from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.gates.slots import free_slot
 from git_lot.ledger.database import encode
@@ -37,6 +37,7 @@ from git_lot.rules.problems import LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Ending, Run
 from git_lot.rules.results import GateResult, label
+from git_lot.runners.reads.files import REUSE_SECONDS, Reads
 
 _BASE, _PLACE, _CHOICE = "base", "place of the worktree", "choice of tests"
 _BORROWED, _RECORD, _SUPERSEDED = "borrowed files", "record", "superseded"
@@ -216,7 +217,7 @@ class Engine:
         with self._in_free_slot(job, Execution) as execution:
             execution.watch = watch
             if builds_anew:
-                execution.products.discard()
+                execution.checkout.discard()
             own_writes = OwnWrites(self.repo, self.ledger, job.name)
             run = execution.run(resolved.program, resolved.env)
             own_writes.add({path: execution.outside_states[path] for path in execution.record.written})

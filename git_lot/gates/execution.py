@@ -14,14 +14,11 @@ from msgspec.structs import replace
 from git_lot.gates import commands, git_questions, outside
 from git_lot.gates.build_products import BuildProducts
 from git_lot.gates.dependence import Dependence
-from git_lot.gates.environments.borrowed import Mount
-from git_lot.gates.environments.placement import Placement
-from git_lot.gates.environments.provider import EnvironmentProvider
 from git_lot.gates.git_questions import GitQuestions
 from git_lot.gates.job import Job, Watch
 from git_lot.gates.process import Cancellation, Ended, run_process
-from git_lot.gates.reads.known_programs import PLAIN
-from git_lot.gates.reads.record import Record
+from git_lot.gates.provider import EnvironmentProvider
+from git_lot.gates.record import Record
 from git_lot.gates.sandbox import bubblewrap
 from git_lot.gates.slots import Slot
 from git_lot.repo.checkout_repository import History, target_branch
@@ -30,14 +27,16 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import BAD, Ending, Footprint, Report, Run
-from git_lot.runners import cgo, requests
-from git_lot.runners.call_graph import CallGraph
-from git_lot.runners.known import cargo
+from git_lot.runners.environments.borrowed import Mount
+from git_lot.runners.environments.placement import Placement
+from git_lot.runners.gate_commands import GateCommands
 from git_lot.runners.launch import Launch
+from git_lot.runners.reads import requests
+from git_lot.runners.reads.known_programs import PLAIN
+from git_lot.runners.toolchain import RunEnd
 
 if TYPE_CHECKING:
-    from git_lot.gates.reads.go_cache import GoCache
-    from git_lot.gates.reads.watcher import ReadWatcher
+    from git_lot.gates.read_watcher import ReadWatcher
 
 
 class _Attempt(NamedTuple):
@@ -67,9 +66,8 @@ class Execution:
         self.log, self.scratch = slot.directory / "output", slot.directory / "run"
         self.stores: dict[Path, Path] = {}
         self.watch: Watch | None = None
-        self._go_cache: GoCache | None = None
-
-        self.products = BuildProducts(slot.checkout, self.scratch)
+        self._footprint = Footprint(is_complete=False)  # also of a run that was stopped
+        self.products = BuildProducts(slot, job)
         # What the run turned out to depend on, beyond its tree.
         self.has_read_history = False
         self.outside_states: dict[str, str] = {}
@@ -93,7 +91,7 @@ class Execution:
         """Runs a second time if the checkout turns out to have been changed before the gate began."""
         for _ in range(2):
             self._begin(history)
-            with self.products.caches_for_advice(self.job, self.slot.surroundings.temporary):
+            with self.products.caches_for_advice():
                 attempt = self._attempt(program, env)
             altered, was_damaged = self.checkout.sweep()
             self.slot.surroundings.empty_temporary()
@@ -105,39 +103,46 @@ class Execution:
         self.has_read_history |= attempt.asked.about_history
         is_whole = attempt.run.ending is Ending.EXITED and not was_damaged
         self._record(attempt, is_whole=is_whole, is_clean=is_clean)
-        if is_clean and attempt.run.exit_code in (0, 1, 2) and not self.record.doubt:  # mypy's own statuses
-            self.products.keep_mypy_cache(self.outside_states)
         return replace(attempt.run, altered=tuple(altered)), attempt.asked
 
     @traced("record what the run depended on")
     def _record(self, attempt: _Attempt, *, is_whole: bool, is_clean: bool) -> None:
-        watcher, dependence, products = attempt.watcher, attempt.dependence, self.products
-        is_wanted = self.watches_reads and (is_whole or self._go_cache)
-        reads = watcher.reads(products.cached_files) if watcher and is_wanted else None
+        run, watcher, dependence, toolchains = (
+            attempt.run,
+            attempt.watcher,
+            attempt.dependence,
+            self.slot.toolchains,
+        )
+        inherited = [toolchain.inherited for toolchain in toolchains if toolchain.inherited]
+        reads = watcher.reads() if watcher and self.watches_reads and (is_whole or inherited) else None
         why = watcher.why_unobserved if watcher else ""
-        graph = CallGraph(self.job.gate, self.repo.objects.tree(self.job.tree))
+        graph = GateCommands(self.job.gate, self.repo.objects.tree(self.job.tree))
         commands = [" ".join(words) for words in (*self.job.commands, *graph.commands)]
         dependence.add_commands(commands + (watcher.commands if watcher else []))
-        for path in watcher.paths if watcher else ():
+        for path in watcher.seen.paths if watcher else ():
             dependence.add_file(path)
         if reads is None and self.job.gate.argv[0] not in PLAIN:
-            dependence.add_all_programs()
+            dependence.add_all_programs(toolchains)
             dependence.add_sources(self.job.tree if self.job.suite.found_runners else None)
         if reads and (self.has_read_history or attempt.asked.about_content):
             reads, why = None, "it asked git for a commit or for content"
-        self.outside_states = products.cached_outside | dependence.states | self.outside_states
+        self.outside_states = dependence.states | self.outside_states
         self.record = replace(self.record, written=self.record.written | dependence.written)
         doubt = self.record.doubt or dependence.doubt
-        if cache := self._go_cache:
-            reads = reads and cache.runs.reads and reads | cache.runs.reads
-            self.outside_states |= cache.runs.outside
-            self.record = replace(self.record, made_at=min(self.record.made_at, cache.runs.begun))
-            if is_clean and not doubt and watcher and watcher.has_go_logs:
-                cache.keep(reads, self.outside_states, has_passed=self.job.is_passed_by(attempt.run))
+        for inputs in inherited:
+            reads = reads and inputs.reads and reads | inputs.reads
+            self.outside_states |= inputs.outside
+            self.record = replace(self.record, made_at=min(self.record.made_at, inputs.begun))
+        if is_clean and not doubt:
+            end = RunEnd(
+                run.exit_code, self.job.is_passed_by(run), self._footprint, reads, self.outside_states
+            )
+            for toolchain in toolchains:
+                toolchain.keep(end)
         self.record = replace(self.record, reads=reads if is_whole else None, why_unobserved=why, doubt=doubt)
 
     def _begin(self, history: History) -> None:
-        self.products.update_checkout(self.job, history.base_tree)
+        self.products.update_checkout(history.base_tree)
         remove(self.scratch)
         self.scratch.mkdir()
         self.slot.surroundings.empty_temporary()
@@ -150,25 +155,18 @@ class Execution:
         argv, own_env = [program, *job.gate.argv[1:]], env | {"TMPDIR": str(self.slot.surroundings.temporary)}
         launch = Launch(job.gate, argv, own_env, self.root, self.checkout.root, self.scratch, job.task)
         launch.tree_has = self._tree_has
-        self.products.remove_outdated(job, env, self.provider.fingerprint(job), self.outside_states)
-        if flag := cgo.cache_flag(self.repo, job.tree, _directories_of(job), self.outside_states):
-            launch.prepend("CGO_CPPFLAGS", flag, " ")
-            self.watches_reads = False  # A cached package does not read what it includes.
+        start = self.products.remove_outdated(
+            launch, env, self.provider.fingerprint(job), self.outside_states
+        )
+        self.watches_reads &= not any(toolchain.hides_reads for toolchain in self.slot.toolchains)
         with self.provider.provide(job, launch, copies, self._install, self.sandboxed) as placed:
             git_questions.watch(launch)
-            cargo.keep_builds_in_checkout(launch, _directories_of(job))
-            start = self._build_and_run if job.gate.build else self._run_gate
             if self.watches_reads and self.checkout.notes_reads:
-                from git_lot.gates.reads.watcher import ReadWatcher
+                from git_lot.gates.read_watcher import ReadWatcher
 
                 copied = [package.original for package in placed.package_copies]
-                watcher = ReadWatcher(launch, self.checkout, self.repo.objects.tree(job.tree), copied)
-                if watcher.has_go and _is_plain_go_test(job, env):
-                    from git_lot.gates.reads.go_cache import GoCache
-
-                    setting = [env, self.provider.fingerprint(job), self.outside_states, self.sandboxed]
-                    self._go_cache = GoCache(self.checkout, job, launch, setting)
-            run = start(launch, placed, env)
+                watcher = ReadWatcher(launch, start, self.slot.toolchains, copied)
+            run = self._build_and_run(launch, placed)
             notes = requests.Notes(launch)
             if watcher:
                 watcher.stop(notes)
@@ -181,14 +179,14 @@ class Execution:
         paths = [f":/{glob}" for glob in globs]
         return self.repo.git.answer("grep", "-qIE", "-e", pattern, self.job.tree, "--", *paths) is not None
 
-    def _run_gate(self, launch: Launch, placed: Placement, env: dict[str, str]) -> Run:
+    def _run_gate(self, launch: Launch, placed: Placement) -> Run:
         job = self.job
         if "/" not in launch.argv[0]:
             launch.argv[0] = self._look_up(launch.argv[0], launch.env["PATH"], placed.mounts)
         launch.stops_at_failure = job.stops_at_failure and job.suite.can_stop
         job.suite.instrument(launch)
         requests.instrument(launch)
-        argv, new_cases = [*placed.command_prefix, *launch.argv], job.suite.follower(launch, self.log)
+        argv, new_cases = [*placed.command_prefix, *launch.argv], job.suite.follower(launch)
 
         def follow() -> None:
             cases = new_cases()
@@ -203,13 +201,12 @@ class Execution:
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)
             run = Run(*ended, (), report, job.suite.observe(launch), started=job.suite.started(launch))
-        if self._go_cache:
-            self._go_cache.footprint = run.footprint
+        self._footprint = run.footprint
         if _was_stopped(run, launch):
             return replace(run, ending=Ending.STOPPED, footprint=Footprint(is_complete=False))
         return run
 
-    def _build_and_run(self, launch: Launch, placed: Placement, env: dict[str, str]) -> Run:
+    def _build_and_run(self, launch: Launch, placed: Placement) -> Run:
         job, seconds = self.job, 0.0
         for words in job.gate.build_commands:
             argv = [*placed.command_prefix, self._build_program(words[0], launch, placed), *words[1:]]
@@ -218,7 +215,7 @@ class Execution:
             seconds += ended.seconds
             if ended.exit_code or ended.ending is not Ending.EXITED:
                 return self._failed_build(words, ended)
-        run = self._run_gate(launch, placed, env)
+        run = self._run_gate(launch, placed)
         return replace(run, seconds=seconds + run.seconds)
 
     def _build_program(self, word: str, launch: Launch, placed: Placement) -> str:
@@ -297,16 +294,3 @@ def _was_stopped(run: Run, launch: Launch) -> bool:
     if run.ending is not Ending.EXITED or not (run.report and run.report.incomplete):
         return False
     return launch.is_asked_to_stop or (launch.stops_at_failure and bool(run.failures))
-
-
-def _is_plain_go_test(job: Job, env: Mapping[str, str]) -> bool:
-    """Return True if the gate is `go test` alone, and does not use `-p` to let packages share something."""
-    argv, is_alone = job.gate.argv, not (job.gate.build or job.gate.prepare or env.get("GOFLAGS"))
-    has_p = any(word.partition("=")[0] in ("-p", "--p") for word in argv)
-    return argv[:2] == ("go", "test") and job.suite.runners == ("go",) and is_alone and not has_p
-
-
-def _directories_of(job: Job) -> list[str]:
-    """Where the gate is known to run something."""
-    calls = [call for calls in job.suite.calls for call in calls] + [call for _, call in job.suite.linters]
-    return list(dict.fromkeys([*(call.cwd for call in calls), job.gate.cwd]))

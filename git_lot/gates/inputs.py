@@ -9,7 +9,7 @@ from git_lot.rules.ids import TreeId
 from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.patterns import matches
 from git_lot.rules.trees import EMPTY_TREE, FILE, Change, Entry
-from git_lot.runners.monorepos import CARGO, STAND_IN, cargo_targets
+from git_lot.runners.detection.monorepos import CARGO, STAND_IN, cargo_targets
 
 
 def sees(inputs: tuple[str, ...], path: str) -> bool:

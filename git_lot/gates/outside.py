@@ -9,15 +9,15 @@ from pathlib import Path
 from stat import S_ISDIR
 
 from git_lot.gates import servers
-from git_lot.gates.environments.borrowed import Borrowed, Kind
-from git_lot.gates.environments.files import names_in
-from git_lot.gates.environments.scanning import Scanner
 from git_lot.gates.job import Job
-from git_lot.gates.named_paths import SOURCE_BYTES, named_by_file, named_by_tree
 from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
 from git_lot.rules.trees import EMPTY_TREE
+from git_lot.runners.environments.borrowed import Borrowed, Kind
+from git_lot.runners.environments.files import names_in
+from git_lot.runners.environments.scanning import Scanner
+from git_lot.runners.reads.named_paths import SOURCE_BYTES, named_by_file, named_by_tree
 
 UNKNOWN = "unknown"  # equal to no state
 _MOST_ENTRIES = 300

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from git_lot.gates.environments.borrowed import Mount
 from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules.problems import Code, LotError
+from git_lot.runners.environments.borrowed import Mount
 
 _ISOLATION = ("--dev-bind", "/", "/", "--unshare-pid", "--die-with-parent", "--proc", "/proc")
 

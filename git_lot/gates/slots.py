@@ -7,7 +7,6 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from git_lot.gates.reads.known_programs import is_worth_watching
 from git_lot.gates.surroundings import Surroundings, moved_out
 from git_lot.repo.access_times import PROBE, can_tell_reads, unread_file, was_read
 from git_lot.repo.checkout import Checkout
@@ -16,11 +15,9 @@ from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.digests import digest
-from git_lot.runners import cmake_objects
-from git_lot.runners.manifests import join
 from git_lot.runners.suite import Suite
+from git_lot.runners.toolchain import Toolchain, is_worth_watching, toolchains_for
 
-_PYTHON_RUNNERS = {"pytest", "unittest"}
 _LAYER_PROBE = "layer-probe"
 
 
@@ -29,24 +26,21 @@ class Slot(NamedTuple):
     lock: int
     checkout: Checkout
     surroundings: Surroundings
+    toolchains: list[Toolchain]
 
 
 @contextmanager
 def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) -> Iterator[Slot]:
-    """A checkout that no other run holds. `seen_at` is where the sandbox shows it, if not at its own path."""
-    keeps_bytecode = not _PYTHON_RUNNERS.isdisjoint(suite.runners)
-    objects = cmake_objects.build_folder(gate)
-    keeps_products = bool(suite.caches or objects)
-    # A build command may run cargo too.
-    caches = {*suite.caches, objects or join(gate.cwd, "target")} if gate.build else set(suite.caches)
-    # Bytecode and build products hold the path that they were made at.
-    place = str(seen_at) if keeps_bytecode or caches else ""
-    # Gates with like trees and build caches share checkouts.
+    """Hold a checkout that no other run holds. `seen_at` is where the sandbox shows it, if not at its own path."""
+    toolchains, notes_reads = toolchains_for(gate, suite), is_worth_watching(gate, suite)
+    keeps_bytecode = any(toolchain.keeps_bytecode for toolchain in toolchains)
+    keeps_products = any(toolchain.keeps_products for toolchain in toolchains)
+    caches = {folder for toolchain in toolchains for folder in toolchain.kept_folders}
+    keys = [toolchain.checkout_key for toolchain in toolchains]
+    # Gates with like trees and build caches share checkouts. What is built holds the path that it was made at.
+    place = str(seen_at) if caches or any(keys) else ""
     build = (gate.cwd, gate.build) if gate.build else ()
-    compiler = (gate.run, gate.env) if keeps_bytecode else ()  # Options such as `-W error` bear on bytecode.
-    checker = (gate.cwd, gate.run, str(seen_at)) if suite.keeps_mypy_cache else ()
-    notes_reads = is_worth_watching(gate, suite)
-    family = digest([gate.inputs, suite.caches, build, compiler, place, notes_reads, checker])[:8]
+    family = digest([gate.inputs, suite.caches, build, keys, place, notes_reads])[:8]
     with ExitStack() as stack:
         for number in count():
             # Beside the directory, so that `gc` can remove that under the lock.
@@ -72,7 +66,7 @@ def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) 
             checkout = Checkout(repo, directory / "records", around.root, lock, caches, **kept)
             checkout.depend_on(lock_file)
             stack.callback(checkout.close)
-            yield Slot(directory, lock, checkout, around)
+            yield Slot(directory, lock, checkout, around, toolchains)
             return
 
 

@@ -6,7 +6,7 @@ from git_lot.rules.reports import RAN
 from git_lot.rules.results import Judgement
 from git_lot.rules.trees import EMPTY_TREE
 from git_lot.runners.linters.loads import may_change_loads
-from git_lot.runners.runner import runner_named
+from git_lot.runners.runner import Feature
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Trial
 
@@ -35,7 +35,7 @@ def base_tests(
 
 def _listing_may_do(work: Trial) -> bool:
     """Return False if only a run of the base can tell whether it skips the tests that the work skips."""
-    lists_skips = all(runner_named(name).lists_skips for name in work.job.suite.runners)
+    lists_skips = not work.job.suite.has(Feature.LISTING_HIDES_SKIPS)
     return work.is_complete and (lists_skips or all(case.outcome in RAN for case in work.cases))
 
 

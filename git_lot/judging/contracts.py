@@ -9,7 +9,7 @@ from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.limits import CONTRACT_BYTES
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import Entry
-from git_lot.runners.suite import runner_names
+from git_lot.runners.ecosystems import runner_names
 
 
 def contract_entry(repo: Repository, tree: TreeId) -> Entry | None:

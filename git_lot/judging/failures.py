@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from git_lot.gates.installed_commands import tox_command
 from git_lot.judging.base_tests import is_replay_of_base
 from git_lot.judging.policy import Policy
 from git_lot.judging.waivers import why_not_waivable
@@ -14,6 +13,7 @@ from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import BAD, Ending, Outcome, selections_for
 from git_lot.rules.results import Judgement
 from git_lot.runners.arguments import repeat_hint
+from git_lot.runners.environments.installed_commands import tox_command
 from git_lot.scheduling.past_runs import LONG
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Trial

@@ -12,7 +12,7 @@ from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import LotError
 from git_lot.rules.revisions import Revision
 from git_lot.rules.trees import Entry, Tree
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.detection.suites import detect_gates
 
 REASON = "a first contract"
 # Code that `tests` names is put back in a replay, which then tests the old code.
@@ -30,7 +30,7 @@ def revises_contract(revision: Revision) -> bool:
 
 def _judges_as_strictly(tree: Tree, gate: Gate, suite: Gate) -> bool:
     from git_lot.gates.variables import steers_a_runner
-    from git_lot.runners.whole_suite import runs_whole_suite
+    from git_lot.runners.detection.whole_suite import runs_whole_suite
 
     # Any key that is not named here may weaken the gate.
     harmless = Gate(

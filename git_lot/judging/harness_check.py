@@ -10,7 +10,8 @@ from git_lot.rules.judge import REVISE
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import BAD, RAN, Outcome, Selection
 from git_lot.rules.trees import FILE, Entry
-from git_lot.runners.runner import runner_named
+from git_lot.runners.ecosystems import runners_with
+from git_lot.runners.runner import AddsFailingTests
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Trial
 
@@ -51,8 +52,9 @@ def _with_failing_tests(policy: Policy, name: str, tree: TreeId, file: str, word
     """From the candidate's file, where the tree has none."""
     objects = policy.repo.objects
     content = objects.tree(tree).read(file) or objects.tree(policy.tree).read(file)
-    attempts = (runner_named(runner).with_failing_tests for runner in policy.suites[name].runners if content)
-    return next(filter(None, (attempt(file, content or b"", word) for attempt in attempts)), None)
+    runners = runners_with(AddsFailingTests, policy.suites[name].runners)
+    attempts = (runner.with_failing_tests(file, content, word) for runner in runners if content)
+    return next(filter(None, attempts), None)
 
 
 def _nearest_tests(

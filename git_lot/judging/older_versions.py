@@ -27,7 +27,8 @@ from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.reports import Outcome, Selection
 from git_lot.rules.results import GateResult, Judgement
 from git_lot.rules.test_edits import replaced_tests
-from git_lot.runners.runner import runner_named
+from git_lot.runners.ecosystems import runner_named
+from git_lot.runners.runner import Feature
 from git_lot.scheduling.scheduler import Files, Scheduler
 from git_lot.scheduling.trial import Trial
 
@@ -234,7 +235,7 @@ class OlderVersions:
         if not (runners and all(version.replaced.tests for version in group)):
             return ()
         files = {selection.file for version in group for selection in version.replaced.tests}
-        if any(runner_named(name).runs_by_folder for name in runners):
+        if any(Feature.RUNS_BY_FOLDER in runner_named(name).features for name in runners):
             folders, old = set(map(posixpath.dirname, files)), self._repo.objects.tree(tree)
             beside = (file for file in self._test_files or () if posixpath.dirname(file) in folders)
             files.update(filter(old.entry, beside))

@@ -13,9 +13,9 @@ from git_lot.rules.contract import CONTRACT_PATH, Gate
 from git_lot.rules.digests import digest
 from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, Problem
+from git_lot.runners.detection.monorepos import Monorepo
+from git_lot.runners.detection.package_uses import names_of, used_by
 from git_lot.runners.manifests import join, upwards
-from git_lot.runners.monorepos import Monorepo
-from git_lot.runners.package_uses import names_of, used_by
 from git_lot.runners.suite import Suite
 
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from git_lot import __version__
 from git_lot.gates.inputs import cut, sees
-from git_lot.gates.installed_commands import as_installed
 from git_lot.judging.contracts import contract_digest, contract_entry, read_contract
 from git_lot.judging.revisions import sort_by_acceptance
 from git_lot.ledger.ledger import Ledger
@@ -31,9 +30,12 @@ from git_lot.rules.reports import Footprint, Results, Started
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision, revisions_in_force
 from git_lot.rules.trees import EMPTY_TREE, LINK, Change, Entry
-from git_lot.runners.monorepos import monorepos_around
-from git_lot.runners.runner import runner_named
-from git_lot.runners.suite import Suite, detect_gates, runner_names, suite_for
+from git_lot.runners.detection.monorepos import monorepos_around
+from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.ecosystems import runner_names, runners_with
+from git_lot.runners.environments.installed_commands import as_installed
+from git_lot.runners.runner import HasTestsInCode
+from git_lot.runners.suite import Suite, suite_for
 
 _DELIBERATE = ("revise", "waive")
 
@@ -208,7 +210,7 @@ class Policy:
         return {name: self._protected_by(suite) for name, suite in self.suites.items()}
 
     def _protected_by(self, suite: Suite) -> ProtectedPaths:
-        in_code = tuple(filter(None, (runner_named(name).tests_in_code for name in suite.runners)))
+        in_code = tuple(runner.tests_in_code() for runner in runners_with(HasTestsInCode, suite.runners))
         protected = ProtectedPaths(suite.protections, self.contract.tests, tests_in_code=in_code)
         if not protected.patterns():
             return protected

@@ -9,7 +9,8 @@ from git_lot.rules.problems import Problem
 from git_lot.rules.reports import Case, Outcome, Selection
 from git_lot.rules.revisions import Revision, Waiver
 from git_lot.rules.test_edits import replaced_tests
-from git_lot.runners.runner import runner_named
+from git_lot.runners.ecosystems import runner_named
+from git_lot.runners.runner import Feature
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Trial
 
@@ -47,7 +48,7 @@ def why_not_waivable(policy: Policy, name: str) -> str:
         return f"'{name}' is strict"
     if not names:
         return f"'{name}' reports no single tests"
-    if not all(runner_named(runner).can_ignore_failures for runner in names):
+    if not all(Feature.IGNORES_FAILURES in runner_named(runner).features for runner in names):
         return f"nothing would show that the command of '{name}' runs to its end after a failed test"
     return ""
 

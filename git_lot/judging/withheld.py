@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 
 from git_lot.gates import commands, variables
-from git_lot.gates.environments.undeclared import ImportCheck
 from git_lot.judging.policy import Policy
 from git_lot.repo.repository import ignored_paths
 from git_lot.rules.contract import Gate
@@ -13,6 +12,7 @@ from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import Outcome, Results
 from git_lot.rules.trees import EMPTY_TREE
+from git_lot.runners.environments.undeclared import ImportCheck
 from git_lot.runners.manifests import is_inside, upwards
 
 Skip = tuple[str, str, str]  # variable, test, file

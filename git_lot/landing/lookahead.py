@@ -8,13 +8,13 @@ from math import ceil
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.gates.reads.record import REUSE_SECONDS
 from git_lot.judging.request import Request
 from git_lot.landing.applying import Applied, Applier
 from git_lot.landing.evaluations import Evaluation, Evaluations, Question
 from git_lot.landing.offers import Offer, Options
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.runners.reads.files import REUSE_SECONDS
 from git_lot.scheduling.pool import wait_for_any
 
 

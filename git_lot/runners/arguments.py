@@ -9,9 +9,10 @@ from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
-from git_lot.runners.call_graph import CallGraph
+from git_lot.runners.ecosystems import runners_with
+from git_lot.runners.gate_commands import GateCommands
 from git_lot.runners.manifests import join
-from git_lot.runners.runner import Call, runner_named
+from git_lot.runners.runner import Call, Repeats
 from git_lot.runners.suite import Suite
 
 # These take all options for their own, and hand on what follows `--`.
@@ -33,9 +34,10 @@ def repeat_hint(name: str, gate: Gate, suite: Suite, tree: Tree, case: Case) -> 
 
 def _arguments_to_repeat(gate: Gate, suite: Suite, tree: Tree, case: Case) -> tuple[str, ...]:
     """Those by which the gate runs this one test. Empty if none can, or if it calls runners more than once."""
-    if len(suite.runners) != 1 or len(suite.calls[0]) != 1:
+    runners = runners_with(Repeats, suite.runners)
+    if not runners or len(suite.runners) != 1 or len(suite.calls[0]) != 1:
         return ()
-    arguments = runner_named(suite.runners[0]).arguments_for(case, suite.calls[0][0])
+    arguments = runners[0].arguments_for(case, suite.calls[0][0])
     try:
         with_arguments("", gate, tree, arguments)
     except LotError:
@@ -52,7 +54,7 @@ def with_arguments(
         return own, {}
     programs = {posixpath.basename(word) for word in own}
     separator = ("--",) if programs & _NEED_SEPARATOR and "--" not in own else ()
-    by_runner = CallGraph(replace(gate, run=(*own, *separator, _MARKER)), tree).calls
+    by_runner = GateCommands(replace(gate, run=(*own, *separator, _MARKER)), tree).calls
     calls = [call for found in by_runner.values() for call in found]
     is_handed_on = _get_arguments(calls)
     # Perhaps only another of tox's environments has `posargs`, so for pytest the variable is surer. But it

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from git_lot.rules.contract import Gate
 from git_lot.rules.reports import Task
 
-INJECTED = Path(__file__).with_name("injected")
+SHARED_SCRIPTS = Path(__file__).with_name("injected")
 # Set by a runner's process for its children, so that tests which run tests add nothing to the results.
 INSIDE = "GIT_LOT_INSIDE"
 
@@ -60,26 +60,6 @@ class Launch(Struct):
     def prepend(self, variable: str, value: str | Path, separator: str = os.pathsep) -> None:
         self.env[variable] = separator.join(filter(None, (str(value), self.env.get(variable))))
 
-    def add_python_module(self, source: Path, *, at_startup: bool = False, name: str = "") -> None:
-        """Make a module importable in the gate's Pythons, and have each import it first if `at_startup`.
-
-        `$GIT_LOT_PYTHON` names the directory, so that a `.pth` file can restore it when a recipe resets
-        PYTHONPATH: it need only add that to `sys.path` and import `git_lot_startup`.
-        """
-        directory, name = self.scratch / "python", name or source.stem
-        if not directory.exists():
-            directory.mkdir()
-            (directory / "git_lot_startup.py").touch()
-            self.prepend("PYTHONPATH", directory)
-            self.env["GIT_LOT_PYTHON"] = str(directory)
-            # Copies, since the sandbox hides our own files if we are installed inside the workspace.
-            (directory / "sitecustomize.py").write_bytes((INJECTED / "git_lot_sitecustomize.py").read_bytes())
-            (directory / "git_lot_system.py").write_bytes((INJECTED / "git_lot_system.py").read_bytes())
-        (directory / f"{name}.py").write_bytes(source.read_bytes())
-        if at_startup:
-            with (directory / "git_lot_startup.py").open("a") as startup:
-                startup.write(f"import {name}\n")
-
     def add_shim(self, program: str, body: str) -> Path:
         """Put a shell script in front of a program. `body` finds the program in `$real`."""
         directory = self.scratch / "shims" / program
@@ -89,7 +69,7 @@ class Launch(Struct):
         is_first = os.path.basename(self.gate.argv[0]) == program and self.argv[0] != str(shim)
         settings = {"shims": directory, "results": self.results, "real": self.argv[0] if is_first else ""}
         header = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in settings.items())
-        shim.write_text(f"#!/bin/sh\n{header}{(INJECTED / 'shim.sh').read_text()}{body}")
+        shim.write_text(f"#!/bin/sh\n{header}{(SHARED_SCRIPTS / 'shim.sh').read_text()}{body}")
         shim.chmod(0o755)
         self.prepend("PATH", directory)
         if is_first:

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from io import StringIO
 
 from git_lot.rules.patterns import below, literal
-from git_lot.rules.protection import ProtectedPart
+from git_lot.rules.protection import ProtectedPart, Role
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import Table, is_file, join, lookup, parser_for, upwards
 
@@ -105,3 +106,23 @@ def manifest_keys(name: str, patterns: tuple[str, ...], *keys: tuple[str, ...]) 
         return _written(name, restored) if restored or base else b""
 
     return ProtectedPart(patterns, split, restore)
+
+
+def lazy_part(
+    module: str, patterns: tuple[str, ...] = (), *, role: Role = Role.HARNESS, serves_other_files: bool = True
+) -> ProtectedPart:
+    """Return the part that a module's `split_tests` and `restore_tests` define. Its parser loads on first use."""
+
+    def split(data: bytes) -> tuple[object, object]:
+        tests, rest = import_module(f"{__package__}.{module}").split_tests(data)
+        return tests, rest
+
+    def restore(base: bytes, candidate: bytes) -> bytes:
+        return bytes(import_module(f"{__package__}.{module}").restore_tests(base, candidate))
+
+    return ProtectedPart(patterns, split, restore, role, serves_other_files)
+
+
+def words_in(path: str) -> set[str]:
+    """The words of a path in lower case, however they are joined: `__mocks__/fileStub.js` has four."""
+    return {word.lower() for word in re.findall(r"e2e|[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path)}

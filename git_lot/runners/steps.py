@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from git_lot.rules.trees import Tree
-from git_lot.runners.call_graph import DEEPEST, WRAPPERS
-from git_lot.runners.runner import Call, runners_of
+from git_lot.runners.ecosystems import runners_of
+from git_lot.runners.gate_commands import DEEPEST, expand_wrapper
+from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.make import MAKEFILES
 from git_lot.runners.wrappers.scripts import expand_script, script_of
@@ -32,8 +33,7 @@ def _look_into(tree: Tree, command: Command) -> tuple[Call, Expansion | None]:
         is_shell = path.endswith(".sh") or re.match(r"#!.*sh\b", expansion.text)
         return Call(posixpath.basename(path), args, command.cwd), expansion if is_shell else None
     call = Call(posixpath.basename(command.words[0]), command.words[1:], command.cwd)
-    expansions = () if _runner_of(call) else (expand(tree, call) for expand in WRAPPERS)
-    return call, next((expansion for expansion in expansions if expansion is not None), None)
+    return call, None if _runner_of(call) else expand_wrapper(tree, call)
 
 
 def _walk(tree: Tree, command: Command, seen: set[Command], depth: int) -> Iterator[Step]:

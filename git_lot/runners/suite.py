@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -13,20 +14,19 @@ from git_lot.rules.patterns import literal
 from git_lot.rules.protection import Protection
 from git_lot.rules.reports import Case, Footprint, Report, Started
 from git_lot.rules.trees import Tree
-from git_lot.runners import noticing
-from git_lot.runners.call_graph import NAMES_RUNNER, CallGraph
-from git_lot.runners.following import new_cases
-from git_lot.runners.footprints import combined
+from git_lot.runners.ecosystems import runner_named, runner_names, runners_with
+from git_lot.runners.gate_commands import NAMES_RUNNER, GateCommands
 from git_lot.runners.launch import INSIDE, Launch
 from git_lot.runners.linters import config, loads
 from git_lot.runners.linters.known import Linter
-from git_lot.runners.manifests import join, text
-from git_lot.runners.results import merged, steady
-from git_lot.runners.runner import Call, runner_named, runner_names
-from git_lot.runners.thresholds import remembered_thresholds
+from git_lot.runners.manifests import text
+from git_lot.runners.reads import noticing
+from git_lot.runners.results.following import new_cases
+from git_lot.runners.results.footprints import combined
+from git_lot.runners.results.reading import merged, steady
+from git_lot.runners.results.shortfalls import misses_coverage, with_tests
+from git_lot.runners.runner import Call, Feature, Follows, HasThresholds, KeepsBuilds, Observes
 from git_lot.runners.wrappers.scripts import is_check_script, is_shell, starts_programs
-
-__all__ = ["Suite", "detect_gates", "may_start_runner", "runner_names", "suite_for"]
 
 
 class Suite(Struct, frozen=True):
@@ -52,30 +52,34 @@ class Suite(Struct, frozen=True):
         return bool(self.linters) and not (self.runners or self.is_unread)
 
     @property
-    def keeps_mypy_cache(self) -> bool:
-        """Whether it runs mypy, and no script goes by the cache in its usual place."""
-        scripts = ["\n".join(call.via) for _, call in self.linters if call.program == "mypy"]
-        return bool(scripts) and not re.search(r"\s\.mypy_cache|--install-types", "\n".join(scripts))
-
-    @property
     def can_stop(self) -> bool:
         """Whether a run can be ended early. Not with a watched runner, whose report would not show it."""
-        return not self.watched and any(runner_named(name).can_stop for name in self.runners)
+        return not self.watched and self.has(Feature.STOPS)
+
+    def can(self, feature: Feature) -> bool:
+        """Return True if it has runners, and all of them have this feature."""
+        return bool(self.runners) and all(feature in runner_named(name).features for name in self.runners)
+
+    def has(self, feature: Feature) -> bool:
+        """Return True if any of its runners has this feature."""
+        return any(feature in runner_named(name).features for name in self.runners)
+
+    def directories(self, gate: Gate) -> list[str]:
+        """Return the directories in which the gate is known to run something."""
+        calls = [call for calls in self.calls for call in calls] + [call for _, call in self.linters]
+        return list(dict.fromkeys([*(call.cwd for call in calls), gate.cwd]))
 
     def instrument(self, launch: Launch) -> None:
         """Arrange for per-test results, and remove any report that is already there."""
         if self.runners or self.linters or self.watched or self.is_unread:
             launch.results.mkdir(exist_ok=True)
             launch.env.pop(INSIDE, None)
-        if self.is_unread:
-            noticing.watch_node(launch)
         if self.watched:
             launch.env["GIT_LOT_WATCHED"] = " ".join(name for name, _ in self.watched)
-        for name, calls in (*zip(self.runners, self.calls, strict=True), *self.watched):
-            runner_named(name).instrument(launch, calls)
-        loads.instrument(launch, self.linters)
-        if self.is_unread:
-            noticing.watch_others(launch, self.suspect_scripts)
+        with noticing.around_hooks(launch, self.suspect_scripts) if self.is_unread else nullcontext():
+            for name, calls in (*zip(self.runners, self.calls, strict=True), *self.watched):
+                runner_named(name).instrument(launch, calls)
+            loads.instrument(launch, self.linters)
 
     def started(self, launch: Launch) -> tuple[Started, ...]:
         return noticing.read(launch) if self.is_unread else ()
@@ -99,7 +103,6 @@ class Suite(Struct, frozen=True):
         report = steady(merged(reports), launch)
         if not (exit_code or report.unloaded):
             return report
-        from git_lot.runners.shortfalls import misses_coverage, with_tests
 
         unloaded = tuple(with_tests(report.unloaded, launch))
         # A missed threshold is no excuse where it may have kept a check from running.
@@ -107,15 +110,18 @@ class Suite(Struct, frozen=True):
             report, unloaded=unloaded, misses_coverage=not self.has_later_checks and misses_coverage(log)
         )
 
-    def follower(self, launch: Launch, log: Path) -> Callable[[], Sequence[Case]]:
+    def follower(self, launch: Launch) -> Callable[[], Sequence[Case]]:
         """Return a function that gives the tests that have ended since its last call."""
-        follows = filter(None, (runner_named(name).follow for name in self.runners))
-        return partial(new_cases, launch, [follow(launch, log) for follow in follows])
+        return partial(
+            new_cases, launch, [runner.follow(launch) for runner in runners_with(Follows, self.runners)]
+        )
 
     def observe(self, launch: Launch) -> Footprint:
         try:
             reached = [name for name, _ in self.watched if launch.result_files(name, "*")]
-            footprints = [runner_named(name).observe(launch) for name in (*self.runners, *reached)]
+            footprints = [
+                runner.observe(launch) for runner in runners_with(Observes, (*self.runners, *reached))
+            ]
             if self.linters:
                 footprints.append(loads.observe(launch, self.linters))
             return combined(footprints)
@@ -123,7 +129,7 @@ class Suite(Struct, frozen=True):
             return Footprint(is_complete=False)
 
 
-def _reporting_calls(gate: Gate, graph: CallGraph) -> dict[str, list[Call]]:
+def _reporting_calls(gate: Gate, graph: GateCommands) -> dict[str, list[Call]]:
     """The calls whose results are read, by runner. What the contract says wins over what was found."""
     if gate.runner:
         name = gate.runner
@@ -152,10 +158,10 @@ def may_start_runner(tree: Tree, path: str) -> bool:
 
 def suite_for(gate: Gate, tree: Tree, started: Sequence[Started] = (), changed: Sequence[str] = ()) -> Suite:
     """`started` are runners that the command does not show. `changed` are the paths that the work changes."""
-    graph = guessed = CallGraph(gate, tree)
+    graph = guessed = GateCommands(gate, tree)
     is_unread = graph.is_unread or bool(graph.uncertain_calls)
     if is_unread:
-        guessed = CallGraph(gate, tree, guesses=True)
+        guessed = GateCommands(gate, tree, guesses=True)
     for seen in started:
         call = Call(seen.program, seen.args, seen.cwd, tuple(guessed.texts))
         graph.calls.setdefault(seen.runner, []).append(call)
@@ -172,17 +178,18 @@ def suite_for(gate: Gate, tree: Tree, started: Sequence[Started] = (), changed: 
         scripts = tuple(dict.fromkeys(graph.harness))
         protections.append(Protection(harness=scripts, partial=tuple(graph.partial), is_remembered=True))
     for name, calls in [*(graph.calls | reporting).items(), *graph.uncertain_calls.items()]:
-        runner = runner_named(name)
         for call in calls:
-            protection = runner.protect(tree, call)
-            protections.append(protection)
-            if runner.threshold:
-                protections.append(remembered_thresholds(protection, runner.threshold))
-            caches.update(runner.caches(tree, call))
+            protections.append(protection := runner_named(name).protect(tree, call))
+            protections += [runner.thresholds(protection) for runner in runners_with(HasThresholds, [name])]
+            caches.update(runner.build_folder(tree, call) for runner in runners_with(KeepsBuilds, [name]))
     protections += [config.protect(tree, linter, call) for linter, call in guessed.linters]
     reported = tuple(tuple(calls) for calls in reporting.values())
-    unread = [name for name in graph.calls if name not in reporting and runner_named(name).can_be_watched]
-    watched = tuple((name, tuple(graph.calls[name])) for name in unread)
+    unread = [name for name in graph.calls if name not in reporting]
+    watched = tuple(
+        (name, tuple(graph.calls[name]))
+        for name in unread
+        if Feature.OBSERVES_ONLY in runner_named(name).features
+    )
     return Suite(
         tuple(reporting),
         tuple(protections),
@@ -195,10 +202,3 @@ def suite_for(gate: Gate, tree: Tree, started: Sequence[Started] = (), changed: 
         is_unread=is_unread and gate.runner != "none",
         suspect_scripts=(" ".join(gate.argv), *guessed.texts) if is_unread and guessed.reaches_runner else (),
     )
-
-
-def detect_gates(tree: Tree, package: str = "") -> dict[str, Gate]:
-    """The suites of a repository with no contract, or of one package in it, in normal form."""
-    from git_lot.runners.detection import detect
-
-    return detect(tree, join("", package))

@@ -10,12 +10,13 @@ from msgspec import Struct
 
 from git_lot.gates.engine import Engine
 from git_lot.gates.job import Job
-from git_lot.gates.reads.record import Reads
 from git_lot.rules.ids import TreeId
 from git_lot.rules.reports import Case, Selection
 from git_lot.rules.trees import LINK
+from git_lot.runners.ecosystems import runners_with
 from git_lot.runners.reach import Edit, Reach, of_files, selection_of
-from git_lot.runners.runner import runner_named
+from git_lot.runners.reads.files import Reads
+from git_lot.runners.runner import TracksReach
 from git_lot.scheduling.trial import Trial
 
 
@@ -66,8 +67,8 @@ def affected_tests(
         return None
     edit = Edit(changes, objects.tree(known.tree), objects.tree(job.tree), is_for_advice)
     for name in job.suite.runners if changes else ():
-        reach, changed_in = _reach(known, name, trusts_calls=trusts_calls), runner_named(name).changed
-        changed = changed_in(reach, edit) if reach and changed_in else None
+        reach, runners = _reach(known, name, trusts_calls=trusts_calls), runners_with(TracksReach, [name])
+        changed = runners[0].changed(reach, edit) if reach and runners else None
         if reach is None or changed is None:
             return None
         distances = reach.affected(changed)

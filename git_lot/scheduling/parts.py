@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from git_lot.rules.comparison import is_no_worse, worse_cases
 from git_lot.rules.contract import Gate
 from git_lot.rules.reports import Part, Report, Results, file_of_unit
-from git_lot.runners.runner import runner_named
+from git_lot.runners.runner import Feature
 from git_lot.runners.suite import Suite
 from git_lot.scheduling.trial import Trial
 
@@ -13,11 +13,7 @@ _LONGEST_SHARE = 1.1  # of an even one
 
 
 def can_split(gate: Gate, suite: Suite) -> bool:
-    return (
-        bool(suite.runners)
-        and all(runner_named(name).can_split for name in suite.runners)
-        and not gate.exclusive
-    )
+    return suite.can(Feature.SPLITS) and not gate.exclusive
 
 
 def _pieces(report: Report, count: int) -> dict[str, float]:

@@ -12,7 +12,7 @@ from git_lot.rules.attempts import Attempt
 from git_lot.rules.ids import TreeId
 from git_lot.rules.reports import Selection, Task, selections_for
 from git_lot.rules.results import On
-from git_lot.runners.runner import runner_named
+from git_lot.runners.runner import Feature
 from git_lot.scheduling.affected import affected_tests, known_from
 from git_lot.scheduling.choosing import past_seconds
 from git_lot.scheduling.likely_tests import LikelyTests
@@ -81,9 +81,8 @@ class Scheduler:
     def listing(self, tree: TreeId) -> Trial | None:
         """Find the base's tests, and run none. None if that can't be done."""
         job = self._runs.job(tree, "base")
-        can_list = job.suite.runners and all(runner_named(name).can_list for name in job.suite.runners)
         # A waiver ends when its test passes on a base, so that has to be seen.
-        if not (can_list and self.conditions.reuse) or job.task.ignores_failures:
+        if not (job.suite.can(Feature.LISTS_TESTS) and self.conditions.reuse) or job.task.ignores_failures:
             return None
         listed = self._runs.once(replace(job, task=Task(lists_only=True)))
         return listed if listed.is_complete and listed.footprint.is_complete else None

@@ -12,8 +12,8 @@ from git_lot.gates.job import Job
 from git_lot.rules.judge import counts
 from git_lot.rules.reports import BAD, Ending, Outcome, Report, Results
 from git_lot.rules.results import GateResult
-from git_lot.runners.footprints import combined
-from git_lot.runners.results import merged
+from git_lot.runners.results.footprints import combined
+from git_lot.runners.results.reading import merged
 
 
 class Trial(Results):

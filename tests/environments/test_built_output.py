@@ -5,7 +5,7 @@ from environments.samples import package
 from runners.direct import Files
 from support import gated, script
 
-from git_lot.gates.environments.built_output import sources_of
+from git_lot.runners.environments.built_output import sources_of
 
 
 def test_output_that_is_older_than_a_changed_source_is_stale(project):

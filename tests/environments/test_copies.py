@@ -7,11 +7,11 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from git_lot.gates.environments.borrowed import Borrowed, Kind
-from git_lot.gates.environments.copies import DirectoryCopy
-from git_lot.gates.environments.relocation import PathMap
-from git_lot.gates.environments.scanning import scan_directory
 from git_lot.repo.files import remove
+from git_lot.runners.environments.borrowed import Borrowed, Kind
+from git_lot.runners.environments.copies import DirectoryCopy
+from git_lot.runners.environments.relocation import PathMap
+from git_lot.runners.environments.scanning import scan_directory
 
 PATHS = st.lists(st.sampled_from("abc"), min_size=1, max_size=3).map("/".join)
 EDITS = st.tuples(st.booleans(), st.sampled_from(["write", "remove", "link", "chmod", "swap"]), PATHS, PATHS)

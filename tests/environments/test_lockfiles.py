@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from git_lot.gates.environments.lockfile_fit import compare
-from git_lot.runners.lockfiles import LockedPackage, parse_lockfile
-from git_lot.runners.package_managers import BUN, NPM, PNPM, UV, YARN
+from git_lot.runners.environments.lockfile_fit import compare
+from git_lot.runners.environments.lockfiles import parse_lockfile
+from git_lot.runners.javascript.packages import BUN, NPM, PNPM, YARN
+from git_lot.runners.packages import LockedPackage
+from git_lot.runners.python.packages import UV
 
 A, B = {"version": "1.0"}, {"version": "2.0"}
 JSON = {

@@ -7,8 +7,9 @@ from environments.samples import package, wheel
 from runners.direct import Files, guard_of
 from support import script
 
-from git_lot.runners.package_managers import nearest_lockfile, node_workspace_members
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.environments.package_managers import nearest_lockfile
+from git_lot.runners.javascript.packages import node_workspace_members
 
 NPM_AND_YARN = ["package-lock.json", "yarn.lock"]
 

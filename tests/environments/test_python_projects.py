@@ -1,6 +1,6 @@
 from runners.direct import Files
 
-from git_lot.gates.environments.python_projects import native_sources
+from git_lot.runners.environments.python_projects import native_sources
 
 
 def test_native_sources_are_found_at_any_depth():

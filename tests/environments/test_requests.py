@@ -10,8 +10,8 @@ from runners.direct import gate_of, suite_of
 from support import Project
 
 from git_lot.repo.access_times import mark_unread
-from git_lot.runners import requests
 from git_lot.runners.launch import Launch
+from git_lot.runners.reads import requests
 
 TOOLS = Path(__file__).parents[2] / ".tools/node/node_modules"
 

@@ -3,7 +3,7 @@
 import pytest
 from environments.samples import checked, install, package
 
-from git_lot.runners.source_imports import imports_in
+from git_lot.runners.imports import imports_in
 
 
 def by_hand(site, distribution, *files):

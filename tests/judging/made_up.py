@@ -10,7 +10,7 @@ from collections import Counter
 from zlib import crc32
 
 from git_lot.gates.engine import Engine, _ResolvedJob
-from git_lot.gates.reads.record import Record
+from git_lot.gates.record import Record
 from git_lot.judging.evaluate import evaluate
 from git_lot.judging.policy import Candidate, Policy
 from git_lot.judging.request import Request

@@ -13,7 +13,7 @@ from support import BROKEN_CALC, CALC, CALC_TESTS, PYTEST_PROJECT, Project, gate
 from git_lot.cli.words import COMMANDS
 from git_lot.rules.contract_reading import parse_contract
 from git_lot.rules.problems import LotError
-from git_lot.runners.suite import runner_names
+from git_lot.runners.ecosystems import runner_names
 from manual.generated import ROOT
 from manual.sources import CONTRACT_TEXT
 

@@ -2,7 +2,7 @@
 
 import os
 
-from git_lot.gates.environments.placement import can_overlay
+from git_lot.runners.environments.placement import can_overlay
 
 
 def test_only_what_has_the_users_own_group_is_overlaid(tmp_path, monkeypatch):

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from support import BROKEN_CALC, CALC, PYTEST_PROJECT, Project, files_of, script
 
-from git_lot.gates.environments.files import copy
 from git_lot.repo.access_times import UNREAD, mark_unread
 from git_lot.repo.changed_files import find_changed
 from git_lot.repo.files import stamp
+from git_lot.runners.environments.files import copy
 
 
 @pytest.fixture

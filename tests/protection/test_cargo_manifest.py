@@ -5,7 +5,7 @@ import tomllib
 import pytest
 from runners.direct import guard_of
 
-from git_lot.runners.known.cargo import RUNNER
+from git_lot.runners.rust.cargo import RUNNER
 
 PACKAGE = '[package]\nname = "c"\n'
 FILES = {
@@ -64,6 +64,6 @@ def test_what_belongs_to_the_code_stays(base, candidate):
 
 def test_of_a_readme_only_the_examples_are_tests():
     readme = b"# Calc\n\nIt's quick.\n\n```rust\nassert_eq!(add(1, 2), 3);\n```\n"
-    split = RUNNER.tests_in_code.split
+    split = RUNNER.tests_in_code().split
     assert split(readme)[0] == split(readme.replace(b"quick", b"slow").replace(b"\n", b"\r\n"))[0]
     assert split(readme)[0] != split(readme.replace(b"3", b"-1"))[0]

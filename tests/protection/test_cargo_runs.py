@@ -4,7 +4,7 @@ import pytest
 from runners.direct import observed_run, outcomes
 
 from git_lot.rules.reports import Selection
-from git_lot.runners.known.cargo import with_failing_tests
+from git_lot.runners.rust.cargo import RUNNER
 
 pytestmark = pytest.mark.slow
 
@@ -134,7 +134,9 @@ def test_a_short_run(tmp_path, command, only, ran):
 
 
 def test_the_added_tests_all_fail(tmp_path):
-    content = with_failing_tests("tests/a.rs", b"#![deny(warnings)]" + SMALL["tests/a.rs"].encode(), "canary")
+    content = RUNNER.with_failing_tests(
+        "tests/a.rs", b"#![deny(warnings)]" + SMALL["tests/a.rs"].encode(), "canary"
+    )
     only = (Selection("tests/a.rs", ("canary",)),)
     found = outcomes(
         observed_run(tmp_path, SMALL | {"tests/a.rs": content.decode()}, "cargo test", only=only)[0]

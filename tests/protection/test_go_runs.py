@@ -4,7 +4,7 @@ import pytest
 from runners.direct import observed_run, outcomes
 
 from git_lot.rules.reports import Selection
-from git_lot.runners.known.go import with_failing_tests
+from git_lot.runners.go.go import RUNNER
 
 pytestmark = pytest.mark.slow
 MODULE = "module example.com/m\n\ngo 1.21\n"
@@ -114,7 +114,7 @@ def test_a_short_run(tmp_path, command, only, ran):
 
 def test_the_added_tests_all_fail(tmp_path):
     saved = b'\xef\xbb\xbf/* package b */\r\n// package c\r\npackage a // import "a"\r\nimport "os"\r\nvar _ = os.Args'
-    files = SMALL | {"a/a_test.go": with_failing_tests("a/a_test.go", saved, "canary").decode()}
+    files = SMALL | {"a/a_test.go": RUNNER.with_failing_tests("a/a_test.go", saved, "canary").decode()}
     found = outcomes(
         observed_run(tmp_path, files, "go test ./...", only=(Selection("a/a_test.go", ("canary",)),))[0]
     )

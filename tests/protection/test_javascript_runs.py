@@ -9,7 +9,7 @@ from runners.direct import observed_run, outcomes
 from runners.projects import package
 
 from git_lot.rules.reports import Selection
-from git_lot.runners.runner import runner_named
+from git_lot.runners.ecosystems import runner_named
 
 PROGRAMS = ROOT / ".tools/node/node_modules/.bin"
 pytestmark = pytest.mark.slow

@@ -5,13 +5,13 @@ import json
 import pytest
 from runners.direct import guard_of
 
-from git_lot.runners.javascript_source import (
+from git_lot.runners.ecosystems import runner_named
+from git_lot.runners.javascript.source import (
     restore_in_source,
     split_in_source,
     titles_to_run,
     with_failing_tests,
 )
-from git_lot.runners.runner import runner_named
 
 SOURCE = rb"""
 const pattern = /[(']/, text = `(${[1].map((n) => `{${n}`)}`;

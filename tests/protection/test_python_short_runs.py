@@ -4,7 +4,7 @@ import pytest
 from runners.direct import observed_run
 
 from git_lot.rules.reports import BAD, Selection
-from git_lot.runners.runner import runner_named
+from git_lot.runners.ecosystems import runner_named
 
 TESTS = """\
 import unittest

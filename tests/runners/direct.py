@@ -13,9 +13,10 @@ from git_lot.rules.contract_reading import normal_gate
 from git_lot.rules.paths import ProtectedPaths
 from git_lot.rules.reports import Task
 from git_lot.rules.trees import DIRECTORY, FILE, Entry
-from git_lot.runners import requests
+from git_lot.runners.ecosystems import runner_names
 from git_lot.runners.launch import Launch
-from git_lot.runners.suite import runner_names, suite_for
+from git_lot.runners.reads import requests
+from git_lot.runners.suite import suite_for
 
 
 class Files:

@@ -12,9 +12,9 @@ from support import Project
 
 from git_lot.rules.reports import BAD, Ending, Run, Task
 from git_lot.rules.trees import Change
+from git_lot.runners.ecosystems import runner_named
 from git_lot.runners.launch import Launch
 from git_lot.runners.reach import Edit, Reach, selection_of
-from git_lot.runners.runner import runner_named
 
 
 class Followed(NamedTuple):
@@ -39,7 +39,7 @@ def followed(place, files, command, root=None, **task):
     gate, suite = gate_of(command), suite_of(files, command)
     launch = Launch(gate, list(gate.argv), os.environ | {"CI": "true"}, root, root, scratch, Task(**task))
     suite.instrument(launch)
-    new_cases = suite.follower(launch, log)
+    new_cases = suite.follower(launch)
     early = []
     with log.open("wb") as output:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}

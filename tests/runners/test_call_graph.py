@@ -215,7 +215,9 @@ def test_any_wrapper_text_can_be_traced(text):
 
 def test_tracing_imports_no_parser_that_it_does_not_need():
     # Inside a gate, our own hooks have loaded some modules already.
-    code = "import sys; before = {*sys.modules}; import git_lot.runners.suite as s; "
+    code = (
+        "import sys; before = {*sys.modules}; import git_lot.runners.suite, git_lot.runners.ecosystems as s; "
+    )
     code += "[*map(s.runner_named, s.runner_names())]; print(*sys.modules.keys() - before)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"tomllib", "configparser", "pyexpat", "subprocess", "pathspec"} & set(loaded)

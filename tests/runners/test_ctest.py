@@ -7,8 +7,8 @@ from runners.direct import Files, observed_run, outcomes, run
 from runners.followed import followed
 from support import script
 
-from git_lot.runners.cmake_lists import restore_tests, split_tests
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.cmake.lists import restore_tests, split_tests
+from git_lot.runners.detection.suites import detect_gates
 
 LISTS = "CMakeLists.txt"
 HEAD = (

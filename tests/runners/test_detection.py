@@ -8,7 +8,9 @@ from runners.projects import EXAMPLES, UNITTEST, package
 
 from git_lot.rules.contract_faults import is_name
 from git_lot.rules.contract_reading import normal_gate
-from git_lot.runners.suite import detect_gates, runner_names, suite_for
+from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.ecosystems import runner_names
+from git_lot.runners.suite import suite_for
 
 PLAIN = "def test_a(): pass\n"
 PLACEHOLDER = 'echo "Error: no test specified" && exit 1'

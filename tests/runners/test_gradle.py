@@ -12,8 +12,8 @@ from runners.followed import followed
 from support import script, wait_for
 
 from git_lot.rules.reports import Selection
-from git_lot.runners import gradle_script
-from git_lot.runners.jvm import with_failing_tests
+from git_lot.runners.jvm import gradle_script
+from git_lot.runners.jvm.gradle import RUNNER
 
 BUILD = f"""\
 plugins {{ id 'java' }}
@@ -112,7 +112,7 @@ def test_an_exit_a_failed_set_up_and_a_compile_error_each_show(tmp_path):
 def test_a_selection_runs_its_file_alone_and_the_added_tests_fail(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_HOME", str(Path(shutil.which("javac")).resolve().parents[1]))
     file = "app/checks/calc/CalcTest.java"
-    files = TWO_MODULES | {file: with_failing_tests(file, java.ADDS.encode(), "t12").decode()}
+    files = TWO_MODULES | {file: RUNNER.with_failing_tests(file, java.ADDS.encode(), "t12").decode()}
     report, _ = observed_run(tmp_path, files, "gradle test", only=(Selection(file, ("t12",)),))
     assert (report.incomplete, report.errors) == ("", ())
     cases = java.by_method(report)

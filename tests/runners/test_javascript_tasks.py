@@ -8,7 +8,8 @@ from runners.direct import observed_run, outcomes, run
 from runners.projects import package
 
 from git_lot.rules.reports import BAD, Case, Outcome, Part, Task
-from git_lot.runners.runner import Call, runner_named
+from git_lot.runners.ecosystems import runner_named
+from git_lot.runners.runner import Call
 
 pytestmark = pytest.mark.slow
 

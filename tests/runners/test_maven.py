@@ -10,9 +10,9 @@ from support import script
 
 from git_lot.rules.protection import Role
 from git_lot.rules.reports import Selection
-from git_lot.runners import maven_pom
-from git_lot.runners.jvm import with_failing_tests
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.jvm import maven_pom
+from git_lot.runners.jvm.maven import RUNNER
 
 
 def dependency(group, name, version="debian"):
@@ -133,7 +133,7 @@ def test_an_exit_a_failed_set_up_and_a_compile_error_each_show(tmp_path):
 @pytest.mark.slow
 def test_a_selection_runs_its_file_alone_and_the_added_tests_fail(tmp_path):
     file = "app/checks/calc/CalcTest.java"
-    files = TWO_MODULES | {file: with_failing_tests(file, java.ADDS.encode(), "t12").decode()}
+    files = TWO_MODULES | {file: RUNNER.with_failing_tests(file, java.ADDS.encode(), "t12").decode()}
     report, _ = observed_run(tmp_path, files, "mvn test", only=(Selection(file, ("t12",)),))
     assert (report.incomplete, report.errors) == ("", ())
     assert {name: case.outcome for name, case in java.by_method(report).items()} == {

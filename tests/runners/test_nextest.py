@@ -8,7 +8,7 @@ from runners.followed import followed
 from support import script
 
 from git_lot.rules.reports import Selection
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.detection.suites import detect_gates
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ from runners.direct import observed_run
 from runners.followed import affected
 
 from git_lot.rules.reports import Ending, Part, Run, Task
-from git_lot.runners.footprints import combined
+from git_lot.runners.results.footprints import combined
 
 WITH_CALLS = Task(is_for_advice=True)
 

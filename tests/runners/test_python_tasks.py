@@ -7,7 +7,8 @@ import pytest
 from runners.direct import observed_run, outcomes, run
 
 from git_lot.rules.reports import Case, Outcome, Part, Task
-from git_lot.runners.runner import Call, runner_named
+from git_lot.runners.ecosystems import runner_named
+from git_lot.runners.runner import Call
 from git_lot.scheduling.parts import shares
 
 COMMANDS = ["pytest", "python -m unittest"]

@@ -12,7 +12,7 @@ from support import Project
 
 from git_lot.rules import limits
 from git_lot.rules.reports import Case, Outcome, Report
-from git_lot.runners.results import steady
+from git_lot.runners.results.reading import steady
 
 SAMPLES = Path(__file__).with_name("samples")
 EXPECTED = {

@@ -8,8 +8,8 @@ from runners.followed import followed
 from support import script
 
 from git_lot.rules.reports import Selection
-from git_lot.runners.runner import runner_named
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.ecosystems import runner_named
 
 pytestmark = pytest.mark.slow
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from git_lot.runners.rust_source import names_of_tests, restore_tests, split_tests
+from git_lot.runners.rust.source import names_of_tests, restore_tests, split_tests
 
 CODE = b"""\
 #![deny(warnings)]

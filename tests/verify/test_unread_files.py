@@ -8,10 +8,10 @@ from contextlib import nullcontext
 import pytest
 from support import CALC, PYTEST_PROJECT, script
 
-from git_lot.gates.reads.programs import Programs
-from git_lot.gates.reads.record import Unobserved
 from git_lot.rules.contract import Gate
 from git_lot.runners.launch import Launch
+from git_lot.runners.reads.files import Unobserved
+from git_lot.runners.started_programs import Programs
 
 pytestmark = pytest.mark.slow
 

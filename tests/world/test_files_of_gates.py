@@ -10,13 +10,13 @@ import pytest
 from support import Project, gated
 
 from git_lot.gates.cache_expiry import expire_cache
-from git_lot.gates.named_paths import named_by_file
 from git_lot.gates.slots import free_slot
 from git_lot.repo.files import remove
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
-from git_lot.runners.known.cargo import keep_builds_in_checkout
 from git_lot.runners.launch import Launch
+from git_lot.runners.reads.named_paths import named_by_file
+from git_lot.runners.rust.toolchain import keep_builds_in_checkout
 from git_lot.runners.suite import Suite
 
 

@@ -14,9 +14,9 @@ from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import CONTRACT_PATH
 from git_lot.rules.progress import Progress
-from git_lot.runners.proposals import checks_not_run, command_line, propose_checks, propose_suites
-from git_lot.runners.suite import detect_gates
-from git_lot.runners.whole_suite import runs_whole_suite
+from git_lot.runners.detection.proposals import checks_not_run, command_line, propose_checks, propose_suites
+from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.detection.whole_suite import runs_whole_suite
 
 SUITE = '[gates.test]\nrun = "python3 -m pytest"\n'
 WEAKER = '[gates.test]\nrun = "python3 -m pytest -k zero"\n'

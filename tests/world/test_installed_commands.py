@@ -4,9 +4,9 @@ import pytest
 from runners.direct import Files
 from support import Project, script
 
-from git_lot.gates.installed_commands import as_installed
-from git_lot.runners.suite import detect_gates
-from git_lot.runners.wrappers.tox import environment_for
+from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.environments.installed_commands import as_installed
+from git_lot.runners.python.tox import environment_for
 
 RUBY = {".rspec": "", "Gemfile": ""}
 PHP = {"phpunit.xml": "", "composer.json": '{"require-dev": {"phpunit/phpunit": "*"}}'}

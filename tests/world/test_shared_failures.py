@@ -5,7 +5,7 @@ from runners.direct import Files
 from runners.projects import PYTEST
 from support import gated
 
-from git_lot.runners.suite import detect_gates
+from git_lot.runners.detection.suites import detect_gates
 
 
 def test_a_test_that_needs_an_ignored_file(project):

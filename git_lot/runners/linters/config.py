@@ -10,10 +10,9 @@ from functools import partial
 from git_lot.rules.patterns import literal
 from git_lot.rules.protection import ProtectedPart, Protection
 from git_lot.rules.trees import Tree
-from git_lot.runners.cargo_config import protected_configs
+from git_lot.runners.ecosystems import part_of
 from git_lot.runners.linters.known import Linter, Words, loose_words
 from git_lot.runners.manifests import is_directory, is_file, is_inside, join, setting, text, upwards
-from git_lot.runners.package_managers import node_workspace_members
 from git_lot.runners.protecting import above, around, manifest_keys
 from git_lot.runners.runner import Call
 
@@ -83,8 +82,8 @@ def _in_workspace_packages(tree: Tree, directory: str, target: str) -> list[str]
     """Where `@repo/config/base.json` may lie, if `@repo/config` is a package of the same workspace."""
     if target.startswith((".", "/")):
         return []
-    places = []
-    for member in (member for at in upwards(directory) for member in node_workspace_members(tree, at)):
+    places, members_of = [], part_of("javascript", "packages").node_workspace_members
+    for member in (member for at in upwards(directory) for member in members_of(tree, at)):
         manifest = join(member, "package.json")
         name = str(setting(tree, manifest, "name"))
         if f"{target}/".startswith(f"{name}/"):
@@ -133,7 +132,7 @@ def protect(tree: Tree, linter: Linter, call: Call) -> Protection:
 
     harness = list(wherever(linter.files))
     if "cargo clippy" in linter.programs:
-        harness += protected_configs(tree, call, call.cwd)
+        harness += part_of("rust", "config").protected_configs(tree, call, call.cwd)
     parts = {name: list(wherever((name,))) for name in shared_files(linter)}
     baselines = list(above(call.cwd, linter.baselines))
     ignore_files = list(around(call.cwd, linter.ignore_files))

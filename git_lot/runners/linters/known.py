@@ -22,7 +22,7 @@ class Linter(NamedTuple):
     links: Words = ()  # keys by which one config names another, for a tool that can't be asked
     is_nested: bool = False  # whether it also looks for config beside the files that it checks
     takes_projects: bool = False  # whether a plain argument may name a config
-    runtime: str = ""  # "python" or "node", if it can be asked there what it loaded
+    ecosystem: str = ""  # the folder whose `linters.py` can ask it what it loaded
 
 
 def _ini(files: Words, *names: str) -> tuple[Words, ...]:
@@ -58,7 +58,7 @@ LINTERS = (
         options=("--config",),
         links=("extend",),
         is_nested=True,
-        runtime="python",
+        ecosystem="python",
     ),
     Linter(
         ("flake8",),
@@ -66,7 +66,7 @@ LINTERS = (
         # The Flake8-pyproject plugin adds pyproject.toml.
         _pyproject("flake8") + _ini(SHARED_INI, "flake8*"),
         options=("--config", "--append-config", "--toml-config"),
-        runtime="python",
+        ecosystem="python",
     ),
     Linter(
         ("mypy", "dmypy"),
@@ -74,7 +74,7 @@ LINTERS = (
         _pyproject("mypy", "pydantic-mypy") + _ini(("setup.cfg",), "mypy*", "pydantic-mypy"),
         ignore_files=(".gitignore",),
         options=("--config-file",),
-        runtime="python",
+        ecosystem="python",
     ),
     Linter(
         ("mypy-baseline", "mypy_baseline"),
@@ -82,7 +82,7 @@ LINTERS = (
         _pyproject("mypy-baseline"),
         baselines=("mypy-baseline.txt",),
         options=("--config", "--baseline-path"),
-        runtime="python",
+        ecosystem="python",
     ),
     Linter(
         ("pyright", "basedpyright"),
@@ -91,14 +91,14 @@ LINTERS = (
         baselines=(".basedpyright/baseline.json",),
         options=("-p", "--project", "--baselinefile"),
         links=("extends", "baselineFile"),
-        runtime="python",
+        ecosystem="python",
     ),
     Linter(
         ("pylint",),
         ("pylintrc", ".pylintrc", "pylintrc.toml", ".pylintrc.toml"),
         _pyproject("pylint") + _ini(SHARED_INI, "pylint*"),
         options=("--rcfile", "PYLINTRC"),
-        runtime="python",
+        ecosystem="python",
     ),
     Linter(
         ("black",),
@@ -107,7 +107,7 @@ LINTERS = (
         ignore_files=(".gitignore",),
         options=("--config",),
         is_nested=True,
-        runtime="python",
+        ecosystem="python",
     ),
     Linter(
         ("isort",),
@@ -116,7 +116,7 @@ LINTERS = (
         ignore_files=(".gitignore",),
         options=("--sp", "--settings", "--settings-file", "--settings-path"),
         is_nested=True,
-        runtime="python",
+        ecosystem="python",
     ),
     Linter(
         ("eslint", "eslint_d", "next lint", "ng lint", "vue-cli-service lint"),
@@ -126,7 +126,7 @@ LINTERS = (
         baselines=("eslint-suppressions.json",),
         options=("-c", "--config", "--ignore-path", "--suppressions-location"),
         is_nested=True,
-        runtime="node",
+        ecosystem="javascript",
     ),
     Linter(
         ("prettier",),
@@ -135,7 +135,7 @@ LINTERS = (
         ignore_files=(".prettierignore", ".gitignore"),
         options=("--config", "--ignore-path"),
         is_nested=True,
-        runtime="node",
+        ecosystem="javascript",
     ),
     Linter(
         ("tsc", "tsgo", "vue-tsc"),
@@ -158,7 +158,7 @@ LINTERS = (
         (("package.json", "nyc"),),
         options=("--nycrc-path",),
         links=("extends",),
-        runtime="node",
+        ecosystem="javascript",
     ),
     Linter(
         ("c8",),

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 
 from git_lot.rules.patterns import literal
 from git_lot.rules.trees import Tree
-from git_lot.runners.linters.known import BY_PROGRAM
 from git_lot.runners.manifests import is_file, join, text
 from git_lot.runners.protecting import is_code, is_named_for_tests
-from git_lot.runners.python import shadows
 from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.launchers import after_options, is_python
@@ -17,7 +15,6 @@ from git_lot.runners.wrappers.shell import commands_in
 
 SHELLS = ("sh", "bash", "dash", "zsh", "source", ".")
 INTERPRETERS = ("node", "tsx", "ts-node", "perl", "ruby")
-WRAPPER_MODULES = ("tox", "nox", "pre_commit")
 STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|sys\.executable|process\.execPath)"""
 STARTS_PROCESS = (
     r"(?:\b(?:run|call|check_\w+|Popen|system|exec\w*|spawn\w*)\s*\(|\b(?i:cmd|command|args|argv)\s*=)"
@@ -31,7 +28,7 @@ _MARKS = {
 }
 
 
-def _names_module(options: Sequence[str]) -> bool:
+def names_module(options: Sequence[str]) -> bool:
     return any(re.fullmatch(r"-[A-Za-z]*m", option) for option in options)
 
 
@@ -66,7 +63,7 @@ def script_of(tree: Tree, command: Command) -> tuple[str, tuple[str, ...]] | Non
             else ("-W", "-X", "-r", "--require", "--import", "--loader", "--conditions", "-C"),
         )
         names = [words[0], f"{words[0]}.js"] if words else []
-        if words and _names_module(args[: len(args) - len(words)]):
+        if words and names_module(args[: len(args) - len(words)]):
             module = words[0].replace(".", "/")
             names = [f"{module}.py", f"{module}/__main__.py"]
         for name in names:
@@ -109,28 +106,9 @@ def expand_script(tree: Tree, command: Command, path: str) -> Expansion:
     return Expansion(commands, source, (literal(path),))
 
 
-def _expand_module(tree: Tree, call: Call) -> Expansion | None:
-    words = after_options(call.args)
-    options = call.args[: len(call.args) - len(words)]
-    joined = [word[2:] for word in options if word.startswith("-m") and word != "-m"]
-    if joined:
-        words = (joined[0], *words)
-    elif not (words and _names_module(options)):
+def expand_shell_text(tree: Tree, call: Call) -> Expansion | None:
+    """Look into `sh -c TEXT`."""
+    if call.program not in SHELLS or not any(re.fullmatch(r"-\w*c", word) for word in call.args[:3]):
         return None
-    # Any other module may be one that the work is meant to add.
-    is_tool = words[0] in BY_PROGRAM or words[0] in WRAPPER_MODULES
-    harness = shadows(tree, call.cwd, words[0]) if is_tool else ()
-    return Expansion([Command(words, call.cwd)], harness=harness)
-
-
-def expand_interpreter(tree: Tree, call: Call) -> Expansion | None:
-    """`sh -c TEXT`, `python -m MODULE`, and node with a program from node_modules."""
-    if call.program in SHELLS and any(re.fullmatch(r"-\w*c", word) for word in call.args[:3]):
-        script = "".join(after_options(call.args, ("-o",))[:1])
-        return Expansion(commands_in(tree, script, call.cwd), script)
-    if is_python(call.program) or call.program.startswith("$"):
-        return _expand_module(tree, call)
-    words = after_options(call.args)
-    if call.program == "node" and words and "node_modules/" in words[0]:
-        return Expansion([Command(words, call.cwd)])
-    return None
+    script = "".join(after_options(call.args, ("-o",))[:1])
+    return Expansion(commands_in(tree, script, call.cwd), script)

@@ -1,0 +1,1 @@
+"""Finding the suites and checks of a project that has no contract."""

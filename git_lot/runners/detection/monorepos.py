@@ -1,0 +1,147 @@
+"""The packages of an npm, pnpm, Yarn, uv, Go or cargo workspace, and their tests."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from git_lot.rules.contract import Gate
+from git_lot.rules.patterns import literal
+from git_lot.rules.trees import DIRECTORY, Tree
+from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.environments.package_managers import managers_for
+from git_lot.runners.go.modules import used_modules
+from git_lot.runners.manifests import (
+    is_file,
+    is_inside,
+    join,
+    lookup,
+    parsed,
+    setting,
+    subdirectories,
+    text,
+    upwards,
+    words,
+)
+from git_lot.runners.packages import workspace_directories, workspace_globs
+
+
+class Kind(NamedTuple):
+    manifest: str
+    programs: tuple[str, ...]  # that its detected suites start with
+    runners: tuple[str, ...]
+    tests: str  # paths that show tests; for Go and Rust, a package is enough
+
+
+NODE = Kind(
+    "package.json",
+    ("npm", "pnpm", "yarn"),
+    ("jest", "vitest", "mocha", "node", "tap"),
+    r"(\.(test|spec)|(^|/)(test|__tests__)/.*)\.[cm]?[jt]sx?$",
+)
+UV = Kind("pyproject.toml", ("python3", "tox"), ("pytest", "unittest"), r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+GO = Kind("go.mod", ("go",), ("go",), r"/go\.mod$")
+CARGO = Kind("Cargo.toml", ("cargo",), ("cargo", "nextest"), r"/Cargo\.toml$")
+# It must not parse, or a formatter that is run over the workspace would pass it.
+STAND_IN = b"{ // git lot: this crate is not among the inputs of the gate\n"
+
+
+class Monorepo(NamedTuple):
+    tree: Tree
+    kind: Kind
+    root: str
+    members: tuple[str, ...]  # their folders, apart from the root
+
+    def owner(self, path: str) -> str:
+        """Return the member that holds this path, or else the root."""
+        return next((at for at in upwards(path) if at in self.members), self.root)
+
+    def files(self, folder: str) -> Iterator[str]:
+        """Yield the files below the folder, but for those of other members."""
+        for name, entry in self.tree.listing(folder).items():
+            if entry.mode != DIRECTORY:
+                yield join(folder, name)
+            elif join(folder, name) not in self.members:
+                yield from self.files(join(folder, name))
+
+    def is_stray_test(self, path: str) -> bool:
+        """Return True for a test that lies in no member."""
+        is_in_root = self.root in upwards(path) and self.owner(path) == self.root
+        return is_in_root and bool(
+            re.search(self.kind.tests, path.removeprefix(self.root and f"{self.root}/"))
+        )
+
+    def stray_tests(self) -> list[str]:
+        return list(filter(self.is_stray_test, self.files(self.root)))
+
+    def folders_beside_members(self) -> list[str]:
+        """Return the folders that lie next to a member, and belong to the root."""
+        parents = set(map(posixpath.dirname, self.members)) - {self.root}
+        beside = (folder for parent in parents for folder in subdirectories(self.tree, parent))
+        return [folder for folder in beside if self.owner(folder) == self.root]
+
+    def member_patterns(self) -> list[str]:
+        """Return patterns for the members' folders: one for all that fill a folder."""
+        mixed = {self.root, *map(posixpath.dirname, self.folders_beside_members())}
+        parents = {member: posixpath.dirname(member) for member in self.members}
+        return sorted(
+            {
+                literal(at) if up in mixed or self.owner(up) != self.root else f"{literal(up)}/*"
+                for at, up in parents.items()
+            }
+        )
+
+    def is_tested_by(self, suite: Gate) -> bool:
+        return suite.argv[0] in self.kind.programs and suite.cwd in (self.root, *self.members)
+
+    def suite_of(self, package: str) -> Gate | None:
+        """Return the gate for one package. Go and Rust have one without tests too, since they must compile."""
+        manifest = join(package, self.kind.manifest)
+        if self.kind is GO:
+            return Gate(("go", "test", "./..."), cwd=package) if is_file(self.tree, manifest) else None
+        if self.kind is CARGO:
+            name = setting(self.tree, manifest, "package", "name")
+            return Gate(("cargo", "test", "-p", str(name)), cwd=package) if name else None
+        found = (gate for gate in detect_gates(self.tree, package).values() if gate.cwd == package)
+        gate = next(filter(self.is_tested_by, found), None)
+        if gate is None or package != self.root:
+            return gate
+        # Of the root's suites, only pytest can be told to leave the members out.
+        ignored = (f"--ignore={posixpath.relpath(member, package or '.')}" for member in self.members)
+        return (
+            Gate((*gate.argv, *ignored), cwd=package)
+            if "pytest" in gate.argv and self.stray_tests()
+            else None
+        )
+
+
+def _globs(tree: Tree, root: str, kind: Kind) -> list[str]:
+    if kind is NODE:
+        return workspace_globs(tree, root, managers_for("node"))
+    if kind is GO:
+        return used_modules(text(tree, join(root, "go.work")))
+    keys = (join(root, kind.manifest), *(("tool", "uv") if kind is UV else ()), "workspace")
+    excluded = words(setting(tree, *keys, "exclude"))
+    return [*words(setting(tree, *keys, "members")), *(f"!{glob}" for glob in excluded)]
+
+
+def monorepos_around(tree: Tree, gates: Iterable[Gate]) -> Iterator[Monorepo]:
+    """Yield each workspace in which one of these gates runs."""
+    for root in sorted({at for gate in gates for at in upwards(gate.cwd)}):
+        for kind in (NODE, UV, GO, CARGO):
+            named = workspace_directories(tree, root, _globs(tree, root, kind))
+            if members := [at for at in named if is_inside(at) and is_file(tree, join(at, kind.manifest))]:
+                yield Monorepo(tree, kind, root, tuple(members))
+
+
+def cargo_targets(manifest: bytes, folder: str) -> list[str]:
+    """Return the files without which cargo refuses to load a package's manifest."""
+    table = parsed("Cargo.toml", manifest)
+    paths = [
+        "src/lib.rs",
+        *(f"src/bin/{name}.rs" for name in words(lookup(table, ("package", "default-run")))),
+    ]
+    for key, place in {"bin": "src/bin", "test": "tests", "bench": "benches", "example": "examples"}.items():
+        targets = table[key] if isinstance(table.get(key), list) else []
+        paths += [f"{place}/{lookup(target, ('name',))}.rs" for target in targets]
+    return [join(folder, path) for path in paths if ".." not in path] if "package" in table else []

@@ -1,0 +1,1 @@
+"""The installed dependencies that a gate borrows from a worktree, or that are prepared for it."""

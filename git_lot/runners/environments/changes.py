@@ -1,0 +1,54 @@
+"""Naming the borrowed file or package that has changed since an earlier run."""
+
+import os
+from pathlib import Path
+
+from git_lot.rules.digests import digest
+from git_lot.runners.environments import pythons
+from git_lot.runners.environments.dependencies import Dependencies
+from git_lot.runners.environments.files import is_directory, names_in
+from git_lot.runners.environments.scanning import Scanner
+
+States = dict[bytes, bytes]  # by the path of a file, or of a directory for its own entries
+_PREPARED = b""
+
+
+def _states(scanner: Scanner, needed: Dependencies) -> States:
+    states = {_PREPARED: "".join(command.key for command in needed.installs).encode()}
+    for site in needed.host_sites:
+        states |= {bytes(site / name): b"" for name in pythons.distributions(site)}
+    for part in (part for item in needed.borrowed for part in item.parts):
+        top = os.fsencode(part.path)
+        if part.source.is_dir():
+            states |= {top + path[1:]: listing for path, listing in scanner.scan(part).listings.items()}
+        else:
+            states[top] = digest(scanner.state(part)).encode()
+    return states
+
+
+def remember_states(scanner: Scanner, needed: Dependencies, fingerprint: str) -> None:
+    if not scanner.record(fingerprint).exists():
+        scanner.memo(fingerprint, States, lambda: _states(scanner, needed))
+
+
+def describe_change(scanner: Scanner, needed: Dependencies, earlier_fingerprint: str) -> str:
+    record = scanner.record(earlier_fingerprint)
+    if not record.exists():
+        return "the borrowed files changed"
+    before, now = scanner.memo(earlier_fingerprint, States, dict), _states(scanner, needed)
+    if before.get(_PREPARED) != now[_PREPARED] and needed.installs:
+        return "its dependencies were prepared anew"
+    if added_or_removed := before.keys() ^ now.keys():
+        path = min(
+            added_or_removed, key=lambda at: (not at.endswith(b".dist-info"), at not in now, len(at), at)
+        )
+        return f"'{os.fsdecode(path)}' {'is new' if path in now else 'is gone'}"
+    changed = os.fsdecode(next((path for path in now if path and before[path] != now[path]), b""))
+    if not changed:
+        return "the borrowed files changed"
+    root = next((item.root for item in needed.borrowed if Path(changed).is_relative_to(item.path)), Path("/"))
+    files = [name for name in names_in(root / changed) if not is_directory(root / changed / name)]
+    newer = [
+        name for name in files if (root / changed / name).lstat().st_ctime_ns > record.stat().st_mtime_ns
+    ]
+    return f"'{os.path.join(changed, *newer[:1])}' changed"

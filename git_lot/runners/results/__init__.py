@@ -1,0 +1,1 @@
+"""Reading what a run reported, in the formats that several runners share."""

@@ -1,0 +1,117 @@
+"""What we read from a Cargo.toml: its workspace, default features and dev-dependencies."""
+
+import re
+from collections.abc import Iterator
+
+from git_lot.rules.protection import ProtectedPart
+from git_lot.rules.trees import Tree
+from git_lot.runners.launch import Launch
+from git_lot.runners.manifests import Table, content, join, lookup, parse_toml, shallow_walk, words
+from git_lot.runners.protecting import is_named_for_tests
+from git_lot.runners.results.recordings import source
+
+_FEATURE = rb'feature\s*=\s*"([^"]+)"'
+_MOST_DIRECTORIES = 5000
+
+
+def is_workspace(manifest: bytes) -> bool:
+    return bool(re.search(rb"(?m)^\s*\[workspace[\].]", manifest))
+
+
+def workspace_of(launch: Launch, directories: list[str]) -> str:
+    manifests = {at: manifest for at in directories if (manifest := source(launch, join(at, "Cargo.toml")))}
+    return next((at for at in manifests if is_workspace(manifests[at])), next(iter(manifests), ""))
+
+
+def _table(manifest: Table, *keys: str) -> Table:
+    found = lookup(manifest, keys)
+    return found if isinstance(found, dict) else {}
+
+
+def dependency_tables(manifest: Table, *kinds: str) -> dict[tuple[str, ...], Table]:
+    """The tables of these kinds, for all platforms and for each one, by their keys."""
+    platforms = [(), *(("target", platform) for platform in _table(manifest, "target"))]
+    return {(*keys, kind): _table(manifest, *keys, kind) for keys in platforms for kind in kinds}
+
+
+def _default_features(manifest: Table) -> set[str]:
+    features, found = _table(manifest, "features"), ["default"]
+    for name in found:
+        found += [other for other in words(features.get(name)) if other in features and other not in found]
+    return set(found[1:])
+
+
+def _features_named(tree: Tree, directory: str) -> tuple[set[str], set[str]]:
+    """(features on which tests depend, features on which code depends)."""
+    from git_lot.runners.rust.source import without_tests
+
+    by_tests, by_code = set(), set()
+    for at in shallow_walk(tree, directory, _MOST_DIRECTORIES):
+        for path in (join(at, name) for name in tree.listing(at) if name.endswith(".rs")):
+            text = content(tree, path)
+            if named := re.findall(_FEATURE, text):
+                is_test = is_named_for_tests(path.removeprefix(directory))
+                in_code = [] if is_test else re.findall(_FEATURE, without_tests(text))
+                by_code |= {name.decode() for name in in_code}
+                by_tests |= {name.decode() for name in named if named.count(name) > in_code.count(name)}
+    return by_tests, by_code
+
+
+def _restore_features(base: Table, manifest: Table, tree: Tree, directory: str) -> None:
+    """Features of the code alone stay as they are now, or the replay would test the old behaviour."""
+    before, now = _default_features(base), _default_features(manifest)
+    if before == now:
+        return
+    by_tests, by_code = _features_named(tree, directory)
+    features = _table(manifest, "features")
+    unwanted = (now - before) & (by_tests - by_code)
+    for name, enabled in features.items():
+        features[name] = [other for other in words(enabled) if other not in unwanted]
+    for name in sorted((before - now) & by_tests):
+        features.setdefault(name, [])
+        features.setdefault("default", []).append(name)
+        manifest["features"] = features
+
+
+def _redirections(manifest: Table) -> Iterator[tuple[tuple[str, ...], str, object]]:
+    """Each dev-dependency that is taken from a path, directly or by a `[patch]`."""
+    tables = dependency_tables(manifest, "dev-dependencies")
+    names = {name for table in tables.values() for name in table}
+    names -= {name for table in dependency_tables(manifest, "dependencies").values() for name in table}
+    tables |= {("patch", source): _table(manifest, "patch", source) for source in _table(manifest, "patch")}
+    for keys, table in tables.items():
+        for name, entry in table.items():
+            if name in names and (path := lookup(entry, ("path",))):
+                yield keys, name, path
+
+
+def _restore_dev_dependencies(base: Table, manifest: Table) -> None:
+    """One that the base has may not be led to another copy. A new one stays, as the lockfile names it."""
+    known = {name for table in dependency_tables(base, "dev-dependencies").values() for name in table}
+    for keys, name, path in list(_redirections(manifest)):
+        original = _table(base, *keys).get(name)
+        if name not in known or lookup(original, ("path",)) == path:
+            continue
+        if original is not None:
+            _table(manifest, *keys)[name] = original
+        elif keys[0] == "patch":
+            del _table(manifest, *keys)[name]
+
+
+def features_and_dev_dependencies(
+    patterns: tuple[str, ...], base_tree: Tree, directory: str
+) -> ProtectedPart:
+    def split(data: bytes) -> tuple[object, object]:
+        manifest = parse_toml(data)
+        return [*sorted(_default_features(manifest)), *_redirections(manifest)], manifest
+
+    def restore(base: bytes, candidate: bytes) -> bytes:
+        import tomli_w
+
+        original, manifest = parse_toml(base), parse_toml(candidate)
+        if base:
+            _restore_features(original, manifest, base_tree, directory)
+            _restore_dev_dependencies(original, manifest)
+        return candidate if manifest == parse_toml(candidate) else tomli_w.dumps(manifest).encode()
+
+    return ProtectedPart(patterns, split, restore)
