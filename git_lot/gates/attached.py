@@ -11,7 +11,6 @@ from typing import Any
 from git_lot.gates.execution import Execution
 from git_lot.gates.process import Ended, ProcessTree
 from git_lot.rules.reports import Ending
-from git_lot.runners.environments.borrowed import Mount
 
 _TERMINAL_VARIABLES = ("TERM", "TERMINFO", "TERMINFO_DIRS", "COLORTERM", "NO_COLOR")
 # bubblewrap must ignore the keys' signals, or Ctrl-C would end it. The command inside must not.
@@ -28,38 +27,28 @@ except OSError as error:
 
 
 class AttachedExecution(Execution):
-    """It stays in our process group, so that Ctrl-C, Ctrl-Z and pipelines work as for any command."""
+    """Runs the gate in our process group, so that Ctrl-C, Ctrl-Z and pipelines work as for any command."""
 
     stdout = 1  # the descriptor that gets its standard output
-    watches_reads = False
+    observes_reads = False
 
     def _start(
-        self,
-        argv: Sequence[str],
-        cwd: str,
-        env: Mapping[str, str],
-        mounts: Sequence[Mount],
-        follow: Callable[[], None] | None = None,
+        self, argv: Sequence[str], cwd: str, env: Mapping[str, str], follow: Callable[[], None] | None = None
     ) -> Ended:
-        if not (self.checkout.root / cwd).is_dir():
-            ended = super()._start(argv, cwd, env, mounts)
+        if not (place := self.checkout.root / cwd).is_dir():
+            ended = super()._start(argv, cwd, env)
             os.write(2, self.log.read_bytes())
             return ended
         self.log.write_text("The output went to the terminal.\n")
         if self.sandboxed:
-            python = os.path.realpath(sys.executable)  # The sandbox may hide our virtualenv.
-            argv = [*self._sandbox(mounts, cwd), python, "-I", "-S", "-c", _RESTORE_SIGNALS, *argv]
+            python = os.path.realpath(sys.executable)  # The sandbox may hide our own environment.
+            argv = [*self._sandbox(cwd), python, "-I", "-S", "-c", _RESTORE_SIGNALS, *argv]
         terminal = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ}
         env = {**env, **(terminal if os.isatty(self.stdout) else {}), "PWD": str(self.root / cwd)}
         self.repo.objects.close()  # Ctrl-C would end its git processes. They start again when needed.
         with _lending_the_terminal():
             tree = ProcessTree(
-                argv,
-                env,
-                self.slot.lock,
-                sandboxed=self.sandboxed,
-                cwd=self.checkout.root / cwd,
-                stdout=self.stdout,
+                argv, env, self.slot.lock, sandboxed=self.sandboxed, cwd=place, stdout=self.stdout
             )
             try:
                 status = tree.process.wait()
@@ -81,7 +70,7 @@ def _lending_the_terminal() -> Iterator[None]:
 
 
 def _take_back(settings: list[Any]) -> None:
-    """A shell in the sandbox can't see our process group, and so leaves the terminal to one that is gone."""
+    """Take the terminal back. A shell in the sandbox can't see our group, and leaves it to one that is gone."""
     usual = signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     with suppress(OSError, termios.error):  # It may have hung up.
         if _is_gone(os.tcgetpgrp(0)):

@@ -1,4 +1,4 @@
-"""Bringing a kept checkout to a job's tree, and telling the toolchains what has changed since its last run."""
+"""Brings a kept checkout to a job's tree, and tells the toolchains what has changed since its last run."""
 
 import json
 import shutil
@@ -13,9 +13,9 @@ from git_lot.gates.outside import state_of
 from git_lot.gates.slots import Slot
 from git_lot.repo.files import content_of, remove, write_whole
 from git_lot.rules.digests import digest
-from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import LotError
 from git_lot.rules.trees import LINK, Change
+from git_lot.runners.environments.tools import compiler_names
 from git_lot.runners.launch import Launch
 from git_lot.runners.toolchain import RunStart, may_build_outside
 
@@ -26,31 +26,24 @@ class BuildProducts:
         self._last_run = slot.checkout.home / "last-run"  # `home` goes when the checkout is written anew.
         self._tree, self._setting = slot.checkout.repo.objects.tree(job.tree), ""
 
-    def update_checkout(self, base: TreeId) -> None:
+    def update_checkout(self) -> None:
         """Write the job's tree, with file times that make a build tool see each change."""
         job, toolchains = self._job, self._slot.toolchains
         if any(toolchain.counts_whole_seconds for toolchain in toolchains):
             with suppress(OSError):
                 time.sleep(min(max(int(self._last_run.stat().st_mtime) + 1.01 - time.time(), 0), 1.01))
-        self._checkout.update(
-            job.tree, base, renews_times=may_build_outside(toolchains, job.gate, job.suite, self._tree)
-        )
+        renews_times = may_build_outside(toolchains, job.gate, job.suite, self._tree)
+        self._checkout.update(job.tree, job.history.base_tree, renews_times=renews_times)
 
     def remove_outdated(
         self, launch: Launch, env: dict[str, str], borrowed: str, outside: dict[str, str]
     ) -> RunStart:
         """Let each toolchain remove what may not fit. `borrowed` changes with the borrowed files."""
-        names = (env.get("CC", "cc"), env.get("CXX", "c++"))
-        compilers = [identity(shutil.which(name, path=env["PATH"]) or "") for name in names]
+        compilers = [identity(shutil.which(name, path=env["PATH"]) or "") for name in compiler_names(env)]
         self._setting = digest([env, borrowed, outside, compilers])
+        tree_id, changes = self._job.tree, self._changes()
         start = RunStart(
-            self._checkout,
-            self._tree,
-            self._job.tree,
-            self._setting,
-            outside,
-            self._changes(),
-            self._still_holds,
+            self._checkout, self._tree, tree_id, self._setting, outside, changes, self._still_holds
         )
         for toolchain in self._slot.toolchains:
             toolchain.prepare(start, launch)
@@ -75,6 +68,7 @@ class BuildProducts:
         return all(state_of(self._checkout.repo, name) == state for name, state in states.items())
 
     def _changes(self) -> list[Change] | None:
+        """Return the changes since the last clean run. None if there was none, or a link or the setting changed."""
         try:
             last_tree, last_setting = json.loads(content_of(self._last_run) or b"")
             changes = self._checkout.repo.objects.diff(last_tree, self._job.tree)

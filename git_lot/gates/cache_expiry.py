@@ -1,4 +1,4 @@
-"""Removing what has lain unused in the cache."""
+"""Removes what has lain unused in the cache."""
 
 import time
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ _DAY = 86400
 
 
 def expire_cache(repo: Repository, idle_days: float) -> int:
-    """Returns the number of checkouts removed. Other repositories' caches get `IDLE_DAYS`."""
+    """Remove what is idle, and return the number of checkouts removed. Other repositories' caches get `IDLE_DAYS`."""
     removed = 0
     with traced("expire the cache"):
         for cache in repo.cache.parent.iterdir():
@@ -53,7 +53,7 @@ def _directories(parent: Path) -> list[Path]:
 
 
 def _idle(paths: Iterable[Path], days: float, marker: str = "") -> list[Path]:
-    """Those last used that long ago, going by the time of the file `marker` inside, or else by their own."""
+    """Return the paths last used that long ago, by the time of the file `marker` inside, or else by their own."""
     found = []
     for path in paths:
         with suppress(FileNotFoundError):

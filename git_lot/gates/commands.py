@@ -8,22 +8,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from git_lot.gates import variables
+from git_lot.gates.job import Job
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.runners.ecosystems import ecosystems
+from git_lot.runners.environments.tools import ALL_TOOLS
 from git_lot.runners.manifests import is_inside, join
 
-# Beside the programs of each ecosystem.
-_COMMON_TOOLS = """
-    true false test echo sleep cmp diff grep git make gmake just task bazel pre-commit prek
-    dotnet swift zig mix perl prove bats shellcheck shfmt actionlint hadolint yamllint terraform
-"""
+_COMMON_PROGRAMS = [program for tools in ALL_TOOLS for program in tools.programs.split()]
 _SHELLS = "sh bash dash zsh ksh csh tcsh fish ash busybox pwsh env xargs sudo"
 
 
 def search_path(repo: Repository, borrowed: Sequence[Path]) -> list[str]:
-    """The borrowed programs, then the user's PATH without the directories inside a worktree."""
+    """Return the borrowed programs' directories, then the user's PATH without the directories inside a worktree."""
     # Git puts its own directory first, which would make `git lot X` and `git-lot-X` differ.
     entries = [entry for entry in os.get_exec_path() if entry != os.environ.get("GIT_EXEC_PATH")]
     inside = tuple(f"{root}/" for root in repo.roots)
@@ -32,20 +29,27 @@ def search_path(repo: Repository, borrowed: Sequence[Path]) -> list[str]:
 
 
 def environment(repo: Repository, gate: Gate, path: Sequence[str]) -> dict[str, str]:
-    passed = variables.passed(repo.config, gate.env)
-    # Without CI, Jest and Vitest write a missing snapshot and pass.
-    return {"CI": "true"} | passed | {"PATH": os.pathsep.join(path)}
+    # Without CI, some runners write a missing snapshot and pass.
+    return {"CI": "true"} | variables.passed(repo.config, gate.env) | {"PATH": os.pathsep.join(path)}
 
 
 def withheld(repo: Repository, env: Mapping[str, str]) -> tuple[str, ...]:
-    """The names of the user's variables that a gate with this environment does not get."""
+    """Return the names of the user's variables that a gate with this environment does not get."""
     return tuple(sorted(os.environ.keys() - env.keys() - variables.for_downloads(repo.config).keys()))
 
 
+def programs(repo: Repository, job: Job, borrowed: Sequence[Path]) -> list[str]:
+    """Return the programs of the gate's build commands, and then its own. Raises if any command is not allowed."""
+    if job.gate.prepare:
+        resolve(repo, job, job.gate.prepare_argv[0], (), is_prepare=True)
+    return [resolve(repo, job, argv[0], borrowed) for argv in job.commands]
+
+
 def resolve(
-    repo: Repository, name: str, word: str, cwd: str, borrowed: Sequence[Path], *, may_prepare: bool
+    repo: Repository, job: Job, word: str, borrowed: Sequence[Path], *, is_prepare: bool = False
 ) -> str:
-    """An absolute path, a path inside the tree, or a bare name that a prepared environment may yet supply."""
+    """Return an absolute path, a path inside the tree, or a bare name that `prepare` may yet supply."""
+    name, may_prepare = job.name, bool(job.gate.prepare) and not is_prepare
     path, key = os.pathsep.join(search_path(repo, borrowed)), _config_key(word)
     allow = f"git config --global {shlex.quote(key)}"
     if configured := repo.config.personal(key if key.endswith(".path") else key.lower()):
@@ -55,7 +59,7 @@ def resolve(
         message = f"'{key}' is '{configured}', which is no program"
         raise LotError(Problem(Code.COMMAND_MISSING, message, f"correct it: {allow} <absolute path>", name))
     if not repo.config.enabled_anywhere("lot.allowlistonly"):
-        if "/" in word and is_inside(join(cwd, word)):
+        if "/" in word and is_inside(join(job.gate.cwd, word)):
             return word
         if "/" not in word and (program := _allowed_by_default(word, path, borrowed, may_prepare)):
             return program
@@ -72,26 +76,24 @@ def _config_key(word: str) -> str:
 
 
 def _allowed_by_default(word: str, path: str, borrowed: Sequence[Path], may_prepare: bool) -> str | None:
-    """A borrowed program, a common tool, or one that `prepare` may install; never a shell."""
+    """Return the program if it is borrowed, a common tool, or one that `prepare` may install; never a shell."""
     if word in _SHELLS.split():
         return None
     found = shutil.which(word, path=path)
-    common = " ".join([_COMMON_TOOLS, *(ecosystem.programs for ecosystem in ecosystems().values())])
-    is_common = re.sub(r"[\d.]+$", "", word) in common.split()
+    is_common = re.sub(r"[\d.]+$", "", word) in _COMMON_PROGRAMS
     if found:
         return found if is_common or Path(found).parent in borrowed else None
     return word if is_common or may_prepare else None
 
 
 def not_installed(name: str, word: str) -> LotError:
+    message = f"'{name}' needs '{word}', which is not installed"
     hint = "install it, in the project's own environment or on PATH"
-    return LotError(
-        Problem(Code.COMMAND_MISSING, f"'{name}' needs '{word}', which is not installed", hint, name)
-    )
+    return LotError(Problem(Code.COMMAND_MISSING, message, hint, name))
 
 
 def identity(program: str) -> str:
-    """A text that changes when the program is replaced."""
+    """Return a text that changes when the program is replaced."""
     if not os.path.isabs(program):
         return program
     status = os.stat(program)

@@ -51,26 +51,35 @@ class Turns:
                 for lock in directory.glob("[0-9]*.lock"):
                     self._wait_for(held, lock, why)
             else:
-                next(number for number in count() if self._try_lock(held, directory / f"{number}.lock"))
+                self._name_holder(first_free_lock(held, directory)[0])
                 entrance.close()
             yield
 
     def _wait_for(self, stack: ExitStack, lock: Path, why: str, *, is_shared: bool = False) -> None:
         report_at = time.monotonic() + _QUIET_SECONDS
-        while not self._try_lock(stack, lock, is_shared=is_shared):
+        while _try_lock(stack, lock, is_shared=is_shared) is None:
             self._cancellation.check()
             if time.monotonic() > report_at:
                 holder = os.fsdecode(content_of(lock.with_suffix(".holder")) or b"another gate")
                 self._progress.note(f"'{self._job.name}' is waiting for {holder}, since {why}")
                 report_at = float("inf")
             time.sleep(_POLL_SECONDS)
+        self._name_holder(lock)
 
-    def _try_lock(self, stack: ExitStack, lock: Path, *, is_shared: bool = False) -> bool:
-        try:
-            stack.enter_context(locked(lock, wait=False, is_shared=is_shared))
-        except BlockingIOError:
-            return False
+    def _name_holder(self, lock: Path) -> None:
         holder = f"'{self._job.name}' in '{self._repo.worktree or self._repo.git_dir}' (pid {os.getpid()})"
         with suppress(OSError):  # It only serves a message.
             lock.with_suffix(".holder").write_bytes(os.fsencode(holder))
-        return True
+
+
+def first_free_lock(stack: ExitStack, directory: Path, prefix: str = "") -> tuple[Path, int]:
+    """Take the first of the numbered locks that nobody holds. Return its file and its descriptor."""
+    locks = (directory / f"{prefix}{number}.lock" for number in count())
+    return next((lock, held) for lock in locks if (held := _try_lock(stack, lock)) is not None)
+
+
+def _try_lock(stack: ExitStack, lock: Path, *, is_shared: bool = False) -> int | None:
+    try:
+        return stack.enter_context(locked(lock, wait=False, is_shared=is_shared))
+    except BlockingIOError:
+        return None

@@ -1,4 +1,4 @@
-"""Running a gate with some of what it has by hand and lacks in a checkout. Nothing of such a run is kept."""
+"""Runs a gate with some of what it has by hand and lacks in a checkout. Nothing of such a run is kept."""
 
 import os
 import re
@@ -16,12 +16,13 @@ from git_lot.repo.files import remove
 from git_lot.repo.repository import ignored_paths
 from git_lot.rules.patterns import literal, matches
 from git_lot.rules.reports import Run, Selection, Task
+from git_lot.runners.environments.tools import WORKSPACE_VARIABLES
 from git_lot.runners.manifests import upwards
 
 # These would point the gate at the workspace's repository or build folders, or are a shell's notes on itself.
 _NEVER_TRIED = (
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|EXEC_PATH|LOT_\w+)"
-    r"|CARGO_\w*(TARGET|BUILD)_DIR|VIRTUAL_ENV|UV_PROJECT_ENVIRONMENT|_|PWD|OLDPWD|SHLVL"
+    rf"|{WORKSPACE_VARIABLES}|_|PWD|OLDPWD|SHLVL"
 )
 _LITTER = ("__pycache__", "*.pyc", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", ".DS_Store")
 # Gates share a checkout only if they keep the same paths, so this one gives experiments their own.
@@ -40,22 +41,21 @@ def names(differences: Collection[Difference], kind: str) -> list[str]:
 
 
 class Experiments:
-    """With one job. `close` removes their checkout, whose logs and build products may hold secrets."""
+    """Runs experiments with one job. `close` removes their checkout, whose logs and build products may hold secrets."""
 
     def __init__(self, engine: Engine, job: Job) -> None:
         self._engine, self._repo = engine, engine.repo
         self._job = replace(job, suite=replace(job.suite, caches=(*job.suite.caches, _OWN_CHECKOUT)))
 
     def differences(self) -> list[Difference]:
-        """All that may be tried. What `lot.withhold` names stays withheld."""
-        with self._engine.execution(self._job) as (execution, _, env):
+        """Return all that may be tried. What `lot.withhold` names stays withheld."""
+        with self._engine.execution(self._job, Execution) as (execution, _, env):
             is_sandboxed, programs = execution.sandboxed, execution.provider.bin_directories(self._job)
         withheld = [name for name in commands.withheld(self._repo, env) if _can_be_tried(name)]
         kept_out = variables.kept_out(self._repo.config, withheld)
         found = [Difference("variable", name) for name in withheld if name not in kept_out]
-        found += [
-            Difference("path", path) for path in self._ignored_paths({place.parent for place in programs})
-        ]
+        environments = {place.parent for place in programs}
+        found += [Difference("path", path) for path in self._ignored_paths(environments)]
         if "CI" not in os.environ:
             found.append(Difference("no-ci"))
         # Whoever asked for the sandbox by name gets no run outside it.
@@ -64,7 +64,7 @@ class Experiments:
         return found
 
     def _ignored_paths(self, environments: Collection[Path]) -> list[str]:
-        """Without caches, other worktrees, and what the gate borrows already."""
+        """Return the ignored paths, but for caches, other worktrees, and what the gate borrows already."""
         root, job = self._repo.workspace, self._job
         listed = {path.rstrip("/") for path in ignored_paths(root)}
         left_out = (*_LITTER, *map(literal, job.suite.caches), *job.borrow)
@@ -82,7 +82,7 @@ class Experiments:
         job = replace(self._job, task=Task(only=only))
         gate = replace(job.gate, env=(*job.gate.env, *names(given, "variable")))
         job = replace(job, gate=gate, borrow=(*job.borrow, *map(literal, names(given, "path"))))
-        with self._engine.execution(job) as (execution, program, env):
+        with self._engine.execution(job, Execution) as (execution, program, env):
             if Difference("no-ci") in given:
                 del env["CI"]
             if Difference("no-sandbox") in given:
@@ -90,23 +90,19 @@ class Experiments:
             try:
                 return execution.run(program, env)
             finally:
-                _remove_output(execution)
+                remove(execution.log)
+                remove(execution.scratch)
 
     def close(self) -> None:
-        with self._engine.execution(self._job) as (execution, _, _):
+        with self._engine.execution(self._job, Execution) as (execution, _, _):
             remove(execution.checkout.root)
             remove(execution.slot.directory)
 
 
 def _holds_worktree(place: Path) -> bool:
-    """Such as `.worktrees/`, whose `.git` files lead back to the real repository."""
+    """Return True for a folder such as `.worktrees/`, whose `.git` files lead back to the real repository."""
     return any(found.is_file() for pattern in (".git", "*/.git", "*/*/.git") for found in place.glob(pattern))
 
 
 def _can_be_tried(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z_]\w*", name)) and not re.fullmatch(_NEVER_TRIED, name)
-
-
-def _remove_output(execution: Execution) -> None:
-    remove(execution.log)
-    remove(execution.scratch)

@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from git_lot.repo.access_times import can_tell_reads, mark_unread, was_read
 from git_lot.repo.checkout_repository import EMPTY_PACK_INDEX
 from git_lot.runners.launch import Launch
 
+_TRACE = "git-trace"
 # Whoever looks up an object or a ref reads one of these, even a library or a git that has lost the variable.
 _HISTORY_FILES = (f".git/{EMPTY_PACK_INDEX}", ".git/packed-refs")
 # Git reads these for harmless commands too, so they count only if no command that we saw explains it.
@@ -26,10 +26,10 @@ _CHECKS_FILES = ("--check", "--diff-filter", "--name-only", "--name-status")
 
 
 class GitQuestions(NamedTuple):
-    about_history: bool = False  # anything whose answer may differ on another base
-    about_staged: bool = False  # the change that is not committed yet
-    about_range: bool = False  # commits
-    about_content: bool = False  # of tracked files, as the index or the objects have it
+    about_history: bool  # anything whose answer may differ on another base
+    about_staged: bool  # the change that is not committed yet
+    about_range: bool  # commits
+    about_content: bool  # of tracked files, as the index or the objects have it
 
 
 class _Command(NamedTuple):
@@ -63,13 +63,14 @@ class _Command(NamedTuple):
         return any(re.search(_RANGE, word) or f"/{word}".endswith(f"/{target}") for word in self.words)
 
 
-def watch(launch: Launch) -> None:
-    launch.env["GIT_TRACE2_EVENT"] = str(_trace(launch))
+def instrument(launch: Launch) -> None:
+    """Make git trace its commands, and let the access times show who reads its files."""
+    launch.env["GIT_TRACE2_EVENT"] = str(launch.scratch / _TRACE)
     mark_unread(launch.checkout, (*_HISTORY_FILES, _ALTERNATES, _INDEX))
 
 
 def read(launch: Launch, target: str) -> GitQuestions:
-    """`target` is the name of the target branch."""
+    """Return what the gate asked. `target` is the name of the target branch."""
     commands = list(_commands(launch))
     # After a `git add`, the gate asks about its own changes.
     first_add = next((n for n, command in enumerate(commands) if command.name == "add"), None)
@@ -78,19 +79,15 @@ def read(launch: Launch, target: str) -> GitQuestions:
     was_history_read = is_blind or any(was_read(launch.checkout / name) for name in history_files)
     was_index_read_unseen = not commands and was_read(launch.checkout / _INDEX)
     return GitQuestions(
-        any(command.reads_history for command in commands) or was_history_read,
-        any(command.reads_staged for command in commands[:first_add]),
-        any(command.reads_range(target) for command in commands),
-        any(command.reads_content for command in commands) or was_index_read_unseen,
+        about_history=any(command.reads_history for command in commands) or was_history_read,
+        about_staged=any(command.reads_staged for command in commands[:first_add]),
+        about_range=any(command.reads_range(target) for command in commands),
+        about_content=any(command.reads_content for command in commands) or was_index_read_unseen,
     )
 
 
-def _trace(launch: Launch) -> Path:
-    return launch.scratch / "git-trace"
-
-
 def _commands(launch: Launch) -> Iterator[_Command]:
-    """In the order in which they began. Those in other repositories, such as a test's own, are left out."""
+    """Yield the git commands in the order in which they began, but for those in other repositories."""
     words: dict[str, list[str]] = {}
     names, ours = {}, set()
     for event in _events(launch):
@@ -109,8 +106,8 @@ def _commands(launch: Launch) -> Iterator[_Command]:
 
 def _events(launch: Launch) -> Iterator[dict[str, object]]:
     wanted = tuple(b'{"event":"%s"' % kind for kind in (b"start", b"alias", b"cmd_name", b"def_repo"))
-    if _trace(launch).is_file():
-        with _trace(launch).open("rb") as lines:
+    if (trace := launch.scratch / _TRACE).is_file():
+        with trace.open("rb") as lines:
             for line in lines:
                 if line.startswith(wanted):
                     with suppress(ValueError):  # A process may be ended in the middle of a line.

@@ -40,6 +40,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
     @property
     def commands(self) -> tuple[tuple[str, ...], ...]:
+        """Return the gate's build commands, and then its own."""
         return (*self.gate.build_commands, self.gate.argv)
 
     def is_passed_by(self, run: Run) -> bool:

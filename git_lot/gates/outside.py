@@ -1,4 +1,4 @@
-"""The state of what lies outside the repository, and the folders there that a tree names."""
+"""The states of what lies outside a run's tree, and the folders there that a tree names."""
 
 import glob
 import os
@@ -10,6 +10,7 @@ from stat import S_ISDIR
 
 from git_lot.gates import servers
 from git_lot.gates.job import Job
+from git_lot.repo.checkout_repository import history_digest
 from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
@@ -19,15 +20,26 @@ from git_lot.runners.environments.files import names_in
 from git_lot.runners.environments.scanning import Scanner
 from git_lot.runners.reads.named_paths import SOURCE_BYTES, named_by_file, named_by_tree
 
+BASE, PLACE, SERVER = "base", "place of the worktree", "server "  # names of states; the last is only a prefix
+ABSENT = "absent"  # the state of a server's address at which nothing listens
 UNKNOWN = "unknown"  # equal to no state
 _MOST_ENTRIES = 300
 _SYSTEM = ("/bin/", "/dev/", "/etc/", "/lib/", "/proc/", "/run/", "/sys/", "/usr/bin/", "/usr/lib/")
 
 
+def state_for(repo: Repository, job: Job, name: str) -> str:
+    """Return the state of the job's `BASE`, of the worktrees' `PLACE`, or of anything that `state_of` takes."""
+    if name == BASE:
+        return history_digest(repo, job.history)
+    if name == PLACE:
+        return digest(sorted({str(root.parent) for root in repo.roots}))
+    return state_of(repo, name)
+
+
 def state_of(repo: Repository, name: str) -> str:
     """Return a text that changes with a file, anything in a folder, the entries of `FOLDER/*`, or a server."""
-    if name.startswith(servers.PREFIX):
-        return "" if servers.in_use([name.removeprefix(servers.PREFIX)]) else servers.ABSENT
+    if name.startswith(SERVER):
+        return "" if servers.in_use([name.removeprefix(SERVER)]) else ABSENT
     if name.endswith("/*"):
         return digest([(path, _status(path)) for path in _entries(name[:-1])])
     if not os.path.isdir(name):
@@ -49,8 +61,10 @@ def is_neighbour(repo: Repository, name: str) -> bool:
 
 def change_of(name: str) -> str:
     """Say what has happened to the thing whose state is no longer the same."""
-    if name.startswith(servers.PREFIX):
-        return f"there is now a server at '{name.removeprefix(servers.PREFIX)}'"
+    if name in (BASE, PLACE):
+        return f"the {name} changed"
+    if name.startswith(SERVER):
+        return f"there is now a server at '{name.removeprefix(SERVER)}'"
     if name.endswith("/*"):
         name = max(_entries(name[:-1]), key=changed_at)
     return f"'{name}' changed"
@@ -68,7 +82,7 @@ def _status(path: str) -> tuple[int, ...]:
         status = os.stat(path)
     except (OSError, ValueError):
         return ()
-    # uv and pnpm link one file into many places, and each new link gives it a new change time.
+    # Installers link one file into many places, and each new link gives it a new change time.
     is_shared = status.st_nlink > 1 and not S_ISDIR(status.st_mode)
     return status.st_ino, status.st_size, status.st_mtime_ns, 0 if is_shared else status.st_ctime_ns
 
@@ -80,7 +94,7 @@ def changed_at(path: str) -> int:
 
 @traced("look at the folders beside the repository")
 def named_states(repo: Repository, job: Job) -> dict[str, str]:
-    """Of those that the tree or the gate's commands name, and that these name in turn. Ask before the run."""
+    """Return the states of the folders that the tree or the gate's commands name, and that these name in turn."""
     commands = "\n".join(" ".join(f'"{word}"' for word in argv) for argv in job.commands)
     script = f"{job.gate.cwd}/gate.sh".lstrip("/")
     named = named_by_file(repo.objects.tree(job.tree), script, os.fsencode(commands))
@@ -96,20 +110,19 @@ def named_states(repo: Repository, job: Job) -> dict[str, str]:
 
 
 def _existing(directory: Path, named: Iterable[str]) -> Iterator[Path]:
-    """Each path as far as it exists."""
-    names_in_folder = cache(lambda steps: set(names_in(Path(os.path.normpath(directory / ("../" * steps))))))
+    """Yield each of these paths, counted from the directory, as far as it exists."""
+    names_above = cache(lambda steps: set(names_in(Path(os.path.normpath(directory / ("../" * steps))))))
     for name in named:
         if name.startswith("/"):
             yield Path(name)
             continue
         parts = name.split("/")
         steps = next((index for index, part in enumerate(parts) if part != ".."), 0)
-        if "*" not in parts[steps] and parts[steps] not in names_in_folder(steps):
+        if "*" not in parts[steps] and parts[steps] not in names_above(steps):
             continue  # Most are no paths at all.
         if "*" in name:
-            yield from (
-                Path(os.path.normpath(directory / match)) for match in glob.glob(name, root_dir=directory)
-            )
+            for match in glob.glob(name, root_dir=directory):
+                yield Path(os.path.normpath(directory / match))
         else:
             path = os.path.normpath(f"{directory}/{name}")
             while not os.path.exists(path):
@@ -119,7 +132,7 @@ def _existing(directory: Path, named: Iterable[str]) -> Iterator[Path]:
 
 
 def _folder_around(repo: Repository, path: Path) -> Path | None:
-    """The whole project that the path lies in, since one file leads to others. None for our own and the system's."""
+    """Return the project that holds the path, since one file leads to others. None for ours and the system's."""
     if f"{path}/".startswith(_SYSTEM) or any(map(path.is_relative_to, repo.roots)):
         return None
     # What holds one of these is no project, and changes all the time.
@@ -129,7 +142,7 @@ def _folder_around(repo: Repository, path: Path) -> Path | None:
 
 
 def _named_at_top(repo: Repository, directory: Path) -> set[str]:
-    """By the files directly in it, such as a manifest with path dependencies of its own."""
+    """Return the paths named by the files directly in it, such as a manifest with path dependencies."""
     named: set[str] = set()
     with suppress(OSError):
         for file in directory.iterdir():

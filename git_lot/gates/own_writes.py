@@ -3,9 +3,8 @@
 Each run would otherwise end the reuse of the one before, so that `done` after `verify` ran everything again.
 """
 
-from collections.abc import Mapping
-
 from git_lot.gates.outside import state_of
+from git_lot.gates.record import Record
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
 
@@ -24,9 +23,9 @@ class OwnWrites:
         """Return True if a run left the file in that state, and only later runs have changed it."""
         return state in self._states.get(path, ())
 
-    def add(self, written: Mapping[str, str]) -> None:
+    def add(self, record: Record) -> None:
         """Note the states of the files that a run has changed. This object must be from before that run."""
-        for path, state in written.items():
-            self._states[path] = [*self._states.get(path, [])[-_KEPT_STATES:], state]
-        if written:
+        for path in record.written:
+            self._states[path] = [*self._states.get(path, [])[-_KEPT_STATES:], record.states[path]]
+        if record.written:
             self._ledger.remember(self._memo, self._states)

@@ -1,4 +1,4 @@
-"""Running one command under a time limit and an output limit."""
+"""Runs one command under a time limit and an output limit."""
 
 import os
 import select
@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from threading import Event
 from typing import Any, BinaryIO, NamedTuple
 
 from git_lot.gates import supervisor
@@ -18,15 +19,18 @@ from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Ending
 
-_TICK = 0.1  # seconds
-_LOOK = 0.05  # seconds between looks at a running gate's results
+_TICK = 0.05  # seconds between looks at a running gate
 
 
 class Ended(NamedTuple):
     ending: Ending
     exit_code: int
     seconds: float
-    log: str
+    log: str  # a digest of the output
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.exit_code) or self.ending is not Ending.EXITED
 
 
 class _Stopwatch:
@@ -40,33 +44,17 @@ class _Stopwatch:
 
     def read(self) -> float:
         now = time.monotonic()
-        self._seconds += min(now - self._last_read, 2 * _TICK)
+        self._seconds += min(now - self._last_read, 4 * _TICK)
         self._last_read = now
         return self._seconds
 
 
-class Cancellation:
-    """Wakes every running gate's thread at once."""
-
-    def __init__(self) -> None:
-        self.descriptor, self._trigger = os.pipe()
-        self.is_set = False
-
-    def set(self) -> None:
-        self.is_set = True
-        os.write(self._trigger, b"x")
-
-    def clear(self) -> None:
-        self.is_set = False
-        os.read(self.descriptor, 1)
+class Cancellation(Event):
+    """Set it to end every running gate."""
 
     def check(self) -> None:
-        if self.is_set:
+        if self.is_set():
             raise LotError.of(Code.INTERRUPTED, "the gate was interrupted", "run the command again")
-
-    def close(self) -> None:
-        os.close(self.descriptor)
-        os.close(self._trigger)
 
 
 class ProcessTree:
@@ -75,7 +63,7 @@ class ProcessTree:
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str], lock: int, *, sandboxed: bool, **options: Any
     ) -> None:
-        """`options` are those of `Popen`."""
+        """Start the command. `options` are those of `Popen`."""
         self._sandboxed = sandboxed
         supervisor_end, self._to_supervisor = os.pipe()
         if not sandboxed:
@@ -109,7 +97,7 @@ class ProcessTree:
             pause(supervisor.POLL)
 
     def _end_sandbox(self, pause: Callable[[float], object]) -> None:
-        import psutil
+        import psutil  # Slow to load, and most gates end by themselves.
 
         # bubblewrap would leave with the gate's first process, and cut short those that still clean up.
         pid = self.process.pid
@@ -135,25 +123,21 @@ class _Log:
     """A copy of a gate's output, up to its limit."""
 
     def __init__(self, pipe: int, file: BinaryIO, limit: int) -> None:
-        self.pipe, self._file, self.room, self.digest = pipe, file, limit, sha256()
-
-    def copy(self) -> bool:
-        """Copy what has come. False once the pipe is closed."""
-        chunk = os.read(self.pipe, 1 << 16)
-        kept = chunk[: max(self.room, 0)]
-        self._file.write(kept)
-        self._file.flush()
-        self.digest.update(kept)
-        self.room -= len(chunk)
-        return bool(chunk)
+        self._pipe, self._file, self.room, self.digest = pipe, file, limit, sha256()
+        self._poller = select.poll()
+        self._poller.register(pipe, select.POLLIN)
 
     def copy_for(self, seconds: float) -> bool:
-        """Copy what has come, and what comes in that time. False once the pipe is closed."""
-        watched, deadline = select.poll(), time.monotonic() + seconds
-        watched.register(self.pipe, select.POLLIN)
-        while watched.poll(max(deadline - time.monotonic(), 0) * 1000):
-            if not self.copy():
+        """Copy what has come, and what comes in that time. Return False once the pipe is closed."""
+        deadline = time.monotonic() + seconds
+        while self._poller.poll(max(deadline - time.monotonic(), 0) * 1000):
+            if not (chunk := os.read(self._pipe, 1 << 16)):
                 return False
+            kept = chunk[: max(self.room, 0)]
+            self._file.write(kept)
+            self._file.flush()
+            self.digest.update(kept)
+            self.room -= len(chunk)
             if time.monotonic() > deadline:
                 break
         return True
@@ -209,7 +193,7 @@ def run_process(
             # A process that cleans up may print, and must not wait for a reader.
             tree.end(copy.copy_for)
             # The pipe closes when a sandbox's last process is gone. The supervisor has ended all that it found.
-            copy.copy_for(10 if sandboxed else _TICK)
+            copy.copy_for(10 if sandboxed else 2 * _TICK)
     return Ended(ending, tree.process.returncode, stopwatch.read(), copy.digest.hexdigest())
 
 
@@ -222,28 +206,22 @@ def _copy_output(
     follow: Callable[[], None] | None,
 ) -> Ending:
     """Copy until the command ends or a limit is reached, and return which it was."""
-    watched = select.poll()
-    for descriptor in (log.pipe, cancellation.descriptor):
-        watched.register(descriptor, select.POLLIN)
-    next_look = _LOOK
-    while (now := stopwatch.read()) < gate.timeout:
-        if follow and now >= next_look:
-            follow()
-            next_look = now + _LOOK
+    while stopwatch.read() < gate.timeout:
         # A process that the supervisor could not find may hold the pipe for ever.
         has_ended = tree.process.poll() is not None
-        if watched.poll((_LOOK if follow else _TICK) * 1000):
-            cancellation.check()
-            has_ended |= not log.copy()
+        has_ended |= not log.copy_for(_TICK)
+        cancellation.check()
         if log.room < 0:
             return Ending.OUTPUT_LIMIT
         if has_ended:
             return Ending.EXITED
+        if follow:
+            follow()
     return Ending.TIMEOUT
 
 
 def _ignored_signals() -> list[int]:
-    """Those that a child would ignore too, as under `nohup`. `Popen` resets the two that Python ignores."""
+    """Return the signals that a child would ignore too, as under `nohup`. `Popen` resets Python's own two."""
     numbers = signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}
     return [number for number in numbers if signal.getsignal(number) is signal.SIG_IGN]
 

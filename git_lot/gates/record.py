@@ -1,15 +1,15 @@
-"""What decides whether a stored run may be reused."""
+"""What a run turned out to depend on, beyond its key."""
 
 from msgspec import Struct
 
 from git_lot.runners.reads.files import Reads
 
 
-class Record(Struct, frozen=True, kw_only=True):
-    """What decides whether a run may be reused, beside its key and the states of things outside the tree."""
-
+class Record(Struct, kw_only=True):
     made_at: float
     reads: Reads | None = None  # None if it may depend on any file of the tree
     why_unobserved: str = ""  # for a gate whose reads are usually known
-    written: frozenset[str] = frozenset()  # files outside the tree that it read and changed
-    doubt: str = ""  # why no later command may reuse it
+    states: dict[str, str] = {}  # of things outside the tree, by the names that `outside.state_for` takes
+    written: set[str] = set()  # the files among those that the run changed
+    doubt: str = ""  # why no later command may reuse the run
+    worker: str = ""  # that made the run, if a cluster did

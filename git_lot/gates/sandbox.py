@@ -15,7 +15,7 @@ _ISOLATION = ("--dev-bind", "/", "/", "--unshare-pid", "--die-with-parent", "--p
 
 
 def bubblewrap_fault() -> str:
-    """Why bubblewrap can't be used on this machine; empty if it can."""
+    """Say why bubblewrap can't be used on this machine; empty if it can."""
     if sys.platform != "linux":
         return "it exists only on Linux"
     if not (program := shutil.which("bwrap")):
@@ -52,7 +52,7 @@ def bubblewrap(
     mounts: Sequence[Mount],
     cwd: str,
 ) -> list[str]:
-    """The words to put before a gate's command. Sources are paths outside the sandbox."""
+    """Return the words to put before a gate's command. Sources are paths outside the sandbox."""
     argv: list[str | Path] = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
     # A worktree inside another is hidden with it.
     places = [place for place in (root, *repo.roots) if set(repo.roots).isdisjoint(place.parents)]

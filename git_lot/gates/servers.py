@@ -10,10 +10,6 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-PREFIX = "server "  # of such a state's name
-ABSENT = "absent"
-# Programs that are there to call a server, and that no hook can watch.
-CLIENTS = "curl wget nc ncat ssh scp psql mysql mariadb redis-cli mongosh docker podman kubectl"
 ADDRESS = r"""(localhost|127\.0\.0\.1)(:|["'], *)([0-9]{2,5})"""  # git and Python read it alike
 _LOOPBACK = r"localhost|(::ffff:)?127(\.\d+){3}|0\.0\.0\.0|::1?|"
 _FIRST_CHANCE_PORT = 32768  # From here on the system hands ports out, so a later listener means nothing.
@@ -25,7 +21,7 @@ def named_in(texts: Iterable[str]) -> set[str]:
 
 
 def in_use(addresses: Iterable[str]) -> list[str]:
-    """Return those that are on another machine, or at which something listens here."""
+    """Return the addresses that are on another machine, or at which something listens here."""
     found, ports = [], None
     for address in sorted(addresses):
         host, _, port = address.rpartition(":")

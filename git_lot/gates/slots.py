@@ -3,15 +3,14 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from git_lot.gates.exclusion import first_free_lock
 from git_lot.gates.surroundings import Surroundings, moved_out
 from git_lot.repo.access_times import PROBE, can_tell_reads, unread_file, was_read
 from git_lot.repo.checkout import Checkout
 from git_lot.repo.files import remove
-from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.digests import digest
@@ -33,8 +32,11 @@ class Slot(NamedTuple):
 def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) -> Iterator[Slot]:
     """Hold a checkout that no other run holds. `seen_at` is where the sandbox shows it, if not at its own path."""
     toolchains, notes_reads = toolchains_for(gate, suite), is_worth_watching(gate, suite)
-    keeps_bytecode = any(toolchain.keeps_bytecode for toolchain in toolchains)
-    keeps_products = any(toolchain.keeps_products for toolchain in toolchains)
+    options = {
+        "keeps_bytecode": any(toolchain.keeps_bytecode for toolchain in toolchains),
+        "keeps_products": any(toolchain.keeps_products for toolchain in toolchains),
+        "notes_reads": notes_reads,
+    }
     caches = {folder for toolchain in toolchains for folder in toolchain.kept_folders}
     keys = [toolchain.checkout_key for toolchain in toolchains]
     # Gates with like trees and build caches share checkouts. What is built holds the path that it was made at.
@@ -42,32 +44,21 @@ def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) 
     build = (gate.cwd, gate.build) if gate.build else ()
     family = digest([gate.inputs, suite.caches, build, keys, place, notes_reads])[:8]
     with ExitStack() as stack:
-        for number in count():
-            # Beside the directory, so that `gc` can remove that under the lock.
-            lock_file = repo.cache / "checkouts" / f"{family}-{number}.lock"
-            try:
-                lock = stack.enter_context(locked(lock_file, wait=False))
-            except BlockingIOError:
-                continue
-            # If the lock file is deleted during a run, the next one is another inode. So its holder gets
-            # another directory, and the two runs never meet.
-            directory = lock_file.with_suffix(f".{os.fstat(lock).st_ino}")
-            if not _is_in_top_layer(directory):
-                remove(directory)
-            (directory / _LAYER_PROBE).mkdir(parents=True, exist_ok=True)
-            unread_file(directory / _LAYER_PROBE)
-            (directory / "used").touch()
-            around = stack.enter_context(moved_out(repo, directory, with_links=seen_at is None))
-            kept = {
-                "keeps_bytecode": keeps_bytecode,
-                "keeps_products": keeps_products,
-                "notes_reads": notes_reads,
-            }
-            checkout = Checkout(repo, directory / "records", around.root, lock, caches, **kept)
-            checkout.depend_on(lock_file)
-            stack.callback(checkout.close)
-            yield Slot(directory, lock, checkout, around, toolchains)
-            return
+        # Beside the directory, so that `gc` can remove that under the lock.
+        lock_file, lock = first_free_lock(stack, repo.cache / "checkouts", f"{family}-")
+        # If the lock file is deleted during a run, the next one is another inode. So its holder gets
+        # another directory, and the two runs never meet.
+        directory = lock_file.with_suffix(f".{os.fstat(lock).st_ino}")
+        if not _is_in_top_layer(directory):
+            remove(directory)
+        (directory / _LAYER_PROBE).mkdir(parents=True, exist_ok=True)
+        unread_file(directory / _LAYER_PROBE)
+        (directory / "used").touch()
+        around = stack.enter_context(moved_out(repo, directory, with_links=seen_at is None))
+        checkout = Checkout(repo, directory / "records", around.root, lock, caches, **options)
+        checkout.depend_on(lock_file)
+        stack.callback(checkout.close)
+        yield Slot(directory, lock, checkout, around, toolchains)
 
 
 def _is_in_top_layer(directory: Path) -> bool:

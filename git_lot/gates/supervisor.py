@@ -17,6 +17,7 @@ _MARK = "GIT_LOT_GATE"
 
 
 def _adopt_orphans() -> bool:
+    """Become the parent of every orphan below this process. Return False where the system can't do that."""
     if sys.platform != "linux":
         return False
     import ctypes
@@ -25,6 +26,7 @@ def _adopt_orphans() -> bool:
 
 
 def _has_children() -> bool:
+    """Collect the children that have ended, and return True if any other is left."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -41,7 +43,7 @@ def _send(pid: int, number: int) -> None:
 
 
 def send_to_all(processes: list[int], group: int | None, number: int) -> None:
-    """Once to each process. The group gets it as a whole, so that one that has just begun is not missed."""
+    """Send a signal once to each process. The group gets it as a whole, so that a new member is not missed."""
     outside = []
     for pid in processes:
         try:
@@ -54,7 +56,7 @@ def send_to_all(processes: list[int], group: int | None, number: int) -> None:
 
 
 def _survivors(mark: str, adopts: bool) -> list[int]:
-    """Also those that left the group."""
+    """Return the gate's processes that still run, also those that left its group."""
     if not _has_children() and adopts:
         return []
     if libraries := os.environ.pop("GIT_LOT_LIBRARIES", ""):
@@ -66,7 +68,7 @@ def _survivors(mark: str, adopts: bool) -> list[int]:
 
 
 def _orphans(mark: str) -> list[int]:
-    """Where they can't be adopted: those in our session, left behind in the gate's directory, or with its mark.
+    """Return the processes in our session, left behind in the gate's directory, or with its mark.
 
     Any one sign will do, since a daemon leaves the session, and macOS hides some programs' variables.
     """
@@ -113,7 +115,7 @@ def _kill_all(group: int | None, mark: str, adopts: bool) -> None:
 
 
 def _wait(gate: int, parent_pipe: int, signals: int) -> int | None:
-    """The gate's wait status, or None if the parent or a signal asks to end it first."""
+    """Return the gate's wait status, or None if the parent or a signal asks to end it first."""
     while parent_pipe not in select.select([parent_pipe, signals], [], [])[0]:
         if set(os.read(signals, 1024)) - {signal.SIGCHLD}:
             return None

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from git_lot.repo.files import remove
 from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
+from git_lot.runners.environments.tools import is_searched_upwards
 
 _PARENT, _TEMPORARY, _OWNER = "p", "tmp", ".slot"
 _SHORT = 20  # characters of a path
@@ -35,11 +36,15 @@ class Surroundings(NamedTuple):
             remove(path)
 
 
+def project_name(repo: Repository) -> str:
+    """Return the name of the main worktree's folder, or of a bare repository."""
+    return repo.roots[-1].name if repo.roots else repo.common_dir.name.removesuffix(".git")
+
+
 @contextmanager
 def moved_out(repo: Repository, slot: Path, *, with_links: bool) -> Iterator[Surroundings]:
     """Move the checkout of this slot's directory out of the cache, and back afterwards."""
-    name = repo.roots[-1].name if repo.roots else repo.common_dir.name.removesuffix(".git")
-    name, resting = name.lstrip(".") or "tree", slot / "around"
+    name, resting = project_name(repo).lstrip(".") or "tree", slot / "around"
     top = _own_place(repo, slot)
     _put_back(top, slot, name)  # A killed command leaves it there.
     _make_directory(resting)
@@ -66,7 +71,7 @@ def remove_abandoned(repo: Repository) -> None:
 
 
 def _visible_home(repo: Repository) -> Path:
-    """The nearest directory around the cache that is visible and short, or else the shortest visible one.
+    """Return the nearest directory around the cache that is visible and short, or else the shortest visible one.
 
     It must be the user's own: tools read config from parent folders, and in /tmp anyone could put some.
     """
@@ -83,7 +88,7 @@ def _visible_home(repo: Repository) -> Path:
 
 
 def _own_place(repo: Repository, slot: Path) -> Path:
-    """The same from run to run, since bytecode and build products hold their path."""
+    """Return where the slot moves to. It is the same from run to run, since build products hold their path."""
     home, letters = _visible_home(repo), digest(str(slot))
     places = (home / f"lot-{letters[:length]}" for length in range(6, len(letters)))
     return next(place for place in places if not os.path.lexists(place) or _target(place / _OWNER) == slot)
@@ -116,12 +121,12 @@ def _link_neighbours(top: Path, slot: Path, name: str, worktrees: list[Path]) ->
 
 
 def _folders_in(directories: Iterable[Path]) -> dict[str, Path]:
-    """Without those that would steer tools, which search upwards for them. The first directory wins."""
+    """Return the folders in these directories by name, but for those that would steer tools. The first wins."""
     found: dict[str, Path] = {}
     for directory in dict.fromkeys(directories):
         with suppress(OSError), os.scandir(directory) as entries:
             for entry in entries:
-                if not entry.name.startswith(".") and entry.name != "node_modules" and os.path.isdir(entry):
+                if not is_searched_upwards(entry.name) and os.path.isdir(entry):
                     found.setdefault(entry.name, Path(entry))
     return found
 
@@ -146,7 +151,7 @@ def _target(link: Path) -> Path | None:
 
 
 def _make_directory(path: Path) -> None:
-    """A private directory, whatever a gate has left there."""
+    """Make a private directory, whatever a gate has left there."""
     if path.is_symlink() or not path.is_dir():
         remove(path)
         path.mkdir()

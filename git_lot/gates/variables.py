@@ -8,24 +8,15 @@ from fnmatch import fnmatchcase
 from git_lot.repo.config import Config
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.tokens import token_holders
-from git_lot.runners.ecosystems import ecosystems
+from git_lot.runners.environments.tools import ALL_TOOLS
 
 BASIC = "HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ TMPDIR XDG_CACHE_HOME".split()
 # Where toolchains and their libraries are, and which version to use.
-TOOLCHAINS = "ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR SDKMAN_DIR DOTNET_ROOT NUGET_PACKAGES".split()
+TOOLCHAINS = [name for tools in ALL_TOOLS for name in tools.variables.split()]
 # How to reach a registry. They are matched in any case, and do not end reuse.
-DOWNLOADS = """
-    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO
-""".split()
+DOWNLOADS = [name for tools in ALL_TOOLS for name in tools.download_variables.split()]
 # These can choose tests, or load code into a runner. They are matched in any case.
-STEERING = """
-    MAKEFLAGS GNUMAKEFLAGS MAKEFILES SKIP PERL5OPT PERL5LIB BASH_ENV ENV SHELLOPTS
-    LD_PRELOAD LD_AUDIT DYLD_INSERT_LIBRARIES GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG* GIT_LOT_*
-""".split()
-for _ecosystem in ecosystems().values():
-    TOOLCHAINS += _ecosystem.variables.split()
-    DOWNLOADS += _ecosystem.download_variables.split()
-    STEERING += _ecosystem.steering_variables.split()
+STEERING = [name for tools in ALL_TOOLS for name in tools.steering_variables.split()]
 _CREDENTIALS = r"(^|://)[^/\s]*@|\?\w+="
 
 
@@ -34,7 +25,7 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
 
 
 def steers_a_runner(name: str) -> bool:
-    """Whether only a gate's `env` can let this variable in."""
+    """Return True if only a gate's `env` can let this variable in."""
     return _matches(name.upper(), STEERING)
 
 
@@ -51,6 +42,7 @@ def _patterns(config: Config, key: str) -> tuple[str, ...]:
 
 
 def _wanted(config: Config) -> tuple[str, ...]:
+    """Return the patterns of `lot.env`. Raises if one would let in a variable that steers a runner."""
     patterns = _patterns(config, "lot.env")
     for pattern in patterns:
         covered = [name for name in STEERING if _matches(name, [pattern.upper()])]
@@ -65,29 +57,27 @@ def _wanted(config: Config) -> tuple[str, ...]:
 
 
 def kept_out(config: Config, names: Iterable[str]) -> set[str]:
-    """Those of these names that `lot.withhold` keeps from gates, or that hold a forge's token."""
+    """Return those of these names that `lot.withhold` keeps from gates, or that hold a forge's token."""
     patterns, tokens = _patterns(config, "lot.withhold"), token_holders(os.environ)
     return {name for name in names if name in tokens or _matches(name, patterns)}
 
 
 def let_in(config: Config) -> list[str]:
-    """The user's variables that gates get because of `lot.env`."""
+    """Return the names of the user's variables that gates get because of `lot.env`."""
     patterns = _wanted(config)
     names = {name for name in os.environ if _matches(name, patterns) and not steers_a_runner(name)}
     return sorted(names - kept_out(config, names))
 
 
 def passed(config: Config, named_by_gate: Iterable[str]) -> dict[str, str]:
-    """The user's variables that a run depends on."""
-    usual = BASIC + TOOLCHAINS
-    kept = kept_out(config, usual)
-    names = [*(name for name in usual if name not in kept), *let_in(config), *named_by_gate]
-    tokens = token_holders(os.environ)
+    """Return the user's variables that a run depends on."""
+    usual, tokens = {*BASIC, *TOOLCHAINS}, token_holders(os.environ)
+    names = [*sorted(usual - kept_out(config, usual)), *let_in(config), *named_by_gate]
     return {name: os.environ[name] for name in names if name in os.environ and name not in tokens}
 
 
 def for_downloads(config: Config) -> dict[str, str]:
-    """The user's proxies, registries and certificates, but for an address that holds a password or token."""
+    """Return the user's proxies, registries and certificates, but for an address that holds a password or token."""
     names = {name for name in os.environ if name.upper() in DOWNLOADS}
     names -= kept_out(config, names)
     return {name: os.environ[name] for name in sorted(names) if not re.search(_CREDENTIALS, os.environ[name])}

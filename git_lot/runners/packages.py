@@ -11,15 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from git_lot.rules.trees import Tree
-from git_lot.runners.manifests import (
-    directories_matching,
-    join,
-    nearest,
-    setting,
-    text,
-    upwards,
-    words,
-)
+from git_lot.runners.manifests import directories_matching, join, nearest, setting, text, upwards, words
 
 
 class LockedPackage(NamedTuple):
@@ -71,7 +63,7 @@ class Lockfile(NamedTuple):
         return posixpath.dirname(self.path)
 
     def command_to_add(self, tree: Tree, file: str, package: str) -> str:
-        """The command that declares a package for the project that holds this file."""
+        """Return the command that declares a package for the project that holds this file."""
         manifest = "package.json" if self.manager.language == "node" else "pyproject.toml"
         project = nearest(tree, posixpath.dirname(file), manifest, posixpath.basename(self.path))
         command = shlex.join([self.manager.name, self.manager.add, package])
@@ -89,7 +81,7 @@ def lockfiles_in(tree: Tree, directory: str, managers: Sequence[PackageManager])
 
 
 def _listed(tree: Tree, path: str, *keys: str) -> list[str]:
-    """The list of strings at these keys of a JSON, TOML or YAML file."""
+    """Return the list of strings at these keys of a JSON, TOML or YAML file."""
     if not path.endswith(".yaml"):
         return words(setting(tree, path, *keys))
     block = re.search(rf"(?ms)^{keys[0]}:(.*?)(?=^\w|\Z)", re.sub("#.*", "", text(tree, path)))
@@ -97,7 +89,7 @@ def _listed(tree: Tree, path: str, *keys: str) -> list[str]:
 
 
 def workspace_globs(tree: Tree, root: str, managers: Sequence[PackageManager]) -> list[str]:
-    """How a workspace at `root` names its members. A glob that starts with `!` excludes."""
+    """Return the globs by which a workspace at `root` names its members. One that starts with `!` excludes."""
     for manager in managers:
         if manager.workspace:
             name, *keys = manager.workspace
@@ -107,13 +99,12 @@ def workspace_globs(tree: Tree, root: str, managers: Sequence[PackageManager]) -
 
 
 def workspace_directories(tree: Tree, root: str, globs: Sequence[str]) -> list[str]:
-    """The directories that these globs name and do not exclude, apart from the root."""
+    """Return the directories that these globs name and do not exclude, apart from the root."""
     excluded = [join(root, glob[1:]).removesuffix("/**") for glob in globs if glob.startswith("!")]
 
     def is_excluded(directory: str) -> bool:
         return any(fnmatchcase(above, glob) for glob in excluded for above in upwards(directory))
 
-    named = [
-        at for glob in globs if not glob.startswith("!") for at in directories_matching(tree, root, glob)
-    ]
+    included = [glob for glob in globs if not glob.startswith("!")]
+    named = [at for glob in included for at in directories_matching(tree, root, glob)]
     return [at for at in dict.fromkeys(named) if at != root and not is_excluded(at)]

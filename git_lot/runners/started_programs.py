@@ -6,7 +6,7 @@ A shell does not tell what it starts, so each program that its script names coun
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from git_lot.runners.environments.borrowed import environment_kinds
@@ -51,6 +51,7 @@ class Programs:
         return not self.names.isdisjoint(SHELLS | STARTERS)
 
     def _as_we_see(self, path: str) -> Path:
+        """Return where a path of the gate's lies outside its sandbox."""
         launch = self._launch
         seen = launch.root / launch.gate.cwd / path
         if seen.is_relative_to(launch.root) and (launch.checkout / seen.relative_to(launch.root)).exists():
@@ -105,9 +106,7 @@ class Programs:
             return
         self.commands.append(text)
         words = set(re.findall(r"(?<![\w.+-])\w[\w.+-]*+(?![/=])", text))
-        named = words.intersection(self._own).union(
-            *(words.intersection(names_in(at)) for at in self._folders)
-        )
+        named = words & set(self._own).union(*map(names_in, self._folders))
         for word in (*named, *filter(os.path.isfile, _ABSOLUTE_PROGRAM.findall(text))):
             self._add_program(word)
 
@@ -138,9 +137,8 @@ class Programs:
             raise Unobserved("it ran no test runner or linter that we know")
         commands = "\n".join(self.commands)
         found = _COMPARES_TIMES.search(commands) or _DROPS_HOOKS.search(commands)
-        for variable, is_restored in self._restored_variables().items():
-            if not is_restored:
-                found = found or re.search(rf"\b{variable}=(?!\S*{variable})", commands)
+        for variable in self._unrestored_variables():
+            found = found or re.search(rf"\b{variable}=(?!\S*{variable})", commands)
         if not knows_copies:
             found = found or _COPIES.search(commands)
         if "find" in self.names:
@@ -148,14 +146,13 @@ class Programs:
         if found:
             raise Unobserved(f"it has '{found[0].strip()}' in a command")
 
-    def _restored_variables(self) -> dict[str, bool]:
-        """Return those that load our hooks, and whether a shim or a virtualenv does so after a script has reset one."""
+    def _unrestored_variables(self) -> Iterator[str]:
+        """Yield the variables that load our hooks, unless a shim or a virtualenv does so after one is reset."""
         shims = self._launch.scratch / "shims"
-        has_python_shim = any(shims.glob("python*"))
-        return {
-            "PYTHONPATH": has_python_shim or "VIRTUAL_ENV" in self._launch.env,
-            "NODE_OPTIONS": (shims / "node").exists(),
-        }
+        if not (any(shims.glob("python*")) or "VIRTUAL_ENV" in self._launch.env):
+            yield "PYTHONPATH"
+        if not (shims / "node").exists():
+            yield "NODE_OPTIONS"
 
 
 def _interpreter_in(script: str) -> str:

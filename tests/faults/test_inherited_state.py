@@ -5,7 +5,6 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 from support import gated, wait_for
@@ -24,9 +23,16 @@ def test_an_ignored_sigchld_hides_no_failure(project, sandbox):
 def test_no_gate_runs_in_a_host_that_ignores_sigchld(tmp_path):
     usual = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     try:
-        with closing(Cancellation()) as cancellation, pytest.raises(LotError, match="SIGCHLD"):
+        with pytest.raises(LotError, match="SIGCHLD"):
             run_process(
-                ["/bin/sh"], tmp_path, {}, Gate(run="sh"), tmp_path / "log", 1, cancellation, sandboxed=False
+                ["/bin/sh"],
+                tmp_path,
+                {},
+                Gate(run="sh"),
+                tmp_path / "log",
+                1,
+                Cancellation(),
+                sandboxed=False,
             )
     finally:
         signal.signal(signal.SIGCHLD, usual)

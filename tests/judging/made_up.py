@@ -9,13 +9,12 @@ import time
 from collections import Counter
 from zlib import crc32
 
-from git_lot.gates.engine import Engine, _ResolvedJob
+from git_lot.gates.engine import Engine
 from git_lot.gates.record import Record
+from git_lot.gates.reuse import ResolvedJob
 from git_lot.judging.evaluate import evaluate
 from git_lot.judging.policy import Candidate, Policy
 from git_lot.judging.request import Request
-from git_lot.ledger.database import encode
-from git_lot.rules.digests import digest
 from git_lot.rules.reports import BAD, Case, Ending, Footprint, Outcome, Report, Run, Selection
 from git_lot.rules.results import Judgement
 from git_lot.rules.trees import EMPTY_TREE, FILE, Entry
@@ -65,15 +64,13 @@ class MadeUpEngine(Engine):
         return "pytest"
 
     def _resolve(self, job):
-        parts = {"tree": job.tree, "choice of tests": digest(job.task), "gate": digest(job.gate)}
-        return _ResolvedJob(digest(parts | {"tree": ""})[:32] + digest(job.tree)[:32], parts, "", {})
+        return ResolvedJob(self.repo, job, "", {}, {})
 
-    def _run_and_store(self, job, resolved, watch, *, builds_anew):
-        self.jobs.append(job)
-        run, log = self._made_up(job), self.repo.cache / resolved.key
+    def _run_and_store(self, resolved, watch, *, builds_anew):
+        self.jobs.append(resolved.job)
+        run, log = self._made_up(resolved.job), self.repo.cache / resolved.key
         log.touch()
-        record = {"record": encode(Record(made_at=time.time()))}
-        self.ledger.runs.put(resolved.key, job.name, resolved.key_parts | record, run, log)
+        self._stored.put(resolved, run, Record(made_at=time.time()), log)
         return run
 
     def _made_up(self, job):

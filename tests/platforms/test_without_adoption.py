@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import closing
 
 import pytest
 from support import processes_with, wait_for
@@ -30,8 +29,7 @@ def run(tmp_path, monkeypatch):
         starts = "".join(f"subprocess.Popen(['/bin/sleep', '{NAP}'], {each})\n" for each in options)
         argv, log = [sys.executable, "-c", f"import subprocess\n{starts}print('end')"], tmp_path / "log"
         gate = Gate(run="python", timeout=30)
-        with closing(Cancellation()) as cancellation:
-            ended = run_process(argv, tmp_path / "checkout", {}, gate, log, 1, cancellation, sandboxed=False)
+        ended = run_process(argv, tmp_path / "checkout", {}, gate, log, 1, Cancellation(), sandboxed=False)
         assert (ended.ending, ended.exit_code, log.read_text()) == (Ending.EXITED, 0, "end\n")
 
     yield run

@@ -12,7 +12,7 @@ def cluster_failed(message: str, advice: str) -> LotError:
 
 
 def is_private(address: str) -> bool:
-    """Whether what is sent there is encrypted, or stays on this machine."""
+    """Return True if what is sent there is encrypted, or stays on this machine."""
     parts = urlsplit(address)
     try:
         is_loopback = parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback
@@ -22,6 +22,7 @@ def is_private(address: str) -> bool:
 
 
 def checked_address(text: str) -> str:
+    """Return the scheduler's address in full. Raises unless it is plain and private."""
     address = text.strip().rstrip("/")
     address = address if "://" in address else f"tcp://{address}"
     try:

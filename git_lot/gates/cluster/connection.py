@@ -31,7 +31,7 @@ _TICK = 0.05
 
 
 class WorkerLost(Exception):
-    """It died, fell silent or broke down, which says nothing about the gate."""
+    """A worker died, fell silent or broke down, which says nothing about the gate."""
 
 
 class Worker(NamedTuple):
@@ -48,8 +48,8 @@ def _reason(error: BaseException) -> str:
 
 
 class Connection:
-    def __init__(self, address: str, progress: Progress) -> None:
-        self.address, self._progress = address, progress
+    def __init__(self, address: str, progress: Progress, cancellation: Cancellation) -> None:
+        self.address, self._progress, self._cancellation = address, progress, cancellation
         self._workers: dict[str, Worker | None] = {}
         self._empty_since: float | None = None
         self._starts: dict[str, Future[str]] = {}  # by task: the address of the worker that started it
@@ -84,22 +84,20 @@ class Connection:
             started.set_result(address)
 
     def _ask(
-        self, method: Any, *args: object, stop: Cancellation | None, seconds: float, **options: object
+        self, method: Any, *args: object, seconds: float, is_last: bool = False, **options: object
     ) -> Any:
-        """Call a method of Dask's client in a way that can be interrupted."""
+        """Call a method of Dask's client. A cancellation interrupts it, unless it `is_last`."""
 
         async def ask() -> Any:
             return await method(*args, asynchronous=True, callback_timeout=seconds, **options)
 
-        if self._client.status != "running":
-            raise WorkerLost("the connection to the scheduler has closed")
+        self._check_connection()
         asking = asyncio.run_coroutine_threadsafe(ask(), self._client.loop.asyncio_loop)
         try:
             while not wait([asking], _TICK).done:
-                if stop:
-                    stop.check()
-                if self._client.status != "running":
-                    raise WorkerLost("the connection to the scheduler has closed")
+                if not is_last:
+                    self._cancellation.check()
+                self._check_connection()
         finally:
             asking.cancel()
         try:
@@ -109,15 +107,19 @@ class Connection:
         except Exception as error:
             raise WorkerLost(_reason(error)) from None
 
+    def _check_connection(self) -> None:
+        if self._client.status != "running":
+            raise WorkerLost("the connection to the scheduler has closed")
+
     def call(
-        self, worker: Worker, stop: Cancellation | None, function: Callable[..., object], *args: object
+        self, worker: Worker, function: Callable[..., object], *args: object, is_last: bool = False
     ) -> Any:
-        """Call a function of `worker.py` there. Without `stop`, it is given only a short time."""
-        run, seconds = self._client.run, _SILENCE if stop else _PATIENCE
+        """Call a function of `worker.py` there. One that `is_last` cleans up, and is given only a short time."""
+        run, seconds, address = self._client.run, _PATIENCE if is_last else _SILENCE, worker.address
         answers = self._ask(
-            run, remote.answer, function, *args, stop=stop, seconds=seconds, workers=[worker.address]
+            run, remote.answer, function, *args, seconds=seconds, is_last=is_last, workers=[address]
         )
-        problems_text, result = answers[worker.address]
+        problems_text, result = answers[address]
         if not problems_text:
             return result
         problems = decode(problems_text, list[Problem])
@@ -125,9 +127,9 @@ class Connection:
             raise WorkerLost(problems[0].message)
         raise LotError(*(_on(worker, problem) for problem in problems))
 
-    def usable_workers(self, stop: Cancellation) -> list[Worker]:
-        """At least one. A worker that has just died gets time to come back."""
-        while not (workers := self._present_workers(stop)):
+    def usable_workers(self) -> list[Worker]:
+        """Return the workers that may be used, at least one. A worker that has just died gets time to come back."""
+        while not (workers := self._present_workers()):
             since = self._empty_since = self._empty_since or time.monotonic()
             if time.monotonic() > since + _PATIENCE:
                 message = f"the cluster at '{self.address}' has no worker"
@@ -139,27 +141,23 @@ class Connection:
             raise cluster_failed(message, f"start them anew, with git-lot {__version__} installed")
         return [worker for worker in workers if not worker.refusal]
 
-    def _present_workers(self, stop: Cancellation) -> list[Worker]:
+    def _present_workers(self) -> list[Worker]:
         try:
-            threads = self._ask(self._client.nthreads, stop=stop, seconds=_SILENCE)
+            threads = self._ask(self._client.nthreads, seconds=_SILENCE)
         except WorkerLost as error:
             message = f"the scheduler at '{self.address}' does not answer: {error}"
             raise cluster_failed(message, "check that it runs") from None
         new = [address for address in threads if address not in self._workers]
         # Each on its own, so that one that is silent does not hide the others.
-        asked = {
-            address: in_background(partial(self._meet, address, threads[address], stop)) for address in new
-        }
+        asked = {address: in_background(partial(self._meet, address, threads[address])) for address in new}
         self._workers |= {address: future.result() for address, future in asked.items()}
         return list(filter(None, map(self._workers.get, sorted(threads))))
 
-    def _meet(self, address: str, threads: int, stop: Cancellation) -> Worker | None:
-        """None if it does not answer."""
-        options = {"workers": [address], "on_error": "return"}
+    def _meet(self, address: str, threads: int) -> Worker | None:
+        """Ask a new worker for its name and version. Return None if it does not answer."""
+        describe = partial(self._client.run, remote.describe, workers=[address], on_error="return")
         try:
-            answer = self._ask(
-                self._client.run, remote.describe, stop=stop, seconds=3 * _PATIENCE, **options
-            )[address]
+            answer = self._ask(describe, seconds=3 * _PATIENCE)[address]
         except WorkerLost:
             return None
         if isinstance(answer, OSError):
@@ -177,60 +175,47 @@ class Connection:
         return Worker(address, name, threads, refusal)
 
     @contextmanager
-    def place(self, stop: Cancellation, avoided: Collection[Worker]) -> Iterator[tuple[Worker, str]]:
-        """Wait for a place to run a gate. Yields its worker and its key; the gate has ended when this is left."""
-        address, workers = None, self._allowed(stop, avoided)
-        while address is None:
-            key, started = f"gate-{os.urandom(12).hex()}", Future[str]()
-            self._starts[key] = started
+    def place(self, avoided: Collection[Worker]) -> Iterator[tuple[Worker, str]]:
+        """Wait for a place to run a gate, and yield its worker and its key. Leaving the block ends the gate."""
+        worker = None
+        while worker is None:
+            key, workers = f"gate-{os.urandom(12).hex()}", self._allowed(avoided)
+            started = self._starts[key] = Future[str]()
             task = self._client.submit(remote.hold_place, key=key, workers=sorted(workers))
             try:
-                if address := self._wait_for_start(task, started, stop, workers, avoided):
-                    with self._left_afterwards(workers[address], key):
-                        yield workers[address], key
-                else:
-                    workers = self._allowed(stop, avoided)
+                if self._wait_for_start(task, started, workers, avoided):
+                    worker = workers[started.result()]
+                    yield worker, key
             finally:
+                if worker:
+                    with suppress(WorkerLost):
+                        self.call(worker, remote.leave, key, is_last=True)
                 self._starts.pop(key, None)
                 task.release()
 
-    def _allowed(self, stop: Cancellation, avoided: Collection[Worker]) -> dict[str, Worker]:
-        usable = self.usable_workers(stop)
+    def _allowed(self, avoided: Collection[Worker]) -> dict[str, Worker]:
+        usable = self.usable_workers()
         preferred = [worker for worker in usable if worker not in avoided]
         return {worker.address: worker for worker in preferred or usable}
 
     def _wait_for_start(
-        self,
-        task: Any,
-        started: Future[str],
-        stop: Cancellation,
-        workers: dict[str, Worker],
-        avoided: Collection[Worker],
-    ) -> str | None:
-        """None if workers have come or gone meanwhile, so that the task must name others."""
+        self, task: Any, started: Future[str], workers: dict[str, Worker], avoided: Collection[Worker]
+    ) -> bool:
+        """Return True once the task has started, or False if workers have come or gone, so it must name others."""
         look_at = time.monotonic() + _LOOK_AGAIN
         while not wait([started], _TICK).done:
-            stop.check()
+            self._cancellation.check()
             if task.status == "error":
                 raise WorkerLost(_reason(task.exception()))
             if task.done():
                 raise WorkerLost("its task was dropped")
             if time.monotonic() > look_at:
-                if self._allowed(stop, avoided) != workers:
-                    return None
+                if self._allowed(avoided) != workers:
+                    return False
                 look_at = time.monotonic() + _LOOK_AGAIN
-        return started.result()
-
-    @contextmanager
-    def _left_afterwards(self, worker: Worker, key: str) -> Iterator[None]:
-        try:
-            yield
-        finally:
-            with suppress(WorkerLost):
-                self.call(worker, None, remote.leave, key)
+        return True
 
 
 def _on(worker: Worker, problem: Problem) -> Problem:
-    return replace(
-        problem, message=f"on the worker '{worker.name}': {problem.message}", hint=f"there, {problem.hint}"
-    )
+    message = f"on the worker '{worker.name}': {problem.message}"
+    return replace(problem, message=message, hint=f"there, {problem.hint}")

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from git_lot.gates.job import Job
+from git_lot.gates.record import Record
 from git_lot.repo.mirror import Layout
 from git_lot.rules.reports import Case, Run
 
@@ -26,8 +27,7 @@ class Order(Struct, frozen=True):
 
 class Outcome(Struct, frozen=True):
     run: Run
-    record: str  # as the ledger keeps it
-    states: dict[str, str]  # of all that it depends on at the worker, such as programs and dependencies
+    record: Record  # its states also cover the worker's programs and dependencies
 
 
 class News(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Choosing where gates run. Nothing of Dask is imported unless a cluster is asked for."""
+"""Chooses where gates run. Nothing of Dask is imported unless a cluster is asked for."""
 
 from importlib.util import find_spec
 
@@ -11,7 +11,7 @@ from git_lot.rules.progress import Progress
 
 
 def open_engine(repo: Repository, ledger: Ledger, progress: Progress, cluster: str | None = None) -> Engine:
-    """`cluster` is the value of `--cluster`. Without one `lot.cluster` decides; an empty one means this machine."""
+    """Return an engine for the value of `--cluster`, or else of `lot.cluster`. An empty one means this machine."""
     address = repo.config.personal("lot.cluster") if cluster is None else cluster
     if not address:
         return Engine(repo, ledger, progress)

@@ -1,4 +1,4 @@
-"""Sending a worker the objects and LFS files that it lacks."""
+"""Sends a worker the objects and LFS files that it lacks."""
 
 import os
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any
 from git_lot.gates.cluster import worker as remote
 from git_lot.gates.cluster.messages import CHUNK_BYTES
 from git_lot.repo.files import temporary_directory
-from git_lot.repo.mirror import Needs, Tips, objects_beyond, write_pack
+from git_lot.repo.mirror import Mirror, Needs, Tips, objects_beyond, write_pack
 
 Call = Callable[..., Any]  # calls a function on the worker, with the project as its first argument
 
@@ -21,17 +21,17 @@ def send_lacking(call: Call, needs: Needs, scratch: Path) -> None:
 
 
 def _send_objects(call: Call, tips: Tips, scratch: Path) -> None:
-    received = call(remote.received, tips.kind)
+    received = call(remote.on_mirror, Mirror.received, tips.kind)
     if set(received).issuperset(tips.oids):
         return
-    if lacking := call(remote.lacking_objects, objects_beyond(tips, received)):
+    if lacking := call(remote.on_mirror, Mirror.lacking, objects_beyond(tips, received)):
         with temporary_directory(scratch) as directory:
             call(remote.add_pack, _upload(call, write_pack(tips.repo, lacking, directory)))
-    call(remote.note_received, tips.kind, tips.oids)
+    call(remote.on_mirror, Mirror.note_received, tips.kind, tips.oids)
 
 
 def _upload(call: Call, path: Path) -> str:
-    """Returns the name under which the worker has it."""
+    """Send a file, and return the name under which the worker has it."""
     name = os.urandom(12).hex()
     with path.open("rb") as file:
         for _ in range(path.stat().st_size // CHUNK_BYTES + 1):

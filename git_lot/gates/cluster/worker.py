@@ -7,11 +7,9 @@ objects and the order by calling the functions here, and asks for news until the
 import asyncio
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager
-from copy import copy
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -23,41 +21,44 @@ from msgspec.structs import replace
 from git_lot import __version__
 from git_lot.gates.cache_expiry import IDLE_DAYS, expire_cache
 from git_lot.gates.cluster.messages import CHUNK_BYTES, TOPIC, News, Order, Outcome, decode
-from git_lot.gates.engine import _RECORD, Engine, _ResolvedJob
-from git_lot.gates.job import Job
+from git_lot.gates.engine import Engine
+from git_lot.gates.job import Job, Watch
+from git_lot.gates.outside import state_for
 from git_lot.gates.process import Cancellation
+from git_lot.gates.reuse import ResolvedJob
 from git_lot.ledger.database import encode
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.background import in_background
 from git_lot.repo.files import remove
 from git_lot.repo.mirror import Layout, Mirror, cache_root
+from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import BAD, Case
 
-SETTING = "programs or dependencies"
+_SETTING = "programs or dependencies"
 _TICK = 0.05  # seconds
 _cache_root = cache(cache_root)
 
 
 class _WorkerEngine(Engine):
-    variables: dict[str, str]
-
-    def _resolve(self, job: Job) -> _ResolvedJob:
-        # What the contract's `env` names comes from the client alone.
-        resolved = super()._resolve(replace(job, gate=replace(job.gate, env=())))
-        return resolved._replace(env=resolved.env | self.variables)
-
     def states(self, job: Job, names: Sequence[str]) -> dict[str, str]:
-        return {name: self.setting(job) if name == SETTING else self._state_of(job, name) for name in names}
+        return {
+            name: self.setting(job) if name == _SETTING else state_for(self.repo, job, name) for name in names
+        }
 
-    def outcome(self, job: Job, watch: Callable[[Sequence[Case]], bool], *, builds_anew: bool) -> Outcome:
-        resolved, setting = self._resolve(job), self.setting(job)
-        run = self._run_and_store(job, resolved, watch, builds_anew=builds_anew)
-        ingredients = self.ledger.runs.ingredients(resolved.key) or {}
-        observed = {name: state for name, state in ingredients.items() if name not in resolved.key_parts}
-        record = observed.pop(_RECORD)
-        return Outcome(run, record, {SETTING: setting} | observed)
+    def outcome(self, order: Order, watch: Watch, *, builds_anew: bool) -> Outcome:
+        resolved = self._resolve(order.job)
+        resolved.job, resolved.env = order.job, resolved.env | order.variables
+        run = self._run_and_store(resolved, watch, builds_anew=builds_anew)
+        record = self._stored.record(resolved.key)
+        assert record
+        record.states = {_SETTING: digest(resolved.setting)} | record.states
+        return Outcome(run, record)
+
+    def _resolve(self, job: Job) -> ResolvedJob:
+        # What the contract's `env` names comes from the client alone.
+        return super()._resolve(replace(job, gate=replace(job.gate, env=())))
 
 
 def _mirror(project: str) -> Mirror:
@@ -65,19 +66,18 @@ def _mirror(project: str) -> Mirror:
 
 
 def _temporary(project: str, name: str) -> Path:
-    """What a lost client leaves here goes when the cache is next tidied."""
+    """Return a path for a temporary file. What a lost client leaves there goes when the cache is next tidied."""
     return _mirror(project).cache / f"tmp{name}"
 
 
 @contextmanager
 def _engine(order: Order, logs: Path) -> Iterator[_WorkerEngine]:
-    """It remembers no run: the client decides what is reused."""
+    """Yield an engine that remembers no run: the client decides what is reused."""
     with (
         _mirror(order.project).as_repository(order.folder, order.layout) as repo,
         closing(Ledger(None, logs, Progress())) as ledger,
         closing(_WorkerEngine(repo, ledger, Progress())) as engine,
     ):
-        engine.variables = order.variables
         yield engine
 
 
@@ -93,10 +93,9 @@ class _Place:
         self.is_running = self.should_stop = False
 
     def run(self, order: Order, logs: Path, builds_anew: bool) -> Outcome:
-        with _engine(order, logs) as opened:
-            engine = copy(opened)  # Closing that one leaves our cancellation open.
+        with _engine(order, logs) as engine:
             engine.cancellation = self.cancellation
-            return engine.outcome(order.job, self._watch, builds_anew=builds_anew)
+            return engine.outcome(order, self._watch, builds_anew=builds_anew)
 
     def _watch(self, cases: Sequence[Case]) -> bool:
         with self.lock:
@@ -107,10 +106,9 @@ class _Place:
         return self.should_stop
 
     def end(self) -> None:
-        """Returns once every process of the gate has ended."""
+        """End the gate, and wait until all its processes are gone."""
         with self.lock:
-            if not self.cancellation.is_set:
-                self.cancellation.set()
+            self.cancellation.set()
         wait([self.running] if self.running else [])
 
 
@@ -124,32 +122,30 @@ def _place(key: str) -> _Place:
 
 
 def hold_place() -> None:
-    """The task. It ends, with its gate, when the client gives it up or is gone, or when the worker closes."""
+    """Hold a place as a Dask task, until the client gives it up or is gone, or the worker closes."""
     worker = get_worker()
     key = str(worker.get_current_task())
     place = _places[key] = _Place()
     try:
         worker.log_event(TOPIC, [key, worker.address])
-        while worker.status in (Status.running, Status.paused) and not place.cancellation.is_set:
+        while worker.status in (Status.running, Status.paused) and not place.cancellation.wait(_TICK):
             task = worker.state.tasks.get(key)
             if task is None or task.state != "executing":
                 break
-            time.sleep(_TICK)
     finally:
         place.end()
         del _places[key]
-        place.cancellation.close()
         if place.logs:
             remove(place.logs)
 
 
 def describe(dask_worker: Any) -> list[str]:
-    """The version and the worker's name. Clients of every version call this, so it must stay as it is."""
+    """Return the version and the worker's name. Clients of every version call this, so it must stay as it is."""
     return [__version__, str(dask_worker.name)]
 
 
 async def answer(function: Callable[..., object], *args: object) -> tuple[str, object]:
-    """Call one of the functions below, off the worker's event loop. Returns its problems, or its result."""
+    """Call one of the functions below, off the worker's event loop. Return its problems, or its result."""
     try:
         return "", await asyncio.wrap_future(in_background(partial(function, *args)))
     except LotError as error:
@@ -159,16 +155,8 @@ async def answer(function: Callable[..., object], *args: object) -> tuple[str, o
         return encode([Problem(Code.CLUSTER_FAILED, f"{type(error).__name__}: {error}", "")]), None
 
 
-def received(project: str, kind: str) -> list[str]:
-    return _mirror(project).received(kind)
-
-
-def note_received(project: str, kind: str, oids: list[str]) -> None:
-    _mirror(project).note_received(kind, oids)
-
-
-def lacking_objects(project: str, oids: list[str]) -> list[str]:
-    return _mirror(project).lacking(oids)
+def on_mirror(project: str, method: Callable[..., object], *args: object) -> object:
+    return method(_mirror(project), *args)
 
 
 def lacking_large_files(project: str, oids: list[str]) -> list[str]:
@@ -208,7 +196,7 @@ def start(key: str, order_text: str, builds_anew: bool) -> None:
 
 
 def news(key: str, should_stop: bool, seconds: float) -> str:
-    """Waits that long, unless a test fails or the run ends."""
+    """Return the run's news after that many seconds, or as soon as a test fails or the run ends."""
     place = _place(key)
     assert place.running
     place.should_stop |= should_stop
@@ -220,10 +208,10 @@ def news(key: str, should_stop: bool, seconds: float) -> str:
     return encode(News(place.is_running, cases, outcome))
 
 
-def read_log(key: str, digest: str, offset: int) -> bytes:
+def read_log(key: str, name: str, offset: int) -> bytes:
     logs = _place(key).logs
     assert logs
-    with (logs / digest).open("rb") as file:
+    with (logs / name).open("rb") as file:
         file.seek(offset)
         return file.read(CHUNK_BYTES)
 

@@ -30,7 +30,7 @@ class Kind(Enum):
 
 
 def environment_kinds(program: str) -> tuple[Kind, ...]:
-    """The environments that a program can be expected to use. A script or `make` may use any."""
+    """Return the environments that a program can be expected to use. A script or `make` may use any."""
     for manager in PACKAGE_MANAGERS:
         if manager.name == program and manager.language in ("python", "node"):
             return (Kind(manager.language),)
@@ -58,7 +58,7 @@ class Borrowed(NamedTuple):
 
     @property
     def project(self) -> str:
-        """The directory that it was installed for."""
+        """Return the directory that it was installed for."""
         return posixpath.dirname(self.path.removesuffix("/bundle") if self.kind is Kind.RUBY else self.path)
 
     @property
@@ -69,11 +69,11 @@ class Borrowed(NamedTuple):
 
     @property
     def parts(self) -> list["Borrowed"]:
-        """Its ignored parts, or else itself."""
+        """Return its ignored parts, or else itself."""
         return [Borrowed(self.kind, path, self.root) for path in self.ignored_parts] or [self]
 
     def is_used_from(self, cwd: str) -> bool:
-        """Whether a shell in that directory would use it. If not, it belongs to another project."""
+        """Return True if a shell in that directory would use it. If not, it belongs to another project."""
         parent = self.project
         return self.is_chosen or self.is_outside or not parent or f"{cwd}/".startswith(f"{parent}/")
 

@@ -22,7 +22,7 @@ _MADE_FROM = {".mo": ".po", "_pb2.py": ".proto", "_pb2_grpc.py": ".proto", ".pb.
 
 
 def _outputs_of(tree: Tree, package: str) -> set[str]:
-    """The paths that a node package's build may make: its entry points, the folders of those, and the usual."""
+    """Return the paths that a node package's build may make: entry points, their folders, and the usual."""
     manifest = table(tree, join(package, "package.json"))
     names = list(strings_in([manifest.get(key) for key in _ENTRY_POINTS]))
     if "build" in table(tree, join(package, "package.json"), "scripts"):
@@ -42,7 +42,7 @@ def _files_of_package(tree: Tree, top: str) -> Iterator[tuple[str, Entry]]:
 
 
 def sources_of(tree: Tree, output: str) -> dict[str, str]:
-    """The blob id of each file that this path is built from. Empty if it is not known to be build output."""
+    """Return the blob id of each file that this path is built from. Empty if it is not known to be build output."""
     for ending, source_ending in _MADE_FROM.items():
         source = output.removesuffix(ending) + source_ending
         if output.endswith(ending) and (entry := tree.entry(source)):
@@ -61,7 +61,7 @@ def sources_of(tree: Tree, output: str) -> dict[str, str]:
 
 
 def sources_of_borrowed(tree: Tree, root: str, borrow: tuple[str, ...]) -> dict[str, str]:
-    """The sources of whatever output of the node workspace at `root` these patterns name."""
+    """Return the sources of whatever output of the node workspace at `root` these patterns name."""
     sources: dict[str, str] = {}
     for package in (root, *node_workspace_members(tree, root)) if borrow else ():
         for output in _outputs_of(tree, package):
@@ -71,7 +71,7 @@ def sources_of_borrowed(tree: Tree, root: str, borrow: tuple[str, ...]) -> dict[
 
 
 def built_at_ns(item: Borrowed) -> int:
-    """When its newest file was written; an incremental build leaves the others alone."""
+    """Return when its newest file was written; an incremental build leaves the others alone."""
     paths = [part.source for part in item.parts]
     paths += [Path(at, name) for path in paths for at, _, names in os.walk(path) for name in names]
     files = [path.stat() for path in paths if path.is_file()]

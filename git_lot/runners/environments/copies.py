@@ -39,7 +39,7 @@ class DirectoryCopy:
         self._inode: int | None = None
 
     def update(self, source: Scan, path_map: PathMap) -> None:
-        """Undo what gates wrote, and follow the source. If cut short, the next call sees what is left."""
+        """Make the copy equal to the source again. If cut short, the next call sees what is left."""
         record, mapping = self._home / "last-update", digest(path_map.directories)
         outdated = self._outdated(record, mapping, source.listings)
         if not outdated:
@@ -57,7 +57,7 @@ class DirectoryCopy:
         return scan_directory(self._files, self._borrowed.kind, self._home / "last-scan").listings
 
     def _outdated(self, record: Path, mapping: str, source: Listings) -> list[bytes]:
-        """The directories that have changed on either side, parents first."""
+        """Return the directories that have changed on either side, parents first."""
         try:
             last = msgpack.decode(record.read_bytes(), type=_LastUpdate)
         except (FileNotFoundError, DecodeError):
@@ -94,7 +94,7 @@ class DirectoryCopy:
             self._files.rename(self._during_run)
 
     def move_out(self) -> None:
-        """Only the very directory that we moved in: the gate may have left a link to the user's own."""
+        """Take back the copy, if it is the very directory that we moved in: the gate may have left a link."""
         path = self._during_run
         if os.path.realpath(path) == str(path) and os.path.isdir(path) and path.stat().st_ino == self._inode:
             path.rename(self._files)

@@ -1,4 +1,4 @@
-"""Deciding, for one gate on one tree, what is borrowed and what has to be prepared."""
+"""Decides, for one gate on one tree, what is borrowed and what has to be prepared."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ from git_lot.runners.environments.install_commands import (
     requirements_files,
 )
 from git_lot.runners.environments.installed_packages import installed_packages
-from git_lot.runners.environments.lockfile_fit import UNREADABLE, Fit, briefly, compare
+from git_lot.runners.environments.lockfile_fit import UNREADABLE, Fit, compare
 from git_lot.runners.environments.lockfiles import locked_packages, lockfile_version, parse_lockfile
 from git_lot.runners.environments.package_managers import nearest_lockfile
 from git_lot.runners.environments.python_projects import PythonProject, entry_points, native_sources
@@ -32,6 +32,7 @@ from git_lot.runners.python.packages import PIP, UV
 
 
 class Dependencies(NamedTuple):
+    search: Search
     borrowed: list[Borrowed]
     installs: list[InstallCommand]
     stale: list[Borrowed]  # what was found but does not fit the tree; the installs replace it
@@ -73,7 +74,9 @@ class DependencyResolver:
         installs = list(dict.fromkeys(commands.values()))
         whys = {command: reason.why for reason, command in reversed(commands.items())}
         notes = self._notes + [f"dependencies were prepared, since {whys[command]}" for command in installs]
-        return Dependencies(borrowed, installs, stale, self._host_sites, notes, self._notes_if_red)
+        return Dependencies(
+            self._search, borrowed, installs, stale, self._host_sites, notes, self._notes_if_red
+        )
 
     def _is_built_here(self, item: Borrowed) -> bool:
         """Return True for output that the gate builds itself: the workspace's may hold that of a removed source."""
@@ -107,7 +110,7 @@ class DependencyResolver:
         if not self._found_of(Kind.NAMED, Kind.RUBY) and not any(map(self._has_environment, kinds)):
             yield _ReasonToInstall("there are none to borrow")
             return
-        worktrees = set(filter(self._is_checked, map(self._worktree_of, self._found)))
+        worktrees = set(filter(self._may_differ, map(self._worktree_of, self._found)))
         for path in all_lockfiles(self._tree, self._gate.cwd):
             is_unread = path.rpartition("/")[2] not in KNOWN_LOCKFILES
             is_changed = is_unread and self._tree.entry(path) != self._search.base.entry(path)
@@ -150,14 +153,14 @@ class DependencyResolver:
         return self._roots[0] if item.is_outside and self._roots else item.root
 
     def _differs(self, worktree: Path, path: str) -> bool:
-        """Whether the worktree's file differs from the tree's, other than in its line endings."""
+        """Return True if the worktree's file differs from the tree's, other than in its line endings."""
         if os.path.islink(worktree / path):
             return self._tree.read(path) != os.fsencode(os.readlink(worktree / path))
         content = (worktree / path).read_bytes() if os.path.isfile(worktree / path) else b""
         return content.splitlines() != (self._tree.read(path) or b"").splitlines()
 
-    def _is_checked(self, worktree: Path) -> bool:
-        """Whether this worktree may hold other files than the tree, as any but the judged workspace may."""
+    def _may_differ(self, worktree: Path) -> bool:
+        """Return True if this worktree may hold other files than the tree, as any but the judged workspace may."""
         return worktree in (self._roots[1:] if self._is_workspace else self._roots)
 
     def _installed_from(self) -> dict[Lockfile, list[Borrowed]]:
@@ -178,7 +181,7 @@ class DependencyResolver:
             compared = items[:1] if items[0].kind is Kind.PYTHON else items
             first = min(compared, key=lambda item: len(item.path))
             worktree, fit = self._worktree_of(first), self._fit(lockfile, compared)
-            is_other = self._is_checked(worktree) and self._differs(worktree, lockfile.path)
+            is_other = self._may_differ(worktree) and self._differs(worktree, lockfile.path)
             if fit.unfit:
                 why = _misfit(first, lockfile, fit.unfit)
             elif is_other and first not in self._unrelated and lockfile.manager is not PIP:
@@ -232,9 +235,10 @@ class DependencyResolver:
                 raise _output_error(item, source)
 
     def _source_newer_than(self, output: Borrowed) -> str | None:
+        """Return a source of the tree's that this output was not built from."""
         before, now = (sources_of(tree, output.path) for tree in (self._search.base, self._tree))
         changed = sorted({path for path, _ in before.items() ^ now.items()})
-        if self._is_checked(output.root):
+        if self._may_differ(output.root):
             # The base of the workspace's lot is only a baseline, and is run with what there is.
             compared = changed if self._is_workspace else sorted({*now, *changed})
             if differing := next((path for path in compared if self._differs(output.root, path)), None):
@@ -252,15 +256,14 @@ class DependencyResolver:
         for project in self._search.projects:
             now, before = (entry_points(tree, project.directory) for tree in (self._tree, self._search.base))
             for item in self._environments if now != before else ():
+                lockfile = self._lockfile(item.kind, project.directory)
                 for info in pythons.installs(pythons.sites_of(item.source), [project.name]):
                     installed = decode(content_of(info / "entry_points.txt") or b"").replace(" ", "").split()
                     if (now - before).difference(installed) or (before - now).intersection(installed):
                         why = f"{_named(item)} has other entry points for '{project.name}' than the tree"
                         hint = "install the project again (such as: pip install -e .), or set the gate's 'prepare'"
                         error = LotError.of(Code.ENVIRONMENT_STALE, why, hint)
-                        yield _ReasonToInstall(
-                            why, self._lockfile(item.kind, project.directory), (item,), error
-                        )
+                        yield _ReasonToInstall(why, lockfile, (item,), error)
 
     def _stale_extensions(self) -> Iterator[_ReasonToInstall]:
         """Yield a reason for each compiled extension that was not built from the tree's sources."""
@@ -271,7 +274,7 @@ class DependencyResolver:
 
     def _stale_extension(self, project: PythonProject) -> _ReasonToInstall | None:
         extensions = [
-            item for item in self._found_of(Kind.EXTENSION) if project.directory in upwards(item.path)
+            each for each in self._found_of(Kind.EXTENSION) if project.directory in upwards(each.path)
         ]
         virtualenvs = self._found_of(Kind.PYTHON)
         sites = pythons.site_directories(*(item.source for item in virtualenvs)) or self._host_sites
@@ -288,7 +291,7 @@ class DependencyResolver:
         return _ReasonToInstall(why, lockfile, stale, _extension_error(source, worktree))
 
     def _unbuilt_source(self, project: PythonProject, worktree: Path, built_ns: int) -> str | None:
-        """A source of the tree's that the worktree's build did not compile."""
+        """Return a source of the tree's that the worktree's build did not compile."""
         in_base = native_sources(self._search.base, project.directory)
         for path, blob in sorted(native_sources(self._tree, project.directory).items()):
             if in_base.get(path) != blob:
@@ -305,12 +308,13 @@ def _changed_after(path: Path, when: int) -> bool:
 
 
 def _named(item: Borrowed) -> str:
-    """Notes go into receipts, so they name no path of this machine."""
+    """Name an environment for a note. Notes go into receipts, so they hold no path of this machine."""
     return "the Python environment outside the worktree" if item.is_outside else f"'{item.path}'"
 
 
 def _misfit(item: Borrowed, lockfile: Lockfile, differences: list[str]) -> str:
-    return f"{_named(item)} differs from '{lockfile.path}' ({briefly(differences)})"
+    more = [f"and {len(differences) - 3} more"] if differences[3:] else []
+    return f"{_named(item)} differs from '{lockfile.path}' ({'; '.join(differences[:3] + more)})"
 
 
 def _lockfile_error(why: str, lockfile: Lockfile) -> LotError:
@@ -318,9 +322,8 @@ def _lockfile_error(why: str, lockfile: Lockfile) -> LotError:
     message, hint = f"{why}, and '{tool}' is not there to install it", f"install {tool}"
     if lockfile.manager is PIP:
         message, hint = why, f"install it (pip install -r {shlex.quote(lockfile.path)})"
-    return LotError.of(
-        Code.ENVIRONMENT_STALE, message, f"{hint}, or set the gate's 'prepare'", path=lockfile.path
-    )
+    hint += ", or set the gate's 'prepare'"
+    return LotError.of(Code.ENVIRONMENT_STALE, message, hint, path=lockfile.path)
 
 
 def _output_error(output: Borrowed, source: str) -> LotError:

@@ -1,4 +1,4 @@
-"""Listing and copying files."""
+"""Lists and copies files."""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ _SHARE_BLOCKS = "-c" if sys.platform == "darwin" else "--reflink=auto"
 
 
 def names_in(directory: Path) -> list[str]:
-    """Sorted; empty if there is no such directory."""
+    """Return the directory's names in order, or none if there is no such directory."""
     try:
         return sorted(os.listdir(directory))
     except OSError:
@@ -38,7 +38,7 @@ def run_system_tool(*argv: str | Path) -> None:
 
 
 def copy(sources: Sequence[Path], target: Path) -> None:
-    """Shares blocks where the file system can, but never inodes: a write must not reach the original."""
+    """Copy as `cp` does, sharing blocks where possible but never inodes: a write must not reach the original."""
     is_into_directory = is_directory(target)
     for start in range(0, len(sources), PATHS_PER_COMMAND):
         batch = sources[start : start + PATHS_PER_COMMAND]

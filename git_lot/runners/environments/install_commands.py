@@ -38,9 +38,8 @@ def _files_above(tree: Tree, cwd: str, *patterns: str) -> list[str]:
 
 
 def all_lockfiles(tree: Tree, cwd: str) -> list[str]:
-    return _files_above(tree, cwd, _OTHER_LOCKFILES, *map(re.escape, KNOWN_LOCKFILES)) + requirements_files(
-        tree, cwd
-    )
+    lockfiles = _files_above(tree, cwd, _OTHER_LOCKFILES, *map(re.escape, KNOWN_LOCKFILES))
+    return lockfiles + requirements_files(tree, cwd)
 
 
 def requirements_files(tree: Tree, cwd: str) -> list[str]:
@@ -62,13 +61,13 @@ def _command(search: Search, argv: Sequence[str], cwd: str, lockfiles: list[str]
 
 
 def prepare_command(search: Search, lockfiles: list[str]) -> InstallCommand:
-    """The gate's own `prepare`."""
+    """Return the gate's own `prepare`, keyed also by these lockfiles."""
     gate = search.gate
     return _command(search, gate.prepare_argv, gate.cwd, [*all_lockfiles(search.tree, gate.cwd), *lockfiles])
 
 
 def _optional_sets(search: Search, lockfile: Lockfile, projects: list[str]) -> list[str]:
-    """Options for the groups and extras that are named for tests or by the gate, or that have its program."""
+    """Return options for the groups and extras that are named for tests or by the gate, or that have its program."""
     sets = {
         (option, name): str(members)
         for option, tables in lockfile.manager.optional_sets.items()
@@ -80,16 +79,15 @@ def _optional_sets(search: Search, lockfile: Lockfile, projects: list[str]) -> l
     named = [*_FOR_TESTS, *re.findall(r"--(?:extra|group|only-group)[ =](\S+)", command)]
     chosen = [key for key in sets if key[1] in named]
     for program in (*search.gate.argv[:3], "pytest"):
-        holders = [
-            key for key, members in sets.items() if re.search(rf"'{re.escape(program)}(?![\w.-])", members)
-        ]
+        requirement = rf"'{re.escape(program)}(?![\w.-])"
+        holders = [key for key, members in sets.items() if re.search(requirement, members)]
         if set(holders).isdisjoint(chosen) and program not in ("python", lockfile.manager.name):
             chosen += holders[:1]
     return [f"{option}={name}" for option, name in sorted(chosen)]
 
 
 def lockfile_command(search: Search, lockfile: Lockfile) -> InstallCommand | None:
-    """None if the lockfile's package manager is not installed outside the worktrees."""
+    """Return the command that installs the lockfile, or None unless its manager is there outside the worktrees."""
     path = [str(entry) for entry in search_path() if not any(map(entry.is_relative_to, search.roots))]
     program = shutil.which(lockfile.manager.name, path=os.pathsep.join(path))
     if program is None or not lockfile.manager.install:

@@ -16,7 +16,7 @@ from git_lot.runners.python.tox import environment_for
 
 
 def as_installed(worktrees: list[Path], tree: Tree, gates: dict[str, Gate]) -> dict[str, Gate]:
-    """Where a gate could not even start here, the project's other way to run the same tests."""
+    """Replace each gate that could not even start here by the project's other way to run the same tests."""
     return {name: _runnable(worktrees, tree, gate) for name, gate in gates.items()}
 
 
@@ -32,9 +32,7 @@ def _runnable(worktrees: list[Path], tree: Tree, gate: Gate) -> Gate:
             other = ("phpunit", *arguments)
         case ("cargo", "nextest", *_) if not _has_nextest():
             other = ("cargo", "test", "--workspace")
-        case ("python3", "-m", "pytest" | "django" as module, *_) if _needs_tox(
-            worktrees, tree, gate, module
-        ):
+        case ("python3", "-m", "pytest" | "django", *_) if _needs_tox(worktrees, tree, gate):
             other = tox_command(tree, gate)
         case _:
             return gate
@@ -47,14 +45,14 @@ def _has_nextest() -> bool:
 
 
 def tox_command(tree: Tree, gate: Gate) -> tuple[str, ...]:
-    """Empty if the gate is not for Python, or its directory has no tox.ini."""
+    """Return the command that runs the gate's tests by tox; empty unless it is Python's and has a tox.ini."""
     if gate.argv[0] != "python3" or not is_file(tree, join(gate.cwd, "tox.ini")):
         return ()
     return ("tox", "-e", environment_for(tree, gate.cwd, "py{}{}".format(*sys.version_info)))
 
 
-def _needs_tox(worktrees: list[Path], tree: Tree, gate: Gate, module: str) -> bool:
-    """Whether the Python that the gate would get lacks the module, and no lockfile would bring it."""
+def _needs_tox(worktrees: list[Path], tree: Tree, gate: Gate) -> bool:
+    """Return True if the Python that the gate would get lacks its module, and no lockfile would bring it."""
     if not is_file(tree, join(gate.cwd, "tox.ini")) or nearest_lockfile(tree, gate.cwd, "python", gate.argv):
         return False
     places = [root / gate.cwd for root in worktrees]
@@ -62,7 +60,6 @@ def _needs_tox(worktrees: list[Path], tree: Tree, gate: Gate, module: str) -> bo
     virtualenvs += [path for place in places for path in pythons.managed_virtualenvs(place)]
     sites = pythons.site_directories(*virtualenvs, *filter(None, [pythons.activated()]))
     if not sites:
-        sites = pythons.site_directories(*pythons.virtualenvs_on_path()) + pythons.host_site_directories(
-            worktrees
-        )
-    return not any(os.path.isdir(site / module) for site in sites)
+        sites = pythons.site_directories(*pythons.virtualenvs_on_path())
+        sites += pythons.host_site_directories(worktrees)
+    return not any(os.path.isdir(site / gate.argv[2]) for site in sites)

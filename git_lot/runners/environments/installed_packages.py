@@ -37,7 +37,7 @@ def _names_and_versions(names: list[str]) -> list[LockedPackage]:
 
 
 def _node_packages(top: Path) -> Iterator[LockedPackage]:
-    """Yield those that node can reach. The stores of pnpm and Bun also keep what nothing links to any more."""
+    """Yield the packages that node can reach. The stores of pnpm and Bun also keep what nothing links to any more."""
     directories, seen = [top], set[Path]()
     locks_bundles = (top / ".package-lock.json").exists()  # Only npm lists what a package ships inside it.
     for directory in directories:

@@ -1,4 +1,4 @@
-"""Comparing what is installed with what a lockfile pins."""
+"""Compares what is installed with what a lockfile pins."""
 
 import re
 from collections import defaultdict
@@ -13,7 +13,7 @@ Entries = set[LockedPackage]  # of one name
 
 
 class Fit(Struct):
-    """Each list describes one package in each of its phrases."""
+    """How an environment fits a lockfile. Each list has a phrase for each package."""
 
     unfit: list[str] = []  # changes of the lockfile that are not seen to be installed
     other_versions: list[str] = []  # of all packages
@@ -23,7 +23,7 @@ class Fit(Struct):
 
     @property
     def is_close(self) -> bool:
-        """Whether the environment seems to have been installed from this lockfile."""
+        """Return True if the environment seems to have been installed from this lockfile."""
         return not self.other_versions and self.matching >= len(self.missing)
 
 
@@ -107,8 +107,3 @@ def _described(name: str, have: set[str], want: set[str]) -> str:
     if have == want or "" in have | want:
         return f"{name} is locked in another way"
     return f"{name} is {' and '.join(sorted(have))}, not {' and '.join(sorted(want))}"
-
-
-def briefly(differences: list[str]) -> str:
-    more = [f"and {len(differences) - 3} more"] if differences[3:] else []
-    return "; ".join(differences[:3] + more)

@@ -1,4 +1,4 @@
-"""Reading the packages that a lockfile pins."""
+"""Reads the packages that a lockfile pins."""
 
 from functools import lru_cache
 

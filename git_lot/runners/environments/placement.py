@@ -1,4 +1,4 @@
-"""Putting borrowed paths in place for one run, and pointing the gate at them."""
+"""Puts borrowed paths in place for one run, and points the gate at them."""
 
 import os
 import shutil
@@ -6,53 +6,60 @@ import sys
 from pathlib import Path
 
 from git_lot.repo.files import remove
+from git_lot.repo.tracing import traced
 from git_lot.runners.environments import pythons
 from git_lot.runners.environments.borrowed import Borrowed, Kind, Mount
 from git_lot.runners.environments.copies import DirectoryCopy
 from git_lot.runners.environments.dependencies import Dependencies
 from git_lot.runners.environments.files import copy
 from git_lot.runners.environments.import_guard import add_import_guard, mark_start_of_gate
+from git_lot.runners.environments.node_copies import package_copies
 from git_lot.runners.environments.prepared import Installer, prepare
 from git_lot.runners.environments.relocation import PathMap, relink
 from git_lot.runners.environments.scanning import Scanner
-from git_lot.runners.environments.search import Search
-from git_lot.runners.environments.setup_script import PackageCopy, package_copies, set_up
+from git_lot.runners.environments.setup_script import set_up
 from git_lot.runners.javascript.packages import PNPM
 from git_lot.runners.launch import Launch
 from git_lot.runners.python.packages import UV
 
 
 def can_overlay(directory: Path) -> bool:
-    """A user's sandbox knows only their own user and group, and can write to nothing of another's."""
+    """Return True if a gate could write to an overlay of it. A sandbox knows only its own user and group."""
     status, user = directory.stat(), os.geteuid()
     return user == 0 or (status.st_uid, status.st_gid) == (user, os.getegid())
 
 
 class Placement:
     def __init__(
-        self, launch: Launch, search: Search, scanner: Scanner, cache: Path, store: Path, sandboxed: bool
+        self, launch: Launch, needed: Dependencies, scanner: Scanner, store: Path, sandboxed: bool
     ) -> None:
-        self._launch, self._root, self._search, self._scanner = launch, launch.root, search, scanner
-        self._cache, self._store, self._sandboxed = cache, store, sandboxed
-        unmoved = {path: path for path in (cache, launch.root, launch.scratch)}
-        self._to_checkout = PathMap(dict.fromkeys(search.roots, launch.root) | unmoved)
+        """`store` is where this checkout keeps its copies."""
+        self._launch, self._root, self._needed, self._search = launch, launch.root, needed, needed.search
+        self._scanner, self._store, self._sandboxed = scanner, store, sandboxed
+        unmoved = {path: path for path in (scanner.cache, launch.root, launch.scratch)}
+        self._to_checkout = PathMap(dict.fromkeys(needed.search.roots, launch.root) | unmoved)
         # The same from every worktree, so that they can share a copy of the main one's environment.
-        self._from_main = dict.fromkeys(search.roots[-1:], launch.root) | unmoved
+        self._from_main = dict.fromkeys(needed.search.roots[-1:], launch.root) | unmoved
         self._seen_at: dict[Borrowed, Path] = {}  # where the gate finds each item
-        self.copies: list[DirectoryCopy] = []  # to be moved out of the checkout after the run
+        self._copies: list[DirectoryCopy] = []
         self.mounts: list[Mount] = []
-        self.package_copies: list[PackageCopy] = []  # made anew from the checkout
+        self.copied_folders: list[str] = []  # the tree's packages that are installed as copies
         self.command_prefix: tuple[str, ...] = ()  # goes before the gate's argv, inside the sandbox
 
-    def place_all(self, needed: Dependencies, installer: Installer) -> None:
-        launch, search = self._launch, self._search
+    def close(self) -> None:
+        for directory in self._copies:
+            directory.move_out()
+
+    @traced("provide environments")
+    def place_all(self, installer: Installer) -> None:
+        launch, needed, search = self._launch, self._needed, self._search
         self._redirect_launch(needed.stale)
         may_run_python = search.kinds or any(item.kind is Kind.PYTHON for item in needed.borrowed)
         if may_run_python:
             add_import_guard(launch, self._to_checkout, search.projects, needed.host_sites)
         built_at: dict[Borrowed, Path] = {}
         for command in needed.installs:
-            built_at |= prepare(command, installer, launch, search, self._cache)
+            built_at |= prepare(command, installer, launch, search, self._scanner.cache)
         self._put_first_on_path(list(built_at), needed.borrowed)
         taken = {item.path for item in built_at}
         built_at |= {item: item.root for item in needed.borrowed if item.path not in taken}
@@ -63,8 +70,9 @@ class Placement:
         self._set_variables()
         if self._sandboxed:
             self._overlay_other_virtualenvs()
-        self.package_copies = package_copies(search, self._seen_at)
-        self.command_prefix = set_up(launch, self.package_copies, self._seen_at, self._sandboxed)
+        packages = package_copies(search, self._seen_at)
+        self.copied_folders = [package.original for package in packages]
+        self.command_prefix = set_up(launch, packages, self._seen_at, self._sandboxed)
 
     def _redirect_launch(self, stale: list[Borrowed]) -> None:
         """Point the command and its variables at the checkout, and away from stale environments."""
@@ -95,7 +103,7 @@ class Placement:
                         launch.prepend("PYTHONPATH", self._root / site.relative_to(item.root))
 
     def _place(self, item: Borrowed, built_at: Path) -> None:
-        """`built_at` is the root that the absolute paths inside it name."""
+        """Mount or copy one item. `built_at` is the root that the absolute paths inside it name."""
         self._seen_at[item] = self._root / item.path
         moved = dict(self._from_main)
         if not item.is_outside:
@@ -119,7 +127,7 @@ class Placement:
         return real.is_relative_to(worktree) and bool(search.tree.entry(path) or search.base.entry(path))
 
     def _place_file(self, item: Borrowed, path_map: PathMap) -> None:
-        """A copy in either mode, so that a build may write it again. A link to tracked code stays a link."""
+        """Copy a file, even in a sandbox, so that a build may write it again. A link to tracked code stays a link."""
         target, real = self._launch.checkout / item.path, item.source.resolve()
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -134,7 +142,7 @@ class Placement:
         directory = DirectoryCopy(item, self._store, launch.checkout, self._root)
         to_copy = {item.source: directory.seen_at, real: directory.seen_at}
         directory.update(self._scanner.scan(item), PathMap(moved | to_copy))
-        self.copies.append(directory)
+        self._copies.append(directory)
         directory.move_in()
         if item.is_outside:
             self._seen_at[item] = directory.seen_at
@@ -160,7 +168,7 @@ class Placement:
                 break
 
     def _overlay_other_virtualenvs(self) -> None:
-        """Those on PATH are not the project's, but a gate may write to them, and an overlay costs nothing."""
+        """Overlay the other virtualenvs on PATH, since a gate may write to them and an overlay costs nothing."""
         for path in pythons.virtualenvs_on_path():
             real = path.resolve()
             is_placed = any(real == item.source.resolve() for item in self._seen_at)

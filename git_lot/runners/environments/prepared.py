@@ -1,4 +1,4 @@
-"""Installing dependencies in the checkout, and keeping the result in the cache for later runs to borrow."""
+"""Installs dependencies in the checkout, and keeps the result in the cache for later runs to borrow."""
 
 import json
 import os
@@ -27,7 +27,7 @@ Installer = Callable[[Sequence[str], str, Mapping[str, str]], None]
 def prepare(
     command: InstallCommand, installer: Installer, launch: Launch, search: Search, cache: Path
 ) -> dict[Borrowed, Path]:
-    """What the command installs, each with the root that it was built at. It runs only if that is not kept."""
+    """Return what the command installs, each with the root that it was built at. It runs unless that is kept."""
     directory, checkout = cache / "prepared" / command.key[:32], launch.checkout
     with locked(directory.with_suffix(".lock")):
         if kept := _load(directory):
@@ -97,7 +97,7 @@ def _store(found: list[Borrowed], built_at: Path, directory: Path) -> None:
 
 
 def _load(directory: Path) -> dict[Borrowed, Path]:
-    """Empty unless all that was stored is there."""
+    """Return what was stored, or nothing unless all of it is there."""
     try:
         built_at, rows = json.loads((directory / "record").read_bytes())
         items = [Borrowed(Kind(kind), path, directory / "files", tuple(parts)) for kind, path, parts in rows]

@@ -25,6 +25,7 @@ _SOURCE_ROOTS = (
     "tool.pdm.build.package-dir",
     "tool.uv.build-backend.module-root",
 )
+_BUILD_TABLES = ("build-system", "tool.setuptools", "tool.hatch.build")
 _BUILDS_EXTENSIONS = r"maturin|scikit[-_]build|mesonpy|ext[-_]modules|rust_extensions|cffi_modules|[Cc]ython"
 _NATIVE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f90")
 _NOT_BUILT = ("tests", "test", "docs", "doc", "examples", "benchmarks", "benches", "fuzz")
@@ -39,7 +40,7 @@ class PythonProject(NamedTuple):
 
 
 def python_projects(tree: Tree, directories: list[str]) -> list[PythonProject]:
-    """The projects in these directories, and the members of their uv workspaces."""
+    """Return the projects in these directories, and the members of their uv workspaces."""
     found = {directory: _project(tree, directory) for directory in directories}
     for project in list(filter(None, found.values())):
         globs = workspace_globs(tree, project.directory, managers_for("python"))
@@ -49,7 +50,7 @@ def python_projects(tree: Tree, directories: list[str]) -> list[PythonProject]:
 
 
 def _strings(table: object, *dotted_keys: str) -> list[str]:
-    """The string, the strings of the list, or the keys of the table, at each of these keys."""
+    """Return the string, the strings of the list, or the keys of the table, at each of these keys."""
     items: list[object] = []
     for keys in dotted_keys:
         value = lookup(table, keys.split("."))
@@ -71,9 +72,7 @@ def _project(tree: Tree, directory: str) -> PythonProject | None:
     versions += re.findall(r"""(?:write_to|version_file)["']?\s*[:=]\s*["']?([\w./-]+)""", setup)
     for written in _strings(table, "tool.pdm.version.write_to"):
         versions += [posixpath.join(root, written) for root in (*roots, "src", "")]
-    build_config = [
-        lookup(table, key.split(".")) for key in ("build-system", "tool.setuptools", "tool.hatch.build")
-    ]
+    build_config = [lookup(table, keys.split(".")) for keys in _BUILD_TABLES]
     return PythonProject(
         directory,
         re.sub(r"[-_.]+", "_", names[0]).lower() if names else "",
@@ -93,7 +92,7 @@ def entry_points(tree: Tree, directory: str) -> set[str]:
 
 
 def native_sources(tree: Tree, directory: str) -> dict[str, str]:
-    """The blob id of each file that a project in this directory may compile."""
+    """Return the blob id of each file that a project in this directory may compile."""
     found, directories = {}, [directory]
     for parent in directories:
         for name, entry in tree.listing(parent).items():

@@ -10,16 +10,22 @@ from pathlib import Path
 
 from git_lot.repo.files import content_of
 from git_lot.runners.environments.files import names_in
+from git_lot.runners.packages import normal_name
 
 _USUAL_NAMES = (".venv", "venv")
+_BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "versions", "pyvenv.cfg")
 
 
 def is_virtualenv(path: Path) -> bool:
     return os.path.isfile(path / "pyvenv.cfg")
 
 
-def is_our_own(virtualenv: Path) -> bool:
-    return os.path.realpath(virtualenv) == os.path.realpath(sys.prefix)
+def parts_of_installation(programs: Path) -> Iterator[Path]:
+    """Yield a directory of programs and the libraries beside it, and the same for a virtualenv's own Python."""
+    python = programs / "python"
+    linked = [programs / python.readlink(), python.resolve()] if python.is_symlink() else []
+    for directory in {programs, *(Path(os.path.normpath(link)).parent for link in linked)}:
+        yield from (directory, *(directory.parent / name for name in _BESIDE_PROGRAMS))
 
 
 def search_path() -> list[Path]:
@@ -36,7 +42,7 @@ def virtualenvs_on_path() -> list[Path]:
 
 
 def virtualenv_in(directory: Path, names: Iterable[str] = ()) -> str | None:
-    """The name of the directory's virtualenv: the activated one, one with a usual name, or one of these."""
+    """Return the name of the directory's virtualenv: the activated one, one with a usual name, or one of these."""
     active = activated()
     candidates = [*_USUAL_NAMES, *sorted(names)]
     if active and active.parent == directory:
@@ -45,13 +51,12 @@ def virtualenv_in(directory: Path, names: Iterable[str] = ()) -> str | None:
 
 
 def managed_virtualenvs(project: Path) -> Iterator[Path]:
-    """Those that uv was told to use, or that Poetry keeps for this directory."""
+    """Yield the virtualenvs that uv was told to use, or that Poetry keeps for this directory."""
     if (named := os.environ.get("UV_PROJECT_ENVIRONMENT")) and is_virtualenv(project / named):
         yield project / named
     if os.path.exists(project / "poetry.lock"):
-        caches = (
-            "~/Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME", "~/.cache")
-        )
+        is_mac = sys.platform == "darwin"
+        caches = "~/Library/Caches" if is_mac else os.environ.get("XDG_CACHE_HOME", "~/.cache")
         cache = os.environ.get("POETRY_CACHE_DIR", f"{caches}/pypoetry")
         store = Path(os.environ.get("POETRY_VIRTUALENVS_PATH", f"{cache}/virtualenvs")).expanduser()
         mark = urlsafe_b64encode(sha256(bytes(project)).digest())[:8].decode()
@@ -71,12 +76,12 @@ def site_directories(*prefixes: Path) -> list[Path]:
 
 
 def sites_of(python: Path) -> list[Path]:
-    """Return those of a virtualenv. Any other Python is given by its site directory."""
+    """Return the site directories of a virtualenv. Any other Python is given by its site directory."""
     return site_directories(python) or [python]
 
 
 def host_site_directories(worktrees: Iterable[Path]) -> list[Path]:
-    """Where the Pythons on PATH have their packages, found without starting any of them."""
+    """Return where the Pythons on PATH have their packages, without starting any of them."""
     prefixes = [Path.home() / ".local"]
     for entry in search_path():
         if os.path.exists(entry / "python3") and not any(map(entry.is_relative_to, worktrees)):
@@ -91,19 +96,19 @@ def distributions(site: Path) -> list[str]:
     return [name for name in names_in(site) if name.endswith((".dist-info", ".egg-info", ".egg-link"))]
 
 
+def _project_of(distribution: str) -> str:
+    return re.split(r"-\d|\.(?:egg|dist)-", distribution)[0]
+
+
 def installs(sites: Iterable[Path], project_names: Iterable[str]) -> list[Path]:
-    """The metadata of each installed copy of these projects, editable or not."""
-    wanted = set(project_names)
-    return [
-        site / name
-        for site in (sites if wanted else ())
-        for name in distributions(site)
-        if re.sub(r"[-.]+", "_", re.split(r"-\d|\.egg-", name)[0]).lower() in wanted
-    ]
+    """Return the metadata of each installed copy of these projects, editable or not."""
+    wanted = set(map(normal_name, project_names))
+    found = (site / name for site in (sites if wanted else ()) for name in distributions(site))
+    return [path for path in found if normal_name(_project_of(path.name)) in wanted]
 
 
 def local_installs(sites: Iterable[Path], project_names: Iterable[str]) -> list[Path]:
-    """Those installed from a directory or a file. One from an index is only some package's dependency."""
+    """Return the copies installed from a directory or a file. One from an index is only a dependency."""
     return [
         path
         for path in installs(sites, project_names)
@@ -112,9 +117,9 @@ def local_installs(sites: Iterable[Path], project_names: Iterable[str]) -> list[
 
 
 def providers(sites: Iterable[Path], module: str) -> list[str]:
-    """The names of the distributions that installed this module, or else the nearest package above it."""
+    """Return the names of the distributions that installed this module, or else the nearest package above it."""
     files = {
-        re.split(r"-\d|\.(?:egg|dist)-", name)[0]: _installed_paths(site / name)
+        _project_of(name): _installed_paths(site / name)
         for site in sites
         for name in distributions(site)
         if os.path.isdir(site / name)
@@ -129,7 +134,7 @@ def providers(sites: Iterable[Path], module: str) -> list[str]:
 
 
 def _installed_paths(metadata: Path) -> bytes:
-    """One to a line. An editable install records none of its modules, so its own name stands for them."""
+    """Return a distribution's paths, one to a line. An editable install records no module, so its name stands in."""
     record = content_of(metadata / "RECORD") or b""
     tops = (content_of(metadata / "top_level.txt") or b"").split()
     if b".pth," in record:

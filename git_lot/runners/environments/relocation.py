@@ -1,4 +1,4 @@
-"""Rewriting the paths in links, scripts and variables that name a worktree, so that they name the checkout."""
+"""Rewrites the paths in links, scripts and variables that name a worktree, so that they name the checkout."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _SHEBANG_BYTES = 127
 
 
 class PathMap:
-    """Old directory to new. The longest match wins, so a directory that is mapped to itself is left alone."""
+    """Maps old directories to new ones. The longest match wins, so one that is mapped to itself is left alone."""
 
     def __init__(self, moved: Mapping[Path, Path]) -> None:
         longest_first = sorted(moved, key=lambda old: -len(str(old)))
@@ -24,7 +24,7 @@ class PathMap:
         self._pattern = re.compile(rf"(?:(?<![\w./-])|(?<=file://))(?:{olds})(?![\w.+@~-])")
 
     def apply(self, text: str) -> str:
-        """The text with each old directory that it names replaced."""
+        """Return the text with each old directory that it names replaced."""
         return self._pattern.sub(lambda found: self.directories[found[0]], text)
 
 

@@ -54,21 +54,19 @@ class Scanner:
     """Scans each borrowed directory once for a command, whichever threads ask."""
 
     def __init__(self, cache: Path) -> None:
-        self._records, self._lock = cache / "scans", Lock()
-        self._memos = cache / "memos"
+        self.cache, self._lock = cache, Lock()
         self._scans: dict[Path, Scan] = {}
 
     def scan(self, item: Borrowed) -> Scan:
         source = item.source.resolve()
         with self._lock:
             if source not in self._scans:
-                self._scans[source] = scan_directory(
-                    source, item.kind, self._records / digest(str(source))[:32]
-                )
+                record = self.cache / "scans" / digest(str(source))[:32]
+                self._scans[source] = scan_directory(source, item.kind, record)
             return self._scans[source]
 
     def state(self, item: Borrowed) -> object:
-        """A value that changes whenever the file or directory does."""
+        """Return a value that changes whenever the file or directory does."""
         if item.source.is_dir():
             return self.scan(item).digest
         if not item.source.exists():
@@ -78,24 +76,24 @@ class Scanner:
         status = item.source.stat()
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    def record(self, key: object) -> Path:
+    def memo_file(self, key: object) -> Path:
         """Return the file in the cache for what is known under this key."""
-        return self._memos / digest([__version__, key])[:32]
+        return self.cache / "memos" / digest([__version__, key])[:32]
 
     def memo(self, key: object, kind: type[T], work: Callable[[], T]) -> T:
         """Return a fact about borrowed files, worked out once. The key must hold their state."""
-        record = self.record(key)
+        file = self.memo_file(key)
         try:
-            return msgpack.decode(record.read_bytes(), type=kind)
+            return msgpack.decode(file.read_bytes(), type=kind)
         except (FileNotFoundError, DecodeError):
             value = work()
-        record.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(record, msgpack.encode(value))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(file, msgpack.encode(value))
         return value
 
 
 def scan_directory(root: Path, kind: Kind, record: Path) -> Scan:
-    """`record` holds the last scan, and its mtime is a moment before that was taken."""
+    """Return the directory's scan. `record` holds the last one, and its mtime is a moment before that was taken."""
     with traced(f"scan {root}"), locked(record.with_suffix(".lock")):
         moment = time.time_ns() - _CLOCK_SLACK_NS
         scan = _recorded(record, moment)
@@ -129,7 +127,7 @@ def _file_row(entry: os.DirEntry[bytes], kind: Kind) -> bytes:
 
 
 def _listing(root: bytes, directory: bytes, kind: Kind) -> tuple[bytes, list[bytes], int]:
-    """(digest, subdirectories, size). Times of directories are left out: a new cache changes them."""
+    """Return a directory's digest, subdirectories and size. Their times are left out: a new cache changes them."""
     skipped = _SKIPPED.union(map(os.fsencode, TOOL_CACHES.get(kind, ()))) if directory == ROOT else _SKIPPED
     rows, below = [], []
     try:
@@ -163,7 +161,7 @@ def _walk(root: bytes, kind: Kind) -> Scan:
 def _divide(
     children: dict[bytes, list[bytes]], sizes: Counter[bytes]
 ) -> tuple[list[bytes], list[list[bytes]]]:
-    """A scan's `top_directories` and `find_groups`. `sizes` counts all the entries below each directory."""
+    """Return a scan's `top_directories` and `find_groups`. `sizes` counts all the entries below each directory."""
     top, rest = [ROOT], []
     for directory in top:
         for child in children[directory]:
@@ -178,6 +176,8 @@ def _divide(
 
 
 def _is_current(scan: Scan, root: Path, kind: Kind, record: Path) -> bool:
+    """Return True if nothing has changed since the scan, listing only the directories that `find` suspects."""
+
     def are_unchanged(directories: Iterable[bytes]) -> bool:
         return all(_listing(bytes(root), path, kind)[0] == scan.listings[path] for path in directories)
 

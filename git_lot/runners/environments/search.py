@@ -1,7 +1,8 @@
-"""Finding what a gate can borrow."""
+"""Finds what a gate can borrow."""
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from glob import glob
 from pathlib import Path
@@ -12,15 +13,32 @@ from git_lot.rules.trees import DIRECTORY, SUBMODULE, Tree
 from git_lot.runners.environments import pythons
 from git_lot.runners.environments.borrowed import Borrowed, Kind, Worktree, environment_kinds
 from git_lot.runners.environments.files import names_in
-from git_lot.runners.environments.package_managers import VENDORED, managers_for
+from git_lot.runners.environments.package_managers import managers_for
 from git_lot.runners.environments.python_projects import python_projects
 from git_lot.runners.environments.scanning import TOOL_CACHES
 from git_lot.runners.manifests import join, upwards
 from git_lot.runners.packages import workspace_directories, workspace_globs
 
+# What other tools install inside a project, by the file that shows them to be in use.
+_VENDORED = {
+    "Gemfile": ("/vendor/bundle/", "/.bundle/"),
+    "gems.rb": ("/vendor/bundle/", "/.bundle/"),
+    "composer.json": ("/vendor/",),
+    "mvnw": ("/.mvn/wrapper/maven-wrapper.jar",),
+    "gradlew": ("/gradle/wrapper/gradle-wrapper.jar",),
+}
 
-def has_node_modules(directory: Path) -> bool:
-    """Vitest makes a node_modules wherever it runs, only to hold its cache; that does not count."""
+
+def has_environment(directory: Path) -> bool:
+    return _has_node_modules(directory) or bool(pythons.virtualenv_in(directory))
+
+
+def is_environment(path: Path) -> bool:
+    return _kind_of(path) in (Kind.PYTHON, Kind.NODE)
+
+
+def _has_node_modules(directory: Path) -> bool:
+    """Return True if its node_modules holds more than caches. Vitest makes one for those wherever it runs."""
     return bool(set(names_in(directory / "node_modules")) - set(TOOL_CACHES[Kind.NODE]))
 
 
@@ -39,7 +57,7 @@ def _ignored(worktree: Worktree) -> set[str]:
 
 
 def _ignored_candidates(worktree: Worktree, patterns: Sequence[str]) -> list[str]:
-    """Git lists an ignored directory as a whole, so add what a pattern with a full path finds inside one."""
+    """Return the ignored paths. Git lists a directory as a whole, so add what a full pattern finds inside one."""
     ignored, inside = _ignored(worktree), set[str]()
     for pattern in patterns:
         if "/" in pattern.rstrip("/") and not pattern.startswith(("!", "**")):
@@ -49,7 +67,7 @@ def _ignored_candidates(worktree: Worktree, patterns: Sequence[str]) -> list[str
 
 
 class Search:
-    """What these worktrees have for one gate on one tree. Only generated and named paths cost a run of git."""
+    """Finds what worktrees have for one gate on one tree. Only generated and named paths cost a run of git."""
 
     def __init__(
         self, worktrees: Sequence[Worktree], base: Tree, tree: Tree, gate: Gate, borrow: tuple[str, ...]
@@ -63,7 +81,7 @@ class Search:
         self.project_names = [project.name for project in self.projects]
 
     def environments(self) -> list[Borrowed]:
-        """Virtualenvs and node_modules, nearest to the gate first."""
+        """Return the virtualenvs and node_modules, nearest to the gate first."""
         if not self.kinds:
             return []
         found: list[Borrowed] = []
@@ -71,13 +89,13 @@ class Search:
             # Each kind comes from the first worktree that has any.
             found += next(filter(None, (list(find(root)) for root in self.roots)), [])
         found = self._placeable([*self._from_the_shell(found), *found])
-        inside = sorted(
-            (item for item in found if not item.is_outside), key=lambda item: -item.path.count("/")
-        )
+        inside = [item for item in found if not item.is_outside]
+        inside.sort(key=lambda item: -item.path.count("/"))
         outside = [item for item in found if item.is_outside]
         return inside + sorted(outside, key=lambda item: self.is_unrelated(item.source))
 
     def everything(self) -> list[Borrowed]:
+        """Return the environments, the paths that `borrow` names, and the generated files."""
         environments = self.environments()
         others = [*self._named(), *self._generated(), *self._egg_infos(environments)]
         return self._placeable([*environments, *others])
@@ -87,15 +105,15 @@ class Search:
         installs = pythons.local_installs(pythons.site_directories(virtualenv), self.project_names)
         return not installs and virtualenv not in self._managed_virtualenvs()
 
-    def is_only_for_git_lot(self, virtualenv: Path) -> bool:
-        return pythons.is_our_own(virtualenv) and self.is_unrelated(virtualenv)
+    def _is_only_for_git_lot(self, virtualenv: Path) -> bool:
+        return virtualenv.resolve() == Path(sys.prefix).resolve() and self.is_unrelated(virtualenv)
 
     def _managed_virtualenvs(self) -> list[Path]:
         places = [root / directory for root in self.roots for directory in self._directories]
         return [path for place in places for path in pythons.managed_virtualenvs(place)]
 
     def _subprojects(self, kind: Kind) -> list[str]:
-        """The directories just below `cwd`, such as `frontend/`, which a script may go into."""
+        """Return the directories just below `cwd`, such as `frontend/`, which a script may go into."""
         entries = self.tree.listing(self.gate.cwd) if kind in self.kinds else {}
         return [join(self.gate.cwd, name) for name, entry in entries.items() if entry.mode == DIRECTORY]
 
@@ -111,9 +129,9 @@ class Search:
     def _node_modules(self, root: Path) -> Iterator[Borrowed]:
         alternatives = [manager.borrowed for manager in managers_for("node") if manager.borrowed]
         for directory in (*self._directories, *self._subprojects(Kind.NODE)):
-            if has_node_modules(root / directory):
+            if _has_node_modules(root / directory):
                 for package in (directory, *self._workspace_members(directory)):
-                    if has_node_modules(root / package):
+                    if _has_node_modules(root / package):
                         yield Borrowed(Kind.NODE, join(package, "node_modules"), root)
             for names in alternatives:
                 if os.path.exists(root / directory / names[0]):
@@ -121,14 +139,13 @@ class Search:
                     yield from (Borrowed(Kind.NODE, join(directory, name), root) for name in present)
 
     def _workspace_members(self, directory: str) -> list[str]:
-        """The base's globs count too, since `inputs` may have cut the manifest from the tree."""
-        versions = {
-            tuple(workspace_globs(tree, directory, managers_for("node"))) for tree in (self.base, self.tree)
-        }
+        """Return a node workspace's members. The base's globs count too: `inputs` may have cut the manifest."""
+        managers = managers_for("node")
+        versions = {tuple(workspace_globs(tree, directory, managers)) for tree in (self.base, self.tree)}
         return sorted({at for globs in versions for at in workspace_directories(self.tree, directory, globs)})
 
     def _from_the_shell(self, found: list[Borrowed]) -> Iterator[Borrowed]:
-        """Environments that are activated, on PATH or kept by a package manager, and not yet found."""
+        """Yield the environments that are activated, on PATH or kept by a package manager, and not yet found."""
         chosen = list(filter(None, [pythons.activated()]))
         if not any(item.kind is Kind.PYTHON for item in found):
             chosen += self._fallback_virtualenvs()
@@ -140,25 +157,24 @@ class Search:
                 yield item
 
     def _fallback_virtualenvs(self) -> list[Path]:
-        """The one that a package manager keeps, and the one that PATH takes the program or Python from."""
+        """Return the one that a package manager keeps, and the one that PATH takes the program or Python from."""
         words = [word for word in (self.gate.argv[0], "python3") if "/" not in word]
-        prefixes = [
-            Path(program).absolute().parent.parent for program in filter(None, map(shutil.which, words))
-        ]
-        on_path = [
-            path for path in filter(pythons.is_virtualenv, prefixes) if not self.is_only_for_git_lot(path)
-        ]
+        programs = filter(None, map(shutil.which, words))
+        virtualenvs = filter(
+            pythons.is_virtualenv, (Path(path).absolute().parent.parent for path in programs)
+        )
+        on_path = [path for path in virtualenvs if not self._is_only_for_git_lot(path)]
         return self._managed_virtualenvs()[:1] + on_path[:1]
 
     def _on_path_in_a_worktree(self) -> list[Borrowed]:
         found = [self._located(Kind.PYTHON, path) for path in pythons.virtualenvs_on_path()]
         for entry in pythons.search_path():
-            if entry.match("node_modules/.bin") and has_node_modules(entry.parent.parent):
+            if entry.match("node_modules/.bin") and _has_node_modules(entry.parent.parent):
                 found.append(self._located(Kind.NODE, entry.parent))
         return [item for item in found if not item.is_outside]
 
     def _located(self, kind: Kind, path: Path) -> Borrowed:
-        """An absolute path, as a path in the innermost worktree that holds it, if any does."""
+        """Return an absolute path as a path in the innermost worktree that holds it, if any does."""
         real = path.parent.resolve() / path.name
         root = max(filter(real.is_relative_to, self.roots), key=str, default=None)
         if root is None:
@@ -166,11 +182,11 @@ class Search:
         return Borrowed(kind, str(real.relative_to(root)), root, is_chosen=True)
 
     def _vendored(self) -> Iterator[str]:
-        """Patterns for what Bundler, Composer and the Maven and Gradle wrappers keep inside a project."""
+        """Yield patterns for what Bundler, Composer and the Maven and Gradle wrappers keep inside a project."""
         is_wrapper = self.gate.argv[0].endswith(("/mvnw", "/gradlew"))
         for directory in self._directories if self.kinds or is_wrapper else ():
-            for marker in sorted(VENDORED.keys() & self.base.listing(directory).keys()):
-                yield from below(directory, VENDORED[marker])
+            for marker in sorted(_VENDORED.keys() & self.base.listing(directory).keys()):
+                yield from below(directory, _VENDORED[marker])
 
     def _named(self) -> Iterator[Borrowed]:
         patterns = (*self._vendored(), *self.borrow)
@@ -192,7 +208,7 @@ class Search:
                         yield Borrowed(Kind.EXTENSION, path, worktree.root)
 
     def _egg_infos(self, environments: list[Borrowed]) -> Iterator[Borrowed]:
-        """`setup.py develop` leaves a project's metadata among its sources."""
+        """Yield the metadata that `setup.py develop` leaves among a project's sources."""
         sites = pythons.site_directories(*(item.source for item in environments))
         for link in pythons.installs(sites, self.project_names):
             if link.suffix == ".egg-link":
@@ -202,7 +218,7 @@ class Search:
                         yield Borrowed(Kind.METADATA, str(egg.relative_to(root)), root)
 
     def _placeable(self, found: list[Borrowed]) -> list[Borrowed]:
-        """Each path once, none inside another, and none that would hide something of the tree's."""
+        """Return each path once, none inside another, and none that would hide something of the tree's."""
         paths = {item.path for item in found}
         kept: dict[str, Borrowed] = {}
         for item in found:
@@ -213,7 +229,7 @@ class Search:
         return list(kept.values())
 
     def _untracked(self, item: Borrowed) -> Borrowed | None:
-        """The item, cut down to what neither the tree nor the base tracks."""
+        """Return the item, cut down to what neither the tree nor the base tracks."""
         # Through a link of the tree we would write elsewhere.
         above = filter(None, map(self.tree.entry, upwards(item.path)[1:-1]))
         if any(entry.mode not in (DIRECTORY, SUBMODULE) for entry in above):

@@ -5,43 +5,20 @@ would break `npm ci`.
 """
 
 import os
-import posixpath
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from git_lot.repo.changed_files import system_path
 from git_lot.runners.environments.borrowed import Borrowed, Kind
 from git_lot.runners.environments.files import names_in, run_system_tool
 from git_lot.runners.environments.import_guard import STARTUP_SOURCE
-from git_lot.runners.environments.node_copies import installed_copies
+from git_lot.runners.environments.node_copies import PackageCopy
 from git_lot.runners.environments.pythons import site_directories
 from git_lot.runners.environments.scanning import STARTUP_FILE, TOOL_CACHES
-from git_lot.runners.environments.search import Search
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import upwards
 
 Commands = Iterator[tuple[str | Path, ...]]
-
-
-class PackageCopy(NamedTuple):
-    """A package of the tree that was installed by copying it. Paths are from the worktree's root."""
-
-    worktree: Path
-    copy: str
-    original: str
-
-
-def package_copies(search: Search, borrowed: Collection[Borrowed]) -> list[PackageCopy]:
-    placed = {part.path for item in borrowed for part in item.parts}
-    copies = set()
-    for item in borrowed:
-        if item.source.name == "node_modules":
-            for copy, original in installed_copies(search, item.root, posixpath.dirname(item.path)):
-                if not placed.isdisjoint(upwards(copy)):
-                    copies.add(PackageCopy(item.root, copy, original))
-    return sorted(copies)
 
 
 def set_up(

@@ -30,7 +30,7 @@ NewImport = tuple[str, str, bool]  # file, module, whether the import is certain
 
 
 def _package(file: str, module: str) -> str:
-    """The top-level package of an import; empty for a relative one, or one of Python's own."""
+    """Return the top-level package of an import; empty for a relative one, or one of Python's own."""
     if language_of(file) == "python":
         top = module.partition(".")[0]
         return "" if top in sys.stdlib_module_names else top
@@ -62,17 +62,15 @@ class ImportCheck:
         changes = [change for change in all_changes if change.new and language_of(change.path)]
         if not any(self._lockfile(change.path) for change in changes):
             return
-        key, find = (
-            f"new imports {self._base.oid} {self._tree.oid}",
-            partial(_new_imports, self._base, self._tree, changes),
-        )
+        key = f"new imports {self._base.oid} {self._tree.oid}"
+        find = partial(_new_imports, self._base, self._tree, changes)
         for file, module, is_certain in self._ledger.memo(key, list[NewImport], find):
             is_seen = not self._gate.inputs or matches(self._gate.inputs, file)
             if is_seen and (problem := self._problem(file, module, is_certain)):
                 yield problem
 
     def _lockfile(self, file: str) -> Lockfile | None:
-        """The one that must install what this file imports, if the gate uses that kind of environment."""
+        """Return the lockfile that must install what this file imports, if the gate uses that kind of environment."""
         language = language_of(file)
         if language is None or Kind(language) not in environment_kinds(self._gate.argv[0]):
             return None
@@ -110,12 +108,10 @@ class ImportCheck:
         return pythons.site_directories(*virtualenvs) or pythons.host_site_directories(roots)
 
     def _python_providers(self, file: str, module: str, lockfile: Lockfile) -> list[str]:
-        """The installed distributions with this module; none if it is the project's, or declared elsewhere."""
+        """Return the installed distributions with this module; none if it is the project's, or declared elsewhere."""
         above, package = upwards(posixpath.dirname(file)), module.partition(".")[0]
         projects = python_projects(self._tree, above)
-        roots = [
-            join(project.directory, root) for project in projects for root in ("src", *project.source_roots)
-        ]
+        roots = [join(each.directory, root) for each in projects for root in ("src", *each.source_roots)]
         for root in (*above, *roots):
             if any(is_file(self._tree, join(root, package + end)) for end in (".py", "/__init__.py")):
                 return []
@@ -131,7 +127,7 @@ class ImportCheck:
         return providers if set(map(normal_name, known)).isdisjoint(map(normal_name, providers)) else []
 
     def _node_providers(self, file: str, package: str, lockfile: Lockfile) -> list[str]:
-        """The package, if node would find it installed and it is not the project's own."""
+        """Return the package, if node would find it installed and it is not the project's own."""
         directory = posixpath.dirname(file)
         places = [root / at for root in self._repo.roots for at in upwards(directory)]
         places += [parent for root in self._repo.roots for parent in root.parents]
@@ -143,7 +139,7 @@ class ImportCheck:
         return [] if is_own else [package]
 
     def _base_imports(self, file: str, package: str, is_certain: bool) -> bool:
-        """Whether the base already needs the package as much as this import does."""
+        """Return True if the base already needs the package as much as this import does."""
         language = language_of(file)
 
         def certainties() -> list[bool]:

@@ -1,1 +1,1 @@
-"""Seeing which files and programs a run used, so that it can stand for a tree that differs in others."""
+"""Finds which files and programs a run used, so that it can stand for a tree that differs in others."""

@@ -23,14 +23,21 @@ STARTERS = frozenset(
 HOOKED = frozenset(["python", "node"])
 # Each leaves a trace of its own.
 _FOLLOWED = "python node go"
+# They are there to call a server, and no hook can follow them.
+CLIENTS = frozenset(
+    "curl wget nc ncat ssh scp psql mysql mariadb redis-cli mongosh docker podman kubectl".split()
+)
+# Of the languages in which no hook sees a connection.
+UNHOOKED_SUFFIXES = ".go .rs .java .kt .groovy .scala .rb .php .c .cc .cpp".split()
 
 PLAIN = frozenset(_PLAIN.split())
 # Without one of these a gate is a script, which is often there for what it does besides reading the tree.
 TOOLS = frozenset(f"{_READERS} {_FOLLOWED}".split()) - {"git", "git-lfs"}
+NEED_NO_HOOK = PLAIN | {"git", "esbuild"}  # so they may run without the gate's variables
 KNOWN = PLAIN | SHELLS | STARTERS | TOOLS | {"git", "git-lfs"}
 
 
 def program_name(path: str) -> str:
-    """The same for each version of a program, such as `python` for `/usr/bin/python3.12`."""
+    """Return the name that all versions of a program share, such as `python` for `/usr/bin/python3.12`."""
     name = re.sub(r"^(python|pypy)[\d.t]*$", "python", path.rpartition("/")[2])
     return "node" if name == "nodejs" else name

@@ -32,7 +32,7 @@ _GOES_UP = r"""(?m)(?:cd|pushd|-C) +\S*\.\./?["']?(?:[\s;&)]|$)|\.\./["']?\$|=\S
 
 
 def named_by_tree(repo: Repository, tree: TreeId, inputs: tuple[str, ...]) -> set[str]:
-    """From the repository's root. Only the files that differ from the last tree with these `inputs` are read."""
+    """Return the paths, from the root, reading only the files changed since the last tree with these `inputs`."""
     record = repo.cache / f"named-paths-{digest(inputs)[:8]}"
     by_file: dict[str, list[str]]
     try:
@@ -70,7 +70,7 @@ def _contents(repo: Repository, changes: list[Change]) -> Iterator[tuple[str, by
 
 
 def _most_likely(blobs: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Every manifest, and then what lies nearest to the root: scripts and tests before other files."""
+    """Return every manifest, and then what lies nearest to the root: scripts and tests before other files."""
     is_manifest, is_script = re.compile(_MANIFEST).search, re.compile(_SCRIPT).search
 
     def distance(blob: tuple[str, str]) -> int:
@@ -82,7 +82,7 @@ def _most_likely(blobs: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def named_by_file(tree: Tree, file: str, content: bytes) -> set[str]:
-    """Paths that may hold `*`. It errs towards too many: those that do not exist cost nothing."""
+    """Return the paths that a file names, which may hold `*`. It errs towards too many: missing ones are free."""
     may_step_up = b".." in content or b"dirname" in content or b"arent" in content
     if not may_step_up or file.endswith(_PROSE) or b"\0" in content:
         return set()
@@ -101,6 +101,7 @@ def _depth(directory: str) -> int:
 
 
 def _spelled_out(tree: Tree, directory: str, text: str, is_script: bool) -> Iterator[str]:
+    """Yield the paths that the text begins with `../`, as seen from the repository's root."""
     depth = _depth(directory)
     for dots, rest in {*re.findall(_RELATIVE, text), *re.findall(_QUOTED, text)}:
         steps, first = len(dots) // 3, rest.partition("/")[0]
@@ -112,14 +113,14 @@ def _spelled_out(tree: Tree, directory: str, text: str, is_script: bool) -> Iter
 
 
 def _is_in_tree(tree: Tree, directory: str, name: str) -> bool:
-    """Also under another extension, since an import may leave that out."""
+    """Return True if the directory has that name with any extension, since an import may leave that out."""
     directory = posixpath.normpath(directory.lstrip("/"))
     listing, stem = tree.listing("" if directory == "." else directory), f"{name.partition('.')[0]}."
     return name in listing or any(other.startswith(stem) for other in listing)
 
 
 def _computed(directory: str, text: str) -> Iterator[str]:
-    """The names that are joined to a parent directory, as in `Join("..", "common")`."""
+    """Yield the names that are joined to a parent directory, as in `Join("..", "common")`."""
     end = 0
     for step in re.finditer(_STEP_UP, text):
         if step.start() < end:

@@ -8,7 +8,7 @@ A note is three fields, each ended by a NUL: a kind, an absolute path and a name
     listed         a folder outside the tree
     status         no path; the inode of a file that is marked unread, and whose size or time was used
     started        a program; its command line
-    started bare   the same, if it did not get the variables by which we watch
+    started bare   the same, if it did not get the variables that load our hooks
     connected      no path; `HOST:PORT`, or a socket's path
     client         no path; a module that calls servers from native code
     unknown        no path; why the process can't tell all of this

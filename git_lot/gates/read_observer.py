@@ -1,4 +1,4 @@
-"""Watching one run for what access times don't show: the sizes and times that it asked for, and its programs."""
+"""Observes one run for what access times don't show: the sizes and times that it asked for, and its programs."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import join
 from git_lot.runners.reads import requests
 from git_lot.runners.reads.files import Reads, Seen, Unobserved
-from git_lot.runners.reads.known_programs import HOOKED, PLAIN
+from git_lot.runners.reads.known_programs import HOOKED, NEED_NO_HOOK
 from git_lot.runners.started_programs import Programs
 from git_lot.runners.toolchain import RunStart, Toolchain
 
@@ -20,7 +20,7 @@ _SCRIPT = re.compile(r"(^|/)[^./]+$|\.(ba)?sh$")
 _TEXT_BYTES = 5_000_000
 
 
-class ReadWatcher:
+class ReadObserver:
     """Make it just before the gate runs, call `stop` just after, and `reads` once the checkout is swept."""
 
     def __init__(
@@ -40,6 +40,7 @@ class ReadWatcher:
         requests.instrument(launch)
 
     def stop(self, notes: requests.Notes) -> None:
+        """Find the programs that ran, while the borrowed ones are still in place."""
         launch = self._launch
         with self._giving_up("find the programs that the gate ran"):
             if not can_tell_reads(launch.checkout / ".git"):
@@ -53,7 +54,7 @@ class ReadWatcher:
             for program, line in notes.of("started"):
                 programs.add_command(program, line)
             for program, line in notes.of("started bare"):
-                if (name := programs.add_command(program, line)) not in (*PLAIN, "git", "esbuild"):
+                if (name := programs.add_command(program, line)) not in NEED_NO_HOOK:
                     raise Unobserved(f"it ran '{name}' without the gate's variables")
             self._hooked = notes.names("interpreter")
             programs.names |= self._hooked
@@ -78,24 +79,23 @@ class ReadWatcher:
                 return Reads(frozenset(files), frozenset(self.seen.patterns))
         return None
 
-    def _contents(self, paths: list[str]) -> dict[str, bytes | None]:
-        """Read from the object store, since the next run would be taken to have read those in the checkout."""
-        oids = {path: entry.oid for path in paths if (entry := self._tree.entry(path))}
-        contents = self._checkout.repo.objects.read_all(list(oids.values()), _TEXT_BYTES)
-        return {path: contents.get(oid) for path, oid in oids.items()}
-
     def _add_scripts(self, programs: Programs) -> None:
+        """Add the scripts among the files that were read, since a shell may have run them."""
         if not programs.may_run_scripts:
             return
-        modes = {path: entry.mode for path in self._checkout.read_files if (entry := self._tree.entry(path))}
+        entries = {path: entry for path in self._checkout.read_files if (entry := self._tree.entry(path))}
         scripts = [
             path
-            for path, mode in modes.items()
+            for path, (mode, _) in entries.items()
             if mode == EXECUTABLE or (mode == FILE and _SCRIPT.search(path))
         ]
         # Those without an extension come last, since they count only if another names them.
-        for path, content in self._contents(sorted(scripts, key=lambda path: "." not in path)).items():
-            programs.add_file(path, content, is_executable=modes[path] == EXECUTABLE)
+        scripts.sort(key=lambda path: "." not in path)
+        # From the object store, since the next run would be taken to have read those in the checkout.
+        contents = self._checkout.repo.objects.read_all([entries[path].oid for path in scripts], _TEXT_BYTES)
+        for path in scripts:
+            mode, oid = entries[path]
+            programs.add_file(path, contents.get(oid), is_executable=mode == EXECUTABLE)
 
     @contextmanager
     def _giving_up(self, step: str) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Naming the borrowed file or package that has changed since an earlier run."""
+"""A digest of all that a gate borrows, and what has changed since it had an earlier one."""
 
 import os
 from pathlib import Path
@@ -13,7 +13,15 @@ States = dict[bytes, bytes]  # by the path of a file, or of a directory for its 
 _PREPARED = b""
 
 
+def fingerprint(scanner: Scanner, needed: Dependencies) -> str:
+    borrowed = [(part.path, scanner.state(part)) for item in needed.borrowed for part in item.parts]
+    # These names hold the versions; edits in place are not seen here.
+    host_packages = [(str(site), pythons.distributions(site)) for site in needed.host_sites]
+    return digest([borrowed, [command.key for command in needed.installs], host_packages])
+
+
 def _states(scanner: Scanner, needed: Dependencies) -> States:
+    """Return what goes into the fingerprint, in enough detail to name a change."""
     states = {_PREPARED: "".join(command.key for command in needed.installs).encode()}
     for site in needed.host_sites:
         states |= {bytes(site / name): b"" for name in pythons.distributions(site)}
@@ -26,19 +34,24 @@ def _states(scanner: Scanner, needed: Dependencies) -> States:
     return states
 
 
-def remember_states(scanner: Scanner, needed: Dependencies, fingerprint: str) -> None:
-    if not scanner.record(fingerprint).exists():
-        scanner.memo(fingerprint, States, lambda: _states(scanner, needed))
+def remembered_fingerprint(scanner: Scanner, needed: Dependencies) -> str:
+    """Return the fingerprint, and keep what `describe_change` needs to compare with it later."""
+    found = fingerprint(scanner, needed)
+    if not scanner.memo_file(found).exists():
+        scanner.memo(found, States, lambda: _states(scanner, needed))
+    return found
 
 
 def describe_change(scanner: Scanner, needed: Dependencies, earlier_fingerprint: str) -> str:
-    record = scanner.record(earlier_fingerprint)
-    if not record.exists():
+    """Name a file or package that has changed since the earlier fingerprint."""
+    memo = scanner.memo_file(earlier_fingerprint)
+    if not memo.exists():
         return "the borrowed files changed"
     before, now = scanner.memo(earlier_fingerprint, States, dict), _states(scanner, needed)
     if before.get(_PREPARED) != now[_PREPARED] and needed.installs:
         return "its dependencies were prepared anew"
     if added_or_removed := before.keys() ^ now.keys():
+        # A package's metadata says most, and a new path more than one that is gone.
         path = min(
             added_or_removed, key=lambda at: (not at.endswith(b".dist-info"), at not in now, len(at), at)
         )
@@ -47,8 +60,7 @@ def describe_change(scanner: Scanner, needed: Dependencies, earlier_fingerprint:
     if not changed:
         return "the borrowed files changed"
     root = next((item.root for item in needed.borrowed if Path(changed).is_relative_to(item.path)), Path("/"))
-    files = [name for name in names_in(root / changed) if not is_directory(root / changed / name)]
-    newer = [
-        name for name in files if (root / changed / name).lstat().st_ctime_ns > record.stat().st_mtime_ns
-    ]
+    folder, then = root / changed, memo.stat().st_mtime_ns
+    files = [name for name in names_in(folder) if not is_directory(folder / name)]
+    newer = [name for name in files if (folder / name).lstat().st_ctime_ns > then]
     return f"'{os.path.join(changed, *newer[:1])}' changed"
