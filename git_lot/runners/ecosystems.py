@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from git_lot.runners.runner import Call, Runner
 
-_FOLDERS = ("cmake", "go", "javascript", "jvm", "php", "python", "ruby", "rust")
+_FOLDERS = ("bun", "cmake", "go", "javascript", "jvm", "php", "python", "ruby", "rust")
 _Ability = TypeVar("_Ability")
 
 

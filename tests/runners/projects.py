@@ -128,6 +128,7 @@ EXAMPLES = {
     "mocha": javascript("mocha", REQUIRE, "assert.equal({}, {})"),
     "jest": javascript("jest", REQUIRE, "expect({}).toBe({})"),
     "vitest": javascript("vitest --globals", "import { add } from '../calc.js';\n", "expect({}).toBe({})"),
+    "bun": javascript("bun test", "import { add } from '../calc.js';\n", "expect({}).toBe({})"),
     "go": Example(
         {
             "go.mod": "module example.com/m\n\ngo 1.21\n",
