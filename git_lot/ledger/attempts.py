@@ -12,7 +12,7 @@ class Attempts:
         self._database = database
 
     def add(self, gate: str, tree: str, setting: str, attempt: Attempt) -> None:
-        """`setting` is a digest of all else that decides a run, so that installing a package makes no flake."""
+        """Store an attempt. `setting` digests all else that decides a run, so a new package makes no test flaky."""
         failed_log = attempt.log if attempt.failed else None
         self._database.insert(
             "attempts", gate=gate, tree=tree, setting=setting, failed_log=failed_log, body=encode(attempt)
@@ -32,7 +32,7 @@ class Attempts:
         return bool(self._database.value(query, gate, tree))
 
     def note_flaky(self, test: FlakyTest, tree: str, *, is_new: bool) -> None:
-        """`is_new` if it is flaky on that tree and not on its base."""
+        """Record a flaky test. `is_new` means that it is flaky on that tree and not on its base."""
         names = {"gate": test.gate, "test": test.test, "tree": tree}
         self._database.insert("flaky", **names, is_new=is_new, at=time.time(), body=encode(test))
 
@@ -44,6 +44,6 @@ class Attempts:
         return {test for (test,) in self._database.rows(query, gate, is_new)}
 
     def flaky_tests(self) -> list[FlakyTest]:
-        """One for each test and tree."""
+        """Return one record for each flaky test and tree, oldest first."""
         query = "SELECT rowid, body FROM flaky ORDER BY at"
         return list(self._database.decoded(FlakyTest, "a flaky test", query).values())

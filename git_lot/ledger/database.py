@@ -26,13 +26,13 @@ def encode(value: object) -> str:
 
 
 def _storable(value: object) -> object:
-    """SQLite takes no surrogates, and a branch or worktree may be named in any bytes."""
+    """Escape the surrogates that SQLite refuses. A branch or worktree may be named in any bytes."""
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 class Database:
     def __init__(self, directory: Path | None, progress: Progress) -> None:
-        """It is opened when it is first used. With no directory, nothing is read from or kept on disk."""
+        """The file is opened on first use. With no directory, the database is kept in memory."""
         self._directory, self._progress, self._lock = directory, progress, threading.RLock()
         self._unreadable: set[str] = set()
 
@@ -51,7 +51,7 @@ class Database:
             return self._open(self._directory)
 
     def _open(self, directory: Path) -> sqlite3.Connection:
-        with self._translating(), locked(directory / "ledger.lock"):
+        with self._storage_errors(), locked(directory / "ledger.lock"):
             connection = schema.connect(str(directory / schema.FILE_NAME))
             schema.migrate(connection)
             version, known = schema.version_of(connection), len(schema.MIGRATIONS)
@@ -66,15 +66,16 @@ class Database:
                 self._connection.close()
 
     @contextmanager
-    def _translating(self) -> Iterator[None]:
+    def _storage_errors(self) -> Iterator[None]:
+        """Turn SQLite's errors about a damaged or unusable file into a `LotError`."""
         try:
             yield
         except sqlite3.DatabaseError as error:
             if isinstance(error, sqlite3.ProgrammingError):
                 raise
             name = error.sqlite_errorname
-            is_lacking = str(error).startswith(("no such table", "malformed", "unsupported file format"))
-            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or is_lacking:
+            is_malformed = str(error).startswith(("no such table", "malformed", "unsupported file format"))
+            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or is_malformed:
                 raise self._set_aside(str(error)) from None
             if name == "SQLITE_ERROR" or isinstance(error, sqlite3.IntegrityError):
                 raise
@@ -84,7 +85,7 @@ class Database:
             ) from None
 
     def _set_aside(self, reason: str) -> LotError:
-        """Commits and receipts are elsewhere, so a new ledger costs only runs and started lots."""
+        """Rename a damaged ledger and return the error to report. Commits and receipts are stored elsewhere."""
         aside = f"damaged-{time.time_ns()}.sqlite"
         for file in self._directory.glob(f"{schema.FILE_NAME}*") if self._directory else ():
             file.rename(file.with_name(aside + file.name.removeprefix(schema.FILE_NAME)))
@@ -93,7 +94,7 @@ class Database:
         return LotError.of(Code.LEDGER_DAMAGED, message, hint)
 
     def rows(self, statement: str, *values: object) -> list[Any]:
-        with self._lock, self._translating():
+        with self._lock, self._storage_errors():
             return self._connection.execute(statement, [_storable(value) for value in values]).fetchall()
 
     def value(self, statement: str, *values: object) -> Any:
@@ -101,7 +102,7 @@ class Database:
         return rows[0][0] if rows else None
 
     def insert(self, table: str, **columns: object) -> int:
-        """Table and column names are ours; only values come from users."""
+        """Insert or replace a row, and return its id. Table and column names must never come from a user."""
         marks = ", ".join("?" * len(columns))
         with self._lock:
             self.rows(
@@ -110,7 +111,7 @@ class Database:
             return int(self.value("SELECT last_insert_rowid()"))
 
     def decode(self, body: object, kind: type[T], what: str) -> T | None:
-        """None for a row that can't be read, such as one with a value that only a later release knows."""
+        """Decode a stored value. Return None if it can't be read, as when a later release wrote it."""
         try:
             return msgspec.convert(json.loads(body) if isinstance(body, str | bytes) else body, kind)
         except (ValueError, TypeError, RecursionError) as error:
@@ -119,8 +120,13 @@ class Database:
                 self._progress.note(f"{what} in the ledger can't be read, and is left out: {error}")
             return None
 
+    def first(self, kind: type[T], what: str, statement: str, *values: object) -> T | None:
+        """Run a query for a body and decode its first row. Return None if that is missing or unreadable."""
+        body = self.value(statement, *values)
+        return None if body is None else self.decode(body, kind, what)
+
     def decoded(self, kind: type[T], what: str, statement: str, *values: object) -> dict[int, T]:
-        """The readable rows of a query for an id and a body."""
+        """Run a query for an id and a body, and return the readable bodies by id."""
         found = ((number, self.decode(body, kind, what)) for number, body in self.rows(statement, *values))
         return {number: value for number, value in found if value is not None}
 

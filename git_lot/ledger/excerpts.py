@@ -21,16 +21,12 @@ class Excerpt(Struct, frozen=True):
 
 
 def excerpts(runs: Runs, gates: Sequence[GateResult], problems: Sequence[Problem]) -> list[Excerpt]:
-    """The failing tests with their reasons, or else the end of the log."""
+    """Return each failed gate's failing tests with their reasons, or else the end of its log."""
     blamed = {problem.gate for problem in problems}
     found = []
     for gate in gates:
-        if (
-            gate.outcome == "fail"
-            and gate.on != "base"
-            and gate.name in blamed
-            and (run := runs.get(gate.run))
-        ):
+        has_failed = gate.outcome == "fail" and gate.on != "base" and gate.name in blamed
+        if has_failed and (run := runs.get(gate.run)):
             failures = _failures(gate.name, run)
             has_reasons = any(item.text for item in failures)
             found += failures if has_reasons else _end_of_log(gate.name, runs.log(run.log)) or failures

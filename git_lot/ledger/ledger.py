@@ -30,7 +30,7 @@ class Ledger:
 
     @classmethod
     def of(cls, repo: Repository, progress: Progress, *, in_memory: bool = False) -> "Ledger":
-        """`in_memory`, runs are remembered for this command only, and their logs go to the cache."""
+        """Open the clone's ledger. One that is `in_memory` lasts for this command, and logs to the cache."""
         if in_memory:
             return cls(None, repo.cache / "logs", progress)
         return cls(repo.state_dir, repo.state_dir / "logs", progress)
@@ -38,24 +38,25 @@ class Ledger:
     def close(self) -> None:
         self.database.close()
 
-    def _lots(self, where: str, *values: object) -> list[LotRecord]:
-        query = f"SELECT id, body FROM lots WHERE {where} ORDER BY id"
-        return list(self.database.decoded(LotRecord, "a started lot", query, *values).values())
+    def _last_lot(self, where: str, value: object) -> LotRecord | None:
+        query = f"SELECT body FROM lots WHERE {where} ORDER BY id DESC LIMIT 1"
+        return self.database.first(LotRecord, "a started lot", query, value)
 
     def open_lot(self, worktree: str) -> LotRecord | None:
-        return next(iter(self._lots("worktree = ? AND state = 'open'", worktree)), None)
+        return self._last_lot("worktree = ? AND state = 'open'", worktree)
 
     def lot(self, number: int) -> LotRecord | None:
-        return next(iter(self._lots("id = ?", number)), None)
+        return self._last_lot("id = ?", number)
 
     def last_lot(self, name: str) -> LotRecord | None:
-        return next(iter(self._lots("id = (SELECT max(id) FROM lots WHERE name = ?)", name)), None)
+        return self._last_lot("name = ?", name)
 
     def lots(self) -> list[LotRecord]:
-        return self._lots("1")
+        query = "SELECT id, body FROM lots ORDER BY id"
+        return list(self.database.decoded(LotRecord, "a started lot", query).values())
 
     def save_lot(self, lot: LotRecord) -> None:
-        """A new lot gets its id. Call it in a transaction."""
+        """Store a lot, and give a new one its id. Call it in a transaction."""
         if not lot.id:
             self._end_unreadable_lot(lot.worktree)
             lot.id = self.database.insert("lots", name=lot.name)
@@ -66,7 +67,7 @@ class Ledger:
             self.database.rows(ended, f"the lot was {lot.state}", lot.id)
 
     def _end_unreadable_lot(self, worktree: str) -> None:
-        """Its rows would keep the worktree from having another lot."""
+        """Abandon an open lot that can't be read, since its rows would block a new lot in that worktree."""
         if self.open_lot(worktree) is None:
             self.database.rows(
                 "UPDATE lots SET state = 'abandoned' WHERE worktree = ? AND state = 'open'", worktree
@@ -76,7 +77,7 @@ class Ledger:
             )
 
     def abandon_lot(self, lot: LotRecord) -> None:
-        """With the revisions that were made for it. Call it in a transaction."""
+        """Abandon a lot and drop the revisions that were made for it. Call it in a transaction."""
         if lot.state == "open":
             self.database.rows("DELETE FROM revisions WHERE key = '' AND worktree = ?", lot.worktree)
         lot.state = "abandoned"
@@ -92,9 +93,8 @@ class Ledger:
         return next((dispatch for dispatch in self.dispatches(lot) if dispatch.result is None), None)
 
     def save_dispatch(self, dispatch: Dispatch) -> None:
-        dispatch.id = self.database.insert(
-            "dispatches", **msgspec.to_builtins(dispatch) | {"id": dispatch.id or None}
-        )
+        columns = msgspec.to_builtins(dispatch) | {"id": dispatch.id or None}
+        dispatch.id = self.database.insert("dispatches", **columns)
 
     def add_verdict(
         self, worktree: str, judgement: Judgement, lot: int | None = None, dispatch: int | None = None
@@ -111,56 +111,54 @@ class Ledger:
             body=encode(judgement),
         )
 
-    def _verdicts(self, where: str, most: int, *values: object) -> list[Judgement]:
-        """An older verdict never stands in for one that can't be read."""
-        query = f"SELECT id, body FROM verdicts WHERE {where} ORDER BY id DESC LIMIT {most}"
-        return list(reversed(self.database.decoded(Judgement, "a verdict", query, *values).values()))
+    def _last_verdict(self, where: str, *values: object) -> Judgement | None:
+        """Return the newest matching verdict. An older one never stands in for one that can't be read."""
+        query = f"SELECT body FROM verdicts WHERE {where} ORDER BY id DESC LIMIT 1"
+        return self.database.first(Judgement, "a verdict", query, *values)
 
     def newest_verdict_id(self) -> int:
         return int(self.database.value("SELECT coalesce(max(id), 0) FROM verdicts"))
 
     def last_verdict(self, worktree: str) -> Judgement | None:
-        return next(iter(self._verdicts("worktree = ?", 1, worktree)), None)
+        return self._last_verdict("worktree = ?", worktree)
 
     def verdict_on(self, worktree: str, tree: str, binding: str) -> Judgement | None:
-        """The last whole, green-expecting verdict on exactly this work."""
-        where = "worktree = ? AND tree = ? AND binding = ? AND is_final"
-        return next(iter(self._verdicts(where, 1, worktree, tree, binding)), None)
+        """Return the last verdict on exactly this work that ran all gates and expected a pass."""
+        return self._last_verdict(
+            "worktree = ? AND tree = ? AND binding = ? AND is_final", worktree, tree, binding
+        )
 
     def dispatch_verdict(self, dispatch: int) -> Judgement | None:
-        return next(iter(self._verdicts("dispatch = ?", 1, dispatch)), None)
+        return self._last_verdict("dispatch = ?", dispatch)
 
     def lot_verdicts(self, lot: int) -> list[Judgement]:
-        return self._verdicts("lot = ?", 1000, lot)
+        query = "SELECT id, body FROM verdicts WHERE lot = ? ORDER BY id DESC LIMIT 1000"
+        return list(reversed(self.database.decoded(Judgement, "a verdict", query, lot).values()))
 
     def add_revision(self, worktree: str, branch: str | None, tree: str, revision: Revision) -> int:
-        """`tree` is the pinned snapshot that keeps the revision's blobs."""
+        """Store a pending revision and return its id. `tree` is the pinned snapshot that keeps its blobs."""
         return self.database.insert(
             "revisions", worktree=worktree, branch=branch or "", tree=tree, key="", body=encode(revision)
         )
 
     def pending_revisions(self, worktree: str, branch: str | None = None) -> list[PendingRevision]:
-        pending = "FROM revisions WHERE key = '' AND worktree = ?"
-        revisions = self.database.decoded(
-            Revision, "a revision", f"SELECT id, body {pending} ORDER BY id", worktree
-        )
-        own = (
-            self.database.rows(f"SELECT id {pending} AND branch = ?", worktree, branch or "")
-            if revisions
-            else []
-        )
-        return [PendingRevision(number, (number,) in own, revision) for number, revision in revisions.items()]
+        query = "SELECT id, branch = ?, body FROM revisions WHERE key = '' AND worktree = ? ORDER BY id"
+        return [
+            PendingRevision(number, bool(is_from_branch), revision)
+            for number, is_from_branch, body in self.database.rows(query, branch or "", worktree)
+            if (revision := self.database.decode(body, Revision, "a revision"))
+        ]
 
     def committed_revisions(self, keys: Collection[str]) -> dict[int, Revision]:
+        """Return the revisions of the commits with these `Lot-Key`s, by id and oldest first."""
+        query = "SELECT id, body FROM revisions WHERE key = ?"
         found: dict[int, Revision] = {}
         for key in filter(None, keys):
-            found |= self.database.decoded(
-                Revision, "a revision", "SELECT id, body FROM revisions WHERE key = ?", key
-            )
+            found |= self.database.decoded(Revision, "a revision", query, key)
         return dict(sorted(found.items()))
 
     def commit_revisions(self, numbers: Collection[int], key: str) -> None:
-        """Copies, so that a commit that was folded into this one keeps its own."""
+        """File revisions under a commit's `Lot-Key`. They are copied, so a folded commit keeps its own."""
         copy = "INSERT INTO revisions (key, body) SELECT ?1, body FROM revisions WHERE id = ?2 AND key != ?1"
         for number in sorted(numbers):
             self.database.rows(copy, key, number)
@@ -178,8 +176,7 @@ class Ledger:
         return None if found is None else bool(found)
 
     def approval(self, lot: str) -> Approval | None:
-        body = self.database.value("SELECT body FROM approvals WHERE lot = ?", lot)
-        return self.database.decode(body, Approval, "an approval") if body else None
+        return self.database.first(Approval, "an approval", "SELECT body FROM approvals WHERE lot = ?", lot)
 
     def set_approval(self, lot: str, approval: Approval | None) -> None:
         with self.database.transaction():

@@ -28,7 +28,10 @@ def _path_in(file: str, prefix: bytes = b"") -> str:
 
 
 def _git_dirs(directory: str) -> tuple[str, str] | None:
-    """(the worktree's own, the common one). A submodule or nested clone with no ledger counts as what holds it."""
+    """Return the worktree's git directory and the common one, or None if there is no ledger.
+
+    A submodule or nested clone with no ledger counts as the repository that holds it.
+    """
     directory = os.path.realpath(directory, strict=True)
     while True:
         own = common = os.path.join(directory, ".git")
@@ -43,7 +46,10 @@ def _git_dirs(directory: str) -> tuple[str, str] | None:
 
 
 def check_presence(directory: str, *, stamp: bool = True) -> None:
-    """Raises if the ledger can't be written; without `stamp`, that is all it does."""
+    """Record an error for each dispatch whose worker stopped with no verdict.
+
+    Raise if the ledger can't be written. Without `stamp`, only check for that.
+    """
     if (found := _git_dirs(directory)) is None:
         return
     own, common = found

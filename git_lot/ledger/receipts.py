@@ -28,7 +28,7 @@ ASK_FOR_RECEIPT = "have its author push it with its receipt, by 'git lot land --
 
 class Receipts:
     def __init__(self, repo: Repository, pushed: CommitId | None = None) -> None:
-        """`pushed` is a notes commit that no ref names yet."""
+        """Search this clone's notes, those fetched from remotes, and `pushed`, which no ref names yet."""
         self._repo = repo
         refs = (NOTES, *map(fetched_notes, repo.remotes))
         self.notes = list(dict.fromkeys(filter(None, (pushed, *map(repo.ref, refs)))))
@@ -42,15 +42,15 @@ class Receipts:
         return self._found[commit]
 
     def add(self, commit: CommitId, blob: str) -> None:
-        """The receipt of a commit that was just made, and has no note yet."""
+        """Register the receipt of a commit that was just made, and has no note yet."""
         self._found[commit] = [blob]
 
     def take_in(self, notes: Iterable[CommitId]) -> None:
         """Search these notes commits as well, such as those that a fetch has brought."""
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
         self._found = {commit: blobs for commit, blobs in self._found.items() if blobs}
-        for index in ("_all_blobs", "_by_digest", "_by_subject", "changed_paths"):
-            vars(self).pop(index, None)
+        for cached in ("_all_blobs", "_by_digest", "_by_subject", "changed_paths"):
+            vars(self).pop(cached, None)
 
     def has_note(self, commit: Commit) -> bool:
         return bool(self._blobs(commit.oid))
@@ -60,7 +60,7 @@ class Receipts:
         self._load({oid for commit in commits for oid in self._blobs(commit.oid)})
 
     def _load(self, oids: set[str]) -> None:
-        """Large ones wait until they are asked for."""
+        """Read these blobs at once. Large ones wait until they are asked for."""
         if oids:
             fetch_missing_blobs(self._repo, *map(self._repo.objects.tree_of, self.notes))
             self._loaded |= self._repo.objects.read_all(oids - self._loaded.keys(), _USUAL_BYTES)
@@ -69,7 +69,10 @@ class Receipts:
         return self._loaded.get(oid) or self._repo.objects.head(oid, RECEIPT_BYTES)
 
     def blob(self, commit: Commit) -> tuple[str, bytes] | None:
-        """The note that `Lot-Evidence` names. None if there is no note; raises if there is only another."""
+        """Return the id and content of the note that `Lot-Evidence` names.
+
+        Return None if the commit has no note, and raise if it has only other notes.
+        """
         fault = ""
         for oid in self._blobs(commit.oid):
             content = self._content(oid)
@@ -84,7 +87,7 @@ class Receipts:
         return None
 
     def of(self, commit: Commit) -> Receipt | None:
-        """The receipt of a sealed commit, checked against its tree and every trailer."""
+        """Return a sealed commit's receipt, after checking it against the commit's tree and trailers."""
         if (found := self.blob(commit)) is None:
             return None
         try:
@@ -98,7 +101,7 @@ class Receipts:
         return receipt
 
     def _parsed(self, blobs: Iterable[str]) -> list[Receipt]:
-        """What is no receipt that this release can read is left out, since anyone may have pushed it."""
+        """Parse these notes. Skip those that can't be read, since anyone may have pushed them."""
         found = []
         for oid in blobs:
             with suppress(ValueError, LotError):
@@ -106,16 +109,16 @@ class Receipts:
         return found
 
     def noted_on(self, commits: Iterable[str]) -> list[Receipt]:
-        """The commits themselves may be gone."""
+        """Return the receipts in the notes on these commits, which need not exist any more."""
         return self._parsed(oid for commit in commits for oid in self._blobs(commit))
 
     def about(self, subjects: Iterable[str]) -> list[Receipt]:
-        """Those that name one of these trees or digests of a change, as their own or as one in their branch."""
+        """Return the receipts that name one of these trees or change digests, also for a commit in their branch."""
         return self._parsed(dict.fromkeys(oid for key in subjects for oid in self._by_subject.get(key, ())))
 
     @cached_property
     def changed_paths(self) -> set[str]:
-        """Has the `paths_digest` of every change that a receipt names."""
+        """Return the `paths_digest` of every change that a receipt names."""
         return set(map(paths_part, self._by_subject))
 
     @cached_property
@@ -144,16 +147,15 @@ class Receipts:
         return {sha256(self._content(oid)).hexdigest(): oid for oid in self._all_blobs}
 
     def named_in(self, commits: Sequence[Commit]) -> list[Receipt]:
-        """The receipts that the messages name, also after a rebase or squash has left their commits behind.
+        """Return the receipts that the messages name, also after a rebase or a squash.
 
         They prove nothing about these commits; what they carry, such as revisions, is judged afresh.
         """
         blobs = (oid for commit in commits for oid in self._blobs(commit.oid))
         own = {sha256(self._content(oid)).hexdigest(): oid for oid in blobs}
+        names = (name for commit in commits for name in mentioned(commit.message, "Lot-Evidence"))
         found = []
-        for name in dict.fromkeys(
-            name for commit in commits for name in mentioned(commit.message, "Lot-Evidence")
-        ):
+        for name in dict.fromkeys(names):
             # Only where the commits' own notes will not do is every note read.
             with suppress(KeyError, ValueError):
                 found.append(parse_receipt(self._content(own.get(name) or self._by_digest[name])))
@@ -161,9 +163,9 @@ class Receipts:
 
 
 def fetched_receipts(repo: Repository, commits: Sequence[Commit], remote: str | None = None) -> Receipts:
-    """A plain fetch brings no notes, so those that are lacking are asked of `remote` and of the commits' own.
+    """Return the receipts, after fetching those that these commits lack: a plain fetch brings no notes.
 
-    A commit that names no receipt may be a forge's squash, which only `remote` is asked about.
+    It asks `remote`, and any remote that has a commit which names a receipt.
     """
     receipts = Receipts(repo)
     lacking = [commit for commit in commits if not receipts.has_note(commit)]
@@ -179,7 +181,7 @@ def fetched_receipts(repo: Repository, commits: Sequence[Commit], remote: str | 
 
 
 def unsealed(commit: Commit, hint: str) -> Problem:
-    """Why a commit that is not sealed is not."""
+    """Return the problem that says why this commit is not sealed."""
     name = f"{commit.oid[:10]} '{commit.subject}'"
     if len(commit.parents) > 1:
         return Problem(Code.NO_EVIDENCE, f"{name} is a merge, which no lot is", hint, commit=commit.oid)

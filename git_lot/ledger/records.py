@@ -53,7 +53,7 @@ class Dispatch(Struct):
 
 
 class PendingRevision(NamedTuple):
-    """One that is in no commit yet."""
+    """A revision that is in no commit yet."""
 
     id: int
     is_from_branch: bool  # whether it was made on the branch that was asked about

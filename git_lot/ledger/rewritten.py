@@ -16,7 +16,7 @@ from git_lot.rules.receipts import Receipt
 
 
 class Found(NamedTuple):
-    """The receipts for the change from `base` to `commit`. No commit names them, so they are only a note's word."""
+    """The receipts for the change from `base` to `commit`. No commit vouches for them, only a note."""
 
     commit: Commit
     base: CommitId | None
@@ -35,7 +35,7 @@ class Found(NamedTuple):
 
 
 def findable(repo: Repository, receipt: Receipt, message: str = "", branch: Sequence[Commit] = ()) -> Receipt:
-    """The receipt with what must outlast the `message` of its commit, or the commits of its `branch`."""
+    """Add to a receipt what must survive a rewrite of its commit's `message`, or of its `branch`."""
     objects = repo.objects
     messages = [message, *(commit.message for commit in branch)]
     evidence = replace(
@@ -55,42 +55,42 @@ def _own_change(repo: Repository, commit: Commit) -> str:
 
 
 def find_by_change(repo: Repository, receipts: Receipts, commits: Sequence[Commit]) -> dict[CommitId, Found]:
-    """For each of the commits that ends a change for which there is a receipt."""
+    """Return the receipts that match a change, by the commit that ends the change."""
     if not receipts.notes:
         return {}
-    finder, objects = _Finder(repo, receipts), repo.objects
+    finder, objects = _ReceiptFinder(repo, receipts), repo.objects
     wanted = [commit for commit in commits if finder.shows_parents(commit)]
     objects.load_diffs((objects.tree_of(commit.parent), commit.tree) for commit in wanted)
     return {commit.oid: found for commit in wanted if (found := finder.find(commit))}
 
 
 def parts_of(repo: Repository, found: Found) -> list[Commit]:
-    """The other commits that make up its change, oldest first."""
+    """Return the commits before the last one of a found change, oldest first."""
     if found.commit.parents in ((), (found.base,)):
         return []
     return repo.commits_between(found.base, found.commit.oid)[:-1]
 
 
 def receipts_behind(repo: Repository, receipts: Receipts, commits: Sequence[Commit]) -> list[Receipt]:
-    """Those that the commits name, and those that are found by their changes. What they carry is judged afresh."""
+    """Return the receipts that the commits name or that match their changes. What they carry is judged afresh."""
     behind = receipts.named_in(commits)
     for found in find_by_change(repo, receipts, commits).values():
         behind += [receipt for receipt in (*found.inner, *found.receipts) if receipt not in behind]
     return behind
 
 
-class _Finder:
+class _ReceiptFinder:
     def __init__(self, repo: Repository, receipts: Receipts) -> None:
         self._repo, self._objects, self._receipts = repo, repo.objects, receipts
         self._cut_off = cut_off(repo)
         self._digests: dict[tuple[CommitId | None, CommitId], str] = {}
 
     def shows_parents(self, commit: Commit) -> bool:
-        """False where a shallow clone hides them."""
+        """Return False if a shallow clone hides the commit's parents."""
         return commit.oid not in self._cut_off
 
     def _digest(self, base: CommitId | None, commit: Commit) -> str:
-        """Files are read only if some receipt is about the same paths; else no digest could be equal."""
+        """Return the digest of the change from `base` to `commit`. Skip the work if no receipt has those paths."""
         if (base, commit.oid) not in self._digests:
             changes = self._objects.diff(self._objects.tree_of(base), commit.tree)
             is_known = changes and paths_digest(changes) in self._receipts.changed_paths
@@ -98,6 +98,7 @@ class _Finder:
         return self._digests[base, commit.oid]
 
     def find(self, commit: Commit) -> Found | None:
+        """Return the receipts of a change that ends at this commit. Prefer those that are of these very trees."""
         exact: dict[CommitId | None, list[Receipt]] = {}
         alike: dict[CommitId | None, list[Receipt]] = {}
         for receipt in self._receipts.about([commit.tree, self._digest(commit.parent, commit)]):
@@ -113,6 +114,7 @@ class _Finder:
         return Found(commit, base, best[base], bool(exact), inner)
 
     def _is_exact(self, base: CommitId | None, commit: Commit, receipt: Receipt) -> bool:
+        """Return True if the receipt is of exactly these two trees."""
         evidence = receipt.evidence
         if (self._objects.tree_of(base), commit.tree) != (evidence.base_tree, receipt.tree):
             return False
@@ -129,7 +131,7 @@ class _Finder:
         )
 
     def _starts_of_branch(self, tip: Commit, receipt: Receipt) -> Iterator[CommitId]:
-        """Where the receipt's branch may begin, if `tip` is its last commit, as it was or rebased."""
+        """Yield the commits where the receipt's branch may begin, if it ends at `tip`, as it was or rebased."""
         judged = receipt.evidence.commits
         if tip.oid in judged:
             if tip.tree == receipt.tree:
@@ -147,6 +149,7 @@ class _Finder:
             yield commit.oid
 
     def _parents_outside(self, tip: Commit, branch: set[str]) -> Iterator[CommitId]:
+        """Yield the parents of the branch's commits that are not in the branch."""
         waiting, seen = [tip], set()
         while waiting:
             commit = waiting.pop()

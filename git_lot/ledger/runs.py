@@ -27,12 +27,13 @@ class Runs:
         return found if len(found) == len(line.run_keys) else []
 
     def ingredients(self, key: str) -> dict[str, str] | None:
-        """What the run depends on: the parts of its key, and what it turned out to need beyond them."""
-        found = self._database.value("SELECT ingredients FROM runs WHERE key = ?", key)
-        return self._database.decode(found, dict[str, str], "a run") if found else None
+        """Return what the run depends on: the parts of its key, and what it turned out to need beyond them."""
+        return self._database.first(
+            dict[str, str], "a run", "SELECT ingredients FROM runs WHERE key = ?", key
+        )
 
     def latest(self, prefix: str, limit: int) -> list[tuple[str, str]]:
-        """The key and tree of the last runs to be stored whose keys begin like this, newest first."""
+        """Return the key and tree of the last stored runs whose keys have this prefix, newest first."""
         query = (
             "SELECT key, tree FROM runs WHERE rowid IN"
             " (SELECT rowid FROM runs WHERE key > ?1 AND key < ?1 || 'g' ORDER BY rowid DESC LIMIT ?2)"
@@ -75,7 +76,7 @@ class Runs:
         return self.logs / digest
 
     def latest_ingredients(self, gate: str, limit: int) -> list[dict[str, str]]:
-        """Return those of the gate's last runs, newest first."""
+        """Return the ingredients of the gate's last runs, newest first."""
         query = (
             "SELECT ingredients FROM runs WHERE rowid IN"
             " (SELECT rowid FROM runs WHERE gate = ? ORDER BY rowid DESC LIMIT ?) ORDER BY rowid DESC"

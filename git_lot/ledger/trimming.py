@@ -21,6 +21,7 @@ class Bounds(Struct, frozen=True):
 
 
 def trim(ledger: Ledger, bounds: Bounds) -> dict[str, int]:
+    """Remove what exceeds the bounds, except what open lots need. Return how many of each kind went."""
     database = ledger.database
     with database.transaction():
         newest = "SELECT id FROM verdicts ORDER BY id DESC LIMIT ?"
@@ -46,7 +47,7 @@ def trim(ledger: Ledger, bounds: Bounds) -> dict[str, int]:
 
 
 def _trim_logs(directory: Path, wanted: list[str], spared: set[str], room: int) -> int:
-    """`wanted` are the logs of the runs that stay, newest first."""
+    """Delete the logs that are not wanted or don't fit, and return their number. `wanted` is newest first."""
     # A new log that no run names may be one whose run is just being recorded.
     settled = time.time() - (60 if room else 0)
     sizes = {}
@@ -66,7 +67,7 @@ def _trim_logs(directory: Path, wanted: list[str], spared: set[str], room: int) 
 
 
 def needed_trees(ledger: Ledger, bounds: Bounds) -> set[str | None]:
-    """The snapshots that recent verdicts, open lots and uncommitted revisions name."""
+    """Return the snapshots that recent verdicts, open lots and uncommitted revisions name."""
     recent = "SELECT tree FROM verdicts WHERE at > ? GROUP BY tree ORDER BY max(id) DESC LIMIT ?"
     rows = ledger.database.rows(recent, time.time() - bounds.idle_days * _DAY, bounds.pins)
     rows += ledger.database.rows(f"SELECT tree FROM verdicts WHERE {_OF_OPEN_LOT}")

@@ -9,14 +9,14 @@ class Waivers:
         self._database = database
 
     def add(self, revision: Revision) -> None:
-        """It takes the place of earlier ones, for its tests. Call it in a transaction."""
+        """Store a waiver, which replaces earlier ones for its tests. Call it in a transaction."""
         number = self._database.insert("waivers", body=encode(revision))
         for gate, tests in revision.waived.items():
             for test in tests:
                 self._database.insert("waived_tests", gate=gate, test=test, waiver=number)
 
     def standing(self) -> list[Waiver]:
-        """Each with the tests for which it has not ended."""
+        """Return the waivers that still apply, each with the tests for which it has not ended."""
         tests: dict[int, dict[str, list[str]]] = {}
         for number, gate, test in self._database.rows("SELECT waiver, gate, test FROM waived_tests"):
             tests.setdefault(number, {}).setdefault(gate, []).append(test)
