@@ -24,23 +24,23 @@ class Acceptor:
         self.waivers: list[Revision] = []  # that lots have passed with; they serve those behind too
 
     def choose(self, stacks: Stacks) -> Iterator[str]:
-        """Find the commits that the options mean. Yields a note for each name that accepts nothing."""
+        """Find the commits whose revisions the options accept. Yield a note for each name that accepts nothing."""
         options = self._options
         if options.accept_revisions and not options.accept:
             self._commits |= {offer.commit.oid for stack in stacks.values() for offer in stack}
         for name in (name for names in options.accept for name in names.split(",")):
-            meanings = _meanings(name, stacks)
+            lots = _lots_named(name, stacks)
             # Anyone can give a lot another's name, so a name that fits two accepts neither.
-            widest = max(meanings, key=len, default=set[CommitId]())
-            if not meanings:
+            widest = max(lots, key=len, default=set[CommitId]())
+            if not lots:
                 yield f"'{name}' is none of the lots to land, so it accepts nothing"
-            elif all(commits <= widest for commits in meanings):
+            elif all(commits <= widest for commits in lots):
                 self._commits |= widest
             else:
                 yield f"'{name}' fits several lots, so it accepts nothing; name a branch or commit"
 
     def is_confirmed(self, offers: Sequence[Offer], revision: Revision) -> bool:
-        """For every one of these lots."""
+        """Return True if the revision is accepted for every one of these lots."""
         # A push for review lands nothing, so its revisions are left to the reviewer.
         if self._options.review or revision in self.waivers or self._ledger.decision(revision):
             return True
@@ -50,10 +50,13 @@ class Acceptor:
         )
 
     def accept(self, offer: Offer, policy: Policy, judgement: Judgement) -> dict[Acceptance, Revision]:
-        """For a lot that has passed: what a review or the options have let through. Its waivers are kept."""
+        """Return the revisions of a passed lot that a review or the options let through, and keep its waivers."""
         waivers = [waiver for waiver in judgement.waivers if waiver not in self.waivers]
-        accepted = self._acceptances(offer, policy, [*policy.revisions, *waivers])
         self.waivers += waivers
+        revisions = [*policy.revisions, *waivers]
+        if not revisions or self._options.review or trust_in(self._repo, policy.base_tree).approvers:
+            return {}
+        accepted = self._acceptances(offer, revisions)
         for revision in accepted.values():
             if revision.kind == "waive" and not self._options.dry_run:
                 with self._ledger.transaction():
@@ -62,11 +65,7 @@ class Acceptor:
                     self._ledger.remember(f"landed with {digest(revision)}", True)
         return accepted
 
-    def _acceptances(
-        self, offer: Offer, policy: Policy, revisions: list[Revision]
-    ) -> dict[Acceptance, Revision]:
-        if not revisions or self._options.review or trust_in(self._repo, policy.base_tree).approvers:
-            return {}
+    def _acceptances(self, offer: Offer, revisions: list[Revision]) -> dict[Acceptance, Revision]:
         if offer.reviewed_by:
             seen = [revision for revision in revisions if revision in offer.revisions]
             return {Acceptance(digest(revision), offer.reviewed_by, "review"): revision for revision in seen}
@@ -81,8 +80,8 @@ class Acceptor:
         }
 
 
-def _meanings(name: str, stacks: Stacks) -> list[set[CommitId]]:
-    """The commits of each lot that the name fits: as a branch, or else as a commit, or else as a `Lot-Id`."""
+def _lots_named(name: str, stacks: Stacks) -> list[set[CommitId]]:
+    """Return the commits of each lot that the name fits: as a branch, else as a commit, else as a `Lot-Id`."""
     branches = [stack for source, stack in stacks.items() if _is_branch(name, source)]
     if branches:
         # Not those of another lot that the branch builds on.

@@ -1,4 +1,4 @@
-"""Whether the target has a lot already, however it got there. Its branch moves on, so content decides."""
+"""Telling by content whether the target has a lot already, however it got there."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -15,7 +15,7 @@ _COMMITS_READ = 500
 def landed_as(
     repo: Repository, stack: Sequence[Commit], keys: Mapping[CommitId, str], tip: CommitId
 ) -> dict[CommitId, CommitId]:
-    """For each commit of the stack that has landed, a commit of the target that holds its change."""
+    """Map each commit of the stack that has landed to a commit of the target that holds its change."""
     if stack[0].parent == tip:
         return {}
     found: dict[CommitId, CommitId] = {}
@@ -32,7 +32,7 @@ def landed_as(
 
 
 def _squash_of(repo: Repository, waiting: Sequence[Commit], last: Commit, tip: CommitId) -> CommitId | None:
-    """A squash that dropped the messages still holds the change of the whole stack."""
+    """Return a commit of the target that holds the whole stack's change, as a squash without messages does."""
     if _is_line(waiting):
         start = waiting[0].parent
     elif waiting[-1] is last:
@@ -55,18 +55,19 @@ def _squash_of(repo: Repository, waiting: Sequence[Commit], last: Commit, tip: C
 
 
 def recent_commits(repo: Repository, since: CommitId | None, tip: CommitId | None) -> list[Commit]:
-    """The last of `since..tip`, newest first, less those whose parent a shallow clone lacks."""
+    """Return the last commits of `since..tip`, newest first, without those whose parent a shallow clone lacks."""
     commits = repo.commits_between(since, tip)[::-1][:_COMMITS_READ]
     return [commit for commit in commits if not commit.parent or repo.objects.info(commit.parent)]
 
 
 def _is_line(commits: Sequence[Commit]) -> bool:
+    """Return True if each commit is the only parent of the next, and none is a merge."""
     links = pairwise(commits)
     return len(commits[0].parents) < 2 and all(child.parents == (parent.oid,) for parent, child in links)
 
 
 def _holds_change(repo: Repository, lots: Sequence[Commit], holder: Commit) -> bool:
-    """Whether `holder` is the lots' change on its parent, or has that change among others."""
+    """Return True if `holder` is the lots' change on its parent, or has that change among others."""
     before, after, trees = repo.objects.tree_of(lots[0].parent), lots[-1].tree, [holder.tree]
     if holder.parent and repo.objects.info(holder.parent):
         trees.insert(0, repo.objects.tree_of(holder.parent))

@@ -19,10 +19,15 @@ from git_lot.repo.merge import apply_change
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import has_broken_signature, is_commit_signed_by, signs_commits_as
 from git_lot.rules.commits import Commit, mentioned, picked_from, with_source, without_ours
-from git_lot.rules.ids import CommitId
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.receipts import Acceptance, Receipt
 from git_lot.rules.results import Judgement
+
+
+def apply_commit(repo: Repository, commit: Commit, onto: TreeId) -> TreeId | list[str]:
+    """Return the tree with the commit's change applied, or the paths in conflict."""
+    return apply_change(repo, repo.objects.tree_of(commit.parent), commit.tree, onto)
 
 
 class Applied(Struct):
@@ -34,7 +39,7 @@ class Applied(Struct):
     brings_waiver: bool  # one that the lots behind may need, and can use only once this lot has passed
 
     def can_join(self, first: "Applied") -> bool:
-        """Whether it can be gated in the batch that `first` begins."""
+        """Return True if this lot can be gated in the batch that `first` begins."""
         policy = self.policy
         if self.brings_waiver or policy.revisions or policy.problems_if_failing or policy.tests_changed():
             return False
@@ -42,10 +47,8 @@ class Applied(Struct):
         return policy.has_contract or policy.gates == first.policy.gates
 
     def receipt(self, judgement: Judgement, accepted: Collection[Acceptance] = ()) -> Receipt:
-        offer, check = self.offer, self.check
-        return receipt_for(
-            self.policy, judgement, offer.name, offer.key, check.approval(), check.reviews(), accepted
-        )
+        offer, approval, reviews = self.offer, self.check.approval(), self.check.reviews()
+        return receipt_for(self.policy, judgement, offer.name, offer.key, approval, reviews, accepted)
 
 
 class Applier:
@@ -54,10 +57,13 @@ class Applier:
         self._receipts = Receipts(repo)
 
     def apply(self, offer: Offer, base: CommitId | None, batch: Sequence[Applied]) -> Applied | None:
-        """On the base and the batch so far. None if they have the change already. Raises what needs no gate."""
+        """Put the offer on the base and the batch so far. Return None if they have its change already.
+
+        Raise the problems that can be seen without running a gate.
+        """
         repo, ledger, commit = self._repo, self._ledger, offer.commit
         onto = batch[-1].policy.tree if batch else repo.objects.tree_of(base)
-        tree = apply_change(repo, repo.objects.tree_of(commit.parent), commit.tree, onto)
+        tree = apply_commit(repo, commit, onto)
         if isinstance(tree, list):
             raise LotError(*(self._conflict(commit, path) for path in tree or ["."]))
         if tree == onto:
@@ -89,7 +95,7 @@ class Applier:
         return Problem(Code.CONFLICT, f"'{path}' conflicts with the target", hint, path=path)
 
     def policy_of(self, batch: Sequence[Applied]) -> Policy:
-        """Of its lots as one change."""
+        """Return the policy that judges the batch's lots as one change."""
         if len(batch) == 1:
             return batch[0].policy
         together = replace(
@@ -103,9 +109,9 @@ class Applier:
         return Policy(self._repo, self._ledger, together, is_confirmed, receipts=self._receipts)
 
     def stand_in(self, batch: Sequence[Applied]) -> CommitId | None:
-        """The tip as it will be if the batch passes, for the lots behind to be judged on. It never lands.
+        """Write the tip as it will be if the batch passes, for judging the lots behind. It never lands.
 
-        They read messages and revisions in its history, so it has both. It has no signature and no gate's result.
+        Those lots read its history's messages and revisions, so it has both, but no signature or gate's result.
         """
         tip = batch[0].policy.base
         for applied in batch:
@@ -113,6 +119,7 @@ class Applier:
         return tip
 
     def seal(self, offer: Offer, receipt: Receipt, tip: CommitId | None) -> Sealed:
+        """Return the commit that lands on the tip: the offered one if it can stay, or else a new one."""
         if not self._can_stay(offer, receipt, tip):
             return self._write(offer.commit, receipt, tip, sign=not self._options.dry_run)
         self._receipts.add(offer.commit.oid, offer.receipt_blob)
@@ -127,15 +134,13 @@ class Applier:
         return sealed
 
     def _can_stay(self, offer: Offer, fresh: Receipt, tip: CommitId | None) -> bool:
-        """Whether the commit can land as it is: its receipt says what was found here, and lacks no signature."""
+        """Return True if the commit can land as it is: its receipt agrees with ours, and it lacks no signature."""
         commit, own = offer.commit, offer.receipt
         if commit.parent != tip or own is None or has_broken_signature(commit):
             return False
         verifiers = trust_in(self._repo, fresh.evidence.base_tree).verifiers
-        is_verified, can_verify = (
-            is_commit_signed_by(verifiers, commit),
-            signs_commits_as(self._repo, verifiers),
-        )
+        is_verified = is_commit_signed_by(verifiers, commit)
+        can_verify = signs_commits_as(self._repo, verifiers)
         if self._options.review or (is_verified and not can_verify):
             # To record who accepted would cost the verifier's signature; and a review accepts nothing yet.
             fresh = Receipt.about(fresh.tree, replace(fresh.evidence, acceptances=own.evidence.acceptances))

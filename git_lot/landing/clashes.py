@@ -1,5 +1,6 @@
 """Finding the other lot, when one conflicts with those before it or fails only on top of them."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from itertools import islice
 
@@ -8,25 +9,26 @@ from msgspec.structs import replace
 from git_lot.judging.policy import Policy
 from git_lot.judging.request import Request
 from git_lot.landing.already_landed import recent_commits
-from git_lot.landing.evaluations import Evaluation, Evaluations, Question
+from git_lot.landing.applying import apply_commit
+from git_lot.landing.evaluations import Evaluation, Evaluations
 from git_lot.landing.offers import Offer
-from git_lot.repo.merge import apply_change
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
-from git_lot.rules.ids import CommitId, TreeId
+from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import LotError
 
 _MERGES_TRIED, _COMMITS_NAMED = 20, 3
 
 
-def named(work: Commit | Offer) -> str:
+def describe(work: Commit | Offer) -> str:
+    """Return a commit's short id, subject and lot, for a message."""
     commit = work.commit if isinstance(work, Offer) else work
     lot = work.name if isinstance(work, Offer) else commit.trailers.get("Lot-Id")
     return f"{commit.oid[:10]} '{commit.subject}'" + (f" (lot '{lot}')" if lot else "")
 
 
 def conflicting_commit(repo: Repository, commit: Commit, path: str, tip: CommitId | None) -> Commit | None:
-    """The commit up to `tip` since which `commit` conflicts in that path, if it is a recent one."""
+    """Return the recent commit up to `tip` since which `commit` conflicts in that path, or None."""
     objects = repo.objects
 
     def changes_path(other: Commit) -> bool:
@@ -34,24 +36,20 @@ def conflicting_commit(repo: Repository, commit: Commit, path: str, tip: CommitI
         return before.entry(path) != objects.tree(other.tree).entry(path)
 
     for other in islice(filter(changes_path, recent_commits(repo, commit.parent, tip)), _MERGES_TRIED):
-        without = _applied(repo, commit, objects.tree_of(other.parent))
+        without = apply_commit(repo, commit, objects.tree_of(other.parent))
         if isinstance(without, str) or path not in without:
             return other
     return None
 
 
 def target_moved_note(repo: Repository, commit: Commit, tip: CommitId | None) -> str:
-    """For a sealed lot that fails on the target: what came between. To find out which would cost many runs."""
+    """Return a note on what the target got since a lot was sealed. To find the culprit would cost many runs."""
     since = repo.commits_between(commit.parent, tip) if repo.is_sealed(commit) else []
     if not since:
         return ""
-    names = ", ".join(map(named, since[-_COMMITS_NAMED:]))
+    names = ", ".join(map(describe, since[-_COMMITS_NAMED:]))
     more = f" and {len(since) - _COMMITS_NAMED} before" if len(since) > _COMMITS_NAMED else ""
-    return f"{named(commit)} passed before the target got {names}{more}"
-
-
-def _applied(repo: Repository, commit: Commit, onto: TreeId) -> TreeId | list[str]:
-    return apply_change(repo, repo.objects.tree_of(commit.parent), commit.tree, onto)
+    return f"{describe(commit)} passed before the target got {names}{more}"
 
 
 class ClashSearch:
@@ -60,7 +58,7 @@ class ClashSearch:
     def __init__(
         self, evaluations: Evaluations, policy: Policy, gates: set[str], before: Mapping[CommitId, Offer]
     ) -> None:
-        """`before` has the lots that passed, in order, by their new commits. The first run starts at once."""
+        """Start the first run. `before` has the lots that passed, in order, by their new commits."""
         self._evaluations, self._policy, self._gates, self._before = evaluations, policy, gates, before
         self._commit = policy.candidate.commits[0]
         builds_on = {self._commit.parent}
@@ -68,56 +66,37 @@ class ClashSearch:
             if offer.commit.oid in builds_on:
                 builds_on.add(offer.commit.parent)
         self._others = [new for new, offer in before.items() if offer.commit.oid not in builds_on]
-        self._alone = self._start(0, has_company=evaluations.pool.size > 1) if self._others else None
+        self._without_others = self._start(0, has_company=evaluations.pool.size > 1) if self._others else None
 
     def other_lot(self) -> Offer | None:
-        """None if the lot fails without the others too. Nothing else may be started meanwhile."""
-        if self._alone and self._evaluations.disturbed:
-            self._alone = self._evaluations.confirmed(self._alone)
-        if not _passes(self._alone):
+        """Return the lot that makes this one fail, or None if it fails by itself. Start nothing meanwhile."""
+        if self._without_others and self._evaluations.disturbed:
+            self._without_others = self._evaluations.confirmed(self._without_others)
+        if not (self._without_others and self._without_others.passes()):
             return None
-        count = self._fewest_to_fail(self._evaluations.pool.size) or self._fewest_to_fail(1)
-        return self._before[self._others[count - 1]] if count else None
+        # It passes on none of the others and fails on all, so only the counts between are tried.
+        fewest = bisect_left(range(len(self._others)), True, lo=1, key=self._fails_on)
+        return self._before[self._others[fewest - 1]]
 
-    def _fewest_to_fail(self, jobs: int) -> int | None:
-        """How many of the others it takes. None if that failure was not confirmed by a run of its own."""
-        passing, failing = 0, len(self._others)
-        failure: Evaluation | None = None
-        while failing - passing > 1:
-            parts = min(jobs + 1, failing - passing)
-            counts = [passing + (failing - passing) * part // parts for part in range(1, parts)]
-            started = [self._start(count, has_company=len(counts) > 1) for count in counts]
-            for count, evaluation in zip(counts, started, strict=True):
-                if not _passes(evaluation):
-                    failing, failure = count, evaluation
-                    break
-                passing = count
-            for evaluation in filter(None, started):
-                evaluation.started.drop()
-        if failure and self._evaluations.confirmed(failure).passes():
-            return None
-        return failing
+    def _fails_on(self, count: int) -> bool:
+        evaluation = self._start(count, has_company=False)
+        return evaluation is None or not evaluation.passes()
 
     def _start(self, count: int, *, has_company: bool) -> Evaluation | None:
-        """Judge the lot on the first `count` of the others and on what it builds on. None if it does not apply."""
+        """Judge the lot on the first `count` others and on what it builds on. Return None if it doesn't apply."""
         repo, lot, order = self._policy.repo, self._policy, list(self._before)
         left_out = self._others[count:]
-        base = repo.objects.commit(left_out[0]).parent
-        needed = [
-            self._before[new].commit for new in order[order.index(left_out[0]) :] if new not in left_out
-        ]
+        base, later = repo.objects.commit(left_out[0]).parent, order[order.index(left_out[0]) :]
+        needed = [self._before[new].commit for new in later if new not in left_out]
         trees = [repo.objects.tree_of(base)]
         for commit in [*needed, self._commit]:
-            tree = _applied(repo, commit, trees[-1])
+            tree = apply_commit(repo, commit, trees[-1])
             if isinstance(tree, list):
                 return None
             trees.append(tree)
+        revisions = (*lot.revisions, *lot.waivers)
         candidate = replace(
-            lot.candidate,
-            tree=trees[-1],
-            base=base,
-            base_tree=trees[-2],
-            revisions=(*lot.revisions, *lot.waivers),
+            lot.candidate, tree=trees[-1], base=base, base_tree=trees[-2], revisions=revisions
         )
         try:
             policy = Policy(repo, lot.ledger, candidate, receipts=lot.receipts)
@@ -125,8 +104,4 @@ class ClashSearch:
             return None
         request = Request(on="landing", gates=sorted(self._gates))
         what = f"'{self._commit.subject}' without {len(left_out)} of the lots before it"
-        return self._evaluations.start(Question(what, policy, (), request), has_company=has_company)
-
-
-def _passes(evaluation: Evaluation | None) -> bool:
-    return evaluation is not None and evaluation.passes()
+        return self._evaluations.start(what, policy, (), request, has_company=has_company)

@@ -21,9 +21,8 @@ from git_lot.rules.results import Judgement
 
 
 def drift(what: str) -> LotError:
-    return LotError.of(
-        Code.DRIFT, f"{what} changed while the work was being judged", "run it again: git lot done"
-    )
+    message = f"{what} changed while the work was being judged"
+    return LotError.of(Code.DRIFT, message, "run it again: git lot done")
 
 
 def commit_work(
@@ -48,13 +47,9 @@ def commit_work(
             raise LotError(*problems)
         _move_branch(workspace, sealed, accepted, result, lock)
     result.commit, result.created = sealed.commit, True
-    _describe_commit(workspace, result)
-
-
-def _describe_commit(workspace: Workspace, result: Judgement) -> None:
-    result.added = [change.path for change in workspace.policy.changes if change.old is None]
-    result.deleted = [change.path for change in workspace.policy.changes if change.new is None]
-    if hooks := ", ".join(commit_hooks(workspace.repo)):
+    result.added = [change.path for change in policy.changes if change.old is None]
+    result.deleted = [change.path for change in policy.changes if change.new is None]
+    if hooks := ", ".join(commit_hooks(repo)):
         result.notes.append(f"these hooks were not run: {hooks}; to have a check enforced, make it a gate")
 
 
@@ -77,9 +72,8 @@ def _move_branch(
         revisions = [number for number, revision in workspace.revisions.items() if revision in in_force]
         if accepted:
             with ledger.transaction():
-                revisions.append(
-                    store_revision(workspace, accepted.revision, result, confirmed=accepted.is_confirmed)
-                )
+                stored = store_revision(workspace, accepted.revision, result, confirmed=accepted.is_confirmed)
+            revisions.append(stored)
         intent = Intent(
             kind="commit",
             worktree=repo.worktree_id,
@@ -103,11 +97,7 @@ def _move_branch(
 
 
 def _would_lose_staged(workspace: Workspace, staged: TreeId) -> bool:
-    """Whether the index has content that is neither in HEAD nor in the work."""
+    """Return True if the index has content that is neither in HEAD nor in the work."""
     objects = workspace.repo.objects
-    was_staged = {
-        change.path for change in objects.diff(objects.tree_of(workspace.head), staged) if change.new
-    }
-    return bool(was_staged) and any(
-        change.path in was_staged for change in objects.diff(staged, workspace.tree)
-    )
+    paths = {change.path for change in objects.diff(objects.tree_of(workspace.head), staged) if change.new}
+    return bool(paths) and any(change.path in paths for change in objects.diff(staged, workspace.tree))

@@ -12,22 +12,21 @@ from git_lot.rules.ids import CommitId
 
 
 def person_of(commit: Commit) -> str:
-    """Its author, as `Name <address>`."""
+    """Return the commit's author as `Name <address>`."""
     return commit.author.rsplit(" ", 2)[0]
 
 
-def address_of(person: str) -> str:
+def email_of(person: str) -> str:
     return person.rpartition("<")[2].rstrip(">").lower()
 
 
 def author_of(workspace: Workspace, message: str, chosen: str | None) -> Commit | None:
-    """The commit whose author, date and encoding the new one takes; None for the user's own."""
+    """Return the commit whose author, date and encoding the new one takes, or None for the user's own."""
     if not workspace.commits:
         if chosen is None:
             return None
-        return Commit(
-            CommitId(""), workspace.tree, (), f"{chosen} {author_date(workspace.repo)}", "", {}, b""
-        )
+        author = f"{chosen} {author_date(workspace.repo)}"
+        return Commit(CommitId(""), workspace.tree, (), author, message="", trailers={}, raw=b"")
     # The first commit's author stays, as in git's own squash. Its encoding goes only with its message.
     first = workspace.commits[0]
     if not message.startswith(without_ours(first.message)):
@@ -38,7 +37,7 @@ def author_of(workspace: Workspace, message: str, chosen: str | None) -> Commit 
 
 
 def with_credits(workspace: Workspace, message: str, author: str | None, *, signoff: bool) -> str:
-    """The message with its co-authors, and then the committer's sign-off unless that is its last line."""
+    """Return the message with its co-authors, and with a sign-off unless that is its last line already."""
     for person in _co_authors(workspace, message, author):
         message = with_trailers(message, {"Co-authored-by": person})
     if signoff:
@@ -49,7 +48,7 @@ def with_credits(workspace: Workspace, message: str, author: str | None, *, sign
 
 
 def _co_authors(workspace: Workspace, message: str, author: str | None) -> list[str]:
-    """All who worked on the folded commits or since, but for the author and those whom the message names."""
+    """Return all who worked on the folded commits or since, except the author and those whom the message names."""
     commits = workspace.commits
     people = [*map(person_of, commits), *_named_co_authors([commit.message for commit in commits])]
     if commits and not workspace.amended and commits[-1].tree != workspace.tree:
@@ -60,8 +59,8 @@ def _co_authors(workspace: Workspace, message: str, author: str | None) -> list[
     # To amend with another author corrects the old one.
     if not author or workspace.amended:
         credited += people[:1]
-    known = set(map(address_of, credited))
-    return list({address_of(person): person for person in people if address_of(person) not in known}.values())
+    known = set(map(email_of, credited))
+    return list({email_of(person): person for person in people if email_of(person) not in known}.values())
 
 
 def _named_co_authors(messages: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
-"""Judges several trees at once, on one engine. Only the thread that starts them may use these classes."""
+"""Judging several trees at once, on one engine. Only the thread that starts them may use these classes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from threading import Event
 from typing import NamedTuple
 
@@ -15,19 +16,13 @@ from git_lot.rules.results import Judgement
 from git_lot.scheduling.pool import Pool, Started
 
 
-class Question(NamedTuple):
-    """The arguments of one call of `evaluate`."""
-
-    what: str  # for the progress display
-    policy: Policy
-    checks: Sequence[Check]
-    request: Request
-
-
 class Evaluation(NamedTuple):
-    question: Question
+    """One call of `evaluate`, which may still be running."""
+
+    policy: Policy
     started: Started[Judgement]
-    has_company: bool
+    has_company: bool  # whether others may run beside it
+    repeat_alone: Callable[[], "Evaluation"]
 
     def result(self) -> Judgement:
         return self.started.result()
@@ -42,9 +37,19 @@ class Evaluations:
         self.pool = Pool(jobs, engine.cancellation)
         self.disturbed: set[str] = set()  # the gates that have failed in company and passed alone
 
-    def start(self, question: Question, *, has_company: bool = False) -> Evaluation:
-        """One with no company first waits for all others. Start no further one until it has ended."""
-        what, policy, checks, request = question
+    def start(
+        self,
+        what: str,
+        policy: Policy,
+        checks: Sequence[Check],
+        request: Request,
+        *,
+        has_company: bool = False,
+    ) -> Evaluation:
+        """Start judging a tree, shown to the user as `what`.
+
+        Without company it first waits for all others, and the caller must start none until it has ended.
+        """
 
         def work(is_dropped: Event) -> Judgement:
             conditions = replace(request.conditions, has_company=has_company, is_dropped=is_dropped)
@@ -55,13 +60,14 @@ class Evaluations:
 
         if not has_company:
             self.pool.wait_until_idle()
-        return Evaluation(question, self.pool.start(work), has_company)
+        repeat_alone = partial(self.start, what, policy, checks, request)
+        return Evaluation(policy, self.pool.start(work), has_company, repeat_alone)
 
     def confirmed(self, first: Evaluation) -> Evaluation:
         """Return the evaluation, or one made alone in its place if it failed in company."""
         if not first.has_company:
             return first
-        final = self.pool.confirm_alone(first, Evaluation.passes, lambda: self.start(first.question))
+        final = self.pool.confirm_alone(first, Evaluation.passes, first.repeat_alone)
         if final.passes():
             failed = [gate for gate in first.result().gates if gate.outcome == "fail" and gate.on != "base"]
             self.disturbed.update(gate.name for gate in failed)

@@ -23,21 +23,21 @@ def update_local_branches(
     target: Target,
     remote_notes: CommitId | None,
 ) -> list[str]:
-    """Gives what is left for the user to do."""
+    """Add the new receipts to our notes and move the landed branches. Return notes on what the user must do."""
     left = []
     with writing(repo, ledger) as lock:
         add_notes(repo, repo.git.holding(lock), dict(queue.sealed), remote_notes)
         for source, stack in stacks.items():
             if source.is_local and stack:
                 landings = [queue.landings[offer.commit.oid] for offer in stack]
-                left.append(_update(repo, ledger, lock, source, landings, target))
+                left.append(_update_branch(repo, ledger, lock, source, landings, target))
     return [note for note in left if note]
 
 
-def _update(
+def _update_branch(
     repo: Repository, ledger: Ledger, lock: int, source: Source, stack: list[Landing], target: Target
 ) -> str:
-    """To what landed, where that loses and disturbs nothing."""
+    """Move a branch to what landed, unless that loses or disturbs anything. Return a note if it stays."""
     name, old = short_name(source.ref), source.commit.oid
     arrived = [landing.commit for landing in stack if landing.commit]
     if len(arrived) < len(stack):

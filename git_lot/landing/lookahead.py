@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from git_lot.gates.reads.record import REUSE_SECONDS
 from git_lot.judging.request import Request
 from git_lot.landing.applying import Applied, Applier
-from git_lot.landing.evaluations import Evaluation, Evaluations, Question
+from git_lot.landing.evaluations import Evaluation, Evaluations
 from git_lot.landing.offers import Offer, Options
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem
@@ -47,7 +47,7 @@ class Lookahead:
         self._steps: list[Step] = []
 
     def put_back(self, offers: Sequence[Offer], *, suspects: int) -> None:
-        """At the head of the queue. One suspect is judged with no other run beside it; more are split."""
+        """Put the offers at the head of the queue. One suspect is then judged alone, and more are split."""
         self._drop_from(0)
         self.waiting.extendleft(reversed(offers))
         self.failed.difference_update(offer.commit.oid for offer in offers)
@@ -57,7 +57,7 @@ class Lookahead:
         self.suspects = max(0, self.suspects - count)
 
     def next_step(self, tip: CommitId | None, *, one_by_one: bool) -> Step | None:
-        """The first step, once it is over. If it has failed, no other is left. None at the queue's end."""
+        """Wait for the first step and return it, or None at the queue's end. A failure drops all later steps."""
         jobs = 1 if one_by_one else self._options.jobs
         while self._steps or self.waiting:
             # Before looking for failures, so that one which ends in between is not given out unseen.
@@ -69,18 +69,16 @@ class Lookahead:
             if failure is not None:
                 self._drop_from(failure + 1)
             if is_first_over:
-                return self._confirmed(self._steps.pop(0))
+                step = self._steps.pop(0)
+                # A failed batch is not confirmed but halved, which ends with one lot alone.
+                if step.evaluation and len(step.offers) == 1:
+                    step.evaluation = self._evaluations.confirmed(step.evaluation)
+                return step
             if failure is None and self.waiting and self._has_room(jobs):
                 self._steps.append(self._begin(tip, jobs))
             elif not self._steps[0].is_over():
                 wait_for_any(running)
         return None
-
-    def _confirmed(self, step: Step) -> Step:
-        """A failed batch is halved instead, which ends with one lot alone."""
-        if step.evaluation and len(step.offers) == 1:
-            step.evaluation = self._evaluations.confirmed(step.evaluation)
-        return step
 
     def _drop_from(self, index: int) -> None:
         while len(self._steps) > index:
@@ -92,23 +90,22 @@ class Lookahead:
     def _gated(self) -> list[Step]:
         return [step for step in self._steps if step.evaluation]
 
-    def _begun(self) -> int:
+    def _lots_begun(self) -> int:
         return sum(len(step.batch) for step in self._steps)
 
     def _has_room(self, jobs: int) -> bool:
         gated = self._gated()
-        if not gated:
-            return True
-        return len(gated) < jobs and gated[-1].stand_in is not None
+        return not gated or (len(gated) < jobs and gated[-1].stand_in is not None)
 
-    def _size(self, jobs: int) -> int:
-        """Of the next batch. With one job, a failed batch is halved."""
+    def _batch_size(self, jobs: int) -> int:
+        """Return how many lots the next batch may have. With one job, a failed batch is halved."""
         if self.suspects:
             return max(1, (self.suspects + jobs - 1) // (jobs + 1))
-        return ceil((self._begun() + len(self.waiting)) / jobs) if self._options.batch else 1
+        return ceil((self._lots_begun() + len(self.waiting)) / jobs) if self._options.batch else 1
 
     def _begin(self, tip: CommitId | None, jobs: int) -> Step:
-        gated, size = self._gated(), self._size(jobs)
+        """Take the next lots from the queue, and start judging them on top of the steps before."""
+        gated, size = self._gated(), self._batch_size(jobs)
         base, offer = gated[-1].stand_in if gated else tip, self.waiting.popleft()
         try:
             first = self._apply(offer, base, [])
@@ -120,25 +117,24 @@ class Lookahead:
         step = Step([applied.offer for applied in batch], batch=batch)
         if jobs > 1 and self._may_be_followed(batch, size):
             step.stand_in = self._applier.stand_in(batch)
-        has_company = bool(gated or step.stand_in) or not self._evaluations.pool.is_idle()
+        has_others = bool(gated or step.stand_in) or not self._evaluations.pool.is_idle()
+        has_company = has_others and jobs > 1 and self.suspects != 1
         request = Request(on="landing")
         what = f"'{offer.commit.subject}'"
         if len(batch) > 1:
             what = f"{len(batch)} lots together"
         elif offer.receipt and time.time() - offer.commit.committed_at < REUSE_SECONDS:
             request = replace(request, sealed=(offer.commit, offer.receipt))
-        checks = [applied.check for applied in batch]
-        question = Question(what, self._applier.policy_of(batch), checks, request)
-        step.evaluation = self._evaluations.start(
-            question, has_company=jobs > 1 and self.suspects != 1 and has_company
-        )
+        policy, checks = self._applier.policy_of(batch), [applied.check for applied in batch]
+        step.evaluation = self._evaluations.start(what, policy, checks, request, has_company=has_company)
         return step
 
     def _may_be_followed(self, batch: Sequence[Applied], size: int) -> bool:
+        """Return True if further lots may be started on top of the batch before it has passed."""
         if batch[0].brings_waiver:
             return False
         # The last part of the suspects is known to fail on top of the others.
-        if self.suspects and self.suspects - self._begun() - len(batch) <= size:
+        if self.suspects and self.suspects - self._lots_begun() - len(batch) <= size:
             return False
         return bool(self.waiting)
 

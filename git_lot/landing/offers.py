@@ -49,6 +49,8 @@ class Source(Struct, frozen=True):
 
 
 class Offer(Struct):
+    """A commit that is to land, with the evidence and revisions that it brings."""
+
     commit: Commit
     name: str
     key: str
@@ -85,7 +87,8 @@ def offers_of(
     tip: CommitId | None,
     options: Options,
 ) -> Stacks:
-    commits = {source: _beyond(repo, source.commit, target, tip, options.pick) for source in sources}
+    """Return the commits that each source has beyond the tip, and mark those that have landed in another form."""
+    commits = {source: _commits_to_land(repo, source.commit, target, tip, options.pick) for source in sources}
     receipts = fetched_receipts(repo, [commit for stack in commits.values() for commit in stack])
     offers: dict[CommitId, Offer] = {}
     for source, stack in commits.items():
@@ -100,14 +103,14 @@ def offers_of(
 
 
 def as_one_change(repo: Repository, stack: Sequence[Offer]) -> tuple[list[Receipt], tuple[Revision, ...]]:
-    """The receipts and revisions of a whole branch. Those of plain commits came with `land --review`."""
+    """Return the receipts and revisions of a whole branch. Those of plain commits came with `land --review`."""
     receipts = receipts_behind(repo, Receipts(repo), [offer.commit for offer in stack])
     revisions = [revision for receipt in receipts for revision in receipt.evidence.revisions]
     revisions += [revision for offer in stack for revision in offer.revisions]
     return receipts, tuple({digest(revision): revision for revision in revisions}.values())
 
 
-def _beyond(
+def _commits_to_land(
     repo: Repository, commit: Commit, target: Target, tip: CommitId | None, pick: bool
 ) -> list[Commit]:
     remotes.connect(repo, target.remote, tip, commit.oid)
@@ -128,9 +131,8 @@ def _offer(
     name = commit.trailers.get("Lot-Id") or (short_name(source.ref) if source.ref else commit.oid[:10])
     offer = Offer(commit, name, key)
     if len(commit.parents) > 1:
-        offer.problems = (
-            unsealed(commit, "rebase the branch, or fold it into one commit: git lot done --squash"),
-        )
+        hint = "rebase the branch, or fold it into one commit: git lot done --squash"
+        offer.problems = (unsealed(commit, hint),)
     elif is_sealed:
         _read_receipt(receipts, offer, adopt)
     elif not adopt:
@@ -138,7 +140,7 @@ def _offer(
     if offer.receipt:
         offer.named_receipts, offer.revisions = [offer.receipt], offer.receipt.evidence.revisions
     elif not offer.problems:
-        _add_what_it_was_made_from(repo, ledger, receipts, source, offer)
+        _inherit_revisions(repo, ledger, receipts, source, offer)
     return offer
 
 
@@ -153,10 +155,10 @@ def _read_receipt(receipts: Receipts, offer: Offer, adopt: bool) -> None:
             offer.problems = (Problem(error.code, str(error), _ADOPT),)
 
 
-def _add_what_it_was_made_from(
+def _inherit_revisions(
     repo: Repository, ledger: Ledger, receipts: Receipts, source: Source, offer: Offer
 ) -> None:
-    """The revisions of the commit that this one was made from, and those that were made here for it since."""
+    """Give the offer the revisions of the commit that it was made from, and those made here for it since."""
     message = offer.commit.message
     if mentioned(message, "Lot-Revised") or mentioned(message, "Lot-Plan"):
         offer.named_receipts = receipts.named_in([offer.commit])

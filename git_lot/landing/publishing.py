@@ -18,12 +18,12 @@ ATTEMPTS = 60
 
 
 def back_off(attempt: int) -> None:
-    """At random, so that clones that lost together do not try again together."""
+    """Sleep for a random time, so that clones that lost together do not try again together."""
     time.sleep(random.uniform(0, min(0.05 * 2**attempt, 2)))
 
 
 def is_contended(error: LotError, attempt: int) -> bool:
-    """Whether to try again though the ref has not moved: another's push may hold its lock."""
+    """Return True if a push should be tried again though the ref has not moved: another may hold its lock."""
     return error.code is Code.RACE_LOST and attempt < 6
 
 
@@ -36,14 +36,14 @@ class Publisher:
 
     @property
     def notes(self) -> CommitId | None:
-        """The remote's notes, as far as we know them."""
+        """Return the remote's notes commit, as far as we know it."""
         return self._pushed_notes or self._fetched_notes()
 
     def _fetched_notes(self) -> CommitId | None:
         return self._repo.ref(remotes.fetched_notes(self._remote)) if self._remote else None
 
     def send_content(self, commits: Sequence[CommitId]) -> int:
-        """Gives the number of LFS objects that the commits bring."""
+        """Upload the LFS objects that the commits bring, and return their number."""
         repo = self._repo
         pointers = lfs.pointers_in(repo, repo.objects.commits(list(commits)))
         if unsent := [pointer for pointer in pointers if pointer.oid not in self._sent]:
@@ -55,18 +55,15 @@ class Publisher:
         return len({pointer.oid for pointer in pointers})
 
     def send_receipts(self, blobs: Mapping[str, str], lease: tuple[str, str | None] | None = None) -> None:
-        """On top of the remote's notes. They are of no use once the `lease`'s branch has left that commit."""
+        """Push the receipts on top of the remote's notes. Give up once the `lease`'s branch has left that commit."""
         if (remote := self._remote) is None or self.remarks:
             return
         repo, old, failures = self._repo, self._fetched_notes(), 0
         branch, tip = lease or (None, None)
         for _ in range(ATTEMPTS):
             new = with_notes(repo, old, blobs)
-            if (
-                new is None
-                or new == old
-                or not (error := remotes.push(repo, remote, remotes.NOTES, new, old))
-            ):
+            error = None if new == old else remotes.push(repo, remote, remotes.NOTES, new, old)
+            if error is None:
                 self._pushed_notes = new
                 return
             if remotes.fetch(repo, remote, branch) != tip:
@@ -80,13 +77,14 @@ class Publisher:
                     return
                 if not is_contended(error, failures):
                     break
-                back_off(failures := failures + 1)
+                failures += 1
+                back_off(failures)
             old = now
         assert error
         raise error
 
     def send_missing_receipts(self, tips: Iterable[Commit]) -> list[str]:
-        """The receipts of lots that reached the target by a plain push or a forge. Gives notes for the user."""
+        """Push the receipts of lots that reached the target by a plain push or a forge. Return notes for the user."""
         repo, theirs = self._repo, self._fetched_notes()
         blobs: dict[str, str] = {}
         try:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from git_lot.gates.engine import Engine
 from git_lot.landing.acceptance import Acceptor
 from git_lot.landing.applying import Applied, Applier
-from git_lot.landing.clashes import ClashSearch, conflicting_commit, named, target_moved_note
+from git_lot.landing.clashes import ClashSearch, conflicting_commit, describe, target_moved_note
 from git_lot.landing.evaluations import Evaluation, Evaluations
 from git_lot.landing.lookahead import Lookahead, Step
 from git_lot.landing.offers import Offer, Options, Stacks
@@ -32,14 +32,15 @@ class Queue:
         self._acceptor = Acceptor(engine.repo, engine.ledger, options)
         self._applier = Applier(engine.repo, engine.ledger, options, self._acceptor)
         self._evaluations = Evaluations(engine, target, options.jobs)
-        self._ahead = Lookahead(self._evaluations, self._applier, options)
+        self._lookahead = Lookahead(self._evaluations, self._applier, options)
         self._red = RedTarget(self._evaluations, tip)
-        self._passed: dict[CommitId, Offer] = {}  # by new commit
+        self.passed: dict[CommitId, Offer] = {}  # by new commit
         # The lots that wait for a red target to be fixed, each with the judgement of what it breaks itself.
         self._held: list[tuple[Offer, Judgement]] = []
         self._searches: list[tuple[Offer, ClashSearch]] = []
 
     def report(self, result: Landed) -> None:
+        """Write the outcome into the result, in place of an earlier attempt's."""
         result.landings, result.base = list(self.landings.values()), self.start
         # Lots of one batch share their runs.
         runs = {id(run): run for landing in result.landings for run in landing.gates}
@@ -54,7 +55,7 @@ class Queue:
             result.tree, result.lot = commit.tree, commit.trailers.get("Lot-Id")
 
     def mark_unsent(self, result: Landed) -> None:
-        """What was ready did not arrive; nor did a lot whose change only those would have brought."""
+        """Mark as failed the lots that were ready, and those whose change only they would have brought."""
         unsent = {None, *(sealed.commit for sealed in self.sealed)}
         for landing in self.landings.values():
             if landing.commit in unsent:
@@ -62,21 +63,20 @@ class Queue:
         result.commit = None
 
     def judge(self, stacks: Stacks) -> None:
-        """Call it once."""
+        """Judge every offered commit, and seal those that pass. Call it once."""
         self._notes += self._acceptor.choose(stacks)
         for source, stack in stacks.items():
             if not stack:
                 commit = source.commit
                 self.landings[commit.oid] = Landing(commit.oid, commit.subject, "already-landed", commit.oid)
             for offer in stack:
-                if offer.commit.oid not in self.landings:
-                    self.landings[offer.commit.oid] = Landing(
-                        offer.commit.oid, offer.commit.subject, "failed"
-                    )
-                    self._ahead.waiting.append(offer)
+                commit = offer.commit
+                if commit.oid not in self.landings:
+                    self.landings[commit.oid] = Landing(commit.oid, commit.subject, "failed")
+                    self._lookahead.waiting.append(offer)
         with self._evaluations.pool:
             # On a red target nearly every run fails, and would have to be repeated alone.
-            while step := self._ahead.next_step(self.tip, one_by_one=self._is_red()):
+            while step := self._lookahead.next_step(self.tip, one_by_one=self._is_red()):
                 self._settle(step)
             self._name_clashes()
         self._report_held()
@@ -104,20 +104,17 @@ class Queue:
     def _settle_pass(self, batch: Sequence[Applied], judgement: Judgement) -> None:
         for applied in batch:
             self._seal(applied, judgement)
-        self._ahead.clear_suspects(len(batch))
+        self._lookahead.clear_suspects(len(batch))
         if self._held:
-            self._notes.append(f"'{self._target}' was red, and passes with {named(batch[-1].offer)}")
+            self._notes.append(f"'{self._target}' was red, and passes with {describe(batch[-1].offer)}")
             offers, self._held = [offer for offer, _ in self._held], []
-            self._ahead.put_back(offers, suspects=0)
+            self._lookahead.put_back(offers, suspects=0)
 
     def _settle_failure(self, offers: Sequence[Offer], evaluation: Evaluation) -> None:
         judgement, first, is_single = evaluation.result(), offers[0], len(offers) == 1
-        # Once a lot has passed, the tip is known to be green.
-        own = (
-            judgement.problems
-            if self.sealed
-            else self._red.own_problems(evaluation.question.policy, judgement.problems)
-        )
+        own = judgement.problems
+        if not self.sealed:  # Once a lot has passed, the tip is known to be green.
+            own = self._red.own_problems(evaluation.policy, own)
         is_only_red = bool(judgement.problems) and not own and not evaluation.has_company
         if is_single and self._is_red():
             self._hold(first, replace(judgement, problems=own))
@@ -127,12 +124,13 @@ class Queue:
             for offer in offers:
                 self._hold(offer, Judgement())
         else:
-            self._ahead.put_back(offers, suspects=len(offers))
+            self._lookahead.put_back(offers, suspects=len(offers))
 
     def _hold(self, offer: Offer, own: Judgement) -> None:
+        """Keep a lot waiting until another fixes the red target. `own` has what the lot itself breaks."""
         self._held.append((offer, own))
-        self._ahead.failed.add(offer.commit.oid)
-        self._ahead.clear_suspects(1)
+        self._lookahead.failed.add(offer.commit.oid)
+        self._lookahead.clear_suspects(1)
 
     def _report_held(self) -> None:
         if self._held:
@@ -145,32 +143,34 @@ class Queue:
                 self.landings[offer.commit.oid].held = True
 
     def _blame(self, offer: Offer, evaluation: Evaluation) -> None:
+        """Fail a lot for its own run, and start looking for a lot that it clashes with."""
         judgement, oid = evaluation.result(), offer.commit.oid
         self.landings[oid].gates, self.landings[oid].flaky = judgement.gates, judgement.flaky
         self._fail(offer, judgement.problems)
-        self._ahead.clear_suspects(self._ahead.suspects)
+        self._lookahead.clear_suspects(self._lookahead.suspects)
         gates = failed_gates(judgement.problems)
         if gates and not self._options.review:
-            search = ClashSearch(self._evaluations, evaluation.question.policy, gates, dict(self._passed))
+            search = ClashSearch(self._evaluations, evaluation.policy, gates, dict(self.passed))
             self._searches.append((offer, search))
 
     def _fail(self, offer: Offer, problems: Iterable[Problem]) -> None:
         oid = offer.commit.oid
-        self._ahead.failed.add(oid)
+        self._lookahead.failed.add(oid)
         self.problems += [
             replace(problem, commit=oid, hint=problem.hint.replace("<commit>", oid[:10]))
             for problem in dict.fromkeys(problems)
         ]
 
     def _with_conflicting_lots(self, offer: Offer, problems: Sequence[Problem]) -> list[Problem]:
+        """Return the problems, with the other side of each conflict named."""
         found = list(problems)
         for index, problem in enumerate(problems[:_CONFLICTS_TRACED]):
             if problem.code is not Code.CONFLICT or not problem.path:
                 continue
             if other := conflicting_commit(self._repo, offer.commit, problem.path, self.tip):
-                lot = self._passed.get(other.oid)
+                lot = self.passed.get(other.oid)
                 self.landings[offer.commit.oid].clashes_with = lot.commit.oid if lot else other.oid
-                message = f"{named(offer)} conflicts with {named(lot or other)} in '{problem.path}'"
+                message = f"{describe(offer)} conflicts with {describe(lot or other)} in '{problem.path}'"
                 found[index] = replace(problem, message=message)
         return found
 
@@ -181,13 +181,13 @@ class Queue:
                 self.landings[oid].clashes_with = other.commit.oid
                 index = next(n for n, item in enumerate(self.problems) if item.commit == oid and item.gate)
                 problem = self.problems[index]
-                message = f"{named(offer)} passes without {named(other)}, and with it {problem.message}"
+                message = f"{describe(offer)} passes without {describe(other)}, and with it {problem.message}"
                 self.problems[index] = replace(problem, message=message)
             elif not self._options.pick and (note := target_moved_note(self._repo, offer.commit, self.start)):
                 self._notes.append(note)
 
     def _known_tip(self) -> CommitId | None:
-        """A dry run's new commits are not the ones that a landing would make."""
+        """Return the tip, or None if it is a commit that only a dry run has made."""
         is_made_up = self._options.dry_run and self.sealed and self.tip not in self.landings
         return None if is_made_up else self.tip
 
@@ -195,16 +195,13 @@ class Queue:
         offer, accepted = applied.offer, self._acceptor.accept(applied.offer, applied.policy, judgement)
         sealed = self._applier.seal(offer, applied.receipt(judgement, accepted), self.tip)
         self.sealed.append(sealed)
-        self.tip, self._passed[sealed.commit] = sealed.commit, offer
+        self.tip, self.passed[sealed.commit] = sealed.commit, offer
         landing = self.landings[offer.commit.oid]
         landing.state = "would-push" if self._options.review else "would-land"
         landing.commit, landing.rebuilt = self._known_tip(), sealed.commit != offer.commit.oid
-        landing.gates, landing.flaky, landing.accepted = (
-            judgement.gates,
-            judgement.flaky,
-            [*accepted.values()],
-        )
+        landing.gates, landing.flaky = judgement.gates, judgement.flaky
+        landing.accepted = list(accepted.values())
         recorded = offer.receipt.evidence.acceptances if offer.receipt else ()
         if not landing.rebuilt and not set(accepted) <= set(recorded):
             note = "keeps its verifier's signature, so its receipt does not say who accepted it"
-            self._notes.append(f"{named(offer)} {note}")
+            self._notes.append(f"{describe(offer)} {note}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from git_lot.judging.policy import Candidate, Policy
 from git_lot.judging.request import Request
-from git_lot.landing.evaluations import Evaluations, Question
+from git_lot.landing.evaluations import Evaluations
 from git_lot.landing.offers import Offer
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem, Verdict
@@ -13,7 +13,7 @@ from git_lot.rules.results import GateResult
 
 
 class RedTarget:
-    """A gate is run on the target's own tree only when a lot has failed it there, and then once."""
+    """Learns how the target fails. It runs a gate there once, and only after a lot has failed that gate."""
 
     def __init__(self, evaluations: Evaluations, tip: CommitId | None) -> None:
         self._evaluations, self._tip = evaluations, tip
@@ -25,11 +25,11 @@ class RedTarget:
         self.gates: list[GateResult] = []  # the runs that failed
 
     def own_problems(self, policy: Policy, problems: Sequence[Problem]) -> list[Problem]:
-        """Those of a lot's problems that the target does not have without it."""
+        """Return those of a lot's problems that the target does not have without it."""
         if names := failed_gates(problems) - self._tried:
             self._run(policy, names)
-        known = {_kind(problem) for problem in self.failures}
-        own = [problem for problem in problems if _kind(problem) not in known]
+        known = {_comparable(problem) for problem in self.failures}
+        own = [problem for problem in problems if _comparable(problem) not in known]
         if all(map(self._repo.is_sealed, policy.candidate.commits)):
             # A sealed lot's new tests have passed before, and may need the very code that is broken.
             return [problem for problem in own if not self._is_of_new_test(problem)]
@@ -41,6 +41,7 @@ class RedTarget:
         return problem.test not in self._tests[problem.gate]
 
     def _run(self, lot: Policy, names: set[str]) -> None:
+        """Run these gates on the target's own tree, if the lot leaves them as they are, and keep the failures."""
         if self._tip is None:
             return
         tree = self._repo.objects.tree_of(self._tip)
@@ -55,9 +56,7 @@ class RedTarget:
         if not same:
             return
         request = Request(on="landing", gates=same)
-        judgement = self._evaluations.start(
-            Question(f"'{self._evaluations.target}'", policy, (), request)
-        ).result()
+        judgement = self._evaluations.start(f"'{self._evaluations.target}'", policy, (), request).result()
         self._tried.update(same)
         self.failures += [item for item in judgement.problems if item.code.verdict is Verdict.FAIL]
         for gate in judgement.gates:
@@ -67,7 +66,7 @@ class RedTarget:
                     self._tests[gate.name] = {case.id for case in run.report.cases}
 
     def may_be_fixed_by(self, offers: Sequence[Offer]) -> bool:
-        """For a batch that fails just as the target does: whether a fix may hide in it behind another failure.
+        """Return True if a batch that fails just as the target does may hide a fix behind another failure.
 
         A fix has passed on the red tree, or touches a file that the target changed lately.
         """
@@ -98,7 +97,7 @@ def failed_gates(problems: Sequence[Problem]) -> set[str]:
     return {problem.gate for problem in problems if problem.gate and problem.code.verdict is Verdict.FAIL}
 
 
-def _kind(problem: Problem) -> tuple[object, ...]:
-    """The same for two runs that failed in the same way. An exit status is given only in the message."""
+def _comparable(problem: Problem) -> tuple[object, ...]:
+    """Return a key that is equal for problems of the same failure. An exit status is only in the message."""
     status = problem.message if problem.code is Code.EXIT_STATUS else ""
     return problem.code, problem.gate, problem.test, problem.path, status

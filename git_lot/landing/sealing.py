@@ -27,7 +27,7 @@ class Sealed(NamedTuple):
 
 
 def lot_key(*origin: str | None) -> str:
-    """The same for a retry, and different for any other work."""
+    """Return a `Lot-Key`, which is the same for a retry and different for any other work."""
     return digest(origin)[:32]
 
 
@@ -40,7 +40,7 @@ def receipt_for(
     reviews: tuple[Review, ...] = (),
     accepted: Collection[Acceptance] = (),
 ) -> Receipt:
-    """`accepted` are the revisions that this very command accepts."""
+    """Return the receipt for a judged tree. `accepted` are the revisions that this very command accepts."""
     plan, revisions = policy.plans[0] if policy.plans else "", (*policy.revisions, *judgement.waivers)
     evidence = Evidence(
         version=RECEIPT_VERSION,
@@ -107,7 +107,7 @@ def write_sealed(
     *,
     sign: bool = True,
 ) -> Sealed:
-    """Objects only; no ref moves."""
+    """Write the receipt and the commit that names it, without moving any ref."""
     receipt = findable(repo, receipt, message)
     encoded = receipt.encode()
     if len(encoded) > RECEIPT_BYTES:
