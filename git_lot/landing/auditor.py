@@ -37,6 +37,7 @@ class Checked(Struct):
     judgement: Judgement = field(default_factory=Judgement)
     how: How = "receipt"
     found_by: FoundBy | None = None
+    judged_tree: TreeId | None = None  # the tree that its receipt says was gated
     receipts: list[Receipt] = []
     inner: list[Receipt] = []  # those of the sealed lots in its branch
     parts: list[Commit] = []  # the other commits of the change that it ends
@@ -54,10 +55,9 @@ class Auditor:
         self._signed = signed
         # Tree -> a later one with the same contract, which spares reading each commit's tree.
         self._same_contract: dict[TreeId, TreeId] = {}
-        self._judged: dict[CommitId, TreeId] = {}  # commit -> the tree that its receipt says was gated
 
     def check(self, commits: Sequence[Commit], starts: Sequence[CommitId], result: Audit) -> list[Checked]:
-        """`commits` are oldest first; `starts` are the commits at which the range begins."""
+        """Audit the commits, which are given oldest first. `starts` are the commits at which the range begins."""
         repo, objects = self._repo, self._repo.objects
         sealed = {commit.oid: commit for commit in commits if repo.is_sealed(commit)}
         objects.load_diffs((objects.tree_of(commit.parent), commit.tree) for commit in sealed.values())
@@ -78,15 +78,13 @@ class Auditor:
         return list(checked.values())
 
     def _report(self, checked: list[Checked], result: Audit) -> None:
-        continued = {(item.commit.parent, self._judged.get(item.commit.oid)) for item in checked}
+        continued = {(item.commit.parent, item.judged_tree) for item in checked}
         problems = []
         for item in checked:
-            commit, judgement = item.commit, item.judgement
-            judged = self._judged.get(commit.oid, commit.tree)
-            if judged != commit.tree and (commit.oid, judged) not in continued and not self._rerun:
-                message = (
-                    f"{commit.oid[:10]} was gated only in a batch, whose later lots do not follow it here"
-                )
+            commit, judgement, name = item.commit, item.judgement, item.commit.oid[:10]
+            is_batched = item.judged_tree not in (None, commit.tree)
+            if is_batched and (commit.oid, item.judged_tree) not in continued and not self._rerun:
+                message = f"{name} was gated only in a batch, whose later lots do not follow it here"
                 hint = f"take in the rest of the batch, or judge this tree itself: {_RERUN}"
                 judgement.add(Problem(Code.NO_EVIDENCE, message, hint))
             problems += [replace(problem, commit=commit.oid) for problem in judgement.problems]
@@ -119,7 +117,7 @@ class Auditor:
             raise LotError(_without_receipt(commit, is_sealed, found))
 
     def _check_found(self, item: Checked, found: Found, checked: dict[CommitId, Checked]) -> None:
-        """A change that was judged more than once needs one receipt that holds."""
+        """Check a commit by the receipts that were found for its change. One that holds is enough."""
         commit, parts = item.commit, parts_of(self._repo, found)
         item.base, item.receipts, item.inner = found.base, found.receipts, found.inner
         item.parts, item.found_by = parts, "trees" if found.is_exact else "change"
@@ -151,21 +149,20 @@ class Auditor:
         # A lot with a receipt whose needs are not in its history is a backport.
         check = CommitCheck(repo, self._ledger, policy, carried, policy.contract.lots if receipt else ())
         is_verified = is_own and is_commit_signed_by(trust_in(repo, policy.contract_tree).verifiers, commit)
-        if problems := [
-            *self._signature_problems(commit, is_verified),
-            *self._receipt_problems(commit, receipt, policy),
-        ]:
-            judgement.add(*problems)
+        judgement.add(*self._signature_problems(commit, is_verified))
+        if receipt and not policy.revision_problems():
+            judgement.add(*(policy.problems_if_failing or _receipt_problems(commit, receipt, policy)))
+            if not policy.problems_if_failing:
+                item.judged_tree = receipt.evidence.judged_tree
         if self._rerun:
             item.how = "rerun"
             self._rerun(policy, check, judgement)
             return
-        if problems := [*policy.revision_problems(), *check.refusals(), *policy.frozen_problems()]:
-            judgement.add(*problems)
+        judgement.add(*policy.revision_problems(), *check.refusals(), *policy.frozen_problems())
         item.how = "verifier" if is_verified else "receipt"
 
     def _base(self, commit: Commit, starts: Sequence[CommitId]) -> CommitId | None:
-        """The first parent on the target's own line. A merge the other way round would pick its own, older rules."""
+        """Return the first parent on the target's own line, so that a reversed merge can't pick older rules."""
         holding = (p for p in commit.parents if any(self._repo.is_ancestor(start, p) for start in starts))
         return next(holding, commit.parent) if len(commit.parents) > 1 else commit.parent
 
@@ -189,26 +186,21 @@ class Auditor:
             hint = "land it from a machine whose key is among the contract's verifiers"
             yield Problem(Code.UNSIGNED, f"{commit.oid[:10]} is not signed by a verifier", hint)
 
-    def _receipt_problems(self, commit: Commit, receipt: Receipt | None, policy: Policy) -> Sequence[Problem]:
-        if receipt is None or policy.revision_problems():
-            return ()
-        if policy.problems_if_failing:
-            return policy.problems_if_failing
-        self._judged[commit.oid] = receipt.evidence.judged_tree
-        if receipt.evidence.contract != policy.contract_digest:
-            return mismatch(commit, "it was judged by another contract than its parent's").problems
-        if gate := _gate_without_pass(receipt, policy):
-            return mismatch(commit, f"its receipt shows no pass of '{gate}' on its tree").problems
-        return ()
+
+def _receipt_problems(commit: Commit, receipt: Receipt, policy: Policy) -> Sequence[Problem]:
+    if receipt.evidence.contract != policy.contract_digest:
+        return mismatch(commit, "it was judged by another contract than its parent's").problems
+    if gate := _gate_without_pass(receipt, policy):
+        return mismatch(commit, f"its receipt shows no pass of '{gate}' on its tree").problems
+    return ()
 
 
 def _without_receipt(commit: Commit, is_sealed: bool, found: Found | None) -> Problem:
     name = f"{commit.oid[:10]} '{commit.subject}'"
     if found:
         message = f"{name} was judged only together with commits before this range"
-        return Problem(
-            Code.NO_EVIDENCE, message, f"begin the range at {(found.base or '')[:10]}, or: {_RERUN}"
-        )
+        hint = f"begin the range at {(found.base or '')[:10]}, or: {_RERUN}"
+        return Problem(Code.NO_EVIDENCE, message, hint)
     if is_sealed:
         hint = f"have the clone that made it push its receipt with 'git lot land', or judge it: {_RERUN}"
         return Problem(Code.NO_EVIDENCE, f"{name} has no receipt", hint)
@@ -216,6 +208,7 @@ def _without_receipt(commit: Commit, is_sealed: bool, found: Found | None) -> Pr
 
 
 def _gate_without_pass(receipt: Receipt, policy: Policy) -> str | None:
+    """Return the name of a gate that the receipt shows no pass of, or None if all have one."""
     runs = [run for run in receipt.evidence.gates if run.on != "base"]
     for run in runs:
         if run.outcome != "pass":

@@ -13,13 +13,13 @@ from git_lot.gates.engine import Engine
 from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.judging.policy import Policy, committed_candidate
 from git_lot.judging.target import Target
-from git_lot.landing.pull_offers import Entry, Outcome
+from git_lot.landing.applying import apply_commit
+from git_lot.landing.pull_offers import JudgedPull, QueuedPull
 from git_lot.landing.sealing import receipt_for, write_sealed
-from git_lot.repo.merge import apply_change
+from git_lot.repo.repository import Repository
 from git_lot.repo.throwaway import throwaway_clone
 from git_lot.rules.commits import Commit, without_ours
 from git_lot.rules.ids import CommitId, TreeId
-from git_lot.rules.landings import Landing
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.results import Judgement
 
@@ -30,41 +30,37 @@ FORK_ADVICE = (
 _HINT = "read it, then push it to a branch of the repository itself, and open a pull request for that"
 
 
-def judge_fork(engine: Engine, entry: Entry, target: Target, tip: CommitId, token: str) -> Outcome:
-    """All of git lot that touches what the gates leave runs in the sandbox too. Only its JSON comes out."""
-    repo, (offer,) = engine.repo, entry.offers
+def judge_fork(engine: Engine, queued: QueuedPull, target: Target, tip: CommitId, token: str) -> JudgedPull:
+    """Judge a fork's pull request by running all of `verify` in a sandbox. Only its JSON comes out."""
+    repo, (offer,) = engine.repo, queued.offers
     commit, onto = offer.commit, repo.objects.tree_of(tip)
-    landing = Landing(commit.oid, commit.subject, "failed")
-    outcome = Outcome(entry, onto, [landing], [], list(offer.problems))
-    tree = apply_change(repo, repo.objects.tree_of(commit.parent), commit.tree, onto)
-    if outcome.problems or tree == onto:
-        return outcome
+    judged = JudgedPull(queued, onto, queued.new_landing(), problems=list(offer.problems))
+    tree = apply_commit(repo, commit, onto)
+    if judged.problems or tree == onto:
+        return judged
     if isinstance(tree, list):
         message = f"it conflicts with the target in: {', '.join(tree[:5])}"
-        outcome.problems = [Problem(Code.CONFLICT, message, "have its author resolve that")]
-        return outcome
+        judged.problems = [Problem(Code.CONFLICT, message, "have its author resolve that")]
+        return judged
     try:
         with engine.progress.activity(f"judging '{commit.subject}' in a sandbox"):
-            judgement = _verify(engine, commit, target, tip, tree, token)
+            judgement = _verify(repo, commit, target, tip, tree, token)
     except LotError as error:
-        outcome.problems = list(error.problems)
-        return outcome
-    landing.gates, landing.flaky = judgement.gates, judgement.flaky
+        judged.problems = list(error.problems)
+        return judged
+    judged.landing.gates, judged.landing.flaky = judgement.gates, judgement.flaky
     hint = f"the sandbox keeps no log; to run it here, {_HINT}"
-    outcome.problems = [
-        replace(problem, hint=hint) if problem.gate else problem for problem in judgement.problems
-    ]
-    if not outcome.problems:
+    judged.problems = [replace(item, hint=hint) if item.gate else item for item in judgement.problems]
+    if not judged.problems:
         policy = Policy(repo, engine.ledger, committed_candidate(tip, onto, tree, [commit], ()))
         receipt = receipt_for(policy, judgement, offer.name, offer.key, None)
-        outcome.sealed = [write_sealed(repo, receipt, tip, without_ours(commit.message), commit, sign=False)]
-    return outcome
+        judged.sealed = [write_sealed(repo, receipt, tip, without_ours(commit.message), commit, sign=False)]
+    return judged
 
 
 def _verify(
-    engine: Engine, commit: Commit, target: Target, tip: CommitId, tree: TreeId, token: str
+    repo: Repository, commit: Commit, target: Target, tip: CommitId, tree: TreeId, token: str
 ) -> Judgement:
-    repo = engine.repo
     if not uses_bubblewrap(repo):
         message = "it is from a fork, and without bubblewrap its code could read the token, so it was not run"
         raise LotError.of(Code.COMMAND_DENIED, message, f"install bubblewrap 0.11 or later; or {_HINT}")
@@ -80,6 +76,5 @@ def _verify(
             return judgement
     except msgspec.DecodeError:
         pass
-    raise LotError.of(
-        Code.PREPARE_FAILED, f"the sandbox for a fork's code gave no verdict: {errors[-300:]}", _HINT
-    )
+    message = f"the sandbox for a fork's code gave no verdict: {errors[-300:]}"
+    raise LotError.of(Code.PREPARE_FAILED, message, _HINT)

@@ -22,7 +22,10 @@ _PLACES = ("refs/lots/merging/", "refs/heads/lot-merging/")  # Some remotes take
 
 @contextmanager
 def turn_to_merge(repo: Repository, progress: Progress, target: Target, tip: CommitId) -> Iterator[bool]:
-    """Yields False if the target has left `tip`. After an error the lock stays: the forge may still be merging."""
+    """Hold the lock and yield True, or yield False if the target has left `tip`.
+
+    After an error the lock stays, since the forge may still be merging.
+    """
     remote = target.remote or ""
     ours = repo.git.as_stand_in().commit_tree(EMPTY_TREE, None, f"git lot is merging {os.urandom(8).hex()}")
     for ref in (place + tip for place in _PLACES):
@@ -40,6 +43,7 @@ def turn_to_merge(repo: Repository, progress: Progress, target: Target, tip: Com
 def _take(
     repo: Repository, progress: Progress, target: Target, tip: CommitId, ref: str, ours: CommitId
 ) -> bool:
+    """Wait for the lock and take it, also from a holder whose lease has ended. Return False if the target moves."""
     remote, branch = target.remote or "", f"refs/heads/{target.branch}"
     holder, since = None, time.monotonic()
     while (there := remotes.refs_there(repo, remote, branch, ref)).get(branch) == tip:

@@ -10,7 +10,7 @@ from git_lot.landing.forges.client import ForgeError
 from git_lot.landing.forges.forge import Forge, MergeStyle, PullRequest
 from git_lot.landing.merge_lock import LEASE, turn_to_merge
 from git_lot.landing.publishing import Publisher
-from git_lot.landing.pull_offers import Outcome, approval_of, titled
+from git_lot.landing.pull_offers import JudgedPull, approval_of, titled
 from git_lot.ledger.rewritten import findable
 from git_lot.repo import remote as remotes
 from git_lot.repo.history import commits_in
@@ -39,45 +39,45 @@ class Merger:
             return tip
         raise no_target(f"there is no branch '{self._target.name}'")
 
-    def merge(self, outcome: Outcome, tip: CommitId) -> CommitId | Problem | None:
-        """Gives the target's new commit, or the forge's refusal. None if the target or the pull request changed."""
-        pull, style = outcome.entry.pull, self._style(outcome)
-        judged = self._repo.objects.commit(outcome.sealed[-1].commit)
-        self._send(self._receipts(outcome, style))
+    def merge(self, judged: JudgedPull, tip: CommitId) -> CommitId | Problem | None:
+        """Return the target's new commit, or the forge's refusal, or None if the target or the pull request changed."""
+        pull, style = judged.queued.pull, self._style(judged)
+        expected = self._repo.objects.commit(judged.sealed[-1].commit)
+        self._send(self._receipts(judged, style))  # First, so that a kill loses none.
         self._forge.set_status(pull.head.sha, "success", "passed in the queue")
         with (
             self._progress.activity(f"merging #{pull.number}"),
             turn_to_merge(self._repo, self._progress, self._target, tip) as is_our_turn,
         ):
-            answer = self._ask(pull, style, judged, tip) if is_our_turn else False
+            answer = self._request_merge(pull, style, expected, tip) if is_our_turn else False
         if isinstance(answer, str):
             message = f"the forge would not merge it: {answer}"
             return Problem(Code.PUSH_REJECTED, message, "do as the forge says; the next pass tries again")
         if not answer:
             return None
-        merged = self._merged_as(pull, judged, tip)
-        if merged.trailers == judged.trailers and self._repo.is_sealed(merged):
-            self._send({merged.oid: outcome.sealed[-1].receipt})
+        merged = self._merged_as(pull, expected, tip)
+        if merged.trailers == expected.trailers and self._repo.is_sealed(merged):
+            self._send({merged.oid: judged.sealed[-1].receipt})
         return merged.oid
 
-    def _style(self, outcome: Outcome) -> MergeStyle:
-        """A fast-forward keeps the very commits that were judged, and a squash makes one with their tree and seal."""
+    def _style(self, judged: JudgedPull) -> MergeStyle:
+        """Choose how to merge. A fast-forward keeps the judged commits, and a squash keeps their tree and seal."""
         wanted: tuple[MergeStyle, ...] = ("squash", "merge", "rebase", "fast-forward-only")
-        if len(outcome.entry.offers) > 1:
+        if len(judged.queued.offers) > 1:
             wanted = ("rebase",)
-        if outcome.sealed[-1].commit == outcome.entry.pull.head.sha:
+        if judged.sealed[-1].commit == judged.queued.pull.head.sha:
             wanted = ("fast-forward-only", *wanted)
         return next((style for style in wanted if style in self.styles), "squash")
 
-    def _receipts(self, outcome: Outcome, style: MergeStyle) -> dict[str, str]:
-        """They go first, so that a kill loses none. One whose commit the forge will make anew is a note on itself."""
-        objects, entry = self._repo.objects, outcome.entry
+    def _receipts(self, judged: JudgedPull, style: MergeStyle) -> dict[str, str]:
+        """Return the notes to push before the merge. One whose commit the forge will make anew is a note on itself."""
+        objects, queued = self._repo.objects, judged.queued
         notes: dict[str, str] = {
-            commit if commit in entry.oids else blob: blob for commit, blob in outcome.sealed
+            commit if commit in queued.oids else blob: blob for commit, blob in judged.sealed
         }
-        if style != "squash" and entry.offers[0].commit.oid not in entry.oids:
-            receipt = parse_receipt(objects.read(outcome.sealed[0].receipt))
-            blob = objects.write_blob(findable(self._repo, receipt, branch=entry.commits).encode())
+        if style != "squash" and queued.offers[0].commit.oid not in queued.oids:
+            receipt = parse_receipt(objects.read(judged.sealed[0].receipt))
+            blob = objects.write_blob(findable(self._repo, receipt, branch=queued.commits).encode())
             notes = {blob: blob}
         return notes
 
@@ -88,15 +88,14 @@ class Merger:
         publisher.send_receipts(receipts)
         self._notes += [remark for remark in publisher.remarks if remark not in self._notes]
 
-    def _ask(self, pull: PullRequest, style: MergeStyle, judged: Commit, tip: CommitId) -> bool | str:
-        """Whether it is merged, or the forge's reason not to. The target is looked at last before each request."""
-        subject, _, text = judged.message.partition("\n")
+    def _request_merge(
+        self, pull: PullRequest, style: MergeStyle, expected: Commit, tip: CommitId
+    ) -> bool | str:
+        """Return True once it is merged, False if it or the target has changed, or else the forge's refusal."""
+        subject, _, text = expected.message.partition("\n")
         title, text = titled(pull, subject), text.strip() if style == "squash" else ""
         deadline, pause = time.monotonic() + LEASE / 2, 0.25
-        branch = f"refs/heads/{self._target.branch}"
-        while self._is_unchanged(pull) and remotes.refs_there(self._repo, self._remote, branch) == {
-            branch: tip
-        }:
+        while self._is_unchanged(pull) and self._remote_tip() == tip:
             try:
                 self._forge.merge(pull, style, title, text)
                 return True
@@ -111,18 +110,23 @@ class Merger:
             pause = min(2 * pause, 4)
         return False
 
+    def _remote_tip(self) -> CommitId | None:
+        branch = f"refs/heads/{self._target.branch}"
+        return remotes.refs_there(self._repo, self._remote, branch).get(branch)
+
     def _is_unchanged(self, pull: PullRequest) -> bool:
         now = self._forge.pull(pull.number)
         approvers, _ = approval_of(self._forge, now, self._target.branch, self._label)
         return bool(approvers) and now.head.sha == pull.head.sha
 
-    def _merged_as(self, pull: PullRequest, judged: Commit, tip: CommitId) -> Commit:
+    def _merged_as(self, pull: PullRequest, expected: Commit, tip: CommitId) -> Commit:
+        """Return the target's new commit that has the expected tree, and raise if there is none."""
         for pause in (0, 1, 2, 4):  # The forge's git may lag behind its API.
             time.sleep(pause)
             if (now := self.fetch_tip()) != tip:
                 break
         for commit in reversed(commits_in(self._repo, [now, f"^{tip}"], "--first-parent")):
-            if commit.tree == judged.tree:
+            if commit.tree == expected.tree:
                 return commit
         message = (
             f"the forge merged #{pull.number}, but '{self._target.name}' never had the tree that was judged"

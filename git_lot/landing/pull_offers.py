@@ -17,9 +17,10 @@ from git_lot.rules.commits import Commit, mentioned, one_line, with_trailers, wi
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.landings import Landing
 from git_lot.rules.problems import Code, Problem
+from git_lot.rules.revisions import Revision
 
 
-class Entry(Struct):
+class QueuedPull(Struct):
     """A pull request in the queue."""
 
     pull: PullRequest
@@ -31,29 +32,32 @@ class Entry(Struct):
     def oids(self) -> set[CommitId]:
         return {commit.oid for commit in self.commits}
 
-    @property
-    def keys(self) -> set[str]:
-        return {offer.key for offer in self.offers}
-
-    def can_go_with(self, other: "Entry") -> bool:
-        """A fork's is judged alone, and one that shares work with another waits for it."""
+    def can_go_with(self, other: "QueuedPull") -> bool:
+        """Return True if both can be judged at once: neither is a fork's, and they share no work."""
         if self.pull.is_from_fork or other.pull.is_from_fork:
             return False
-        return not (self.oids & other.oids or self.keys & other.keys)
+        keys = {offer.key for offer in self.offers}
+        return self.oids.isdisjoint(other.oids) and keys.isdisjoint(offer.key for offer in other.offers)
+
+    def new_landing(self) -> Landing:
+        """Return its line in the result, which counts as failed until it is settled."""
+        pull = self.pull
+        return Landing(pull.head.sha, titled(pull, pull.title), "failed", pull_request=pull.number)
 
 
-class Outcome(Struct):
+class JudgedPull(Struct):
     """A pull request that has been judged."""
 
-    entry: Entry
+    queued: QueuedPull
     onto: TreeId  # the tree that it was judged on
-    landings: list[Landing]  # of its offers
-    sealed: list[Sealed]
-    problems: list[Problem]
+    landing: Landing
+    sealed: list[Sealed] = []
+    problems: list[Problem] = []
+    accepted: list[Revision] = []  # once it merges
 
 
 def approval_of(forge: Forge, pull: PullRequest, branch: str, label: str) -> tuple[dict[str, int], str]:
-    """Who approved its head; or nobody, and why the queue does not take it."""
+    """Return who approved its head, with the ids of their reviews; or nobody, and why the queue passes it over."""
     if pull.state != "open":
         return {}, "it has been merged" if pull.merged_at else "it has been closed"
     if pull.base.ref != branch or not pull.label(label):
@@ -63,21 +67,20 @@ def approval_of(forge: Forge, pull: PullRequest, branch: str, label: str) -> tup
     approvers, objectors = forge.reviewers(pull)
     if objectors:
         return {}, f"{objectors[0]} asks for changes"
-    return (
-        approvers,
-        "" if approvers else f"nobody with write access has approved its head, {pull.head.sha[:10]}",
-    )
+    if not approvers:
+        return {}, f"nobody with write access has approved its head, {pull.head.sha[:10]}"
+    return approvers, ""
 
 
-def entry_for(
+def fetch_pull(
     engine: Engine,
     pull: PullRequest,
     approvers: dict[str, int],
     target: Target,
     tip: CommitId,
     styles: Collection[MergeStyle],
-) -> Entry | None:
-    """None if the remote's ref is not at the approved head."""
+) -> QueuedPull | None:
+    """Fetch a pull request and make its offers. Return None if the remote's ref is not at the approved head."""
     repo = engine.repo
     ref = f"refs/pull/{pull.number}/head" if pull.is_from_fork else f"refs/heads/{pull.head.ref}"
     if not remotes.fetch_commit(repo, target.remote or "", ref, pull.head.sha):
@@ -93,7 +96,7 @@ def entry_for(
         since = shown_since(pull.body or "", offer.revisions)
         if offer.revisions and since is not None:
             offer.reviewed_by = ", ".join(login for login, review in approvers.items() if review > since)
-    return Entry(pull, source, commits, offers)
+    return QueuedPull(pull, source, commits, offers)
 
 
 def titled(pull: PullRequest, subject: str) -> str:
@@ -101,12 +104,13 @@ def titled(pull: PullRequest, subject: str) -> str:
 
 
 def _squashed(repo: Repository, pull: PullRequest, stack: list[Offer], base: CommitId | None) -> Offer:
+    """Write one commit with the pull request's whole change, and return it as an offer."""
     new = [offer.commit for offer in stack if not offer.landed_as]
     own = [commit for commit in new if len(commit.parents) < 2]
     messages = [without_ours(commit.message) for commit in own]
-    subject, _, text = "\n\n".join(
-        messages if len(own) == 1 else [one_line(pull.title), *messages]
-    ).partition("\n")
+    if len(own) != 1:
+        messages.insert(0, one_line(pull.title))
+    subject, _, text = "\n\n".join(messages).partition("\n")
     plans = list(dict.fromkeys(name for commit in new for name in mentioned(commit.message, "Lot-Plan")))
     message = with_trailers(f"{titled(pull, subject)}\n{text}", {"Lot-Plan": plans[0]} if plans else {})
     head = stack[-1].commit

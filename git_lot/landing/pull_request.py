@@ -1,29 +1,28 @@
 """Opening or updating the pull request of a branch that `land --review` has judged."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from git_lot.judging.policy import Policy
 from git_lot.judging.target import Target
 from git_lot.landing.forges.address import address_of
+from git_lot.landing.forges.forge import Forge, PullRequest
 from git_lot.landing.forges.logins import connect, how_to_log_in
-from git_lot.landing.summary import shown_since, with_summary
-from git_lot.rules.commits import Commit, one_line
+from git_lot.landing.offers import Offer
+from git_lot.landing.summary import shown_since, summary_of, with_summary
+from git_lot.rules.commits import one_line
 from git_lot.rules.ids import CommitId
 from git_lot.rules.landings import Landed
 from git_lot.rules.problems import LotError
+from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision
-
-if TYPE_CHECKING:
-    from git_lot.landing.forges.forge import Forge, PullRequest
 
 _LONGEST_TITLE = 250
 
 
 def open_pull_request(
-    policy: Policy, own: Target, target: Target, commits: Sequence[Commit], summary: str, result: Landed
+    policy: Policy, judgement: Judgement, own: Target, target: Target, stack: Sequence[Offer], result: Landed
 ) -> None:
-    """Work that has problems opens none. Without a token, the result gets only the link."""
+    """Open or update the branch's pull request. Failed work opens none, and without a token there is only a link."""
     upstream, source = address_of(policy.repo, target.remote), address_of(policy.repo, own.remote, push=True)
     if not (upstream and source and (source.is_on(upstream.site) or upstream.is_on(source.site))):
         return
@@ -33,18 +32,24 @@ def open_pull_request(
         if has_passed:
             result.notes.append(f"with a token this opens the pull request; {how_to_log_in(upstream)}")
         return
+    commit = stack[-1].commit
+    earlier_flaky = [test for offer in stack if offer.receipt for test in offer.receipt.evidence.flaky]
+    summary = summary_of(policy, judgement, commit.oid, [*judgement.flaky, *earlier_flaky])
     pull = forge.find_pull(target.branch, head)
     if pull is None and has_passed:
-        title = one_line(commits[0].subject if len(commits) == 1 else "") or one_line(own.branch)
+        title = one_line(commit.subject if len(stack) == 1 else "") or one_line(own.branch)
         pull = _create(forge, target.branch, head, title[:_LONGEST_TITLE], summary)
-    if pull and (has_passed or pull.head.sha == commits[-1].oid):
+    if pull and (has_passed or pull.head.sha == commit.oid):
         result.pull_request, result.url = pull.number, pull.html_url
-        _describe(forge, pull, summary, policy.revisions)
-        _set_status(forge, pull, commits[-1].oid, result)
+        _update_summary(forge, pull, summary, [*policy.revisions, *policy.waivers, *judgement.waivers])
+        _set_status(forge, pull, commit.oid, result)
 
 
-def _describe(forge: "Forge", pull: "PullRequest", summary: str, revisions: Sequence[Revision]) -> None:
-    """A revision can come without a new commit, so an earlier approval of the same head must not accept it."""
+def _update_summary(forge: Forge, pull: PullRequest, summary: str, revisions: Sequence[Revision]) -> None:
+    """Put the summary in the description, and mark which reviews came before it showed these revisions.
+
+    A revision can come without a new commit, so an earlier approval of the same head must not accept it.
+    """
     last_review = shown_since(pull.body or "", revisions)
     if last_review is None:
         last_review = max((review.id for review in forge.reviews(pull)), default=0)
@@ -52,7 +57,7 @@ def _describe(forge: "Forge", pull: "PullRequest", summary: str, revisions: Sequ
         forge.set_body(pull, body)
 
 
-def _set_status(forge: "Forge", pull: "PullRequest", commit: CommitId, result: Landed) -> None:
+def _set_status(forge: Forge, pull: PullRequest, commit: CommitId, result: Landed) -> None:
     try:
         if result.problems:
             forge.set_status(commit, "failure", "did not pass on its author's machine")
@@ -61,12 +66,11 @@ def _set_status(forge: "Forge", pull: "PullRequest", commit: CommitId, result: L
     except LotError:
         if not pull.is_from_fork:
             raise
-        result.notes.append(
-            f"its status is not set, which takes the right to push to {forge.address.full_name}"
-        )
+        name = forge.address.full_name
+        result.notes.append(f"its status is not set, which takes the right to push to {name}")
 
 
-def _create(forge: "Forge", base: str, head: str, title: str, summary: str) -> "PullRequest":
+def _create(forge: Forge, base: str, head: str, title: str, summary: str) -> PullRequest:
     try:
         return forge.create_pull(base, head, title, with_summary("", summary))
     except LotError:

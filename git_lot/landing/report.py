@@ -34,6 +34,7 @@ T = TypeVar("T")
 
 
 def report(repo: Repository, progress: Progress, checked: Sequence[Checked]) -> list[Audited]:
+    """Return one row for each audited commit."""
     objects, hidden = repo.objects, cut_off(repo)
     # What a part changes is reported with its whole.
     trees = {
@@ -50,12 +51,12 @@ def report(repo: Repository, progress: Progress, checked: Sequence[Checked]) -> 
         with suppress(LotError):  # The audit has said what is wrong with its base's contract.
             _add_evidence(repo, item, row)
         for part in item.parts:
-            _leave_out(row, rows[part.oid])
+            _remove_repeats(row, rows[part.oid])
     return list(rows.values())
 
 
 def _roles(repo: Repository, progress: Progress, checked: Sequence[Checked]) -> Callable[[str], Role | None]:
-    """What a path is to the suites at either end of the range. Receipts name what only a run could tell."""
+    """Return a function that gives a path's role in the suites at either end of the range."""
     protected: set[ProtectedPaths] = set()
     ends = [checked[0].base, checked[-1].commit.oid] if checked else []
     with closing(Ledger(None, repo.state_dir / "logs", progress)) as ledger:
@@ -95,27 +96,28 @@ def _row(
 
 def _add_evidence(repo: Repository, item: Checked, row: Audited) -> None:
     evidence = [receipt.evidence for receipt in (*item.receipts, *item.inner)]
+    revisions: list[Revision] = []
     for one in evidence:
-        row.plans = _joined(row.plans, [one.plan] if one.plan else [])
-        row.reverts = _joined(row.reverts, one.reverts)
-        row.flaky = _joined(row.flaky, one.flaky)
-        row.reviews = _joined(row.reviews, one.reviews)
-        row.approved_by = _joined(row.approved_by, [one.approval.by] if one.approval else [])
-    for revision in _joined([], (revision for one in evidence for revision in one.revisions)):
+        _add_new(revisions, one.revisions)
+        _add_new(row.plans, [one.plan] if one.plan else [])
+        _add_new(row.reverts, one.reverts)
+        _add_new(row.flaky, one.flaky)
+        _add_new(row.reviews, one.reviews)
+        _add_new(row.approved_by, [one.approval.by] if one.approval else [])
+    for revision in revisions:
         approvers = trust_in(repo, repo.objects.tree_of(item.base)).approvers
         reported = _reported(revision, evidence, approvers)
         (row.waivers if revision.kind == "waive" else row.revisions).append(reported)
 
 
-def _joined(known: list[T], more: Iterable[T]) -> list[T]:
+def _add_new(known: list[T], more: Iterable[T]) -> None:
     for item in more:
         if item not in known:
             known.append(item)
-    return known
 
 
-def _leave_out(whole: Audited, part: Audited) -> None:
-    """A sealed lot in a merged or rebased branch has a row of its own, and nothing is reported twice."""
+def _remove_repeats(whole: Audited, part: Audited) -> None:
+    """Remove from a branch's row what one of its sealed lots reports in a row of its own."""
     for revision in (*part.revisions, *part.waivers):
         for same in (*whole.revisions, *whole.waivers):
             if replace(same, accepted=revision.accepted) == revision:
@@ -126,7 +128,8 @@ def _leave_out(whole: Audited, part: Audited) -> None:
 
 def _reported(revision: Revision, evidence: list[Evidence], approvers: tuple[str, ...]) -> ReportedRevision:
     acceptances = [item for one in evidence for item in one.acceptances if item.revision == digest(revision)]
-    accepted = _joined([], (Accepted(item.by, item.how) for item in acceptances))
+    accepted: list[Accepted] = []
+    _add_new(accepted, (Accepted(item.by, item.how) for item in acceptances))
     if is_signed(revision, approvers):
         accepted.insert(0, Accepted(revision.by, "signature"))
     return ReportedRevision(

@@ -16,7 +16,6 @@ from git_lot.landing.publishing import Publisher
 from git_lot.landing.pull_request import open_pull_request
 from git_lot.landing.queue import Queue
 from git_lot.landing.sealing import lot_key, receipt_for
-from git_lot.landing.summary import summary_of
 from git_lot.ledger.receipts import Receipts
 from git_lot.ledger.rewritten import findable, receipts_behind
 from git_lot.plans.checks import CommitCheck, LandingCheck
@@ -41,14 +40,14 @@ def push_for_review(
     result: Landed,
 ) -> None:
     repo, ledger, source = engine.repo, engine.ledger, sources[0]
-    own, options_for_plain = _own_branch(repo, sources, target), replace(options, adopt=True)
-    stack = offers_of(repo, ledger, sources, target, tip, options_for_plain)[source]
+    own, adopting = _own_branch(repo, sources, target), replace(options, adopt=True)
+    stack = offers_of(repo, ledger, sources, target, tip, adopting)[source]
     if options.adopt or all(offer.landed_as for offer in stack):
         sealed = _seal_each(engine, {source: stack}, target, tip, options, result)
         if not sealed or options.dry_run:
             return
         source = Source(repo.objects.commit(sealed), source.ref)
-        stack = offers_of(repo, ledger, [source], target, tip, options_for_plain)[source]
+        stack = offers_of(repo, ledger, [source], target, tip, adopting)[source]
     head = source.commit
     base = merge_base_with(repo, target.name, tip, head.oid) if tip else None
     policy, check, judgement = _judge(engine, stack, base, target)
@@ -59,17 +58,15 @@ def push_for_review(
         _push(engine, own, stack, receipts, options.dry_run, result)
     # A failure is told only to a pull request that has this very commit, by a plain push.
     if not options.dry_run and (not judgement.problems or repo.ref(own.ref) == head.oid):
-        earlier = [test for offer in stack if offer.receipt for test in offer.receipt.evidence.flaky]
-        summary = summary_of(policy, judgement, head.oid, [*judgement.flaky, *earlier])
         with engine.progress.activity("updating the pull request"):
-            open_pull_request(policy, own, target, [offer.commit for offer in stack], summary, result)
+            open_pull_request(policy, judgement, own, target, stack, result)
 
 
 def _own_branch(repo: Repository, sources: Sequence[Source], target: Target) -> Target:
+    """Return the remote branch to push to. Raise if it is the target itself."""
     if len(sources) > 1 or not (sources[0].ref or "").startswith("refs/heads/"):
-        raise LotError.of(
-            Code.USAGE, "--review pushes one local branch", "name it, or make one: git switch -c <name>"
-        )
+        hint = "name it, or make one: git switch -c <name>"
+        raise LotError.of(Code.USAGE, "--review pushes one local branch", hint)
     branch = short_name(sources[0].ref)
     own, targets = Target(_push_remote(repo, branch, target), branch), [target]
     with suppress(LotError):
@@ -91,7 +88,7 @@ def _push_remote(repo: Repository, branch: str, target: Target) -> str:
 def _seal_each(
     engine: Engine, stacks: Stacks, target: Target, tip: CommitId | None, options: Options, result: Landed
 ) -> CommitId | None:
-    """Seal each commit where it stands, and move the branch. Gives its new tip, if there is something to push."""
+    """Seal each commit where it stands and move the branch. Return its new tip, if there is one to push."""
     (stack,) = stacks.values()
     if not all(offer.landed_as for offer in stack):
         tip = stack[0].commit.parent
@@ -111,7 +108,7 @@ def _seal_each(
 def _judge(
     engine: Engine, stack: list[Offer], base: CommitId | None, target: Target
 ) -> tuple[Policy, CommitCheck, Judgement]:
-    """Every revision counts here, since accepting it is the reviewer's part."""
+    """Judge the branch as one change. Every revision counts here, since accepting it is the reviewer's part."""
     repo, ledger, commits = engine.repo, engine.ledger, [offer.commit for offer in stack]
     head, (receipts, revisions) = commits[-1], as_one_change(repo, stack)
     candidate = committed_candidate(base, repo.objects.tree_of(base), head.tree, commits, ())
@@ -119,14 +116,14 @@ def _judge(
     check, judgement = CommitCheck(repo, ledger, policy, receipts), Judgement(target=target.name, base=base)
     if not stack[-1].receipt and lot_at_work_on(repo, ledger, head.oid):
         alone = Policy(repo, ledger, replace(candidate, commits=[head]))
-        check = LandingCheck(repo, ledger, alone, ())  # It refuses this.
+        check = LandingCheck(repo, ledger, alone, ())  # This refuses the work of a lot that is still started.
     with engine.progress.activity("judging the branch"):
         evaluate(engine, policy, [check], Request(on="landing"), judgement)
     return policy, check, judgement
 
 
 def _report(stack: list[Offer], judgement: Judgement, result: Landed) -> None:
-    """As failed, until they are pushed."""
+    """Write the judgement into the result. The commits count as failed until they are pushed."""
     head, sources = stack[-1].commit, {landing.commit: landing.source for landing in result.landings}
     result.landings = []
     for offer in stack:
@@ -144,7 +141,7 @@ def _report(stack: list[Offer], judgement: Judgement, result: Landed) -> None:
 def _receipts(
     stack: list[Offer], name: str, policy: Policy, check: CommitCheck, judgement: Judgement
 ) -> dict[str, str]:
-    """The notes to push: each sealed commit's own, and one for the whole branch, which is a note on itself."""
+    """Return the notes to push: each sealed commit's own, and one for the whole branch, which is a note on itself."""
     repo, commits = policy.repo, [offer.commit for offer in stack]
     notes: dict[str, str] = {offer.commit.oid: offer.receipt_blob for offer in stack if offer.receipt}
     if len(stack) == 1 and notes:
@@ -184,7 +181,7 @@ def _push(
 
 
 def _may_replace(repo: Repository, ref: str, old: CommitId, new: Commit) -> bool:
-    """Only a tip that this branch once had, or this very lot as an interrupted run pushed it."""
+    """Return True if this branch once had the remote's tip, or an interrupted run pushed this very lot as that tip."""
     if repo.is_ancestor(old, new.oid) or was_ever_at(repo, ref, old):
         return True
     theirs, key = repo.objects.commit(old), new.trailers.get("Lot-Key")

@@ -24,10 +24,8 @@ _OUTCOMES = {"pass": "passed", "fail": "**failed**", "not-run": "not run"}
 def summary_of(policy: Policy, judgement: Judgement, head: CommitId, flaky: Sequence[FlakyTest]) -> str:
     outcome = "passed" if judgement.verdict is Verdict.PASS else "did not pass"
     base = f" on {code(judgement.target or '')} at {policy.base[:10]}" if policy.base else ""
-    revisions = dict.fromkeys(map(revision_line, (item for item in policy.revisions if item.kind != "waive")))
-    waivers = dict.fromkeys(
-        revision_line(item) for item in (*policy.revisions, *judgement.waivers) if item.kind == "waive"
-    )
+    revisions = dict.fromkeys(map(_revision_line, policy.revisions))
+    waivers = dict.fromkeys(map(_revision_line, (*policy.waivers, *judgement.waivers)))
     # What a reviewer must not miss comes first, in case the end is cut off.
     sections = {
         "Problems": listed([_problem_line(problem) for problem in judgement.problems]),
@@ -46,7 +44,7 @@ def summary_of(policy: Policy, judgement: Judgement, head: CommitId, flaky: Sequ
 
 
 def with_summary(description: str, summary: str, last_review: int = 0) -> str:
-    """The description with this summary in place of the last one. The author's own text stays.
+    """Return the description with this summary in place of the last one. The author's own text stays.
 
     `last_review` is the id of the last review that was given before the summary had its revisions.
     """
@@ -56,10 +54,10 @@ def with_summary(description: str, summary: str, last_review: int = 0) -> str:
 
 
 def shown_since(description: str, revisions: Iterable[Revision]) -> int | None:
-    """The id of the last review that could not see them all in the summary. None if it does not show them."""
+    """Return the id of the last review made before the summary showed these revisions, or None if it doesn't."""
     found = _SUMMARY.search(description)
     lines = found[0].splitlines() if found else []
-    if not all(f"- {revision_line(revision)}" in lines for revision in revisions):
+    if not all(f"- {_revision_line(revision)}" in lines for revision in revisions):
         return None
     return int(found[1]) if found else 0
 
@@ -69,7 +67,7 @@ def rejection(head: CommitId, problems: Sequence[Problem], advice: str) -> str:
     return _cut(f"The queue of git-lot did not merge {head[:10]}:\n\n{reasons}\n\n{advice}")
 
 
-def revision_line(revision: Revision) -> str:
+def _revision_line(revision: Revision) -> str:
     covered = covered_by(revision)
     names = ", ".join(map(code, covered[:10])) + (f" and {len(covered) - 10:,} more" if covered[10:] else "")
     return f"{text(revision.reason)}, by {code(revision.by)}" + (f": {names}" if names else "")
@@ -87,15 +85,13 @@ def _gates(gates: Sequence[GateResult]) -> str:
     rows = []
     for gate in gates:
         if gate.on != "base":
-            tests = ", ".join(
-                f"{number:,} {outcome}" for outcome, number in (gate.tests or {}).items() if number
-            )
-            rows.append((text(label(gate.name, gate.on)), _OUTCOMES[gate.outcome], tests))
+            counts = [f"{number:,} {outcome}" for outcome, number in (gate.tests or {}).items() if number]
+            rows.append((text(label(gate.name, gate.on)), _OUTCOMES[gate.outcome], ", ".join(counts)))
     return table(("Gate", "Result", "Tests"), rows) if rows else ""
 
 
 def _tests_added(policy: Policy, gates: Sequence[GateResult]) -> list[str]:
-    """The tests that the base's run did not have, and the new protected files that hold none of them."""
+    """Return the tests that the base's run did not have, and the new protected files that hold none of them."""
     cases = {
         (gate.name, gate.on): [case for run in parts for case in run.cases]
         for gate in reversed(gates)
@@ -112,7 +108,7 @@ def _tests_added(policy: Policy, gates: Sequence[GateResult]) -> list[str]:
 
 
 def _name_of(test_id: str) -> str:
-    """Without its parameters, which may hold what only this machine should know."""
+    """Return a test's id without its parameters, which may hold what only this machine should know."""
     return re.sub(r"\[.*\]$", "", test_id, flags=re.DOTALL)
 
 

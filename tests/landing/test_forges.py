@@ -13,7 +13,7 @@ from support import gated, script
 
 from git_lot.judging.target import Target
 from git_lot.landing import merge_lock
-from git_lot.landing.forges import logins
+from git_lot.landing.forges import client, logins
 from git_lot.landing.forges.address import Address, Login, parse_address
 from git_lot.landing.forges.gitea import Gitea
 from git_lot.landing.forges.github import GitHub, api_of
@@ -194,6 +194,15 @@ def test_githubs_errors_are_named_and_no_write_is_repeated(server, status, conte
     assert [request[0] for request in server.requests] == ["GET", "POST"]
 
 
+@pytest.mark.parametrize(
+    ("forge", "api", "styles"), [(GitHub, "", {"squash", "rebase"}), (Gitea, "/api/v1/repos/o/r", {"squash"})]
+)
+def test_only_github_is_taken_to_allow_a_merge_style_that_it_does_not_list(server, forge, api, styles):
+    settings = {"allow_squash_merge": True, "allow_merge_commit": False, "allow_merge_commits": False}
+    server.answers["GET", api, 1] = (200, settings, {})
+    assert forge(server.address, Login(server.address.site, TOKEN, "a login")).merge_styles() == styles
+
+
 def test_a_gitea_token_goes_to_no_other_kind_of_server(server, monkeypatch):
     monkeypatch.delenv("GH_ENTERPRISE_TOKEN")
     monkeypatch.setenv("GITEA_TOKEN", TOKEN)
@@ -253,7 +262,7 @@ def test_a_redirect_leads_a_token_to_no_other_server(server, status, host):
 
 
 def test_a_token_without_the_extra_says_how_to_install_it(server, monkeypatch):
-    monkeypatch.setattr(logins, "find_spec", lambda _: None)
+    monkeypatch.setattr(client, "find_spec", lambda _: None)
     with pytest.raises(LotError) as raised:
         logins.connect(server.address)
     assert (raised.value.code, "[forge]" in raised.value.hint) == ("extra-missing", True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from landing.gitea import Hosted
-from landing.releasing import states, tip
-from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT, wait_for
+from landing.releasing import plain_on, states, tip
+from support import BROKEN_CALC, CALC, CALC_TESTS, PYTEST_PROJECT, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -70,3 +70,33 @@ def test_a_branch_gets_one_pull_request_whose_summary_follows_it(gitea, local, h
     assert not [
         path for path in stored if path.is_file() and gitea.tokens["author"].encode() in path.read_bytes()
     ]
+
+
+def waive(project):
+    status = project.lot("status")
+    project.passes("waive", "-m", "Known", "--previous", status["binding"], "--tree", status["tree"])
+
+
+def test_an_approval_does_not_accept_a_waiver_that_came_after_it(gitea, local):
+    hosted = Hosted(gitea, local, PYTEST_PROJECT | {"calc.py": BROKEN_CALC})
+    plain_on(local, "topic", {"b": ""})
+    local.git("push", "-q", "origin", "topic")
+    hosted.enqueue(hosted.open("topic"))
+    waive(local)
+    local.passes("land", "--review", env=hosted.env("author"))
+
+    machine, env = local.clone("machine"), hosted.env("owner")
+    machine.stops("revision-unaccepted", "land", "--queue", env=env)
+    hosted.approve(1)
+    assert states(machine.passes("land", "--queue", env=env)) == ["landed"]
+
+
+def test_an_approval_accepts_a_waiver_that_the_work_no_longer_needs(gitea, local):
+    hosted = Hosted(gitea, local, PYTEST_PROJECT | {"calc.py": BROKEN_CALC})
+    local.git("switch", "-q", "-c", "topic")
+    waive(local.write({"b": ""}))
+    local.done({})
+    local.commit({"calc.py": CALC}, "Fix it")
+    local.passes("land", "--review", env=hosted.env("author"))
+    hosted.enqueue(1)
+    assert states(local.clone("machine").passes("land", "--queue", env=hosted.env("owner"))) == ["landed"]

@@ -22,14 +22,14 @@ class Address(Struct, frozen=True):
         return f"{self.owner}/{self.name}"
 
     def is_on(self, site: str) -> bool:
-        """Whether that site is this repository's forge."""
+        """Return True if that site is this repository's forge."""
         ours, theirs = urlsplit(self.site), urlsplit(site)
         if self.is_ssh:
             return ours.hostname == theirs.hostname
         return (ours.netloc, ours.path) == (theirs.netloc.lower(), theirs.path)
 
     def head_name(self, source: "Address", branch: str) -> str:
-        """What a pull request to this repository calls the branch of `source`."""
+        """Return the name that a pull request to this repository gives the branch of `source`."""
         return branch if source.full_name.lower() == self.full_name.lower() else f"{source.owner}:{branch}"
 
     def link_to_open(self, base: str, head: str) -> str:
@@ -52,7 +52,7 @@ def address_of(repo: Repository, remote: str | None, *, push: bool = False) -> A
 
 
 def parse_address(url: str) -> Address | None:
-    """None for a path, or for any other URL that does not end in an owner and a name."""
+    """Parse a remote's URL. Return None for a path, or a URL that does not end in an owner and a name."""
     if "://" not in url and (short := re.fullmatch(r"([^/:]+):/?([^:]*)", url)):
         url = f"ssh://{short[1]}/{short[2]}"
     try:

@@ -4,16 +4,15 @@ import re
 import shlex
 import time
 from collections.abc import Mapping
+from importlib.util import find_spec
 from ipaddress import ip_address
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import msgspec
-from github import Auth, Github
-from urllib3 import Retry
 
+from git_lot.extras import install_command
 from git_lot.landing.forges.address import Login
 from git_lot.repo.tracing import traced
 from git_lot.rules.commits import one_line
@@ -21,23 +20,13 @@ from git_lot.rules.problems import Code, LotError, Problem
 
 T = TypeVar("T")
 _TIMEOUT = 20  # seconds
-# A write that failed may have been carried out, so only reads are repeated.
-_RETRY = Retry(
-    2,
-    backoff_factor=0.5,
-    status_forcelist=(500, 502, 503, 504),
-    allowed_methods=("GET",),
-    raise_on_status=False,
-    respect_retry_after_header=False,
-)
 _RUN_AGAIN = "check that the forge is up, then run the command again"
 
 
 class ForgeError(LotError):
     def __init__(self, message: str, hint: str = _RUN_AGAIN, status: int = 0, said: str = "") -> None:
-        """`status` and `said` are the forge's answer, if it refused the request itself."""
         super().__init__(Problem(Code.FORGE_FAILED, message, hint))
-        self.status, self.said = status, said
+        self.status, self.said = status, said  # the forge's answer, if it refused the request itself
 
 
 class Reply(NamedTuple):
@@ -46,29 +35,52 @@ class Reply(NamedTuple):
     text: str
 
 
+def has_extra() -> bool:
+    return bool(find_spec("github"))
+
+
+def require_extra() -> None:
+    if not has_extra():
+        hint = f"install it: {install_command('forge')}"
+        raise LotError.of(Code.EXTRA_MISSING, "pull requests need PyGithub", hint)
+
+
 class Client:
     def __init__(self, api: str, login: Login | None, seconds_between_writes: float = 0) -> None:
+        require_extra()
+        from github import Auth, Github
+        from urllib3 import Retry
+
         if login:
             _check_sendable(login, api)
         self._api, self._login = api, login
+        # A write that failed may have been carried out, so only reads are repeated.
+        retry = Retry(
+            2,
+            backoff_factor=0.5,
+            status_forcelist=(500, 502, 503, 504),
+            allowed_methods=("GET",),
+            raise_on_status=False,
+            respect_retry_after_header=False,
+        )
         self._requester = Github(
             base_url=api,
             auth=Auth.Token(login.token) if login else None,
             timeout=_TIMEOUT,
-            retry=_RETRY,
+            retry=retry,
             user_agent="git-lot",
             seconds_between_requests=None,
             seconds_between_writes=seconds_between_writes,
         ).requester
 
     def attempt(self, verb: str, path: str, body: object = None, query: Mapping[str, object] = {}) -> Reply:
-        """Raises only if no answer came. The library follows no redirect to another host."""
+        """Send a request and return any answer, or raise if none came. No redirect to another host is followed."""
         headers = {"Accept": "application/json", "X-GitHub-Api-Version": "2022-11-28"}
         try:
             with traced(f"{verb} {path}"):
                 return Reply(*self._requester.requestJson(verb, path, dict(query), headers, body))
         except (OSError, RuntimeError) as error:
-            raise ForgeError(f"'{self._api}' gave no answer: {self._shown(str(error))}") from None
+            raise ForgeError(f"'{self._api}' gave no answer: {self._without_token(str(error))}") from None
 
     def send(self, verb: str, path: str, body: object = None, query: Mapping[str, object] = {}) -> Reply:
         reply = self.attempt(verb, path, body, query)
@@ -86,7 +98,7 @@ class Client:
         return self.read(kind, self.send("GET", path))
 
     def pages(self, kind: type[list[T]], path: str, query: Mapping[str, object] = {}) -> list[T]:
-        """The whole list. Pages are asked for by number, so that a `Link` can lead the token nowhere else."""
+        """Return all pages of a list. They are asked for by number, so that a `Link` can't lead the token elsewhere."""
         items: list[T] = []
         for page in count(1):
             reply = self.send("GET", path, query={**query, "page": page})
@@ -100,11 +112,13 @@ class Client:
         return items
 
     def _refusal(self, request: str, reply: Reply) -> ForgeError:
-        said, headers = self._shown(_message_in(reply.text)), reply.headers
+        said, headers = self._without_token(_message_in(reply.text)), reply.headers
         message = f"the forge answered {reply.status} to {request}: {said}"
         is_used_up = reply.status == 403 and headers.get("x-ratelimit-remaining") == "0"
         if is_used_up or reply.status == 429 or (reply.status == 403 and "rate limit" in said.lower()):
-            return ForgeError(message, f"that is its rate limit; run the command again {_when(headers)}")
+            return ForgeError(
+                message, f"that is its rate limit; run the command again {_when_limit_ends(headers)}"
+            )
         hint = _RUN_AGAIN
         if reply.status < 400:
             hint = "if the repository has moved, give the remote its new URL: git remote set-url <name> <url>"
@@ -114,7 +128,7 @@ class Client:
             hint = "do as the forge says, then run the command again"
         return ForgeError(message, hint, reply.status, said)
 
-    def _shown(self, text: str) -> str:
+    def _without_token(self, text: str) -> str:
         return one_line(text.replace(self._login.token, "***") if self._login else text)
 
 
@@ -132,6 +146,8 @@ def _check_sendable(login: Login, api: str) -> None:
         tunnel = shlex.join(["ssh", "-fN", "-L", f"3000:localhost:{url.port or 80}", host])
         hint = f"give the remote and the token an https:// URL, or http://localhost:3000 after: {tunnel}"
         raise ForgeError(message, hint)
+    from urllib.request import getproxies, proxy_bypass  # It is slow to load.
+
     if getproxies().keys() & {"http", "all"} and not proxy_bypass(host):
         raise ForgeError(f"{message} through a proxy", f'go round it: export no_proxy="{host},$no_proxy"')
 
@@ -152,7 +168,7 @@ def _message_in(text: str) -> str:
     return "; ".join(str(part) for part in (answer.get("message"), *details) if part)
 
 
-def _when(headers: Mapping[str, str]) -> str:
+def _when_limit_ends(headers: Mapping[str, str]) -> str:
     if (seconds := headers.get("retry-after", "")).isdigit():
         return f"in {seconds} seconds"
     if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdigit():

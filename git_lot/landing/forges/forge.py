@@ -49,7 +49,7 @@ class PullRequest(Struct, frozen=True):
 
     @property
     def is_from_fork(self) -> bool:
-        """Gitea also lets anyone who can read push a pull request that has no branch at all."""
+        """Return True if the head is not a branch of the repository. Gitea lets any reader push one with no branch."""
         return self.head.repo != self.base.repo or self.head.ref.startswith("refs/")
 
     def label(self, name: str) -> Label | None:
@@ -73,42 +73,45 @@ class _Comment(Struct, frozen=True):
 class Forge(ABC):
     PAGE_SIZE: ClassVar[dict[str, int]]
     BASE_FILTER: ClassVar[str]
+    STYLE_SETTINGS: ClassVar[dict[MergeStyle, str]]  # the repository's setting that allows each style
+    ALLOWS_UNLISTED_STYLES: ClassVar[bool]  # whether a style is tried if that setting is not shown
 
     def __init__(self, address: Address, login: Login, client: Client) -> None:
         self.token = login.token
         self.address, self._client, self._root = address, client, f"/repos/{address.full_name}"
 
     @abstractmethod
-    def merge_styles(self) -> set[MergeStyle]:
-        """Those that the repository allows."""
-
-    @abstractmethod
     def merge(self, pull: PullRequest, style: MergeStyle, title: str, text: str) -> None:
-        """The forge refuses unless the head is still `pull`'s."""
+        """Ask the forge to merge. It refuses unless the head is still that of `pull`."""
 
     @abstractmethod
     def remove_label(self, pull: PullRequest, label: Label) -> None: ...
 
     @abstractmethod
-    def _counts(self, review: Review, reviewer: User) -> bool:
-        """Whether the reviewer has a say in this repository."""
+    def _has_say(self, review: Review, reviewer: User) -> bool:
+        """Return True if the reviewer's opinion counts in this repository."""
 
     def _head_filter(self, owner: str, branch: str) -> dict[str, str]:
-        """What shortens a list of pull requests to those from that branch, if the forge has such a thing."""
+        """Return the query that lists only the pull requests from that branch, if the forge has one."""
         return {}
+
+    def merge_styles(self) -> set[MergeStyle]:
+        """Return the ways of merging that the repository allows."""
+        settings, default = self._client.get(dict[str, object], self._root), self.ALLOWS_UNLISTED_STYLES
+        return {style for style, name in self.STYLE_SETTINGS.items() if settings.get(name, default)}
 
     def pull(self, number: int) -> PullRequest:
         return self._client.get(PullRequest, f"{self._root}/pulls/{number}")
 
     def open_pulls(self, base: str, **filters: str) -> list[PullRequest]:
-        """The oldest first."""
+        """Return the open pull requests for that base branch, oldest first."""
         query = {"state": "open", self.BASE_FILTER: base, **filters, **self.PAGE_SIZE}
         pulls = self._client.pages(list[PullRequest], f"{self._root}/pulls", query)
         by_number = {pull.number: pull for pull in pulls if pull.base.ref == base}
         return [by_number[number] for number in sorted(by_number)]
 
     def find_pull(self, base: str, head: str) -> PullRequest | None:
-        """`head` is a branch, with `OWNER:` before it if it is a fork's."""
+        """Return the open pull request from `head`, which is a branch, or `OWNER:BRANCH` for a fork's."""
         owner, _, branch = head.rpartition(":")
         for pull in self.open_pulls(base, **self._head_filter(owner or self.address.owner, branch)):
             fork_owner = pull.head.repo.owner.login if pull.head.repo else ":"
@@ -131,7 +134,7 @@ class Forge(ABC):
         return self._client.pages(list[Review], f"{self._root}/pulls/{pull.number}/reviews", self.PAGE_SIZE)
 
     def reviewers(self, pull: PullRequest) -> tuple[dict[str, int], list[str]]:
-        """(who approved this very head, with the review's id; who asks for changes). Only a last word counts."""
+        """Return who approved this very head, with the review's id, and who asks for changes. The last word counts."""
         last: dict[User, Review] = {}
         for review in self.reviews(pull):
             is_opinion = review.state in ("APPROVED", "CHANGES_REQUESTED", "REQUEST_CHANGES", "DISMISSED")
@@ -139,7 +142,7 @@ class Forge(ABC):
                 last[review.user] = review
         approvers, objectors = {}, []
         for user, review in last.items():
-            if review.dismissed or review.state == "DISMISSED" or not self._counts(review, user):
+            if review.dismissed or review.state == "DISMISSED" or not self._has_say(review, user):
                 continue
             if review.state != "APPROVED":
                 objectors.append(user.login)
@@ -148,7 +151,7 @@ class Forge(ABC):
         return approvers, objectors
 
     def comment_once(self, pull: PullRequest, text: str) -> None:
-        """Unless the same has been said, also by another process at this moment."""
+        """Post a comment unless the same is there, also if another process posts it at this moment."""
         path = f"{self._root}/issues/{pull.number}/comments"
 
         def alike() -> list[int]:

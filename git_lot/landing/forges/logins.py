@@ -6,32 +6,20 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.extras import install_command
 from git_lot.landing.forges.address import GITHUB, Address, Login
+from git_lot.landing.forges.client import has_extra, require_extra
+from git_lot.landing.forges.forge import Forge
+from git_lot.landing.forges.gitea import Gitea, is_gitea
+from git_lot.landing.forges.github import GitHub
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.tokens import FORGE_TOKENS, GITEA_TOKENS, GITHUB_TOKENS
-
-if TYPE_CHECKING:
-    from git_lot.landing.forges.forge import Forge
-
-
-def has_extra() -> bool:
-    return bool(find_spec("github"))
-
-
-def require_extra() -> None:
-    if not has_extra():
-        hint = f"install it: {install_command('forge')}"
-        raise LotError.of(Code.EXTRA_MISSING, "pull requests need PyGithub", hint)
 
 
 def how_to_log_in(address: Address) -> str:
@@ -43,13 +31,9 @@ def how_to_log_in(address: Address) -> str:
     )
 
 
-def connect(address: Address) -> "Forge | None":
-    """The repository on its forge; None if there is no token for it."""
+def connect(address: Address) -> Forge | None:
+    """Return the repository on its forge, or None if there is no token for it."""
     for login in _logins(address):
-        require_extra()
-        from git_lot.landing.forges.gitea import Gitea, is_gitea  # Only now is the extra known to be there.
-        from git_lot.landing.forges.github import GitHub
-
         located = replace(address, site=login.site)
         if login.site != GITHUB and is_gitea(login.site):
             return Gitea(located, login)
@@ -62,12 +46,8 @@ def connect(address: Address) -> "Forge | None":
 def _refuse_unnamed_token(address: Address) -> None:
     """Raise if the forge is a Gitea, and a Gitea token is set without the variable that names its server."""
     for name, site_variable in GITEA_TOKENS.items():
-        if address.site == GITHUB or not _variable(name) or _variable(site_variable):
-            continue
-        require_extra()
-        from git_lot.landing.forges.gitea import is_gitea
-
-        if is_gitea(address.site):
+        is_unnamed = _variable(name) and not _variable(site_variable)
+        if is_unnamed and address.site != GITHUB and is_gitea(address.site):
             message = f"{name} is not sent to '{address.site}', since {site_variable} names no server for it"
             hint = f"if the token is for that server: export {site_variable}={shlex.quote(address.site)}"
             raise LotError.of(Code.FORGE_FAILED, message, hint)
@@ -77,7 +57,7 @@ def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def require_forge(address: Address | None) -> "Forge":
+def require_forge(address: Address | None) -> Forge:
     if address is None:
         hint = "name a remote on GitHub, Gitea or Forgejo: git lot land --queue --remote <name>"
         raise LotError.of(Code.FORGE_FAILED, "the target's remote has no URL of a forge", hint)
