@@ -8,7 +8,7 @@ from git_lot.landing.forges.address import address_of
 from git_lot.landing.forges.forge import Forge, PullRequest
 from git_lot.landing.forges.logins import connect, how_to_log_in
 from git_lot.landing.offers import Offer
-from git_lot.landing.summary import shown_since, summary_of, with_summary
+from git_lot.landing.summary import revisions_to_accept, shown_since, summary_of, with_summary
 from git_lot.rules.commits import one_line
 from git_lot.rules.ids import CommitId
 from git_lot.rules.landings import Landed
@@ -41,7 +41,7 @@ def open_pull_request(
         pull = _create(forge, target.branch, head, title[:_LONGEST_TITLE], summary)
     if pull and (has_passed or pull.head.sha == commit.oid):
         result.pull_request, result.url = pull.number, pull.html_url
-        _update_summary(forge, pull, summary, [*policy.revisions, *policy.waivers, *judgement.waivers])
+        _update_summary(forge, pull, summary, revisions_to_accept(policy, judgement))
         _set_status(forge, pull, commit.oid, result)
 
 

@@ -21,11 +21,17 @@ _LONGEST = 40_000  # GitHub takes 65,536 characters, and the author's own text n
 _OUTCOMES = {"pass": "passed", "fail": "**failed**", "not-run": "not run"}
 
 
+def revisions_to_accept(policy: Policy, judgement: Judgement) -> list[Revision]:
+    """Return the revisions and waivers that the queue may need, also those that only an earlier commit does."""
+    return [*policy.candidate.revisions, *judgement.waivers]
+
+
 def summary_of(policy: Policy, judgement: Judgement, head: CommitId, flaky: Sequence[FlakyTest]) -> str:
     outcome = "passed" if judgement.verdict is Verdict.PASS else "did not pass"
     base = f" on {code(judgement.target or '')} at {policy.base[:10]}" if policy.base else ""
-    revisions = dict.fromkeys(map(_revision_line, policy.revisions))
-    waivers = dict.fromkeys(map(_revision_line, (*policy.waivers, *judgement.waivers)))
+    to_accept = revisions_to_accept(policy, judgement)
+    revisions = dict.fromkeys(_revision_line(item) for item in to_accept if item.kind != "waive")
+    waivers = dict.fromkeys(_revision_line(item) for item in to_accept if item.kind == "waive")
     # What a reviewer must not miss comes first, in case the end is cut off.
     sections = {
         "Problems": listed([_problem_line(problem) for problem in judgement.problems]),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from landing.gitea import Hosted
-from landing.releasing import plain_on, states, tip
+from landing.releasing import picky, plain_on, states, tip
 from support import BROKEN_CALC, CALC, CALC_TESTS, PYTEST_PROJECT, wait_for
 
 pytestmark = pytest.mark.slow
@@ -97,6 +97,17 @@ def test_an_approval_accepts_a_waiver_that_the_work_no_longer_needs(gitea, local
     waive(local.write({"b": ""}))
     local.done({})
     local.commit({"calc.py": CALC}, "Fix it")
+    local.passes("land", "--review", env=hosted.env("author"))
+    hosted.enqueue(1)
+    assert states(local.clone("machine").passes("land", "--queue", env=hosted.env("owner"))) == ["landed"]
+
+
+def test_an_approval_accepts_a_revision_that_a_later_lot_takes_back(gitea, local):
+    hosted = Hosted(gitea, local, picky())
+    local.git("switch", "-q", "-c", "topic")
+    for files in ({".lot/first": "x"}, {".lot/first": None, ".lot/second": "x"}):
+        local.write(files).revise("-m", f"For {len(files)}", ".lot/")
+        local.done({})
     local.passes("land", "--review", env=hosted.env("author"))
     hosted.enqueue(1)
     assert states(local.clone("machine").passes("land", "--queue", env=hosted.env("owner"))) == ["landed"]
