@@ -1,7 +1,6 @@
 """Holding commits to their receipts, their parents' contracts and their signatures."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -26,7 +25,6 @@ from git_lot.rules.results import Judgement, collecting
 
 Rerun = Callable[[Policy, CommitCheck, Judgement], None]
 _RERUN = "git lot audit --rerun"
-_definition = cache(digest)
 
 
 class Checked(Struct):
@@ -214,7 +212,7 @@ def _gate_without_pass(receipt: Receipt, policy: Policy) -> str | None:
         if run.outcome != "pass":
             return run.name
     for name, gate in policy.gates.items() if policy.has_contract else ():
-        definition = _definition(gate)
+        definition = digest(gate)
         trees = [
             run.tree for run in runs if run.definition == definition and run.on in ("candidate", "landing")
         ]
