@@ -16,7 +16,6 @@ import msgspec
 from git_lot.repo import lfs
 from git_lot.repo.access_times import UNREAD, is_only_read, mark_unread, was_read
 from git_lot.repo.attributes import attribute_files
-from git_lot.repo.background import in_background
 from git_lot.repo.changed_files import changed_since
 from git_lot.repo.checkout_repository import History, create_repository
 from git_lot.repo.file_times import FileTimes
@@ -27,7 +26,7 @@ from git_lot.repo.name_clashes import check_names_are_apart
 from git_lot.repo.objects import StoredTree
 from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
-from git_lot.repo.submodules import submodule_repositories
+from git_lot.repo.submodules import open_submodule, submodule_homes
 from git_lot.repo.sweep import Sweep, forget_bytecode
 from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
@@ -112,11 +111,10 @@ class Checkout:
 
         With `renews_times`, every file is newer than all that was built before, as in a fresh clone.
         """
-        refs = in_background(lambda: (self.repo.tags, self.repo.shared_branches))  # For `begin`.
         changed = {change.path for change in self.repo.objects.diff(base, tree) if change.new}
         self._submodules = {
-            path: self._submodule_checkout(path, repo)
-            for path, repo in submodule_repositories(self.repo, tree).items()
+            path: self._submodule_checkout(path, open_submodule(self.repo, path, submodule))
+            for path, submodule in submodule_homes(self.repo, tree).items()
         }
         try:
             is_updated = self._update_by_difference(tree, changed, sweeps=renews_times)
@@ -131,7 +129,6 @@ class Checkout:
         write_whole(self.home / "times", json.dumps(msgspec.to_builtins(self._times)).encode())
         # Until the sweep has run, what was written here looks like anyone's change.
         self._save_state(in_use=not self._is_new)
-        refs.result()
         for path, inner in self._submodules.items():
             inner_tree = inner.repo.objects.tree_of(self._commit_at(path))
             inner.update(inner_tree, inner_tree, renews_times=renews_times)
@@ -141,7 +138,7 @@ class Checkout:
         if changed and sys.platform == "darwin":
             time.sleep(1)  # Its make tells only whole seconds.
         self._times = FileTimes(base_time, touch(self.home / "now"), changed)
-        self._written = set(self._git.records("ls-files", "-z"))
+        self._written = set(self._all_paths())
         self._set_times(self._written)
 
     def _submodule_checkout(self, path: str, repo: Repository) -> "Checkout":
@@ -225,13 +222,13 @@ class Checkout:
         fetch_missing_blobs(self.repo, tree)
         self._git.run("checkout-index", "--force", "--index", "--all")
         if self._may_join_names():
-            check_names_are_apart(self.root, self._tree, self._git.records("ls-files", "-z"))
+            check_names_are_apart(self.root, self._tree, self._all_paths())
         self._fill_in_lfs(self._lfs_paths(), self.root)
         self._times = FileTimes.starting_at(touch(self.home / "now"), changed)
         # Git would have to read each file again, so those of a large tree keep the times of a clone.
-        self._set_times(changed if is_large(self._index) else self._git.records("ls-files", "-z"))
+        self._set_times(changed if is_large(self._index) else self._all_paths())
         if self.notes_reads:
-            mark_unread(self.root, self._git.records("ls-files", "-z"))
+            mark_unread(self.root, self._all_paths())
             touch(self.home / "unread")
             os.utime(self.home / "unread", ns=(UNREAD, UNREAD))
         touch(self.home / "swept")
@@ -262,6 +259,9 @@ class Checkout:
         elif paths:
             git.using(GIT_LITERAL_PATHSPECS="1").attempt("add", "--refresh", "--", *paths)
 
+    def _all_paths(self) -> list[str]:
+        return self._git.records("ls-files", "-z")
+
     def _lfs_paths(self) -> set[str]:
         return set(self._git.records("ls-files", "-z", ":(attr:filter=lfs)"))
 
@@ -269,8 +269,7 @@ class Checkout:
         filled = lfs.fill_in(self.repo, self._tree.oid, below, paths)
         if filled and below == self.root:
             # With the pointers' stat data, a gate's `git status` would call them modified without looking.
-            entries = {path: self._tree.entry(path) for path in filled}
-            self._git.set_index_entries(entries)
+            self._git.set_index_entries({path: self._tree.entry(path) for path in filled})
             self._refresh_index(filled)
 
     @traced("checkout: begin")
@@ -337,8 +336,7 @@ class Checkout:
         sweep.visit(changed, self._written)
         lost = set()
         if sweep.missing:
-            indexed = self._git.records("ls-files", "-z")
-            lost = {path for path in indexed if sweep.missing & {path, *parents_of([path])}}
+            lost = {path for path in self._all_paths() if sweep.missing & {path, *parents_of([path])}}
         altered = lost | self._differing(sweep.touched)
         forget_bytecode(self.root, self._tree, lost | sweep.touched)
         # Also those with the right content, whose mode, times or links a later run must not find.

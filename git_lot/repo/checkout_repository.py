@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_lot.repo import lfs
-from git_lot.repo.files import content_of, remove
-from git_lot.repo.git import STAND_IN_EMAIL, STAND_IN_NAME, config_value, create_git_dir
+from git_lot.repo.files import remove
+from git_lot.repo.git import STAND_IN_EMAIL, STAND_IN_NAME, config_value, create_git_dir, line_joined
 from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
@@ -43,7 +43,7 @@ def create_repository(
         # Each remote is the checkout itself, so a script that fetches first works, and a push goes nowhere.
         refspec = config_value(f"+refs/heads/*:refs/remotes/{remote}/*")
         config += f"[remote {config_value(remote)}]\nurl = .\nfetch = {refspec}\n"
-    create_git_dir(git_dir, stores, config)
+    create_git_dir(git_dir, stores, config, {"shallow": repo.shallow_file()})
     _write_empty_pack(git_dir / EMPTY_PACK_INDEX)
     base = history.parent
     if base and repo.objects.tree_of(base) != history.base_tree:
@@ -54,8 +54,6 @@ def create_repository(
     if head:
         (git_dir / "HEAD").write_text(f"{head}\n")
     _write_refs(repo, git_dir, history.target, base)
-    if shallow := content_of(repo.common_dir / "shallow"):
-        (git_dir / "shallow").write_bytes(shallow)
     shutil.copy2(index, git_dir / "index")
 
 
@@ -97,8 +95,8 @@ def _branches(repo: Repository, target: str, base: CommitId | None) -> dict[str,
 
 def _write_refs(repo: Repository, git_dir: Path, target: str, base: CommitId | None) -> None:
     branch = target_branch(repo, target)
-    lines = "".join(f"{oid} {ref}\n" for ref, oid in _branches(repo, branch, base).items())
-    (git_dir / "packed-refs").write_bytes(os.fsencode(lines) + repo.tags)
+    lines = line_joined(f"{oid} {ref}" for ref, oid in _branches(repo, branch, base).items())
+    (git_dir / "packed-refs").write_bytes(lines + repo.tags)
     for remote in _remotes(repo) if base else ():
         directory = git_dir / "refs/remotes" / remote
         directory.mkdir(parents=True, exist_ok=True)

@@ -60,6 +60,10 @@ def nul_joined(items: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{item}\0" for item in items))
 
 
+def line_joined(items: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{item}\n" for item in items))
+
+
 class Git(Struct, frozen=True):
     cwd: Path
     env: Mapping[str, str]
@@ -198,13 +202,23 @@ class Reply(Struct, frozen=True):
         return LotError.of(Code.STORAGE, message, hint)
 
 
-def create_git_dir(git_dir: Path, alternates: Iterable[Path], config: str = "") -> None:
-    """A minimal repository that borrows objects. `git init` would cost a process and copy templates."""
-    (git_dir / "objects/info").mkdir(parents=True, exist_ok=True)
-    (git_dir / "refs").mkdir(exist_ok=True)
-    (git_dir / "objects/info/alternates").write_bytes(b"".join(bytes(path) + b"\n" for path in alternates))
-    (git_dir / "config").write_bytes(os.fsencode(f"[core]\nrepositoryformatversion = 0\n{config}"))
-    (git_dir / "HEAD").write_text("ref: refs/heads/main\n")
+def create_git_dir(
+    git_dir: Path, alternates: Iterable[Path], config: str = "", files: Mapping[str, bytes | None] = {}
+) -> None:
+    """Make a minimal repository that borrows objects. `git init` would cost a process and copy templates.
+
+    `config` goes on from the `[core]` section. `files` are further files of the git directory; None is no file.
+    """
+    (git_dir / "refs").mkdir(parents=True, exist_ok=True)
+    basics = {
+        "objects/info/alternates": line_joined(map(str, alternates)),
+        "config": os.fsencode(f"[core]\nrepositoryformatversion = 0\n{config}"),
+        "HEAD": b"ref: refs/heads/main\n",
+    }
+    for name, content in {**basics, **files}.items():
+        if content is not None:
+            (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
+            (git_dir / name).write_bytes(content)
 
 
 def config_value(value: Path | str) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
-from git_lot.repo.git import decode
+from git_lot.repo.git import decode, line_joined
 from git_lot.repo.remote import cut_off, deepen
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
@@ -17,8 +17,9 @@ _DEEPENINGS = 3
 
 def commits_in(repo: Repository, ends: Sequence[str], *options: str) -> list[Commit]:
     """Oldest first. `ends` are commit ids, with `^` before those that are left out with their history."""
-    request = "".join(f"{end}\n" for end in ends).encode()
-    oids = repo.git.lines("rev-list", "--reverse", "--topo-order", *options, "--stdin", input=request)
+    oids = repo.git.lines(
+        "rev-list", "--reverse", "--topo-order", *options, "--stdin", input=line_joined(ends)
+    )
     return repo.objects.commits([CommitId(oid) for oid in oids])
 
 
@@ -69,8 +70,6 @@ def _page_of_history(repo: Repository, tip: CommitId, skipped: int) -> list[str]
 
 
 def newest_of(repo: Repository, commits: Sequence[CommitId]) -> CommitId:
-    if len(commits) == 1:
-        return commits[0]
     return CommitId(repo.git.lines("merge-base", "--independent", *commits)[0])
 
 
@@ -84,8 +83,7 @@ def symbolic_target(repo: Repository, ref: str) -> str | None:
 
 
 def is_valid_ref_name(repo: Repository, ref: str) -> bool:
-    is_plain = all(part.replace("-", "").isalnum() for part in ref.split("/"))
-    return is_plain or not repo.git.attempt("check-ref-format", ref).status
+    return not repo.git.attempt("check-ref-format", ref).status
 
 
 def first_refs(repo: Repository, prefix: str, count: int) -> list[str]:

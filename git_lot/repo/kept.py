@@ -12,10 +12,7 @@ KEPT_DAYS = 90
 
 def keep(repo: Repository, git: Git, kind: str, tree: TreeId | None, parent: CommitId | None) -> str:
     """Keep a commit, or a tree on top of it; gives the ref."""
-    commit: str = parent or ""
-    if tree:
-        parents = ["-p", parent] if parent else []
-        commit = git.as_stand_in().text("commit-tree", tree, *parents, "-m", f"Kept by git lot: {kind}")
+    commit = git.as_stand_in().commit_tree(tree, parent, f"Kept by git lot: {kind}") if tree else parent or ""
     ref = f"{KEPT}{int(time.time())}-{kind}-{commit[:8]}"
     set_own_refs(repo, git, {ref: commit})
     return ref

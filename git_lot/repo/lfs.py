@@ -78,50 +78,69 @@ def _fetch(repo: Repository, git: Git, commit: CommitId, include: str = "") -> N
 
 def fill_in(repo: Repository, tree: TreeId, root: Path, paths: Iterable[str]) -> list[str]:
     """Replace pointer files by their content, and return their paths. Git's smudge would hold each in memory."""
-    heads = {}
+    filled = []
     for path in paths:
-        if not (root / path).is_symlink() and (root / path).is_file():
-            with (root / path).open("rb") as file:
-                heads[path] = file.read(_POINTER_BYTES.stop)
-    pointers = [Pointer(oid, path, None) for path, head in heads.items() if (oid := _pointer_oid(head))]
-    if not all(_object_file(repo, pointer.oid).exists() for pointer in pointers):
+        place = root / path
+        if place.is_symlink() or not place.is_file():
+            continue
+        with place.open("rb") as file:
+            oid = _pointer_oid(file.read(_POINTER_BYTES.stop))
+        if oid:
+            shutil.copyfile(fetched_object(repo, tree, Pointer(oid, path, None)), place)
+            filled.append(path)
+    return filled
+
+
+def fetched_object(repo: Repository, tree: TreeId, pointer: Pointer) -> Path:
+    """Return the file with the content of one of the tree's pointers. If it is absent, fetch the whole tree's."""
+    if not _is_here(repo, pointer.oid):
         commit = repo.git.as_stand_in().commit_tree(tree, None, "LFS content")
         with _git_lfs(repo, commit) as git:
             _fetch(repo, git, commit)
-    for pointer in pointers:
-        shutil.copyfile(_checked_object(repo, pointer), root / pointer.path)
-    return [pointer.path for pointer in pointers]
+    return _checked_object(repo, pointer)
 
 
 def pointers_in(repo: Repository, commits: Iterable[Commit]) -> list[Pointer]:
-    """The LFS objects that the commits bring. It needs no git-lfs, so that its absence can't hide one."""
-    found: list[Pointer] = []
-    objects = repo.objects
-    for commit in commits:
-        oids = {}
-        for path, _, new in objects.diff(objects.tree_of(commit.parent), commit.tree):
-            info = objects.info(new.oid) if new and new.mode in (FILE, EXECUTABLE) else None
-            if info and info.size in _POINTER_BYTES and (oid := _pointer_oid(objects.read(info.oid))):
-                oids[path] = oid
-        attributes = committed_conversions(repo, commit.tree, oids)
-        # A pointer with no attribute is a plain text file, unless it was made by git-lfs here.
-        found += [
-            Pointer(oid, path, commit.oid)
-            for path, oid in oids.items()
-            if attributes.get(path, {}).get("filter") == "lfs" or _object_file(repo, oid).exists()
-        ]
-    return found
+    """Return the pointers that the commits bring. It needs no git-lfs, so that its absence can't hide one."""
+    trees = {commit.oid: (repo.objects.tree_of(commit.parent), commit.tree) for commit in commits}
+    repo.objects.load_diffs(trees.values())
+    return [pointer for oid, (old, new) in trees.items() for pointer in new_pointers(repo, old, new, oid)]
 
 
-def _object_file(repo: Repository, oid: str) -> Path:
-    return storage(repo) / "objects" / oid[:2] / oid[2:4] / oid
+def new_pointers(repo: Repository, old: TreeId, new: TreeId, commit: CommitId | None = None) -> list[Pointer]:
+    """Return the pointers that the tree `new` has and `old` lacks."""
+    objects, oids = repo.objects, {}
+    for path, _, entry in objects.diff(old, new):
+        info = objects.info(entry.oid) if entry and entry.mode in (FILE, EXECUTABLE) else None
+        if info and info.size in _POINTER_BYTES and (oid := _pointer_oid(objects.read(info.oid))):
+            oids[path] = oid
+    attributes = committed_conversions(repo, new, oids)
+    # A pointer with no attribute is a plain text file, unless it was made by git-lfs here.
+    return [
+        Pointer(oid, path, commit)
+        for path, oid in oids.items()
+        if attributes.get(path, {}).get("filter") == "lfs" or _is_here(repo, oid)
+    ]
+
+
+def object_file(store: Path, oid: str) -> Path:
+    return store / "objects" / oid[:2] / oid[2:4] / oid
+
+
+def _is_here(repo: Repository, oid: str) -> bool:
+    return object_file(storage(repo), oid).exists()
+
+
+def is_intact(file: Path, oid: str) -> bool:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest() == oid
 
 
 def ensure_present(repo: Repository, pointers: list[Pointer], rules_from: CommitId | None) -> None:
     if not pointers:
         return
     with _git_lfs(repo, rules_from) as git:
-        absent = [pointer for pointer in pointers if not _object_file(repo, pointer.oid).exists()]
+        absent = [pointer for pointer in pointers if not _is_here(repo, pointer.oid)]
         for commit in {pointer.commit for pointer in absent if pointer.commit}:
             paths = [literal(pointer.path) for pointer in absent if pointer.commit == commit]
             _fetch(repo, git, commit, "" if len(paths) > 100 or "," in "".join(paths) else ",".join(paths))
@@ -130,13 +149,10 @@ def ensure_present(repo: Repository, pointers: list[Pointer], rules_from: Commit
 
 
 def _checked_object(repo: Repository, pointer: Pointer) -> Path:
-    place = _object_file(repo, pointer.oid)
-    try:
-        with place.open("rb") as content:
-            is_whole = hashlib.file_digest(content, "sha256").hexdigest() == pointer.oid
-    except FileNotFoundError:
-        raise missing(f"the object for '{pointer.path}' is neither here nor on a remote") from None
-    if not is_whole:
+    place = object_file(storage(repo), pointer.oid)
+    if not place.exists():
+        raise missing(f"the object for '{pointer.path}' is neither here nor on a remote")
+    if not is_intact(place, pointer.oid):
         raise missing(f"the object for '{pointer.path}' is damaged (git lfs fsck)")
     return place
 

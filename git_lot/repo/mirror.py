@@ -3,21 +3,22 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from hashlib import file_digest
 from pathlib import Path
 
 from msgspec import Struct
 
 from git_lot.repo import lfs
 from git_lot.repo.files import content_of, temporary_directory, write_whole
-from git_lot.repo.git import Git, config_value, create_git_dir, decode
+from git_lot.repo.git import Git, config_value, create_git_dir, decode, line_joined
+from git_lot.repo.history import files_with
 from git_lot.repo.locks import locked
 from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
-from git_lot.repo.submodules import declarations, submodule_repositories
-from git_lot.rules.commits import Commit
+from git_lot.repo.repository import cache_root as cache_root
+from git_lot.repo.submodules import open_submodule, submodule_homes
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
+from git_lot.rules.trees import EMPTY_TREE
 
 _OLDER_TIPS, _MOST_PACKS = 100, 50
 
@@ -51,63 +52,37 @@ class Needs:
         branches = [f"{oid} {ref}" for ref, oid in repo.shared_branches.items() if "/" not in oid]
         refs = [*branches, *decode(repo.tags).split("\n")[:-1]]
         commits = {*(line[:40] for line in refs), *filter(None, [parent])}
-        shallow = decode(content_of(repo.common_dir / "shallow") or b"")
+        shallow = decode(repo.shallow_file() or b"")
         is_partial = bool(repo.config.subsections("remote", "promisor"))
         fetch_missing_blobs(repo, *trees)
         self.tips.append(Tips(repo, digest([shallow, is_partial])[:16], sorted(commits)))
         self.tips.append(Tips(repo, "trees", sorted(set(trees))))
-        self.large_files |= {item.oid: (repo, trees[0], item) for item in _pointers(repo, trees[0])}
-        submodules = dict(self._add_submodules(repo, trees[0]))
-        return Layout("".join(f"{line}\n" for line in refs), repo.remotes, shallow, submodules)
-
-    def _add_submodules(self, repo: Repository, tree: TreeId) -> Iterator[tuple[str, Layout]]:
-        stored, inner = repo.objects.tree(tree), submodule_repositories(repo, tree)
-        declared = stored.entry(".gitmodules")
-        for record in declarations(repo, declared.oid) if declared else ():
-            key, _, path = record.partition("\n")
-            name, entry = key.removeprefix("submodule.").removesuffix(".path"), stored.entry(path)
-            if path in inner and entry and ".." not in Path(name).parts and not name.startswith("/"):
-                commit = CommitId(entry.oid)
-                yield name, self._add(inner[path], [inner[path].objects.tree_of(commit)], commit)
+        if files_with(repo, trees[0], ["lfs"], [".gitattributes"]):
+            pointers = lfs.new_pointers(repo, EMPTY_TREE, trees[0])
+            self.large_files |= {pointer.oid: (repo, trees[0], pointer) for pointer in pointers}
+        submodules = {}
+        for path, item in submodule_homes(repo, trees[0]).items():
+            inner = open_submodule(repo, path, item)
+            submodules[item.name] = self._add(inner, [inner.objects.tree_of(item.commit)], item.commit)
+        return Layout(decode(line_joined(refs)), repo.remotes, shallow, submodules)
 
     def large_file(self, oid: str) -> Path:
-        """Fetched first, if this clone lacks it too."""
-        repo, tree, _ = self.large_files[oid]
-        place = _large_file(lfs.storage(repo), oid)
-        if not place.exists():
-            commit = repo.git.as_stand_in().commit_tree(tree, None, "LFS content")
-            of_tree = [item for *source, item in self.large_files.values() if source == [repo, tree]]
-            lfs.ensure_present(repo, [item._replace(commit=commit) for item in of_tree], commit)
-        return place
-
-
-def _pointers(repo: Repository, tree: TreeId) -> list[lfs.Pointer]:
-    stored = repo.objects.tree(tree)
-    if not any(b"lfs" in (stored.read(path) or b"") for path in stored.find(".gitattributes")):
-        return []
-    return lfs.pointers_in(repo, [Commit.parse("", f"tree {tree}\n\n".encode())])
-
-
-def _large_file(storage: Path, oid: str) -> Path:
-    return storage / "objects" / oid[:2] / oid[2:4] / oid
-
-
-def _as_lines(words: Sequence[str]) -> bytes:
-    return "".join(f"{word}\n" for word in words).encode()
+        """Return the file of an LFS object, which is fetched first if this clone lacks it too."""
+        return lfs.fetched_object(*self.large_files[oid])
 
 
 def objects_beyond(tips: Tips, received: Sequence[str]) -> list[str]:
     """What the tips reach and those that a mirror has received don't, as far as this clone can tell."""
     options = ("--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing", "--stdin")
     revisions = [*tips.oids, *(f"^{oid}" for oid in received)]
-    return tips.repo.git.lines("rev-list", *options, input=_as_lines(revisions))
+    return tips.repo.git.lines("rev-list", *options, input=line_joined(revisions))
 
 
 def write_pack(repo: Repository, oids: Sequence[str], directory: Path) -> Path:
     # Git makes a pack in the object store and then renames it, which fails across file systems.
     create_git_dir(directory, repo.object_dirs)
     packer = Git.private(directory, directory)
-    packer.run("pack-objects", "-q", "--delta-base-offset", "pack", input=_as_lines(oids))
+    packer.run("pack-objects", "-q", "--delta-base-offset", "pack", input=line_joined(oids))
     return next(directory.glob("pack-*.pack"))
 
 
@@ -129,10 +104,10 @@ class Mirror:
 
     def note_received(self, kind: str, oids: Sequence[str]) -> None:
         tips = list(dict.fromkeys([*oids, *self.received(kind)]))
-        write_whole(self._git_dir / f"received-{kind}", _as_lines(tips[: len(oids) + _OLDER_TIPS]))
+        write_whole(self._git_dir / f"received-{kind}", line_joined(tips[: len(oids) + _OLDER_TIPS]))
 
     def lacking(self, oids: Sequence[str]) -> list[str]:
-        answers = self._git.lines("cat-file", "--batch-check", "--buffer", input=_as_lines(oids))
+        answers = self._git.lines("cat-file", "--batch-check", "--buffer", input=line_joined(oids))
         return [line[:40] for line in answers if line.endswith(" missing")]
 
     def add_pack(self, pack: Path) -> bool:
@@ -150,14 +125,13 @@ class Mirror:
             return True
 
     def has_large_file(self, oid: str) -> bool:
-        return _large_file(self._git_dir / "lfs", oid).exists()
+        return lfs.object_file(self._git_dir / "lfs", oid).exists()
 
     def add_large_file(self, file: Path, oid: str) -> None:
         """A damaged one is refused, since no other sender would then be asked for it."""
-        with file.open("rb") as content:
-            if file_digest(content, "sha256").hexdigest() != oid:
-                raise lfs.missing(f"the object {oid[:12]} that was sent is damaged (git lfs fsck)")
-        place = _large_file(self._git_dir / "lfs", oid)
+        if not lfs.is_intact(file, oid):
+            raise lfs.missing(f"the object {oid[:12]} that was sent is damaged (git lfs fsck)")
+        place = lfs.object_file(self._git_dir / "lfs", oid)
         place.parent.mkdir(parents=True, exist_ok=True)
         file.replace(place)
 
@@ -173,17 +147,7 @@ class Mirror:
     def _create(self, git_dir: Path, layout: Layout) -> None:
         config = f"bare = true\n[lfs]\nstorage = {config_value(self._git_dir / 'lfs')}\n"
         config += "".join(f"[remote {config_value(remote)}]\nurl = .\n" for remote in layout.remotes)
-        create_git_dir(git_dir, [self._git_dir / "objects"], config)
-        (git_dir / "packed-refs").write_bytes(os.fsencode(layout.refs))
-        if layout.shallow:
-            (git_dir / "shallow").write_text(layout.shallow)
+        files = {"packed-refs": os.fsencode(layout.refs), "shallow": layout.shallow.encode() or None}
+        create_git_dir(git_dir, [self._git_dir / "objects"], config, files)
         for name, inner in layout.submodules.items():
             self._create(git_dir / "modules" / name, inner)
-
-
-def cache_root() -> Path:
-    """That of a machine with no repository to ask."""
-    with temporary_directory() as directory:
-        create_git_dir(directory, (), "bare = true\n")
-        with closing(Repository(directory)) as repo:
-            return repo.cache_root

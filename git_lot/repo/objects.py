@@ -6,10 +6,11 @@ import subprocess
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, NamedTuple, cast
-from weakref import WeakValueDictionary
+
+from msgspec import Struct
 
 from git_lot.repo.files import parents_of
-from git_lot.repo.git import Git, Reply, decode
+from git_lot.repo.git import Git, Reply, decode, line_joined
 from git_lot.repo.tracing import traced
 from git_lot.rules.commits import Commit
 from git_lot.rules.ids import BlobId, CommitId, TreeId
@@ -17,6 +18,7 @@ from git_lot.rules.limits import CONFIG_BYTES, MESSAGE_BYTES
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.trees import DIRECTORY, EMPTY_TREE, EXECUTABLE, FILE, LINK, SUBMODULE, Change, Entry
 
+RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
 _ABSENT = "000000"
 # Old trees hold other spellings, such as 100664 for a plain file.
 _MODES = {b"40000": DIRECTORY, b"100775": EXECUTABLE}
@@ -36,7 +38,6 @@ class Objects:
         self._git = git
         self._servers: dict[str, subprocess.Popen[bytes]] = {}
         self._lock = threading.RLock()
-        self._trees: WeakValueDictionary[TreeId, StoredTree] = WeakValueDictionary()
         self._listings: dict[str, dict[str, Entry]] = {EMPTY_TREE: {}}
         self._commits: dict[str, Commit] = {}
         self._diffs: dict[tuple[str, str], list[Change]] = {}
@@ -111,11 +112,14 @@ class Objects:
         oids = list(oids)
         if len(oids) < _FEW_OBJECTS:
             return {oid: self.read(oid) for oid in oids if (info := self.info(oid)) and info.size <= limit}
-        request = "".join(f"{oid}\n" for oid in oids).encode()
-        sizes = map(str.split, self._git.lines("cat-file", "--batch-check", "--buffer", input=request))
+        sizes = map(
+            str.split, self._git.lines("cat-file", "--batch-check", "--buffer", input=line_joined(oids))
+        )
         wanted = [(words[0], int(words[2])) for words in sizes if len(words) == 3 and int(words[2]) <= limit]
-        request = "".join(f"{oid}\n" for oid, _ in wanted).encode()
-        output, found, at = self._git.run("cat-file", "--batch=", "--buffer", input=request), {}, 1
+        output = self._git.run(
+            "cat-file", "--batch=", "--buffer", input=line_joined(oid for oid, _ in wanted)
+        )
+        found, at = {}, 1  # Each object has a newline before and after it.
         for oid, size in wanted:
             found[oid] = output[at : at + size]
             at += size + 2
@@ -131,7 +135,7 @@ class Objects:
         return self.commit(commit).tree if commit else EMPTY_TREE
 
     def tree(self, oid: TreeId) -> "StoredTree":
-        return self._trees.setdefault(oid, StoredTree(self, oid))
+        return StoredTree(self, oid)
 
     def listing(self, oid: TreeId) -> dict[str, Entry]:
         if oid not in self._listings:
@@ -149,7 +153,7 @@ class Objects:
         if old == new:
             return []
         if (old, new) not in self._diffs:
-            self._diffs[old, new] = sorted(self._changes(old, new), key=lambda change: change.path)
+            self._diffs[old, new] = _by_path(self._changes(old, new))
         return self._diffs[old, new]
 
     def _changes(self, old_tree: TreeId, new_tree: TreeId) -> Iterator[Change]:
@@ -166,17 +170,17 @@ class Objects:
                     yield Change(prefix + name, _file(old), _file(new))
 
     def load_diffs(self, pairs: Iterable[tuple[TreeId, TreeId]]) -> None:
-        """Work out many diffs in one process."""
+        """Work out many diffs in one process, for `diff` to return."""
         wanted = [pair for pair in dict.fromkeys(pairs) if pair[0] != pair[1] and pair not in self._diffs]
-        request = "".join(f"{old} {new}\n" for old, new in wanted).encode()
-        records = iter(self._git.records("diff-tree", "--stdin", *RAW_DIFF, input=request) if wanted else ())
-        found: dict[tuple[str, str], list[Change]] = {}  # No other thread may see half a diff.
-        for record in records:
+        request = line_joined(f"{old} {new}" for old, new in wanted)
+        records = self._git.records("diff-tree", "--stdin", *RAW_DIFF, input=request) if wanted else []
+        found: dict[tuple[str, str], list[Change]] = {}
+        for record, path in zip(records[::2], records[1::2], strict=True):
             *headings, summary = record.split("\n")
             if headings:
                 changes = found[headings[-1][:40], headings[-1][41:]] = []
-            changes.append(parse_change(summary, next(records)))
-        self._diffs |= found
+            changes.append(_parse_change(summary, path))
+        self._diffs |= {pair: _by_path(changes) for pair, changes in found.items()}
 
     def write_blob(self, content: bytes) -> BlobId:
         return BlobId(self._git.text("hash-object", "-w", "--no-filters", "--stdin", input=content))
@@ -224,10 +228,12 @@ def _file(entry: Entry | None) -> Entry | None:
     return entry if entry and entry.mode != DIRECTORY else None
 
 
-RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
+def _by_path(changes: Iterable[Change]) -> list[Change]:
+    """Sort the changes. Git's order differs for names that are not UTF-8, and stored digests go by this one."""
+    return sorted(changes, key=lambda change: change.path)
 
 
-def parse_change(summary: str, path: str) -> Change:
+def _parse_change(summary: str, path: str) -> Change:
     old_mode, new_mode, old, new, _ = summary[1:].split()
     return Change(
         path,
@@ -237,25 +243,14 @@ def parse_change(summary: str, path: str) -> Change:
 
 
 def parse_changes(records: list[str]) -> list[Change]:
-    return [parse_change(summary, path) for summary, path in zip(records[::2], records[1::2], strict=True)]
+    return [_parse_change(summary, path) for summary, path in zip(records[::2], records[1::2], strict=True)]
 
 
-def records_with(listing: bytes, needle: bytes) -> list[str]:
-    """The records that hold the needle, in a listing with a NUL on both sides of each."""
-    found, at = [], listing.find(needle)
-    while at >= 0:
-        end = listing.index(b"\0", at + 1)
-        found.append(decode(listing[listing.rindex(b"\0", 0, at + 1) + 1 : end]))
-        at = listing.find(needle, end)
-    return found
-
-
-class StoredTree:
+class StoredTree(Struct, frozen=True):
     """A tree in the object store, as `rules.trees.Tree`."""
 
-    def __init__(self, objects: Objects, oid: TreeId) -> None:
-        self._objects, self.oid = objects, oid
-        self._files: bytes | None = None
+    objects: Objects
+    oid: TreeId
 
     def entry(self, path: str) -> Entry | None:
         if not path:
@@ -264,26 +259,18 @@ class StoredTree:
         return self.listing(directory).get(name)
 
     def listing(self, directory: str = "") -> Mapping[str, Entry]:
-        listing = self._objects.listing(self.oid)
+        listing = self.objects.listing(self.oid)
         for name in directory.split("/") if directory else ():
-            listing = self._objects.listing(_subtree(listing.get(name)))
+            listing = self.objects.listing(_subtree(listing.get(name)))
         return listing
 
-    def read(self, path: str, limit: int = CONFIG_BYTES) -> bytes | None:
+    def read(self, path: str) -> bytes | None:
         entry = self.entry(path)
         if entry is None or entry.mode in (DIRECTORY, SUBMODULE):
             return None
-        return self._objects.head(entry.oid, limit)
-
-    def _paths_with(self, needle: str) -> list[tuple[str, str]]:
-        if self._files is None:
-            self._files = self._objects.files(self.oid)
-        records = (record.partition("\t") for record in records_with(self._files, os.fsencode(needle)))
-        return [(summary, path) for summary, _, path in records]
-
-    def find(self, *names: str) -> list[str]:
-        found = ((name, path) for name in names for _, path in self._paths_with(f"{name}\0"))
-        return sorted(path for name, path in found if path.rpartition("/")[2] == name)
+        return self.objects.head(entry.oid, CONFIG_BYTES)
 
     def with_mode(self, mode: str) -> list[str]:
-        return [path for _, path in self._paths_with(f"\0{mode} ")]
+        """Return the paths of all files that have this mode."""
+        paths = re.findall(rb"\0%s [^\t]*\t([^\0]*)" % mode.encode(), self.objects.files(self.oid))
+        return [decode(path) for path in paths]

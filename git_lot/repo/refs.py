@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from git_lot.repo.git import Git
+from git_lot.repo.git import Git, line_joined
 from git_lot.repo.remote import NOTES
 from git_lot.repo.repository import Repository
 from git_lot.rules.ids import CommitId, TreeId
@@ -16,11 +16,11 @@ def set_own_refs(repo: Repository, git: Git, refs: Mapping[str, str | None]) -> 
     """Set refs, or delete them where None. `git` is from `repo.writing()`, so their lock files are stale."""
     if not refs:
         return
-    commands = "".join(f"update {ref} {oid}\n" if oid else f"delete {ref}\n" for ref, oid in refs.items())
-    if git.attempt("update-ref", "--stdin", input=commands.encode(), shielded=True).status:
+    commands = line_joined(f"update {ref} {oid}" if oid else f"delete {ref}" for ref, oid in refs.items())
+    if git.attempt("update-ref", "--stdin", input=commands, shielded=True).status:
         for ref in refs:
             (repo.common_dir / f"{ref}.lock").unlink(missing_ok=True)
-        git.run("update-ref", "--stdin", input=commands.encode(), shielded=True)
+        git.run("update-ref", "--stdin", input=commands, shielded=True)
 
 
 def pin(repo: Repository, trees: Iterable[TreeId]) -> None:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from git_lot.repo.files import content_of, is_full
-from git_lot.repo.git import NO_SPACE, Reply, decode, without_credentials
+from git_lot.repo.files import is_full
+from git_lot.repo.git import NO_SPACE, Reply, decode, line_joined, without_credentials
 from git_lot.repo.repository import Repository
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
@@ -25,6 +25,13 @@ def _failure(remote: str, reply: Reply) -> LotError:
     hint = f"check that you can reach it (git ls-remote {remote}), then run the command again"
     message = f"git {reply.command} with '{remote}' failed: {reply.errors}"
     return reply.lack_of_space() or LotError.of(Code.REMOTE_FAILED, message, hint)
+
+
+def _output(remote: str, reply: Reply) -> str:
+    """Return what a command that talked to the remote printed, or raise if it failed."""
+    if reply.status:
+        raise _failure(remote, reply)
+    return decode(reply.output)
 
 
 def full_remote(repo: Repository, remote: str, reply: Reply) -> LotError | None:
@@ -67,36 +74,28 @@ def fetch_commit(repo: Repository, remote: str, ref: str, commit: CommitId) -> b
     if refs_there(repo, remote, ref) != {ref: commit}:
         return False
     if not repo.objects.info(commit):
-        reply = repo.git.attempt(*_FETCH, "--refmap=", remote, ref)
-        if reply.status:
-            raise _failure(remote, reply)
+        _output(remote, repo.git.attempt(*_FETCH, "--refmap=", remote, ref))
     return bool(repo.objects.info(commit))
 
 
 def refs_there(repo: Repository, remote: str, *refs: str) -> dict[str, CommitId]:
     """Those of these refs that the remote has now."""
-    reply = repo.git.attempt("ls-remote", remote, *refs)
-    if reply.status:
-        raise _failure(remote, reply)
-    lines = (line.split("\t") for line in decode(reply.output).split("\n")[:-1])
+    output = _output(remote, repo.git.attempt("ls-remote", remote, *refs))
+    lines = (line.split("\t") for line in output.split("\n")[:-1])
     return {ref: CommitId(oid) for oid, ref in lines if ref in refs}
 
 
 def urls_of(repo: Repository, remote: str, *, push: bool) -> list[str]:
     """The URL that git uses, then the one in its config, which `insteadOf` may have turned into a mirror's."""
     used = repo.git.text("remote", "get-url", *(["--push"] if push else []), "--", remote)
-    configured = (push and repo.config.get(f"remote.{remote}.pushurl")) or repo.config.get(
-        f"remote.{remote}.url"
-    )
-    return [used, configured or used]
+    push_url = repo.config.get(f"remote.{remote}.pushurl") if push else None
+    return [used, push_url or repo.config.get(f"remote.{remote}.url") or used]
 
 
 def default_branch(repo: Repository, remote: str) -> str | None:
     """The remote's HEAD, asked of the remote itself."""
-    reply = repo.git.attempt("ls-remote", "--symref", remote, "HEAD")
-    if reply.status:
-        raise _failure(remote, reply)
-    found = re.search(r"^ref: refs/heads/(\S+)\tHEAD", decode(reply.output), re.MULTILINE)
+    output = _output(remote, repo.git.attempt("ls-remote", "--symref", remote, "HEAD"))
+    found = re.search(r"^ref: refs/heads/(\S+)\tHEAD", output, re.MULTILINE)
     return found[1] if found else None
 
 
@@ -108,7 +107,7 @@ def fetch_target(repo: Repository, remote: str, branch: str) -> CommitId | None:
 
 def cut_off(repo: Repository) -> set[CommitId]:
     """The commits whose parents a shallow clone hides, even if it has them."""
-    listed = map(CommitId, decode(content_of(repo.common_dir / "shallow") or b"").split())
+    listed = map(CommitId, decode(repo.shallow_file() or b"").split())
     return {oid for oid in listed if repo.objects.info(oid) and repo.objects.commit(oid).parents}
 
 
@@ -166,8 +165,6 @@ def fetch_missing_blobs(repo: Repository, *trees: TreeId) -> None:
     for tree in trees:
         repo.objects.listing(tree)  # A treeless clone gets the whole tree by this, without its blobs.
     listed = repo.git.lines("rev-list", "--objects", "--missing=print", "--no-object-names", *trees, "--")
-    if wanted := "".join(f"{line[1:]}\n" for line in listed if line.startswith("?")):
-        git = repo.git.configured("fetch.negotiationAlgorithm=noop")
-        reply = git.attempt(*_FETCH, "--filter=blob:none", "--stdin", promisors[0], input=wanted.encode())
-        if reply.status:
-            raise _failure(promisors[0], reply)
+    if wanted := line_joined(line[1:] for line in listed if line.startswith("?")):
+        git, remote = repo.git.configured("fetch.negotiationAlgorithm=noop"), promisors[0]
+        _output(remote, git.attempt(*_FETCH, "--filter=blob:none", "--stdin", remote, input=wanted))

@@ -85,9 +85,7 @@ class Repository:
 
     @cached_property
     def cache_root(self) -> Path:
-        home = Path.home() / ("Library/Caches" if os.uname().sysname == "Darwin" else ".cache")
-        usual = Path(os.environ.get("XDG_CACHE_HOME") or home, "git-lot")
-        root = Path(os.environ.get("GIT_LOT_CACHE_DIR") or usual).resolve()
+        root = cache_root()
         if self.worktree and root.is_relative_to(self.worktree):
             hint = "set GIT_LOT_CACHE_DIR to a directory outside it"
             raise LotError.of(Code.STORAGE, f"the cache '{root}' lies inside the workspace", hint)
@@ -178,6 +176,10 @@ class Repository:
         lines = self.git.lines("for-each-ref", shape, "refs/remotes/", "refs/heads/main", "refs/heads/master")
         return dict(line.partition(" ")[::2] for line in lines)
 
+    def shallow_file(self) -> bytes | None:
+        """Return the list of the commits at which a shallow clone ends; None in a full clone."""
+        return content_of(self.common_dir / "shallow")
+
     @property
     def is_shallow(self) -> bool:
         return (self.common_dir / "shallow").exists()
@@ -226,6 +228,13 @@ class Repository:
         if relative.partition("/")[0] == "..":
             raise LotError.of(Code.USAGE, f"'{path}' is outside the repository", "name a path inside it")
         return "" if relative == "." else relative
+
+
+def cache_root() -> Path:
+    """Return the directory that holds the caches of all repositories on this machine."""
+    home = Path.home() / ("Library/Caches" if os.uname().sysname == "Darwin" else ".cache")
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or home, "git-lot")
+    return Path(os.environ.get("GIT_LOT_CACHE_DIR") or usual).resolve()
 
 
 def _variables(names: tuple[str, ...]) -> dict[str, str]:

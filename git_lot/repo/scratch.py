@@ -6,12 +6,10 @@ from pathlib import Path
 
 from git_lot.repo.files import remove
 from git_lot.repo.git import Git, config_value, create_git_dir, nul_joined
-from git_lot.repo.listing import Listing
 from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
-from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.trees import SUBMODULE, Entry
+from git_lot.rules.trees import Entry
 
 _CONFIG = """\
 bare = false
@@ -37,8 +35,6 @@ _PLAIN_INDEX = (
     "index.skipHash=false",
     "core.safecrlf=false",
 )
-# Up to this many paths fit on a command line, and then a large index is written once, not three times.
-_FEW = 100
 
 
 def scratch_dir(repo: Repository) -> Path:
@@ -60,10 +56,8 @@ def create_index(repo: Repository, git: Git) -> None:
     precompose = repo.config.enabled("core.precomposeunicode")
     remove(git_dir)
     config = _CONFIG.format(worktree=config_value(repo.workspace), file_mode=file_mode, precompose=precompose)
-    create_git_dir(git_dir, (), config)
-    (git_dir / "info").mkdir()
     # libgit2 then calls a file unchanged only if its raw bytes are the blob; git decides every other case.
-    (git_dir / "info/attributes").write_text("* -text -eol -crlf -ident -filter\n")
+    create_git_dir(git_dir, (), config, {"info/attributes": b"* -text -eol -crlf -ident -filter\n"})
     git.run("update-index", "--index-version=4")
 
 
@@ -79,30 +73,11 @@ def update_index(
     git: Git, entries: Mapping[str, Entry | None], files: Iterable[str], flagged: Collection[str]
 ) -> None:
     """Set the entries, then hash the files. A new entry has no stat data, so git must read its file."""
-    options = []
-    if len(entries) <= _FEW:
-        removed = [f"./{path}" for path, entry in entries.items() if entry is None]
-        options += ["--force-remove", *removed, "--no-force-remove"]
-        for path, entry in entries.items():
-            if entry:
-                options += ["--cacheinfo", f"{entry.mode},{entry.oid},{path}"]
-    else:
-        git.set_index_entries(entries)
+    git.set_index_entries(entries)
     # Without --remove, a file that has just vanished is an error, and can't drop out unnoticed.
-    git.run("update-index", "--add", "--replace", *options, "-z", "--stdin", input=nul_joined(files))
+    git.run("update-index", "--add", "--replace", "-z", "--stdin", input=nul_joined(files))
     if flagged:
         git.run("update-index", "--skip-worktree", "-z", "--stdin", input=nul_joined(flagged))
-
-
-def indexed_tree(repo: Repository, git: Git, last: TreeId | None, changed: set[str]) -> TreeId:
-    """The index's tree, given the last one and the paths that have changed since."""
-    if last and len(changed) <= _FEW and repo.objects.info(last):
-        entries = Listing.of(git, changed).entries(changed) if changed else {}
-        tree = repo.objects.edit(last, {path: entries.get(path) for path in changed})
-        # Git may be pruning beside us.
-        if all(repo.objects.info(entry.oid) for entry in entries.values() if entry.mode != SUBMODULE):
-            return tree
-    return git.write_tree()
 
 
 def indexed_paths_like(git: Git, patterns: Iterable[str], below: list[str]) -> list[str]:

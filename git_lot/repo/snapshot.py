@@ -164,7 +164,9 @@ class _Builder:
             # A file's indexed entry decides its mode under core.fileMode=false, and line ends under text=auto.
             entries = dict.fromkeys(stale) | {path: indexed.get(path) for path in files} | unhashed
             scratch.update_index(self.git, entries, files, stale & now.listing.flagged.keys())
-        tree = scratch.indexed_tree(self.repo, self.git, last.tree, stale)
+        tree = last.tree
+        if stale or not tree or not self.repo.objects.info(tree):  # `git gc` may have pruned it.
+            tree = self.git.write_tree()
         self._save(last, now, tree, absent)
         flagged = self._visible_flags(now.listing)
         return Snapshot(tree, flagged, converting_directories(now.sources), sorted(now.untracked - absent))
@@ -246,22 +248,20 @@ def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set
     others = in_background(lambda: _untracked(repo.git))
     listing = Listing.of(repo.git)
     restaged = listing.paths_unlike(last_listing)
-    directories = directories | parents_of(restaged)
-    sources = conversion_sources(repo, directories)
     submodules, dirty = workspace_state.submodule_states(repo, listing)
     untracked, nested = others.result()
     if left_out := _made_by_tools(repo.workspace, listing, untracked):
         below = tuple(f"{path.rstrip('/')}/" for path in left_out)
         untracked = {path for path in untracked if not f"{path}/".startswith(below)}
         nested = {path for path in nested if not path.startswith(below)}
-    if added := parents_of(untracked) - directories:
-        sources |= conversion_sources(repo, added)
+    directories = directories | parents_of(restaged | untracked)
+    sources = conversion_sources(repo, directories)
     # Git reads these from the index when they are absent from a sparse checkout.
     hidden = listing.entries({path for path in listing.flagged if path.endswith(".gitattributes")})
     sources |= {path: decode(repo.objects.read(entry.oid)) for path, entry in hidden.items()}
     problems = workspace_state.unmerged(repo, listing) + dirty
     return _Workspace(
-        listing, restaged, untracked, nested, left_out, directories | added, sources, submodules, problems
+        listing, restaged, untracked, nested, left_out, directories, sources, submodules, problems
     )
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from git_lot.repo.files import content_of, temporary_directory
-from git_lot.repo.git import Git, create_git_dir
+from git_lot.repo.files import temporary_directory
+from git_lot.repo.git import Git, create_git_dir, line_joined
 from git_lot.repo.remote import NOTES, fetch_missing_blobs, fetched_notes
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
@@ -25,10 +25,8 @@ def throwaway_clone(
     fetch_missing_blobs(repo, repo.objects.tree_of(tip), commit.tree)
     with temporary_directory(repo.cache) as root:
         git_dir = root / ".git"
-        create_git_dir(git_dir, repo.object_dirs, "[lot]\nsandbox = none\n")
-        (git_dir / "packed-refs").write_bytes(repo.tags)
-        if shallow := content_of(repo.common_dir / "shallow"):
-            (git_dir / "shallow").write_bytes(shallow)
+        files = {"packed-refs": repo.tags, "shallow": repo.shallow_file()}
+        create_git_dir(git_dir, repo.object_dirs, "[lot]\nsandbox = none\n", files)
         git = Git.private(git_dir, root).using(GIT_WORK_TREE=root)
         git.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
         git.run("update-ref", "HEAD", tip)
@@ -37,7 +35,6 @@ def throwaway_clone(
         git.run("read-tree", "--reset", "-u", tip)
         for key, _ in repo.config.below("lot.command.", "lot.allowlistonly"):
             git.run("config", "--file", str(git_dir / "personal"), key, repo.config.personal(key) or "")
-        (git_dir / "objects/info/alternates").write_text(
-            "".join(f"{at}\n" for at in object_mounts(repo).values())
-        )
+        mounts = map(str, object_mounts(repo).values())
+        (git_dir / "objects/info/alternates").write_bytes(line_joined(mounts))
         yield root

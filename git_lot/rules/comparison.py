@@ -7,9 +7,9 @@ from itertools import islice
 from msgspec import Struct
 
 from git_lot.rules.changing_ids import ChangingIds, groups_in, innermost
-from git_lot.rules.judge import NAMED_AT_MOST, REVISE, ran, why_not_run
+from git_lot.rules.judge import NAMED_AT_MOST, REVISE, problem_with, ran, why_not_run
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import BAD, RAN, Case, Outcome, Report, Results, Unloaded
+from git_lot.rules.reports import RAN, Case, Outcome, Report, Results, Unloaded
 from git_lot.rules.revisions import id_digest
 
 _BRING_BACK = f"bring it back, or if it is meant to go: {REVISE}"
@@ -45,15 +45,14 @@ def problems(
         before |= replayed
     lost = list(islice(_lost_tests(name, before, candidate, replay, replayed, accepted), NAMED_AT_MOST))
     yield from lost
-    for file in files_still_not_loading(base_report, candidate, replay)[:NAMED_AT_MOST]:
+    for file in _files_still_not_loading(base_report, candidate, replay)[:NAMED_AT_MOST]:
         if id_digest(file) not in accepted.lost:
             message = f"'{file}' could not be loaded on the base, and now gives no test"
             yield Problem(Code.TEST_MISSING, message, _BRING_BACK, name, path=file)
     if now.total() < before.total() - accepted.fewer - len(lost):
         message = f"'{name}' ran {now.total()} tests, down from {before.total()}"
-        yield Problem(
-            Code.TESTS_DECREASED, message, f"bring them back, or if they are meant to go: {REVISE}", name
-        )
+        hint = f"bring them back, or if they are meant to go: {REVISE}"
+        yield Problem(Code.TESTS_DECREASED, message, hint, name)
 
 
 def _not_run(report: Report | None) -> dict[str, Case]:
@@ -78,19 +77,14 @@ def _lost_tests(
             continue
         if case := skipped.get(test):
             message = f"'{test}' ran before, and is now {why_not_run(case)}"
-            yield Problem(Code.TEST_SKIPPED, message, _BRING_BACK, name, test, case.file or None)
+            yield problem_with(case, Code.TEST_SKIPPED, message, _BRING_BACK, name)
         elif replayed[test] < before[test]:
             subject = "its original " if now[test] >= before[test] else ""
-            yield Problem(
-                Code.TEST_MISSING,
-                f"'{test}' ran before, and {subject}no longer does",
-                _BRING_BACK,
-                name,
-                test,
-            )
+            message = f"'{test}' ran before, and {subject}no longer does"
+            yield Problem(Code.TEST_MISSING, message, _BRING_BACK, name, test)
 
 
-def files_still_not_loading(base: Report | None, *later: Report | None) -> list[str]:
+def _files_still_not_loading(base: Report | None, *later: Report | None) -> list[str]:
     if not (base and base.unloaded):
         return []
     # A file that is skipped as a whole is listed under its own name.
@@ -107,16 +101,12 @@ def losses(base: Report | None, revised: Report | None, candidate: Report | None
     """What a revision accepts: the tests that its files lose, and by how many the suite shrinks through them."""
     before, now, kept = ran(base), ran(candidate), ran(revised)
     lost = (before - kept) & (before - now)
-    tests = sorted([*lost, *files_still_not_loading(base, revised, candidate)])
+    tests = sorted([*lost, *_files_still_not_loading(base, revised, candidate)])
     return tests, max(0, min(lost.total(), before.total() - now.total()))
 
 
 def _passed(run: Results) -> Counter[str]:
-    return (
-        Counter(case.id for case in run.report.cases if case.outcome is Outcome.PASSED)
-        if run.report
-        else Counter()
-    )
+    return Counter(case.id for case in run.cases if case.outcome is Outcome.PASSED)
 
 
 def all_still_pass(base: Results, candidate: Results, replay: Results) -> bool:
@@ -148,11 +138,10 @@ def is_no_worse(cases: Sequence[Case], reference: Sequence[Case]) -> bool:
 
 def broken_tests(before: Results, now: Results) -> list[str]:
     """Return the tests that passed before and now fail or are skipped, or that a run which broke off did not reach."""
-    failing = {case.id for case in now.cases if case.outcome in BAD}
-    present = {case.id for case in now.cases}
-    broken = [test for test in _passed(before) - _passed(now) if test in present or not now.is_complete]
+    failing, present = {case.id for case in now.failures}, {case.id for case in now.cases}
+    not_passing = _passed(before) - _passed(now)
+    broken = [test for test in not_passing if test in present or not now.is_complete]
     # A test whose id changes from run to run is known by its group.
-    cases = before.report.cases if before.report else ()
-    known = {case.id for case in cases}
-    groups, sound = groups_in(known), groups_in(_passed(before) - _passed(now))
+    known = {case.id for case in before.cases}
+    groups, sound = groups_in(known), groups_in(not_passing)
     return broken + sorted(test for test in failing - known if innermost(test, groups) in sound)

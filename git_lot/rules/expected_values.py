@@ -6,22 +6,9 @@ from posixpath import basename, dirname, splitext
 from git_lot.rules.trees import Tree
 
 _MODULES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".rb", ".php")
-SOURCES = (
-    *_MODULES,
-    ".jsx",
-    ".tsx",
-    ".vue",
-    ".svelte",
-    ".go",
-    ".rs",
-    ".java",
-    ".kt",
-    ".c",
-    ".h",
-    ".cc",
-    ".cpp",
-    ".sh",
-)
+_COMPONENTS = (".jsx", ".tsx", ".vue", ".svelte")
+_COMPILED = (".go", ".rs", ".java", ".kt", ".c", ".h", ".cc", ".cpp")
+SOURCES = (*_MODULES, *_COMPONENTS, *_COMPILED, ".sh")
 PROGRAMS = (*SOURCES, ".sql", ".j2", ".jinja", ".tmpl", ".tpl", ".awk", ".jq", ".lua")
 # Only a snapshot or approval library gives such a name.
 SNAPSHOT = r"(?i)\.(golden|approved|verified|snap|ambr)(\.|$)|(^|/)(\.|__)snapshots(__)?/"

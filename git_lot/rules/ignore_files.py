@@ -3,17 +3,13 @@
 import posixpath
 from collections.abc import Iterator
 
-from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.patterns import matches
-from git_lot.rules.trees import DIRECTORY, LINK, Tree
+from git_lot.rules.trees import DIRECTORY, Tree, text_of
 
 
 def _lines(tree: Tree, path: str) -> list[str]:
-    entry, data = tree.entry(path), tree.read(path) or b""
-    if (entry and entry.mode == LINK) or len(data) > CONFIG_BYTES:
-        raise ValueError("no text to compare")
     # Some tools match in any case.
-    return data.decode("utf-8-sig").lower().replace("\r\n", "\n").split("\n")
+    return text_of(tree, path).decode("utf-8-sig").lower().replace("\r\n", "\n").split("\n")
 
 
 def _hiding_patterns(old: list[str], new: list[str]) -> Iterator[str]:

@@ -4,8 +4,6 @@ import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from msgspec.structs import replace
-
 from git_lot.rules.changing_ids import groups_of
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, Problem
@@ -33,8 +31,8 @@ def _first_and_more(paths: Sequence[str]) -> str:
     return f"'{paths[0]}'" + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
 
 
-def _bad_cases(report: Report) -> list[Case]:
-    return [case for case in report.cases if case.outcome in BAD][:NAMED_AT_MOST]
+def problem_with(case: Case, code: Code, message: str, hint: str, gate: str) -> Problem:
+    return Problem(code, message, hint, gate, case.id, case.file or None)
 
 
 def _process_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]:
@@ -60,7 +58,7 @@ def _failed_test_problems(name: str, run: Results) -> list[Problem]:
     problems = []
     for case in innermost_failures(run)[:NAMED_AT_MOST]:
         message = f"'{case.id}' {'failed' if case.outcome is Outcome.FAILED else 'ended in an error'}"
-        problems.append(Problem(Code.TEST_FAILED, message, _log_hint(name), name, case.id, case.file or None))
+        problems.append(problem_with(case, Code.TEST_FAILED, message, _log_hint(name), name))
     return problems
 
 
@@ -88,9 +86,8 @@ def run_problems(name: str, gate: Gate, run: Results) -> list[Problem]:
             message = f"'{name}' {'skipped every test' if report.cases else 'ran no test'}"
             problems.append(Problem(Code.NO_TESTS, message, hint, name))
     if run.exit_code and not any(problem.code is Code.TEST_FAILED for problem in problems):
-        problems.append(
-            Problem(Code.EXIT_STATUS, f"'{name}' ended with exit status {run.exit_code}", hint, name)
-        )
+        message = f"'{name}' ended with exit status {run.exit_code}"
+        problems.append(Problem(Code.EXIT_STATUS, message, hint, name))
     return problems
 
 
@@ -114,15 +111,12 @@ def threshold_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]
     passed = counts(run.report)["passed"]
     if passed < gate.min_passed:
         message = f"'{name}' passed {passed} tests, and the contract asks for {gate.min_passed}"
-        yield Problem(
-            Code.TOO_FEW_TESTS, message, f"add tests, or lower 'min_passed' and: {REVISE} .lot/", name
-        )
+        hint = f"add tests, or lower 'min_passed' and: {REVISE} .lot/"
+        yield Problem(Code.TOO_FEW_TESTS, message, hint, name)
     if gate.strict:
         for case in [case for case in run.report.cases if case.outcome not in RAN][:NAMED_AT_MOST]:
             message = f"'{case.id}' is {why_not_run(case)}, and '{name}' is strict"
-            yield Problem(
-                Code.TEST_SKIPPED, message, "make it run and pass", name, case.id, case.file or None
-            )
+            yield problem_with(case, Code.TEST_SKIPPED, message, "make it run and pass", name)
 
 
 def why_not_run(case: Case) -> str:
@@ -163,19 +157,13 @@ def replay_problems(name: str, gate: Gate, replay: Results, touched: Sequence[st
 def problems_without_new_tests(
     name: str, gate: Gate, replay: Results, new_tests: Sequence[str]
 ) -> list[Problem]:
-    first = _first_and_more(new_tests)
-    hint = (
-        f"fix the code, or if the old tests are meant to need the new: {REVISE} {shlex.join(new_tests[:20])}"
-    )
-    return [
-        replace(
-            problem,
-            code=Code.ORIGINAL_TEST_FAILED,
-            message=f"without the new {first}, {problem.message}",
-            hint=hint,
-        )
-        for problem in run_problems(name, gate, replay)
-    ]
+    first, paths = _first_and_more(new_tests), shlex.join(new_tests[:20])
+    hint = f"fix the code, or if the old tests are meant to need the new: {REVISE} {paths}"
+    found = []
+    for problem in run_problems(name, gate, replay):
+        message = f"without the new {first}, {problem.message}"
+        found.append(Problem(Code.ORIGINAL_TEST_FAILED, message, hint, name, problem.test, problem.path))
+    return found
 
 
 def red_problems(
@@ -189,30 +177,29 @@ def red_problems(
         message = f"'{name}' fails on an import, compile or set-up error, not on an assertion"
         hint = f"add stubs so that the tests load; {_log_hint(name)}"
         return [], [*problems, Problem(Code.WRONG_RED, message, hint, name)]
-    if run.exit_code and not _bad_cases(run.report):
+    if run.exit_code and not run.failures:
         return [], run_problems(name, gate, run)
-    before = base.report.cases if base and base.report else ()
-    red_tests, wrong = _sort_failures(name, run.report, before, changed)
+    red_tests, wrong = _sort_failures(name, run.failures, base.cases if base else (), changed)
     return red_tests, problems + wrong
 
 
 def _sort_failures(
-    name: str, report: Report, before: Sequence[Case], changed: Collection[str]
+    name: str, failures: Sequence[Case], before: Sequence[Case], changed: Collection[str]
 ) -> tuple[list[Case], list[Problem]]:
     known = {case.id for case in before}
     already_bad = {case.id for case in before if case.outcome in BAD}
     red_tests, problems = [], []
-    for case in report.cases:
-        if case.outcome not in BAD or case.id in already_bad:
+    for case in failures:
+        if case.id in already_bad:
             continue
         # Some runners do not tell a test's file; then any changed test may be the one.
         if case.id in known and case.file and case.file not in changed:
             message = f"'{case.id}' was not changed, and now fails"
-            problems.append(Problem(Code.TEST_FAILED, message, _log_hint(name), name, case.id, case.file))
+            problems.append(problem_with(case, Code.TEST_FAILED, message, _log_hint(name), name))
         elif case.outcome is Outcome.ERRORED:
             message = f"'{case.id}' ends in an error, not in a failed assertion"
             hint = f"make it assert; {_log_hint(name)}"
-            problems.append(Problem(Code.WRONG_RED, message, hint, name, case.id, case.file or None))
+            problems.append(problem_with(case, Code.WRONG_RED, message, hint, name))
         else:
             red_tests.append(case)
     return red_tests, problems

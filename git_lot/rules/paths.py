@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from git_lot.rules.contract import Contract
 from git_lot.rules.ignore_files import may_hide_more
-from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.protection import ProtectedPart, ProtectedPaths, Role
-from git_lot.rules.trees import EXECUTABLE, FILE, LINK, Change, Entry, Tree
+from git_lot.rules.trees import EXECUTABLE, FILE, Change, Entry, Tree, text_of
 
 
 def frozen_problems(contract: Contract, paths: Iterable[str]) -> Iterator[Problem]:
@@ -85,17 +84,10 @@ def _allow_moves(
             found[moved.path] = ProtectedChange(moved.path, moved.new, is_edit=False, only_protected=False)
 
 
-def _text(tree: Tree, path: str) -> bytes:
-    entry, text = tree.entry(path), tree.read(path) or b""
-    if (entry and entry.mode == LINK) or len(text) > CONFIG_BYTES:
-        raise ValueError("no text to split")
-    return text
-
-
 def _protected_parts(parts: list[ProtectedPart], tree: Tree, path: str) -> list[object] | None:
     """None if the file can't be parsed."""
     try:
-        return [part.split(_text(tree, path))[0] for part in parts]
+        return [part.split(text_of(tree, path))[0] for part in parts]
     except ValueError:
         return None
 
@@ -118,7 +110,7 @@ def _change_of_parts(
     path, old, new = change
     is_code = all(part.role is Role.TEST for part in parts)
     try:
-        found = _restored(parts, _text(originals, path), _text(candidate, path))
+        found = _restored(parts, text_of(originals, path), text_of(candidate, path))
     except ValueError:
         if not is_code:
             return ProtectedChange(path, old)

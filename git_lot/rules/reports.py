@@ -66,9 +66,7 @@ class Footprint(Struct, frozen=True):
     """The files of the tree that a gate's tools said they had loaded, from the repository's root."""
 
     tests: tuple[str, ...] = ()  # collected as tests, even if they gave none
-    harness: tuple[
-        str, ...
-    ] = ()  # a runner's config, plugins, set-up and transforms; never the code under test
+    harness: tuple[str, ...] = ()  # a runner's config, plugins, set-up and transforms; never tested code
     code_with_tests: tuple[str, ...] = ()  # source files that hold tests too, such as doctests
     tool_config: tuple[str, ...] = ()  # what steers a linter, a type checker or a coverage threshold
     is_complete: bool = True  # False if a tool ended before it had said all that it loaded
@@ -183,10 +181,9 @@ class Results:
     def succeeded(self) -> bool:
         if self.ending is not Ending.EXITED or self.exit_code or self.altered:
             return False
-        if self.report is None:
-            return True
-        outcomes = {case.outcome for case in self.report.cases}
-        return not (self.report.incomplete or self.report.errors or outcomes & BAD) and bool(outcomes & RAN)
+        return self.report is None or (
+            self.has_no_failure and any(case.outcome in RAN for case in self.cases)
+        )
 
 
 class Run(Struct, Results, frozen=True):

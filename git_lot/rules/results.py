@@ -55,7 +55,7 @@ class Result(Struct, kw_only=True):
     notes: list[str] = []
 
     def add(self, *problems: Problem) -> None:
-        self.problems += [problem for problem in dict.fromkeys(problems) if problem not in self.problems[:50]]
+        self.problems = list(dict.fromkeys([*self.problems, *problems]))
         self.verdict = verdict_of(self.problems)
 
 
@@ -91,9 +91,8 @@ class Judgement(Result, kw_only=True):
 
     def show(self, result: GateResult) -> None:
         """Add the line of a run, unless it is there already."""
-        if not any(
-            (line.name, line.on, line.run) == (result.name, result.on, result.run) for line in self.gates
-        ):
+        shown = {(line.name, line.on, line.run) for line in self.gates}
+        if (result.name, result.on, result.run) not in shown:
             self.gates.append(result)
 
     def clear(self) -> None:

@@ -71,12 +71,8 @@ def changed_helpers(old: bytes, new: bytes) -> set[str]:
     # A function that declares tests is the same to the old ones when it gets a new one.
     versions = _lines(old), _take_out(_lines(new), _is_unknown_to(_lines(old)))[0]
     before, after = (list(filter(_is_helper, _statements(_without_comments(lines)))) for lines in versions)
-    known = set(map(_defined_by, before))
-    changed = [item for item in before if item not in after] + [item for item in after if item not in before]
-    names = known.intersection(map(_defined_by, changed))
-    while users := {_defined_by(item) for item in before if _mentions(item, names)} - names:
-        names |= users
-    return names
+    changed = set(map(_defined_by, _on_one_side_only(before, after)))
+    return _with_users(changed.intersection(map(_defined_by, before)), before)
 
 
 def changed_definitions(old: bytes, new: bytes) -> tuple[set[str], bool]:
@@ -84,14 +80,19 @@ def changed_definitions(old: bytes, new: bytes) -> tuple[set[str], bool]:
     if max(len(old), len(new)) > _LONGEST:
         return set(), True
     before, after = (list(_statements(_without_comments(_lines(text)))) for text in (old, new))
-    changed = [item for item in before if item not in after] + [item for item in after if item not in before]
-    names = {_defined_by(statement) for statement in changed if not _is_import(statement)}
-    has_nameless = "" in names or not names
-    names.discard("")
-    # What uses a changed helper has changed with it.
-    while users := {_defined_by(item) for item in before if _mentions(item, names)} - names - {""}:
-        names |= users
-    return names, has_nameless
+    names = {_defined_by(item) for item in _on_one_side_only(before, after) if not _is_import(item)}
+    return _with_users(names - {""}, before), "" in names or not names
+
+
+def _on_one_side_only(before: list[Lines], after: list[Lines]) -> list[Lines]:
+    return [item for item in before if item not in after] + [item for item in after if item not in before]
+
+
+def _with_users(names: set[str], statements: list[Lines]) -> set[str]:
+    """Return the names, and those of the definitions that use one, directly or through others."""
+    while users := {_defined_by(item) for item in statements if _mentions(item, names)} - names - {""}:
+        names = names | users
+    return names
 
 
 def patches(content: bytes, *, is_set_up: bool) -> set[str]:
@@ -101,9 +102,8 @@ def patches(content: bytes, *, is_set_up: bool) -> set[str]:
     assignment = re.compile(rf"\s*((?:{imported})(?:\.\w+)+ *=(?!=)|setattr\((?:{imported}),[^,]*)")
     targets = [match[1] for match in map(assignment.match, lines) if match]
     found = {target for target in targets if targets.count(target) == 1}  # A second one restores it.
-    lasting = (
-        rf"{_LASTING_PATCH}|setattr\(|patch[.(]" if is_set_up and b"autouse" in content else _LASTING_PATCH
-    )
+    is_autouse = is_set_up and b"autouse" in content
+    lasting = rf"{_LASTING_PATCH}|setattr\(|patch[.(]" if is_autouse else _LASTING_PATCH
     return found | {line for line in lines if re.search(lasting, line)}
 
 
@@ -193,9 +193,8 @@ def _is_unknown_to(lines: Lines) -> Callable[[Lines], bool]:
 
 
 def _acts_unasked(name: str, statement: Lines) -> bool:
-    return not _is_test(statement) and bool(
-        re.search(_ACTS_UNASKED, name) or _mentions(statement, {"autouse"})
-    )
+    is_automatic = bool(re.search(_ACTS_UNASKED, name)) or _mentions(statement, {"autouse"})
+    return is_automatic and not _is_test(statement)
 
 
 def _is_test(statement: Lines) -> bool:
@@ -209,9 +208,8 @@ def _is_helper(statement: Lines) -> bool:
     if re.match(_FUNCTION, statement[0]):
         is_plain = not _is_test(statement)
     else:
-        is_plain = bool(re.match(_ASSIGNMENT, statement[0])) and not re.search(
-            r"[\w)\]]\(", "".join(statement)
-        )
+        has_call = re.search(r"[\w)\]]\(", "".join(statement))
+        is_plain = bool(re.match(_ASSIGNMENT, statement[0])) and not has_call
     return is_plain and not _acts_unasked(_defined_by(statement), statement)
 
 

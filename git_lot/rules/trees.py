@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple, Protocol
 
 from git_lot.rules.ids import TreeId
+from git_lot.rules.limits import CONFIG_BYTES
 
 EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
 
@@ -32,5 +33,10 @@ class Tree(Hashable, Protocol):
     def read(self, path: str) -> bytes | None:
         """A file's content or a link's text; None for anything else."""
 
-    def find(self, *names: str) -> list[str]:
-        """Every file with one of these base names. It lists the whole tree, so prefer `listing`."""
+
+def text_of(tree: Tree, path: str) -> bytes:
+    """Return a file's whole content, or b"" if it is absent. Raise ValueError for a link or too large a file."""
+    entry, text = tree.entry(path), tree.read(path) or b""
+    if (entry and entry.mode == LINK) or len(text) > CONFIG_BYTES:
+        raise ValueError("no text to compare")
+    return text

@@ -9,6 +9,7 @@ from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT
 
 from git_lot.repo.changes import change_digest
 from git_lot.repo.repository import Repository
+from git_lot.rules.trees import EMPTY_TREE, FILE, Entry
 
 pytestmark = pytest.mark.slow
 
@@ -196,3 +197,13 @@ def test_a_squash_is_remembered_and_its_revision_releases(project):
     clone.git("checkout", "-q", ".")
     clone.git("pull", "-q")
     clone.write({"calc.py": "def add(a, b):\n    return 2 * (a - b)\n"}).passes("verify")
+
+
+def test_a_change_has_one_digest_however_its_diff_was_loaded(project):
+    # Git puts the byte 0x80 before "é", and Python after it.
+    entry = Entry(FILE, "1" * 40)
+    with closing(Repository(project.root)) as one, closing(Repository(project.root)) as other:
+        pair = EMPTY_TREE, one.objects.edit(EMPTY_TREE, {"\udc80": entry, "é": entry})
+        other.objects.load_diffs([pair])
+        digests = {change_digest(repo.objects, repo.objects.diff(*pair)) for repo in (one, other)}
+    assert len(digests) == 1

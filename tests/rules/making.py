@@ -33,6 +33,3 @@ class Tree:
 
     def read(self, path):
         return self.files[path].encode() if path in self.files else None
-
-    def find(self, *names):
-        return [path for path in self.files if path.rpartition("/")[2] in names]
