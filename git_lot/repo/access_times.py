@@ -15,7 +15,10 @@ _PROBE_BYTES = 65536  # whole blocks
 
 
 def mark_unread(directory: Path, paths: Iterable[str]) -> None:
-    """Their change times become the present. A file that can't be marked counts as read."""
+    """Give the files the access time `UNREAD`, which also renews their change times.
+
+    A file that can't be marked counts as read.
+    """
     for path in paths:
         place = f"{directory}/{path}"
         with suppress(OSError):
@@ -23,7 +26,7 @@ def mark_unread(directory: Path, paths: Iterable[str]) -> None:
 
 
 def was_read(path: Path | str) -> bool:
-    """True too if it is gone. A link is read when it is followed."""
+    """Return True if the file was read since `mark_unread`, or is gone. A link is read when it is followed."""
     try:
         return os.lstat(path).st_atime_ns != UNREAD
     except OSError:
@@ -31,7 +34,7 @@ def was_read(path: Path | str) -> bool:
 
 
 def is_only_read(path: Path, since: int) -> bool:
-    """Whether it is a file that has not changed since that time, so that only a read can have made it stand out."""
+    """Return True for a file that has not changed since that time, so that it can only have been read."""
     try:
         status = os.lstat(path)
     except OSError:
@@ -49,7 +52,7 @@ def unread_file(directory: Path) -> Path:
 
 
 def can_tell_reads(directory: Path) -> bool:
-    """Whether its file system keeps access times, and lists files with the inode numbers that `stat` gives."""
+    """Return True if the file system keeps access times, and lists the inode numbers that `stat` gives."""
     probe = unread_file(directory)
     is_marked = not was_read(probe)
     probe.read_bytes()
@@ -59,7 +62,7 @@ def can_tell_reads(directory: Path) -> bool:
 
 
 def can_tell_copies(directory: Path) -> bool:
-    """False where a copy made by the kernel shares the file's blocks, as on Btrfs and XFS, and is no read."""
+    """Return True if a copy counts as a read. On Btrfs and XFS the kernel shares the blocks, and reads none."""
     if not hasattr(os, "copy_file_range"):
         return True
     probe = unread_file(directory)
@@ -69,7 +72,7 @@ def can_tell_copies(directory: Path) -> bool:
 
 
 def paths_of_inodes(root: Path, tree: Tree, inodes: Collection[int]) -> set[str]:
-    """Those of the tree's files in a checkout that have one of these inode numbers."""
+    """Return those of the tree's files in a checkout that have one of these inode numbers."""
     found, prefixes = set(), [""] if inodes else []
     for prefix in prefixes:
         with os.scandir(root / prefix) as entries:

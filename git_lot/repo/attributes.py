@@ -19,7 +19,7 @@ Attributes = dict[str, dict[str, str]]  # path -> attribute -> value, for those 
 
 
 def conversion_sources(repo: Repository, directories: Iterable[str]) -> dict[str, str]:
-    """Every setting and attributes file, tracked, ignored or outside, that can change a stored blob."""
+    """Return the text of every setting and attributes file that can change a stored blob, tracked or not."""
     home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     personal = os.path.expanduser(repo.config.get("core.attributesfile") or home / "git/attributes")
     outside = [repo.workspace / personal, repo.common_dir / "info/attributes"]
@@ -34,13 +34,14 @@ def conversion_sources(repo: Repository, directories: Iterable[str]) -> dict[str
 
 
 def converting_directories(sources: Mapping[str, str]) -> list[str]:
-    """The directories whose attributes file mentions a conversion. One outside the tree counts as the root's."""
+    """Return the directories whose attributes file mentions a conversion; "" for a file outside the tree."""
     files = (name for name in sources if name.startswith("/") or name.endswith(_NAME))
     converting = (name for name in files if any(attribute in sources[name] for attribute in CONVERSIONS))
     return sorted({"" if name.startswith("/") else name.rpartition("/")[0] for name in converting})
 
 
 def conversions(git: Git, paths: Collection[str], *options: str) -> Attributes:
+    """Return the filter, ident and encoding attributes that apply to each of the paths."""
     found: Attributes = {}
     if paths:
         records = git.records("check-attr", *options, "-z", "--stdin", *CONVERSIONS, input=nul_joined(paths))
@@ -51,7 +52,7 @@ def conversions(git: Git, paths: Collection[str], *options: str) -> Attributes:
 
 
 def committed_conversions(repo: Repository, tree: TreeId, paths: Collection[str]) -> Attributes:
-    """The conversions that the tree itself gives, with no attributes file from outside it."""
+    """Return the conversions that the tree itself gives, with no attributes file from outside it."""
     stored = repo.objects.tree(tree)
     entries = {name: stored.entry(name) for name in attribute_files(paths) if stored.read(name)}
     if not paths or not entries:
@@ -64,5 +65,5 @@ def committed_conversions(repo: Repository, tree: TreeId, paths: Collection[str]
 
 
 def attribute_files(paths: Iterable[str]) -> list[str]:
-    """Where in the tree attributes for these paths may stand."""
+    """Return the places in the tree where attributes for these paths may stand."""
     return [f"{directory}/{_NAME}".lstrip("/") for directory in parents_of(paths)]

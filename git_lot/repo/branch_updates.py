@@ -16,7 +16,7 @@ from git_lot.rules.trees import SUBMODULE, Change, Tree
 
 
 def swap_ref(repo: Repository, git: Git, ref: str, new: CommitId, old: CommitId | None, reason: str) -> bool:
-    """Move the ref from `old` to `new`; False if it is no longer at `old`."""
+    """Move the ref from `old` to `new`. Return False if it is no longer at `old`."""
     reply = git.attempt("update-ref", "-m", reason, ref, new, old or "", shielded=True)
     if reply.status and repo.ref(ref) != old:
         return False
@@ -63,6 +63,7 @@ def index_draft(repo: Repository, git: Git) -> Iterator[Git]:
 
 
 def publish_index(repo: Repository) -> None:
+    """Replace the user's index by the copy that `index_draft` made."""
     (repo.git_dir / "lot-index").replace(repo.git_dir / "index")
 
 
@@ -82,7 +83,7 @@ def stage_tree(repo: Repository, draft: Git, tree: TreeId, staged_before: TreeId
 def switch_files(
     repo: Repository, draft: Git, old: TreeId, new: TreeId, *, resuming: bool = False, dry_run: bool = False
 ) -> str | None:
-    """Take the worktree and the draft index from one tree to another, or say which local edit forbids it."""
+    """Take the worktree and the draft index from one tree to another, or return the reason why not."""
     changes = repo.objects.diff(old, new)
     if resuming:
         _stage_files_already_switched(repo, draft, changes)
@@ -110,7 +111,7 @@ def switch_files(
 
 
 def _obstacle(repo: Repository, draft: Git, tracked: Tree, added: set[str]) -> str | None:
-    """What untracked file the added paths would overwrite. Git overwrites an ignored one without a word."""
+    """Name an untracked file that the added paths would overwrite. Git overwrites an ignored one silently."""
     for path in sorted(added | parents_of(added)):
         place = repo.workspace / path
         is_in_the_way = path in added or place.is_symlink() or not place.is_dir()
@@ -126,7 +127,7 @@ def _holds_untracked(draft: Git, directory: str) -> bool:
 
 
 def _stage_files_already_switched(repo: Repository, draft: Git, changes: list[Change]) -> None:
-    """After a kill, some files are already the new ones, and must not be taken for local edits."""
+    """Stage the files that a killed switch has already written, so that they are not taken for local edits."""
     place = Path(draft.env["GIT_INDEX_FILE"] + ".probe")
     place.unlink(missing_ok=True)
     probe = draft.using(GIT_INDEX_FILE=place)

@@ -17,7 +17,7 @@ _SPLIT_PROCESSES = 6
 
 
 def system_path() -> str:
-    """A PATH on which the system's own programs come before any of the same name in an environment."""
+    """Return a PATH on which the system's own programs come before those of any environment."""
     return os.pathsep.join((os.defpath, *os.get_exec_path()))
 
 
@@ -28,7 +28,7 @@ def find_changed(
     skip: Collection[str],
     read_mark: Path | None = None,
 ) -> list[bytes]:
-    """The paths whose inode changed after `mark` was modified, with one `find` for each group of paths.
+    """Return the paths whose inode changed after `mark` was modified, running one `find` for each group.
 
     Paths start with ".". `skip` holds such paths, or bare names to skip everywhere. Raises OSError.
     With `read_mark`, also the files that were read after that was modified.
@@ -59,7 +59,7 @@ def find_changed(
 def _walk(
     root: Path, starts: Sequence[str | bytes], skip: Collection[str], mark: Path, read_mark: Path | None
 ) -> Iterator[bytes]:
-    """What GNU's `find` would print, found more slowly."""
+    """Yield what GNU's `find` would print, on systems that have another `find`."""
     skipped, prefix = set(map(os.fsencode, skip)), bytes(root) + b"/"
     changed_after = mark.stat().st_mtime_ns
     read_after = read_mark.stat().st_mtime_ns if read_mark else float("inf")
@@ -79,7 +79,10 @@ def _walk(
 def changed_since(
     root: Path, mark: Path, skip: Iterable[str], split: Iterable[str] = (), read_mark: Path | None = None
 ) -> list[str]:
-    """As `find_changed`, with paths from the root, which is "". The `split` directories are read side by side."""
+    """Run `find_changed` on all of `root`, and return paths from there; the root itself is "".
+
+    The `split` directories are searched side by side.
+    """
     skipped, apart = [f"./{path}" for path in skip], {f"./{name}" for name in split}
     if not apart:
         return [os.fsdecode(path[2:]) for path in find_changed(root, mark, [["."]], skipped, read_mark)]

@@ -13,24 +13,28 @@ _PATHS_DIGITS = 12
 
 
 def paths_digest(changes: Sequence[Change]) -> str:
-    """The beginning of `change_digest`, which takes no reading of files."""
+    """Return the beginning of `change_digest`, for which no file has to be read."""
     return digest([change.path for change in changes])[:_PATHS_DIGITS]
 
 
 def paths_part(change: str) -> str:
+    """Return the `paths_digest` that a `change_digest` begins with."""
     return change[:_PATHS_DIGITS]
 
 
 def change_digest(objects: Objects, changes: Sequence[Change]) -> str:
-    """Of the lines that each file gains and loses. It is stored in receipts, so it must never change.
+    """Return a digest of the lines that each file gains and loses. Receipts store it, so it must never change.
 
     Unlike a patch id, it depends on no diff algorithm, attribute or line of context.
     """
-    parts = [(path, new and new.mode, _lines(objects, Change(path, old, new))) for path, old, new in changes]
+    parts = [
+        (change.path, change.new and change.new.mode, _file_digest(objects, change)) for change in changes
+    ]
     return paths_digest(changes) + digest(parts)[:28]
 
 
-def _lines(objects: Objects, change: Change) -> str:
+def _file_digest(objects: Objects, change: Change) -> str:
+    """Return a digest of one file's gained and lost lines, or its new id if lines can't tell the change."""
     if change.new is None:
         return ""
     if change.old is None or SUBMODULE in (change.old.mode, change.new.mode):

@@ -38,7 +38,7 @@ _FEW_PATHS = 100
 
 
 class Checkout:
-    """`root` holds the files, and `home` their index and state. The caller holds the lock on both.
+    """Holds a tree's files in `root`, and their index and state in `home`. The caller holds the lock on both.
 
     Call `update`, then `begin`, run the gate, and call `sweep`. The sweep finds both what the gate changed
     and what was damaged before it. `caches` are untracked paths that stay from run to run.
@@ -88,14 +88,14 @@ class Checkout:
 
     @cached_property
     def _directory_mode(self) -> int:
-        """The mode of a new directory, which depends on the umask."""
+        """Return the mode of a new directory, which depends on the umask."""
         probe = self.home / "probe"
         remove(probe)
         probe.mkdir()
         return probe.stat().st_mode
 
     def _fingerprint(self) -> list[object]:
-        """What must be as it was left, for an update by difference."""
+        """Return what must be the same as at the last use, for an update by difference."""
         return [index_sum(self._index), sorted(self._submodules), self._directory_mode]
 
     def _save_state(self, *, in_use: bool) -> None:
@@ -134,6 +134,7 @@ class Checkout:
             inner.update(inner_tree, inner_tree, renews_times=renews_times)
 
     def _renew_times(self, changed: set[str]) -> None:
+        """Give every file a time after all that was built so far, and the changed ones a later one still."""
         base_time = stamp(self.home / "now")
         if changed and sys.platform == "darwin":
             time.sleep(1)  # Its make tells only whole seconds.
@@ -152,7 +153,10 @@ class Checkout:
         return CommitId(entry.oid) if entry else None
 
     def _update_by_difference(self, tree: TreeId, changed: set[str], *, sweeps: bool) -> bool:
-        """False if the checkout must be written anew. If it `sweeps`, damage is repaired now, not after the run."""
+        """Write only what differs from the last tree. Return False if the checkout must be rebuilt.
+
+        If it `sweeps`, damage is repaired now, and not after the run.
+        """
         last, *recorded, in_use = json.loads((self.home / "state").read_bytes())
         (self.home / "state").unlink()
         if recorded != self._fingerprint() or not self.root.is_dir():
@@ -172,6 +176,7 @@ class Checkout:
         return self.keeps_products or self._tell_lookalikes_apart()
 
     def _apply(self, new_tree: StoredTree, entries: dict[str, Entry | None], changed: set[str]) -> None:
+        """Write and remove the `entries`, which take the files from the last tree to `new_tree`."""
         if not self.keeps_products and (entries or changed != self._times.changed):
             # Written again, not just touched, since the sweep does not look at what the update wrote.
             retimed = (changed | self._times.changed) - entries.keys()
@@ -189,11 +194,15 @@ class Checkout:
                 check_names_are_apart(self.root, self._tree, self._written)
 
     def _may_join_names(self) -> bool:
+        """Return True if the file system may take two different names for one."""
         # On macOS, even a volume that tells case apart ignores the Unicode form.
         return sys.platform == "darwin" or self._index.with_name("INDEX").exists()
 
     def _tell_lookalikes_apart(self) -> bool:
-        """False if all files need a new time. In a large checkout that is too slow, so these alone get one."""
+        """Give a new time to files that could be taken for their earlier content, by size and time.
+
+        Only in a large checkout, where a rebuild is too slow. In a small one, return False to ask for that.
+        """
         lookalikes = self._times.lookalikes(self.root, self._tree, self._written)
         if lookalikes and not is_large(self._index):
             return False
@@ -237,6 +246,7 @@ class Checkout:
         create_git_dir(self._index.parent, self.repo.object_dirs, "bare = false\n")
 
     def _write_files(self, paths: set[str], below: Path) -> None:
+        """Write these files of the tree below the checkout's root, or below another directory."""
         if not paths:
             return
         fetch_missing_blobs(self.repo, self._tree.oid)
@@ -252,7 +262,7 @@ class Checkout:
         self._refresh_index(paths)
 
     def _refresh_index(self, paths: Collection[str]) -> None:
-        """With old stat data, a gate's `git diff-index` would call the files modified without looking."""
+        """Renew the index's stat data, or a gate's `git diff-index` would call the files modified."""
         git = self._git.configured(*lfs.FILTER, f"lfs.storage={lfs.storage(self.repo)}")
         if len(paths) > _FEW_PATHS:
             git.attempt("update-index", "-q", "--refresh")
@@ -310,6 +320,7 @@ class Checkout:
 
     @traced("checkout: find changed files")
     def _changed_or_read(self, skip: list[str]) -> list[str]:
+        """Return the paths that changed since the last sweep, and with `notes_reads` those that were read."""
         listing = self._tree.listing() if is_large(self._index) else {}
         split = [name for name, entry in listing.items() if entry.mode == DIRECTORY and name not in skip]
         read_mark = self.home / "unread" if self.notes_reads else None
@@ -319,6 +330,7 @@ class Checkout:
         return changed_since(self.root, self.home / "swept", skip, split, read_mark)
 
     def _sweep_own(self) -> tuple[list[str], bool]:
+        """Do the work of `sweep`, but not in submodules."""
         kept = {".git", *self._submodules, *(path for path in self.caches if self._tree.entry(path) is None)}
         sweep = Sweep(
             self.root,
@@ -355,6 +367,7 @@ class Checkout:
         return entry is not None and entry.mode in (FILE, EXECUTABLE)
 
     def _differing(self, paths: set[str]) -> set[str]:
+        """Return those of the files that differ from a fresh copy."""
         fresh = self.home / "fresh"
         self._write_files(paths, fresh)
         unlike = {path for path in paths if not _same(fresh / path, self.root / path)}
@@ -363,7 +376,7 @@ class Checkout:
 
 
 def _same(one: Path, other: Path) -> bool:
-    """Whether git would store the two alike."""
+    """Return True if git would store the two files alike."""
     modes = [os.lstat(path).st_mode for path in (one, other)]
     if len({(stat.S_IFMT(mode), mode & stat.S_IXUSR) for mode in modes}) > 1:
         return False

@@ -21,7 +21,7 @@ EMPTY_PACK_INDEX = "objects/pack/pack-029d08823bd8a8eab510ad6ac75c823cfd3ed31e.i
 
 
 class History(NamedTuple):
-    """What a checkout's tree is a change to."""
+    """The base that a checkout's tree is a change to."""
 
     parent: CommitId | None
     base_tree: TreeId  # if the parent has another, a commit in between gets this one
@@ -58,13 +58,13 @@ def create_repository(
 
 
 def history_digest(repo: Repository, history: History) -> str:
-    """Changes with all that git can tell a gate beyond its tree."""
+    """Return a digest of all that git can tell a gate beyond its tree."""
     branches = _branches(repo, target_branch(repo, history.target), history.parent)
     return digest([history.parent, history.base_tree, branches, repo.tags.hex()])
 
 
 def target_branch(repo: Repository, target: str) -> str:
-    """The target's name without its remote."""
+    """Return the target's name without its remote; for no target, that of the default branch."""
     for remote in repo.remotes:
         if target.startswith(f"{remote}/"):
             return target.removeprefix(f"{remote}/")
@@ -85,7 +85,7 @@ def _remotes(repo: Repository) -> list[str]:
 
 
 def _branches(repo: Repository, target: str, base: CommitId | None) -> dict[str, str]:
-    """The commit of each ref. Under all its names the target is at the base, so a range holds just the change."""
+    """Return the commit of each branch. The target is at the base, so that a range holds just the change."""
     branches = {ref: value for ref, value in repo.shared_branches.items() if not value.startswith("refs/")}
     for prefix in ("refs/heads", *(f"refs/remotes/{remote}" for remote in _remotes(repo))):
         if base:
@@ -104,6 +104,7 @@ def _write_refs(repo: Repository, git_dir: Path, target: str, base: CommitId | N
 
 
 def _write_empty_pack(index: Path) -> None:
+    """Write a pack with no objects, and its index, both in version 2 of git's formats."""
     version, count = (2).to_bytes(4), bytes(4)
     pack = b"PACK" + version + count
     checksum = hashlib.sha1(pack).digest()
@@ -114,7 +115,7 @@ def _write_empty_pack(index: Path) -> None:
 
 
 def _write_commit(git_dir: Path, tree: TreeId, parent: CommitId | None, subject: str) -> CommitId:
-    """Write it without git, which can't reach the object stores from outside the sandbox."""
+    """Write a commit without git, which can't reach the object stores from outside the sandbox."""
     person = f"{STAND_IN_NAME} <{STAND_IN_EMAIL}> {int(time.time())} +0000"
     parents = f"parent {parent}\n" if parent else ""
     body = f"tree {tree}\n{parents}author {person}\ncommitter {person}\n\n{subject}\n"

@@ -16,22 +16,23 @@ class Config:
         self._last = {key: value for _, key, value in self._entries}
 
     def get(self, key: str) -> str | None:
-        """`key` as git lists it: section and name in lower case."""
+        """Return the last value of `key`, whose section and name must be in lower case."""
         return self._last.get(key)
 
     def enabled(self, key: str) -> bool:
         return _truth(self._last.get(key, ""))
 
     def enabled_anywhere(self, key: str) -> bool:
+        """Return True if any config file turns it on, even if a later one turns it off."""
         return any(_truth(value) for _, name, value in self._entries if name == key)
 
     def personal(self, key: str) -> str | None:
-        """The value from global or system config, which work in a repository does not touch."""
+        """Return the value from global or system config, which work in a repository does not touch."""
         values = self.personal_list(key)
         return values[-1] if values else None
 
     def personal_list(self, key: str) -> tuple[str, ...]:
-        """Every value from global and system config. As in git's own lists, an empty one starts it anew."""
+        """Return every value from global and system config. As in git, an empty one starts the list anew."""
         values: list[str] = []
         for scope, name, value in self._entries:
             if name == key and scope in ("global", "system"):
@@ -42,6 +43,7 @@ class Config:
         return ((key, value) for key, value in self._last.items() if key.startswith(prefixes))
 
     def subsections(self, section: str, name: str) -> list[str]:
+        """Return each X for which `section.X.name` is set."""
         keys = (key[len(section) + 1 :] for key, _ in self.below(f"{section}."))
         return [key[: -len(name) - 1] for key in keys if key.endswith(f".{name}")]
 

@@ -24,7 +24,7 @@ class FileTimes(Struct):
         return cls((now // 10**9 - 2) * 10**9, now, changed)
 
     def note_before_rewriting(self, root: Path, tree: Tree, paths: Iterable[str]) -> None:
-        """`tree` is the one that the files still hold."""
+        """Remember the size, blob and time that these files have now. `tree` is the one that they still hold."""
         for path in set(paths) - self.changed:
             with suppress(OSError):
                 if entry := tree.entry(path):
@@ -32,7 +32,7 @@ class FileTimes(Struct):
                     self.first_times.setdefault(path, os.lstat(root / path).st_mtime_ns)
 
     def lookalikes(self, root: Path, tree: Tree, paths: Iterable[str]) -> set[str]:
-        """Those that would have the size and time of other content before them, which would fool a cache."""
+        """Return the paths that have the size and time of their earlier content, which would fool a cache."""
         found = set()
         for path in set(paths) - self.changed:
             entry = tree.entry(path)

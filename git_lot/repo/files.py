@@ -24,7 +24,7 @@ def content_of(path: Path | str) -> bytes | None:
 
 
 def parents_of(paths: Iterable[str]) -> set[str]:
-    """Every directory above the paths; "" is the root."""
+    """Return every directory above the paths; "" is the root."""
     found = {""}
     for path in paths:
         while (path := path.rpartition("/")[0]) not in found:
@@ -62,7 +62,7 @@ def temporary_directory(parent: Path | None = None) -> Iterator[Path]:
 
 
 def is_full(path: Path) -> bool:
-    """Whether the file system of the path has next to no room, for data or for more files."""
+    """Return True if the file system of the path has next to no room, for data or for more files."""
     try:
         disk = os.statvfs(path)
     except OSError:

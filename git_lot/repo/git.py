@@ -47,12 +47,12 @@ def decode(output: bytes) -> str:
 
 
 def without_credentials(text: str) -> str:
-    """The text with the user name, password and query taken out of each URL, since any may be a token."""
+    """Return the text without each URL's user name, password and query, since any may be a token."""
     return re.sub(r"(?<=://)(?:\S*@)?([^\s?]*)\S*", r"\1", text)
 
 
 def _described(args: tuple[str, ...]) -> str:
-    """A command for the trace. Our `-c` settings are left out, since a URL or a header may be among them."""
+    """Return a command as the trace shows it: without our `-c` settings, which may hold a URL or a header."""
     return without_credentials(" ".join(("git", *args[:12])))[:200]
 
 
@@ -72,7 +72,7 @@ class Git(Struct, frozen=True):
 
     @classmethod
     def at(cls, cwd: Path) -> "Git":
-        """Git with the user's config, and with nothing of the repository that a calling hook was in."""
+        """Return git with the user's config, and with nothing of the repository that a calling hook was in."""
         env = {name: value for name, value in os.environ.items() if name not in _LOCATING}
         # Grafts outlive GIT_NO_REPLACE_OBJECTS, and a graft file that exists draws a warning.
         env |= {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_GRAFT_FILE": "/dev/null/none", "GIT_OPTIONAL_LOCKS": "0"}
@@ -80,7 +80,7 @@ class Git(Struct, frozen=True):
 
     @classmethod
     def private(cls, git_dir: Path, cwd: Path) -> "Git":
-        """Git for a git directory of ours, which ignores the user's config and attributes."""
+        """Return git for a git directory of ours. It ignores the user's config and attributes."""
         dropped = ("GIT_CONFIG", "GIT_LFS")
         env = {name: value for name, value in cls.at(cwd).env.items() if not name.startswith(dropped)}
         env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
@@ -88,7 +88,7 @@ class Git(Struct, frozen=True):
         return git.configured(f"core.attributesFile={os.devnull}").as_stand_in()
 
     def as_stand_in(self) -> "Git":
-        """Git that commits as "git lot", for commits that are not the user's own and need no identity."""
+        """Return git that commits as "git lot", for commits that are not the user's own."""
         return self.using(
             GIT_AUTHOR_NAME=STAND_IN_NAME,
             GIT_AUTHOR_EMAIL=STAND_IN_EMAIL,
@@ -103,7 +103,7 @@ class Git(Struct, frozen=True):
         return replace(self, env={**self.env, **{name: str(value) for name, value in env.items()}})
 
     def holding(self, lock: int) -> "Git":
-        """Git whose processes inherit the lock, so that if we are killed the next command waits for them."""
+        """Return git whose processes inherit the lock, so that if we are killed the next command waits for them."""
         return replace(self, held=(*self.held, lock))
 
     def start(self, *args: str, shielded: bool = False, quiet: bool = False) -> "subprocess.Popen[bytes]":
@@ -127,6 +127,7 @@ class Git(Struct, frozen=True):
             raise LotError.of(Code.COMMAND_MISSING, "git is not on PATH", hint) from None
 
     def attempt(self, *args: str, input: bytes = b"", shielded: bool = False) -> "Reply":
+        """Run git, and return its reply even if it fails."""
         with traced(_described(args)), self.start(*args, shielded=shielded) as process:
             try:
                 output, errors = process.communicate(input)
@@ -137,6 +138,7 @@ class Git(Struct, frozen=True):
         return Reply(args[0], process.returncode, output, decode(errors).strip(), self.places())
 
     def places(self) -> tuple[Path, ...]:
+        """Return the directories that git may write to."""
         git_dir = self.cwd / self.env.get("GIT_DIR", "")
         objects = Path(self.env.get("GIT_OBJECT_DIRECTORY", git_dir))
         index = Path(self.env.get("GIT_INDEX_FILE", git_dir / "index"))
@@ -152,7 +154,7 @@ class Git(Struct, frozen=True):
         return decode(self.run(*args, input=input)).split("\n")[:-1]
 
     def records(self, *args: str, input: bytes = b"") -> list[str]:
-        """The output of a command given `-z`."""
+        """Run a command that was given `-z`, and return its records."""
         return decode(self.run(*args, input=input)).split("\0")[:-1]
 
     def write_tree(self) -> TreeId:
@@ -162,13 +164,13 @@ class Git(Struct, frozen=True):
         return CommitId(self.text("commit-tree", tree, *(["-p", parent] if parent else []), "-m", message))
 
     def set_index_entries(self, entries: Mapping[str, Entry | None], *options: str) -> None:
-        """None removes a path. Removals come first, so that a file can replace a directory."""
+        """Set paths in the index, or remove them where None. Removals go first, so a file can replace a directory."""
         rows = [f"0 {'0' * 40}\t{path}" for path, entry in entries.items() if entry is None]
         rows += [f"{entry.mode} {entry.oid}\t{path}" for path, entry in entries.items() if entry]
         self.run("update-index", *options, "-z", "--index-info", input=nul_joined(rows))
 
     def answer(self, *args: str) -> str | None:
-        """The output of a question to which exit status 1 means no."""
+        """Run a command whose exit status 1 means no. Return its output, or None for no."""
         reply = self.attempt(*args)
         return None if reply.status == 1 else decode(reply.checked()).removesuffix("\n")
 
@@ -191,7 +193,7 @@ class Reply(Struct, frozen=True):
         return self.lack_of_space() or LotError.of(Code.GIT_FAILED, message, hint)
 
     def lack_of_space(self) -> LotError | None:
-        """Git seldom says where it could not write, and not always why, so the disks are asked."""
+        """Return an error if git failed for lack of space. It seldom says where or why, so the disks are asked."""
         full = [place for place in self.places if is_full(place)] if self.status else []
         if not full and not (self.status and NO_SPACE.search(self.errors)):
             return None

@@ -16,7 +16,7 @@ _DEEPENINGS = 3
 
 
 def commits_in(repo: Repository, ends: Sequence[str], *options: str) -> list[Commit]:
-    """Oldest first. `ends` are commit ids, with `^` before those that are left out with their history."""
+    """Return a range's commits, oldest first. `ends` are commit ids, with `^` before those to leave out."""
     oids = repo.git.lines(
         "rev-list", "--reverse", "--topo-order", *options, "--stdin", input=line_joined(ends)
     )
@@ -24,7 +24,7 @@ def commits_in(repo: Repository, ends: Sequence[str], *options: str) -> list[Com
 
 
 def ends_of(repo: Repository, ranges: Sequence[str]) -> list[str]:
-    """Ranges that the user typed, as `commits_in` takes them."""
+    """Return the ends of ranges that the user typed, as `commits_in` takes them."""
     reply = repo.git.attempt("rev-parse", "--revs-only", *ranges, "--")
     ends = [end for end in decode(reply.output).split() if end != "--"]
     are_commits = all(repo.ref(f"{end.lstrip('^')}^{{commit}}") for end in ends)
@@ -35,7 +35,7 @@ def ends_of(repo: Repository, ranges: Sequence[str]) -> list[str]:
 
 
 def messages_with(repo: Repository, trailer: str, tip: CommitId, since: str | None) -> dict[CommitId, str]:
-    """The messages that name this trailer, of the commits that `tip` has beyond `since`; oldest first."""
+    """Return the messages that name this trailer, of the commits in `since..tip`, oldest first."""
     options = ("--reverse", "--fixed-strings", "--format=%H%n%B", "-z", "--no-notes", "--encoding=UTF-8")
     ends = [tip, f"^{since}"] if since else [tip]
     entries = repo.git.records("log", *options, f"--grep={trailer}: ", *ends, "--")
@@ -43,13 +43,13 @@ def messages_with(repo: Repository, trailer: str, tip: CommitId, since: str | No
 
 
 def first_commit_with(repo: Repository, tip: CommitId, path: str) -> CommitId | None:
-    """The oldest commit up to `tip` that has the file."""
+    """Return the oldest commit up to `tip` that has the file."""
     oids = repo.git.lines("rev-list", "--topo-order", tip, "--", f":(literal,top){path}")
     return CommitId(oids[-1]) if oids else None
 
 
 def pages_of_history(repo: Repository, tip: CommitId) -> Iterator[list[Commit]]:
-    """The commits up to `tip`, newest first. A shallow clone is deepened as far as they are asked for."""
+    """Yield the commits up to `tip`, newest first. A shallow clone is deepened as far as they are asked for."""
     for skipped in count(0, _PAGE):
         page = _page_of_history(repo, tip, skipped)
         yield repo.objects.commits([CommitId(oid) for oid in page])
@@ -91,7 +91,7 @@ def first_refs(repo: Repository, prefix: str, count: int) -> list[str]:
 
 
 def remote_branches_with(repo: Repository, commits: Iterable[CommitId]) -> list[tuple[str, str]]:
-    """(remote, branch) for each remote-tracking branch that has any of the commits."""
+    """Return (remote, branch) for each remote-tracking branch that has any of the commits."""
     containing = [f"--contains={oid}" for oid in commits]
     if not containing or not repo.remotes:
         return []

@@ -11,7 +11,7 @@ KEPT_DAYS = 90
 
 
 def keep(repo: Repository, git: Git, kind: str, tree: TreeId | None, parent: CommitId | None) -> str:
-    """Keep a commit, or a tree on top of it; gives the ref."""
+    """Make a ref for the commit `parent`, or for the tree on top of it, and return the ref."""
     commit = git.as_stand_in().commit_tree(tree, parent, f"Kept by git lot: {kind}") if tree else parent or ""
     ref = f"{KEPT}{int(time.time())}-{kind}-{commit[:8]}"
     set_own_refs(repo, git, {ref: commit})

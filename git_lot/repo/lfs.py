@@ -51,7 +51,7 @@ def missing(reason: str) -> LotError:
 
 @contextmanager
 def _git_lfs(repo: Repository, rules_from: CommitId | None) -> Iterator[Git]:
-    """Git for `git lfs`, which sees that commit's `.lfsconfig` and never the workspace's."""
+    """Yield git for `git lfs`, which sees that commit's `.lfsconfig` and never the workspace's."""
     with temporary_directory(repo.cache) as directory:
         settings = repo.objects.tree(repo.objects.tree_of(rules_from)).read(".lfsconfig")
         (directory / ".lfsconfig").write_bytes(settings or b"")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -12,14 +13,14 @@ _PATH_AT = len("H 100644 ") + 40 + len(" 0\t")
 
 
 def index_sum(index: Path) -> str:
-    """An index file's own trailing checksum."""
+    """Return the checksum that an index file ends with."""
     with index.open("rb") as file:
         file.seek(-20, os.SEEK_END)
         return file.read().hex()
 
 
 def is_large(index: Path) -> bool:
-    """From some thousands of files on, work on them is worth spreading over processes."""
+    """Return True if the index has some thousands of files, or more."""
     return index.exists() and index.stat().st_size > 400_000
 
 
@@ -30,8 +31,10 @@ class Listing:
         self.raw = raw
 
     @classmethod
-    def of(cls, git: Git) -> "Listing":
-        return cls(b"\0" + git.run("ls-files", "-z", "--stage", "-v"))
+    def of(cls, git: Git, paths: Iterable[str] = ()) -> "Listing":
+        """List these paths, or else all."""
+        pathspecs = [f":(literal){path}" for path in paths]
+        return cls(b"\0" + git.run("ls-files", "-z", "--stage", "-v", "--", *pathspecs))
 
     @cached_property
     def _unusual(self) -> list[str]:
@@ -43,7 +46,7 @@ class Listing:
 
     @cached_property
     def flagged(self) -> dict[str, str]:
-        """Paths that git does not look at, with the flag's name."""
+        """Return the paths that git does not look at, with the flag's name."""
         return {
             record[_PATH_AT:]: "skip-worktree" if record[0] == "S" else "assume-unchanged"
             for record in self._unusual

@@ -17,13 +17,13 @@ _listeners: list[Callable[[str], None]] = []
 
 
 def report_waits_to(listener: Callable[[str], None]) -> None:
-    """The listener gets a sentence, in another thread, when a wait for a lock lasts."""
+    """Have the listener called with a sentence, in another thread, when a wait for a lock lasts."""
     _listeners[:] = [listener]
 
 
 @contextmanager
 def locked(path: Path, *, wait: bool = True, is_shared: bool = False) -> Iterator[int]:
-    """Yield the descriptor, for children to inherit. Without `wait`, a held lock is BlockingIOError."""
+    """Hold the lock, and yield its descriptor for children. Without `wait`, a held lock is BlockingIOError."""
     kind = fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX
     try:
         # Only one level, so that a repository or cache that has gone is not made again.

@@ -8,7 +8,7 @@ from git_lot.rules.ids import TreeId
 
 
 def apply_change(repo: Repository, old: TreeId, new: TreeId, onto: TreeId) -> TreeId | list[str]:
-    """The tree `onto` with the change from `old` to `new`, or the paths in conflict."""
+    """Return the tree `onto` with the change from `old` to `new`, or the paths in conflict."""
     if onto in (old, new):
         return new
     fetch_missing_blobs(repo, old, new, onto)

@@ -41,7 +41,7 @@ class Tips(Struct, frozen=True):
 
 
 class Needs:
-    """Of checkouts of these trees, the first of which is run."""
+    """The objects, LFS files and layout that checkouts of these trees need. The gate runs on the first tree."""
 
     def __init__(self, repo: Repository, trees: Sequence[TreeId], parent: CommitId | None) -> None:
         self.tips: list[Tips] = []
@@ -72,7 +72,7 @@ class Needs:
 
 
 def objects_beyond(tips: Tips, received: Sequence[str]) -> list[str]:
-    """What the tips reach and those that a mirror has received don't, as far as this clone can tell."""
+    """Return the objects that the tips reach and the `received` ones don't, as far as this clone can tell."""
     options = ("--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing", "--stdin")
     revisions = [*tips.oids, *(f"^{oid}" for oid in received)]
     return tips.repo.git.lines("rev-list", *options, input=line_joined(revisions))
@@ -99,7 +99,7 @@ class Mirror:
                 create_git_dir(self._git_dir, ())
 
     def received(self, kind: str) -> list[str]:
-        """Recent tips of that kind, of which it has all that they reach."""
+        """Return recent tips of that kind, of which the mirror has all that they reach."""
         return decode(content_of(self._git_dir / f"received-{kind}") or b"").split()
 
     def note_received(self, kind: str, oids: Sequence[str]) -> None:
@@ -111,7 +111,7 @@ class Mirror:
         return [line[:40] for line in answers if line.endswith(" missing")]
 
     def add_pack(self, pack: Path) -> bool:
-        """Returns whether the packs had become so many that they were joined."""
+        """Move the pack into the mirror. Return True if the packs had become so many that they were joined."""
         packs = self._git_dir / "objects/pack"
         pack = pack.rename(pack.with_suffix(".pack"))
         name = self._git.text("index-pack", "--no-rev-index", str(pack))
@@ -128,7 +128,7 @@ class Mirror:
         return lfs.object_file(self._git_dir / "lfs", oid).exists()
 
     def add_large_file(self, file: Path, oid: str) -> None:
-        """A damaged one is refused, since no other sender would then be asked for it."""
+        """Move an LFS object into the mirror. Refuse a damaged one, since no other sender would be asked for it."""
         if not lfs.is_intact(file, oid):
             raise lfs.missing(f"the object {oid[:12]} that was sent is damaged (git lfs fsck)")
         place = lfs.object_file(self._git_dir / "lfs", oid)
@@ -137,7 +137,7 @@ class Mirror:
 
     @contextmanager
     def as_repository(self, name: str, layout: Layout) -> Iterator[Repository]:
-        """A bare repository like the sender's. All of them share the cache, and so its checkouts."""
+        """Yield a bare repository like the sender's. All of them share the cache, and so its checkouts."""
         with temporary_directory(self.cache) as directory:
             self._create(directory / f"{name}.git", layout)
             with closing(Repository(directory / f"{name}.git")) as repo:

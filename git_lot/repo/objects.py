@@ -51,6 +51,7 @@ class Objects:
             self._servers.clear()
 
     def _ask(self, command: tuple[str, ...], request: bytes) -> tuple[str, IO[bytes]]:
+        """Send a request to a git process that stays running. Return its first line, and the stream of the rest."""
         if command[0] not in self._servers:
             with traced(f"start git {' '.join(command)}"):
                 self._servers[command[0]] = self._git.start(*command, quiet=True)
@@ -90,7 +91,7 @@ class Objects:
             return content
 
     def head(self, oid: str, limit: int) -> bytes:
-        """A blob's content, cut one byte past the limit so that the reader can tell."""
+        """Return a blob's content, cut one byte past the limit so that the caller can tell."""
         info = self.info(oid)
         if info is None or info.size <= limit:
             return self.read(oid)
@@ -108,7 +109,7 @@ class Objects:
         return self._commits[oid]
 
     def read_all(self, oids: Iterable[str], limit: int) -> dict[str, bytes]:
-        """Many objects in two processes. Those that are missing or larger than the limit are left out."""
+        """Return the content of many objects. Those that are missing or larger than the limit are left out."""
         oids = list(oids)
         if len(oids) < _FEW_OBJECTS:
             return {oid: self.read(oid) for oid in oids if (info := self.info(oid)) and info.size <= limit}
@@ -146,7 +147,7 @@ class Objects:
         return self._listings[oid]
 
     def files(self, tree: TreeId) -> bytes:
-        """`mode type oid<TAB>path` for every file, each with a NUL before and after."""
+        """Return `mode type oid<TAB>path` for every file, each with a NUL before and after."""
         return b"\0" + self._git.run("ls-tree", "-r", "-z", "--full-tree", tree)
 
     def diff(self, old: TreeId, new: TreeId) -> list[Change]:
@@ -157,7 +158,7 @@ class Objects:
         return self._diffs[old, new]
 
     def _changes(self, old_tree: TreeId, new_tree: TreeId) -> Iterator[Change]:
-        """Enter only the directories that differ; `git diff-tree` would first read the whole index."""
+        """Yield the differences, entering only directories that differ. `git diff-tree` would read the whole index."""
         pending = [("", old_tree, new_tree)]
         while pending:
             prefix, old_tree, new_tree = pending.pop()
@@ -186,7 +187,7 @@ class Objects:
         return BlobId(self._git.text("hash-object", "-w", "--no-filters", "--stdin", input=content))
 
     def edit(self, tree: TreeId, entries: Mapping[str, Entry | None]) -> TreeId:
-        """The tree with these paths set, or removed where None. Links are replaced, never written through."""
+        """Return the tree with these paths set, or removed where None. Links are replaced, never written through."""
         if not entries:
             return tree
         listings = {"": dict(self.listing(tree))}

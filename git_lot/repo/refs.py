@@ -37,7 +37,7 @@ def refs_below(repo: Repository, prefix: str) -> dict[str, str]:
 
 
 def notes_on(repo: Repository, notes: CommitId | None, commit: str) -> dict[str, str]:
-    """Path -> blob of the commit's note in a notes commit. Every fan-out counts, so that none hides another."""
+    """Return path -> blob for the commit's note. Every fan-out counts, so that none hides another."""
     objects, found = repo.objects, {}
     tree, directory, rest = objects.tree_of(notes), "", commit
     while rest:
@@ -52,7 +52,7 @@ def notes_on(repo: Repository, notes: CommitId | None, commit: str) -> dict[str,
 
 
 def with_notes(repo: Repository, notes: CommitId | None, blobs: Mapping[str, str]) -> CommitId | None:
-    """A notes commit on top of `notes` that has these blobs; `notes` itself if it has them already."""
+    """Return a notes commit on top of `notes` that has these blobs, or `notes` if it has them already."""
     entries: dict[str, Entry | None] = {}
     for commit, blob in blobs.items():
         present = notes_on(repo, notes, commit)

@@ -35,7 +35,7 @@ def _output(remote: str, reply: Reply) -> str:
 
 
 def full_remote(repo: Repository, remote: str, reply: Reply) -> LotError | None:
-    """The error for an upload that failed because the remote could not store it."""
+    """Return an error if the upload failed because the remote could not store it."""
     url = repo.git.attempt("remote", "get-url", "--push", remote).output.strip()
     place = without_credentials(decode(url)) or remote
     said = f"{reply.errors}\n{decode(reply.output)}".strip()
@@ -79,34 +79,34 @@ def fetch_commit(repo: Repository, remote: str, ref: str, commit: CommitId) -> b
 
 
 def refs_there(repo: Repository, remote: str, *refs: str) -> dict[str, CommitId]:
-    """Those of these refs that the remote has now."""
+    """Return those of these refs that the remote has now."""
     output = _output(remote, repo.git.attempt("ls-remote", remote, *refs))
     lines = (line.split("\t") for line in output.split("\n")[:-1])
     return {ref: CommitId(oid) for oid, ref in lines if ref in refs}
 
 
 def urls_of(repo: Repository, remote: str, *, push: bool) -> list[str]:
-    """The URL that git uses, then the one in its config, which `insteadOf` may have turned into a mirror's."""
+    """Return the URL that git uses, then the configured one; `insteadOf` can make them differ."""
     used = repo.git.text("remote", "get-url", *(["--push"] if push else []), "--", remote)
     push_url = repo.config.get(f"remote.{remote}.pushurl") if push else None
     return [used, push_url or repo.config.get(f"remote.{remote}.url") or used]
 
 
 def default_branch(repo: Repository, remote: str) -> str | None:
-    """The remote's HEAD, asked of the remote itself."""
+    """Ask the remote which branch its HEAD is on."""
     output = _output(remote, repo.git.attempt("ls-remote", "--symref", remote, "HEAD"))
     found = re.search(r"^ref: refs/heads/(\S+)\tHEAD", output, re.MULTILINE)
     return found[1] if found else None
 
 
 def fetch_target(repo: Repository, remote: str, branch: str) -> CommitId | None:
-    """As `fetch`, but a shallow clone that never had the branch does not get all its history."""
+    """Fetch like `fetch`, but only the tip if a shallow clone never had the branch."""
     is_new = repo.is_shallow and not repo.ref(tracking_ref(remote, branch))
     return fetch(repo, remote, branch, *(["--depth=1"] if is_new else []))
 
 
 def cut_off(repo: Repository) -> set[CommitId]:
-    """The commits whose parents a shallow clone hides, even if it has them."""
+    """Return the commits whose parents a shallow clone hides, even if it has them."""
     listed = map(CommitId, decode(repo.shallow_file() or b"").split())
     return {oid for oid in listed if repo.objects.info(oid) and repo.objects.commit(oid).parents}
 
@@ -158,7 +158,7 @@ def push(
 
 
 def fetch_missing_blobs(repo: Repository, *trees: TreeId) -> None:
-    """In a partial clone, get what the trees lack in one request; our own repositories can't ask for it."""
+    """Fetch in one request what a partial clone lacks of these trees; our own repositories can't ask for it."""
     promisors = [name for name in repo.remotes if repo.config.enabled(f"remote.{name}.promisor")]
     if not promisors:
         return

@@ -28,7 +28,7 @@ class Worktree(NamedTuple):
 
 class Repository:
     def __init__(self, start: Path | None = None) -> None:
-        """The repository at `start`; without one, that of the current directory and git's variables."""
+        """Open the repository at `start`; without one, that of the current directory and git's variables."""
         try:
             here = start or Path.cwd()
         except FileNotFoundError:
@@ -51,7 +51,7 @@ class Repository:
         self._others: dict[Path, Repository] = {}
 
     def open_other(self, place: Path) -> "Repository":
-        """A submodule or another worktree, closed with this one."""
+        """Open a submodule or another worktree. It is closed with this repository."""
         if place not in self._others:
             self._others[place] = Repository(place)
         return self._others[place]
@@ -76,7 +76,7 @@ class Repository:
 
     @property
     def worktree_id(self) -> str:
-        """A name for this worktree that stays when it or the repository moves; empty for the main one."""
+        """Return a name for this worktree that stays when it or the repository moves; "" for the main one."""
         return "" if self.git_dir == self.common_dir else self.git_dir.name
 
     @property
@@ -130,7 +130,7 @@ class Repository:
         return self.ref("HEAD")
 
     def branch(self) -> str | None:
-        """The full ref that HEAD is on."""
+        """Return the full ref that HEAD is on."""
         return self.git.answer("symbolic-ref", "-q", "HEAD")
 
     def resolve(self, revision: str) -> Commit:
@@ -149,7 +149,7 @@ class Repository:
         return older == newer or self.git.answer("merge-base", "--is-ancestor", older, newer) is not None
 
     def commits_between(self, base: CommitId | None, tip: CommitId | None) -> list[Commit]:
-        """The commits of `base..tip`, oldest first."""
+        """Return the commits of `base..tip`, oldest first."""
         if tip is None or tip == base:
             return []
         span = f"{base}..{tip}" if base else tip
@@ -157,6 +157,7 @@ class Repository:
         return self.objects.commits([CommitId(oid) for oid in oids])
 
     def is_sealed(self, commit: Commit) -> bool:
+        """Return True if the commit's `Lot-Change` trailer fits its tree and its parent's."""
         if "Lot-Change" not in commit.trailers:
             return False
         try:
@@ -166,12 +167,12 @@ class Repository:
 
     @cached_property
     def tags(self) -> bytes:
-        """Every tag, in the form of a `packed-refs` file."""
+        """Return every tag, in the form of a `packed-refs` file."""
         return self.git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags/")
 
     @cached_property
     def shared_branches(self) -> dict[str, str]:
-        """Those that a clone would have, each with its commit, or with the ref that it stands for."""
+        """Return the branches that a clone would have, each with its commit or the ref that it stands for."""
         shape = "--format=%(refname) %(if)%(symref)%(then)%(symref)%(else)%(objectname)%(end)"
         lines = self.git.lines("for-each-ref", shape, "refs/remotes/", "refs/heads/main", "refs/heads/master")
         return dict(line.partition(" ")[::2] for line in lines)
@@ -189,7 +190,7 @@ class Repository:
         return self.config.subsections("remote", "url")
 
     def worktrees(self) -> list[Worktree]:
-        """The main worktree first; none for a bare repository's own directory."""
+        """Return the worktrees, the main one first. A bare repository's own directory is none."""
         found = []
         for block in decode(self.git.run("worktree", "list", "--porcelain", "-z")).split("\0\0")[:-1]:
             fields = dict(line.partition(" ")[::2] for line in block.split("\0"))
@@ -204,7 +205,7 @@ class Repository:
         return self.common_dir / "worktrees" / worktree_id if worktree_id else self.common_dir
 
     def path_of(self, worktree_id: str) -> Path | None:
-        """Where that worktree is, if it still exists."""
+        """Return where that worktree is, if it still exists."""
         if worktree_id == self.worktree_id:
             return self.worktree
         if not worktree_id:
@@ -215,7 +216,7 @@ class Repository:
 
     @cached_property
     def roots(self) -> list[Path]:
-        """This worktree, then the main one if that is another."""
+        """Return this worktree, then the main one if that is another."""
         if self.worktree is None:
             return []
         if self.worktree_id and self.common_dir.name == ".git" and not self.config.enabled("core.bare"):
@@ -223,7 +224,7 @@ class Repository:
         return [self.worktree]
 
     def from_root(self, path: str) -> str:
-        """A path that the user typed, as a path from the repository's root."""
+        """Return a path that the user typed as a path from the repository's root."""
         relative = os.path.relpath(self.start / path, self.workspace)
         if relative.partition("/")[0] == "..":
             raise LotError.of(Code.USAGE, f"'{path}' is outside the repository", "name a path inside it")
@@ -242,7 +243,7 @@ def _variables(names: tuple[str, ...]) -> dict[str, str]:
 
 
 def _locate(git: Git) -> tuple[Path, Path, Path | None]:
-    """The git directory, the common one, and the worktree if there is one."""
+    """Return the git directory, the common one, and the worktree if there is one."""
     questions = ("--show-object-format", "--git-dir", "--git-common-dir", "--show-toplevel")
     reply = git.attempt("rev-parse", "--path-format=absolute", *questions)
     answers = decode(reply.output).split("\n")[:-1]
@@ -262,6 +263,6 @@ def _locate(git: Git) -> tuple[Path, Path, Path | None]:
 
 
 def ignored_paths(worktree: Path) -> list[str]:
-    """The ignored paths. A wholly ignored directory is one entry that ends in a slash."""
+    """Return the ignored paths. A wholly ignored directory is one entry that ends in a slash."""
     options = ("--others", "--ignored", "--exclude-standard", "--directory")
     return Git.at(worktree).records("ls-files", "-z", *options)

@@ -15,7 +15,7 @@ _children: list[int] = []
 _channels: list[_socket.socket] = []
 
 
-def _load() -> None:
+def _load_pygit2() -> None:
     import pygit2
     from pygit2.enums import ConfigLevel, Option
 
@@ -25,7 +25,7 @@ def _load() -> None:
 
 
 def _scan(git_dir: str, keep: list[object]) -> set[str] | None:
-    """The index goes in `keep`, so that a large one is not freed before the answer is sent."""
+    """Return the changed paths. The index goes in `keep`, since freeing a large one would delay the answer."""
     import pygit2
     from pygit2.enums import DiffOption, RepositoryOpenFlag
 
@@ -38,7 +38,7 @@ def _scan(git_dir: str, keep: list[object]) -> set[str] | None:
 
 
 def fork() -> None:
-    """Call it before any thread starts. The process serves one scan, and ends with us."""
+    """Fork a process that loads pygit2, serves one scan, and ends with us. Call it before any thread starts."""
     ours, theirs = _socket.socketpair()
     if child := os.fork():
         theirs.close()
@@ -49,7 +49,7 @@ def fork() -> None:
         ours.close()
         for descriptor in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        _load()
+        _load_pygit2()
         # The scratch index's lock comes with the request, so that it is held even if the parent is killed.
         if git_dir := theirs.recvmsg(1 << 16, _socket.CMSG_SPACE(4))[0]:
             unfreed: list[object] = []
@@ -68,9 +68,9 @@ def dismiss() -> None:
 
 @traced("snapshot: find changed files")
 def changed_paths(git_dir: str, lock: int) -> set[str] | None:
-    """Indexed paths whose file is gone or may differ. None if the index can't be used."""
+    """Return the indexed paths whose file is gone or may differ, or None if the index can't be used."""
     if not _channels:
-        _load()
+        _load_pygit2()
         return _scan(git_dir, [])
     channel = _channels.pop()
     try:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from git_lot.repo.files import remove
 from git_lot.repo.git import Git, config_value, create_git_dir, nul_joined
+from git_lot.repo.listing import Listing
 from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
+from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.trees import Entry
+from git_lot.rules.trees import SUBMODULE, Entry
 
 _CONFIG = """\
 bare = false
@@ -35,6 +37,8 @@ _PLAIN_INDEX = (
     "index.skipHash=false",
     "core.safecrlf=false",
 )
+# Up to this many paths fit on a command line, and then a large index is written once, not three times.
+_FEW = 100
 
 
 def scratch_dir(repo: Repository) -> Path:
@@ -73,22 +77,41 @@ def update_index(
     git: Git, entries: Mapping[str, Entry | None], files: Iterable[str], flagged: Collection[str]
 ) -> None:
     """Set the entries, then hash the files. A new entry has no stat data, so git must read its file."""
-    git.set_index_entries(entries)
+    options = []
+    if len(entries) <= _FEW:
+        removed = [f"./{path}" for path, entry in entries.items() if entry is None]
+        options += ["--force-remove", *removed, "--no-force-remove"]
+        for path, entry in entries.items():
+            if entry:
+                options += ["--cacheinfo", f"{entry.mode},{entry.oid},{path}"]
+    else:
+        git.set_index_entries(entries)
     # Without --remove, a file that has just vanished is an error, and can't drop out unnoticed.
-    git.run("update-index", "--add", "--replace", "-z", "--stdin", input=nul_joined(files))
+    git.run("update-index", "--add", "--replace", *options, "-z", "--stdin", input=nul_joined(files))
     if flagged:
         git.run("update-index", "--skip-worktree", "-z", "--stdin", input=nul_joined(flagged))
 
 
+def indexed_tree(repo: Repository, git: Git, last: TreeId | None, changed: set[str]) -> TreeId:
+    """Return the index's tree, given the last one and the paths that have changed since."""
+    if last and len(changed) <= _FEW and repo.objects.info(last):
+        entries = Listing.of(git, changed).entries(changed) if changed else {}
+        tree = repo.objects.edit(last, {path: entries.get(path) for path in changed})
+        # Git may be pruning beside us.
+        if all(repo.objects.info(entry.oid) for entry in entries.values() if entry.mode != SUBMODULE):
+            return tree
+    return git.write_tree()
+
+
 def indexed_paths_like(git: Git, patterns: Iterable[str], below: list[str]) -> list[str]:
-    """The index's paths below these directories that match any of the gitignore patterns."""
+    """Return the index's paths below these directories that match any of the gitignore patterns."""
     excludes = [f"--exclude={pattern}" for pattern in patterns if not pattern.startswith("!")]
     places = [f":(literal){directory or '.'}" for directory in below]
     return git.records("ls-files", "-z", "--cached", "--ignored", *excludes, "--", *places)
 
 
 def snapshot_paths_like(repo: Repository, patterns: Iterable[str], below: list[str]) -> list[str]:
-    """As `indexed_paths_like`, of the last snapshot."""
+    """Return what `indexed_paths_like` finds in the last snapshot."""
     # Another command may be rebuilding the index.
     with locked(scratch_dir(repo) / "lock"):
         paths = indexed_paths_like(scratch_git(repo), patterns, below)

@@ -18,7 +18,7 @@ _LITERAL_KEY = ("key::", "ssh-")
 
 
 def identity(repo: Repository, role: str = "COMMITTER") -> str:
-    """`Name <address>`, from git, which knows the environment and conditional includes."""
+    """Return `Name <address>` as git has it, from the environment and conditional includes too."""
     reply = repo.git.attempt("var", f"GIT_{role}_IDENT")
     if reply.status:
         hint = 'tell git: git config --global user.name "<name>"; git config --global user.email <address>'
@@ -27,12 +27,12 @@ def identity(repo: Repository, role: str = "COMMITTER") -> str:
 
 
 def author_date(repo: Repository) -> str:
-    """`seconds zone` of a commit that is made now."""
+    """Return `seconds zone` for a commit that is made now."""
     return repo.git.as_stand_in().text("var", "GIT_AUTHOR_IDENT").rpartition("> ")[2]
 
 
 def find_author(repo: Repository, text: str) -> str:
-    """`Name <address>` for git's `--author`: either just that, or a pattern for the author of some commit."""
+    """Return `Name <address>` for git's `--author`, which is that or a pattern for some commit's author."""
     given = text
     if text and ">" not in text:
         search = ("--all", "-1", "-i", "--basic-regexp", "--use-mailmap", f"--author={text}")
@@ -57,7 +57,7 @@ def write_commit(
     *,
     sign: bool = True,
 ) -> CommitId:
-    """A commit with the author of `original`, or the user's own."""
+    """Write a commit with the author of `original`, or with the user as its author."""
     git = repo.git
     if original and (author := re.fullmatch(r"(.*?) ?<(.*)> (\d+ [+-]\d+)", original.author)):
         git = git.using(
@@ -109,7 +109,7 @@ def sign(repo: Repository, payload: bytes, namespace: str) -> str:
 
 
 def signs_commits_as(repo: Repository, keys: Sequence[str]) -> bool:
-    """Whether git signs commits here with one of the keys. The signer is not asked, since it may prompt."""
+    """Return True if git signs commits here with one of the keys. The signer is not run, since it may prompt."""
     key = repo.config.get("user.signingkey") or ""
     if not (keys and repo.config.enabled("commit.gpgsign") and repo.config.get("gpg.format") == "ssh"):
         return False
@@ -128,7 +128,7 @@ def _key_file(repo: Repository, key: str) -> Path:
 
 
 def is_signed_by(keys: Sequence[str], payload: bytes, signature: str, namespace: str) -> bool:
-    """Whether one of the keys signed the payload. It asks ssh-keygen, so git's config has no effect."""
+    """Return True if one of the keys signed the payload. It asks ssh-keygen, so git's config has no effect."""
     if not keys or not signature:
         return False
     with temporary_directory() as directory:
@@ -145,7 +145,7 @@ def is_commit_signed_by(keys: Sequence[str], commit: Commit) -> bool:
 
 
 def has_broken_signature(commit: Commit) -> bool:
-    """Whether the commit carries an SSH signature that is not one of its content, by any key."""
+    """Return True if the commit carries an SSH signature that does not fit its content, whatever the key."""
     if (parts := commit.signed_parts()) is None:
         return False
     with temporary_directory() as directory:

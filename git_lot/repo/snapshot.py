@@ -75,7 +75,7 @@ class _Workspace(NamedTuple):
 
 
 def is_slow_to_snapshot(repo: Repository) -> bool:
-    """Whether the next snapshot must read many files. Ask before it is begun."""
+    """Return True if the next snapshot must read many files. Ask before it is begun."""
     return is_large(repo.git_dir / "index") and not (scratch.scratch_dir(repo) / "state").exists()
 
 
@@ -104,7 +104,7 @@ class _Builder:
         self.started = touch(directory / "started")
 
     def from_last_snapshot(self) -> Snapshot | None:
-        """None if the scratch index is missing, damaged or made with other conversions."""
+        """Update the scratch index. Return None if it is missing, damaged or made with other conversions."""
         if not (saved := self._load()):
             return None
         last, last_listing = saved
@@ -136,7 +136,7 @@ class _Builder:
         return (state, Listing(listing)) if crc32(listing) == state.listing_sum else None
 
     def _check_lock(self) -> None:
-        """If the cache has been deleted, the files at our paths may be another command's."""
+        """Raise if the cache has been deleted, since the files at our paths may then be another command's."""
         check_same_file(self.lock, self.directory / "lock")
 
     def _forget_state(self) -> None:
@@ -144,7 +144,7 @@ class _Builder:
         (self.directory / "state").unlink(missing_ok=True)
 
     def _update(self, last: _State, now: _Workspace, changed: set[str]) -> Snapshot:
-        """`changed` are the indexed paths whose files may differ."""
+        """Bring the scratch index up to date. `changed` are the indexed paths whose files may differ."""
         stale = now.restaged | (changed - now.listing.flagged.keys()) | (now.untracked ^ last.untracked)
         stale |= {path for path in last.absent if os.path.lexists(f"{self.root}/{path}")}
         stale |= {path for path, _ in now.submodules.items() ^ last.submodules.items()}
@@ -164,9 +164,7 @@ class _Builder:
             # A file's indexed entry decides its mode under core.fileMode=false, and line ends under text=auto.
             entries = dict.fromkeys(stale) | {path: indexed.get(path) for path in files} | unhashed
             scratch.update_index(self.git, entries, files, stale & now.listing.flagged.keys())
-        tree = last.tree
-        if stale or not tree or not self.repo.objects.info(tree):  # `git gc` may have pruned it.
-            tree = self.git.write_tree()
+        tree = scratch.indexed_tree(self.repo, self.git, last.tree, stale)
         self._save(last, now, tree, absent)
         flagged = self._visible_flags(now.listing)
         return Snapshot(tree, flagged, converting_directories(now.sources), sorted(now.untracked - absent))
@@ -192,7 +190,7 @@ class _Builder:
         write_whole(self.directory / "state", json.dumps(msgspec.to_builtins(state)).encode())
 
     def _files_among(self, paths: set[str]) -> tuple[dict[str, int], set[str]]:
-        """The paths that are files or links, with their sizes, and those that have become repositories."""
+        """Return the paths that are files or links, with their sizes, and those that have become repositories."""
         # Parents first, so that no link is followed.
         directories = {""}
         for path in sorted(parents_of(paths)):
@@ -225,6 +223,7 @@ class _Builder:
             )
 
     def _visible_flags(self, listing: Listing) -> dict[str, str]:
+        """Return the flagged paths, without those that a sparse checkout leaves out."""
         if not self.repo.config.enabled("core.sparsecheckout"):
             return listing.flagged
         return {
@@ -234,7 +233,7 @@ class _Builder:
         }
 
     def _filtered_since(self, moment: int, sources: dict[str, str]) -> set[str]:
-        """Touched files under a user's own filter, where raw bytes equal to the blob prove nothing."""
+        """Return the touched files under a user's own filter, where raw bytes equal to the blob prove nothing."""
         attributes = "\n".join(sources.values())
         drivers = self.repo.config.subsections("filter", "clean")
         used = [f":(attr:filter={name})" for name in drivers if name != "lfs" and f"={name}" in attributes]
@@ -244,7 +243,7 @@ class _Builder:
 
 
 def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set[str]) -> _Workspace:
-    """`directories` are those above the paths of the last snapshot."""
+    """Ask git about the workspace. `directories` are those above the paths of the last snapshot."""
     others = in_background(lambda: _untracked(repo.git))
     listing = Listing.of(repo.git)
     restaged = listing.paths_unlike(last_listing)
@@ -266,7 +265,7 @@ def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set
 
 
 def _untracked(git: Git) -> tuple[set[str], set[str]]:
-    """The untracked files, and the untracked repositories."""
+    """Return the untracked files, and the untracked repositories."""
     reply = git.attempt("ls-files", "-z", "--others", "--exclude-standard")
     if "could not open directory" in reply.errors:
         message = reply.errors.removeprefix("warning: ")
@@ -276,7 +275,10 @@ def _untracked(git: Git) -> tuple[set[str], set[str]]:
 
 
 def _made_by_tools(root: Path, listing: Listing, untracked: set[str]) -> list[str]:
-    """Virtualenvs, and CMake's and cargo's build folders, in which nothing is tracked. Newer tools ignore their own."""
+    """Return the virtualenvs, and CMake's and cargo's build folders, in which nothing is tracked.
+
+    Newer versions of these tools ignore their own folders.
+    """
     # A link or a file of this name only points to a virtualenv, and the usual pattern `.venv/` misses it.
     found = [".venv"] if ".venv" in untracked else []
     # The file that marks one may itself be ignored.

@@ -20,7 +20,7 @@ def _index_file(repo: Repository) -> Path:
 
 
 def index_git(repo: Repository) -> Git:
-    """Git for reading the index that `staged_snapshot` takes."""
+    """Return git for reading the index that `staged_snapshot` takes."""
     return repo.git.using(GIT_INDEX_FILE=_index_file(repo))
 
 

@@ -15,7 +15,7 @@ class Sweep:
     def __init__(
         self, root: Path, tree: Tree, kept: set[str], begun: int, directory_mode: int, *, keeps_bytecode: bool
     ) -> None:
-        """`kept` are untracked paths to leave alone, and `begun` is when the gate began."""
+        """Prepare a sweep. `kept` are untracked paths to leave alone, and `begun` is when the gate began."""
         self._root, self._tree, self._begun, self._directory_mode = root, tree, begun, directory_mode
         self._kept, self._above_kept, self._keeps_bytecode = kept, parents_of(kept), keeps_bytecode
         self.touched: set[str] = set()  # tracked files
@@ -23,7 +23,7 @@ class Sweep:
         self.was_damaged = False  # whether something changed before the gate began
 
     def visit(self, changed: Iterable[str], written: Collection[str]) -> None:
-        """`written` are the files that the update itself wrote."""
+        """Remove what is untracked, and fill `touched` and `missing`. `written` are the files that the update wrote."""
         for path in sorted(changed):
             if self._is_bytecode(path.rpartition("/")[0]):
                 self._visit_bytecode(path)
@@ -34,6 +34,7 @@ class Sweep:
                 self._visit_expected(path, path in written)
 
     def _is_early(self, path: str) -> bool:
+        """Return True if the path last changed before the gate began."""
         return os.lstat(self._root / path).st_ctime_ns <= self._begun
 
     def _visit_bytecode(self, path: str) -> None:
@@ -65,7 +66,7 @@ class Sweep:
             os.chmod(self._root / directory, stat.S_IMODE(self._directory_mode))
 
     def _is_bytecode(self, directory: str) -> bool:
-        """Whether it is a `__pycache__` that stays from run to run."""
+        """Return True for a `__pycache__` that stays from run to run."""
         parent, _, name = directory.rpartition("/")
         is_named = self._keeps_bytecode and name == BYTECODE and self._tree.entry(directory) is None
         return is_named and bool(self._tree.listing(parent)) and not os.path.islink(self._root / directory)
@@ -86,7 +87,7 @@ class Sweep:
 
 
 def forget_bytecode(root: Path, tree: Tree, paths: Iterable[str]) -> None:
-    """Python goes by a source's size and whole seconds, so a rewritten file's bytecode must go."""
+    """Remove these files' bytecode. Python goes by size and whole seconds, and could miss a rewrite."""
     stems: dict[str, set[str]] = {}
     for path in paths:
         directory, _, name = path.rpartition("/")

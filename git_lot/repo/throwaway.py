@@ -13,7 +13,7 @@ from git_lot.rules.ids import CommitId
 
 
 def object_mounts(repo: Repository) -> dict[Path, Path]:
-    """Where the throwaway clone expects each of this one's object directories to be mounted."""
+    """Return where the throwaway clone expects each of this one's object directories to be mounted."""
     return {source: Path(f"/objects/{number}") for number, source in enumerate(repo.object_dirs)}
 
 
@@ -21,7 +21,10 @@ def object_mounts(repo: Repository) -> dict[Path, Path]:
 def throwaway_clone(
     repo: Repository, remote: str, branch: str, tip: CommitId, commit: Commit
 ) -> Iterator[Path]:
-    """It has the branch checked out at `tip`. Its `.git/personal` is a global config with the allowed programs."""
+    """Yield a clone with the branch checked out at `tip`.
+
+    Its `.git/personal` is a global config with the programs that the user allows.
+    """
     fetch_missing_blobs(repo, repo.objects.tree_of(tip), commit.tree)
     with temporary_directory(repo.cache) as root:
         git_dir = root / ".git"

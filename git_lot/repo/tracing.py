@@ -8,7 +8,7 @@ _listeners: list[Callable[[str, float], None]] = []
 
 
 def listen(listener: Callable[[str, float], None]) -> None:
-    """The listener gets each step's name and its seconds when it ends, in that step's thread."""
+    """Have the listener called with each step's name and seconds when it ends, in that step's thread."""
     _listeners.append(listener)
 
 

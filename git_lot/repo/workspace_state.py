@@ -34,7 +34,7 @@ def operation_in_progress(repo: Repository) -> Problem | None:
 
 
 def is_being_rewritten(repo: Repository, ref: str) -> bool:
-    """Whether some worktree, detached for now, will put this branch back when its rebase or bisect ends."""
+    """Return True if some worktree will put this branch back when its rebase or bisect ends."""
     git_dirs = [repo.common_dir, *repo.common_dir.glob("worktrees/*")]
     marks = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
     names = {decode(content_of(git_dir / mark) or b"").strip() for git_dir in git_dirs for mark in marks}
@@ -61,7 +61,7 @@ def nested_repositories(repo: Repository, paths: Iterable[str]) -> list[Problem]
 
 
 def submodule_states(repo: Repository, listing: Listing) -> tuple[dict[str, Entry], list[Problem]]:
-    """The commit of each submodule whose directory is there, and a problem for each that has changes."""
+    """Return the commit of each submodule whose directory is there, and a problem for each that has changes."""
     entries, problems = {}, []
     for path, indexed in listing.submodules().items():
         place = repo.workspace / path
@@ -77,7 +77,7 @@ def submodule_states(repo: Repository, listing: Listing) -> tuple[dict[str, Entr
 
 
 def _clean_commit(submodule: Path) -> str | None:
-    """Its HEAD, or None if it has changes, whatever `submodule.<name>.ignore` says."""
+    """Return the submodule's HEAD, or None if it has changes, whatever `submodule.<name>.ignore` says."""
     options = ("--porcelain=v2", "--branch", "--untracked-files=normal", "--ignore-submodules=none")
     lines = Git.at(submodule).using(GIT_DIR=".git").lines("status", *options, "--no-ahead-behind")
     commit = lines[0].removeprefix("# branch.oid ")

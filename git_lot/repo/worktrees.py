@@ -26,7 +26,7 @@ def fill_worktree(repo: Repository, lock: int) -> None:
 
 
 def remove_worktree(git: Git, place: Path) -> str | None:
-    """Gives git's reason if it refuses."""
+    """Remove the worktree. Return git's reason if it refuses."""
     reply = git.attempt("worktree", "remove", "--force", str(place), shielded=True)
     if not reply.status:
         return None
@@ -50,7 +50,7 @@ def editor(repo: Repository) -> str:
 
 
 def commit_hooks(repo: Repository) -> list[str]:
-    """The hooks that `git commit` would run here, whether they are files or are defined in config."""
+    """Return the hooks that `git commit` would run here, whether they are files or are defined in config."""
     chosen = repo.config.get("core.hookspath")
     directory = repo.workspace / os.path.expanduser(chosen) if chosen else repo.common_dir / "hooks"
     configured = {event for key, event in repo.config.below("hook.") if key.endswith(".event")}

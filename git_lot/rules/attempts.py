@@ -21,7 +21,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
 
 
 def results_of(case: Case, attempts: Sequence[Attempt]) -> list[bool]:
-    """Whether the test passed, in each attempt that tells."""
+    """Return whether the test passed, for each attempt that tells."""
     results = []
     for attempt in attempts:
         if case.id in attempt.failed:
@@ -33,7 +33,10 @@ def results_of(case: Case, attempts: Sequence[Attempt]) -> list[bool]:
 
 
 def is_flaky(case: Case, attempts: Sequence[Attempt]) -> bool:
-    """A test that needs those before it fails in every short run, and that is no flake."""
+    """Return True if the test both failed and passed in whole runs, or else in short runs.
+
+    The two are kept apart, since a test that needs those before it fails in every short run.
+    """
     whole = results_of(case, [attempt for attempt in attempts if not attempt.only])
     short = results_of(case, [attempt for attempt in attempts if attempt.only])
     if False in whole:
@@ -42,6 +45,9 @@ def is_flaky(case: Case, attempts: Sequence[Attempt]) -> bool:
 
 
 def fails_after_passing(case: Case, attempts: Sequence[Attempt]) -> bool:
-    """Failures that all came first may have had a cause that is gone, such as a server that was down."""
+    """Return True if a flaky test failed after it had passed.
+
+    Failures that all came first may have had a cause that is gone, such as a server that was down.
+    """
     results = results_of(case, attempts)
     return is_flaky(case, attempts) and False in results[results.index(True) :]

@@ -11,7 +11,7 @@ from git_lot.rules.reports import Report
 
 
 def groups_of(test: str) -> list[str]:
-    """Those that it is in, innermost first: the function whose parameters it holds, its suites, its file."""
+    """Return the id's prefixes, innermost first: the function whose parameters it holds, its suites, its file."""
     ends = [found.end() for found in re.finditer(r"::| > |/|\[", test)]
     return [test[:end] for end in reversed([0, *ends])]
 
@@ -41,7 +41,7 @@ class ChangingIds(Struct, frozen=True):
 
 
 def changing_ids(first: Report, second: Report) -> ChangingIds:
-    """From two runs of one tree. The second may be of some of the files only."""
+    """Find the ids that differ between two runs of one tree. The second may be of some of the files only."""
     before, after = (Counter(case.id for case in report.cases) for report in (first, second))
     common = groups_in(before) & groups_in(after)
     gone = {test: innermost(test, common) for test in before - after}

@@ -43,13 +43,13 @@ class Commit(Struct, frozen=True):
 
     @property
     def committer(self) -> str:
-        """In the form of `author`."""
+        """Return `Name <address> seconds zone`."""
         found = re.search(rb"^committer (.*)$", self.raw.partition(b"\n\n")[0], re.MULTILINE)
         return found[1].decode(errors="surrogateescape") if found else ""
 
     @property
     def committed_at(self) -> int:
-        """In seconds since 1970."""
+        """Return the time of the commit, in seconds since 1970."""
         found = re.search(r"> (\d{1,12}) ", self.committer)
         return int(found[1]) if found else 0
 
@@ -62,7 +62,7 @@ class Commit(Struct, frozen=True):
         return len(self.parents) < 2 and self.trailers.get("Lot-Change") == seal(parent_tree, self.tree)
 
     def signed_parts(self) -> tuple[bytes, str] | None:
-        """(what was signed, the signature), for a commit with an SSH signature."""
+        """Return (what was signed, the signature), if the commit has an SSH signature."""
         header, gap, message = self.raw.partition(b"\n\n")
         found = re.search(rb"\ngpgsig (-----BEGIN SSH SIGNATURE-----(?:\n .*)*)", header)
         if not found:
@@ -72,22 +72,22 @@ class Commit(Struct, frozen=True):
 
 
 def mentioned(message: str, key: str) -> list[str]:
-    """Every value of a trailer, also indented or in mid-message, as a forge's squash leaves them."""
+    """Return every value of a trailer, also indented or in mid-message, as a forge's squash leaves them."""
     return re.findall(rf"^[ \t]*{key}: (\S+)", message, re.MULTILINE)
 
 
 def reverted_in(message: str) -> list[str]:
-    """The commits that a message says it takes back, in the words of `git revert`."""
+    """Return the commits that a message says it takes back, in the words of `git revert`."""
     return re.findall(r"^[ \t]*This reverts commit ([0-9a-f]{40})\b", message, re.MULTILINE)
 
 
 def picked_from(message: str) -> list[str]:
-    """The commits that a message says it is a copy of, in the words of `git cherry-pick -x`."""
+    """Return the commits that a message says it is a copy of, in the words of `git cherry-pick -x`."""
     return re.findall(r"^[ \t]*\(cherry picked from commit ([0-9a-f]{40})\)", message, re.MULTILINE)
 
 
 def without_ours(message: str) -> str:
-    """A sealed commit's message as its author wrote it."""
+    """Return the message without our trailers."""
     return re.sub(rf"^{_OURS}: .*\n?", "", message, flags=re.MULTILINE).strip()
 
 
@@ -100,12 +100,12 @@ def one_line(text: str) -> str:
 
 
 def with_source(message: str, source: CommitId) -> str:
-    """The message with the line that `git cherry-pick -x` adds."""
+    """Return the message with the line that `git cherry-pick -x` adds."""
     return _with_last_lines(message.rstrip(), f"(cherry picked from commit {source})\n")
 
 
 def with_trailers(message: str, trailers: Mapping[str, str]) -> str:
-    """The user's text, then ours. A line of theirs that looks like ours is quoted, and so stays text."""
+    """Return the message with our trailers. A line of the user's that looks like one is quoted."""
     lines = [line.rstrip() for line in re.split(r"\r\n|\r|\n", message.removeprefix("\ufeff").strip())]
     text = re.sub(rf"^[ \t]*{_OURS}[ \t]*:", r"> \g<0>", "\n".join(lines), flags=re.MULTILINE | re.IGNORECASE)
     return _with_last_lines(text, "".join(f"{key}: {one_line(value)}\n" for key, value in trailers.items()))

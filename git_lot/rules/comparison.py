@@ -85,6 +85,7 @@ def _lost_tests(
 
 
 def _files_still_not_loading(base: Report | None, *later: Report | None) -> list[str]:
+    """Return the test files that failed to load on the base, and give no test in any later report."""
     if not (base and base.unloaded):
         return []
     # A file that is skipped as a whole is listed under its own name.
@@ -98,7 +99,7 @@ def _files_still_not_loading(base: Report | None, *later: Report | None) -> list
 
 
 def losses(base: Report | None, revised: Report | None, candidate: Report | None) -> tuple[list[str], int]:
-    """What a revision accepts: the tests that its files lose, and by how many the suite shrinks through them."""
+    """Return the tests that a revision's files lose, and by how many the suite shrinks through them."""
     before, now, kept = ran(base), ran(candidate), ran(revised)
     lost = (before - kept) & (before - now)
     tests = sorted([*lost, *_files_still_not_loading(base, revised, candidate)])

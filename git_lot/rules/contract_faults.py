@@ -18,7 +18,7 @@ _MOST_COMPILING = 200_000  # in characters
 
 
 def is_name(name: str) -> bool:
-    """Whether a gate, lot or stage may be called this. Names go into refs, trailers and directory names."""
+    """Return True if a gate, lot or stage may be called this. Names go into refs, trailers and directory names."""
     return (
         bool(re.fullmatch(r"\w[\w.-]{0,99}", name)) and ".." not in name and not name.endswith((".", ".lock"))
     )
@@ -87,7 +87,7 @@ def _pattern_faults(contract: Contract) -> Faults:
 
 
 def _cost_to_check(pattern: str) -> int:
-    """Zero for a pattern that is sure to compile."""
+    """Return the cost of compiling a pattern to check it; zero if it is sure to compile."""
     if not re.search(r"[\[!\\]", pattern):
         return 0
     # `re` walks through every character of a range.
@@ -168,7 +168,7 @@ def _edges(stage: Stage) -> dict[str, str]:
 
 
 def _reachable(stages: dict[str, Stage]) -> set[str]:
-    """The stages and ends that can be reached from the first stage."""
+    """Return the stages and ends that can be reached from the first stage."""
     reached: set[str] = set()
     pending = list(stages)[:1]
     while pending:

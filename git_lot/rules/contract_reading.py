@@ -79,7 +79,7 @@ def _table(content: bytes) -> dict[str, Any]:
 
 
 def parse_contract(content: bytes, runners: Collection[str]) -> Contract:
-    """The contract in its normal form. Raises LotError with the reasons why it can't be used."""
+    """Return the contract in its normal form. Raise LotError with the reasons why it can't be used."""
     table = _table(content)
     if isinstance(version := table.get("version"), int) and version > CONTRACT_VERSION:
         message = f"the contract has format {version}, and this release reads up to {CONTRACT_VERSION}"
@@ -98,7 +98,7 @@ def parse_contract(content: bytes, runners: Collection[str]) -> Contract:
 
 
 def salvage(content: bytes) -> Contract:
-    """The target and the keys of an invalid contract, which still hold while it is being corrected."""
+    """Return the target and the keys of an invalid contract, which still hold while it is being corrected."""
     try:
         table = parse_toml(content)
         return msgspec.convert({key: table[key] for key in ("target", "trust") if key in table}, Contract)
@@ -117,7 +117,7 @@ def _normal_gates(key: str, gates: dict[str, Gate], runners: Collection[str]) ->
 
 
 def _command(command: str | tuple[str, ...], key: str) -> tuple[str, tuple[str, ...]]:
-    """(directory, argv). Shell syntax is refused, since as plain words it would run less than was meant."""
+    """Return a command's (directory, argv). Refuse shell syntax: as plain words it would run less than was meant."""
     directory = ""
     if isinstance(command, str):
         if len(command) > _LONGEST_COMMAND:
@@ -146,7 +146,7 @@ def _inside(path: str, key: str) -> str:
 
 
 def normal_gate(gate: Gate, runners: Collection[str]) -> Gate:
-    """The gate with its commands split into words, and a leading `cd` moved to `cwd`. Raises ValueError."""
+    """Return the gate with its commands split into words, and a leading `cd` moved to `cwd`. Raises ValueError."""
     directory, argv = _command(gate.run, "run")
     cwd = _inside(posixpath.join(gate.cwd, directory), "cwd")
     if gate.runner not in (None, "none", *runners):

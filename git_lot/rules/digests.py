@@ -7,7 +7,7 @@ import msgspec
 
 
 def canonical(value: object) -> bytes:
-    """JSON with sorted keys. Python's own encoder, because paths may hold bytes that are not UTF-8."""
+    """Return JSON with sorted keys. It uses Python's encoder, because paths may hold bytes that are not UTF-8."""
     return json.dumps(msgspec.to_builtins(value), sort_keys=True, separators=(",", ":")).encode()
 
 
@@ -16,4 +16,5 @@ def digest(value: object) -> str:
 
 
 def seal(parent_tree: str, tree: str) -> str:
+    """Return the value of the `Lot-Change` trailer, which binds a commit to its tree and its parent's."""
     return sha256(f"{parent_tree} {tree}".encode()).hexdigest()

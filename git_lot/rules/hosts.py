@@ -23,6 +23,8 @@ class Host(StrEnum):
 
 
 class Protocol(Struct, frozen=True):
+    """How one host's settings file holds hooks."""
+
     file: str  # in `.<host>/`
     events: tuple[str, ...]
     home_variable: str  # names the directory in place of `~/.<host>`
@@ -49,7 +51,7 @@ PROTOCOLS = {
 
 
 class Hooked(Result, kw_only=True):
-    """Of `hook install` and `hook uninstall`."""
+    """What `hook install` and `hook uninstall` return."""
 
     path: str | None = None
     command: str | None = None
@@ -57,7 +59,10 @@ class Hooked(Result, kw_only=True):
 
 
 def stop_command(directory: str, *, nudge: bool) -> str:
-    """A host may lack our directory on its PATH, and another machine that shares the file may lack the directory."""
+    """Return the hook's command line, which adds our directory to the end of PATH.
+
+    A host may lack it on its PATH, and another machine that shares the file may lack the directory.
+    """
     return f'env PATH="$PATH":{shlex.quote(directory)} git-lot hook stop' + (" --nudge" if nudge else "")
 
 
@@ -83,7 +88,7 @@ def _without_ours(entries: list[Any]) -> list[Any]:
 
 
 def with_hook(settings: Settings, protocol: Protocol, command: str) -> Settings:
-    """Raises ValueError for settings that have no place for it."""
+    """Return the settings with our hook, once for each event. Raise ValueError if they have no place for it."""
     hooks = dict(_hooks_of(settings, protocol))
     handler = {"command": command, "timeout": _TIMEOUT * protocol.ticks}
     ours = {"hooks": [{"type": "command"} | handler]} if protocol.is_grouped else handler
@@ -96,7 +101,7 @@ def with_hook(settings: Settings, protocol: Protocol, command: str) -> Settings:
 
 
 def without_hook(settings: Settings, protocol: Protocol) -> Settings:
-    """What held nothing but our hook goes with it."""
+    """Return the settings without our hook, and without whatever held nothing else."""
     before = _hooks_of(settings, protocol)
     hooks = dict(before)
     for event in protocol.events:

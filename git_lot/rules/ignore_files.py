@@ -13,7 +13,7 @@ def _lines(tree: Tree, path: str) -> list[str]:
 
 
 def _hiding_patterns(old: list[str], new: list[str]) -> Iterator[str]:
-    """The patterns that were added, and the exceptions that were removed. A moved line is both."""
+    """Yield the patterns that were added, and the exceptions that were removed. A moved line is both."""
     from difflib import SequenceMatcher
 
     for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
@@ -23,7 +23,7 @@ def _hiding_patterns(old: list[str], new: list[str]) -> Iterator[str]:
 
 
 def _files_below(tree: Tree, directory: str) -> Iterator[str]:
-    """Their paths from that directory."""
+    """Yield the path of every file below the directory, from there."""
     queue = [""]
     for inner in queue:
         for name, entry in tree.listing(posixpath.join(directory, inner).rstrip("/")).items():
@@ -34,7 +34,7 @@ def _files_below(tree: Tree, directory: str) -> Iterator[str]:
 
 
 def may_hide_more(path: str, originals: Tree, candidate: Tree) -> bool:
-    """Whether the candidate's version may hide one of the candidate's files that the original does not."""
+    """Return True if the candidate's version may hide one of the candidate's files that the original does not."""
     try:
         patterns = tuple(_hiding_patterns(_lines(originals, path), _lines(candidate, path)))
         if not patterns:

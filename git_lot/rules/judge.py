@@ -14,6 +14,7 @@ REVISE = 'git lot revise -m "<why>"'
 
 
 def ran(report: Report | None) -> Counter[str]:
+    """Count the ids of the tests that ran, whether they passed or not."""
     return Counter(case.id for case in report.cases if case.outcome in RAN) if report else Counter()
 
 
@@ -48,7 +49,7 @@ def _process_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]:
 
 
 def innermost_failures(run: Results) -> list[Case]:
-    """Without the tests that fail only because one of their subtests does."""
+    """Return the failed tests, without those that fail only because one of their subtests does."""
     failures = run.failures
     outer = {(group.rstrip("/> "), case.detail) for case in failures for group in groups_of(case.id)}
     return [case for case in failures if (case.id, case.detail) not in outer]
@@ -63,7 +64,7 @@ def _failed_test_problems(name: str, run: Results) -> list[Problem]:
 
 
 def run_problems(name: str, gate: Gate, run: Results) -> list[Problem]:
-    """Why one run does not stand on its own. Empty exactly when it succeeded."""
+    """Return the reasons why a run failed. The list is empty exactly when it succeeded."""
     problems = list(_process_problems(name, gate, run))
     hint = _log_hint(name)
     if run.ending is Ending.STOPPED:
@@ -92,7 +93,7 @@ def run_problems(name: str, gate: Gate, run: Results) -> list[Problem]:
 
 
 def is_silent(run: Results) -> bool:
-    """Whether it ended well, though the expected runner said nothing."""
+    """Return True if the run ended well, though the expected runner said nothing."""
     report = run.report
     is_empty = report is not None and bool(report.incomplete) and not (report.cases or report.errors)
     return is_empty and run.ending is Ending.EXITED and not run.exit_code
@@ -103,6 +104,7 @@ def changed_runner_note(name: str) -> str:
 
 
 def threshold_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]:
+    """Yield the ways in which the run misses the gate's `min_passed` and `strict`."""
     if run.report is None:
         if gate.min_passed or gate.strict:
             message = f"'{name}' has limits on its tests, but no known runner reports them"
@@ -124,7 +126,10 @@ def why_not_run(case: Case) -> str:
 
 
 def misses_only_coverage(replay: Results, touched: Sequence[str]) -> bool:
-    """Old tests can't cover new code. Each file put back must have run: a later check may need the others."""
+    """Return True if the replay failed only a coverage threshold, which old tests can't meet on new code.
+
+    Each file that was put back must have run, since a later check may need the others.
+    """
     report = replay.report
     if not (report and report.misses_coverage and replay.has_no_failure and not replay.altered):
         return False
@@ -138,7 +143,7 @@ def unreplayable_problem(name: str, path: str) -> Problem:
 
 
 def replay_problems(name: str, gate: Gate, replay: Results, touched: Sequence[str]) -> list[Problem]:
-    """`touched` are the protected paths that the replay put back."""
+    """Return the problems of a failed replay. `touched` are the protected paths that it put back."""
     if replay.succeeded:
         return []
     first = _first_and_more(touched)
@@ -169,7 +174,7 @@ def problems_without_new_tests(
 def red_problems(
     name: str, gate: Gate, run: Results, base: Results | None, changed: Collection[str]
 ) -> tuple[list[Case], list[Problem]]:
-    """(new or changed tests that fail on an assertion, why the run is not a sound red one)."""
+    """Return the new or changed tests that fail on an assertion, and why the run is not a sound red one."""
     problems = list(_process_problems(name, gate, run))
     if run.report is None or run.ending is not Ending.EXITED:
         return [], problems
@@ -186,6 +191,7 @@ def red_problems(
 def _sort_failures(
     name: str, failures: Sequence[Case], before: Sequence[Case], changed: Collection[str]
 ) -> tuple[list[Case], list[Problem]]:
+    """Divide new failures into the tests that are red as intended, and problems for the others."""
     known = {case.id for case in before}
     already_bad = {case.id for case in before if case.outcome in BAD}
     red_tests, problems = [], []

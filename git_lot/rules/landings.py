@@ -35,7 +35,7 @@ class Landed(Result, kw_only=True):
 
 
 def covered_by(revision: Revision) -> list[str]:
-    """What a revision or waiver lets through: its paths, its tests, or the suite that it chose."""
+    """Return what a revision or waiver lets through: its paths, its tests, or the suite that it chose."""
     covered = [item.path for item in revision.paths]
     covered += [test for tests in revision.waived.values() for test in tests]
     if lost := sum(map(len, revision.lost.values())):

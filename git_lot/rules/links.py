@@ -9,10 +9,11 @@ from git_lot.rules.protection import ProtectedPaths, Role
 from git_lot.rules.trees import DIRECTORY, EXECUTABLE, FILE, LINK, Tree
 
 _LONGEST_CHAIN = 40
+_TO_DIRECTORY = "is a link to a directory"
 
 
 def follow(tree: Tree, link: str) -> tuple[list[str], str]:
-    """(each link on the way, then where it ends; why the chain is unsafe, if it is)."""
+    """Return each link on the way and where the chain ends, and why it is unsafe; "" if it is safe."""
     chain: list[str] = []
     place, ahead = "", link.split("/")
     while ahead:
@@ -38,7 +39,7 @@ def follow(tree: Tree, link: str) -> tuple[list[str], str]:
         ahead = text.split("/") + ahead
     end = tree.entry(place)
     if end is None or end.mode not in (FILE, EXECUTABLE):
-        return [*chain, place], "is a link to a directory"
+        return [*chain, place], _TO_DIRECTORY
     return [*chain, place], ""
 
 
@@ -50,7 +51,7 @@ def _is_test_link(protected: ProtectedPaths, tree: Tree, link: str) -> bool:
         return False
     # In or as a test directory, a link is a fixture unless tests are found through it.
     chain, fault = follow(tree, link)
-    return fault == "is a link to a directory" and _holds_tests(protected, tree, chain[-1], link)
+    return fault == _TO_DIRECTORY and _holds_tests(protected, tree, chain[-1], link)
 
 
 def _holds_tests(protected: ProtectedPaths, tree: Tree, directory: str, seen_as: str) -> bool:
@@ -63,6 +64,7 @@ def _holds_tests(protected: ProtectedPaths, tree: Tree, directory: str, seen_as:
 
 
 def linked_files(protected: ProtectedPaths, tree: Tree, links: Iterable[str]) -> frozenset[str]:
+    """Return every link and file that a test's link leads through or to."""
     chains = (follow(tree, link)[0] for link in links if _is_test_link(protected, tree, link))
     return frozenset(path for chain in chains for path in chain)
 

@@ -11,7 +11,7 @@ _MARKUP = re.compile(r"[\\`*_{}\[\]()|~!^]|^[-+=]|(?<=\d)\.(?= |$)")
 
 
 def code(value: str) -> str:
-    """The text on one line, as inline code. A long one is cut short."""
+    """Return the text on one line, as inline code. A long one is cut short."""
     line = one_line(value)
     if not line:
         return ""
@@ -20,23 +20,23 @@ def code(value: str) -> str:
 
 
 def text(value: str) -> str:
-    """The text on one line, with no markup, HTML, link, mention or reference in it. A long one is cut short."""
+    """Return the text on one line, with no markup, HTML, link, mention or reference. A long one is cut short."""
     line = one_line(value)
     return code(line) if _LIVE.search(line) else _MARKUP.sub(r"\\\g<0>", line)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are Markdown already."""
+    """Return a table of cells that are Markdown already."""
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(_cell, line))} |" for line in lines)
 
 
 def _cell(markdown: str) -> str:
-    """A bar ends the cell even inside code, unless an odd number of backslashes stands before it."""
+    """Escape a cell's bars. One ends the cell even inside code, unless it follows an odd number of backslashes."""
     return re.sub(r"(\\*)\|", lambda found: found[0] if len(found[1]) % 2 else f"\\{found[0]}", markdown)
 
 
 def listed(items: Sequence[str], limit: int = 20) -> str:
-    """A list of the first items, which are Markdown already."""
+    """Return a list of the first items, which are Markdown already."""
     rest = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
     return "\n".join(f"- {item}" for item in [*items[:limit], *rest])

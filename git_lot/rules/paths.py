@@ -20,7 +20,7 @@ def frozen_problems(contract: Contract, paths: Iterable[str]) -> Iterator[Proble
 
 
 def scope_problems(owner: str, scopes: Sequence[tuple[str, ...]], paths: Iterable[str]) -> Iterator[Problem]:
-    """A path must lie in one of the scopes; an empty scope is the whole tree."""
+    """Yield a problem for each path that lies in none of the scopes. An empty scope is the whole tree."""
     if not scopes or not all(scopes):
         return
     hint = f"put it back; {owner} may change: {' '.join(pattern for scope in scopes for pattern in scope)}"
@@ -68,7 +68,7 @@ def _allow_moves(
     originals: Tree,
     candidate: Tree,
 ) -> None:
-    """A source file may be renamed with its tests as they are. The replay then leaves both ends alone."""
+    """Have the replay leave both ends alone where a source file was renamed with its tests unchanged."""
     gone = [
         path for path, _, new in changes if new is None and path in found and not found[path].is_replayable
     ]
@@ -85,7 +85,7 @@ def _allow_moves(
 
 
 def _protected_parts(parts: list[ProtectedPart], tree: Tree, path: str) -> list[object] | None:
-    """None if the file can't be parsed."""
+    """Return the file's protected parts, or None if it can't be parsed."""
     try:
         return [part.split(text_of(tree, path))[0] for part in parts]
     except ValueError:
@@ -93,7 +93,10 @@ def _protected_parts(parts: list[ProtectedPart], tree: Tree, path: str) -> list[
 
 
 def _restored(parts: list[ProtectedPart], before: bytes, after: bytes) -> tuple[bytes, bool] | None:
-    """(`after` with the protected parts of `before`, whether nothing else differs). None if those are the same."""
+    """Return `after` with the protected parts of `before`, and whether nothing else differs.
+
+    Return None if those parts are the same.
+    """
     restored, differs, is_rest_same = after, False, False
     for part in parts:
         (protected, rest), (protected_now, rest_now) = part.split(before), part.split(after)

@@ -28,17 +28,17 @@ def _all_folded(patterns: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def matches_any_spelling(patterns: tuple[str, ...], path: str) -> bool:
-    """As on macOS, where a tool that opens `pytest.ini` gets `Pytest.ini`. Every clone must judge alike."""
+    """Match as macOS would, where a tool that opens `pytest.ini` gets `Pytest.ini`. All clones must agree."""
     return matches(patterns, path) or matches(_all_folded(patterns), _folded(path))
 
 
 def literal(path: str) -> str:
-    """The pattern for exactly this path, and for what lies below it."""
+    """Return the pattern for exactly this path, and for what lies below it."""
     return "/" + re.sub(r"[\\*?\[\] ]", r"\\\g<0>", path).replace("\n", "?")
 
 
 def below(directory: str, patterns: Iterable[str]) -> tuple[str, ...]:
-    """The patterns as they would apply from a `.gitignore` in that directory."""
+    """Return the patterns as they would apply from a `.gitignore` in that directory."""
     if not directory:
         return tuple(patterns)
     moved = []

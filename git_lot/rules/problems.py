@@ -143,5 +143,5 @@ class LotError(Exception):
 
 
 def verdict_of(problems: Iterable[Problem]) -> Verdict:
-    """The gravest verdict among the problems; only their absence is a pass."""
+    """Return the gravest verdict among the problems; only their absence is a pass."""
     return max((p.code.verdict for p in problems), key=lambda v: v.exit_code, default=Verdict.PASS)

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 
 class Progress:
     def note(self, text: str) -> None:
-        """Something that the user should know now."""
+        """Tell the user something that they should know now."""
 
     def failure(self, heading: str, detail: str, hint: str) -> None:
-        """A test has failed, and its gate runs on."""
+        """Tell that a test has failed, while its gate runs on."""
 
     def state(self, activity: str, text: str) -> None:
-        """How far the activity of that name has come."""
+        """Tell how far the activity of that name has come."""
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:
-        """Work that may take long. Several may be under way at once, in different threads."""
+        """Wrap work that may take long. Several may be under way at once, in different threads."""
         yield

@@ -45,7 +45,7 @@ class Protection(Struct, frozen=True):
     ignore_files: tuple[str, ...] = ()  # those of the harness whose edits count only if they hide a file
 
     def role(self, path: str) -> Role | None:
-        """The role of a wholly protected file."""
+        """Return the file's role, if all of it is protected."""
         if matches(self.harness, path):
             return Role.HARNESS
         if matches(self.tests, path):
@@ -83,7 +83,7 @@ class ProtectedPaths(Struct, frozen=True):
     tests_in_code: tuple[ProtectedPart, ...] = ()  # how to split the loaded source files that hold tests
 
     def role(self, path: str) -> Role | None:
-        """The role of a wholly protected file."""
+        """Return the file's role, if all of it is protected."""
         roles = {protection.role(path) for protection in self.protections}
         is_loaded = path in self.loaded.harness or path in self.loaded.tool_config
         # Of a manifest that a tool has read, only the tool's own keys count.
@@ -94,7 +94,7 @@ class ProtectedPaths(Struct, frozen=True):
         return Role.FIXTURE if Role.FIXTURE in roles or matches(self.declared, path) else None
 
     def is_ignore_file(self, path: str) -> bool:
-        """Whether it is protected for no other reason than that it can hide files from a tool."""
+        """Return True if the file is protected only because it can hide files from a tool."""
         holders = [item for item in self.protections if item.role(path)]
         is_held_otherwise = not holders or path in self.linked or matches(self.declared, path)
         return not is_held_otherwise and all(matches(item.ignore_files, path) for item in holders)
@@ -107,7 +107,7 @@ class ProtectedPaths(Struct, frozen=True):
         return Role.HARNESS in (self.role(path), *(part.role for part in self.parts(path)))
 
     def of_kind(self, *, remembered: bool) -> "ProtectedPaths":
-        """Only the scripts and tools' config, whose old versions stay binding; or only the rest."""
+        """Return only the scripts and tools' config, whose old versions stay binding; or only the rest."""
         protections = tuple(item for item in self.protections if item.is_remembered == remembered)
         if remembered:
             return ProtectedPaths(protections, loaded=Loaded(tool_config=self.loaded.tool_config))
@@ -123,5 +123,5 @@ class ProtectedPaths(Struct, frozen=True):
         return found
 
     def holds(self, path: str) -> bool:
-        """Whether it is a contract path. A source file with tests inside it is not."""
+        """Return True if the file is protected, wholly or as harness. A source file with tests inside it is not."""
         return bool(self.role(path)) or self.is_harness(path)

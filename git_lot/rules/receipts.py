@@ -117,7 +117,7 @@ class Receipt(Struct, frozen=True, rename={"type": "_type", "predicate_type": "p
         return self.predicate.lot
 
     def claims(self) -> object:
-        """What it says was judged and by which rules, without the details of the runs."""
+        """Return what the receipt says was judged and by which rules, without the details of the runs."""
         evidence = self.evidence
         gates = {
             (gate.name, gate.definition)
@@ -155,7 +155,7 @@ class Receipt(Struct, frozen=True, rename={"type": "_type", "predicate_type": "p
 
 
 def parse_receipt(content: bytes) -> Receipt:
-    """Raises ValueError on anything that is no receipt."""
+    """Return the receipt. Raise ValueError on anything that is no receipt."""
     if len(content) > RECEIPT_BYTES:
         raise ValueError(f"it is larger than the limit of {RECEIPT_BYTES:,} bytes")
     try:

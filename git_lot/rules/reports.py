@@ -54,6 +54,7 @@ class Report(Struct, frozen=True):
         return found
 
     def unit_of(self, case: Case) -> str:
+        """Return the unit that holds the test."""
         name = re.split(r"\W", case.id.removeprefix(f"{case.file}::"), maxsplit=1)[0]
         return unit if (unit := f"{case.file}::{name}") in self.seconds else case.file
 
@@ -108,7 +109,7 @@ class Selection(Struct, frozen=True):
 
 
 def selections_for(cases: Iterable[Case]) -> tuple[Selection, ...]:
-    """Each test by the last name in its id, without its parameters."""
+    """Return selections that name each test by the last name in its id, without its parameters."""
     names: dict[str, set[str]] = {}
     for case in cases:
         own = case.id.removeprefix(case.file).partition("[")[0]
@@ -167,14 +168,14 @@ class Results:
 
     @property
     def is_complete(self) -> bool:
-        """Whether it ran to its end and reported every test, whatever their outcomes."""
+        """Return True if the run came to its end and reported every test, whatever their outcomes."""
         if self.ending is not Ending.EXITED or self.report is None:
             return False
         return not (self.report.incomplete or self.report.errors)
 
     @property
     def has_no_failure(self) -> bool:
-        """Whether it is complete and none of its tests failed, whatever its exit status."""
+        """Return True if the run is complete and none of its tests failed, whatever its exit status."""
         return self.is_complete and not self.failures
 
     @property

@@ -69,7 +69,7 @@ def collecting(result: Result) -> Iterator[None]:
 
 
 class Judgement(Result, kw_only=True):
-    """Of `verify` and `done`."""
+    """What `verify` and `done` return."""
 
     target: str | None = None
     base_reason: str = ""
@@ -130,7 +130,7 @@ class PlanRow(Struct):
 
 
 class Status(Judgement, kw_only=True):
-    """`verdict` says whether the status could be read; `last_verdict` is the work's."""
+    """What `status` returns. `verdict` says whether the status could be read; `last_verdict` is the work's."""
 
     last_verdict: Verdict | None = None  # for exactly this tree and binding
     refusals: list[Problem] = []
@@ -155,7 +155,7 @@ class Step(Struct):
 
 
 class Shown(Judgement, kw_only=True):
-    """`verdict` says whether it could be shown; `recorded` is what is shown."""
+    """What `show` returns. `verdict` says whether it could be shown; `recorded` is what is shown."""
 
     recorded: Judgement | None = None
     receipt: Receipt | None = None
@@ -174,7 +174,7 @@ class Started(Result, kw_only=True):
 
 
 class Routed(Result, kw_only=True):
-    """Of `next`. `verdict` says whether it could route; `closed` is the worker's result."""
+    """What `next` returns. `verdict` says whether it could route; `closed` is the worker's result."""
 
     state: Literal["dispatched", "paused", "done", "blocked"] | None = None
     stage: str | None = None

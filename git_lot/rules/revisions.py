@@ -67,7 +67,7 @@ def id_digest(test_id: str) -> str:
 def revisions_in_force(
     revisions: Iterable[Revision], base: Tree, candidate: Tree
 ) -> tuple[tuple[Revision, ...], dict[str, Entry | None]]:
-    """(the revisions in force, what they put in place of the base's files).
+    """Return the revisions in force, and what they put in place of the base's files.
 
     A path's revision holds while its old blob is the base's, or an earlier revision's new one, and the work
     has not gone back to the base's. The latest wins.

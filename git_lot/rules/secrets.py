@@ -24,7 +24,7 @@ _CREDENTIALS = {
 
 
 def kind_of_secret(path: str, content: bytes) -> str | None:
-    """What it looks like, for a message. `content` is the start of the file."""
+    """Return what kind of secret the file looks like, for a message. `content` is the start of the file."""
     name = path.rpartition("/")[2].lower()
     # Without its NULs and its byte-order mark, UTF-16 reads as the rest does.
     text = content.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")

@@ -37,7 +37,7 @@ Lines = list[str]
 
 
 def replaced_tests(old: bytes, new: bytes) -> tuple[str, ...] | None:
-    """None if `new` only adds tests. Else the names of those that it changed, or none if it may be any of them."""
+    """Return the names of the tests that `new` changed: None if it only adds tests, and () if it may be any."""
     if max(len(old), len(new)) > _LONGEST:
         return ()
     before, after = _lines(old), _lines(new)
@@ -67,7 +67,7 @@ def replaced_tests(old: bytes, new: bytes) -> tuple[str, ...] | None:
 
 
 def changed_helpers(old: bytes, new: bytes) -> set[str]:
-    """The functions and constants of `old`, other than tests, that changed or that use one that did."""
+    """Return the functions and constants of `old`, other than tests, that changed or that use one that did."""
     # A function that declares tests is the same to the old ones when it gets a new one.
     versions = _lines(old), _take_out(_lines(new), _is_unknown_to(_lines(old)))[0]
     before, after = (list(filter(_is_helper, _statements(_without_comments(lines)))) for lines in versions)
@@ -76,7 +76,7 @@ def changed_helpers(old: bytes, new: bytes) -> set[str]:
 
 
 def changed_definitions(old: bytes, new: bytes) -> tuple[set[str], bool]:
-    """For a file of helpers: (the names whose meaning may have changed, whether something nameless did too)."""
+    """Return the names whose meaning may have changed in a file of helpers, and whether anything nameless did."""
     if max(len(old), len(new)) > _LONGEST:
         return set(), True
     before, after = (list(_statements(_without_comments(_lines(text)))) for text in (old, new))
@@ -132,7 +132,7 @@ def _is_decorator(line: str) -> bool:
 
 
 def _statements(lines: Lines) -> Iterator[Lines]:
-    """Each is a line with its decorators, the lines that are indented below it, and its closing brackets."""
+    """Yield each line with its decorators, the lines that are indented below it, and its closing brackets."""
     statement: Lines = []
     awaits_head = False
     for line in lines:
@@ -149,7 +149,7 @@ def _statements(lines: Lines) -> Iterator[Lines]:
 
 
 def _head(statement: Lines) -> str:
-    """Its first line after the decorators."""
+    """Return the statement's first line after the decorators."""
     own = (line.lstrip() for line in statement if _depth(line) == _depth(statement[0]))
     return next((line for line in own if not _is_decorator(line) and line[0] not in ")]}"), "")
 
@@ -182,7 +182,7 @@ def _mentions(statement: Lines, names: set[str]) -> bool:
 
 
 def _is_unknown_to(lines: Lines) -> Callable[[Lines], bool]:
-    """Tells a definition that these lines never name, and so do not depend on."""
+    """Return a check for definitions that these lines never name, and so do not depend on."""
     known = _words(lines) | set(map(_name_in, lines)) | {""}
 
     def is_unknown(statement: Lines) -> bool:
@@ -204,7 +204,10 @@ def _is_test(statement: Lines) -> bool:
 
 
 def _is_helper(statement: Lines) -> bool:
-    """A top-level function or constant, which acts only on those who name it. A decorator or call might do more."""
+    """Return True for a top-level function or constant, which acts only on those who name it.
+
+    One with a decorator or a call might do more.
+    """
     if re.match(_FUNCTION, statement[0]):
         is_plain = not _is_test(statement)
     else:
@@ -218,16 +221,16 @@ def _is_method(statement: Lines) -> bool:
 
 
 def _any_unused(helpers: set[str], content: bytes) -> bool:
-    """A function that nothing calls may be a test under a name of the project's own choosing."""
+    """Return True if nothing calls one of the helpers. It may be a test, under a name of the project's own."""
     return any(len(re.findall(rb"\b%s\b" % name.encode(), content)) < 2 for name in helpers)
 
 
 def _without_helpers(lines: Lines, names: set[str]) -> Lines:
-    return _take_out(lines, lambda item: _is_helper(item) and _defined_by(item) in names, room=0)[0]
+    return _take_out(lines, lambda item: _is_helper(item) and _defined_by(item) in names, levels=0)[0]
 
 
 def _changed_tests(old: list[Lines], new: list[Lines]) -> list[Lines]:
-    """Those of either side that have no counterpart, since in Python a second test of a name replaces the first."""
+    """Return the tests of either side that have no counterpart. In Python a new test can replace its namesake."""
     unmatched, changed = list(new), []
     for test in old:
         counterpart = next((other for other in unmatched if _has_every_case_of(other, test)), None)
@@ -246,7 +249,7 @@ def _has_every_case_of(new: Lines, old: Lines) -> bool:
 
 
 def _split_off_rows(test: Lines) -> tuple[Lines, list[Lines]]:
-    """(the other lines, the rows) of a `parametrize` whose list has each row on lines of its own."""
+    """Return (the other lines, the rows) of a `parametrize` whose list has each row on lines of its own."""
     if len(test) < 5 or not test[0].endswith(".parametrize(") or test[2].strip() != "[":
         return test, []
     lines = list(takewhile(lambda line: _depth(line) > _depth(test[2]), test[3:]))
@@ -260,19 +263,21 @@ def _is_import(statement: Lines) -> bool:
     return bool(re.match(_IMPORT, statement[0].lstrip()))
 
 
-def _take_out(lines: Lines, is_wanted: Callable[[Lines], bool], room: int = 20) -> tuple[Lines, list[Lines]]:
-    """(the other lines, the wanted statements), down to a depth of `room`."""
+def _take_out(
+    lines: Lines, is_wanted: Callable[[Lines], bool], levels: int = 20
+) -> tuple[Lines, list[Lines]]:
+    """Return (the other lines, the wanted statements), looking `levels` deep into nested statements."""
     rest: Lines = []
     taken: list[Lines] = []
     for statement in _statements(lines):
         if is_wanted(statement):
             taken.append(statement)
-        elif len(statement) == 1 or not room:
+        elif len(statement) == 1 or not levels:
             rest += statement
         else:
             head = statement[0][: _depth(statement[0])] + _head(statement)
             body = statement.index(head) + 1 if head in statement else 1
-            inner_rest, inner_taken = _take_out(statement[body:], is_wanted, room - 1)
+            inner_rest, inner_taken = _take_out(statement[body:], is_wanted, levels - 1)
             rest += [*statement[:body], *inner_rest]
             taken += inner_taken
     return rest, taken
@@ -289,7 +294,7 @@ def _imported_words(statement: Lines) -> set[str]:
 
 
 def _dropped_imports(old: list[Lines], new: list[Lines], used: set[str], kept: set[str]) -> set[str] | None:
-    """The words that only the old imports have. None unless each name that both use comes from where it did."""
+    """Return the words that only the old imports have, or None if a used name may now come from elsewhere."""
     before, after = (list(map(_imported_words, side)) for side in (old, new))
     dropped: set[str] = set()
     for words in before:

@@ -15,7 +15,7 @@ _SHORTEST_TOKEN = 12  # A stand-in such as "x" is part of many values.
 
 
 def token_holders(environment: Mapping[str, str]) -> set[str]:
-    """The names of the variables above, and of any other whose value has one of their tokens in it."""
+    """Return the names of the variables above, and of any other whose value has one of their tokens in it."""
     values = (environment.get(name, "").strip() for name in FORGE_TOKENS)
     tokens = [value for value in values if len(value) >= _SHORTEST_TOKEN]
     copies = {name for name, value in environment.items() if any(token in value for token in tokens)}

@@ -17,7 +17,7 @@ class TooComplexError(ValueError):
 
 
 def parse_toml(data: bytes) -> dict[str, Any]:
-    """The document's table. Raises ValueError if it is not UTF-8, not TOML, or too complex."""
+    """Return the document's table. Raise ValueError if it is not UTF-8, not TOML, or too complex."""
     import tomllib
 
     text = data.decode("utf-8-sig")

@@ -28,10 +28,10 @@ class Tree(Hashable, Protocol):
     def entry(self, path: str) -> Entry | None: ...
 
     def listing(self, directory: str = "") -> Mapping[str, Entry]:
-        """The directory's own entries by name; empty if it is no directory."""
+        """Return the directory's own entries by name; none if it is no directory."""
 
     def read(self, path: str) -> bytes | None:
-        """A file's content or a link's text; None for anything else."""
+        """Return a file's content or a link's text; None for anything else."""
 
 
 def text_of(tree: Tree, path: str) -> bytes:

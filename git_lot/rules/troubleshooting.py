@@ -10,7 +10,7 @@ Finding = Literal["passes", "fixed", "partly-fixed", "unexplained", "flaky"]
 
 
 class Ran(Result, kw_only=True):
-    """`verdict` says whether the command could be started; `exit_code` is its own."""
+    """What `run` returns. `verdict` says whether the command could be started; `exit_code` is its own."""
 
     gate: str | None = None
     exit_code: int | None = None
@@ -31,7 +31,7 @@ class Diagnosis(Struct):
 
 
 class Diagnosed(Result, kw_only=True):
-    """`verdict` says whether the experiments could be made."""
+    """What `doctor` returns. `verdict` says whether the experiments could be made."""
 
     has_contract: bool = False
     diagnoses: list[Diagnosis] = []
