@@ -3,6 +3,7 @@
 import filecmp
 import json
 import os
+import shutil
 import stat
 import sys
 import time
@@ -298,7 +299,8 @@ class Checkout:
         if seen_at:
             stores = {store: seen_at / digest(str(store))[:16] for store in stores}
         self._save_state(in_use=True)
-        create_repository(self.repo, self.root, self._index, self._tree.oid, history, stores.values())
+        create_repository(self.repo, self._git, self.root / ".git", self._tree.oid, history, stores.values())
+        shutil.copy2(self._index, self.root / ".git/index")
         for path, inner in self._submodules.items():
             stores |= inner._begin(History(self._commit_at(path), inner._tree.oid), seen_at)
         self._begun = stamp(self.home / "begun")

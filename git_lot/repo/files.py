@@ -70,9 +70,9 @@ def is_full(path: Path) -> bool:
     if disk.f_flag & os.ST_RDONLY:
         return False
     # Some file systems count neither.
-    return (
-        disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < 1_000_000
-    ) or disk.f_files > 20 > disk.f_favail
+    lacks_blocks = disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < 1_000_000
+    lacks_inodes = disk.f_files > 20 and disk.f_favail < 20
+    return lacks_blocks or lacks_inodes
 
 
 def write_whole(path: Path, content: bytes) -> None:

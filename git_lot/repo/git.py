@@ -211,16 +211,18 @@ def create_git_dir(
 
     `config` goes on from the `[core]` section. `files` are further files of the git directory; None is no file.
     """
-    (git_dir / "refs").mkdir(parents=True, exist_ok=True)
-    basics = {
-        "objects/info/alternates": line_joined(map(str, alternates)),
-        "config": os.fsencode(f"[core]\nrepositoryformatversion = 0\n{config}"),
-        "HEAD": b"ref: refs/heads/main\n",
-    }
-    for name, content in {**basics, **files}.items():
+    for directory in ("objects/info", "refs", "info"):
+        (git_dir / directory).mkdir(parents=True, exist_ok=True)
+    set_alternates(git_dir, alternates)
+    for name, content in files.items():
         if content is not None:
-            (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
             (git_dir / name).write_bytes(content)
+    (git_dir / "config").write_bytes(os.fsencode(f"[core]\nrepositoryformatversion = 0\n{config}"))
+    (git_dir / "HEAD").write_text("ref: refs/heads/main\n")
+
+
+def set_alternates(git_dir: Path, object_dirs: Iterable[Path]) -> None:
+    (git_dir / "objects/info/alternates").write_bytes(line_joined(map(str, object_dirs)))
 
 
 def config_value(value: Path | str) -> str:

@@ -64,9 +64,12 @@ class Objects:
             pass  # The empty answer below says so.
         if not (line := source.readline()):
             self._servers.pop(command[0]).wait()
-            reason = "it could not read or write an object (check the repository: git fsck)"
-            raise Reply(command[0], 1, b"", reason, self._git.places()).failure()
+            raise self._failure(command[0])
         return decode(line).removesuffix("\n"), source
+
+    def _failure(self, command: str) -> LotError:
+        reason = "it could not read or write an object (check the repository: git fsck)"
+        return Reply(command, 1, b"", reason, self._git.places()).failure()
 
     def _look_up(self, verb: str, name: str) -> tuple[Info | None, IO[bytes]]:
         line, source = self._ask(("cat-file", "--batch-command"), os.fsencode(f"{verb} {name}\n"))
@@ -87,7 +90,9 @@ class Objects:
                 hint = "run the command again; if it stays missing: git fsck"
                 raise LotError.of(Code.GIT_FAILED, f"the object {oid} is missing", hint)
             content = source.read(info.size)
-            source.read(1)
+            if not source.read(1):  # Git gives the size first, and ends where it finds damage.
+                self._servers.pop("cat-file").wait()
+                raise self._failure("cat-file")
             return content
 
     def head(self, oid: str, limit: int) -> bytes:
@@ -101,6 +106,8 @@ class Objects:
         ):
             content = cast(IO[bytes], process.stdout).read(limit + 1)
             process.terminate()
+        if len(content) <= limit:
+            raise self._failure("cat-file")
         return content
 
     def commit(self, oid: CommitId) -> Commit:

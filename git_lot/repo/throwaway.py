@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from git_lot.repo.files import temporary_directory
-from git_lot.repo.git import Git, create_git_dir, line_joined
+from git_lot.repo.git import Git, create_git_dir, set_alternates
 from git_lot.repo.remote import NOTES, fetch_missing_blobs, fetched_notes
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
@@ -38,6 +38,5 @@ def throwaway_clone(
         git.run("read-tree", "--reset", "-u", tip)
         for key, _ in repo.config.below("lot.command.", "lot.allowlistonly"):
             git.run("config", "--file", str(git_dir / "personal"), key, repo.config.personal(key) or "")
-        mounts = map(str, object_mounts(repo).values())
-        (git_dir / "objects/info/alternates").write_bytes(line_joined(mounts))
+        set_alternates(git_dir, object_mounts(repo).values())
         yield root
