@@ -3,6 +3,7 @@
 import filecmp
 import json
 import os
+import shutil
 import stat
 import sys
 import time
@@ -16,7 +17,6 @@ import msgspec
 from git_lot.repo import lfs
 from git_lot.repo.access_times import UNREAD, is_only_read, mark_unread, was_read
 from git_lot.repo.attributes import attribute_files
-from git_lot.repo.background import in_background
 from git_lot.repo.changed_files import changed_since
 from git_lot.repo.checkout_repository import History, create_repository
 from git_lot.repo.file_times import FileTimes
@@ -27,7 +27,7 @@ from git_lot.repo.name_clashes import check_names_are_apart
 from git_lot.repo.objects import StoredTree
 from git_lot.repo.remote import fetch_missing_blobs
 from git_lot.repo.repository import Repository
-from git_lot.repo.submodules import submodule_repositories
+from git_lot.repo.submodules import open_submodule, submodule_homes
 from git_lot.repo.sweep import Sweep, forget_bytecode
 from git_lot.repo.tracing import traced
 from git_lot.rules.digests import digest
@@ -39,7 +39,7 @@ _FEW_PATHS = 100
 
 
 class Checkout:
-    """`root` holds the files, and `home` their index and state. The caller holds the lock on both.
+    """Holds a tree's files in `root`, and their index and state in `home`. The caller holds the lock on both.
 
     Call `update`, then `begin`, run the gate, and call `sweep`. The sweep finds both what the gate changed
     and what was damaged before it. `caches` are untracked paths that stay from run to run.
@@ -89,14 +89,14 @@ class Checkout:
 
     @cached_property
     def _directory_mode(self) -> int:
-        """The mode of a new directory, which depends on the umask."""
+        """Return the mode of a new directory, which depends on the umask."""
         probe = self.home / "probe"
         remove(probe)
         probe.mkdir()
         return probe.stat().st_mode
 
     def _fingerprint(self) -> list[object]:
-        """What must be as it was left, for an update by difference."""
+        """Return what must be the same as at the last use, for an update by difference."""
         return [index_sum(self._index), sorted(self._submodules), self._directory_mode]
 
     def _save_state(self, *, in_use: bool) -> None:
@@ -112,11 +112,10 @@ class Checkout:
 
         With `renews_times`, every file is newer than all that was built before, as in a fresh clone.
         """
-        refs = in_background(lambda: (self.repo.tags, self.repo.shared_branches))  # For `begin`.
         changed = {change.path for change in self.repo.objects.diff(base, tree) if change.new}
         self._submodules = {
-            path: self._submodule_checkout(path, repo)
-            for path, repo in submodule_repositories(self.repo, tree).items()
+            path: self._submodule_checkout(path, open_submodule(self.repo, path, submodule))
+            for path, submodule in submodule_homes(self.repo, tree).items()
         }
         try:
             is_updated = self._update_by_difference(tree, changed, sweeps=renews_times)
@@ -131,17 +130,17 @@ class Checkout:
         write_whole(self.home / "times", json.dumps(msgspec.to_builtins(self._times)).encode())
         # Until the sweep has run, what was written here looks like anyone's change.
         self._save_state(in_use=not self._is_new)
-        refs.result()
         for path, inner in self._submodules.items():
             inner_tree = inner.repo.objects.tree_of(self._commit_at(path))
             inner.update(inner_tree, inner_tree, renews_times=renews_times)
 
     def _renew_times(self, changed: set[str]) -> None:
+        """Give every file a time after all that was built so far, and the changed ones a later one still."""
         base_time = stamp(self.home / "now")
         if changed and sys.platform == "darwin":
             time.sleep(1)  # Its make tells only whole seconds.
         self._times = FileTimes(base_time, touch(self.home / "now"), changed)
-        self._written = set(self._git.records("ls-files", "-z"))
+        self._written = set(self._all_paths())
         self._set_times(self._written)
 
     def _submodule_checkout(self, path: str, repo: Repository) -> "Checkout":
@@ -155,7 +154,10 @@ class Checkout:
         return CommitId(entry.oid) if entry else None
 
     def _update_by_difference(self, tree: TreeId, changed: set[str], *, sweeps: bool) -> bool:
-        """False if the checkout must be written anew. If it `sweeps`, damage is repaired now, not after the run."""
+        """Write only what differs from the last tree. Return False if the checkout must be rebuilt.
+
+        If it `sweeps`, damage is repaired now, and not after the run.
+        """
         last, *recorded, in_use = json.loads((self.home / "state").read_bytes())
         (self.home / "state").unlink()
         if recorded != self._fingerprint() or not self.root.is_dir():
@@ -175,6 +177,7 @@ class Checkout:
         return self.keeps_products or self._tell_lookalikes_apart()
 
     def _apply(self, new_tree: StoredTree, entries: dict[str, Entry | None], changed: set[str]) -> None:
+        """Write and remove the `entries`, which take the files from the last tree to `new_tree`."""
         if not self.keeps_products and (entries or changed != self._times.changed):
             # Written again, not just touched, since the sweep does not look at what the update wrote.
             retimed = (changed | self._times.changed) - entries.keys()
@@ -192,11 +195,15 @@ class Checkout:
                 check_names_are_apart(self.root, self._tree, self._written)
 
     def _may_join_names(self) -> bool:
+        """Return True if the file system may take two different names for one."""
         # On macOS, even a volume that tells case apart ignores the Unicode form.
         return sys.platform == "darwin" or self._index.with_name("INDEX").exists()
 
     def _tell_lookalikes_apart(self) -> bool:
-        """False if all files need a new time. In a large checkout that is too slow, so these alone get one."""
+        """Give a new time to files that could be taken for their earlier content, by size and time.
+
+        Only in a large checkout, where a rebuild is too slow. In a small one, return False to ask for that.
+        """
         lookalikes = self._times.lookalikes(self.root, self._tree, self._written)
         if lookalikes and not is_large(self._index):
             return False
@@ -225,13 +232,13 @@ class Checkout:
         fetch_missing_blobs(self.repo, tree)
         self._git.run("checkout-index", "--force", "--index", "--all")
         if self._may_join_names():
-            check_names_are_apart(self.root, self._tree, self._git.records("ls-files", "-z"))
+            check_names_are_apart(self.root, self._tree, self._all_paths())
         self._fill_in_lfs(self._lfs_paths(), self.root)
         self._times = FileTimes.starting_at(touch(self.home / "now"), changed)
         # Git would have to read each file again, so those of a large tree keep the times of a clone.
-        self._set_times(changed if is_large(self._index) else self._git.records("ls-files", "-z"))
+        self._set_times(changed if is_large(self._index) else self._all_paths())
         if self.notes_reads:
-            mark_unread(self.root, self._git.records("ls-files", "-z"))
+            mark_unread(self.root, self._all_paths())
             touch(self.home / "unread")
             os.utime(self.home / "unread", ns=(UNREAD, UNREAD))
         touch(self.home / "swept")
@@ -240,6 +247,7 @@ class Checkout:
         create_git_dir(self._index.parent, self.repo.object_dirs, "bare = false\n")
 
     def _write_files(self, paths: set[str], below: Path) -> None:
+        """Write these files of the tree below the checkout's root, or below another directory."""
         if not paths:
             return
         fetch_missing_blobs(self.repo, self._tree.oid)
@@ -255,12 +263,15 @@ class Checkout:
         self._refresh_index(paths)
 
     def _refresh_index(self, paths: Collection[str]) -> None:
-        """With old stat data, a gate's `git diff-index` would call the files modified without looking."""
+        """Renew the index's stat data, or a gate's `git diff-index` would call the files modified."""
         git = self._git.configured(*lfs.FILTER, f"lfs.storage={lfs.storage(self.repo)}")
         if len(paths) > _FEW_PATHS:
             git.attempt("update-index", "-q", "--refresh")
         elif paths:
             git.using(GIT_LITERAL_PATHSPECS="1").attempt("add", "--refresh", "--", *paths)
+
+    def _all_paths(self) -> list[str]:
+        return self._git.records("ls-files", "-z")
 
     def _lfs_paths(self) -> set[str]:
         return set(self._git.records("ls-files", "-z", ":(attr:filter=lfs)"))
@@ -269,8 +280,7 @@ class Checkout:
         filled = lfs.fill_in(self.repo, self._tree.oid, below, paths)
         if filled and below == self.root:
             # With the pointers' stat data, a gate's `git status` would call them modified without looking.
-            entries = {path: self._tree.entry(path) for path in filled}
-            self._git.set_index_entries(entries)
+            self._git.set_index_entries({path: self._tree.entry(path) for path in filled})
             self._refresh_index(filled)
 
     @traced("checkout: begin")
@@ -289,7 +299,8 @@ class Checkout:
         if seen_at:
             stores = {store: seen_at / digest(str(store))[:16] for store in stores}
         self._save_state(in_use=True)
-        create_repository(self.repo, self.root, self._index, self._tree.oid, history, stores.values())
+        create_repository(self.repo, self._git, self.root / ".git", self._tree.oid, history, stores.values())
+        shutil.copy2(self._index, self.root / ".git/index")
         for path, inner in self._submodules.items():
             stores |= inner._begin(History(self._commit_at(path), inner._tree.oid), seen_at)
         self._begun = stamp(self.home / "begun")
@@ -311,6 +322,7 @@ class Checkout:
 
     @traced("checkout: find changed files")
     def _changed_or_read(self, skip: list[str]) -> list[str]:
+        """Return the paths that changed since the last sweep, and with `notes_reads` those that were read."""
         listing = self._tree.listing() if is_large(self._index) else {}
         split = [name for name, entry in listing.items() if entry.mode == DIRECTORY and name not in skip]
         read_mark = self.home / "unread" if self.notes_reads else None
@@ -320,6 +332,7 @@ class Checkout:
         return changed_since(self.root, self.home / "swept", skip, split, read_mark)
 
     def _sweep_own(self) -> tuple[list[str], bool]:
+        """Do the work of `sweep`, but not in submodules."""
         kept = {".git", *self._submodules, *(path for path in self.caches if self._tree.entry(path) is None)}
         sweep = Sweep(
             self.root,
@@ -337,8 +350,7 @@ class Checkout:
         sweep.visit(changed, self._written)
         lost = set()
         if sweep.missing:
-            indexed = self._git.records("ls-files", "-z")
-            lost = {path for path in indexed if sweep.missing & {path, *parents_of([path])}}
+            lost = {path for path in self._all_paths() if sweep.missing & {path, *parents_of([path])}}
         altered = lost | self._differing(sweep.touched)
         forget_bytecode(self.root, self._tree, lost | sweep.touched)
         # Also those with the right content, whose mode, times or links a later run must not find.
@@ -357,6 +369,7 @@ class Checkout:
         return entry is not None and entry.mode in (FILE, EXECUTABLE)
 
     def _differing(self, paths: set[str]) -> set[str]:
+        """Return those of the files that differ from a fresh copy."""
         fresh = self.home / "fresh"
         self._write_files(paths, fresh)
         unlike = {path for path in paths if not _same(fresh / path, self.root / path)}
@@ -365,7 +378,7 @@ class Checkout:
 
 
 def _same(one: Path, other: Path) -> bool:
-    """Whether git would store the two alike."""
+    """Return True if git would store the two files alike."""
     modes = [os.lstat(path).st_mode for path in (one, other)]
     if len({(stat.S_IFMT(mode), mode & stat.S_IXUSR) for mode in modes}) > 1:
         return False

@@ -54,6 +54,7 @@ class Report(Struct, frozen=True):
         return found
 
     def unit_of(self, case: Case) -> str:
+        """Return the unit that holds the test."""
         name = re.split(r"\W", case.id.removeprefix(f"{case.file}::"), maxsplit=1)[0]
         return unit if (unit := f"{case.file}::{name}") in self.seconds else case.file
 
@@ -66,9 +67,7 @@ class Footprint(Struct, frozen=True):
     """The files of the tree that a gate's tools said they had loaded, from the repository's root."""
 
     tests: tuple[str, ...] = ()  # collected as tests, even if they gave none
-    harness: tuple[
-        str, ...
-    ] = ()  # a runner's config, plugins, set-up and transforms; never the code under test
+    harness: tuple[str, ...] = ()  # a runner's config, plugins, set-up and transforms; never tested code
     code_with_tests: tuple[str, ...] = ()  # source files that hold tests too, such as doctests
     tool_config: tuple[str, ...] = ()  # what steers a linter, a type checker or a coverage threshold
     is_complete: bool = True  # False if a tool ended before it had said all that it loaded
@@ -110,7 +109,7 @@ class Selection(Struct, frozen=True):
 
 
 def selections_for(cases: Iterable[Case]) -> tuple[Selection, ...]:
-    """Each test by the last name in its id, without its parameters."""
+    """Return selections that name each test by the last name in its id, without its parameters."""
     names: dict[str, set[str]] = {}
     for case in cases:
         own = case.id.removeprefix(case.file).partition("[")[0]
@@ -169,24 +168,23 @@ class Results:
 
     @property
     def is_complete(self) -> bool:
-        """Whether it ran to its end and reported every test, whatever their outcomes."""
+        """Return True if the run came to its end and reported every test, whatever their outcomes."""
         if self.ending is not Ending.EXITED or self.report is None:
             return False
         return not (self.report.incomplete or self.report.errors)
 
     @property
     def has_no_failure(self) -> bool:
-        """Whether it is complete and none of its tests failed, whatever its exit status."""
+        """Return True if the run is complete and none of its tests failed, whatever its exit status."""
         return self.is_complete and not self.failures
 
     @property
     def succeeded(self) -> bool:
         if self.ending is not Ending.EXITED or self.exit_code or self.altered:
             return False
-        if self.report is None:
-            return True
-        outcomes = {case.outcome for case in self.report.cases}
-        return not (self.report.incomplete or self.report.errors or outcomes & BAD) and bool(outcomes & RAN)
+        return self.report is None or (
+            self.has_no_failure and any(case.outcome in RAN for case in self.cases)
+        )
 
 
 class Run(Struct, Results, frozen=True):
