@@ -26,6 +26,16 @@ def test_output_that_is_older_than_a_changed_source_is_stale(project):
     project.write({"core/src/more.js": None}).stops("environment-stale", "verify")
 
 
+def test_sources_that_the_inputs_leave_out_are_not_taken_for_removed(project):
+    files = gated(
+        "grep good core/dist/index.js", contract='borrow = ["dist/"]', gate='inputs = ["/check.sh", "/a.txt"]'
+    )
+    core = {"core/package.json": package("core", main="./dist/index.js"), "core/src/index.js": "good\n"}
+    project.publish(files | core | {".gitignore": "dist/\n"})
+    project.write({"core/dist/index.js": "good\n", "a.txt": "two\n"}).git("add", "a.txt")
+    project.passes("verify", "--staged")
+
+
 def test_prepared_output_is_built_again_from_changed_sources(project):
     files = gated("grep good dist/index.js", contract='borrow = ["dist/"]', gate='prepare = "./prepare.sh"')
     files["prepare.sh"] = script("mkdir dist && cp index.js dist")

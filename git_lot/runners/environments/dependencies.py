@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_lot.repo.files import content_of
+from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, LotError
 from git_lot.runners.environments import pythons
 from git_lot.runners.environments.borrowed import Borrowed, Kind, environment_kinds
@@ -29,6 +30,8 @@ from git_lot.runners.environments.search import Search
 from git_lot.runners.manifests import decode, upwards
 from git_lot.runners.packages import Lockfile, normal_name
 from git_lot.runners.python.packages import PIP, UV
+
+Sources = dict[str, str]  # the blob id of each file that something is built from
 
 
 class Dependencies(NamedTuple):
@@ -228,28 +231,34 @@ class DependencyResolver:
         key = [lockfile.path, versions, None if own is None else decode(own), states]
         return self._scanner.memo(key, Fit, work)
 
+    def _unbuilt_source(self, before: Sources, now: Sources, worktree: Path, built_ns: int) -> str | None:
+        """Return a source that the worktree's build did not have as the tree has it. `before` are the base's."""
+        changed = sorted({path for path, _ in before.items() ^ now.items()})
+        # The base of the workspace's lot is only a baseline, and is run with what there is.
+        compared = changed if self._is_workspace else sorted({*now, *changed})
+        for path in filter(self._is_seen, compared) if self._may_differ(worktree) else ():
+            if self._differs(worktree, path):
+                return path
+        for path in changed:
+            # Removing a file changes its directory.
+            place = next(filter(os.path.exists, (worktree / at for at in upwards(path))))
+            if place.stat().st_mtime_ns > built_ns:
+                return path
+        return None
+
+    def _is_seen(self, path: str) -> bool:
+        """Return False for a path that the tree lacks only because the gate's `inputs` leave it out."""
+        return not self._gate.inputs or matches(self._gate.inputs, path)
+
     def _refuse_stale_output(self) -> None:
         """Raise if borrowed build output is older than its sources. Preparing would not build it again."""
         for item in () if self._gate.build else self._found_of(Kind.NAMED):
-            if source := self._source_newer_than(item):
-                raise _output_error(item, source)
-
-    def _source_newer_than(self, output: Borrowed) -> str | None:
-        """Return a source of the tree's that this output was not built from."""
-        before, now = (sources_of(tree, output.path) for tree in (self._search.base, self._tree))
-        changed = sorted({path for path, _ in before.items() ^ now.items()})
-        if self._may_differ(output.root):
-            # The base of the workspace's lot is only a baseline, and is run with what there is.
-            compared = changed if self._is_workspace else sorted({*now, *changed})
-            if differing := next((path for path in compared if self._differs(output.root, path)), None):
-                return differing
-        built_ns = built_at_ns(output) if changed else 0
-        for path in changed:
-            # Removing a file changes its directory.
-            places = (output.root / at for at in upwards(path))
-            if _changed_after(next(filter(os.path.exists, places)), built_ns):
-                return path
-        return None
+            before, now = (sources_of(tree, item.path) for tree in (self._search.base, self._tree))
+            built_ns = built_at_ns(item) if before != now else 0
+            if source := self._unbuilt_source(before, now, item.root, built_ns):
+                message = f"the borrowed '{item.path}' was not built from this version of '{source}'"
+                hint = f"build it again in '{item.root}', or name the command that does in the gate's 'build'"
+                raise LotError.of(Code.ENVIRONMENT_STALE, message, hint, path=source)
 
     def _stale_entry_points(self) -> Iterator[_ReasonToInstall]:
         """Yield a reason if the work changes scripts or plugins, which even an editable install does not follow."""
@@ -273,38 +282,25 @@ class DependencyResolver:
                     yield reason
 
     def _stale_extension(self, project: PythonProject) -> _ReasonToInstall | None:
-        extensions = [
-            each for each in self._found_of(Kind.EXTENSION) if project.directory in upwards(each.path)
-        ]
-        virtualenvs = self._found_of(Kind.PYTHON)
+        compiled, virtualenvs = self._found_of(Kind.EXTENSION), self._found_of(Kind.PYTHON)
+        extensions = [item for item in compiled if project.directory in upwards(item.path)]
         sites = pythons.site_directories(*(item.source for item in virtualenvs)) or self._host_sites
         built = [item.source for item in extensions] or pythons.installs(sites, [project.name])
         if not built:
             return None
         stale = (*extensions, *virtualenvs)
         worktree = self._worktree_of(stale[0]) if stale else self._roots[0]
-        source = self._unbuilt_source(project, worktree, max(path.lstat().st_mtime_ns for path in built))
+        before, now = (native_sources(tree, project.directory) for tree in (self._search.base, self._tree))
+        # Removals don't count: a build changes the folder beside its sources, so no time would show it.
+        before = {path: blob for path, blob in before.items() if path in now}
+        source = self._unbuilt_source(before, now, worktree, max(path.lstat().st_mtime_ns for path in built))
         if source is None:
             return None
-        lockfile = self._lockfile(Kind.PYTHON, project.directory)
         why = f"the compiled extension was not built from this version of '{source}'"
-        return _ReasonToInstall(why, lockfile, stale, _extension_error(source, worktree))
-
-    def _unbuilt_source(self, project: PythonProject, worktree: Path, built_ns: int) -> str | None:
-        """Return a source of the tree's that the worktree's build did not compile."""
-        in_base = native_sources(self._search.base, project.directory)
-        for path, blob in sorted(native_sources(self._tree, project.directory).items()):
-            if in_base.get(path) != blob:
-                if self._differs(worktree, path) or _changed_after(worktree / path, built_ns):
-                    return path
-            # The base of the workspace's lot is only a baseline, and is run with what there is.
-            elif not self._is_workspace and self._differs(worktree, path):
-                return path
-        return None
-
-
-def _changed_after(path: Path, when: int) -> bool:
-    return not os.path.exists(path) or path.stat().st_mtime_ns > when
+        message = f"the compiled extension in '{worktree}' was not built from this version of '{source}'"
+        hint = "build it again from these sources (such as: pip install -e .), or set the gate's 'prepare'"
+        error = LotError.of(Code.ENVIRONMENT_STALE, message, hint, path=source)
+        return _ReasonToInstall(why, self._lockfile(Kind.PYTHON, project.directory), stale, error)
 
 
 def _named(item: Borrowed) -> str:
@@ -324,15 +320,3 @@ def _lockfile_error(why: str, lockfile: Lockfile) -> LotError:
         message, hint = why, f"install it (pip install -r {shlex.quote(lockfile.path)})"
     hint += ", or set the gate's 'prepare'"
     return LotError.of(Code.ENVIRONMENT_STALE, message, hint, path=lockfile.path)
-
-
-def _output_error(output: Borrowed, source: str) -> LotError:
-    message = f"the borrowed '{output.path}' was not built from this version of '{source}'"
-    hint = f"build it again in '{output.root}', or name the command that does in the gate's 'build'"
-    return LotError.of(Code.ENVIRONMENT_STALE, message, hint, path=source)
-
-
-def _extension_error(path: str, worktree: Path) -> LotError:
-    message = f"the compiled extension in '{worktree}' was not built from this version of '{path}'"
-    hint = "build it again from these sources (such as: pip install -e .), or set the gate's 'prepare'"
-    return LotError.of(Code.ENVIRONMENT_STALE, message, hint, path=path)
