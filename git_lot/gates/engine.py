@@ -173,12 +173,10 @@ class Engine:
 
     def _change_outside(self, job: Job, record: Record) -> str:
         """Say which of the things outside the tree has changed since that run. Empty if none has."""
+        own_writes = OwnWrites(self.repo, self.ledger, job.name) if record.written else None
         for name, state in record.states.items():
-            if outside.state_for(self.repo, job, name) == state:
-                continue
-            if not (
-                name in record.written and OwnWrites(self.repo, self.ledger, job.name).explain(name, state)
-            ):
+            is_own = own_writes and name in record.written and own_writes.explain(name, state)
+            if not is_own and outside.state_for(self.repo, job, name) != state:
                 return outside.change_of(name)
         return ""
 

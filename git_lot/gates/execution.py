@@ -105,9 +105,8 @@ class Execution:
                 self._products.note_clean_end()
             if not was_damaged:
                 break
-        self._record(
-            attempt, is_whole=attempt.run.ending is Ending.EXITED and not was_damaged, is_clean=is_clean
-        )
+        is_whole = attempt.run.ending is Ending.EXITED and not was_damaged
+        self._record(attempt, is_whole=is_whole, is_clean=is_clean)
         return replace(attempt.run, altered=tuple(altered)), attempt.asked
 
     @traced("record what the run depended on")
@@ -142,9 +141,8 @@ class Execution:
         self.scratch.mkdir()
         self.slot.surroundings.empty_temporary()
         self.record.states = outside.named_states(self.repo, self.job) | self.record.states
-        self._stores = self.checkout.begin(
-            history, self.slot.directory / "stores" if self.sandboxed else None
-        )
+        stores = self.slot.directory / "stores" if self.sandboxed else None
+        self._stores = self.checkout.begin(history, stores)
 
     def _attempt(self, program: str, env: dict[str, str]) -> _Attempt:
         job, slot, scanner, observer = self.job, self.slot, self.provider.scanner, None
@@ -169,11 +167,8 @@ class Execution:
 
     def _launch(self, program: str, env: dict[str, str]) -> Launch:
         job, argv = self.job, [program, *self.job.gate.argv[1:]]
-        env = (
-            variables.for_downloads(self.repo.config)
-            | env
-            | {"TMPDIR": str(self.slot.surroundings.temporary)}
-        )
+        temporary = str(self.slot.surroundings.temporary)
+        env = variables.for_downloads(self.repo.config) | env | {"TMPDIR": temporary}
         places = self.root, self.checkout.root, self.scratch
         return Launch(job.gate, argv, env, *places, job.task, tree_has=self._tree_has)
 
@@ -226,10 +221,8 @@ class Execution:
             if job.suite.can_stop and (is_asked or has_failed):
                 launch.ask_to_stop()
 
-        is_followed = self.watch or launch.stops_at_failure
-        ended = self._start(
-            [*prefix, *launch.argv], job.gate.cwd, launch.env, follow if is_followed else None
-        )
+        argv, is_followed = [*prefix, *launch.argv], self.watch or launch.stops_at_failure
+        ended = self._start(argv, job.gate.cwd, launch.env, follow if is_followed else None)
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)
             run = Run(*ended, (), report, job.suite.observe(launch), started=job.suite.started(launch))

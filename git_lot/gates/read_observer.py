@@ -58,9 +58,8 @@ class ReadObserver:
                     raise Unobserved(f"it ran '{name}' without the gate's variables")
             self._hooked = notes.names("interpreter")
             programs.names |= self._hooked
-            self.seen.files = paths_of_inodes(
-                launch.checkout, self._tree, set(map(int, notes.names("status")))
-            )
+            inodes = set(map(int, notes.names("status")))
+            self.seen.files = paths_of_inodes(launch.checkout, self._tree, inodes)
             self._programs = programs
 
     def reads(self) -> Reads | None:

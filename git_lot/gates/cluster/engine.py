@@ -155,10 +155,9 @@ class ClusterEngine(Engine):
         """Fetch the run's log, and put the run into our ledger."""
         read = partial(self._cluster.call, worker, remote.read_log, place, outcome.run.log)
         with temporary_directory(self.repo.cache) as directory:
-            with (directory / "log").open("wb") as file:
+            log = directory / "log"
+            with log.open("wb") as file:
                 while file.write(read(file.tell())) == CHUNK_BYTES:
                     pass
-            self._stored.put(
-                resolved, outcome.run, replace(outcome.record, worker=worker.name), directory / "log"
-            )
+            self._stored.put(resolved, outcome.run, replace(outcome.record, worker=worker.name), log)
         return outcome.run

@@ -43,9 +43,8 @@ _cache_root = cache(cache_root)
 
 class _WorkerEngine(Engine):
     def states(self, job: Job, names: Sequence[str]) -> dict[str, str]:
-        return {
-            name: self.setting(job) if name == _SETTING else state_for(self.repo, job, name) for name in names
-        }
+        state_of = partial(state_for, self.repo, job)
+        return {name: self.setting(job) if name == _SETTING else state_of(name) for name in names}
 
     def outcome(self, order: Order, watch: Watch, *, builds_anew: bool) -> Outcome:
         resolved = self._resolve(order.job)

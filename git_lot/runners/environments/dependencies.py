@@ -77,9 +77,8 @@ class DependencyResolver:
         installs = list(dict.fromkeys(commands.values()))
         whys = {command: reason.why for reason, command in reversed(commands.items())}
         notes = self._notes + [f"dependencies were prepared, since {whys[command]}" for command in installs]
-        return Dependencies(
-            self._search, borrowed, installs, stale, self._host_sites, notes, self._notes_if_red
-        )
+        search, sites = self._search, self._host_sites
+        return Dependencies(search, borrowed, installs, stale, sites, notes, self._notes_if_red)
 
     def _is_built_here(self, item: Borrowed) -> bool:
         """Return True for output that the gate builds itself: the workspace's may hold that of a removed source."""

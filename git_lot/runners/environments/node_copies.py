@@ -27,9 +27,8 @@ def package_copies(search: Search, borrowed: Collection[Borrowed]) -> list[Packa
     placed, found = {part.path for item in borrowed for part in item.parts}, set[PackageCopy]()
     for item in borrowed:
         if item.source.name == "node_modules":
-            found.update(
-                _direct_copies(search, item.root, item.project), _pnpm_copies(item.root, item.project)
-            )
+            found.update(_direct_copies(search, item.root, item.project))
+            found.update(_pnpm_copies(item.root, item.project))
     return sorted(package for package in found if not placed.isdisjoint(upwards(package.copy)))
 
 

@@ -20,8 +20,8 @@ def nearest_lockfile(tree: Tree, directory: str, language: str, command: Sequenc
     """Return the nearest lockfile. Of several side by side, the command's manager decides, or the project's."""
     managers = managers_for(language)
     lockfiles = next(filter(None, (lockfiles_in(tree, at, managers) for at in upwards(directory))), [])
-    preferred = (
-        [*map(posixpath.basename, command), node_manager(tree, directory).name] if lockfiles[1:] else []
-    )
-    chosen = [lockfile for name in preferred for lockfile in lockfiles if lockfile.manager.name == name]
-    return next(iter(chosen + lockfiles), None)
+    if len(lockfiles) > 1:
+        for name in (*map(posixpath.basename, command), node_manager(tree, directory).name):
+            if chosen := [lockfile for lockfile in lockfiles if lockfile.manager.name == name]:
+                return chosen[0]
+    return next(iter(lockfiles), None)

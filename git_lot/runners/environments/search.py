@@ -159,10 +159,8 @@ class Search:
     def _fallback_virtualenvs(self) -> list[Path]:
         """Return the one that a package manager keeps, and the one that PATH takes the program or Python from."""
         words = [word for word in (self.gate.argv[0], "python3") if "/" not in word]
-        programs = filter(None, map(shutil.which, words))
-        virtualenvs = filter(
-            pythons.is_virtualenv, (Path(path).absolute().parent.parent for path in programs)
-        )
+        prefixes = [Path(found).absolute().parent.parent for word in words if (found := shutil.which(word))]
+        virtualenvs = filter(pythons.is_virtualenv, prefixes)
         on_path = [path for path in virtualenvs if not self._is_only_for_git_lot(path)]
         return self._managed_virtualenvs()[:1] + on_path[:1]
 

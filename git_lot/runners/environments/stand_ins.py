@@ -29,10 +29,8 @@ def stand_ins(
 def _targets(manifest: bytes, folder: str) -> list[str]:
     """Return the files without which cargo refuses to load a package's manifest."""
     table = parsed("Cargo.toml", manifest)
-    paths = [
-        "src/lib.rs",
-        *(f"src/bin/{name}.rs" for name in words(lookup(table, ("package", "default-run")))),
-    ]
+    default_run = words(lookup(table, ("package", "default-run")))
+    paths = ["src/lib.rs", *(f"src/bin/{name}.rs" for name in default_run)]
     for key, place in _TARGET_FOLDERS.items():
         targets = table[key] if isinstance(table.get(key), list) else []
         paths += [f"{place}/{lookup(target, ('name',))}.rs" for target in targets]

@@ -17,20 +17,16 @@ _PLAIN = """
 # They read every file that they go by. What git was asked is known from its trace.
 _READERS = "git git-lfs ruff esbuild shellcheck shfmt gofmt"
 SHELLS = frozenset(["sh", "bash", "dash"])
-STARTERS = frozenset(
-    ["env", "xargs", "timeout", "nice", "nohup", "awk", "gawk", "mawk", "find", "uv", "pyenv"]
-)
+STARTERS = frozenset("env xargs timeout nice nohup awk gawk mawk find uv pyenv".split())
 HOOKED = frozenset(["python", "node"])
 # Each leaves a trace of its own.
 _FOLLOWED = "python node go"
 # They are there to call a server, and no hook can follow them.
-CLIENTS = frozenset(
-    "curl wget nc ncat ssh scp psql mysql mariadb redis-cli mongosh docker podman kubectl".split()
-)
+_CLIENTS = "curl wget nc ncat ssh scp psql mysql mariadb redis-cli mongosh docker podman kubectl"
 # Of the languages in which no hook sees a connection.
 UNHOOKED_SUFFIXES = ".go .rs .java .kt .groovy .scala .rb .php .c .cc .cpp".split()
 
-PLAIN = frozenset(_PLAIN.split())
+PLAIN, CLIENTS = frozenset(_PLAIN.split()), frozenset(_CLIENTS.split())
 # Without one of these a gate is a script, which is often there for what it does besides reading the tree.
 TOOLS = frozenset(f"{_READERS} {_FOLLOWED}".split()) - {"git", "git-lfs"}
 NEED_NO_HOOK = PLAIN | {"git", "esbuild"}  # so they may run without the gate's variables
