@@ -23,16 +23,22 @@ WORKERS = (8, 12, 16, 24, 32, 64, 128)
 
 
 class Evaluation:
-    def __init__(self, pool, ends, fails, is_crowded):
-        self.pool, self.ends, self.fails, self.is_crowded, self.future = pool, ends, fails, is_crowded, self
+    def __init__(self, pool, ends, fails, has_company):
+        self.pool, self.ends, self.fails, self.has_company, self.started = (
+            pool,
+            ends,
+            fails,
+            has_company,
+            self,
+        )
 
-    def done(self):
+    def is_over(self):
         return self.ends <= self.pool.now
 
     def result(self):
         return Record(problems=self.fails, tests_changed=())
 
-    def cancel(self):
+    def drop(self):
         self.ends = min(self.ends, self.pool.now)
 
 
@@ -40,28 +46,34 @@ class Pool:
     """Stands in for `Evaluations`, and keeps the clock."""
 
     def __init__(self, setup):
-        self.setup, self.now, self.open = setup, 0.0, []
+        self.setup, self.now, self.open, self.pool = setup, 0.0, [], self
 
-    def start(self, what, lots, checks, request):
+    def start(self, what, lots, checks, request, *, has_company):
         setup, fails = self.setup, any(lot.is_bad for lot in lots)
-        if not request.is_crowded:
+        if not has_company:
             self.wait_for_all()
-        self.open = [item for item in self.open if not item.done()]
+        self.open = [item for item in self.open if not item.is_over()]
         ends = sorted(item.ends for item in self.open)
         begins = ends[-setup.jobs] if len(ends) >= setup.jobs else self.now
         runs = 1
         if fails and setup.parts > 1:
             runs += 1  # The part that failed runs on the base's code too.
-        if fails and not request.is_crowded:
+        if fails and not has_company:
             runs += setup.retries
         minutes = runs * (setup.minutes / setup.parts + OVERHEAD)
-        self.open.append(Evaluation(self, begins + minutes, fails, request.is_crowded))
+        self.open.append(Evaluation(self, begins + minutes, fails, has_company))
         return self.open[-1]
 
-    def is_idle(self):
-        return all(item.done() for item in self.open)
+    def confirmed(self, evaluation):
+        if evaluation.fails and evaluation.has_company:
+            evaluation = self.start("", [Record(is_bad=True)], (), None, has_company=False)
+            self.wait_for_all()
+        return evaluation
 
-    def wait_for_first(self, running, return_when):
+    def is_idle(self):
+        return all(item.is_over() for item in self.open)
+
+    def wait_for_first(self, running):
         self.now = min(item.ends for item in running)
 
     def wait_for_all(self):
@@ -84,17 +96,17 @@ def land(pool, lots):
     setup, has_passed = pool.setup, False
     ahead = lookahead.Lookahead(pool, Applier(), Options(jobs=setup.jobs, batch=setup.batch))
     ahead.waiting.extend(lots)
-    with patch.object(lookahead, "wait", pool.wait_for_first):
+    with patch.object(lookahead, "wait_for_any", pool.wait_for_first):
         while step := ahead.next_step("tip", one_by_one=False):
             if not step.has_failed():
                 ahead.clear_suspects(len(step.offers))
                 has_passed = True
-            elif len(step.offers) > 1 or step.evaluation.is_crowded:
+            elif len(step.offers) > 1:
                 ahead.put_back(step.offers, suspects=len(step.offers))
             else:
                 ahead.clear_suspects(ahead.suspects)
                 if has_passed:  # It runs without those before it, to see whether it clashes with one.
-                    pool.start("", step.offers, (), Record(is_crowded=setup.jobs > 1))
+                    pool.start("", step.offers, (), None, has_company=setup.jobs > 1)
     pool.wait_for_all()
 
 
