@@ -12,7 +12,7 @@ from git_lot.rules.trees import Tree
 from git_lot.runners.ecosystems import runners_with
 from git_lot.runners.gate_commands import GateCommands
 from git_lot.runners.manifests import join
-from git_lot.runners.runner import Call, Repeats
+from git_lot.runners.runner import Repeats
 from git_lot.runners.suite import Suite
 
 # These take all options for their own, and hand on what follows `--`.
@@ -33,7 +33,7 @@ def repeat_hint(name: str, gate: Gate, suite: Suite, tree: Tree, case: Case) -> 
 
 
 def _arguments_to_repeat(gate: Gate, suite: Suite, tree: Tree, case: Case) -> tuple[str, ...]:
-    """Those by which the gate runs this one test. Empty if none can, or if it calls runners more than once."""
+    """Return the arguments by which the gate runs this one test; none if it calls runners more than once."""
     runners = runners_with(Repeats, suite.runners)
     if not runners or len(suite.runners) != 1 or len(suite.calls[0]) != 1:
         return ()
@@ -48,7 +48,7 @@ def _arguments_to_repeat(gate: Gate, suite: Suite, tree: Tree, case: Case) -> tu
 def with_arguments(
     name: str, gate: Gate, tree: Tree, args: tuple[str, ...]
 ) -> tuple[tuple[str, ...], dict[str, str]]:
-    """The command, and the variables to add, by which these arguments reach the gate's test runner."""
+    """Return the command, and the variables to add, by which these arguments reach the gate's test runner."""
     own = gate.argv
     if not args:
         return own, {}
@@ -56,34 +56,18 @@ def with_arguments(
     separator = ("--",) if programs & _NEED_SEPARATOR and "--" not in own else ()
     by_runner = GateCommands(replace(gate, run=(*own, *separator, _MARKER)), tree).calls
     calls = [call for found in by_runner.values() for call in found]
-    is_handed_on = _get_arguments(calls)
-    # Perhaps only another of tox's environments has `posargs`, so for pytest the variable is surer. But it
-    # can't replace a default path.
-    if _has_posargs(calls) and ("pytest" not in by_runner or _names_a_path(tree, gate.cwd, args)):
-        is_handed_on = True
+    # With no runner in sight, the gate's own program is taken for it.
+    is_handed_on = not calls or any(not _ALL_ARGUMENTS.isdisjoint(call.args) for call in calls)
+    # tox and nox call them `posargs`. Perhaps only another of tox's environments has those, so for pytest
+    # the variable is surer. But it can't replace a default path.
+    if any("posargs" in text for call in calls for text in call.via):
+        names_a_path = any(tree.entry(join(gate.cwd, word.partition("::")[0])) for word in args)
+        is_handed_on |= names_a_path or "pytest" not in by_runner
     if is_handed_on and programs.isdisjoint(_HAND_ON_NOTHING):
         return (*own, *separator, *args), {}
     if "pytest" in by_runner:
         return own, {"PYTEST_ADDOPTS": shlex.join(args), "TOX_OVERRIDE": _THROUGH_TOX}
-    raise _not_handed_on(name, gate, calls)
-
-
-def _not_handed_on(name: str, gate: Gate, calls: list[Call]) -> LotError:
     runner = calls[0].program if calls else "its commands"
-    message = f"'{shlex.join(gate.argv)}' does not hand arguments on to {runner}"
+    message = f"'{shlex.join(own)}' does not hand arguments on to {runner}"
     hint = f"call {runner} yourself, in the gate's own world: git lot run {shlex.quote(name)} --shell"
-    return LotError(Problem(Code.USAGE, message, hint, name))
-
-
-def _get_arguments(calls: list[Call]) -> bool:
-    """With no runner in sight, the gate's own program is taken for it."""
-    return not calls or any(not _ALL_ARGUMENTS.isdisjoint(call.args) for call in calls)
-
-
-def _has_posargs(calls: list[Call]) -> bool:
-    """That is the name that tox and nox have for the arguments after `--`."""
-    return any("posargs" in text for call in calls for text in call.via)
-
-
-def _names_a_path(tree: Tree, cwd: str, args: tuple[str, ...]) -> bool:
-    return any(tree.entry(join(cwd, word.partition("::")[0])) for word in args)
+    raise LotError(Problem(Code.USAGE, message, hint, name))

@@ -20,6 +20,7 @@ from git_lot.runners.wrappers.scripts import (
     expand_script,
     expand_shell_text,
     is_check_script,
+    is_run_by_shell,
     is_shell,
     is_tooling,
     runners_within,
@@ -27,8 +28,8 @@ from git_lot.runners.wrappers.scripts import (
     starts_programs,
 )
 
-DEEPEST = 24
-RUNNER, LINTER = "runner", "linter"
+_DEEPEST = 24
+_RUNNER, _LINTER = "runner", "linter"
 NAMES_RUNNER = (
     r"\b(py\.?test|unittest|jest|vitest|_?mocha|rspec|phpunit|ctest|nextest|mvnw?|gradlew?|bats|node:test)\b"
     r"(?![\w.-]*/)"  # A folder of that name is no program.
@@ -39,7 +40,7 @@ _OF_COVERAGE = ("coverage", "report", "check-coverage")  # the last two as words
 _MOST_GUESSED_WORDS = 30
 
 
-def expand_wrapper(tree: Tree, call: Call) -> Expansion | None:
+def _expand_wrapper(tree: Tree, call: Call) -> Expansion | None:
     """Return what a wrapper such as `make` or `npm run` starts, or None if the program is no known wrapper."""
     # The ecosystems' come first, since `pdm run NAME` may name a task or a program.
     wrappers = [wrapper for module in parts("wrappers") for wrapper in module.WRAPPERS]
@@ -48,20 +49,34 @@ def expand_wrapper(tree: Tree, call: Call) -> Expansion | None:
     return next((expansion for expansion in expansions if expansion is not None), None)
 
 
+class Step(NamedTuple):
+    """One command that a gate starts, directly or through wrappers."""
+
+    command: Command
+    call: Call  # of a script, its name and arguments without the interpreter
+    is_wrapper: bool = False  # the commands that it starts are steps too
+    runner: str = ""  # the test runner that it is, if any
+
+
 class _Route(NamedTuple):
     """How the gate comes to a command."""
 
     via: tuple[str, ...] = ()  # the text of each wrapper on the way
-    is_own: bool = True  # no script or recipe lies before it
+    is_direct: bool = True  # no script or recipe lies before it
     is_certain: bool = True  # a runner here is expected to report
 
 
 class GateCommands:
-    def __init__(self, gate: Gate, tree: Tree, *, guesses: bool = False) -> None:
+    """All that a gate's command is found to start, and the files that decide it."""
+
+    def __init__(
+        self, gate: Gate, tree: Tree, *, guesses: bool = False, only_shell_scripts: bool = False
+    ) -> None:
         """If it `guesses`, an unknown program is taken to start its arguments, and a script what it names."""
-        self.tree, self._guesses = tree, guesses
-        self.is_unread = False  # whether it may start more than was found
-        self.has_later_checks = False  # whether any other command follows a runner
+        self._tree, self._guesses, self._only_shell_scripts = tree, guesses, only_shell_scripts
+        self.is_unread = False  # it may start more than was found
+        self.has_later_checks = False  # some other command follows a runner
+        self.steps: dict[Command, Step] = {}
         self.calls: dict[str, list[Call]] = {}  # by runner
         self.uncertain_calls: dict[str, list[Call]] = {}
         self.linters: list[tuple[Linter, Call]] = []
@@ -69,7 +84,7 @@ class GateCommands:
         self.partial: list[ProtectedPart] = []
         self.texts: list[str] = []
         self._reached: dict[tuple[Command, bool], set[str]] = {}
-        self.reaches_runner = RUNNER in self._follow(Command(gate.argv, gate.cwd), _Route())
+        self.reaches_runner = _RUNNER in self._follow(Command(gate.argv, gate.cwd), _Route())
         # A build's scripts could change the tests. Runners that it starts are not the gate's, and do not report.
         for words in gate.build_commands:
             build = GateCommands(Gate(words, cwd=gate.cwd), tree)
@@ -78,55 +93,56 @@ class GateCommands:
 
     @property
     def commands(self) -> list[tuple[str, ...]]:
-        """The words of every command that the gate was found to reach."""
-        return [command.words for command, _ in self._reached]
+        """The words of each step."""
+        return [command.words for command in self.steps]
 
     def _follow(self, command: Command, route: _Route) -> set[str]:
-        """Which of RUNNER and LINTER the command reaches."""
+        """Note all that the command starts, and return which of `_RUNNER` and `_LINTER` are among it."""
         key = (command, route.is_certain)
-        if key not in self._reached and command.words and len(route.via) < DEEPEST:
-            self._reached[key] = set()  # a recipe may call itself
+        if key not in self._reached and command.words and len(route.via) < _DEEPEST:
+            self._reached[key] = set()  # A recipe may call itself.
             call = Call(posixpath.basename(command.words[0]), command.words[1:], command.cwd, route.via)
             # A linter may also be a wrapper, as `nyc` is, or a runner, as `pytest --cov` is.
-            self._reached[key] = self._add_linter(call) | self._look_into(command, call, route)
+            if linter := linter_call(self._tree, call):
+                self.linters.append(linter)
+            reached = self._look_into(command, call, route, is_linter=bool(linter))
+            self._reached[key] = reached | {_LINTER} if linter else reached
         return self._reached.get(key, set())
 
-    def _add_linter(self, call: Call) -> set[str]:
-        found = linter_call(self.tree, call)
-        if found is None:
+    def _look_into(self, command: Command, call: Call, route: _Route, *, is_linter: bool) -> set[str]:
+        names = runners_of(call)
+        # An in-tree `./pytest` is a script like any other.
+        script = script_of(self._tree, command) if not names or "/" in command.words[0] else None
+        if script and (not names or script[0].endswith(call.program)):
+            return self._enter_script(command, *script, route)
+        if names:
+            self.steps[command] = Step(command, call, runner=names[0])
+            return self._add_runners(names, call, route)
+        if (expansion := _expand_wrapper(self._tree, call)) is not None:
+            self.steps[command] = Step(command, call, bool(expansion.commands or expansion.uncertain))
+            self.harness += expansion.harness
+            self.partial += expansion.partial
+            if expansion.harness or expansion.partial:
+                route = route._replace(is_direct=False)
+            return self._enter(expansion, route)
+        self.steps[command] = Step(command, call)
+        self.has_later_checks |= bool(self.calls) and call.program not in (*_START_NOTHING, *_OF_COVERAGE)
+        if call.program in _START_NOTHING or is_linter:
             return set()
-        self.linters.append(found)
-        return {LINTER}
+        self.is_unread = True
+        return self._guess(command, route) if self._guesses else set()
+
+    def _guess(self, command: Command, route: _Route) -> set[str]:
+        """Follow the arguments of an unknown program as if they were a command."""
+        line = " ".join(command.words)
+        reached = self._follow(Command(tuple(line.split()[1:_MOST_GUESSED_WORDS]), command.cwd), route)
+        return reached | {_RUNNER} if re.search(NAMES_RUNNER, line) else reached
 
     def _add_runners(self, names: list[str], call: Call, route: _Route) -> set[str]:
         calls = self.calls if route.is_certain else self.uncertain_calls
         for name in names:
             calls.setdefault(name, []).append(call)
-        return {RUNNER}
-
-    def _look_into(self, command: Command, call: Call, route: _Route) -> set[str]:
-        names = runners_of(call)
-        # An in-tree `./pytest` is a script like any other.
-        script = script_of(self.tree, command) if not names or "/" in command.words[0] else None
-        if script and (not names or script[0].endswith(call.program)):
-            return self._enter_script(command, *script, route)
-        if names:
-            return self._add_runners(names, call, route)
-        if (expansion := expand_wrapper(self.tree, call)) is not None:
-            self.harness += expansion.harness
-            self.partial += expansion.partial
-            if expansion.harness or expansion.partial:
-                route = route._replace(is_own=False)
-            return self._enter(expansion, route)
-        self.has_later_checks |= bool(self.calls) and call.program not in (*_START_NOTHING, *_OF_COVERAGE)
-        if call.program in _START_NOTHING or linter_call(self.tree, call):
-            return set()
-        self.is_unread = True
-        if not self._guesses:
-            return set()
-        line = " ".join(command.words)
-        rest = Command(tuple(line.split()[1:_MOST_GUESSED_WORDS]), command.cwd)
-        return self._follow(rest, route) | ({RUNNER} if re.search(NAMES_RUNNER, line) else set())
+        return {_RUNNER}
 
     def _enter(self, expansion: Expansion, route: _Route) -> set[str]:
         self.texts.append(expansion.text)
@@ -141,9 +157,16 @@ class GateCommands:
         return reached
 
     def _enter_script(self, command: Command, path: str, args: tuple[str, ...], route: _Route) -> set[str]:
-        expansion = expand_script(self.tree, command, path)
+        expansion = expand_script(self._tree, command, path)
         call = Call(posixpath.basename(path), args, command.cwd, (*route.via, expansion.text))
         names = runners_within(expansion.text) or runners_of(call)
+        if is_run_by_shell(command, path, expansion.text):
+            self.steps[command] = Step(command, call, bool(expansion.commands) and not names)
+        else:
+            self.steps[command] = Step(command, call, runner=next(iter(runners_of(call)), ""))
+            self.has_later_checks |= bool(self.calls) and not (names or expansion.commands)
+            if self._only_shell_scripts:
+                return set()
         if names and is_named_for_tests(call.program):
             # It is a test, so it is no harness, and what it starts is its subject.
             named = posixpath.relpath(path, command.cwd or ".")
@@ -152,17 +175,14 @@ class GateCommands:
         if names:
             reached = self._add_runners(names, call, route)
         else:
-            reached = self._enter(expansion, route._replace(is_own=False))
-        may_be_harness = is_check_script(self.tree, path, command.cwd)
-        if (
-            self._guesses
-            and re.search(NAMES_RUNNER, expansion.text)
-            and (may_be_harness or is_shell(expansion.text))
-        ):
-            reached = reached | {RUNNER}
-        is_tool = route.is_own or is_tooling(path, command.cwd)
-        if self._guesses:  # It may be a mere argument.
+            reached = self._enter(expansion, route._replace(is_direct=False))
+        may_be_harness = is_check_script(self._tree, path, command.cwd)
+        if self._guesses:  # The script may be a mere argument.
             is_tool = may_be_harness and starts_programs(expansion.text)
-        if is_tool or RUNNER in reached or (LINTER in reached and may_be_harness):
+            if re.search(NAMES_RUNNER, expansion.text) and (may_be_harness or is_shell(expansion.text)):
+                reached = reached | {_RUNNER}
+        else:
+            is_tool = route.is_direct or is_tooling(path, command.cwd)
+        if is_tool or _RUNNER in reached or (_LINTER in reached and may_be_harness):
             self.harness += expansion.harness
         return reached

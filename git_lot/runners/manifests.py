@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from git_lot.rules.limits import CONFIG_BYTES
-from git_lot.rules.toml import parse_toml as parse_toml
+from git_lot.rules.toml import parse_toml
 from git_lot.rules.trees import DIRECTORY, LINK, Tree
 
 Table = dict[str, Any]
@@ -17,22 +17,24 @@ MOST_LINKS = 8
 
 
 def join(directory: str, path: str) -> str:
+    """Return the normalised path, which is empty for the root."""
     joined = posixpath.normpath(posixpath.join(directory, path))
     return "" if joined == "." else joined
 
 
 def is_inside(path: str) -> bool:
+    """Return True if a normalised path stays inside the tree."""
     return not path.startswith("/") and path.partition("/")[0] != ".." and "\0" not in path
 
 
 def within(directory: str, path: str) -> str | None:
-    """The joined path, unless that is outside the tree."""
+    """Return the joined path, or None if that is outside the tree."""
     joined = join(directory, path)
     return joined if is_inside(joined) else None
 
 
 def upwards(directory: str) -> list[str]:
-    """The directory and each one above it, ending with the root."""
+    """Return the directory and each one above it, ending with the root."""
     names = directory.split("/") if directory else []
     return ["/".join(names[:depth]) for depth in range(len(names), -1, -1)]
 
@@ -48,13 +50,14 @@ def is_file(tree: Tree, path: str) -> bool:
 
 
 def nearest(tree: Tree, directory: str, *names: str) -> str | None:
-    """The closest directory, from this one upwards, that holds one of these files."""
+    """Return the closest directory, from this one upwards, that holds one of these files."""
     return next(
         (at for at in upwards(directory) if any(is_file(tree, join(at, name)) for name in names)), None
     )
 
 
 def subdirectories(tree: Tree, directory: str) -> list[str]:
+    """Return the directories in this one, but for hidden ones and node_modules."""
     return [
         join(directory, name)
         for name, entry in tree.listing(directory).items()
@@ -63,7 +66,7 @@ def subdirectories(tree: Tree, directory: str) -> list[str]:
 
 
 def shallow_walk(tree: Tree, directory: str, most: int | None = None) -> Iterator[str]:
-    """The directory and those below it, nearest first, giving up after `most`."""
+    """Yield the directory and those below it, nearest first, and no more than `most`."""
     queue = [directory]
     for current in islice(queue, most):
         yield current
@@ -71,7 +74,7 @@ def shallow_walk(tree: Tree, directory: str, most: int | None = None) -> Iterato
 
 
 def _matching(tree: Tree, directory: str, name: str) -> Iterable[str]:
-    """The directories that one part of a glob leads to."""
+    """Return the directories that one part of a glob leads to."""
     if name == "**":
         return shallow_walk(tree, directory)
     if is_directory(tree, join(directory, name)):
@@ -87,6 +90,7 @@ def directories_matching(tree: Tree, directory: str, glob: str) -> list[str]:
 
 
 def content(tree: Tree, path: str) -> bytes:
+    """Return a file's bytes, following links. One that is too large for a config reads as empty."""
     for _ in range(MOST_LINKS):
         if not is_file(tree, path):
             break
@@ -130,6 +134,7 @@ def parser_for(path: str) -> Callable[[bytes], Table]:
 
 @lru_cache(maxsize=64)
 def parsed(path: str, data: bytes) -> Table:
+    """Return the table of a JSON, TOML or INI file. It is shared, so don't change it."""
     try:
         return parser_for(path)(data) if data else {}
     except (ValueError, RecursionError):
@@ -143,24 +148,29 @@ def lookup(value: Any, keys: Iterable[str]) -> Any:
 
 
 def setting(tree: Tree, path: str, *keys: str) -> Any:
-    """The value at these keys of a JSON, TOML or INI file; None if there is none."""
+    """Return the value at these keys of a JSON, TOML or INI file, or None."""
     return lookup(parsed(path, content(tree, path)), keys)
 
 
+def table_at(value: Any, *keys: str) -> Table:
+    """Return the table at these keys of a parsed value; empty if there is none."""
+    found = lookup(value, keys)
+    return found if isinstance(found, dict) else {}
+
+
 def table(tree: Tree, path: str, *keys: str) -> Table:
-    value = setting(tree, path, *keys)
-    return value if isinstance(value, dict) else {}
+    return table_at(setting(tree, path), *keys)
 
 
 def words(value: object) -> list[str]:
-    """A setting that is a list of strings, or one string of several words."""
+    """Return the strings in a list, or the words of one string."""
     if isinstance(value, list):
         return [word for word in value if isinstance(word, str)]
     return value.split() if isinstance(value, str) else []
 
 
 def strings_in(value: object) -> Iterator[str]:
-    """Every string in a parsed value, at any depth."""
+    """Yield every string in a parsed value, at any depth."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from importlib import import_module
 from io import StringIO
+from typing import Any
 
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.protection import ProtectedPart, Role
@@ -15,17 +17,18 @@ USUAL_TEST_DIRECTORIES = ("/test/", "/tests/", "/t/", "/spec/", "**/src/test/")
 
 
 def above(directory: str, names: Iterable[str]) -> tuple[str, ...]:
-    """Files with these names in the directory and in each one above it."""
+    """Return patterns for the files with these names in the directory and in each one above it."""
     anchored = [f"/{name}" for name in names]
     return tuple(pattern for at in upwards(directory) for pattern in below(at, anchored))
 
 
 def around(directory: str, names: tuple[str, ...]) -> tuple[str, ...]:
-    """Files with these names anywhere below the directory, and in each one above it."""
+    """Return patterns for the files with these names anywhere below the directory, and in each one above it."""
     return below(directory, names) + (above(directory, names) if directory else ())
 
 
 def files_among(tree: Tree, directory: str, paths: Iterable[str]) -> tuple[str, ...]:
+    """Return patterns for those of the paths that are files."""
     return tuple(literal(path) for word in paths if is_file(tree, path := join(directory, word)))
 
 
@@ -34,12 +37,12 @@ def is_named_for_tests(path: str) -> bool:
 
 
 def is_test_directory(path: str) -> bool:
-    """Stricter than for a file, since all that it holds would be protected: `test_tools/` may be code."""
+    """Return True if all that the directory holds is for tests. `test_tools/` may be code."""
     return bool(re.search(r"(?i)(^|/)(([^/]*[_-]|unit)?tests|test|testing|testsuite|specs?|e2e)(/|$)", path))
 
 
 def is_code(path: str) -> bool:
-    """Whether a file that the harness names looks like the code under test, which a replay must not undo."""
+    """Return True if a file that the harness names looks like the code under test, which a replay must not undo."""
     in_code = re.match(r"(\./)?(src|lib|bin|app|cmd)/", path)
     return bool(in_code) and not is_named_for_tests(path) and "setup" not in path.lower()
 
@@ -63,7 +66,7 @@ def _written(name: str, table: Table) -> bytes:
 
 
 def _take(table: Table, key: tuple[str, ...]) -> object:
-    """Remove a key, and the tables that held nothing else."""
+    """Remove a key and the tables that held nothing else, and return its value."""
     if len(key) == 1:
         return table.pop(key[0])
     value = _take(table[key[0]], key[1:])
@@ -81,7 +84,10 @@ def _present(table: Table, keys: Iterable[tuple[str, ...]]) -> Iterator[tuple[st
 
 
 def manifest_keys(name: str, patterns: tuple[str, ...], *keys: tuple[str, ...]) -> ProtectedPart:
-    """Protects some keys of the JSON, TOML or INI files called `name`. A `*` may end a key at the top."""
+    """Return the part that these keys are of the JSON, TOML or INI files called `name`.
+
+    A `*` may end a key at the top.
+    """
 
     def split(data: bytes) -> tuple[dict[tuple[str, ...], object], Table]:
         try:
@@ -109,20 +115,24 @@ def manifest_keys(name: str, patterns: tuple[str, ...], *keys: tuple[str, ...]) 
 
 
 def lazy_part(
-    module: str, patterns: tuple[str, ...] = (), *, role: Role = Role.HARNESS, serves_other_files: bool = True
+    module: str,
+    patterns: tuple[str, ...] = (),
+    *options: object,
+    role: Role = Role.HARNESS,
+    serves_other_files: bool = True,
 ) -> ProtectedPart:
-    """Return the part that a module's `split_tests` and `restore_tests` define. Its parser loads on first use."""
+    """Return the part that a module's `split_tests` and `restore_tests` define, given these further arguments.
 
-    def split(data: bytes) -> tuple[object, object]:
-        tests, rest = import_module(f"{__package__}.{module}").split_tests(data)
-        return tests, rest
+    The module is loaded only when such a file has changed.
+    """
 
-    def restore(base: bytes, candidate: bytes) -> bytes:
-        return bytes(import_module(f"{__package__}.{module}").restore_tests(base, candidate))
+    def call(function: str, *versions: bytes) -> Any:
+        return getattr(import_module(f"{__package__}.{module}"), function)(*versions, *options)
 
+    split, restore = partial(call, "split_tests"), partial(call, "restore_tests")
     return ProtectedPart(patterns, split, restore, role, serves_other_files)
 
 
 def words_in(path: str) -> set[str]:
-    """The words of a path in lower case, however they are joined: `__mocks__/fileStub.js` has four."""
+    """Return the words of a path in lower case, however they are joined: `__mocks__/fileStub.js` has four."""
     return {word.lower() for word in re.findall(r"e2e|[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path)}

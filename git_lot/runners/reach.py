@@ -18,6 +18,7 @@ from git_lot.rules.reports import Selection
 from git_lot.rules.trees import Change, Tree
 
 EVERY_TEST = ""  # the node that uses what all tests depend on
+ANY_SOURCE = "<any source>"  # the node used by tests that can start a process, or read source files
 
 
 class Edit(NamedTuple):
@@ -132,5 +133,6 @@ def of_files(text: str, files: Collection[str]) -> str:
 
 
 def selection_of(test: str) -> Selection:
+    """Return the selection that runs this test of a record."""
     file, _, name = test.partition("::")
     return Selection(file, (name,) if name else ())

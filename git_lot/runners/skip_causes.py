@@ -8,6 +8,7 @@ from functools import cache
 
 from git_lot.rules.reports import Case, Results
 from git_lot.rules.trees import Tree
+from git_lot.runners.graphs import with_needs
 from git_lot.runners.imports import imports_in, language_of
 from git_lot.runners.manifests import join, text, upwards
 
@@ -36,7 +37,7 @@ def _is_about_the_machine(condition: str) -> bool:
 
 
 def _arguments(source: str) -> str:
-    """The text up to the bracket that closes the call which it lies in."""
+    """Return the text up to the bracket that closes the call which it lies in."""
     depth = 1
     for token in re.finditer(r""""[^"]*"|'[^']*'|[()]""", source):
         depth += {"(": 1, ")": -1}.get(token[0], 0)
@@ -45,17 +46,25 @@ def _arguments(source: str) -> str:
     return source
 
 
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", "//", "* "))
+
+
 def _enclosing(lines: Sequence[str], at: int) -> Iterator[str]:
-    """The lines that open the blocks around this one, innermost first, going by indentation."""
-    depth = len(lines[at]) - len(lines[at].lstrip())
+    """Yield the lines that open the blocks around this one, innermost first, going by indentation."""
+    depth = _indent(lines[at])
     for line in reversed(lines[:at]):
-        if line.strip() and len(line) - len(line.lstrip()) < depth:
-            depth = len(line) - len(line.lstrip())
+        if line.strip() and _indent(line) < depth:
+            depth = _indent(line)
             yield line.strip()
 
 
 def _ignores_variables(lines: Sequence[str], at: int) -> bool:
-    """Whether the skip on this line is unconditional, or depends only on the platform or an installed module."""
+    """Return True if the skip on this line is unconditional, or depends only on the platform or a module."""
     line, blocks = lines[at].strip(), list(_enclosing(lines, at))
     guards = [block for block in blocks if re.match(r"\W*(if|elif|else|unless|except|catch|case)\b", block)]
     if not all(map(_is_about_the_machine, guards)):
@@ -69,23 +78,13 @@ def _ignores_variables(lines: Sequence[str], at: int) -> bool:
     return bool(guards) and guards[0] == blocks[0]
 
 
-def _skips_in(source: str) -> list[bool]:
-    """For each place that may skip a test, whether it does so whatever the variables are."""
-    lines = source.split("\n")
-    return [
-        _ignores_variables(lines, at)
-        for at, line in enumerate(lines)
-        if re.search(_SKIP, line) and not line.lstrip().startswith(("#", "//", "* "))
-    ]
-
-
 def _is_for_tests(path: str) -> bool:
     return bool(re.search(r"(?i)test|spec|e2e", path))
 
 
 def variables_in(line: str) -> set[str]:
     """Return the words that may name a variable which this line of source asks for."""
-    if re.search(_SETS_VARIABLE, line) or line.lstrip().startswith(("#", "//", "* ")):
+    if re.search(_SETS_VARIABLE, line) or _is_comment(line):
         return set()
     names = re.findall(r"""["']([A-Za-z]\w+)["'](?!\s*:\s*\S)""", line)
     if re.search(r"\b(process|meta)\.env\b", line):
@@ -124,6 +123,7 @@ class SkipCauses:
         self._asked, self._causes = cache(self._asked_in), cache(self._causes_in)
 
     def variables_for(self, case: Case) -> list[str]:
+        """Return the withheld variables that may be why this test was skipped."""
         causes = self._causes(case.file)
         return sorted({name for name, blocks in causes if not _is_in_another_test(blocks, case)})
 
@@ -133,15 +133,13 @@ class SkipCauses:
             return []
         used = self._used_by(file)
         support = [path for path in used if _is_for_tests(path) or path in (file, *self._harness)]
-        if self._skips_whatever_is_set(file, support):
-            return []
+        if self._skips(file) and all(all(self._skips(path)) for path in support):
+            return []  # No variable decides any skip of its own or of its helpers.
         causes, deciding = list(self._asked(file)), "\n".join(map(self._deciding_lines, support))
         for path in used - {file}:
             for name, blocks in self._asked(path):
                 # The project's own functions count only if a condition or the set-up calls them.
-                functions = [
-                    found[1] or found[2] for block in blocks if (found := re.search(_FUNCTION, block))
-                ]
+                functions = ["".join(names) for block in blocks for names in re.findall(_FUNCTION, block)[:1]]
                 is_reached = path in support or not functions or f"{functions[-1]}(" in deciding
                 if is_reached and not re.fullmatch(_TERMINAL, name):
                     causes.append((name, []))
@@ -163,46 +161,36 @@ class SkipCauses:
         """Return the file's text without the bodies of its tests, but for their conditions."""
         kept, test_depth = [], None
         for line in text(self._tree, file).split("\n"):
-            depth = len(line) - len(line.lstrip())
+            depth = _indent(line)
             if line.strip() and (test_depth is None or depth <= test_depth) and line.strip()[0] != ")":
                 test_depth = depth if re.match(_TEST, line.strip()) else None
             if test_depth in (None, depth) or re.match(r"\s*(if|unless)\b", line):
                 kept.append(line)
         return "\n".join(kept)
 
-    def _skips_whatever_is_set(self, file: str, support: Collection[str]) -> bool:
-        """Return True if the file has a skip, and no variable decides any of its own or its helpers'."""
-        return bool(self._skips(file)) and all(skip for path in support for skip in self._skips(path))
-
     def _skips_of(self, file: str) -> list[bool]:
-        return _skips_in(text(self._tree, file))
+        """Return for each place that may skip a test whether it does so whatever the variables are."""
+        lines = text(self._tree, file).split("\n")
+        places = (at for at, line in enumerate(lines) if re.search(_SKIP, line) and not _is_comment(line))
+        return [_ignores_variables(lines, at) for at in places]
 
     def _used_by(self, file: str) -> set[str]:
-        """The file, its set-up, and whatever those may import."""
+        """Return the file, its set-up, and whatever those may import."""
         above = upwards(posixpath.dirname(file))
         found = {file, *(join(at, name) for at in above for name in ("conftest.py", "__init__.py"))}
         found.update(path for path in self._harness if posixpath.basename(path) != "conftest.py")
         if file.endswith(".go"):
             names = self._tree.listing(above[0])
             found.update(join(above[0], name) for name in names if name.endswith("_test.go"))
-        pending = list(found)
-        for path in pending:
-            new = self._imported(path) - found
-            found |= new
-            pending += new
-        return found
+        return set(with_needs(found, self._imported))
 
     def _imported_by(self, file: str) -> set[str]:
-        """The files whose names it imports, in whichever directory they are."""
+        """Return the files whose names it imports, in whichever directory they are."""
         language, source = language_of(file), text(self._tree, file)
         if language is None:
-            named = {
-                path for word in re.findall(r"\w+", source) for path in self._by_name.get((None, word), ())
-            }
+            named = filter(_is_for_tests, self._files_named(None, re.findall(r"\w+", source)))
             suffix = posixpath.splitext(file)[1]
-            return {
-                p for p in named if _is_for_tests(p) and p.endswith(suffix) and not p.endswith("_test.go")
-            }
+            return {path for path in named if path.endswith(suffix) and not path.endswith("_test.go")}
         words = set()
         for name, _ in imports_in(file, source):
             if language == "python":
@@ -210,4 +198,7 @@ class SkipCauses:
             else:
                 last = posixpath.basename(name.rstrip("./")) or "index"
                 words.update((last, posixpath.splitext(last)[0]))
+        return self._files_named(language, words)
+
+    def _files_named(self, language: str | None, words: Iterable[str]) -> set[str]:
         return {path for word in words for path in self._by_name.get((language, word), ())}

@@ -54,7 +54,7 @@ WORKSPACE = {
         ("node --experimental-vm-modules node_modules/jest/bin/jest.js", {}, "jest"),
         ("cargo +nightly test --no-run", {}, ""),
         ("make", MAKE, ""),
-        ("make -j 4 check", MAKE, "jest go"),
+        ("make -j 4 check", MAKE, "go jest"),
         ("make py", MAKE, "pytest"),
         ("tox", {"tox.ini": TOX}, "pytest"),
         ("tox -e lint", {"tox.ini": TOX}, ""),

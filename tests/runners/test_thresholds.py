@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from runners.direct import guard_of, outcomes, run
+from runners.direct import guard_of, outcomes, run, suite_of
 from runners.projects import package
 
 
@@ -43,3 +43,18 @@ def test_a_threshold_that_one_lot_lowered_binds_the_next(project):
 def test_vitest_tells_an_expected_failure_from_a_pass(tmp_path):
     files = package("") | {"a.test.js": "test.fails('a', () => expect(1).toBe(2)); test('b', () => {});"}
     assert outcomes(run(tmp_path, files, "vitest run --globals")) == {"a": "todo", "b": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "follows"),
+    [
+        ("make all", {"Makefile": "all: test\n\tmypy\ntest:\n\tpytest --cov\n"}, True),
+        ("make test", {"Makefile": "test: lint\n\tpytest --cov\nlint:\n\tmypy\n"}, False),
+        ("just all", {"justfile": "all: test\n  mypy\ntest:\n  pytest --cov\n"}, True),
+        ("just", {"justfile": "test: && lint\n  pytest --cov\nlint:\n  mypy\n"}, True),
+        ("just", {"justfile": "test: lint\n  pytest --cov\nlint:\n  mypy\n"}, False),
+        ("sh all.sh", {"all.sh": "pytest --cov && python check.py", "check.py": "assert True"}, True),
+    ],
+)
+def test_a_check_that_a_missed_threshold_would_keep_from_running_is_seen(command, files, follows):
+    assert suite_of(files, command).has_later_checks == follows

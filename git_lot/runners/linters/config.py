@@ -1,16 +1,17 @@
-"""The files that a tool's record and command name, and those that they extend."""
+"""Protecting a linter's config: the files that it looks for, that its command names, and that those extend."""
 
 import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from git_lot.rules.patterns import literal
 from git_lot.rules.protection import ProtectedPart, Protection
 from git_lot.rules.trees import Tree
 from git_lot.runners.ecosystems import part_of
+from git_lot.runners.graphs import with_needs
 from git_lot.runners.linters.known import Linter, Words, loose_words
 from git_lot.runners.manifests import is_directory, is_file, is_inside, join, setting, text, upwards
 from git_lot.runners.protecting import above, around, manifest_keys
@@ -22,7 +23,7 @@ def shared_files(linter: Linter) -> Words:
 
 
 def _values(linter: Linter, call: Call) -> list[str]:
-    """What the command gives for the tool's options and variables, and its `@FILE` arguments."""
+    """Return what the command gives for the tool's options and variables, and its `@FILE` arguments."""
     values = call.values(*linter.options) + [word[1:] for word in call.args if word.startswith("@")]
     for variable in filter(str.isupper, linter.options):
         for source in call.via:
@@ -33,7 +34,7 @@ def _values(linter: Linter, call: Call) -> list[str]:
 
 
 def _named_files(tree: Tree, linter: Linter, call: Call) -> list[str]:
-    """The files that the command names. They need not exist."""
+    """Return the files that the command names. They need not exist."""
     paths = [join(call.cwd, value) for value in _values(linter, call)]
     if linter.takes_projects:
         operands = [join(call.cwd, word) for word in call.args]
@@ -46,7 +47,7 @@ def _named_files(tree: Tree, linter: Linter, call: Call) -> list[str]:
 
 
 def _link_targets(linter: Linter, source: str) -> list[str]:
-    """The values of the tool's `links`, in TOML, YAML or JSON with comments."""
+    """Return the values of the tool's `links`, in TOML, YAML or JSON with comments."""
     targets = []
     for key in linter.links:
         value = r"""\[[^\]]*\]|"[^"]*"|'[^']*'|\S+"""
@@ -63,23 +64,22 @@ def extended_files(
     read: Callable[[str], str],
     in_packages: Callable[[str, str], list[str]] = lambda directory, target: [],
 ) -> list[str]:
-    """The files that these configs extend or refer to, however indirectly."""
-    queue = list(configs) if linter.links else []
-    found: list[str] = []
-    for config in queue:
+    """Return the files that these configs extend or refer to, however indirectly."""
+
+    def linked_from(config: str) -> Iterator[str]:
         directory = posixpath.dirname(config)
         for target in _link_targets(linter, read(config)):
             for place in (join(directory, target), *in_packages(directory, target)):
                 spellings = (place, f"{place}.json", join(place, linter.files[0]))
-                path = next((path for path in spellings if is_inside(path) and exists(path)), None)
-                if path and path not in found:
-                    found.append(path)
-                    queue.append(path)
-    return found
+                yield from [path for path in spellings if is_inside(path) and exists(path)][:1]
+
+    if not linter.links:
+        return []
+    return with_needs((path for config in configs for path in linked_from(config)), linked_from)
 
 
 def _in_workspace_packages(tree: Tree, directory: str, target: str) -> list[str]:
-    """Where `@repo/config/base.json` may lie, if `@repo/config` is a package of the same workspace."""
+    """Return where `@repo/config/base.json` may lie, if `@repo/config` is a package of the same workspace."""
     if target.startswith((".", "/")):
         return []
     places, members_of = [], part_of("javascript", "packages").node_workspace_members
@@ -94,7 +94,7 @@ def _in_workspace_packages(tree: Tree, directory: str, target: str) -> list[str]
 
 
 def _common_faults(base: object, candidate: object) -> object:
-    """What two baselines both allow: the keys and items of both, and the lower of two counts."""
+    """Return what two baselines both allow: the keys and items of both, and the lower of two counts."""
     if isinstance(base, dict) and isinstance(candidate, dict):
         return {key: _common_faults(base[key], value) for key, value in candidate.items() if key in base}
     if isinstance(base, int) and isinstance(candidate, int):
@@ -106,7 +106,10 @@ def _common_faults(base: object, candidate: object) -> object:
 
 
 def _without_new_faults(base: bytes, candidate: bytes) -> bytes:
-    """A baseline may shrink. The base's own would not do then: tools fail on an entry that is not needed."""
+    """Return the candidate's baseline without what it adds.
+
+    The base's own would not do, since tools fail on an entry that is not needed.
+    """
     if not candidate.lstrip().startswith(b"{"):
         return base if Counter(candidate.splitlines()) - Counter(base.splitlines()) else candidate
     try:
@@ -118,6 +121,8 @@ def _without_new_faults(base: bytes, candidate: bytes) -> bytes:
 
 
 def protect(tree: Tree, linter: Linter, call: Call) -> Protection:
+    """Return the paths of all that steers this call of the tool."""
+
     def wherever(names: Words) -> Words:
         if not linter.is_nested:
             return above(call.cwd, names)

@@ -26,7 +26,7 @@ class Linter(NamedTuple):
 
 
 def _ini(files: Words, *names: str) -> tuple[Words, ...]:
-    """These sections of each INI file, and the one that they all inherit from."""
+    """Return these sections of each INI file, and the one that they all inherit from."""
     return tuple((file, name) for file in files for name in (*names, "DEFAULT"))
 
 
@@ -196,12 +196,12 @@ BY_PROGRAM = {program: linter for linter in LINTERS for program in linter.progra
 
 
 def loose_words(source: str) -> Words:
-    """The words of a script or config, whatever its quoting. `a=b` is two."""
+    """Return the words of a script or config, whatever its quoting. `a=b` is two."""
     return tuple(re.findall(r"""[^\s"',=\[\]]+""", source))
 
 
 def _pytest_cov_call(tree: Tree, call: Call) -> tuple[Linter, Call] | None:
-    """What pytest is told about coverage, also through its config; None if it measures none."""
+    """Return what pytest is told about coverage, also through its config, or None if it measures none."""
     configs = [join(at, section[0]) for at in upwards(call.cwd) for section in PYTEST_OPTIONS]
     configs += [join(call.cwd, path) for path in call.values("-c", "--config-file")]
     sources = [text(tree, path) for path in dict.fromkeys(configs)]
@@ -217,7 +217,7 @@ def _pytest_cov_call(tree: Tree, call: Call) -> tuple[Linter, Call] | None:
 
 
 def linter_call(tree: Tree, call: Call) -> tuple[Linter, Call] | None:
-    """The tool that the command starts, and the command as that tool sees it."""
+    """Return the tool that the command starts, and the command as that tool sees it."""
     if call.program in ("pytest", "py.test", "pytest-3"):
         return _pytest_cov_call(tree, call)
     program = re.sub(r"\.[cm]?js$", "", call.program)

@@ -47,7 +47,7 @@ def text_of(launch: Launch, path: str) -> str:
 
 
 def project_of(launch: Launch, path: str, *manifests: str) -> tuple[str, str]:
-    """The nearest directory above the file that has one of these manifests, and the file's path from there."""
+    """Return the nearest directory above the file that has one of these manifests, and its path from there."""
     for at in upwards(posixpath.dirname(path)):
         if at and any(has_file(launch, join(at, name)) for name in manifests):
             return at, path.removeprefix(f"{at}/")
@@ -55,7 +55,10 @@ def project_of(launch: Launch, path: str, *manifests: str) -> tuple[str, str]:
 
 
 def _extended_by_nested(launch: Launch, linter: Linter, directory: str) -> list[str]:
-    """Finding the nested configs takes a walk, so it is done once for each run and not for each verdict."""
+    """Return the files that the configs below a directory extend.
+
+    Finding those takes a walk, so it is done once for each run and not for each verdict.
+    """
     names = {*linter.files, *shared_files(linter)}
     configs = []
     for at, directories, files in os.walk(launch.checkout / directory):
@@ -71,11 +74,12 @@ def observe(launch: Launch, linters: LinterCalls) -> Footprint:
     for linter, directory in {(linter, call.cwd) for linter, call in linters}:
         if linter.is_nested and linter.links:
             files.update(_extended_by_nested(launch, linter, directory))
-    return Footprint(tool_config=tuple(sorted(path for path in files if not _is_shared(path))))
+    whole = (path for path in files if posixpath.basename(path) not in NEVER_WHOLE)
+    return Footprint(tool_config=tuple(sorted(whole)))
 
 
 def may_change_loads(changes: Sequence[Change], candidate: Footprint) -> bool:
-    """Whether the base's footprint may list a changed file, given the candidate's."""
+    """Return True if the base's footprint may list a changed file, given the candidate's."""
     for path, _, new in changes:
         # A config may load all that a directory holds, and a manifest says which files are the project's own.
         is_dropped = new is None and (candidate.tool_config or candidate.tests)
@@ -83,7 +87,3 @@ def may_change_loads(changes: Sequence[Change], candidate: Footprint) -> bool:
         if path in candidate.tool_config or is_dropped or is_manifest:
             return True
     return False
-
-
-def _is_shared(path: str) -> bool:
-    return posixpath.basename(path) in NEVER_WHOLE

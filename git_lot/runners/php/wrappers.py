@@ -16,7 +16,7 @@ DIRECTORY_OPTIONS = ("-d", "--working-dir")
 
 
 def _as_shell(step: str) -> str:
-    """`@php` and `@composer` name programs, and any other `@NAME` a script."""
+    """Return a script's step as shell text. `@php` and `@composer` name programs, and any other `@NAME` a script."""
     return re.sub(r"^@", "composer ", re.sub(r"^@(?=(?:php|composer)\s)", "", step))
 
 

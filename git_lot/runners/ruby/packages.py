@@ -8,9 +8,8 @@ from git_lot.runners.packages import LockedPackage, PackageManager, Packages
 def _bundler(text: str) -> Packages:
     revision = ""
     for line in text.splitlines():
-        if gem := re.fullmatch(
-            r"\s+(\S+) \((\d[^)-]*)\S*\)\s*", line
-        ):  # A requirement starts with an operator.
+        # A version starts with a digit, and a requirement with an operator.
+        if gem := re.fullmatch(r"\s+(\S+) \((\d[^)-]*)\S*\)\s*", line):
             yield LockedPackage(gem[1], "" if revision else gem[2], revision)
         elif line.strip().startswith("revision:"):
             revision = line.split()[-1]

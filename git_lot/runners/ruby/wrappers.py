@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from git_lot.rules.trees import Tree
+from git_lot.runners.graphs import with_needs
 from git_lot.runners.manifests import join, nearest, text
 from git_lot.runners.protecting import above
 from git_lot.runners.runner import Call
@@ -25,7 +26,7 @@ def expand_bundle(tree: Tree, call: Call) -> Expansion | None:
 
 
 def _scripts_of_tasks(source: str, goals: list[str]) -> list[str]:
-    """What these tasks and those that they need give to a shell. Namespaces are not told apart."""
+    """Return what these tasks and those that they need give to a shell. Namespaces are not told apart."""
     needs: dict[str, list[str]] = defaultdict(list)
     scripts: dict[str, list[str]] = defaultdict(list)
     parts = re.split(TASK, source)
@@ -37,10 +38,8 @@ def _scripts_of_tasks(source: str, goals: list[str]) -> list[str]:
         scripts[name] += map("".join, re.findall(SHELL_COMMAND, head + body))
     # In a Rails project it is rspec-rails that defines this task.
     scripts.setdefault("spec", ["rspec"])
-    reached = [goal.rpartition(":")[2] for goal in goals]
-    for goal in reached:
-        reached += [need for need in needs[goal] if need not in reached]
-    return [script for goal in reached for script in scripts[goal]]
+    tasks = with_needs((goal.rpartition(":")[2] for goal in goals), lambda task: needs[task])
+    return [script for task in tasks for script in scripts[task]]
 
 
 def expand_rake(tree: Tree, call: Call) -> Expansion | None:

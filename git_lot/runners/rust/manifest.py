@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 
 from git_lot.rules.protection import ProtectedPart
+from git_lot.rules.toml import parse_toml
 from git_lot.rules.trees import Tree
+from git_lot.runners.graphs import with_needs
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import Table, content, join, lookup, parse_toml, shallow_walk, words
+from git_lot.runners.manifests import Table, content, join, lookup, shallow_walk, table_at, words
 from git_lot.runners.protecting import is_named_for_tests
 from git_lot.runners.results.recordings import source
 
@@ -19,30 +21,25 @@ def is_workspace(manifest: bytes) -> bool:
 
 
 def workspace_of(launch: Launch, directories: list[str]) -> str:
+    """Return the nearest of these directories that is a workspace, or else the nearest package."""
     manifests = {at: manifest for at in directories if (manifest := source(launch, join(at, "Cargo.toml")))}
     return next((at for at in manifests if is_workspace(manifests[at])), next(iter(manifests), ""))
 
 
-def _table(manifest: Table, *keys: str) -> Table:
-    found = lookup(manifest, keys)
-    return found if isinstance(found, dict) else {}
-
-
 def dependency_tables(manifest: Table, *kinds: str) -> dict[tuple[str, ...], Table]:
-    """The tables of these kinds, for all platforms and for each one, by their keys."""
-    platforms = [(), *(("target", platform) for platform in _table(manifest, "target"))]
-    return {(*keys, kind): _table(manifest, *keys, kind) for keys in platforms for kind in kinds}
+    """Return the tables of these kinds, for all platforms and for each one, by their keys."""
+    platforms = [(), *(("target", platform) for platform in table_at(manifest, "target"))]
+    return {(*keys, kind): table_at(manifest, *keys, kind) for keys in platforms for kind in kinds}
 
 
 def _default_features(manifest: Table) -> set[str]:
-    features, found = _table(manifest, "features"), ["default"]
-    for name in found:
-        found += [other for other in words(features.get(name)) if other in features and other not in found]
-    return set(found[1:])
+    features = table_at(manifest, "features")
+    enabled = with_needs(["default"], lambda name: features.keys() & words(features.get(name)))
+    return set(enabled) - {"default"}
 
 
 def _features_named(tree: Tree, directory: str) -> tuple[set[str], set[str]]:
-    """(features on which tests depend, features on which code depends)."""
+    """Return the features on which tests depend, and those on which code does."""
     from git_lot.runners.rust.source import without_tests
 
     by_tests, by_code = set(), set()
@@ -58,12 +55,15 @@ def _features_named(tree: Tree, directory: str) -> tuple[set[str], set[str]]:
 
 
 def _restore_features(base: Table, manifest: Table, tree: Tree, directory: str) -> None:
-    """Features of the code alone stay as they are now, or the replay would test the old behaviour."""
+    """Give the manifest the base's default features, as far as tests depend on them.
+
+    Those of the code alone stay as they are now, or the replay would test the old behaviour.
+    """
     before, now = _default_features(base), _default_features(manifest)
     if before == now:
         return
     by_tests, by_code = _features_named(tree, directory)
-    features = _table(manifest, "features")
+    features = table_at(manifest, "features")
     unwanted = (now - before) & (by_tests - by_code)
     for name, enabled in features.items():
         features[name] = [other for other in words(enabled) if other not in unwanted]
@@ -74,11 +74,13 @@ def _restore_features(base: Table, manifest: Table, tree: Tree, directory: str) 
 
 
 def _redirections(manifest: Table) -> Iterator[tuple[tuple[str, ...], str, object]]:
-    """Each dev-dependency that is taken from a path, directly or by a `[patch]`."""
+    """Yield each dev-dependency that is taken from a path, directly or by a `[patch]`."""
     tables = dependency_tables(manifest, "dev-dependencies")
     names = {name for table in tables.values() for name in table}
     names -= {name for table in dependency_tables(manifest, "dependencies").values() for name in table}
-    tables |= {("patch", source): _table(manifest, "patch", source) for source in _table(manifest, "patch")}
+    tables |= {
+        ("patch", source): table_at(manifest, "patch", source) for source in table_at(manifest, "patch")
+    }
     for keys, table in tables.items():
         for name, entry in table.items():
             if name in names and (path := lookup(entry, ("path",))):
@@ -86,16 +88,16 @@ def _redirections(manifest: Table) -> Iterator[tuple[tuple[str, ...], str, objec
 
 
 def _restore_dev_dependencies(base: Table, manifest: Table) -> None:
-    """One that the base has may not be led to another copy. A new one stays, as the lockfile names it."""
+    """Lead the base's dev-dependencies back to the same copies. A new one stays, as the lockfile names it."""
     known = {name for table in dependency_tables(base, "dev-dependencies").values() for name in table}
     for keys, name, path in list(_redirections(manifest)):
-        original = _table(base, *keys).get(name)
+        original = table_at(base, *keys).get(name)
         if name not in known or lookup(original, ("path",)) == path:
             continue
         if original is not None:
-            _table(manifest, *keys)[name] = original
+            table_at(manifest, *keys)[name] = original
         elif keys[0] == "patch":
-            del _table(manifest, *keys)[name]
+            del table_at(manifest, *keys)[name]
 
 
 def features_and_dev_dependencies(

@@ -3,14 +3,17 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Iterator
+from functools import partial
 
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.trees import Tree
+from git_lot.runners.graphs import with_needs
 from git_lot.runners.manifests import is_inside, join, nearest, text
 from git_lot.runners.protecting import above
 from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Expansion
-from git_lot.runners.wrappers.launchers import after_options
+from git_lot.runners.wrappers.launchers import after_options, without_last
 from git_lot.runners.wrappers.shell import commands_in
 
 JUSTFILES = ("justfile", "Justfile", "JUSTFILE", ".justfile")
@@ -20,15 +23,10 @@ QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 RECIPE = rf"(?m)^@?([\w-]++)((?:{QUOTED}|[^:\n])*+):(?!=)([^#\n]*).*\n((?:[ \t].*\n|\n)*)"
 
 
-def _justfiles(tree: Tree, first: str) -> list[str]:
-    """This one and those that it imports, present or not."""
-    files = [first]
-    for file in files:
-        for name in re.findall(rf"(?m)^import\??\s+({QUOTED})", text(tree, file)):
-            path = join(posixpath.dirname(file), name[1:-1])
-            if path not in files:
-                files.append(path)
-    return list(filter(is_inside, files))
+def _imports(tree: Tree, file: str) -> list[str]:
+    """Return the files that this one imports, present or not."""
+    names = re.findall(rf"(?m)^import\??\s+({QUOTED})", text(tree, file))
+    return [join(posixpath.dirname(file), name[1:-1]) for name in names]
 
 
 def _filled_in(body: str, variables: dict[str, str]) -> str:
@@ -36,36 +34,43 @@ def _filled_in(body: str, variables: dict[str, str]) -> str:
     return re.sub(r"(?m)^[ \t@-]+", "", script)
 
 
-def _scripts(source: str, words: tuple[str, ...]) -> list[str]:
-    """The bodies of the recipes that these words name, and of those that they need."""
+def _parameter_values(parameters: str, arguments: tuple[str, ...]) -> dict[str, str]:
+    values = {}
+    declared = re.findall(rf"([*+]?)\$?([\w-]+)(?:\s*=\s*({QUOTED}))?", parameters)
+    for place, (takes_rest, name, default) in enumerate(declared):
+        given = arguments[place:] if takes_rest else arguments[place : place + 1]
+        values[name] = shlex.join(given) or default[1:-1]
+    return values
+
+
+def _scripts(source: str, words: tuple[str, ...]) -> Iterator[str]:
+    """Yield the bodies of the recipes that these words name and of those that they need, as they would run."""
     recipes = {name: rest for name, *rest in re.findall(RECIPE, source)}
     aliases = dict(re.findall(r"(?m)^alias\s+([\w-]+)\s*:=\s*([\w-]+)", source))
     assignments = re.findall(rf"(?m)^(?:export\s+)?([\w-]+)\s*:=.*?({QUOTED})\)?\s*(?:#.*)?$", source)
     variables = {name: value[1:-1] for name, value in assignments}
-    reached = [aliases.get(word, word) for word in words] or list(recipes)[:1]
-    scripts = []
-    for name in reached:
-        parameters, needs, body = recipes.get(name, ("", "", ""))
-        reached += [need for need in re.findall(r"[\w-]+", re.sub(QUOTED, "", needs)) if need not in reached]
-        arguments = words[words.index(name) + 1 :] if name in words else ()
-        values = {}
-        declared = re.findall(rf"([*+]?)\$?([\w-]+)(?:\s*=\s*({QUOTED}))?", parameters)
-        for place, (takes_rest, parameter, default) in enumerate(declared):
-            given = arguments[place:] if takes_rest else arguments[place : place + 1]
-            values[parameter] = shlex.join(given) or default[1:-1]
-        scripts.append(_filled_in(body, variables | values))
-    return scripts
+    # `&& NAME` stands for a recipe's own body, which runs between the needs on either side of its `&&`.
+    needs = {}
+    for name, (_, listed, _) in recipes.items():
+        before, _, after = re.sub(QUOTED, "", listed).partition("&&")
+        needs[name] = [*re.findall(r"[\w-]+", before), f"&& {name}", *re.findall(r"[\w-]+", after)]
+    goals = [aliases.get(word, word) for word in words] or list(recipes)[:1]
+    for node in with_needs(goals, lambda name: needs.get(name, ())):
+        if node.startswith("&& ") and (name := node.removeprefix("&& ")) in recipes:
+            parameters, _, body = recipes[name]
+            arguments = words[words.index(name) + 1 :] if name in words else ()
+            yield _filled_in(body, variables | _parameter_values(parameters, arguments))
 
 
 def expand_just(tree: Tree, call: Call) -> Expansion | None:
     if call.program != "just":
         return None
     words = after_options(call.args, FILE_OPTIONS)
-    own = call._replace(args=call.args[: len(call.args) - len(words)])
     home = nearest(tree, call.cwd, *JUSTFILES) or ""
-    named = [join(call.cwd, path) for path in own.values(*FILE_OPTIONS)]
+    named = [join(call.cwd, path) for path in without_last(call, words).values(*FILE_OPTIONS)]
     usual = [join(home, name) for name in JUSTFILES if name in tree.listing(home)]
-    files = [file for first in named or usual for file in _justfiles(tree, first)]
+    # The justfile comes before its imports, since its first recipe is the default.
+    files = list(filter(is_inside, reversed(with_needs(named or usual, partial(_imports, tree)))))
     source = "".join(f"{text(tree, file)}\n" for file in files)
     directory = posixpath.dirname(files[0]) if files else home
     commands = [

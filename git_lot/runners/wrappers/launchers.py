@@ -31,15 +31,20 @@ def is_python(program: str) -> bool:
 def after_options(
     args: tuple[str, ...], with_values: tuple[str, ...] = OPTIONS_WITH_VALUES
 ) -> tuple[str, ...]:
-    """The arguments from the first that is no option, assignment or number."""
+    """Return the arguments from the first that is no option, assignment or number."""
     at = 0
     while at < len(args) and re.match(r"-|\w+=|[\d.]+[smh]?$", args[at]):
         at += 2 if args[at] in with_values else 1
     return args[at:]
 
 
+def without_last(call: Call, words: tuple[str, ...]) -> Call:
+    """Return the call without these words at its end, so that only its own options are left."""
+    return call._replace(args=call.args[: len(call.args) - len(words)])
+
+
 def _launched(call: Call) -> tuple[str, ...] | None:
-    """The words of the command that this one starts; None if it is no launcher."""
+    """Return the words of the command that this one starts, or None if it is no launcher."""
     args = call.args
     if call.program in WITH_RUN:
         args = after_options(args)
@@ -64,9 +69,8 @@ def expand_launcher(tree: Tree, call: Call) -> Expansion | None:
     words = _launched(call)
     if words is None:
         return None
-    own = call._replace(args=call.args[: len(call.args) - len(words)])
     cwd = call.cwd
-    for path in own.values(*DIRECTORY_OPTIONS):
+    for path in without_last(call, words).values(*DIRECTORY_OPTIONS):
         if is_directory(tree, join(call.cwd, path)):
             cwd = join(call.cwd, path)
     if words and words[0].endswith(".py"):

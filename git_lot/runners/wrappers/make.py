@@ -7,6 +7,7 @@ from posixpath import split
 
 from git_lot.rules.patterns import literal
 from git_lot.rules.trees import Tree
+from git_lot.runners.graphs import with_needs
 from git_lot.runners.manifests import is_directory, is_file, is_inside, join, text
 from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Command, Expansion
@@ -17,6 +18,8 @@ MOST_EXPANSIONS, LONGEST_LINE = 12, 100_000
 
 
 class _Makefile:
+    """The variables and rules of a makefile and of those that it includes."""
+
     def __init__(self, tree: Tree, directory: str, overrides: dict[str, str]) -> None:
         self.tree, self.directory, self.overrides = tree, directory, overrides
         self.variables = {"MAKE": "make", "CURDIR": f"{ROOT}/{directory}", "PWD": f"{ROOT}/{directory}"}
@@ -26,6 +29,7 @@ class _Makefile:
         self.patterns: list[str] = []
 
     def _value(self, found: re.Match[str]) -> str:
+        """Return what `$(NAME)` or `$(FUNCTION ARGUMENT)` stands for, as far as can be told without running it."""
         name, _, argument = (found[1] or found[2]).partition(" ")
         if name == "shell":
             program = re.match(r"\s*(?:which|command -v) (\S+)", argument)
@@ -89,19 +93,20 @@ class _Makefile:
         return self.variables.get(".DEFAULT_GOAL", "").split() or ordinary[:1]
 
     def _rules_for(self, goal: str) -> list[str]:
-        """Its own rule, and the pattern rules that match it if that has no recipe."""
+        """Return the goal's own rule, and the pattern rules that match it if that has no recipe."""
         if self.recipes.get(goal):
             return [goal]
         patterns = [rule for rule in self.recipes if "%" in rule and matching([goal], rule.replace("%", "*"))]
         return [goal, *patterns]
 
+    def _needs_of(self, goal: str) -> list[str]:
+        return [need for rule in self._rules_for(goal) for need in self.needs.get(rule, ())]
+
     def commands(self, goals: list[str]) -> list[Command]:
-        reached = goals or self._default_goals()
-        commands, seen = [], set(reached)
-        for goal in reached:
+        """Return the commands for these goals, in the order in which make runs them."""
+        commands = []
+        for goal in with_needs(goals or self._default_goals(), self._needs_of):
             for rule in self._rules_for(goal):
-                reached += [need for need in self.needs.get(rule, ()) if need not in seen]
-                seen.update(self.needs.get(rule, ()))
                 lines = [self.expand(line.replace("$@", goal)) for line in self.recipes.get(rule, ())]
                 if ".ONESHELL" in self.needs:
                     lines = ["\n".join(lines)]
@@ -111,7 +116,7 @@ class _Makefile:
 
 
 def _with_values_apart(call: Call) -> Call:
-    """Spells `-Cdir` as `-C dir`."""
+    """Return the call with `-Cdir` spelled as `-C dir`."""
     args: list[str] = []
     for word in call.args:
         args += [word[:2], word[2:]] if re.match(r"-[Cf].", word) else [word]
@@ -132,6 +137,23 @@ def _goals_and_overrides(call: Call) -> tuple[list[str], dict[str, str]]:
     return goals, overrides
 
 
+def _read(tree: Tree, directory: str, names: list[str], overrides: dict[str, str]) -> _Makefile:
+    """Read the makefiles with these names, or else the one that make finds by itself."""
+    makefile = _Makefile(tree, directory, overrides)
+    if not names:
+        # A new file with one of the other names could take its place.
+        makefile.patterns += [literal(join(directory, name)) for name in MAKEFILES]
+        names = [name for name in MAKEFILES if is_file(tree, join(directory, name))][:1]
+    for name in names:
+        makefile.include(name)
+    return makefile
+
+
+def make_targets(tree: Tree, directory: str) -> list[str]:
+    """Return the targets that a user may name to `make` in this directory."""
+    return [name for name in _read(tree, directory, [], {}).needs if re.fullmatch(r"[^\W_][\w.-]*", name)]
+
+
 def expand_make(tree: Tree, call: Call) -> Expansion | None:
     if call.program not in ("make", "gmake"):
         return None
@@ -141,12 +163,5 @@ def expand_make(tree: Tree, call: Call) -> Expansion | None:
     if not is_directory(tree, directory):
         return Expansion()
     goals, overrides = _goals_and_overrides(call)
-    makefile = _Makefile(tree, directory, overrides)
-    names = call.values("-f", "--file", "--makefile")
-    if not names:
-        # A new file with one of the other names could take its place.
-        makefile.patterns += [literal(join(directory, name)) for name in MAKEFILES]
-        names = [name for name in MAKEFILES if is_file(tree, join(directory, name))][:1]
-    for name in names:
-        makefile.include(name)
+    makefile = _read(tree, directory, call.values("-f", "--file", "--makefile"), overrides)
     return Expansion(makefile.commands(goals), "\n".join(makefile.sources.values()), tuple(makefile.patterns))

@@ -1,4 +1,7 @@
-"""pre-commit and prek: the commands of the hooks that may run."""
+"""pre-commit and prek: the commands of the hooks that may run.
+
+Their config is YAML or TOML. Patterns read both, since each `verify` would pay for loading a YAML parser.
+"""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +24,7 @@ VERSION = r"(?m)^[ \t]*rev(?::| =).*$"
 
 
 def _hooks(source: str) -> Iterator[dict[str, str]]:
-    """Each hook's keys, with their values as they are written."""
+    """Yield each hook's keys, with their values as they are written."""
     keys = list(re.finditer(KEY, source))
     mappings: list[dict[str, str]] = [{}]
     for key, end in zip(keys, [*(key.start() for key in keys[1:]), len(source)], strict=False):
@@ -32,6 +35,7 @@ def _hooks(source: str) -> Iterator[dict[str, str]]:
 
 
 def _scalar(value: str) -> str:
+    """Return a value without its quotes, line breaks and closing brackets."""
     line = " ".join(re.sub(r"^[>|][+-]?", "", value).split())
     quoted = re.match(r"""'((?:[^']|'')*)'|"((?:\\.|[^"\\])*)\"""", line)
     if not quoted:
@@ -53,14 +57,14 @@ def _hook_commands(tree: Tree, hook: dict[str, str]) -> list[Command]:
 
 
 def _chosen(hooks: list[dict[str, str]], call: Call) -> list[dict[str, str]]:
-    """The hooks that the command names, or else those of its stage."""
+    """Return the hooks that the command names, or else those of its stage."""
     named = [hook for hook in hooks if _scalar(hook["id"]) in call.args]
     stages = [stage.removeprefix("pre-") for stage in call.values("--hook-stage", "--stage")] or ["commit"]
     return named or [hook for hook in hooks if "stages" not in hook or stages[-1] in hook["stages"]]
 
 
 def _apart_from_versions(data: bytes) -> tuple[list[str], list[str]]:
-    """A hook's version is a dependency like any other, and a comment steers nothing."""
+    """Return the lines that steer the hooks, and those with their versions, which are mere dependencies."""
     lines = re.sub(VERSION, "", decode(data)).split("\n")
     steering = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
     return steering, re.findall(VERSION, decode(data))

@@ -15,6 +15,9 @@ from git_lot.runners.wrappers.shell import commands_in
 
 SHELLS = ("sh", "bash", "dash", "zsh", "source", ".")
 INTERPRETERS = ("node", "tsx", "ts-node", "perl", "ruby")
+# These take a value.
+INTERPRETER_OPTIONS = ("-W", "-X", "-r", "--require", "--import", "--loader", "--conditions", "-C")
+OWN_INTERPRETER = {"sys.executable": "python", "process.execPath": "node"}
 STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|sys\.executable|process\.execPath)"""
 STARTS_PROCESS = (
     r"(?:\b(?:run|call|check_\w+|Popen|system|exec\w*|spawn\w*)\s*\(|\b(?i:cmd|command|args|argv)\s*=)"
@@ -29,39 +32,32 @@ _MARKS = {
 
 
 def names_module(options: Sequence[str]) -> bool:
+    """Return True if these options of Python's hold `-m`."""
     return any(re.fullmatch(r"-[A-Za-z]*m", option) for option in options)
 
 
 def _started_by(tree: Tree, source: str, cwd: str) -> list[Command]:
-    """The commands that a Python or JavaScript program spells out in its calls."""
+    """Return the commands that a Python or JavaScript program spells out in its calls."""
     commands = []
     for arguments in re.findall(rf"{STARTS_PROCESS}((?:[\s\[\],(]*+f?{STRING})+)", source):
-        strings = re.findall(STRING, arguments)
-        words = [
-            {"sys.executable": "python", "process.execPath": "node"}.get(word, word[1:-1]) for word in strings
-        ]
+        words = [OWN_INTERPRETER.get(word, word[1:-1]) for word in re.findall(STRING, arguments)]
         commands += commands_in(tree, words[0], cwd) if " " in words[0] else [Command(tuple(words), cwd)]
     return commands
 
 
 def runners_within(source: str) -> list[str]:
-    """The runners that a script starts in its own process."""
+    """Return the runners that a script starts in its own process."""
     return [name for name, marks in _MARKS.items() if any(mark in source for mark in marks)]
 
 
 def script_of(tree: Tree, command: Command) -> tuple[str, tuple[str, ...]] | None:
-    """The file in the tree that the command runs, and that file's arguments."""
+    """Return the file in the tree that the command runs, and that file's arguments."""
     first, *args = command.words
     program = posixpath.basename(first)
     if "/" in first and is_file(tree, path := join(command.cwd, first)):
         return path, tuple(args)
     if program in SHELLS or program in INTERPRETERS or is_python(program):
-        words = after_options(
-            tuple(args),
-            ("-o",)
-            if program in SHELLS
-            else ("-W", "-X", "-r", "--require", "--import", "--loader", "--conditions", "-C"),
-        )
+        words = after_options(tuple(args), ("-o",) if program in SHELLS else INTERPRETER_OPTIONS)
         names = [words[0], f"{words[0]}.js"] if words else []
         if words and names_module(args[: len(args) - len(words)]):
             module = words[0].replace(".", "/")
@@ -73,13 +69,13 @@ def script_of(tree: Tree, command: Command) -> tuple[str, tuple[str, ...]] | Non
 
 
 def is_tooling(path: str, cwd: str) -> bool:
-    """Whether a script that another one calls looks like a part of the harness, not the code under test."""
+    """Return True if a script that another one calls looks like harness, and not like the code under test."""
     relative = path.removeprefix(f"{cwd}/")
     return not is_code(relative) and (is_named_for_tests(relative) or bool(re.search(TOOLING, relative)))
 
 
 def is_check_script(tree: Tree, path: str, cwd: str) -> bool:
-    """Whether a script that is a hook or starts a linter is harness. The project's own program may do either."""
+    """Return True if a hook or a script that starts a linter is harness, and not the project's own program."""
     relative = path.removeprefix(f"{cwd}/")
     if relative.startswith("bin/"):
         return bool(re.search(TOOLING, relative))
@@ -91,15 +87,18 @@ def is_shell(source: str) -> bool:
     return bool(re.match(r"#!.*\b(ba|da|z|k)?sh\b", source))
 
 
+def is_run_by_shell(command: Command, path: str, source: str) -> bool:
+    return posixpath.basename(command.words[0]) in SHELLS or path.endswith(".sh") or is_shell(source)
+
+
 def starts_programs(source: str) -> bool:
-    return is_shell(source) or bool(
-        re.search(r"\b(subprocess|child_process|os\.system|os\.exec\w+)\b", source)
-    )
+    found = re.search(r"\b(subprocess|child_process|os\.system|os\.exec\w+)\b", source)
+    return bool(found) or is_shell(source)
 
 
 def expand_script(tree: Tree, command: Command, path: str) -> Expansion:
     source = text(tree, path)
-    if posixpath.basename(command.words[0]) in SHELLS or path.endswith(".sh") or is_shell(source):
+    if is_run_by_shell(command, path, source):
         commands = commands_in(tree, source, command.cwd, posixpath.dirname(path))
     else:
         commands = _started_by(tree, source, command.cwd)
@@ -107,7 +106,7 @@ def expand_script(tree: Tree, command: Command, path: str) -> Expansion:
 
 
 def expand_shell_text(tree: Tree, call: Call) -> Expansion | None:
-    """Look into `sh -c TEXT`."""
+    """Return the commands of `sh -c TEXT`, or None for any other call."""
     if call.program not in SHELLS or not any(re.fullmatch(r"-\w*c", word) for word in call.args[:3]):
         return None
     script = "".join(after_options(call.args, ("-o",))[:1])

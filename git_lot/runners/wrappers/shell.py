@@ -12,21 +12,7 @@ TOKEN = (
     r"|([;&|()`\n])"
     r"""|((?:\\.|"(?:\\.|[^"\\])*+"|'[^']*'|[^\s;&|()`<>])++)"""
 )
-KEYWORDS = (
-    "if",
-    "then",
-    "elif",
-    "else",
-    "do",
-    "while",
-    "until",
-    "!",
-    "{",
-    "}",
-    "export",
-    "local",
-    "readonly",
-)
+KEYWORDS = "if then elif else do while until ! { } export local readonly".split()
 OWN_DIRECTORY = (
     r"""(?:\$\(|`)\s*dirname\s+(?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\s*[)`]|\$\{0%/\*\}"""
 )
@@ -35,7 +21,7 @@ ROOT = "\x01"
 
 
 def _simple_commands(script: str) -> Iterator[list[str] | str]:
-    """Each command's words, and the brackets around subshells."""
+    """Yield each command's words as a list, and the separator after it as a string."""
     words: list[str] = []
     for separator, word in re.findall(TOKEN, script.replace("\\\n", " ") + "\n"):
         if word:
@@ -47,6 +33,7 @@ def _simple_commands(script: str) -> Iterator[list[str] | str]:
 
 
 def _expanded(word: str, variables: dict[str, str]) -> list[str]:
+    """Return the words that one word becomes, without its quotes and with the known variables filled in."""
     plain = re.sub(r"""\\(.)|"([^"]*)"|'([^']*)'""", lambda found: "".join(found.groups("")), word)
     value = re.sub(
         r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^}]*))?\})",
@@ -57,7 +44,7 @@ def _expanded(word: str, variables: dict[str, str]) -> list[str]:
 
 
 def _from(cwd: str, word: str) -> str:
-    """A path that starts at ROOT, as seen from `cwd`. Any other word stays as it is."""
+    """Return a path that starts at ROOT as it is seen from `cwd`, and any other word as it is."""
     if not word.startswith(ROOT):
         return word
     depth = len(cwd.split("/")) if cwd else 0
@@ -65,7 +52,7 @@ def _from(cwd: str, word: str) -> str:
 
 
 def _command_words(raw: list[str], variables: dict[str, str], cwd: str) -> list[str]:
-    """The expanded words from the program on. Assignments before it go into `variables`."""
+    """Return the expanded words from the program on. Assignments before it go into `variables`."""
     words = [part for word in raw for part in _expanded(word, variables)]
     while words and (words[0] in KEYWORDS or re.match(r"\w+=", words[0])):
         name, _, value = words.pop(0).partition("=")
@@ -74,7 +61,7 @@ def _command_words(raw: list[str], variables: dict[str, str], cwd: str) -> list[
 
 
 def commands_in(tree: Tree, script: str, cwd: str, home: str = "") -> list[Command]:
-    """`home` is the directory of the script's own file."""
+    """Return the commands of a script that starts in `cwd`, and whose own file lies in `home`."""
     script = re.sub(OWN_DIRECTORY, lambda _: f"{ROOT}/{home}", script)
     script = re.sub(r"\$\(git rev-parse --show-toplevel\)", ROOT, script)
     script = re.sub(r"""\$\(\s*cd\s+(?:-- )?"?([^\s"]+)"?[^()\n]*pwd[^()\n]*\)""", r"\1", script)
