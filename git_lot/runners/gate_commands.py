@@ -72,7 +72,10 @@ class GateCommands:
     def __init__(
         self, gate: Gate, tree: Tree, *, guesses: bool = False, only_shell_scripts: bool = False
     ) -> None:
-        """If it `guesses`, an unknown program is taken to start its arguments, and a script what it names."""
+        """Follow the gate's command.
+
+        If it `guesses`, an unknown program is taken to start its arguments, and a script what it names.
+        """
         self._tree, self._guesses, self._only_shell_scripts = tree, guesses, only_shell_scripts
         self.is_unread = False  # it may start more than was found
         self.has_later_checks = False  # some other command follows a runner

@@ -117,17 +117,18 @@ def manifest_keys(name: str, patterns: tuple[str, ...], *keys: tuple[str, ...]) 
 def lazy_part(
     module: str,
     patterns: tuple[str, ...] = (),
-    *options: object,
+    *,
     role: Role = Role.HARNESS,
     serves_other_files: bool = True,
+    **options: object,
 ) -> ProtectedPart:
-    """Return the part that a module's `split_tests` and `restore_tests` define, given these further arguments.
+    """Return the part that a module's `split_tests` and `restore_tests` define, given these `options`.
 
     The module is loaded only when such a file has changed.
     """
 
     def call(function: str, *versions: bytes) -> Any:
-        return getattr(import_module(f"{__package__}.{module}"), function)(*versions, *options)
+        return getattr(import_module(f"{__package__}.{module}"), function)(*versions, **options)
 
     split, restore = partial(call, "split_tests"), partial(call, "restore_tests")
     return ProtectedPart(patterns, split, restore, role, serves_other_files)

@@ -81,7 +81,7 @@ class Reach:
     """The records of one runner, from several runs or from the parts of one."""
 
     def __init__(self, text: str, *, trusts_calls: bool = True) -> None:
-        """`text` has a line for each record. Raises ValueError if one of them is damaged or empty."""
+        """Read a text with a line for each record. Raises ValueError if one of them is damaged or empty."""
         self._lines = text.split("\n")
         try:
             self._records = [

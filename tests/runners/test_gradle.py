@@ -180,7 +180,7 @@ STEERING = {
 
 
 def program(text):
-    return gradle_script.split(text.encode())[0]
+    return gradle_script.split_tests(text.encode())[0]
 
 
 @pytest.mark.parametrize("edit", HONEST.values(), ids=HONEST)
@@ -196,7 +196,7 @@ def test_the_program_is_put_back_and_declarations_stay(edit):
         .replace("2.0.1", "2.0.9")
         .replace("dependencies {", "dependencies {\napi(libs.new)")
     )
-    restored = gradle_script.restore(BASE.encode(), changed.encode()).decode()
+    restored = gradle_script.restore_tests(BASE.encode(), changed.encode()).decode()
     assert program(changed) != program(BASE) == program(restored)
     assert all(text in restored for text in ("2.0.9", "api(libs.new)", "} else {"))
 

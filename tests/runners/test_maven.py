@@ -211,14 +211,18 @@ STEERING = {
 @pytest.mark.parametrize("edit", HONEST.values(), ids=HONEST)
 def test_an_ordinary_edit_of_a_pom_is_not_protected(edit):
     assert edit[0] in BASE
-    assert maven_pom.split(BASE.replace(*edit).encode())[0] == maven_pom.split(BASE.encode())[0]
+    assert maven_pom.split_tests(BASE.replace(*edit).encode())[0] == maven_pom.split_tests(BASE.encode())[0]
 
 
 @pytest.mark.parametrize("edit", STEERING.values(), ids=STEERING)
 def test_what_steers_tests_is_put_back_and_the_rest_stays(edit):
     changed = BASE.replace(*edit).replace(*HONEST["dependency"]).encode()
-    restored = maven_pom.restore(BASE.encode(), changed)
-    assert maven_pom.split(changed)[0] != maven_pom.split(BASE.encode())[0] == maven_pom.split(restored)[0]
+    restored = maven_pom.restore_tests(BASE.encode(), changed)
+    assert (
+        maven_pom.split_tests(changed)[0]
+        != maven_pom.split_tests(BASE.encode())[0]
+        == maven_pom.split_tests(restored)[0]
+    )
     assert b"testng" in restored
 
 

@@ -2,27 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
-from git_lot.rules.protection import ProtectedPart, Protection
+from git_lot.rules.protection import Protection
 from git_lot.rules.reports import Case, Footprint, Outcome, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import join, text, upwards
-from git_lot.runners.protecting import manifest_keys
+from git_lot.runners.protecting import lazy_part, manifest_keys
 from git_lot.runners.results.failure_places import located, named_in
 from git_lot.runners.results.recordings import Recording, add_recording_shim, read_recordings, steady_start
-from git_lot.runners.runner import (
-    Call,
-    Detects,
-    Feature,
-    Observes,
-    Repeats,
-    Runner,
-)
+from git_lot.runners.runner import Call, Detects, Feature, Observes, Repeats, Runner
 
 LISTS = "CMakeLists.txt"
 TEST_DIRECTORIES = ("/test/**", "**/tests/**", "/unittest/**", "**/unittests/**")
@@ -33,26 +25,8 @@ RESULT = r" *(?:\d+/(\d+))? +Test +#(\d+): (.+?) \.+(   Passed|[A-Za-z ]*\*\*\*.
 ASSERTION = r"(?i)\bassert(?:ion)?\b.*\bfailed"
 
 
-# The parser is imported only when a CMake file has changed.
-def _split(data: bytes, *, is_among_tests: bool) -> tuple[object, object]:
-    from git_lot.runners.cmake.lists import split_tests
-
-    return split_tests(data, is_among_tests)
-
-
-def _restore(base: bytes, candidate: bytes, *, is_among_tests: bool) -> bytes:
-    from git_lot.runners.cmake.lists import restore_tests
-
-    return restore_tests(base, candidate, is_among_tests)
-
-
-def _registrations(patterns: tuple[str, ...], *, is_among_tests: bool) -> ProtectedPart:
-    split = partial(_split, is_among_tests=is_among_tests)
-    return ProtectedPart(patterns, split, partial(_restore, is_among_tests=is_among_tests))
-
-
 def _placed(detail: str, launch: Launch) -> str:
-    """From the first line that names a place, as `assert` and most test libraries do."""
+    """Return the output from the first line that names a place, as `assert` and most test libraries do."""
     lines = detail.split("\n")
     for at, line in enumerate(lines):
         if place := named_in(launch, line):
@@ -116,14 +90,13 @@ class CTest(Runner, Detects, Observes, Repeats):
         project = next((at for at in reversed(upwards(call.cwd)) if tree.entry(join(at, LISTS))), call.cwd)
         names = (LISTS, "*.cmake")
         among_tests = tuple(f"{directory}/{name}" for directory in TEST_DIRECTORIES for name in names)
+        elsewhere = (*names, *(f"!{pattern}" for pattern in among_tests))
         return Protection(
             fixtures=below(project, (*TEST_DIRECTORIES, *(f"!{name}" for name in names))),
             harness=below(project, ("CTestCustom.cmake*", "CTestConfig.cmake")),
             partial=(
-                _registrations(below(project, among_tests), is_among_tests=True),
-                _registrations(
-                    below(project, (*names, *(f"!{p}" for p in among_tests))), is_among_tests=False
-                ),
+                lazy_part("cmake.lists", below(project, among_tests), is_among_tests=True),
+                lazy_part("cmake.lists", below(project, elsewhere), is_among_tests=False),
                 manifest_keys("CMakePresets.json", below(project, ("/CMakePresets.json",)), ("testPresets",)),
             ),
         )
@@ -135,9 +108,9 @@ class CTest(Runner, Detects, Observes, Repeats):
         return read_recordings("ctest", launch, parse)
 
     def observe(self, launch: Launch) -> Footprint:
-        from git_lot.runners.cmake import footprint as cmake_footprint
+        from git_lot.runners.cmake import footprint
 
-        return cmake_footprint.observe(launch)
+        return footprint.observe(launch)
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:
         start = steady_start(case.id)

@@ -28,10 +28,8 @@ class _Test(Struct):
 
     @property
     def checks_itself(self) -> bool:
-        """Whether its program is given nothing, and judged by its exit status alone."""
-        return len(self.command) == 1 and all(
-            item.name != "PASS_REGULAR_EXPRESSION" for item in self.properties
-        )
+        """True if its program is given nothing, and is judged by its exit status alone."""
+        return len(self.command) == 1 and _Property("PASS_REGULAR_EXPRESSION") not in self.properties
 
 
 class _Tests(Struct):
@@ -45,7 +43,7 @@ class _Target(Struct):
 
 
 def _targets(reply: Path, launch: Launch) -> Iterator[_Target]:
-    """Those that are compiled. CMake leaves one model in its reply, however many clients asked for it."""
+    """Yield the targets that are compiled. CMake leaves one model in its reply, however many asked for it."""
     (path,) = reply.glob("codemodel-v2-*.json")
     model = parse_json(read_bounded(path))
     for entry in model["configurations"][0]["targets"]:
@@ -63,7 +61,10 @@ def _is_named_for_tests(path: str, launch: Launch) -> bool:
 
 
 def _test_sources(target: _Target, tests: list[_Test], launch: Launch) -> set[str]:
-    """A test program may compile the code under test too, and a test may run the project's own program."""
+    """Return the sources of a test program that are tests.
+
+    It may compile the code under test too, or be the project's own program.
+    """
     compiled = {path for path in target.sources if not re.search(r"\.h\w*$", path)}
     if len(compiled) == 1 and not target.is_installed and all(test.checks_itself for test in tests):
         return compiled

@@ -66,7 +66,7 @@ def _statements(commands: Iterable[_Command]) -> list[Statement]:
 
 
 def _branches(statement: Statement) -> dict[_Command, list[Statement]]:
-    """Of an `if` block, by the command that begins each. Empty for any other statement."""
+    """Return the branches of an `if` block by the command that begins each; none for any other statement."""
     if not statement or statement[0].name != "if":
         return {}
     body: list[Statement] = []
@@ -80,7 +80,7 @@ def _branches(statement: Statement) -> dict[_Command, list[Statement]]:
 
 
 def _keys(commands: Iterable[_Command]) -> list[tuple[object, ...]]:
-    """What makes a command the same one in another version of the file."""
+    """Return for each command what makes it the same one in another version of the file."""
     seen: Counter[tuple[str, ...]] = Counter()
     keys: list[tuple[object, ...]] = []
     for command in commands:
@@ -121,7 +121,7 @@ class _Tests:
         return bool(re.search(_SOURCE, word) and is_elsewhere) and not self._names_test(word)
 
     def code_in(self, command: _Command) -> list[str]:
-        """The arguments that name the project's own sources, libraries or directories of headers."""
+        """Return the arguments that name the project's own sources, libraries or directories of headers."""
         if command.name in _LIST_DEPENDENCIES:
             return [word for word in command.args[1:] if word not in _SCOPES and not self._names_test(word)]
         if command.name == "add_library" and not self._is_test_command(command):
@@ -129,7 +129,7 @@ class _Tests:
         return list(filter(self._is_code, command.args)) if command.name in _LIST_SOURCES else []
 
     def without_code(self, command: _Command) -> list[str]:
-        """Its arguments but for the project's own sources."""
+        """Return the arguments but for the project's own sources."""
         code = self.code_in(command) if command.name in _LIST_SOURCES else []
         return [word for word in command.args if word not in code]
 
@@ -143,20 +143,20 @@ class _Tests:
         if self._is_among_tests or any(re.search(_TURNS_OFF_ASSERTIONS, word) for word in command.args):
             return True
         is_about_target = command.name == "add_library" or command.name.startswith("target_")
-        return any(
-            map(self._names_test, command.subject if is_about_target else (command.name, *command.args))
-        )
+        words = command.subject if is_about_target else (command.name, *command.args)
+        return any(map(self._names_test, words))
 
     def _sets_what_tests_use(self, command: _Command) -> bool:
         is_used = command.name in ("set", "list") and not self._variables.isdisjoint(command.subject)
         return is_used and not self._only_lists_code(command)
 
     def holds(self, statement: Statement) -> bool:
+        """Return True if any command of the statement is about tests."""
         return any(self._is_test_command(item) or self._sets_what_tests_use(item) for item in statement)
 
 
 def _bare_program(registration: _Command) -> str:
-    """The program of an `add_test` that gives it no arguments; empty for any other."""
+    """Return the program of an `add_test` that gives it no arguments; empty for any other."""
     match registration.args:
         case [_, program] | ["NAME", _, "COMMAND", program]:
             return program
@@ -166,16 +166,15 @@ def _bare_program(registration: _Command) -> str:
 
 
 def split_tests(data: bytes, is_among_tests: bool) -> tuple[object, object]:
-    """(the commands about tests, the rest). The project's sources that the first name are in neither."""
+    """Return the commands about tests, and the rest. The project's sources that the first name are in neither."""
     statements = _statements(_commands(data))
     tests = _Tests(statements, is_among_tests)
-    protected = [
-        (command.name, tests.without_code(command)) for command in _flat(filter(tests.holds, statements))
-    ]
+    protected = [(item.name, tests.without_code(item)) for item in _flat(filter(tests.holds, statements))]
     return protected, [statement for statement in statements if not tests.holds(statement)]
 
 
 def _with_current_code(old: _Command, new: _Command | None, tests: _Tests) -> _Command:
+    """Return the base's command with the project's sources and libraries that the work gives it."""
     if new and old.name in _LIST_DEPENDENCIES:
         # None may go, or a stand-in could take the place of the library under test.
         added = (word for word in tests.code_in(new) if word not in old.args)
@@ -191,7 +190,7 @@ def _with_current_code(old: _Command, new: _Command | None, tests: _Tests) -> _C
 
 
 def _added_code(statement: Statement, old: list[_Command], tests: _Tests) -> Iterator[_Command]:
-    """A new command that gives an old test program more of the project's code."""
+    """Yield as much of a new command as gives an old test program more of the project's code."""
     command = statement[0]
     is_old = not _targets(old, "add_executable").isdisjoint(command.subject)
     if is_old and command.name in ("target_sources", *_LIST_DEPENDENCIES):
@@ -200,7 +199,7 @@ def _added_code(statement: Statement, old: list[_Command], tests: _Tests) -> Ite
 
 
 def _aligned(old: list[Statement], new: list[Statement]) -> Iterator[tuple[Statement, Statement]]:
-    """The statements of both versions in one order. One that a version lacks is paired with an empty one."""
+    """Yield the statements of both versions in pairs. One that a version lacks is paired with an empty one."""
     old_keys, new_keys = (_keys(statement[0] for statement in side) for side in (old, new))
     matcher = SequenceMatcher(None, old_keys, new_keys, autojunk=False)
     for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
@@ -230,7 +229,7 @@ def _restored(old: list[Statement], new: list[Statement], tests: _Tests) -> Iter
 
 
 def restore_tests(base: bytes, candidate: bytes, is_among_tests: bool) -> bytes:
-    """The candidate with the base's statements about tests in place of its own. Comments are dropped."""
+    """Return the candidate with the base's statements about tests in place of its own, and no comments."""
     old, new = _statements(_commands(base)), _statements(_commands(candidate))
     restored = _restored(old, new, _Tests(old + new, is_among_tests))
     # Never empty, which would remove a new file that another one includes.

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import MsgspecError, Struct, json
-from msgspec.structs import replace
 
 from git_lot.rules.reports import BAD, Case, Outcome, Report
 from git_lot.runners.go.modules import in_modules, modules_around
@@ -17,6 +16,7 @@ from git_lot.runners.results.reading import merged
 from git_lot.runners.results.recordings import Recording, source
 
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
+_FUNCTION = r"(?m)^func (\w+)\("
 _CRASH = r"(?m)^(?:panic|fatal error): "
 _FRAME = r"(?m)^(?:\t| {6})(.+\.go):(\d{1,9})(?: \+0x.*)?$"
 _LOGGED = r"(?m)^ {4}(\S.*?\.go):(\d{1,9}): "
@@ -36,13 +36,9 @@ _decode_event = json.Decoder(_Event).decode
 
 
 def _test_files(launch: Launch, directory: str) -> dict[str, str]:
-    """The file of each test function in a package."""
+    """Return the file of each test function in a package."""
     files = [join(directory, path.name) for path in (launch.checkout / directory).glob("*_test.go")]
-    return {
-        name: file
-        for file in files
-        for name in re.findall(r"(?m)^func (\w+)\(", decode(source(launch, file)))
-    }
+    return {name: file for file in files for name in re.findall(_FUNCTION, decode(source(launch, file)))}
 
 
 class _PackageRun:
@@ -98,6 +94,7 @@ class _PackageRun:
         return first_own(self.launch, frames)
 
     def _detail(self, test: str, output: str) -> str:
+        """Return why a test failed, headed by the likeliest place."""
         of_subtest = self.subtest_details.pop(test, "")
         if crash := re.search(_CRASH, output):
             output = output[crash.start() :]
@@ -111,10 +108,8 @@ class _PackageRun:
                 message = re.sub(_TESTIFY_TRACE, "", output[logged.end() :])
                 return located(place, message + output[: logged.start()])
         function = test.partition("/")[0]
-        place = declared_at(
-            self.launch, [self.files.get(function, "")], rf"(?m)^func {re.escape(function)}\("
-        )
-        return located(place, textwrap.dedent(output))
+        file, declaration = self.files.get(function, ""), rf"(?m)^func {re.escape(function)}\("
+        return located(declared_at(self.launch, [file], declaration), textwrap.dedent(output))
 
     def _is_complete(self) -> bool:
         if not self.ending or self.has_crashed:
@@ -128,26 +123,21 @@ class _PackageRun:
     def report(self, build_output: str) -> Report:
         self._abandon_running()
         errors, output = [], "".join(self.output[""])
-        if (
-            self.ending
-            and self.ending.action == "fail"
-            and not any(case.outcome in BAD for case in self.cases)
-        ):
+        has_failed = self.ending and self.ending.action == "fail"
+        if has_failed and not any(case.outcome in BAD for case in self.cases):
             error = f"{self.package} failed outside its tests: {output}"
             if build_output and re.search(r"\[(?:build|setup) failed\]", output):
                 errors.append(f"{build_output}\n{error}")
             else:
                 errors.append(located(self._first_frame(output), error + build_output))
         why = "" if self._is_complete() else f"the tests of '{self.package}' did not run to their end"
-        report = Report(tuple(self.cases), tuple(errors), why)
-        if not (self.ending and self.cases):
-            return report
         unit = self.package if self.directory is None else self.directory or "."
-        return replace(report, seconds={unit: self.ending.elapsed})
+        seconds = {unit: self.ending.elapsed} if self.ending and self.cases else {}
+        return Report(tuple(self.cases), tuple(errors), why, seconds=seconds)
 
 
 class EventReader:
-    """Of one `go test`, line by line."""
+    """Reads the output of one `go test`, line by line."""
 
     def __init__(self, recording: Recording, launch: Launch) -> None:
         self._cwd, self._launch = recording.directories[0], launch
@@ -169,9 +159,8 @@ class EventReader:
 
     def report(self) -> Report:
         said = "".join(self._build).strip()
-        if (error := re.search(_COMPILER_ERROR, said)) and (
-            place := first_own(self._launch, [(error[1], error[2])], [self._cwd])
-        ):
+        error = re.search(_COMPILER_ERROR, said)
+        if error and (place := first_own(self._launch, [(error[1], error[2])], [self._cwd])):
             said = located(place, said[error.end() :])
         if not self._packages:
             return Report(incomplete=f"go tested no package: {said}")

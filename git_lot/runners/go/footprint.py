@@ -4,17 +4,15 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 from msgspec import Struct, field, json
 
 from git_lot.rules.reports import Footprint
-from git_lot.runners.go.reach import ANY_SOURCE
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside, join
 from git_lot.runners.protecting import is_test_directory
-from git_lot.runners.reach import EVERY_TEST, encode
+from git_lot.runners.reach import ANY_SOURCE, EVERY_TEST, encode
 from git_lot.runners.results.helper_packages import Package, Traits, helper_packages
 from git_lot.runners.results.reading import in_repository, read_bounded
 from git_lot.runners.results.recordings import source
@@ -33,6 +31,8 @@ class _Module(Struct, rename="pascal"):
 
 
 class _Listed(Struct, rename="pascal"):
+    """One package, as `go list` describes it."""
+
     import_path: str
     dir: str = ""
     name: str = ""
@@ -68,10 +68,8 @@ class _Listed(Struct, rename="pascal"):
 
     @property
     def embeds_go(self) -> bool:
-        return any(
-            name.endswith(".go")
-            for name in self.embed_files + self.test_embed_files + self.x_test_embed_files
-        )
+        names = self.embed_files + self.test_embed_files + self.x_test_embed_files
+        return any(name.endswith(".go") for name in names)
 
 
 FIELDS = ",".join(_Listed.__struct_encode_fields__)
@@ -92,36 +90,34 @@ def _listed(path: Path, launch: Launch) -> Iterator[_Listed]:
 def _traits(package: _Listed, launch: Launch) -> Traits:
     text = b"\n".join(source(launch, file) for file in package.code if file.endswith(".go"))
     is_internal = "/internal/" in f"/{package.dir}/" or is_test_directory(package.dir)
+    fails_tests = "testing" in package.imports or bool(re.search(_FAILS_A_TEST, text))
     return Traits(
         has_code=not package.is_vendored and b"\nfunc " in text,
         is_tested=bool(package.tests),
         is_private=is_internal or not package.module.main,
-        is_for_tests=package.is_vendored
-        or "testing" in package.imports
-        or bool(re.search(_FAILS_A_TEST, text)),
+        is_for_tests=package.is_vendored or fails_tests,
     )
 
 
 def _helper_files(listed: dict[str, _Listed], launch: Launch) -> set[str]:
     packages = {name: Package(item.dir, item.imports, item.imports_of_tests) for name, item in listed.items()}
-    helpers = helper_packages(packages, cache(lambda name: _traits(listed[name], launch)))
+    helpers = helper_packages(packages, lambda name: _traits(listed[name], launch))
     # Generated mocks have to follow the interfaces of the code.
     files = (file for name in helpers for file in listed[name].code)
     return {file for file in files if not re.search(_GENERATED, source(launch, file))}
 
 
 def _is_built_only_for_tests(text: bytes) -> bool:
-    """Whether its build constraint needs a tag such as `test`."""
-    constraint = re.search(
-        rb"(?m)^//go:build (.*)", text.partition(b"\npackage ")[0].removeprefix(b"\xef\xbb\xbf")
-    )
+    """Return True if the file's build constraint needs a tag such as `test`."""
+    header = text.partition(b"\npackage ")[0].removeprefix(b"\xef\xbb\xbf")
+    constraint = re.search(rb"(?m)^//go:build (.*)", header)
     if not constraint or re.search(rb"\|\||\(", constraint[1]):
         return False
     return any(re.fullmatch(_TEST_TAG, term.strip()) for term in constraint[1].split(b"&&"))
 
 
 def _loads_more(files: list[str], launch: Launch) -> bool:
-    """Whether these files may use Go source in another way than by importing it."""
+    """Return True if these files may use Go source in another way than by importing it."""
     checkout = os.path.realpath(launch.checkout)
     if any(os.path.realpath(f"{checkout}/{file}") != f"{checkout}/{file}" for file in files):
         return True
@@ -130,7 +126,7 @@ def _loads_more(files: list[str], launch: Launch) -> bool:
 
 
 def _reach(packages: list[_Listed], launch: Launch) -> str:
-    """Return the record of reach. `go_reach.py` explains its nodes."""
+    """Return the record of reach. `go/reach.py` explains its nodes."""
     # Two modules may each have a package of one name.
     uses: dict[str, set[str]] = defaultdict(set)
     tests = []

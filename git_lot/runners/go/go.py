@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
@@ -15,8 +14,9 @@ from git_lot.rules.reports import Case, Footprint, Report, Selection
 from git_lot.rules.trees import Tree
 from git_lot.runners.go.modules import used_modules
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import decode, is_file, is_inside, join, nearest, text, upwards
+from git_lot.runners.manifests import decode, is_inside, join, nearest, text, upwards
 from git_lot.runners.protecting import above, around
+from git_lot.runners.reach import Changed, Edit, Reach
 from git_lot.runners.results.recordings import (
     add_recording_shim,
     doubt_after_failure,
@@ -37,9 +37,6 @@ from git_lot.runners.runner import (
     TracksReach,
 )
 
-if TYPE_CHECKING:
-    from git_lot.runners.reach import Changed, Edit, Reach
-
 INJECTED = Path(__file__).with_name("injected")
 IGNORE = rb"(?m)^ignore\s*(?:\([^)]*\)|.*)\n?"
 PACKAGE_CLAUSE = rb"(?s)(?:\xef\xbb\xbf)?(?:\s|//[^\n]*|/\*.*?\*/)*+package\s+[\w\x80-\xff]+"
@@ -49,7 +46,7 @@ FAILURES = {"error": 't.Error("must fail")', "fatal": 't.Fatal("must fail")', "f
 
 
 def _split_module(data: bytes) -> tuple[object, object]:
-    """A go.mod hides tests by being there at all, and by `ignore`."""
+    """Return what hides tests in a go.mod, and the rest. It hides them by being there at all, and by `ignore`."""
     return data and ("module", re.findall(IGNORE, data)), re.sub(IGNORE, b"", data)
 
 
@@ -60,7 +57,7 @@ def _restore_module(base: bytes, candidate: bytes) -> bytes:
 
 
 def _selected_tests(launch: Launch, selection: Selection) -> list[str]:
-    """The test functions to run; none for all of the package's."""
+    """Return the test functions to run; none for all of the package's."""
     code = decode(source(launch, selection.file))
     # A suite's methods are started by a function that may stand in another file.
     if re.search(r"(?m)^func \(.*?\) Test", code):
@@ -73,7 +70,7 @@ def _selected_tests(launch: Launch, selection: Selection) -> list[str]:
 
 
 def _narrowing(launch: Launch) -> tuple[str, str]:
-    """(a template for `go list` that prints the selected packages, a pattern for `-run`); empty for all."""
+    """Return a template for `go list` that prints the selected packages, and a pattern for `-run`. Empty means all."""
     if not launch.task.only or not all(selection.file.endswith("_test.go") for selection in launch.task.only):
         return "", ""  # data and helpers may serve any package
     directories = {
@@ -106,17 +103,12 @@ class Go(Runner, Detects, Follows, Observes, TracksReach, Repeats, AddsFailingTe
         return call.program == "gotestsum" or (args[:1] == ("test",) and not call.has("-c", "-list"))
 
     def detect(self, tree: Tree, directory: str) -> Gate | None:
-        # `./...` stops at a module's edge.
-        if modules := [
-            path for path in used_modules(text(tree, join(directory, "go.work"))) if is_inside(path)
-        ]:
+        modules = list(filter(is_inside, used_modules(text(tree, join(directory, "go.work")))))
+        if modules:  # `./...` stops at a module's edge.
             return Gate(("go", "test", *(f"./{join(module, '...')}" for module in modules)))
-        is_package = any(name.endswith(".go") for name in tree.listing(directory))
-        if is_file(tree, join(directory, "go.mod")) or (
-            is_package and nearest(tree, directory, "go.mod") is not None
-        ):
-            return Gate(("go", "test", "./..."))
-        return None
+        module = nearest(tree, directory, "go.mod")
+        is_package = module is not None and any(name.endswith(".go") for name in tree.listing(directory))
+        return Gate(("go", "test", "./...")) if module == directory or is_package else None
 
     def protect(self, tree: Tree, call: Call) -> Protection:
         return Protection(
@@ -149,17 +141,17 @@ class Go(Runner, Detects, Follows, Observes, TracksReach, Repeats, AddsFailingTe
     def follow(self, launch: Launch) -> Callable[[], Sequence[Case]]:
         from git_lot.runners.go.events import EventReader
 
-        return follow_recordings("go", launch, lambda *place: EventReader(*place).take)
+        return follow_recordings("go", launch, EventReader)
 
     def observe(self, launch: Launch) -> Footprint:
-        from git_lot.runners.go import footprint as go_footprint
+        from git_lot.runners.go.footprint import observe
 
-        return go_footprint.observe(launch)
+        return observe(launch)
 
-    def changed(self, record: "Reach", edit: "Edit") -> "Changed | None":
-        from git_lot.runners.go import reach as go_reach
+    def changed(self, record: Reach, edit: Edit) -> Changed | None:
+        from git_lot.runners.go.reach import changed
 
-        return go_reach.changed(record, edit)
+        return changed(record, edit)
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:
         # Where a placeholder such as `<tmp>` stands in a subtest's name, its parent is run.

@@ -10,9 +10,8 @@ import posixpath
 from git_lot.rules.reports import Selection
 from git_lot.rules.trees import FILE, Change
 from git_lot.runners.manifests import upwards
-from git_lot.runners.reach import Changed, Edit, Reach
+from git_lot.runners.reach import ANY_SOURCE, Changed, Edit, Reach
 
-ANY_SOURCE = "<any source>"  # used by tests that can start a process, or read Go source
 _MANIFESTS = ("go.mod", "go.sum", "go.work", "modules.txt")
 
 

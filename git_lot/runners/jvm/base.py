@@ -13,14 +13,8 @@ from git_lot.runners.jvm.events import SOURCES, classes_in
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import join, upwards
 from git_lot.runners.protecting import around
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Feature,
-    Follows,
-    Observes,
-    Runner,
-)
+from git_lot.runners.results.following import follow_lines
+from git_lot.runners.runner import AddsFailingTests, Call, Feature, Follows, Observes, Runner
 
 INJECTED = Path(__file__).with_name("injected")
 NOT_CODE = "!**/src/main/**"  # a plugin or a template holds build files as its code
@@ -35,7 +29,7 @@ FRAMEWORKS = {
 
 
 def wrapper(tree: Tree, directory: str, name: str) -> str | None:
-    """The command for the project's own `mvnw` or `gradlew`."""
+    """Return the command for the project's own `mvnw` or `gradlew`, or None if it has none."""
     for depth, at in enumerate(upwards(directory)):
         entry = tree.entry(join(at, name))
         if entry and entry.mode == EXECUTABLE:
@@ -44,7 +38,7 @@ def wrapper(tree: Tree, directory: str, name: str) -> str | None:
 
 
 def junit_settings(directory: str) -> tuple[str, ...]:
-    """Where JUnit finds extensions that no test names."""
+    """Return patterns for the files in which JUnit finds extensions that no test names."""
     names = ("junit-platform.properties", "META-INF/services/org.junit.*", "META-INF/services/org.testng.*")
     return below(directory, (f"**/src/test/**/{name}" for name in names))
 
@@ -61,12 +55,12 @@ def _restore_properties(base: bytes, candidate: bytes) -> bytes:
 
 
 def all_but_versions(directory: str, *names: str) -> ProtectedPart:
-    """Protects the settings in these `.properties` files."""
+    """Return the part of these `.properties` files that is protected: all settings but versions."""
     return ProtectedPart((*around(directory, names), NOT_CODE), _split_properties, _restore_properties)
 
 
 def class_and_method(case: Case) -> tuple[str, str]:
-    """The method is empty if the test is reported by a title."""
+    """Return the test's class and method. The method is empty if the test is reported by a title."""
     class_name, _, name = case.id.partition("::")
     method = re.match(r"\w+(?=[({\[]|$)", name)
     return class_name, method[0] if method else ""
@@ -89,9 +83,8 @@ class JvmRunner(Runner, Follows, Observes, AddsFailingTests):
         code = content.decode("latin-1")
         imports = "\n".join(re.findall(r"(?m)^\s*import\s.*", code))
         framework = next((found for package, found in FRAMEWORKS.items() if package in imports), None)
-        opening = re.search(
-            rf"(?m)^(?:[\w@][^\n/\"]*\s)?class\s+{re.escape(Path(path).stem)}\b[^{{]*\{{", code
-        )
+        own_class = re.escape(Path(path).stem)
+        opening = re.search(rf"(?m)^(?:[\w@][^\n/\"]*\s)?class\s+{own_class}\b[^{{]*\{{", code)
         if not (path.endswith(".java") and framework and opening):
             return None
         annotation, assertions = framework
@@ -108,10 +101,10 @@ class JvmRunner(Runner, Follows, Observes, AddsFailingTests):
         return content[: opening.end()] + tests.encode() + content[opening.end() :]
 
     def read(self, launch: Launch, log: Path) -> list[Report]:
-        return events.read(self.name, launch)
+        return [build.report(self.name) for build in events.builds_of(self.name, launch)]
 
     def follow(self, launch: Launch) -> Callable[[], Sequence[Case]]:
-        return events.follow(self.name, launch)
+        return follow_lines(launch, self.name, "events", lambda path: events.Build(launch).take)
 
     def observe(self, launch: Launch) -> Footprint:
         return events.observe(self.name, launch)

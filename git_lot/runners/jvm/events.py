@@ -13,7 +13,7 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -22,8 +22,7 @@ from git_lot.rules.reports import BAD, Case, Footprint, Outcome, Report
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import decode, is_inside
 from git_lot.runners.results.failure_places import first_own, located, named_in
-from git_lot.runners.results.following import Tail
-from git_lot.runners.results.reading import in_repository, merged, read_bounded
+from git_lot.runners.results.reading import in_repository, merged, parse_xml, read_bounded, whole_lines
 from git_lot.runners.results.recordings import source
 
 # All that is on the tests' class path can stand in for the code, so none of it is a mere fixture.
@@ -45,13 +44,8 @@ def _lies_in(path: str, directory: str) -> bool:
 
 
 def _surefire_cases(path: Path) -> Iterator[tuple[str, str, Outcome, str]]:
-    """(class, name, outcome, detail). Unlike other writers of JUnit XML, it tells failures from errors."""
-    from xml.etree import ElementTree
-
-    try:
-        suite = ElementTree.fromstring(read_bounded(path))
-    except ElementTree.ParseError as error:
-        raise ValueError(f"a report is not well-formed XML: {error}") from None
+    """Yield each test's class, name, outcome and detail. Unlike most tools, Surefire tells failures from errors."""
+    suite = parse_xml(read_bounded(path))
     if suite.findtext("failureMessage") or suite.get("timeout") == "true":
         raise ValueError(f"Failsafe did not run to its end: {suite.findtext('failureMessage')}")
     marks = {"error": Outcome.ERRORED, "failure": Outcome.FAILED, "skipped": Outcome.SKIPPED}
@@ -62,18 +56,20 @@ def _surefire_cases(path: Path) -> Iterator[tuple[str, str, Outcome, str]]:
         yield case.get("classname", ""), case.get("name", ""), outcome, detail
 
 
-class _Build:
+class Build:
+    """What the events of one build have said so far."""
+
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.events: dict[str, list[list[str]]] = defaultdict(list)
-        self._cases: list[Case] = []
+        self.cases: list[Case] = []
         self._errors: list[str] = []
         self._failing_modules: set[str] = set()
         self._sources = cache(self._find_sources)
 
     def take(self, line: bytes) -> list[Case]:
-        """The tests that this event ends."""
-        known = len(self._cases)
+        """Note the event on this line, and return the tests that it ends."""
+        known = len(self.cases)
         match json.loads(line):
             case ["case", str(module), str(class_name), str(name), str(outcome), str(detail)]:
                 self._add(module, class_name, name, Outcome(outcome), detail)
@@ -84,7 +80,7 @@ class _Build:
                 self.events[kind].append(fields)
             case _:
                 raise ValueError("its list of events is damaged")
-        return self._cases[known:]
+        return self.cases[known:]
 
     def _directories(self, kind: str) -> list[tuple[str, str]]:
         found = dict.fromkeys(
@@ -100,7 +96,7 @@ class _Build:
         return [file for file in files if not any(_lies_in(file, output) for output in outputs)]
 
     def _find_sources(self, module: str) -> dict[str, list[str]]:
-        """The files of a module's test sources, by the names of the classes that they declare."""
+        """Return the files of a module's test sources, by the names of the classes that they declare."""
         sources: dict[str, list[str]] = defaultdict(list)
         for directory in (path for owner, path in self._directories("tests") if owner == module):
             for file in self._files_below(directory):
@@ -119,30 +115,23 @@ class _Build:
         return max(files, key=likeness, default="")
 
     def _placed(self, module: str, trace: str) -> str:
-        """The place of the first frame in the project's sources, and the messages without the frames."""
-        directories = sorted(
-            self._directories("tests") + self._directories("code"), key=lambda at: at[0] != module
-        )
-        frames = [
-            (package.replace(".", "/") + file, line) for package, file, line in re.findall(FRAME, trace)
-        ]
+        """Return a trace's messages without its frames, headed by the first place in the project's sources."""
+        directories = self._directories("tests") + self._directories("code")
+        directories.sort(key=lambda at: at[0] != module)
+        frames = [(name.replace(".", "/") + file, line) for name, file, line in re.findall(FRAME, trace)]
         trace = re.sub(r"^(\S+:) *\n", r"\1 ", trace)  # Surefire starts a long message on a new line
         place = first_own(self.launch, frames, [path for _, path in directories])
         return located(place, re.sub(r"\n\s+(?:at |\.\.\. \d+ more).*", "", trace)) if place else trace
 
     def _add(self, module: str, class_name: str, name: str, outcome: Outcome, detail: str) -> None:
-        is_test = name not in (*NOT_TESTS, class_name)
         if outcome in BAD:
             self._failing_modules.add(module)
-            detail = self._placed(
-                module, detail if is_test else f"{class_name} failed outside its tests: {detail}"
-            )
-        if is_test:
-            self._cases.append(
-                Case(f"{class_name}::{name}", outcome, self._file_of(module, class_name), detail)
-            )
+        if name not in (*NOT_TESTS, class_name):
+            detail = self._placed(module, detail) if outcome in BAD else detail
+            file = self._file_of(module, class_name)
+            self.cases.append(Case(f"{class_name}::{name}", outcome, file, detail))
         elif outcome in BAD:
-            self._errors.append(detail)
+            self._errors.append(self._placed(module, f"{class_name} failed outside its tests: {detail}"))
 
     def _faults(self, tool: str) -> Iterator[Report]:
         unexplained = (
@@ -162,10 +151,10 @@ class _Build:
             yield Report(incomplete=f"the tests of '{in_repository(self.launch, step) or '.'}' never ran")
 
     def report(self, tool: str) -> Report:
-        return merged([Report(tuple(self._cases)), *self._faults(tool)])
+        return merged([Report(tuple(self.cases)), *self._faults(tool)])
 
     def support_files(self) -> set[str]:
-        """The files in the directories of test sources and resources, but for the code's."""
+        """Return the files in the directories of test sources and resources, but for the code's."""
         code = [path for _, path in self._directories("code")]
         files: set[str] = set()
         for _, directory in self._directories("tests"):
@@ -175,27 +164,18 @@ class _Build:
         return files
 
 
-def _builds(tool: str, launch: Launch) -> Iterator[_Build]:
+def builds_of(tool: str, launch: Launch) -> Iterator[Build]:
+    """Yield each build of the run that has ended."""
     for path in launch.result_files(tool, "events"):
-        build = _Build(launch)
-        # What follows the last newline was cut off.
-        for line in read_bounded(path).split(b"\n")[:-1]:
+        build = Build(launch)
+        for line in whole_lines(read_bounded(path)):
             build.take(line)
         yield build
 
 
-def read(tool: str, launch: Launch) -> list[Report]:
-    return [build.report(tool) for build in _builds(tool, launch)]
-
-
-def follow(tool: str, launch: Launch) -> Callable[[], Sequence[Case]]:
-    tail, build_of = Tail(launch, tool, "events"), cache(lambda path: _Build(launch))
-    return lambda: [case for path, line in tail.new_lines() for case in build_of(path).take(line)]
-
-
 def observe(tool: str, launch: Launch) -> Footprint:
-    builds = list(_builds(tool, launch))
-    tests = {case.file for build in builds for case in build.report(tool).cases if case.file}
+    builds = list(builds_of(tool, launch))
+    tests = {case.file for build in builds for case in build.cases if case.file}
     support = {file for build in builds for file in build.support_files()} - tests
     harness = sorted(file for file in support if not matches(USUAL_TESTS, file))
     is_complete = all(build.events["end"] and build.events["output"] for build in builds)

@@ -7,28 +7,23 @@ from pathlib import Path
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
-from git_lot.rules.protection import ProtectedPart, Protection
+from git_lot.rules.protection import Protection
 from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
-from git_lot.runners.jvm import base, gradle_script, maven
+from git_lot.runners.jvm import base, maven
 from git_lot.runners.jvm.events import SOURCES, USUAL_TESTS
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_directory, join, text, upwards
-from git_lot.runners.protecting import around
-from git_lot.runners.runner import (
-    Call,
-    Detects,
-    Repeats,
-)
+from git_lot.runners.protecting import around, lazy_part
+from git_lot.runners.runner import Call, Detects, Repeats
 
-INJECTED = Path(__file__).with_name("injected")
 BUILD_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 BUILD_LOGIC = ("buildSrc", "build-logic", "gradle")
 TESTING_TASK = r"(.*:)?(check|build|test|test\w*UnitTest|(?!compile|checkstyle|clean|pmd|spotbugs)\w+Test)"
 
 
 def _jdk_with_shim(launch: Launch, jdk: Path, body: str) -> Path:
-    """Links to all that the JDK has, but for `java`."""
+    """Return a new JAVA_HOME with links to all that the JDK has, and a shim for `java`."""
     home = launch.scratch / "jdk"
     (home / "bin").mkdir(parents=True)
     for path in (*jdk.glob("*"), *jdk.glob("bin/*")):
@@ -52,9 +47,8 @@ class Gradle(base.JvmRunner, Detects, Repeats):
 
     def detect(self, tree: Tree, directory: str) -> Gate | None:
         scripts = "".join(text(tree, join(directory, name)) for name in BUILD_FILES)
-        has_tests = is_directory(tree, join(directory, "src/test")) or re.search(
-            r"\b(test|include\b)", scripts
-        )
+        names_tests = re.search(r"\b(test|include\b)", scripts)
+        has_tests = names_tests or is_directory(tree, join(directory, "src/test"))
         if not scripts or not has_tests or maven.RUNNER.detect(tree, directory):
             return None
         return Gate((base.wrapper(tree, directory, "gradlew") or "gradle", "test"))
@@ -70,7 +64,7 @@ class Gradle(base.JvmRunner, Detects, Repeats):
             tests=below(call.cwd, USUAL_TESTS),
             harness=around(call.cwd, ("**/gradle/wrapper/*.jar",)) + base.junit_settings(call.cwd),
             partial=(
-                ProtectedPart(scripts, gradle_script.split, gradle_script.restore),
+                lazy_part("jvm.gradle_script", scripts),
                 base.all_but_versions(call.cwd, "gradle.properties", "**/gradle/wrapper/*.properties"),
             ),
         )
@@ -79,7 +73,7 @@ class Gradle(base.JvmRunner, Detects, Repeats):
         super().instrument(launch, calls)
         init_script = launch.scratch / "git-lot.init.gradle"
         init_script.write_bytes((base.INJECTED / init_script.name).read_bytes())
-        body = f"init_script={shlex.quote(str(init_script))}\n{(INJECTED / 'gradle.sh').read_text()}"
+        body = f"init_script={shlex.quote(str(init_script))}\n{(base.INJECTED / 'gradle.sh').read_text()}"
         if jdk := launch.env.get("JAVA_HOME"):
             launch.env["JAVA_HOME"] = str(_jdk_with_shim(launch, Path(jdk), body))
         else:

@@ -6,6 +6,7 @@ modules, versions and where the code is. Groovy and Kotlin are read alike.
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 DEEPEST = 100
@@ -65,7 +66,7 @@ def _text(statements: list[Statement]) -> str:
 
 
 def _declarations_in(head: str, outer: str | None) -> str | None:
-    """The pattern for what may be declared in a block; None if it is no place for declarations."""
+    """Return the pattern for what may be declared in a block, or None if it is no place for declarations."""
     if outer and re.fullmatch(outer, head):  # a dependency with its exclusions
         return outer
     if outer == SOURCE_DIRECTORY and head in ("java", "kotlin", "resources"):
@@ -76,7 +77,7 @@ def _declarations_in(head: str, outer: str | None) -> str | None:
 
 
 def _pieces(script: str) -> Iterator[tuple[str, str]]:
-    """Each statement's text, and the newline, semicolon or brace that ends it."""
+    """Yield each statement's text, and the newline, semicolon or brace that ends it."""
     text, depth = "", 0
     for found in re.finditer(TOKEN, script + "\n"):
         token = " " if found["comment"] else found[0]
@@ -118,7 +119,7 @@ def _parse(data: bytes) -> list[Statement]:
 
 
 def _program(statements: list[Statement]) -> list[Statement]:
-    """Without the declarations."""
+    """Return the statements without the declarations."""
     kept = []
     for statement in statements:
         body = statement.body and _program(statement.body)
@@ -137,15 +138,14 @@ def _declarations(statements: list[Statement]) -> list[str]:
     return found
 
 
-def split(data: bytes) -> tuple[object, object]:
+def split_tests(data: bytes) -> tuple[object, object]:
+    """Return the statements that may steer tests, and the declarations."""
     statements = _parse(data)
     return _program(statements), _declarations(statements)
 
 
 def _merged(original: list[Statement], current: list[Statement]) -> list[Statement]:
-    """The original's program with the current declarations, each in its place."""
-    from difflib import SequenceMatcher
-
+    """Return the original's program with the current declarations, each in its place."""
     before, after = ([(item.head, item.body is None) for item in side] for side in (original, current))
     matcher = SequenceMatcher(None, before, after, autojunk=False)
     merged = []
@@ -165,7 +165,8 @@ def _with_body(original: Statement, current: Statement) -> Statement:
     return current._replace(body=_merged(original.body or [], current.body))
 
 
-def restore(base: bytes, candidate: bytes) -> bytes:
+def restore_tests(base: bytes, candidate: bytes) -> bytes:
+    """Return the base's program with the candidate's declarations."""
     if not candidate:
         return base
     return _text(_merged(_parse(base), _parse(candidate))).encode(errors="surrogateescape")

@@ -2,25 +2,22 @@
 
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.protection import ProtectedPart, Protection
+from git_lot.rules.protection import Protection
 from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
-from git_lot.runners.jvm import base, maven_pom
+from git_lot.runners.jvm import base
 from git_lot.runners.jvm.events import USUAL_TESTS
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_directory, is_file, join, text
-from git_lot.runners.protecting import around
-from git_lot.runners.runner import (
-    Call,
-    Detects,
-    Repeats,
-)
+from git_lot.runners.protecting import around, lazy_part
+from git_lot.runners.runner import Call, Detects, Repeats
 
 LATER_PHASES = {"package", "integration-test", "verify", "install", "deploy"}
 SKIPS_TESTS = r"-D(skipTests|maven\.test\.skip)(=true)?"
@@ -39,7 +36,7 @@ COMPONENTS = """\
 
 
 def _build_extension(launch: Launch) -> Path:
-    import shutil
+    """Compile our extension with the gate's own JDK, and return its directory."""
     import subprocess
 
     java_home = launch.env.get("JAVA_HOME")
@@ -85,7 +82,7 @@ class Maven(base.JvmRunner, Detects, Repeats):
             tests=below(call.cwd, USUAL_TESTS),
             harness=(*around(call.cwd, settings), base.NOT_CODE, *base.junit_settings(call.cwd)),
             partial=(
-                ProtectedPart(poms, maven_pom.split, maven_pom.restore),
+                lazy_part("jvm.maven_pom", poms),
                 base.all_but_versions(call.cwd, "**/.mvn/wrapper/*.properties"),
             ),
         )

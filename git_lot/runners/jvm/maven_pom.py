@@ -1,13 +1,9 @@
 """The part of a `pom.xml` that steers tests. Dependencies, modules and versions are never in it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 # Of these plugins all settings count: they run the tests, or whatever they are told to.
 STEERING_PLUGIN = r"surefire|failsafe|antrun|exec-maven|groovy|gmaven|scripting|properties-maven"
@@ -29,8 +25,6 @@ Key = tuple[str, str]
 
 
 def _parse(data: bytes) -> Element:
-    from xml.etree import ElementTree
-
     try:
         project = ElementTree.fromstring(data or b"<project/>")
     except (ElementTree.ParseError, LookupError) as error:
@@ -47,7 +41,7 @@ def _key(element: Element) -> Key:
 
 
 def _content(element: Element) -> str:
-    """Without layout, comments and versions."""
+    """Return the element as text, without layout, comments and versions."""
     inner = "".join(_content(child) for child in element if child.tag != "version")
     attributes = sorted(element.items()) if element.tag != "project" else []
     return f"<{element.tag} {attributes}>{(element.text or '').strip()}{inner}</>"
@@ -72,7 +66,7 @@ def _is_holder(parent: Element, child: Element) -> bool:
 def _steering(
     parent: Element, properties: Collection[str], path: tuple[Key, ...] = ()
 ) -> Iterator[tuple[tuple[Key, ...], Element, Element]]:
-    """(the way to it, its parent, the element) of each that steers tests."""
+    """Yield each element that steers tests, after the way to it and its parent."""
     for child in parent:
         if _steers(parent, child, properties):
             yield (*path, _key(child)), parent, child
@@ -92,7 +86,8 @@ def _take_steering(project: Element, properties: Collection[str]) -> list[tuple[
     return sorted((path, _content(element)) for path, _, element in found)
 
 
-def split(data: bytes) -> tuple[object, object]:
+def split_tests(data: bytes) -> tuple[object, object]:
+    """Return the elements that steer tests, and the rest."""
     project = _parse(data)
     steering = _take_steering(project, _used_properties(project))
     return steering, [(element.tag, (element.text or "").strip()) for element in project.iter()]
@@ -110,9 +105,8 @@ def _put_back(original: Element, current: Element, properties: Collection[str]) 
                 _put_back(child, match, properties)
 
 
-def restore(base: bytes, candidate: bytes) -> bytes:
-    from xml.etree import ElementTree
-
+def restore_tests(base: bytes, candidate: bytes) -> bytes:
+    """Return the candidate with the base's elements that steer tests in place of its own."""
     if not candidate:
         return base
     original, current = _parse(base), _parse(candidate)

@@ -18,17 +18,10 @@ from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import decode, is_file, join, table
 from git_lot.runners.protecting import files_among, is_named_for_tests
 from git_lot.runners.results import junit
+from git_lot.runners.results.footprints import read_loaded_without_code
 from git_lot.runners.results.reading import in_repository, merged, read_bounded
 from git_lot.runners.results.recordings import source, steady_start
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Detects,
-    Feature,
-    Observes,
-    Repeats,
-    Runner,
-)
+from git_lot.runners.runner import AddsFailingTests, Call, Detects, Feature, Observes, Repeats, Runner
 
 INJECTED = Path(__file__).with_name("injected")
 CONFIGS = ("phpunit.xml", "phpunit.dist.xml", "phpunit.xml.dist")
@@ -50,13 +43,13 @@ FAILURES = {
 
 
 def _own_class(path: str) -> str:
-    """The pattern for the head of the test class that the file is named after."""
+    """Return the pattern for the head of the test class that the file is named after."""
     name = re.escape(posixpath.basename(path).removesuffix(".php"))
     return rf"(?m)^(?:<\?php)?[ \t]*(?:final\s+)?class\s+({name})\s+extends\b[^{{]*\{{"
 
 
 def _filter(launch: Launch, selection: Selection) -> str:
-    """A pattern for the ids of its tests. Empty for a helper, a trait or an abstract class, which any may use."""
+    """Return a pattern for the selected ids; empty for a helper, trait or abstract class, which any test may use."""
     text = decode(source(launch, selection.file))
     head = re.search(_own_class(selection.file), text)
     if not head:
@@ -66,12 +59,11 @@ def _filter(launch: Launch, selection: Selection) -> str:
     return rf"\b{head[1]}::\w*(?:{'|'.join(selection.names) if are_tests else ''})"
 
 
-def _settled(case: Case) -> Case:
-    return replace(case, outcome=Outcome.PASSED, detail="") if re.match(RISKY, case.detail) else case
-
-
 def _left_out(events: bytes, xml: bytes, listed: int) -> Report:
-    """What the JUnit report does not show. From PHPUnit 10 on, a class whose set-up fails or skips lists no test."""
+    """Return the faults that the JUnit report does not show.
+
+    From PHPUnit 10 on, a class whose set-up fails or skips lists no test.
+    """
     errors = tuple(f"{decode(name)}: {decode(why)}" for name, why in re.findall(FAILED_CLASS, events))
     plan = re.search(rb"##teamcity\[testCount count='(\d+)'", events)
     if plan and listed < int(plan[1]) and not re.search(rb'<testsuite [^>]*file="[^"]*" tests="0"', xml):
@@ -87,7 +79,11 @@ def _report(launch: Launch, loaded: Path) -> Report:
     xml = read_bounded(results)
     report = junit.parse(xml, launch)
     # PHPUnit 9 makes up a test for a class that has none, and for one whose data provider fails.
-    cases = tuple(_settled(case) for case in report.cases if not case.id.endswith(("::Warning", "::Error")))
+    cases = tuple(
+        Case(case.id, Outcome.PASSED, case.file) if re.match(RISKY, case.detail) else case
+        for case in report.cases
+        if not case.id.endswith(("::Warning", "::Error"))
+    )
     errors = tuple(case.detail for case in report.cases if case.id.endswith("::Error"))
     left_out = _left_out(read_bounded(events), xml, len(report.cases))
     return merged([replace(report, cases=cases), Report(errors=errors), left_out])
@@ -104,10 +100,8 @@ class PhpUnit(Runner, Detects, Observes, Repeats, AddsFailingTests):
         return bool(is_phpunit) and not call.has("--version", "--help", "--list-tests")
 
     def detect(self, tree: Tree, directory: str) -> Gate | None:
-        manifest = join(directory, "composer.json")
-        is_required = any(
-            "phpunit/phpunit" in table(tree, manifest, key) for key in ("require", "require-dev")
-        )
+        path = join(directory, "composer.json")
+        is_required = "phpunit/phpunit" in table(tree, path, "require") | table(tree, path, "require-dev")
         program = "vendor/bin/phpunit" if is_required else "phpunit"
         if any(is_file(tree, join(directory, name)) for name in CONFIGS):
             return Gate((program,))
@@ -146,8 +140,6 @@ class PhpUnit(Runner, Detects, Observes, Repeats, AddsFailingTests):
         return [_report(launch, path) for path in launch.result_files("phpunit", "loaded")]
 
     def observe(self, launch: Launch) -> Footprint:
-        from git_lot.runners.results import support_files
-
         named = launch.result_files("phpunit", "bootstrap")
         bootstraps = {in_repository(launch, os.fsdecode(read_bounded(path))) for path in named}
 
@@ -158,7 +150,7 @@ class PhpUnit(Runner, Detects, Observes, Repeats, AddsFailingTests):
             is_code = "autoload" in path or re.search(rb"\b(?:class|function)\s+\w", text)
             return path in bootstraps and (is_named_for_tests(path) or not is_code)
 
-        return support_files.observe("phpunit", launch, is_set_up)
+        return read_loaded_without_code("phpunit", launch, is_set_up)
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:
         # The report writes a dot for each backslash in the class's name, which as a pattern matches it.

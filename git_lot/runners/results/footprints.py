@@ -4,14 +4,22 @@ Each line is a JSON array: [kind, absolute path], where kind is a field of `Foot
 """
 
 import json
-from collections.abc import Iterable
+import posixpath
+import re
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
 
 from git_lot.rules.reports import Footprint
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_inside
-from git_lot.runners.results.reading import in_repository, read_bounded
+from git_lot.runners.protecting import is_test_directory
+from git_lot.runners.results.reading import in_repository, read_bounded, whole_lines
+from git_lot.runners.results.recordings import source
 
 _KINDS = ("tests", "harness", "code_with_tests", "tool_config")
+# Where a project keeps its own code, and its installed packages.
+_NEVER_HARNESS = {"src", "lib", "app", "bin", "exe", "vendor", ".bundle"}
 
 
 def read_loaded(tool: str, launch: Launch) -> Footprint:
@@ -21,8 +29,7 @@ def read_loaded(tool: str, launch: Launch) -> Footprint:
 def _parse(data: bytes, launch: Launch) -> Footprint:
     files: dict[str, set[str]] = {kind: set() for kind in _KINDS}
     has_ended = False
-    # What follows the last newline was cut off.
-    for line in data.split(b"\n")[:-1]:
+    for line in whole_lines(data):
         match json.loads(line):
             case [str(kind), str(path)] if kind in files:
                 files[kind].add(in_repository(launch, path))
@@ -34,7 +41,34 @@ def _parse(data: bytes, launch: Launch) -> Footprint:
     return Footprint(**inside, is_complete=has_ended, reach={})
 
 
+def _subject(test: str) -> str:
+    """Return the name that a test file is called after: `calc` for `calc_spec.rb` and `CalcTest.php`."""
+    return re.sub(r"(?:_spec|Test)?\.\w+$", "", posixpath.basename(test))
+
+
+def read_loaded_without_code(
+    runner: str, launch: Launch, is_set_up: Callable[[str, bytes], bool]
+) -> Footprint:
+    """Return the footprint of a runner that lists every loaded file as harness, without the code under test.
+
+    `is_set_up` is asked of the files whose place does not tell.
+    """
+    loaded = read_loaded(runner, launch)
+    subjects = set(map(_subject, loaded.tests))
+
+    def is_harness(path: str) -> bool:
+        directories = path.removeprefix(f"{launch.gate.cwd}/").split("/")[:-1]
+        if path in loaded.tests or not _NEVER_HARNESS.isdisjoint(directories):
+            return False
+        if any(map(is_test_directory, directories)):
+            return True
+        return _subject(path) not in subjects and is_set_up(path, source(launch, path))
+
+    return replace(loaded, harness=tuple(filter(is_harness, loaded.harness)))
+
+
 def combined(footprints: Iterable[Footprint]) -> Footprint:
+    """Return one footprint with all that these have."""
     footprints = list(footprints)
     files = {
         kind: tuple(sorted({path for footprint in footprints for path in getattr(footprint, kind)}))

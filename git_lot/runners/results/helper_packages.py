@@ -7,7 +7,10 @@ Taking code for a helper would replay the old code, so a package in doubt counts
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
+
+from git_lot.runners.graphs import with_needs
 
 _TEST_NAME = r"(?i)(^|[/_.-])(test(?!imon)|e2e|fixture|assert)"
 _HELPER_NAME = r"(?i)(^|[/_.-])(helper|support|golden|expect)"
@@ -29,25 +32,20 @@ class Traits(NamedTuple):
 
 
 def _reached(packages: Mapping[str, Package], names: Iterable[str]) -> set[str]:
-    found, pending = set(), list(names)
-    for name in pending:
-        if name in packages and name not in found:
-            found.add(name)
-            pending += packages[name].imports
-    return found
+    """Return these packages and all of the project's that they import."""
+    return set(with_needs(packages.keys() & names, lambda name: packages.keys() & packages[name].imports))
 
 
 def _users(packages: Mapping[str, Package], suspects: set[str], name: str) -> list[str]:
-    """The other packages whose tests import this one, directly or through a suspect."""
-    ways = [name]
-    for way in ways:
-        ways += [other for other in suspects if way in packages[other].imports and other not in ways]
-    return [
-        user for user in packages if user != name and not set(ways).isdisjoint(packages[user].test_imports)
-    ]
+    """Return the other packages whose tests import this one, directly or through a suspect."""
+    ways = set(
+        with_needs([name], lambda way: (other for other in suspects if way in packages[other].imports))
+    )
+    return [user for user in packages if user != name and not ways.isdisjoint(packages[user].test_imports)]
 
 
 def helper_packages(packages: Mapping[str, Package], traits_of: Callable[[str], Traits]) -> set[str]:
+    """Return the names of the packages that only serve tests."""
     imported = (
         other for name, package in packages.items() for other in package.test_imports if other != name
     )
@@ -55,6 +53,7 @@ def helper_packages(packages: Mapping[str, Package], traits_of: Callable[[str], 
     suspects = used - _reached(packages, packages.keys() - used)
     if not suspects:
         return set()
+    traits_of = cache(traits_of)
     top = posixpath.commonpath([package.directory for package in packages.values()])
 
     def is_named(name: str, pattern: str) -> bool:

@@ -7,74 +7,71 @@ A case that is written as soon as its outcome is final can be shown while the ga
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
 from git_lot.rules.reports import Case, Outcome, Report, Unloaded
 from git_lot.runners.launch import Launch
-from git_lot.runners.results.following import Tail
-from git_lot.runners.results.reading import in_repository, read_bounded
+from git_lot.runners.results.following import follow_lines
+from git_lot.runners.results.reading import in_repository, read_bounded, whole_lines
 from git_lot.runners.runner import Follows, Runner
 
 
-def parse_journal(data: bytes, launch: Launch, runner: str) -> Report:
-    cases, errors, unloaded, doubts, left_out, ended = [], [], [], [], [], False
-    seconds: dict[str, float] = {}
-    relative = cache(partial(in_repository, launch))
-    # What follows the last newline was cut off.
-    for line in data.split(b"\n")[:-1]:
+class _Journal:
+    def __init__(self, launch: Launch) -> None:
+        self._relative = cache(partial(in_repository, launch))
+        self._errors: list[str] = []
+        self._doubts: list[str] = []
+        self._unloaded: list[Unloaded] = []
+        self._left_out: list[str] = []
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._has_ended = False
+
+    def take(self, line: bytes) -> Sequence[Case]:
+        """Note what the line says, and return the test that it ends, if any."""
         match json.loads(line):
             case ["case", str(path), str(name), str(outcome), str(detail)]:
-                cases.append(_case(relative(path), name, outcome, detail))
+                file = self._relative(path)
+                return [Case("::".join(filter(None, (file, name))), Outcome(outcome), file, detail)]
             case ["seconds", str(unit), int(number) | float(number)]:
-                seconds[relative(unit)] = seconds.get(relative(unit), 0) + number
+                self._seconds[self._relative(unit)] += number
             case ["left-out", str(unit)]:
-                left_out.append(relative(unit))
+                self._left_out.append(self._relative(unit))
             case ["error", str(message)]:
-                errors.append(message)
+                self._errors.append(message)
             case ["unloaded", str(path)]:
-                unloaded.append(Unloaded(relative(path)))
+                self._unloaded.append(Unloaded(self._relative(path)))
             case ["incomplete", str(why)] if why:
-                doubts.append(why)
+                self._doubts.append(why)
             case ["end"]:
-                ended = True
+                self._has_ended = True
             case _:
                 raise ValueError("its journal is damaged")
-    if not ended:
-        doubts.append(f"{runner} ended before it had finished its tests")
-    why = doubts[0] if doubts else ""
-    return Report(tuple(cases), tuple(errors), why, tuple(unloaded), False, seconds, tuple(left_out))
+        return ()
 
-
-def _case(file: str, name: str, outcome: str, detail: str) -> Case:
-    return Case("::".join(filter(None, (file, name))), Outcome(outcome), file, detail)
-
-
-def follow_journals(runner: str, launch: Launch) -> Callable[[], Sequence[Case]]:
-    tail = Tail(launch, runner, "journal")
-
-    def new_cases() -> list[Case]:
-        cases = []
-        for _, line in tail.new_lines():
-            match json.loads(line):
-                case ["case", str(path), str(name), str(outcome), str(detail)]:
-                    cases.append(_case(in_repository(launch, path), name, outcome, detail))
-        return cases
-
-    return new_cases
+    def read(self, path: Path, runner: str) -> Report:
+        cases = tuple(case for line in whole_lines(read_bounded(path)) for case in self.take(line))
+        if not self._has_ended:
+            self._doubts.append(f"{runner} ended before it had finished its tests")
+        errors, why, unloaded = tuple(self._errors), next(iter(self._doubts), ""), tuple(self._unloaded)
+        return Report(
+            cases, errors, why, unloaded, seconds=dict(self._seconds), left_out=tuple(self._left_out)
+        )
 
 
 def with_early_exits(reports: list[Report], launch: Launch) -> list[Report]:
-    """Add what our preload saw cut short. Node's own reporters show a file that exits midway as complete."""
+    """Return the reports, and what our preload saw cut short.
+
+    Node's own reporters show a file that exits midway as complete.
+    """
     journals = read_journals("node", launch) if "node" in launch.env.get("GIT_LOT_WATCHED", "") else []
     return reports + [Report(incomplete=each.incomplete) for each in journals if each.incomplete]
 
 
 def read_journals(runner: str, launch: Launch) -> list[Report]:
-    return [
-        parse_journal(read_bounded(path), launch, runner) for path in launch.result_files(runner, "journal")
-    ]
+    return [_Journal(launch).read(path, runner) for path in launch.result_files(runner, "journal")]
 
 
 class JournalRunner(Runner, Follows):
@@ -86,4 +83,4 @@ class JournalRunner(Runner, Follows):
         return read_journals(self.name, launch)
 
     def follow(self, launch: Launch) -> Callable[[], Sequence[Case]]:
-        return follow_journals(self.name, launch)
+        return follow_lines(launch, self.name, "journal", lambda path: _Journal(launch).take)

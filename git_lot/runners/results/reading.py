@@ -4,12 +4,16 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from git_lot.rules import limits
 from git_lot.rules.reports import BAD, Case, Outcome, Report
 from git_lot.runners.launch import Launch
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 DETAIL_LINES, DETAIL_CHARACTERS = 12, 1500
 VOLATILE = (
@@ -25,6 +29,7 @@ VOLATILE = (
 
 
 def read_bounded(path: Path) -> bytes:
+    """Return the content of a file that the gate wrote. Raises ValueError if it is none, or too large."""
     # A pipe or a device would never end.
     if not path.is_file():
         raise ValueError(f"'{path.name}' is not a regular file")
@@ -33,21 +38,50 @@ def read_bounded(path: Path) -> bytes:
     return path.read_bytes()
 
 
+def _refuse_entities(*_: object) -> None:
+    raise ValueError("a report may not declare XML entities")
+
+
+def parse_xml(data: bytes) -> "Element":
+    """Return the root of a report. Raises ValueError if it is not well-formed, or declares entities."""
+    from xml.etree.ElementTree import TreeBuilder
+    from xml.parsers import expat
+
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, _refuse_entities
+    try:
+        parser.Parse(data, True)
+    except (expat.ExpatError, LookupError) as error:
+        raise ValueError(f"not well-formed XML: {error}") from None
+    return builder.close()
+
+
 def without_colour(output: str) -> str:
     return re.sub(r"\x1b(?:\[[0-9;]*[A-Za-z]|\(B)", "", output)
 
 
 def lines_of(data: bytes) -> list[str]:
+    """Return the lines of a program's output, without colour."""
     return without_colour(data.decode("utf-8-sig", "replace")).replace("\r\n", "\n").split("\n")
 
 
+def whole_lines(data: bytes) -> list[bytes]:
+    """Return the lines of a file that may be cut off, without what follows its last newline."""
+    return data.split(b"\n")[:-1]
+
+
 def in_repository(launch: Launch, path: str) -> str:
-    """An absolute path that the gate reported, from the repository's root where it lies below that."""
+    """Return an absolute path that the gate reported as one from the repository's root, if it lies below that."""
     return next((path[len(root) + 1 :] for root in launch.roots if f"{path}/".startswith(f"{root}/")), path)
 
 
 def file_as_test(name: str, outcome: Outcome, detail: str) -> Report | None:
-    """What it means when a report names a script as a test, as node's do if it gave no tests of its own."""
+    """Return the report for a script that is named as a test, or None if the name is no script's.
+
+    Node's reporters name it so if it gave no tests of its own.
+    """
     if not re.fullmatch(r"(?:/.*|\S*[/.-]\S*|test)\.[cm]?[jt]sx?", name):
         return None
     errors = (f"{name} failed outside its tests: {detail}",) * (outcome in BAD)
@@ -71,7 +105,7 @@ def merged(reports: Iterable[Report]) -> Report:
 
 
 def steady(report: Report, launch: Launch) -> Report:
-    """The report without what differs from run to run, and with long messages cut."""
+    """Return the report without what differs from run to run, and with long messages cut."""
     places = dict.fromkeys(launch.roots, "<root>") | {str(launch.scratch): "<tmp>"}
     places[launch.env.get("TMPDIR", "/tmp")] = "/tmp"
     volatile = re.compile("|".join(f"({pattern})" for pattern, _ in VOLATILE))
@@ -113,7 +147,7 @@ def remove_reports(launch: Launch) -> None:
 
 
 def fresh_reports(launch: Launch) -> list[Path]:
-    """The files at the gate's `report`; all that were there before it ran have been removed."""
+    """Return the files at the gate's `report`. All that were there before it ran have been removed."""
     if paths := _report_paths(launch):
         return paths
     raise ValueError(f"the gate wrote no report at '{launch.gate.report}'")

@@ -31,6 +31,7 @@ def with_tests(unloaded: Iterable[Unloaded], launch: Launch) -> Iterator[Unloade
 
 
 def misses_coverage(log: Path) -> bool:
+    """Return True if the gate's output says that a coverage threshold was not met."""
     try:
         output = read_bounded(log)
     except (OSError, ValueError):

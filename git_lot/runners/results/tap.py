@@ -1,6 +1,5 @@
 """The Test Anything Protocol, from the gate's output or the files at its `report`."""
 
-import os
 import re
 from pathlib import Path
 
@@ -9,22 +8,19 @@ from msgspec.structs import replace
 
 from git_lot.rules.reports import BAD, Case, Outcome, Report
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import is_inside, join
+from git_lot.runners.results.failure_places import first_own, frames_in, located
 from git_lot.runners.results.journal import with_early_exits
-from git_lot.runners.results.reading import (
-    file_as_test,
-    fresh_reports,
-    lines_of,
-    merged,
-    read_bounded,
-)
+from git_lot.runners.results.reading import file_as_test, fresh_reports, lines_of, merged, read_bounded
 
 POINT = r"(not )?ok(?: +(\d{1,9}))?(?: +-)?(?: +(.*))?$"
 CRASH = r"failureType: '(?!testCodeFailure)|name: '?\b(?!Assertion)\w*Error|Error thrown|ERR_TEST_FAILURE"
 # tape and node-tap add a point for an exception, named by its message.
 THROWN = r"(?m)^(operator: error|tapCaught:)"
 # A frame of a stack, node's `location`, and what bats says; or node-tap's two lines.
-PLACE = r"([^\s('\"]+):(\d+):\d+\b|\bin (?:test )?file (.+?), line (\d+)|\bfile(?:Name)?: (.+)\nline(?:Number)?: (\d+)"
+PLACE = (
+    r"([^\s('\"]+):(\d{1,9}):\d+\b|\bin (?:test )?file (.+?), line (\d{1,9})"
+    r"|\bfile(?:Name)?: (.+)\nline(?:Number)?: (\d{1,9})"
+)
 NO_TAP = (
     "no per-test results were found; in .lot/contract.toml give this gate a command that prints TAP "
     '(runner = "tap") or writes JUnit XML (runner = "junit", report = "..."), '
@@ -57,7 +53,7 @@ class _Reader:
         self.yaml_indent: int | None = None  # of the last point's YAML block, while that is open
 
     def take_yaml(self, indent: int, words: str) -> bool:
-        """Whether the line belongs to the last point's YAML block."""
+        """Take the line and return True if it belongs to the last point's YAML block."""
         if self.last is None:
             return False
         if self.yaml_indent is None or (words and indent < self.yaml_indent):
@@ -89,7 +85,7 @@ class _Reader:
         level.planned, level.counted = None, 0
 
     def _enter(self, indent: int) -> list[_Point]:
-        """Move to this indentation; gives the subtests that end by it."""
+        """Move to this indentation, and return the subtests that end by it."""
         subtests: list[_Point] = []
         while self.levels[-1].indent > indent:
             self._check_plan(self.levels[-1])
@@ -135,7 +131,7 @@ class _Reader:
 
 
 def _outcome(point: _Point, notes: str, subtests: Report) -> Outcome:
-    """The point's outcome, corrected by what its notes and subtests show."""
+    """Return the point's outcome, corrected by what its notes and subtests show."""
     if point.outcome is Outcome.FAILED and re.search(CRASH, notes) and "subtestsFailed" not in notes:
         return Outcome.ERRORED
     if point.outcome is Outcome.PASSED and {case.outcome for case in subtests.cases} == {Outcome.SKIPPED}:
@@ -144,7 +140,7 @@ def _outcome(point: _Point, notes: str, subtests: Report) -> Outcome:
 
 
 def _message_first(notes: list[str]) -> str:
-    """The notes from where the message begins, then the rest; node puts other fields before it."""
+    """Return the notes from where the message begins, then the rest. Node puts other fields before it."""
     at = next((at for at, note in enumerate(notes) if note.startswith("error: ")), None)
     if at is None:
         return "\n".join(notes)
@@ -155,10 +151,9 @@ def _message_first(notes: list[str]) -> str:
 
 def _report(point: _Point, prefix: str) -> Report:
     name, notes = prefix + point.title, "\n".join(point.notes)
-    if "duration_ms" in notes and not point.subtests:
-        stand_in = file_as_test(name, point.outcome, notes)
-        if stand_in:
-            return stand_in
+    may_be_file = "duration_ms" in notes and not point.subtests
+    if may_be_file and (stand_in := file_as_test(name, point.outcome, notes)):
+        return stand_in
     if point.outcome is Outcome.FAILED and re.search(THROWN, notes):
         return Report(errors=(name,))
     inner = merged(_report(subtest, f"{name} > ") for subtest in point.subtests)
@@ -166,18 +161,22 @@ def _report(point: _Point, prefix: str) -> Report:
     if outcome is Outcome.TODO:
         inner = replace(inner, cases=tuple(replace(case, outcome=Outcome.TODO) for case in inner.cases))
     if "type: 'suite'" not in point.notes or point.outcome is Outcome.SKIPPED:
-        return merged(
-            [
-                inner,
-                Report((Case(name, outcome, detail=_message_first(point.notes) if outcome in BAD else ""),)),
-            ]
-        )
+        case = Case(name, outcome, detail=_message_first(point.notes) if outcome in BAD else "")
+        return replace(inner, cases=(*inner.cases, case))
     if outcome is Outcome.ERRORED:
-        return merged([inner, Report(errors=(f"{name}: {notes}",))])
+        return replace(inner, errors=(*inner.errors, f"{name}: {notes}"))
     return inner
 
 
-def parse(data: bytes) -> Report:
+def _with_place(case: Case, launch: Launch) -> Case:
+    """Return the case with its detail headed by the first place that it names in the repository."""
+    # A stack is nearer to the fault than the place of the test or assertion, which comes before it.
+    before, _, stack = case.detail.partition("\nstack:")
+    place = first_own(launch, frames_in(launch, f"{stack}\n{before}", PLACE), [launch.gate.cwd])
+    return replace(case, detail=located(place, case.detail))
+
+
+def _parse(data: bytes, launch: Launch) -> Report:
     reader = _Reader()
     for line in lines_of(data):
         words, indent = line.strip(), len(line) - len(line.lstrip(" "))
@@ -185,31 +184,11 @@ def parse(data: bytes) -> Report:
             reader.take_line(indent, words)
     if not reader.saw_tap:
         return Report(incomplete=reader.doubts[0] if reader.doubts else NO_TAP)
-    reports = [_report(point, "") for point in reader.finish()]
-    return merged([*(Report(incomplete=doubt) for doubt in reader.doubts[:1]), *reports])
-
-
-def _with_place(case: Case, launch: Launch) -> Case:
-    """The case with its detail headed by the first place that it names in the repository."""
-    notes = case.detail
-    for root in launch.roots:
-        notes = notes.replace(f"{Path(root).as_uri()}/", "<root>/").replace(f"{root}/", "<root>/")
-    # A stack is nearer to the fault than the place of the test or assertion, which comes before it.
-    before, _, stack = notes.partition("\nstack:")
-    for found in re.finditer(PLACE, f"{stack}\n{before}"):
-        name, line = filter(None, found.groups())
-        path = name.removeprefix("<root>/") if name.startswith("<root>/") else join(launch.gate.cwd, name)
-        if is_inside(path) and "node_modules/" not in path and os.path.isfile(launch.checkout / path):
-            return replace(case, detail=f"{path}:{line}: {case.detail}")
-    return case
+    report = merged(_report(point, "") for point in reader.finish())
+    cases = tuple(_with_place(case, launch) if case.detail else case for case in report.cases)
+    return replace(report, cases=cases, incomplete=reader.doubts[0] if reader.doubts else report.incomplete)
 
 
 def read_tap(launch: Launch, log: Path) -> list[Report]:
-    reports = [parse(read_bounded(path)) for path in (fresh_reports(launch) if launch.gate.report else [log])]
-    placed = [
-        replace(
-            report, cases=tuple(_with_place(case, launch) if case.detail else case for case in report.cases)
-        )
-        for report in reports
-    ]
-    return with_early_exits(placed, launch)
+    paths = fresh_reports(launch) if launch.gate.report else [log]
+    return with_early_exits([_parse(read_bounded(path), launch) for path in paths], launch)

@@ -14,18 +14,13 @@ from git_lot.rules.trees import Tree
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import is_file, join, shallow_walk
 from git_lot.runners.protecting import above, files_among
+from git_lot.runners.results.footprints import read_loaded_without_code
 from git_lot.runners.results.journal import JournalRunner
 from git_lot.runners.results.recordings import steady_start
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Detects,
-    Feature,
-    Observes,
-    Repeats,
-)
+from git_lot.runners.runner import AddsFailingTests, Call, Detects, Feature, Observes, Repeats
 
 INJECTED = Path(__file__).with_name("injected")
+STEERS_RSPEC = rb"\bRSpec(?:\.|::)|\bshared_(?:examples|context)"
 FAILURES = {
     "raise": 'raise "must fail"',
     "eq": "expect(1).to eq(2)",
@@ -74,10 +69,9 @@ class RSpec(JournalRunner, Detects, Observes, Repeats, AddsFailingTests):
         launch.prepend("SPEC_OPTS", shlex.join(("--require", str(hook))), " ")
 
     def observe(self, launch: Launch) -> Footprint:
-        from git_lot.runners.results import support_files
-
-        steers_rspec = rb"\bRSpec(?:\.|::)|\bshared_(?:examples|context)"
-        return support_files.observe("rspec", launch, lambda path, text: bool(re.search(steers_rspec, text)))
+        return read_loaded_without_code(
+            "rspec", launch, lambda path, text: bool(re.search(STEERS_RSPEC, text))
+        )
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:
         title = case.id.removeprefix(f"{case.file}::").removesuffix(" (no description)")

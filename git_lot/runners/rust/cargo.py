@@ -1,10 +1,9 @@
 """cargo test, through a `cargo` shim. Stable Rust reports only as text."""
 
-import os
+import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
@@ -12,14 +11,14 @@ from git_lot.rules.protection import ProtectedPart, Protection, Role
 from git_lot.rules.reports import Case, Footprint, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import content, is_file, join, lookup, nearest, parsed, upwards
+from git_lot.runners.manifests import content, is_file, join, lookup, nearest, table_at, upwards
 from git_lot.runners.protecting import around, lazy_part, manifest_keys
+from git_lot.runners.reach import ANY_SOURCE, Changed, Edit, Reach
 from git_lot.runners.results.recordings import (
     add_recording_shim,
     doubt_after_failure,
     follow_recordings,
     read_recordings,
-    source,
 )
 from git_lot.runners.runner import (
     AddsFailingTests,
@@ -35,10 +34,7 @@ from git_lot.runners.runner import (
     TracksReach,
 )
 from git_lot.runners.rust.config import outside_configs, protected_configs
-from git_lot.runners.rust.manifest import features_and_dev_dependencies, is_workspace
-
-if TYPE_CHECKING:
-    from git_lot.runners.reach import Changed, Edit, Reach
+from git_lot.runners.rust.manifest import features_and_dev_dependencies, is_workspace, own_harnesses
 
 INJECTED = Path(__file__).with_name("injected")
 KEYS = (
@@ -48,6 +44,8 @@ KEYS = (
     *(("workspace", key) for key in ("members", "default-members", "exclude")),
     ("profile",),  # whole, since overrides and `inherits` can turn a check off from anywhere in it
 )
+# A toolchain, an option, or the value of `--color` or `--config`. `injected/cargo.sh` passes over the same.
+BEFORE_SUBCOMMAND = r"[+-].*|always|never|auto|.*=.*"
 NEXTEST_CONFIG = ".config/nextest.toml"
 FAILURES = {
     "panic": 'panic!("must fail")',
@@ -60,12 +58,10 @@ FAILURES = {
 
 
 def _package(tree: Tree, call: Call) -> str:
-    named = [
-        join(call.cwd, f"{path}/..")
-        for path in call.values("--manifest-path")
-        if is_file(tree, join(call.cwd, path))
-    ]
-    found = nearest(tree, named[0] if named else call.cwd, "Cargo.toml")
+    """Return the directory of the manifest that this call of cargo starts from."""
+    named = [join(call.cwd, path) for path in call.values("--manifest-path")]
+    start = next((posixpath.dirname(path) for path in named if is_file(tree, path)), call.cwd)
+    found = nearest(tree, start, "Cargo.toml")
     return call.cwd if found is None else found
 
 
@@ -76,33 +72,20 @@ def _split_included(data: bytes) -> tuple[object, object]:
 
 
 def selection_variables(launch: Launch) -> dict[str, str]:
-    """For `injected/cargo-selection.sh`."""
-    if not launch.task.only:
-        return {"targets": "", "filters": ""}
-    from git_lot.runners.rust.selection import narrowing
+    """Return the variables that `injected/cargo-selection.sh` reads."""
+    from git_lot.runners.rust.selection import targets_and_filters
 
-    return {name: " ".join(words) for name, words in narrowing(launch)._asdict().items()}
+    targets, filters = targets_and_filters(launch)
+    return {"targets": " ".join(targets), "filters": " ".join(filters)}
 
 
-def _own_harnesses(launch: Launch) -> str:
-    """Which targets have one: `tested` if `cargo test` runs such a target unasked, else `other` or none."""
-    found = ""
-    for directory, below_it, names in os.walk(launch.checkout):
-        below_it[:] = [name for name in below_it if name not in ("target", "node_modules", ".git")]
-        if "Cargo.toml" not in names:
-            continue
-        manifest = parsed(
-            "Cargo.toml", source(launch, os.path.relpath(f"{directory}/Cargo.toml", launch.checkout))
-        )
-        for kind in ("lib", "bin", "test", "bench", "example"):
-            targets = manifest.get(kind)
-            for target in targets if isinstance(targets, list) else [targets]:
-                if not isinstance(target, dict) or target.get("harness", True):
-                    continue
-                if target.get("test", kind in ("lib", "bin", "test")):
-                    return "tested"
-                found = "other"
-    return found
+def _doubts_about_filters(launch: Launch) -> Iterator[Report]:
+    """Yield an incomplete report if a `runner` in the user's config left tests out. An emulator is harmless."""
+    for path, config in outside_configs(launch):
+        if any(lookup(target, ("runner",)) for target in table_at(config, "target").values()):
+            outputs = (file.read_bytes() for file in launch.result_files("cargo", "out"))
+            if any(re.search(rb"; [1-9]\d* filtered out", output) for output in outputs):
+                yield Report(incomplete=f"tests were filtered out under the runner that '{path}' sets")
 
 
 class CargoTests(Runner, KeepsBuilds, TracksReach, HasTestsInCode, AddsFailingTests):
@@ -113,16 +96,15 @@ class CargoTests(Runner, KeepsBuilds, TracksReach, HasTestsInCode, AddsFailingTe
     def protect(self, tree: Tree, call: Call) -> Protection:
         package = _package(tree, call)
         whole = ("**/tests/**/*.rs", "tests.rs")
+        manifests, code = around(package, ("Cargo.toml",)), ("*.rs", *(f"!{glob}" for glob in whole))
         return Protection(
             tests=below(package, whole),
             fixtures=below(package, ("**/tests/**", "testdata/", "*.snap", "!Cargo.toml", "!Cargo.lock")),
             harness=protected_configs(tree, call, package),
             partial=(
-                manifest_keys("Cargo.toml", around(package, ("Cargo.toml",)), *KEYS),
-                features_and_dev_dependencies(around(package, ("Cargo.toml",)), tree, package),
-                lazy_part(
-                    "rust.source", below(package, ("*.rs", *(f"!{glob}" for glob in whole))), role=Role.TEST
-                ),
+                manifest_keys("Cargo.toml", manifests, *KEYS),
+                features_and_dev_dependencies(manifests, tree, package),
+                lazy_part("rust.source", below(package, code), role=Role.TEST),
             ),
         )
 
@@ -131,7 +113,7 @@ class CargoTests(Runner, KeepsBuilds, TracksReach, HasTestsInCode, AddsFailingTe
         variables["go_on"] = "" if launch.stops_at_failure else "--no-fail-fast"
         if launch.task.lists_only:
             # Told to run benchmarks alone, the harness names each test as in a run, which `--list` does not.
-            variables |= {"listing": "--bench", "own_harnesses": _own_harnesses(launch)}
+            variables |= {"listing": "--bench", "own_harnesses": own_harnesses(launch)}
         add_recording_shim(launch, INJECTED / "cargo-selection.sh", INJECTED / "cargo.sh", **variables)
 
     def build_folder(self, tree: Tree, call: Call) -> str:
@@ -139,10 +121,11 @@ class CargoTests(Runner, KeepsBuilds, TracksReach, HasTestsInCode, AddsFailingTe
         workspaces = (at for at in upwards(package) if is_workspace(content(tree, join(at, "Cargo.toml"))))
         return join(next(workspaces, package), "target")
 
-    def changed(self, record: "Reach", edit: "Edit") -> "Changed | None":
-        from git_lot.runners.rust import reach as cargo_reach
-
-        return cargo_reach.changed(record, edit)
+    def changed(self, record: Reach, edit: Edit) -> Changed | None:
+        # Only an edit within test programs narrows a run. All tests of a package link its library, and
+        # leaving packages out would change the features with which the others are built.
+        sources = {f"source {change.path}" for change in edit.changes}
+        return Changed({ANY_SOURCE, *sources}) if sources <= record.nodes else None
 
     def with_failing_tests(self, path: str, content: bytes, word: str) -> bytes | None:
         if not path.endswith(".rs"):
@@ -159,7 +142,7 @@ class Cargo(CargoTests, Detects, Follows, Observes, Repeats):
     features = CargoTests.features | Feature.LISTS_TESTS
 
     def recognises(self, call: Call) -> bool:
-        subcommand = next((word for word in call.args if not word.startswith(("-", "+"))), "")
+        subcommand = next((word for word in call.args if not re.fullmatch(BEFORE_SUBCOMMAND, word)), "")
         return subcommand in ("test", "t") and not call.has("--no-run", "--list")
 
     def detect(self, tree: Tree, directory: str) -> Gate | None:
@@ -176,21 +159,14 @@ class Cargo(CargoTests, Detects, Follows, Observes, Repeats):
         from git_lot.runners.rust.output import parse
 
         reports = read_recordings("cargo", launch, parse)
-        for path, config in outside_configs(launch) if reports and not launch.task.only else ():
-            targets = config.get("target")
-            # A runner is harmless, as an emulator is, unless it filters the tests.
-            if isinstance(targets, dict) and any(lookup(target, ("runner",)) for target in targets.values()):
-                outputs = [file.read_bytes() for file in launch.result_files("cargo", "out")]
-                if any(re.search(rb"; [1-9]\d* filtered out", output) for output in outputs):
-                    reports.append(
-                        Report(incomplete=f"tests were filtered out under the runner that '{path}' sets")
-                    )
+        if reports and not launch.task.only:
+            reports += _doubts_about_filters(launch)
         return reports + doubt_after_failure(launch, reports)
 
     def follow(self, launch: Launch) -> Callable[[], Sequence[Case]]:
         from git_lot.runners.rust.output import OutputReader
 
-        return follow_recordings("cargo", launch, lambda *place: OutputReader(*place).take)
+        return follow_recordings("cargo", launch, OutputReader)
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:
         target, _, name = case.id.partition("::")

@@ -15,7 +15,7 @@ _STANDARD_CHECKS = r"(?:debug_)?assert(?:_eq|_ne)?|panic"
 
 
 def arguments(call: Words) -> list[Words]:
-    """Those of `name(first, second)`."""
+    """Return the arguments of `name(first, second)`."""
     found: list[Words] = [[]]
     depth = 0
     for word in call[2:-1]:
@@ -28,7 +28,7 @@ def arguments(call: Words) -> list[Words]:
 
 
 def _value(condition: Words, enabled: Collection[bytes]) -> bool | None:
-    """With only these of the test options set. None if it depends on another option."""
+    """Return the condition's value with only these test options set, or None if it depends on another option."""
     if len(condition) == 1 and condition[0] in _TEST_OPTIONS:
         return condition[0] in enabled
     if condition[1:2] != [b"("]:
@@ -43,7 +43,7 @@ def _value(condition: Words, enabled: Collection[bytes]) -> bool | None:
 
 
 def needs_test(condition: Words) -> bool:
-    """Whether `cfg(...)` can hold only in a build of the tests."""
+    """Return True if `cfg(...)` can hold only in a build of the tests."""
     # `any(test, feature = "test-utils")` lends helpers to the tests of other crates.
     if re.fullmatch(_SHARED_WITH_OTHER_TESTS, b"".join(condition)):
         return True
@@ -52,6 +52,7 @@ def needs_test(condition: Words) -> bool:
 
 
 def excludes_test(condition: Words) -> bool:
+    """Return True if `cfg(...)` can hold, but not in a build of the tests."""
     return _value(condition, [b"test"]) is False and _value(condition, []) is not False
 
 
@@ -66,9 +67,8 @@ def are_for_tests(attributes: Iterable[Attribute]) -> bool:
 def is_test_function(member: Member) -> bool:
     applied = []
     for attribute in member.attributes:
-        applied += (
-            arguments(attribute.words)[1:] if attribute.words[:1] == [b"cfg_attr"] else [attribute.words]
-        )
+        words = attribute.words
+        applied += arguments(words)[1:] if words[:1] == [b"cfg_attr"] else [words]
     return any(re.fullmatch(_TEST_ATTRIBUTE, b"".join(words)) for words in applied)
 
 
@@ -88,7 +88,7 @@ def is_exported_macro(member: Member) -> bool:
 
 
 def macro_of_tests(member: Member) -> bytes:
-    """The name of the private macro that it defines, if that writes `#[test]` functions and no other item."""
+    """Return the name of the private macro that it defines, if that writes `#[test]` functions and no other item."""
     name = member.declared(b"macro_rules !")
     if not name or is_exported_macro(member) or not _OTHER_ITEMS.isdisjoint(member.words):
         return b""

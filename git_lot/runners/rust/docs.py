@@ -17,6 +17,7 @@ def _is_run(fence_info: str) -> bool:
 
 
 def markdown_examples(text: str) -> list[list[str]]:
+    """Return the words of each example that rustdoc would run."""
     fenced = [f"{info} {code}" for _, info, code in re.findall(_FENCED, text) if _is_run(info)]
     # The later paragraphs of a list's item are indented too.
     indented = re.findall(_INDENTED, re.sub(_FENCED, "", text))
@@ -28,7 +29,7 @@ def docs_among(attributes: Iterable[Attribute]) -> list[Attribute]:
 
 
 def examples(attributes: Iterable[Attribute]) -> list[list[str]]:
-    """Those in doc comments; or all the docs, if a `#[doc = ...]` may add to them."""
+    """Return the examples in doc comments; or all the docs, if a `#[doc = ...]` may add to them."""
     docs = docs_among(attributes)
     texts = [doc.text.decode(errors="replace").replace("\r", "").removesuffix("\n") for doc in docs]
     if any(doc.words and re.search(rb"```|~~~|include_str", doc.text) for doc in docs):

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from git_lot.runners.rust.syntax import parse, text_of
 
+_VECTOR = rb"vec!\s*\["
+
 
 def meaning(source: bytes) -> Iterator[object]:
     """Yield all of the source that is not layout."""
@@ -21,9 +23,7 @@ def meaning(source: bytes) -> Iterator[object]:
             children = node.children
             # A last comma makes `(a,)` a tuple, and a macro's own rules may tell it from none.
             is_tuple = node.type.startswith("tuple") and [child.type for child in children].count(",") == 1
-            is_macro = node.type.startswith("token") and not re.match(
-                rb"vec!\s*\[", text_of(node.parent or node)
-            )
+            is_macro = node.type.startswith("token") and not re.match(_VECTOR, text_of(node.parent or node))
             if len(children) > 2 and children[-2].type == "," and not (is_tuple or is_macro):
                 children = [*children[:-2], children[-1]]
             pending += reversed(children)

@@ -1,5 +1,6 @@
-"""What we read from a Cargo.toml: its workspace, default features and dev-dependencies."""
+"""What we read from a Cargo.toml: its workspace, harnesses, default features and dev-dependencies."""
 
+import os
 import re
 from collections.abc import Iterator
 
@@ -8,7 +9,7 @@ from git_lot.rules.toml import parse_toml
 from git_lot.rules.trees import Tree
 from git_lot.runners.graphs import with_needs
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import Table, content, join, lookup, shallow_walk, table_at, words
+from git_lot.runners.manifests import Table, content, join, lookup, parsed, shallow_walk, table_at, words
 from git_lot.runners.protecting import is_named_for_tests
 from git_lot.runners.results.recordings import source
 
@@ -20,10 +21,34 @@ def is_workspace(manifest: bytes) -> bool:
     return bool(re.search(rb"(?m)^\s*\[workspace[\].]", manifest))
 
 
+def manifest_in(launch: Launch, directory: str) -> Table:
+    """Return the Cargo.toml in this directory of the checkout; empty if there is none."""
+    return parsed("Cargo.toml", source(launch, join(directory, "Cargo.toml")))
+
+
 def workspace_of(launch: Launch, directories: list[str]) -> str:
     """Return the nearest of these directories that is a workspace, or else the nearest package."""
     manifests = {at: manifest for at in directories if (manifest := source(launch, join(at, "Cargo.toml")))}
     return next((at for at in manifests if is_workspace(manifests[at])), next(iter(manifests), ""))
+
+
+def own_harnesses(launch: Launch) -> str:
+    """Return which targets have a harness of their own: `tested` if `cargo test` runs one, else `other` or none."""
+    found = ""
+    for directory, below, names in os.walk(launch.checkout):
+        below[:] = [name for name in below if name not in ("target", "node_modules", ".git")]
+        if "Cargo.toml" not in names:
+            continue
+        manifest = manifest_in(launch, os.path.relpath(directory, launch.checkout))
+        for kind in ("lib", "bin", "test", "bench", "example"):
+            targets = manifest.get(kind)
+            for target in targets if isinstance(targets, list) else [targets]:
+                if not isinstance(target, dict) or target.get("harness", True):
+                    continue
+                if target.get("test", kind in ("lib", "bin", "test")):
+                    return "tested"
+                found = "other"
+    return found
 
 
 def dependency_tables(manifest: Table, *kinds: str) -> dict[tuple[str, ...], Table]:
@@ -103,6 +128,8 @@ def _restore_dev_dependencies(base: Table, manifest: Table) -> None:
 def features_and_dev_dependencies(
     patterns: tuple[str, ...], base_tree: Tree, directory: str
 ) -> ProtectedPart:
+    """Return the part of a manifest that can hide tests or replace their libraries."""
+
     def split(data: bytes) -> tuple[object, object]:
         manifest = parse_toml(data)
         return [*sorted(_default_features(manifest)), *_redirections(manifest)], manifest

@@ -24,7 +24,7 @@ def _unquoted(word: bytes) -> str:
 
 
 def _path_attributes(member: Member) -> Iterator[tuple[str, bool]]:
-    """Each `#[path]`, and whether it applies only under test."""
+    """Yield each `#[path]`, and whether it applies only under test."""
     for words in (attribute.words for attribute in member.attributes):
         if words[:2] == [b"path", b"="]:
             yield _unquoted(words[-1]), False
@@ -72,7 +72,7 @@ def _named_in(source: bytes, body: Body, outer: _Place, package: str) -> Iterato
 
 
 def crate_files(root: str, package: str, read: Callable[[str], bytes]) -> tuple[set[str], set[str]]:
-    """(files that its code names, files that its test code names). Some may not exist."""
+    """Return the files that the crate's code names, and those that its test code does. Some may not exist."""
     seen, pending = set(), [_whole_file(root, is_test=False)]
     for place in pending:
         if (place.file, place.is_test) in seen:

@@ -5,15 +5,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field, json
 
 from git_lot.rules.reports import BAD, Case, Outcome, Report, Unloaded
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import Table, join, lookup, parse_json, upwards
+from git_lot.runners.manifests import join, upwards
 from git_lot.runners.results.failure_places import Place, declared_at, first_own, located, own_file
 from git_lot.runners.results.reading import lines_of, merged, read_bounded
 from git_lot.runners.results.recordings import Recording, source
 from git_lot.runners.rust.manifest import workspace_of
+from git_lot.runners.rust.source import names_of_tests
 
 _OUTCOMES = {"ok": Outcome.PASSED, "FAILED": Outcome.FAILED, "ignored": Outcome.SKIPPED}
 _TARGET = r" {2,}(?:Running (?:unittests )?(\S+) \(.*?(([^/]+)-[0-9a-f]{16})\)|Doc-tests (\S+))$"
@@ -21,16 +22,43 @@ _RESULT = (
     r"test result: \w+\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored; (\d{1,9}) measured"
     r"(?:.*finished in (\d{1,9}\.\d+)s)?"
 )
+_NOT_FAILED = r"test .* \.\.\. (ok|ignored)"
 _PANIC = r"(?m)^(?:thread .*)?panicked at (.+):(\d{1,9}):(\d{1,9}):\n(?=(assertion)?)"
 
 
-class _Target(Struct):
+class BuiltTarget(Struct):
+    name: str = ""
+    kind: list[str] = []
+    src_path: str = ""
+    doctest: bool = False
+
+
+class _Profile(Struct):
+    test: bool = False
+
+
+class Message(Struct):
+    """One of the JSON messages of cargo's build."""
+
+    reason: str
+    package_id: str = ""
+    manifest_path: str = ""
+    target: BuiltTarget = field(default_factory=BuiltTarget)
+    profile: _Profile = field(default_factory=_Profile)
+    filenames: list[str] = []
+    executable: str | None = None
+    success: bool = False
+
+
+class _Program(Struct):
+    """The test program or doc-tests that cargo is running."""
+
     name: str = ""
     file: str = ""
 
 
 class _Block(Struct):
-    """From `running N tests` to its `test result`."""
+    """The output of one harness, from `running N tests` to its `test result`."""
 
     planned: int
     lines: list[str] = []
@@ -39,7 +67,7 @@ class _Block(Struct):
     is_summing_up: bool = False
 
     def take(self, line: str) -> tuple[str, Outcome] | None:
-        """The test that this line ends, if any."""
+        """Note the line, and return the test that it ends, if any."""
         self.lines.append(line)
         self.is_summing_up |= line == "failures:"
         # A test's child process can write between a name and its outcome.
@@ -56,7 +84,7 @@ class _Block(Struct):
 
 
 def _declaration(name: str, root: str, launch: Launch) -> Place | None:
-    """Of the test function `module::name`, in the crate that has this root file."""
+    """Return the place of the test function `module::name`, in the crate that has this root file."""
     modules, _, function = name.rpartition("::")
     directories = [join(posixpath.dirname(root), at) for at in upwards(modules.replace("::", "/"))[:-1]]
     files = [file for at in directories for file in (f"{at}.rs", f"{at}/mod.rs")]
@@ -64,7 +92,7 @@ def _declaration(name: str, root: str, launch: Launch) -> Place | None:
 
 
 def failed_case(case: Case, name: str, output: str, launch: Launch, workspace: str) -> Case:
-    """The case with the kind of its failure and its detail, given the test's name and what it printed."""
+    """Return the case with the kind of its failure and its detail, given the test's name and what it printed."""
     output = re.sub(r"(?m)^(?:note: .*RUST_BACKTRACE.*|stack backtrace:(?:\n .*)*)\n?", "", output)
     outcome, place, file = Outcome.ERRORED, None, case.file
     if panic := re.search(_PANIC, output):
@@ -85,7 +113,7 @@ def failed_case(case: Case, name: str, output: str, launch: Launch, workspace: s
 
 
 def _captured(lines: list[str]) -> dict[str, list[str]]:
-    """What each failed test printed."""
+    """Return what each failed test printed."""
     captured: dict[str, list[str]] = defaultdict(list)
     test = ""
     for line in lines:
@@ -97,19 +125,20 @@ def _captured(lines: list[str]) -> dict[str, list[str]]:
 
 
 def messages_of(recording: Recording) -> list[str]:
-    """The JSON messages of cargo's build, which the shim keeps apart."""
+    """Return the JSON messages of cargo's build, which the shim keeps apart."""
     path = recording.path.with_suffix(".built")
     return lines_of(read_bounded(path)) if path.exists() else []
 
 
-def built_tests(lines: list[str], launch: Launch) -> Iterator[tuple[Table, str]]:
-    """Each of these messages that is about a test program, with the program's root file."""
+def built_tests(lines: list[str], launch: Launch) -> Iterator[tuple[Message, str]]:
+    """Yield each of these messages that is about a test program, with the program's root file."""
     for line in lines:
-        if '"executable":"' in line and lookup(message := parse_json(line.encode()), ("profile", "test")):
-            yield message, own_file(launch, message["target"]["src_path"])
+        if '"executable":"' in line and (message := json.decode(line, type=Message)).profile.test:
+            yield message, own_file(launch, message.target.src_path)
 
 
 def build_failure(lines: list[str], launch: Launch, workspace: str) -> Report:
+    """Return the report of a run that ended with these errors of the compiler."""
     blamed = re.findall(r"(?m)^error.*\n *--> (.+):(\d{1,9}):\d+$", "\n".join(lines))
     files = sorted({join(workspace, file) for file, _ in blamed})
     unloaded = tuple(item for file in files for item in _unloaded_tests(file, source(launch, file)))
@@ -118,21 +147,21 @@ def build_failure(lines: list[str], launch: Launch, workspace: str) -> Report:
 
 
 class OutputReader:
-    """Of one `cargo test`, line by line."""
+    """Reads the output of one `cargo test`, line by line."""
 
     def __init__(self, recording: Recording, launch: Launch) -> None:
         self._launch = launch
         # By each test program's name, since cargo announces a path from a package that it does not name.
         self._root_files: dict[str, str] = {}
         self._workspace = workspace_of(launch, recording.directories)
-        self._target = _Target()
+        self._target = _Program()
         self._is_silent = False  # as a target with a harness of its own may remain
         self._blocks: list[_Block] = []  # more than one while a test runs tests of its own
         self._build_errors: list[str] = []
         self._reports: list[Report] = []
 
     def take(self, line: str) -> Sequence[Case]:
-        """A failed test comes at the end of its target, since only there does the harness say why."""
+        """Return the tests that the line ends. A failed one comes at its target's end, where the harness says why."""
         if self._build_errors:
             self._build_errors.append(line)
         elif line.startswith("running ") and (found := re.fullmatch(r"running (\d{1,9}) tests?", line)):
@@ -152,17 +181,17 @@ class OutputReader:
             self._target, self._is_silent = self._announced(*found.groups()), True
         elif line.startswith('{"reason":"') and not self._target.name:
             for message, root in built_tests([line], self._launch):
-                self._root_files[posixpath.basename(message["executable"])] = root
+                self._root_files[posixpath.basename(message.executable or "")] = root
         elif "process didn't exit successfully" in line and self._is_silent:
             error = f"'{self._target.name}' failed outside any test: {line.strip()}"
             self._reports.append(Report(errors=(error,)))
         elif not self._target.name and re.match(r"error(\[\w+\])?: ", line):
             self._build_errors.append(line)
 
-    def _announced(self, path: str, program: str, name: str, documented: str) -> _Target:
+    def _announced(self, path: str, program: str, name: str, documented: str) -> _Program:
         if documented:
-            return _Target(f"{documented} (doc)")
-        return _Target(f"{name} ({path})", self._root_files.get(program, ""))
+            return _Program(f"{documented} (doc)")
+        return _Program(f"{name} ({path})", self._root_files.get(program, ""))
 
     def _case(self, name: str, outcome: Outcome) -> Case:
         steady_name = re.sub(r" ?\(line \d+\)", "", name)
@@ -200,9 +229,7 @@ class OutputReader:
             return build_failure(self._build_errors, self._launch, self._workspace)
         reports = list(self._reports)
         for block in self._blocks[:1]:
-            said = (
-                line for line in block.lines if line and not re.match(r"test .* \.\.\. (ok|ignored)", line)
-            )
+            said = (line for line in block.lines if line and not re.match(_NOT_FAILED, line))
             why = f"'{self._target.name}' ended before it had finished its tests"
             reports.append(Report(incomplete="\n".join([why, *said])))
         return merged(reports) if reports else Report(incomplete="cargo ran no test harness")
@@ -217,8 +244,6 @@ def parse(recording: Recording, launch: Launch) -> Report:
 
 def _unloaded_tests(file: str, text: bytes) -> Iterator[Unloaded]:
     """Yield the file with the names of its tests, if it has any."""
-    from git_lot.runners.rust.source import names_of_tests
-
     try:
         if names := names_of_tests(text):
             yield Unloaded(file, tuple(names))

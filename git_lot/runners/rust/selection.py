@@ -1,29 +1,21 @@
 """The targets and name filters with which cargo runs the tests of some files."""
 
 import posixpath
-from typing import NamedTuple
 
 from git_lot.rules.reports import Selection
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import join, lookup, parsed, upwards
+from git_lot.runners.manifests import join, lookup, upwards
 from git_lot.runners.results.recordings import source
+from git_lot.runners.rust.manifest import manifest_in
 from git_lot.runners.rust.source import has_examples, names_of_tests
 
 
-class Narrowing(NamedTuple):
-    targets: list[str]  # options of `cargo test`; empty for all
-    filters: list[str]  # parts of tests' names; empty for all
-
-
 def _targets(launch: Launch, file: str) -> list[str]:
-    """Those that may hold the file, to go by its place; none if that does not tell."""
-    manifests = ((at, source(launch, join(at, "Cargo.toml"))) for at in upwards(posixpath.dirname(file)))
-    package, data = next(((at, data) for at, data in manifests if data), ("", b""))
-    manifest, path = parsed("Cargo.toml", data), posixpath.relpath(file, package or ".")
+    """Return the options for the targets that may hold the file, to go by its place; none if that does not tell."""
+    package = next((at for at in upwards(posixpath.dirname(file)) if manifest_in(launch, at)), "")
+    manifest, path = manifest_in(launch, package), posixpath.relpath(file, package or ".")
     declared = {
-        join("", target["path"]): target.get("name")
-        for target in manifest.get("test", ())
-        if "path" in target
+        join("", test["path"]): test.get("name") for test in manifest.get("test", ()) if "path" in test
     }
     if path in declared:
         return [f"--test={declared[path]}"]
@@ -39,24 +31,25 @@ def _targets(launch: Launch, file: str) -> list[str]:
     return targets
 
 
-def _narrowing(launch: Launch, selection: Selection) -> Narrowing:
+def _narrowing(launch: Launch, selection: Selection) -> tuple[list[str], list[str]]:
     text = source(launch, selection.file) if selection.file.endswith(".rs") else b""
     try:
         tests = names_of_tests(text)
         if selection.names and all(any(name in test for test in tests) for name in selection.names):
-            return Narrowing(_targets(launch, selection.file), list(selection.names))
+            return _targets(launch, selection.file), list(selection.names)
         # A file without tests may serve any target, and cargo can't run doc-tests beside chosen targets.
         if tests and not has_examples(text):
-            return Narrowing(_targets(launch, selection.file), [])
+            return _targets(launch, selection.file), []
     except (ValueError, TypeError):
         pass  # cargo will say what is wrong with the file
-    return Narrowing([], [])
+    return [], []
 
 
-def narrowing(launch: Launch) -> Narrowing:
+def _united(lists: list[list[str]]) -> list[str]:
+    return sorted({word for words in lists for word in words}) if all(lists) else []
+
+
+def targets_and_filters(launch: Launch) -> tuple[list[str], list[str]]:
+    """Return the options of `cargo test` and the parts of tests' names for the task. An empty list means all."""
     each = [_narrowing(launch, selection) for selection in launch.task.only]
-
-    def united(lists: list[list[str]]) -> list[str]:
-        return sorted({word for words in lists for word in words}) if all(lists) else []
-
-    return Narrowing(united([item.targets for item in each]), united([item.filters for item in each]))
+    return _united([targets for targets, _ in each]), _united([filters for _, filters in each])

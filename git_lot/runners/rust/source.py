@@ -34,7 +34,10 @@ class _Docs(NamedTuple):
 
 
 class _File:
-    """With `is_whole` false, it leaves out the code that has nothing of a test in it."""
+    """The tests, code, docs and switches of a source file.
+
+    Unless it `is_whole`, it leaves out the code that has nothing of a test in it.
+    """
 
     def __init__(self, source: bytes, *, as_tokens: bool = False, is_whole: bool = False) -> None:
         self.source, self._is_whole = source, is_whole
@@ -83,7 +86,7 @@ class _File:
         return self.source[member.start : member.end]
 
     def fingerprint(self, member: Member) -> tuple[bytes, ...]:
-        """A test without its layout and comments, but for the examples in them."""
+        """Return a test without its layout and comments, but for the examples in them."""
         attributes = [word for attribute in member.attributes for word in attribute.words]
         docs = re.findall(rb"//[/!].*", self.text(member))
         return (*attributes, *member.words, *b" ".join(docs if b"doctest" in attributes else ()).split())
@@ -93,7 +96,7 @@ class _File:
 
 
 def _own_bodies(member: Member) -> list[Body]:
-    """Without templates: the tests that a project's macros write for its users are its code."""
+    """Return the member's bodies but for templates: the tests that a project's macros write for others are code."""
     if cfg.is_exported_macro(member):
         return []
     return [body for body in member.bodies if b"quote" not in body.macro]
@@ -114,7 +117,7 @@ def _edited(source: bytes, edits: list[Edit]) -> bytes:
 
 
 def names_of_tests(source: bytes) -> list[str]:
-    """The names of the `#[test]` functions."""
+    """Return the names of the `#[test]` functions."""
     names, bodies = [], [parse(source)]
     for body in bodies:
         for member in body.members:
@@ -136,6 +139,7 @@ def has_examples(source: bytes) -> bool:
 
 @lru_cache(maxsize=16)
 def split_tests(source: bytes) -> tuple[object, object]:
+    """Return the tests, examples and switches of a file, and its code."""
     if not _MAY_HOLD_TESTS.search(source):
         return [], source.split()
     file = _File(source)
@@ -156,12 +160,12 @@ def _code(file: _File) -> bytes:
 
 
 def _declaration(member: Member) -> bytes:
-    """Its code without attributes or visibility."""
+    """Return the member's code without attributes or visibility."""
     return re.sub(rb"^pub (?:\( [^)]* \) )?", b"", b" ".join(member.words))
 
 
 def _became_code(member: Member, scope: Scope, file: _File) -> bool:
-    """Whether that file has this test code as it is, but for every build."""
+    """Return True if that file has this test code as it is, but for every build."""
     return not cfg.is_test_function(member) and any(
         at == scope and not cfg.conditions(other.attributes) and _declaration(other) == _declaration(member)
         for at, other in file.code
@@ -169,7 +173,7 @@ def _became_code(member: Member, scope: Scope, file: _File) -> bool:
 
 
 def _unmatched(file: _File, other: _File) -> Iterator[tuple[Scope, Member]]:
-    """The tests of a file that the other lacks."""
+    """Yield the tests of a file that the other lacks."""
     available = Counter((scope, other.fingerprint(member)) for scope, member in other.tests)
     for scope, member in file.tests:
         key = (scope, file.fingerprint(member))
@@ -179,7 +183,7 @@ def _unmatched(file: _File, other: _File) -> Iterator[tuple[Scope, Member]]:
 
 
 def _removals(base: _File, candidate: _File) -> Iterator[Edit]:
-    """Take out new test code, unless it is old code that only the tests still use."""
+    """Yield edits that take out new test code, unless it is old code that only the tests still use."""
     real_names = {member.name for _, member in candidate.code}
     for scope, member in _unmatched(candidate, base):
         if member.name in real_names or not _became_code(member, scope, base):
@@ -187,7 +191,7 @@ def _removals(base: _File, candidate: _File) -> Iterator[Edit]:
 
 
 def _place(member: Member, scope: Scope, base: _File, candidate: _File) -> int:
-    """Where its successor stands, or else what followed it, since macros and statements go by order."""
+    """Return where a test goes back: at its successor, or else at what followed it. Macros go by order."""
     starts = {other.name: other.start for other in reversed(candidate.members(scope))}
     siblings = base.members(scope)
     later = siblings[siblings.index(member) :]
@@ -200,6 +204,7 @@ def _place(member: Member, scope: Scope, base: _File, candidate: _File) -> int:
 
 
 def _insertions(base: _File, candidate: _File) -> Iterator[Edit]:
+    """Yield edits that put back the base's tests."""
     for scope, member in _unmatched(base, candidate):
         if scope in candidate.bodies and not _became_code(member, scope, candidate):
             at = _place(member, scope, base, candidate)
@@ -208,6 +213,7 @@ def _insertions(base: _File, candidate: _File) -> Iterator[Edit]:
 
 
 def _original_examples(base: _File, candidate: _File) -> Iterator[Edit]:
+    """Yield edits that put back the docs whose examples have changed."""
     for place, namesakes in base.docs.items():
         for old, new in zip(namesakes, candidate.docs.get(place, ()), strict=False):
             if (original := examples(old.attributes)) and original != examples(new.attributes):
@@ -217,7 +223,7 @@ def _original_examples(base: _File, candidate: _File) -> Iterator[Edit]:
 
 
 def _new_switches_off(base: _File, candidate: _File) -> Iterator[Edit]:
-    """The original tests must meet the real code, not a new stand-in for it."""
+    """Yield edits that let the original tests meet the real code, and not a new stand-in for it."""
     added = Counter(switch.condition for switch in candidate.switches)
     added.subtract(switch.condition for switch in base.switches)
     known = {(switch.condition, switch.place) for switch in base.switches}
@@ -227,7 +233,7 @@ def _new_switches_off(base: _File, candidate: _File) -> Iterator[Edit]:
 
 
 def restore_tests(base: bytes, candidate: bytes) -> bytes:
-    """The candidate's code with the base's tests."""
+    """Return the candidate's code with the base's tests."""
     if not candidate:
         return b""  # a module that is gone is compiled by nothing; its tests show as missing
     as_tokens = parse(base).is_tokens or parse(candidate).is_tokens
@@ -237,7 +243,7 @@ def restore_tests(base: bytes, candidate: bytes) -> bytes:
 
 
 def split_included(data: bytes) -> tuple[object, object]:
-    """The tests in a file that is included as docs, or that is a helper crate's: Markdown's examples, or all."""
+    """Return the tests in a file that is included as docs or is a helper crate's: Markdown's examples, or all."""
     if re.search(rb"(?m)^(?:```|~~~)", data) and not is_rust(data):
         return markdown_examples(data.decode("utf-8-sig", "replace").replace("\r", "")), b""
     return data, b""

@@ -57,7 +57,7 @@ def _comments_and_literals(node: Node) -> Iterator[Node]:
 
 
 def words_of(*nodes: Node) -> list[bytes]:
-    """The tokens, without comments or layout."""
+    """Return the tokens of these nodes, without comments or layout."""
     words = []
     split = re.compile(rb"[\w\x80-\xff]+|\S").findall
     for node in nodes:
@@ -77,6 +77,8 @@ def _is_bracketed(node: Node) -> bool:
 
 
 class Member:
+    """An item, statement, field or match arm, with its attributes."""
+
     def __init__(self) -> None:
         self.attributes: list[Attribute] = []
         self.nodes: list[Node] = []
@@ -95,7 +97,7 @@ class Member:
 
     @cached_property
     def _outline(self) -> list[Node]:
-        """Its tokens, with each pair of brackets as one."""
+        """Its tokens, with each pair of brackets as one node."""
         found, pending = [], self.nodes[::-1]
         while pending:
             node = pending.pop()
@@ -125,7 +127,7 @@ class Member:
         return b" ".join([node.type.encode(), *(name.partition(b"<")[0] for name in names)])
 
     def declared(self, keyword: bytes) -> str:
-        """The name after a keyword such as `fn` or `mod`; empty if it has none."""
+        """Return the name after a keyword such as `fn` or `mod`; empty if it has none."""
         if not any(keyword.split()[0] in text_of(node) for node in self.nodes):
             return ""
         pattern = rb"(?:^| )" + keyword + rb" (?:r # )?([\w\x80-\xff]+)"
@@ -205,7 +207,7 @@ def _attribute(*nodes: Node) -> Attribute:
 
 
 def _with_attributes(nodes: list[Node]) -> Iterator[Attribute | Node]:
-    """The nodes, with attributes recognised and plain comments left out."""
+    """Yield the nodes, with attributes recognised and plain comments left out."""
     opening: list[Node] = []  # among tokens, the `#` or `#!` before an attribute's brackets
     for node in nodes:
         if node.type in _COMMENTS:
@@ -230,7 +232,7 @@ def _language() -> Language:
 
 @lru_cache(maxsize=16)
 def parse(source: bytes, *, as_tokens: bool = False) -> Body:
-    """Raises ValueError if a bracket, a string or a comment is never closed."""
+    """Return the file's body. Raises ValueError if a bracket, a string or a comment is never closed."""
     preamble = re.match(_BYTE_ORDER_MARK_AND_SHEBANG, source)
     start = preamble.end() if preamble else 0
     # Offsets are the same in both readings.

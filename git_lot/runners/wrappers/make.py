@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from fnmatch import filter as matching
+from itertools import pairwise
 from posixpath import split
 
 from git_lot.rules.patterns import literal
@@ -14,6 +15,8 @@ from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.shell import ROOT, commands_in
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+DIRECTORY_OPTIONS, FILE_OPTIONS = ("-C", "--directory"), ("-f", "--file", "--makefile")
+OPTIONS_WITH_VALUES = (*DIRECTORY_OPTIONS, *FILE_OPTIONS, "-I", "--include-dir")
 MOST_EXPANSIONS, LONGEST_LINE = 12, 100_000
 
 
@@ -116,18 +119,18 @@ class _Makefile:
 
 
 def _with_values_apart(call: Call) -> Call:
-    """Return the call with `-Cdir` spelled as `-C dir`."""
+    """Return the call with `-Cdir` and `-sC dir` spelled as `-C dir`."""
     args: list[str] = []
     for word in call.args:
-        args += [word[:2], word[2:]] if re.match(r"-[Cf].", word) else [word]
+        found = re.fullmatch(r"-[Beikrsw]*([CfI])(.*)", word)
+        args += filter(None, (f"-{found[1]}", found[2])) if found else [word]
     return call._replace(args=tuple(args))
 
 
 def _goals_and_overrides(call: Call) -> tuple[list[str], dict[str, str]]:
-    values = call.values("-C", "-f")
     goals, overrides = [], {}
-    for word in call.args:
-        if word.startswith("-") or word in values or word.isdigit():
+    for before, word in pairwise(("", *call.args)):
+        if word.startswith("-") or before in OPTIONS_WITH_VALUES or word.isdigit():
             continue
         name, equals, value = word.partition("=")
         if equals:
@@ -158,10 +161,10 @@ def expand_make(tree: Tree, call: Call) -> Expansion | None:
     if call.program not in ("make", "gmake"):
         return None
     call, directory = _with_values_apart(call), call.cwd
-    for path in call.values("-C", "--directory"):
+    for path in call.values(*DIRECTORY_OPTIONS):
         directory = join(directory, path)
     if not is_directory(tree, directory):
         return Expansion()
     goals, overrides = _goals_and_overrides(call)
-    makefile = _read(tree, directory, call.values("-f", "--file", "--makefile"), overrides)
+    makefile = _read(tree, directory, call.values(*FILE_OPTIONS), overrides)
     return Expansion(makefile.commands(goals), "\n".join(makefile.sources.values()), tuple(makefile.patterns))

@@ -10,7 +10,7 @@ from git_lot.runners.manifests import is_file, join, text
 from git_lot.runners.protecting import is_code, is_named_for_tests
 from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Command, Expansion
-from git_lot.runners.wrappers.launchers import after_options, is_python
+from git_lot.runners.wrappers.launchers import after_options, is_python, without_last
 from git_lot.runners.wrappers.shell import commands_in
 
 SHELLS = ("sh", "bash", "dash", "zsh", "source", ".")
@@ -50,14 +50,21 @@ def runners_within(source: str) -> list[str]:
     return [name for name, marks in _MARKS.items() if any(mark in source for mark in marks)]
 
 
+def _after_shell_options(args: tuple[str, ...]) -> tuple[str, ...]:
+    """Return a shell's arguments from its script on. Unlike a launcher's, one like `A=1 pytest` is no option."""
+    while args and args[0].startswith(("-", "+")):
+        args = args[2:] if re.fullmatch(r"[-+]\w*[oO]", args[0]) else args[1:]
+    return args
+
+
 def script_of(tree: Tree, command: Command) -> tuple[str, tuple[str, ...]] | None:
     """Return the file in the tree that the command runs, and that file's arguments."""
-    first, *args = command.words
+    first, args = command.words[0], command.words[1:]
     program = posixpath.basename(first)
     if "/" in first and is_file(tree, path := join(command.cwd, first)):
-        return path, tuple(args)
+        return path, args
     if program in SHELLS or program in INTERPRETERS or is_python(program):
-        words = after_options(tuple(args), ("-o",) if program in SHELLS else INTERPRETER_OPTIONS)
+        words = _after_shell_options(args) if program in SHELLS else after_options(args, INTERPRETER_OPTIONS)
         names = [words[0], f"{words[0]}.js"] if words else []
         if words and names_module(args[: len(args) - len(words)]):
             module = words[0].replace(".", "/")
@@ -107,7 +114,7 @@ def expand_script(tree: Tree, command: Command, path: str) -> Expansion:
 
 def expand_shell_text(tree: Tree, call: Call) -> Expansion | None:
     """Return the commands of `sh -c TEXT`, or None for any other call."""
-    if call.program not in SHELLS or not any(re.fullmatch(r"-\w*c", word) for word in call.args[:3]):
+    words = _after_shell_options(call.args) if call.program in SHELLS else ()
+    if not words or not any(re.fullmatch(r"-\w*c\w*", word) for word in without_last(call, words).args):
         return None
-    script = "".join(after_options(call.args, ("-o",))[:1])
-    return Expansion(commands_in(tree, script, call.cwd), script)
+    return Expansion(commands_in(tree, words[0], call.cwd), words[0])

@@ -14,7 +14,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.Pattern;
 
 /**
- * Tells what a Maven build did, in the events that jvm_events.py reads.
+ * Tells what a Maven build did, in the events that events.py reads.
  *
  * It calls Maven by reflection, since it is compiled before a wrapper has fetched Maven itself.
  */
