@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.toml import parse_toml
 from git_lot.rules.trees import DIRECTORY, LINK, Tree
 
 Table = dict[str, Any]
+_Node = TypeVar("_Node")
 MOST_LINKS = 8
 
 
@@ -176,3 +177,18 @@ def strings_in(value: object) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from strings_in(item)
+
+
+def with_needs(starts: Iterable[_Node], needs_of: Callable[[_Node], Iterable[_Node]]) -> list[_Node]:
+    """Return the starts and all that they need, each once and after its own needs. Cycles do no harm."""
+    seen: set[_Node] = set()
+    finished: list[_Node] = []
+    waiting = list(starts)[::-1]
+    while waiting:
+        node = waiting[-1]
+        if node in seen:
+            finished.append(waiting.pop())
+        else:
+            seen.add(node)
+            waiting += [need for need in needs_of(node) if need not in seen][::-1]
+    return list(dict.fromkeys(finished))

@@ -8,9 +8,8 @@ from functools import cache
 
 from git_lot.rules.reports import Case, Results
 from git_lot.rules.trees import Tree
-from git_lot.runners.graphs import with_needs
 from git_lot.runners.imports import imports_in, language_of
-from git_lot.runners.manifests import join, text, upwards
+from git_lot.runners.manifests import join, text, upwards, with_needs
 
 # Much code looks at these for its output. They count only in a test's own file.
 _TERMINAL = r"TERM(_\w+)?|COLORTERM|COLUMNS|LINES|(NO|FORCE)_COLOR|CLICOLOR\w*|LS_COLORS|SHELL|PAGER|LESS|PWD"

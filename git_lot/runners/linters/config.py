@@ -11,9 +11,17 @@ from git_lot.rules.patterns import literal
 from git_lot.rules.protection import ProtectedPart, Protection
 from git_lot.rules.trees import Tree
 from git_lot.runners.ecosystems import part_of
-from git_lot.runners.graphs import with_needs
 from git_lot.runners.linters.known import Linter, Words, loose_words
-from git_lot.runners.manifests import is_directory, is_file, is_inside, join, setting, text, upwards
+from git_lot.runners.manifests import (
+    is_directory,
+    is_file,
+    is_inside,
+    join,
+    setting,
+    text,
+    upwards,
+    with_needs,
+)
 from git_lot.runners.protecting import above, around, manifest_keys
 from git_lot.runners.runner import Call
 

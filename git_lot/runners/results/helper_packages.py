@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from git_lot.runners.graphs import with_needs
+from git_lot.runners.manifests import with_needs
 
 _TEST_NAME = r"(?i)(^|[/_.-])(test(?!imon)|e2e|fixture|assert)"
 _HELPER_NAME = r"(?i)(^|[/_.-])(helper|support|golden|expect)"

@@ -4,8 +4,7 @@ import re
 from collections import defaultdict
 
 from git_lot.rules.trees import Tree
-from git_lot.runners.graphs import with_needs
-from git_lot.runners.manifests import join, nearest, text
+from git_lot.runners.manifests import join, nearest, text, with_needs
 from git_lot.runners.protecting import above
 from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Command, Expansion

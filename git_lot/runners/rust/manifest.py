@@ -7,9 +7,18 @@ from collections.abc import Iterator
 from git_lot.rules.protection import ProtectedPart
 from git_lot.rules.toml import parse_toml
 from git_lot.rules.trees import Tree
-from git_lot.runners.graphs import with_needs
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import Table, content, join, lookup, parsed, shallow_walk, table_at, words
+from git_lot.runners.manifests import (
+    Table,
+    content,
+    join,
+    lookup,
+    parsed,
+    shallow_walk,
+    table_at,
+    with_needs,
+    words,
+)
 from git_lot.runners.protecting import is_named_for_tests
 from git_lot.runners.results.recordings import source
 

@@ -8,8 +8,7 @@ from functools import partial
 
 from git_lot.rules.patterns import below, literal
 from git_lot.rules.trees import Tree
-from git_lot.runners.graphs import with_needs
-from git_lot.runners.manifests import is_inside, join, nearest, text
+from git_lot.runners.manifests import is_inside, join, nearest, text, with_needs
 from git_lot.runners.protecting import above
 from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Expansion

@@ -8,8 +8,7 @@ from posixpath import split
 
 from git_lot.rules.patterns import literal
 from git_lot.rules.trees import Tree
-from git_lot.runners.graphs import with_needs
-from git_lot.runners.manifests import is_directory, is_file, is_inside, join, text
+from git_lot.runners.manifests import is_directory, is_file, is_inside, join, text, with_needs
 from git_lot.runners.runner import Call
 from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.shell import ROOT, commands_in
