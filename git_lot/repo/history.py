@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
-from git_lot.repo.git import decode
+from git_lot.repo.git import decode, line_joined
 from git_lot.repo.remote import cut_off, deepen
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit
@@ -16,14 +16,15 @@ _DEEPENINGS = 3
 
 
 def commits_in(repo: Repository, ends: Sequence[str], *options: str) -> list[Commit]:
-    """Oldest first. `ends` are commit ids, with `^` before those that are left out with their history."""
-    request = "".join(f"{end}\n" for end in ends).encode()
-    oids = repo.git.lines("rev-list", "--reverse", "--topo-order", *options, "--stdin", input=request)
+    """Return a range's commits, oldest first. `ends` are commit ids, with `^` before those to leave out."""
+    oids = repo.git.lines(
+        "rev-list", "--reverse", "--topo-order", *options, "--stdin", input=line_joined(ends)
+    )
     return repo.objects.commits([CommitId(oid) for oid in oids])
 
 
 def ends_of(repo: Repository, ranges: Sequence[str]) -> list[str]:
-    """Ranges that the user typed, as `commits_in` takes them."""
+    """Return the ends of ranges that the user typed, as `commits_in` takes them."""
     reply = repo.git.attempt("rev-parse", "--revs-only", *ranges, "--")
     ends = [end for end in decode(reply.output).split() if end != "--"]
     are_commits = all(repo.ref(f"{end.lstrip('^')}^{{commit}}") for end in ends)
@@ -34,7 +35,7 @@ def ends_of(repo: Repository, ranges: Sequence[str]) -> list[str]:
 
 
 def messages_with(repo: Repository, trailer: str, tip: CommitId, since: str | None) -> dict[CommitId, str]:
-    """The messages that name this trailer, of the commits that `tip` has beyond `since`; oldest first."""
+    """Return the messages that name this trailer, of the commits in `since..tip`, oldest first."""
     options = ("--reverse", "--fixed-strings", "--format=%H%n%B", "-z", "--no-notes", "--encoding=UTF-8")
     ends = [tip, f"^{since}"] if since else [tip]
     entries = repo.git.records("log", *options, f"--grep={trailer}: ", *ends, "--")
@@ -42,13 +43,13 @@ def messages_with(repo: Repository, trailer: str, tip: CommitId, since: str | No
 
 
 def first_commit_with(repo: Repository, tip: CommitId, path: str) -> CommitId | None:
-    """The oldest commit up to `tip` that has the file."""
+    """Return the oldest commit up to `tip` that has the file."""
     oids = repo.git.lines("rev-list", "--topo-order", tip, "--", f":(literal,top){path}")
     return CommitId(oids[-1]) if oids else None
 
 
 def pages_of_history(repo: Repository, tip: CommitId) -> Iterator[list[Commit]]:
-    """The commits up to `tip`, newest first. A shallow clone is deepened as far as they are asked for."""
+    """Yield the commits up to `tip`, newest first. A shallow clone is deepened as far as they are asked for."""
     for skipped in count(0, _PAGE):
         page = _page_of_history(repo, tip, skipped)
         yield repo.objects.commits([CommitId(oid) for oid in page])
@@ -69,8 +70,6 @@ def _page_of_history(repo: Repository, tip: CommitId, skipped: int) -> list[str]
 
 
 def newest_of(repo: Repository, commits: Sequence[CommitId]) -> CommitId:
-    if len(commits) == 1:
-        return commits[0]
     return CommitId(repo.git.lines("merge-base", "--independent", *commits)[0])
 
 
@@ -84,8 +83,7 @@ def symbolic_target(repo: Repository, ref: str) -> str | None:
 
 
 def is_valid_ref_name(repo: Repository, ref: str) -> bool:
-    is_plain = all(part.replace("-", "").isalnum() for part in ref.split("/"))
-    return is_plain or not repo.git.attempt("check-ref-format", ref).status
+    return not repo.git.attempt("check-ref-format", ref).status
 
 
 def first_refs(repo: Repository, prefix: str, count: int) -> list[str]:
@@ -93,7 +91,7 @@ def first_refs(repo: Repository, prefix: str, count: int) -> list[str]:
 
 
 def remote_branches_with(repo: Repository, commits: Iterable[CommitId]) -> list[tuple[str, str]]:
-    """(remote, branch) for each remote-tracking branch that has any of the commits."""
+    """Return (remote, branch) for each remote-tracking branch that has any of the commits."""
     containing = [f"--contains={oid}" for oid in commits]
     if not containing or not repo.remotes:
         return []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from git_lot.repo.git import Git
+from git_lot.repo.git import Git, line_joined
 from git_lot.repo.remote import NOTES
 from git_lot.repo.repository import Repository
 from git_lot.rules.ids import CommitId, TreeId
@@ -16,11 +16,11 @@ def set_own_refs(repo: Repository, git: Git, refs: Mapping[str, str | None]) -> 
     """Set refs, or delete them where None. `git` is from `repo.writing()`, so their lock files are stale."""
     if not refs:
         return
-    commands = "".join(f"update {ref} {oid}\n" if oid else f"delete {ref}\n" for ref, oid in refs.items())
-    if git.attempt("update-ref", "--stdin", input=commands.encode(), shielded=True).status:
+    commands = line_joined(f"update {ref} {oid}" if oid else f"delete {ref}" for ref, oid in refs.items())
+    if git.attempt("update-ref", "--stdin", input=commands, shielded=True).status:
         for ref in refs:
             (repo.common_dir / f"{ref}.lock").unlink(missing_ok=True)
-        git.run("update-ref", "--stdin", input=commands.encode(), shielded=True)
+        git.run("update-ref", "--stdin", input=commands, shielded=True)
 
 
 def pin(repo: Repository, trees: Iterable[TreeId]) -> None:
@@ -37,7 +37,7 @@ def refs_below(repo: Repository, prefix: str) -> dict[str, str]:
 
 
 def notes_on(repo: Repository, notes: CommitId | None, commit: str) -> dict[str, str]:
-    """Path -> blob of the commit's note in a notes commit. Every fan-out counts, so that none hides another."""
+    """Return path -> blob for the commit's note. Every fan-out counts, so that none hides another."""
     objects, found = repo.objects, {}
     tree, directory, rest = objects.tree_of(notes), "", commit
     while rest:
@@ -52,7 +52,7 @@ def notes_on(repo: Repository, notes: CommitId | None, commit: str) -> dict[str,
 
 
 def with_notes(repo: Repository, notes: CommitId | None, blobs: Mapping[str, str]) -> CommitId | None:
-    """A notes commit on top of `notes` that has these blobs; `notes` itself if it has them already."""
+    """Return a notes commit on top of `notes` that has these blobs, or `notes` if it has them already."""
     entries: dict[str, Entry | None] = {}
     for commit, blob in blobs.items():
         present = notes_on(repo, notes, commit)

@@ -4,8 +4,6 @@ import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from msgspec.structs import replace
-
 from git_lot.rules.changing_ids import groups_of
 from git_lot.rules.contract import Gate
 from git_lot.rules.problems import Code, Problem
@@ -16,6 +14,7 @@ REVISE = 'git lot revise -m "<why>"'
 
 
 def ran(report: Report | None) -> Counter[str]:
+    """Count the ids of the tests that ran, whether they passed or not."""
     return Counter(case.id for case in report.cases if case.outcome in RAN) if report else Counter()
 
 
@@ -33,8 +32,8 @@ def _first_and_more(paths: Sequence[str]) -> str:
     return f"'{paths[0]}'" + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
 
 
-def _bad_cases(report: Report) -> list[Case]:
-    return [case for case in report.cases if case.outcome in BAD][:NAMED_AT_MOST]
+def problem_with(case: Case, code: Code, message: str, hint: str, gate: str) -> Problem:
+    return Problem(code, message, hint, gate, case.id, case.file or None)
 
 
 def _process_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]:
@@ -50,7 +49,7 @@ def _process_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]:
 
 
 def innermost_failures(run: Results) -> list[Case]:
-    """Without the tests that fail only because one of their subtests does."""
+    """Return the failed tests, without those that fail only because one of their subtests does."""
     failures = run.failures
     outer = {(group.rstrip("/> "), case.detail) for case in failures for group in groups_of(case.id)}
     return [case for case in failures if (case.id, case.detail) not in outer]
@@ -60,12 +59,12 @@ def _failed_test_problems(name: str, run: Results) -> list[Problem]:
     problems = []
     for case in innermost_failures(run)[:NAMED_AT_MOST]:
         message = f"'{case.id}' {'failed' if case.outcome is Outcome.FAILED else 'ended in an error'}"
-        problems.append(Problem(Code.TEST_FAILED, message, _log_hint(name), name, case.id, case.file or None))
+        problems.append(problem_with(case, Code.TEST_FAILED, message, _log_hint(name), name))
     return problems
 
 
 def run_problems(name: str, gate: Gate, run: Results) -> list[Problem]:
-    """Why one run does not stand on its own. Empty exactly when it succeeded."""
+    """Return the reasons why a run failed. The list is empty exactly when it succeeded."""
     problems = list(_process_problems(name, gate, run))
     hint = _log_hint(name)
     if run.ending is Ending.STOPPED:
@@ -88,14 +87,13 @@ def run_problems(name: str, gate: Gate, run: Results) -> list[Problem]:
             message = f"'{name}' {'skipped every test' if report.cases else 'ran no test'}"
             problems.append(Problem(Code.NO_TESTS, message, hint, name))
     if run.exit_code and not any(problem.code is Code.TEST_FAILED for problem in problems):
-        problems.append(
-            Problem(Code.EXIT_STATUS, f"'{name}' ended with exit status {run.exit_code}", hint, name)
-        )
+        message = f"'{name}' ended with exit status {run.exit_code}"
+        problems.append(Problem(Code.EXIT_STATUS, message, hint, name))
     return problems
 
 
 def is_silent(run: Results) -> bool:
-    """Whether it ended well, though the expected runner said nothing."""
+    """Return True if the run ended well, though the expected runner said nothing."""
     report = run.report
     is_empty = report is not None and bool(report.incomplete) and not (report.cases or report.errors)
     return is_empty and run.ending is Ending.EXITED and not run.exit_code
@@ -106,6 +104,7 @@ def changed_runner_note(name: str) -> str:
 
 
 def threshold_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]:
+    """Yield the ways in which the run misses the gate's `min_passed` and `strict`."""
     if run.report is None:
         if gate.min_passed or gate.strict:
             message = f"'{name}' has limits on its tests, but no known runner reports them"
@@ -114,15 +113,12 @@ def threshold_problems(name: str, gate: Gate, run: Results) -> Iterator[Problem]
     passed = counts(run.report)["passed"]
     if passed < gate.min_passed:
         message = f"'{name}' passed {passed} tests, and the contract asks for {gate.min_passed}"
-        yield Problem(
-            Code.TOO_FEW_TESTS, message, f"add tests, or lower 'min_passed' and: {REVISE} .lot/", name
-        )
+        hint = f"add tests, or lower 'min_passed' and: {REVISE} .lot/"
+        yield Problem(Code.TOO_FEW_TESTS, message, hint, name)
     if gate.strict:
         for case in [case for case in run.report.cases if case.outcome not in RAN][:NAMED_AT_MOST]:
             message = f"'{case.id}' is {why_not_run(case)}, and '{name}' is strict"
-            yield Problem(
-                Code.TEST_SKIPPED, message, "make it run and pass", name, case.id, case.file or None
-            )
+            yield problem_with(case, Code.TEST_SKIPPED, message, "make it run and pass", name)
 
 
 def why_not_run(case: Case) -> str:
@@ -130,7 +126,10 @@ def why_not_run(case: Case) -> str:
 
 
 def misses_only_coverage(replay: Results, touched: Sequence[str]) -> bool:
-    """Old tests can't cover new code. Each file put back must have run: a later check may need the others."""
+    """Return True if the replay failed only a coverage threshold, which old tests can't meet on new code.
+
+    Each file that was put back must have run, since a later check may need the others.
+    """
     report = replay.report
     if not (report and report.misses_coverage and replay.has_no_failure and not replay.altered):
         return False
@@ -144,7 +143,7 @@ def unreplayable_problem(name: str, path: str) -> Problem:
 
 
 def replay_problems(name: str, gate: Gate, replay: Results, touched: Sequence[str]) -> list[Problem]:
-    """`touched` are the protected paths that the replay put back."""
+    """Return the problems of a failed replay. `touched` are the protected paths that it put back."""
     if replay.succeeded:
         return []
     first = _first_and_more(touched)
@@ -163,25 +162,19 @@ def replay_problems(name: str, gate: Gate, replay: Results, touched: Sequence[st
 def problems_without_new_tests(
     name: str, gate: Gate, replay: Results, new_tests: Sequence[str]
 ) -> list[Problem]:
-    first = _first_and_more(new_tests)
-    hint = (
-        f"fix the code, or if the old tests are meant to need the new: {REVISE} {shlex.join(new_tests[:20])}"
-    )
-    return [
-        replace(
-            problem,
-            code=Code.ORIGINAL_TEST_FAILED,
-            message=f"without the new {first}, {problem.message}",
-            hint=hint,
-        )
-        for problem in run_problems(name, gate, replay)
-    ]
+    first, paths = _first_and_more(new_tests), shlex.join(new_tests[:20])
+    hint = f"fix the code, or if the old tests are meant to need the new: {REVISE} {paths}"
+    found = []
+    for problem in run_problems(name, gate, replay):
+        message = f"without the new {first}, {problem.message}"
+        found.append(Problem(Code.ORIGINAL_TEST_FAILED, message, hint, name, problem.test, problem.path))
+    return found
 
 
 def red_problems(
     name: str, gate: Gate, run: Results, base: Results | None, changed: Collection[str]
 ) -> tuple[list[Case], list[Problem]]:
-    """(new or changed tests that fail on an assertion, why the run is not a sound red one)."""
+    """Return the new or changed tests that fail on an assertion, and why the run is not a sound red one."""
     problems = list(_process_problems(name, gate, run))
     if run.report is None or run.ending is not Ending.EXITED:
         return [], problems
@@ -189,30 +182,30 @@ def red_problems(
         message = f"'{name}' fails on an import, compile or set-up error, not on an assertion"
         hint = f"add stubs so that the tests load; {_log_hint(name)}"
         return [], [*problems, Problem(Code.WRONG_RED, message, hint, name)]
-    if run.exit_code and not _bad_cases(run.report):
+    if run.exit_code and not run.failures:
         return [], run_problems(name, gate, run)
-    before = base.report.cases if base and base.report else ()
-    red_tests, wrong = _sort_failures(name, run.report, before, changed)
+    red_tests, wrong = _sort_failures(name, run.failures, base.cases if base else (), changed)
     return red_tests, problems + wrong
 
 
 def _sort_failures(
-    name: str, report: Report, before: Sequence[Case], changed: Collection[str]
+    name: str, failures: Sequence[Case], before: Sequence[Case], changed: Collection[str]
 ) -> tuple[list[Case], list[Problem]]:
+    """Divide new failures into the tests that are red as intended, and problems for the others."""
     known = {case.id for case in before}
     already_bad = {case.id for case in before if case.outcome in BAD}
     red_tests, problems = [], []
-    for case in report.cases:
-        if case.outcome not in BAD or case.id in already_bad:
+    for case in failures:
+        if case.id in already_bad:
             continue
         # Some runners do not tell a test's file; then any changed test may be the one.
         if case.id in known and case.file and case.file not in changed:
             message = f"'{case.id}' was not changed, and now fails"
-            problems.append(Problem(Code.TEST_FAILED, message, _log_hint(name), name, case.id, case.file))
+            problems.append(problem_with(case, Code.TEST_FAILED, message, _log_hint(name), name))
         elif case.outcome is Outcome.ERRORED:
             message = f"'{case.id}' ends in an error, not in a failed assertion"
             hint = f"make it assert; {_log_hint(name)}"
-            problems.append(Problem(Code.WRONG_RED, message, hint, name, case.id, case.file or None))
+            problems.append(problem_with(case, Code.WRONG_RED, message, hint, name))
         else:
             red_tests.append(case)
     return red_tests, problems

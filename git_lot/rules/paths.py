@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from git_lot.rules.contract import Contract
 from git_lot.rules.ignore_files import may_hide_more
-from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.patterns import matches
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.protection import ProtectedPart, ProtectedPaths, Role
-from git_lot.rules.trees import EXECUTABLE, FILE, LINK, Change, Entry, Tree
+from git_lot.rules.trees import EXECUTABLE, FILE, Change, Entry, Tree, text_of
 
 
 def frozen_problems(contract: Contract, paths: Iterable[str]) -> Iterator[Problem]:
@@ -21,7 +20,7 @@ def frozen_problems(contract: Contract, paths: Iterable[str]) -> Iterator[Proble
 
 
 def scope_problems(owner: str, scopes: Sequence[tuple[str, ...]], paths: Iterable[str]) -> Iterator[Problem]:
-    """A path must lie in one of the scopes; an empty scope is the whole tree."""
+    """Yield a problem for each path that lies in none of the scopes. An empty scope is the whole tree."""
     if not scopes or not all(scopes):
         return
     hint = f"put it back; {owner} may change: {' '.join(pattern for scope in scopes for pattern in scope)}"
@@ -69,7 +68,7 @@ def _allow_moves(
     originals: Tree,
     candidate: Tree,
 ) -> None:
-    """A source file may be renamed with its tests as they are. The replay then leaves both ends alone."""
+    """Have the replay leave both ends alone where a source file was renamed with its tests unchanged."""
     gone = [
         path for path, _, new in changes if new is None and path in found and not found[path].is_replayable
     ]
@@ -85,23 +84,19 @@ def _allow_moves(
             found[moved.path] = ProtectedChange(moved.path, moved.new, is_edit=False, only_protected=False)
 
 
-def _text(tree: Tree, path: str) -> bytes:
-    entry, text = tree.entry(path), tree.read(path) or b""
-    if (entry and entry.mode == LINK) or len(text) > CONFIG_BYTES:
-        raise ValueError("no text to split")
-    return text
-
-
 def _protected_parts(parts: list[ProtectedPart], tree: Tree, path: str) -> list[object] | None:
-    """None if the file can't be parsed."""
+    """Return the file's protected parts, or None if it can't be parsed."""
     try:
-        return [part.split(_text(tree, path))[0] for part in parts]
+        return [part.split(text_of(tree, path))[0] for part in parts]
     except ValueError:
         return None
 
 
 def _restored(parts: list[ProtectedPart], before: bytes, after: bytes) -> tuple[bytes, bool] | None:
-    """(`after` with the protected parts of `before`, whether nothing else differs). None if those are the same."""
+    """Return `after` with the protected parts of `before`, and whether nothing else differs.
+
+    Return None if those parts are the same.
+    """
     restored, differs, is_rest_same = after, False, False
     for part in parts:
         (protected, rest), (protected_now, rest_now) = part.split(before), part.split(after)
@@ -118,7 +113,7 @@ def _change_of_parts(
     path, old, new = change
     is_code = all(part.role is Role.TEST for part in parts)
     try:
-        found = _restored(parts, _text(originals, path), _text(candidate, path))
+        found = _restored(parts, text_of(originals, path), text_of(candidate, path))
     except ValueError:
         if not is_code:
             return ProtectedChange(path, old)
