@@ -57,7 +57,8 @@ def test_only_changed_packages_run_until_no_cache_or_the_next_day(project, ran, 
     assert ran({}, "--no-cache") == ["busy", "busy", "calm", "calm"]
     (file,) = (tmp_path / "cache").rglob("records/go-*")
     setting, runs = json.loads(file.read_text())
-    file.write_text(json.dumps([setting, runs | {"begun": runs["begun"] - 25 * 3600}]))
+    runs["inputs"]["begun"] -= 25 * 3600
+    file.write_text(json.dumps([setting, runs]))
     assert ran(edit("busy", 3)) == ["busy", "calm"]
 
 
