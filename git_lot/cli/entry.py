@@ -44,10 +44,10 @@ def _invoke(args: list[str]) -> int:
         return invoke(args)
     from git_lot.cli.run import run
     from git_lot.cli.views import show_judgement
-    from git_lot.commands.verify import Options, verify
+    from git_lot.commands.verify import VerifyOptions, verify
     from git_lot.rules.results import Judgement
 
-    options = Options(quick="--quick" in args)
+    options = VerifyOptions(quick="--quick" in args)
     try:
         run("--json" in args, lambda opened: verify(*opened, options), show_judgement, Judgement)
     except SystemExit as ended:

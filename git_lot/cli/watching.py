@@ -10,7 +10,7 @@ from git_lot.cli.live import LiveProgress
 from git_lot.cli.output import Output
 from git_lot.cli.run import Opened, keep_options, pasteable
 from git_lot.cli.views import show_judgement
-from git_lot.commands.verify import Options, verify
+from git_lot.commands.verify import VerifyOptions, verify
 from git_lot.commands.watch import watch
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
@@ -19,10 +19,10 @@ from git_lot.rules.results import Judgement
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
-def watch_and_show(root: Path, options: Options, as_json: bool) -> None:
+def watch_and_show(root: Path, options: VerifyOptions, as_json: bool) -> None:
     out, err = Output(sys.stdout), Output(sys.stderr)
 
-    def judge(options: Options) -> Judgement:
+    def judge(options: VerifyOptions) -> Judgement:
         # Each verdict opens the repository anew, since it keeps what it has read of refs and config.
         progress = LiveProgress(err, pasteable)
         with closing(Repository()) as repo, closing(Ledger.of(repo, progress)) as ledger:
@@ -42,7 +42,7 @@ def watch_and_show(root: Path, options: Options, as_json: bool) -> None:
     watch(root, options, judge)
 
 
-def _show(opened: Opened, result: Judgement, options: Options, out: Output, err: Output) -> None:
+def _show(opened: Opened, result: Judgement, options: VerifyOptions, out: Output, err: Output) -> None:
     if out.is_terminal:
         out.write(_CLEAR_SCREEN)
     show_judgement(opened, result, out)

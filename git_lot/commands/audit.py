@@ -25,7 +25,7 @@ from git_lot.rules.results import collecting
 _NOBODY = "0" * 40
 
 
-class Options(NamedTuple):
+class AuditOptions(NamedTuple):
     rerun: bool
     signed: bool
     cluster: str | None  # its address, for a rerun
@@ -33,7 +33,7 @@ class Options(NamedTuple):
 
 @contextmanager
 def _auditor(
-    repo: Repository, ledger: Ledger, progress: Progress, receipts: Receipts, options: Options
+    repo: Repository, ledger: Ledger, progress: Progress, receipts: Receipts, options: AuditOptions
 ) -> Iterator[Auditor]:
     with progress.activity("auditing"):
         if not options.rerun:
@@ -56,7 +56,7 @@ def _auditor(
 
 
 def audit(
-    repo: Repository, ledger: Ledger, progress: Progress, ranges: Sequence[str], options: Options
+    repo: Repository, ledger: Ledger, progress: Progress, ranges: Sequence[str], options: AuditOptions
 ) -> Audit:
     result, remote = Audit(), None
     with collecting(result):
@@ -99,7 +99,7 @@ def audit_push(
     progress: Progress,
     lines: Iterable[str],
     branches: Sequence[str],
-    options: Options,
+    options: AuditOptions,
 ) -> Audit:
     """For a pre-receive hook, whose input is `old new ref` lines. Other branches than the guarded ones are free."""
     result = Audit()

@@ -15,7 +15,7 @@ from git_lot.ledger.intents import finish_intents
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.consent import require_right_to_revise
 from git_lot.plans.final_verdict import judge_for_commit
-from git_lot.plans.revising import Draft, Request
+from git_lot.plans.revising import Draft, ReviseOptions
 from git_lot.plans.verdicts import open_workspace
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import find_author, identity
@@ -28,7 +28,7 @@ from git_lot.rules.progress import Progress
 from git_lot.rules.results import Judgement, collecting
 
 
-class Options(Struct, frozen=True, kw_only=True):
+class DoneOptions(Struct, frozen=True, kw_only=True):
     message: str | None = None
     squash: bool = False
     amend: bool = False
@@ -50,7 +50,9 @@ class Questions(Struct, frozen=True, kw_only=True):
     revision: Callable[[Draft], bool] | None = None
 
 
-def done(repo: Repository, ledger: Ledger, progress: Progress, options: Options, ask: Questions) -> Judgement:
+def done(
+    repo: Repository, ledger: Ledger, progress: Progress, options: DoneOptions, ask: Questions
+) -> Judgement:
     result = Judgement()
     with collecting(result):
         finish_intents(repo, ledger)
@@ -61,7 +63,7 @@ def done(repo: Repository, ledger: Ledger, progress: Progress, options: Options,
         workspace.describe(result)
         request = None
         if options.revise is not None:
-            request = Request(
+            request = ReviseOptions(
                 reason=options.revise, takes_contract=options.revises_contract, cluster=options.cluster
             )
             require_right_to_revise(workspace, options.revise, "done --revise")
@@ -85,7 +87,7 @@ def done(repo: Repository, ledger: Ledger, progress: Progress, options: Options,
 
 
 def _chosen_work(
-    repo: Repository, ledger: Ledger, progress: Progress, options: Options, ask: Questions
+    repo: Repository, ledger: Ledger, progress: Progress, options: DoneOptions, ask: Questions
 ) -> Workspace:
     open_work = partial(open_workspace, repo, ledger, progress, options.to, amend=options.amend)
     workspace = open_work(staged=options.staged)
@@ -100,7 +102,7 @@ def _chosen_work(
     return open_work(staged=ask.only_staged(staged, rest))
 
 
-def _is_done_already(workspace: Workspace, options: Options) -> bool:
+def _is_done_already(workspace: Workspace, options: DoneOptions) -> bool:
     if workspace.head is None or workspace.lot:
         return False
     head = workspace.repo.objects.commit(workspace.head)
@@ -139,7 +141,7 @@ def _require_one_change(workspace: Workspace, squash: bool) -> None:
         )
 
 
-def _message(workspace: Workspace, options: Options, compose: Callable[[], str] | None) -> str:
+def _message(workspace: Workspace, options: DoneOptions, compose: Callable[[], str] | None) -> str:
     message = options.message
     if message is None:
         earlier = [without_ours(commit.message) for commit in workspace.commits]

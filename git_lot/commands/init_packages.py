@@ -13,7 +13,7 @@ from git_lot.rules.contract import Gate
 from git_lot.rules.problems import LotError
 from git_lot.rules.reports import Outcome, Run
 from git_lot.rules.trees import Tree
-from git_lot.runners.detection.monorepos import UV, Monorepo, monorepos_around
+from git_lot.runners.detection.monorepos import Monorepo, monorepos_around
 from git_lot.runners.detection.proposals import Proposal
 from git_lot.runners.detection.suites import free_name
 
@@ -40,15 +40,11 @@ def by_package(ledger: Ledger, tree: Tree, suites: Gates, run: RunGate) -> tuple
 
 
 def _package_gates(ledger: Ledger, monorepo: Monorepo, taken: list[str]) -> Gates:
-    # All that is no member's stays in sight: any of it may be shared config.
-    hidden = monorepo.member_patterns()
-    inputs = ("/**", *(f"!{at}/**" for at in hidden), *(f"{at}/{monorepo.kind.manifest}" for at in hidden))
     gates: Gates = {}
     for package in (*monorepo.members, monorepo.root):
         if gate := monorepo.suite_of(package):
             name = free_name(f"test {posixpath.basename(package) or 'root'}", [*taken, *gates])
-            is_for_the_rest = monorepo.kind is UV and package == monorepo.root  # which may test any member
-            gates[name] = gate if is_for_the_rest else replace(gate, inputs=inputs)
+            gates[name] = replace(gate, inputs=monorepo.inputs_of(package))
     return with_used_packages(ledger, monorepo, gates)
 
 

@@ -26,7 +26,7 @@ from git_lot.rules.receipts import Review
 from git_lot.rules.results import Judgement, Routed, collecting
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class NextOptions(Struct, frozen=True, kw_only=True):
     name: str | None = None
     dispatch: int | None = None  # the one that the caller means to close
     opinion: Verdict | None = None
@@ -36,11 +36,11 @@ class Request(Struct, frozen=True, kw_only=True):
     retry: bool = False
 
 
-def next_step(repo: Repository, ledger: Ledger, progress: Progress, request: Request) -> Routed:
-    result = Routed(lot=request.name)
+def next_step(repo: Repository, ledger: Ledger, progress: Progress, options: NextOptions) -> Routed:
+    result = Routed(lot=options.name)
     with collecting(result), ExitStack() as stack:
         finish_intents(repo, ledger)
-        lot = named_lot(repo, ledger, request.name)
+        lot = named_lot(repo, ledger, options.name)
         if lot.state != "open" or (place := worktree_of(repo, lot)) is None:
             raise not_actionable(f"'{lot.name}' is no longer running")
         result.lot, result.base, result.worktree = lot.name, lot.base, str(place)
@@ -52,23 +52,23 @@ def next_step(repo: Repository, ledger: Ledger, progress: Progress, request: Req
             raise not_actionable(f"'{lot.name}' is being routed", "let the other 'next' end") from None
         if problems := list(claim_problems(there, ledger, lot)):
             raise LotError(*problems)
-        _next_step(open_workspace(there, ledger, progress), progress, request, result)
+        _next_step(open_workspace(there, ledger, progress), progress, options, result)
     return result
 
 
-def _next_step(workspace: Workspace, progress: Progress, request: Request, result: Routed) -> None:
+def _next_step(workspace: Workspace, progress: Progress, options: NextOptions, result: Routed) -> None:
     lot, closing = workspace.lot, workspace.dispatch
     if lot is None:
         raise not_actionable(f"'{result.lot}' is no longer running")
-    if repeated := _repeated(workspace, lot, request):
+    if repeated := _repeated(workspace, lot, options):
         workspace.describe(result)
         _report(workspace, lot, repeated, workspace.dispatch, result)
         return
-    if request.opinion and not (closing and closing.expect == "opinion"):
+    if options.opinion and not (closing and closing.expect == "opinion"):
         raise LotError.of(
             Code.USAGE, "only an opinion stage takes --verdict", "gates give the others: git lot verify"
         )
-    if closing and request.retry:
+    if closing and options.retry:
         message = f"the stage '{closing.stage}' is with a worker"
         raise LotError.of(Code.DISPATCH_OPEN, message, "close it first: leave out --retry")
     if closing and closing.gated_by == "runner" and closing.expect != "opinion":
@@ -76,11 +76,11 @@ def _next_step(workspace: Workspace, progress: Progress, request: Request, resul
         workspace = open_workspace(
             workspace.repo, workspace.ledger, progress
         )  # It may have changed under the gates.
-    _route(workspace, lot, closing, request, result)
+    _route(workspace, lot, closing, options, result)
 
 
 def _route(
-    workspace: Workspace, lot: LotRecord, closing: Dispatch | None, request: Request, result: Routed
+    workspace: Workspace, lot: LotRecord, closing: Dispatch | None, options: NextOptions, result: Routed
 ) -> None:
     try:
         workspace.describe(result)
@@ -94,15 +94,15 @@ def _route(
         result.state, result.stage, result.closed = "blocked", closing.stage, closing.as_step()
         return
     if closing:
-        outcome = outcome_of(workspace, closing, request.opinion, request.reason)
+        outcome = outcome_of(workspace, closing, options.opinion, options.reason)
         _close(workspace, lot, closing, outcome)
-        if outcome.result is request.opinion:
-            reviewer = one_line(request.by) or _own_name(workspace.repo)
+        if outcome.result is options.opinion:
+            reviewer = one_line(options.by) or _own_name(workspace.repo)
             lot.reviews += (Review(closing.stage, reviewer, outcome.result.value, outcome.reason),)
     else:
-        _take_up(workspace, lot, request.retry)
+        _take_up(workspace, lot, options.retry)
     opening = None
-    if lot.stage and (stage := workspace.flow.get(lot.stage)) and not request.pause:
+    if lot.stage and (stage := workspace.flow.get(lot.stage)) and not options.pause:
         opening = Dispatch(0, lot.id, lot.worktree, lot.stage, stage.expect, stage.gated_by, workspace.tree)
         lot.last_stage = lot.stage
     pin(workspace.repo, filter(None, (workspace.tree, lot.entered_tree, lot.pinned)))
@@ -111,16 +111,16 @@ def _route(
     _report(workspace, lot, closing, opening, result)
 
 
-def _repeated(workspace: Workspace, lot: LotRecord, request: Request) -> Dispatch | None:
+def _repeated(workspace: Workspace, lot: LotRecord, options: NextOptions) -> Dispatch | None:
     """The dispatch that the caller names, if it is the one that was closed last: as after a kill."""
-    if request.dispatch is None or (workspace.dispatch and workspace.dispatch.id == request.dispatch):
+    if options.dispatch is None or (workspace.dispatch and workspace.dispatch.id == options.dispatch):
         return None
     for last in [item for item in workspace.ledger.dispatches(lot.id) if item.result][-1:]:
         # An opinion that someone else gave is not this caller's.
-        is_same = last.expect != "opinion" or last.result in (request.opinion, Verdict.ERROR)
-        if last.id == request.dispatch and is_same:
+        is_same = last.expect != "opinion" or last.result in (options.opinion, Verdict.ERROR)
+        if last.id == options.dispatch and is_same:
             return last
-    message = f"dispatch {request.dispatch} is not the open one of '{lot.name}'"
+    message = f"dispatch {options.dispatch} is not the open one of '{lot.name}'"
     raise not_actionable(message, f"see what has happened since: git lot show {lot.name}")
 
 

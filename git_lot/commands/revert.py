@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from git_lot.commands.done import Options, Questions, done
+from git_lot.commands.done import DoneOptions, Questions, done
 from git_lot.judging.workspace import Workspace
 from git_lot.landing.already_landed import landed_as
 from git_lot.ledger.intents import finish_intents, writing
@@ -49,7 +49,7 @@ def revert(
             hint = "commit that work, or put it aside: git stash -u"
             raise LotError.of(Code.CONFLICT, f"it would overwrite uncommitted work: {obstacle}", hint)
         subject, message = _message(commits, reason)
-        options = Options(
+        options = DoneOptions(
             message=message, staged=True, revise=reason or subject, revises_contract=True, to=to
         )
         try:

@@ -6,7 +6,7 @@ from git_lot.judging.policy import chosen_gate
 from git_lot.ledger.intents import finish_intents
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.consent import recorded_already, require_current_values, require_right_to_revise
-from git_lot.plans.revising import Draft, Request, draft_revision
+from git_lot.plans.revising import Draft, ReviseOptions, draft_revision
 from git_lot.plans.verdicts import open_workspace, record_revision
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import Code, LotError
@@ -18,7 +18,7 @@ def revise(
     repo: Repository,
     ledger: Ledger,
     progress: Progress,
-    request: Request,
+    request: ReviseOptions,
     confirm: Callable[[Draft], bool] | None,
 ) -> Revised:
     """`confirm` asks the user at a terminal; None if there is none."""

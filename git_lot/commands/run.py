@@ -30,7 +30,7 @@ _WITHOUT_STARTUP_FILES = {"bash": ("--norc",), "zsh": ("--no-rcs",), "fish": ("-
 _SHELLS_OWN_CHECKOUT = ".git-lot-shell"
 
 
-class Options(Struct, frozen=True, kw_only=True):
+class RunOptions(Struct, frozen=True, kw_only=True):
     gate: str | None = None
     args: tuple[str, ...] = ()
     shell: bool = False
@@ -39,7 +39,7 @@ class Options(Struct, frozen=True, kw_only=True):
     stdout: int = 1
 
 
-def run_gate(repo: Repository, ledger: Ledger, progress: Progress, options: Options) -> Ran:
+def run_gate(repo: Repository, ledger: Ledger, progress: Progress, options: RunOptions) -> Ran:
     result = Ran()
     with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
         workspace = open_workspace(repo, ledger, progress, options.to, staged=options.staged)
@@ -57,7 +57,7 @@ def run_gate(repo: Repository, ledger: Ledger, progress: Progress, options: Opti
     return result
 
 
-def _run_attached(engine: Engine, job: Job, options: Options) -> Run:
+def _run_attached(engine: Engine, job: Job, options: RunOptions) -> Run:
     caches = job.suite.caches
     if options.shell:
         # The gate's own first word still decides what is borrowed.

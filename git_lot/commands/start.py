@@ -28,7 +28,7 @@ from git_lot.rules.revisions import Revision
 from git_lot.runners.detection.suites import detect_gates
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class StartOptions(Struct, frozen=True, kw_only=True):
     name: str | None = None
     worktree: bool = False
     package: str = ""  # from the repository's root
@@ -38,37 +38,37 @@ class Request(Struct, frozen=True, kw_only=True):
     at_terminal: bool = False
 
 
-def start(repo: Repository, ledger: Ledger, progress: Progress, request: Request) -> Started:
-    result = Started(lot=request.name)
+def start(repo: Repository, ledger: Ledger, progress: Progress, options: StartOptions) -> Started:
+    result = Started(lot=options.name)
     with collecting(result), locked(repo.state_dir / "start.lock") as lock:
         finish_intents(repo, ledger)
-        if not request.worktree:
-            _start_here(repo, ledger, progress, request, result)
+        if not options.worktree:
+            _start_here(repo, ledger, progress, options, result)
             return result
-        target = choose_target(repo, request.to)
+        target = choose_target(repo, options.to)
         if (base := newest_base(repo, target)) is None:
             raise not_actionable("a worktree needs a commit to start from", "start without --worktree")
         # All that can be refused is refused before there is a worktree to leave behind.
         claims.lease_end(repo)
         base_tree = repo.objects.tree_of(base)
         policy_at_start(
-            repo, ledger, base, base_tree, _check(repo, ledger, request, target, base), request.name
+            repo, ledger, base, base_tree, _check(repo, ledger, options, target, base), options.name
         )
         there = make_worktree(
-            repo, ledger, progress, request.name or f"work-{os.urandom(3).hex()}", base, lock
+            repo, ledger, progress, options.name or f"work-{os.urandom(3).hex()}", base, lock
         )
-        _start_here(there, ledger, progress, replace(request, to=target.branch), result)
+        _start_here(there, ledger, progress, replace(options, to=target.branch), result)
         if result.base != base or result.tree != base_tree:
             result.notes.append(f"'{there.workspace}' is as an earlier start left it")
     return result
 
 
 def _check(
-    repo: Repository, ledger: Ledger, request: Request, target: Target, base: CommitId | None
+    repo: Repository, ledger: Ledger, options: StartOptions, target: Target, base: CommitId | None
 ) -> list[Revision]:
     """Raises unless the lot can begin on that base. Gives the suite that was asked for."""
-    suite = chosen_suite(repo, repo.objects.tree_of(base), request.package, request.test_command)
-    if (name := request.name) is None:
+    suite = chosen_suite(repo, repo.objects.tree_of(base), options.package, options.test_command)
+    if (name := options.name) is None:
         return suite
     plan, ready = Plan(repo, ledger, target, base), "see which can start: git lot status --ready"
     if name not in plan.lots:
@@ -98,18 +98,18 @@ def _claimed(name: str, place: object) -> LotError:
 
 
 def _start_here(
-    repo: Repository, ledger: Ledger, progress: Progress, request: Request, result: Started
+    repo: Repository, ledger: Ledger, progress: Progress, options: StartOptions, result: Started
 ) -> None:
     lot, branch = claims.open_lot(repo, ledger), repo.branch()
     result.tree = take_snapshot(repo, progress).tree
     if lot and not lot.released:
-        base = _start_again(repo, ledger, request, lot)
-        if request.test_command or request.package:
+        base = _start_again(repo, ledger, options, lot)
+        if options.test_command or options.package:
             result.notes.append(
                 "the lot keeps the suite that it was started with; 'git lot revise' can change it"
             )
     else:
-        lot, base = _begin(repo, ledger, request, lot, result.tree)
+        lot, base = _begin(repo, ledger, options, lot, result.tree)
     result.lot, result.base, result.base_reason, result.stage = lot.name, lot.base, base.reason, lot.stage
     result.worktree, result.branch = str(repo.workspace), short_name(branch) if branch else None
     if repo.head() != lot.base and not lot.allow_commits:
@@ -117,19 +117,19 @@ def _start_here(
 
 
 def _new_lot(
-    repo: Repository, request: Request, target: Target, base: Base, lost: LotRecord | None
+    repo: Repository, options: StartOptions, target: Target, base: Base, lost: LotRecord | None
 ) -> LotRecord:
     lot = LotRecord(
-        name=request.name or (repo.workspace.name if request.worktree else short_name(repo.branch())),
-        planned=request.name is not None,
+        name=options.name or (repo.workspace.name if options.worktree else short_name(repo.branch())),
+        planned=options.name is not None,
         worktree=repo.worktree_id,
         base=base.commit,
         target=target.branch,
         branch=repo.branch(),
         lease_ends=claims.lease_end(repo),
-        allow_commits=request.allow_commits,
+        allow_commits=options.allow_commits,
     )
-    if request.worktree:
+    if options.worktree:
         lot.made_worktree = str(repo.workspace)
     elif lost:
         lot.made_worktree = lost.made_worktree
@@ -137,16 +137,16 @@ def _new_lot(
 
 
 def _begin(
-    repo: Repository, ledger: Ledger, request: Request, lost: LotRecord | None, tree: TreeId
+    repo: Repository, ledger: Ledger, options: StartOptions, lost: LotRecord | None, tree: TreeId
 ) -> tuple[LotRecord, Base]:
     """`lost` is this worktree's earlier lot, whose claim was ended from elsewhere."""
-    target, branch = choose_target(repo, request.to), repo.branch()
+    target, branch = choose_target(repo, options.to), repo.branch()
     base = choose_base(repo, target, repo.head())
-    revisions = _check(repo, ledger, request, target, base.commit)
-    lot = _new_lot(repo, request, target, base, lost)
+    revisions = _check(repo, ledger, options, target, base.commit)
+    lot = _new_lot(repo, options, target, base, lost)
     pending = [] if lost else ledger.pending_revisions(repo.worktree_id, branch)
     earlier = [item.revision for item in pending if item.is_from_branch and item.revision.kind == "revise"]
-    policy = policy_at_start(repo, ledger, base.commit, tree, [*earlier, *revisions], request.name)
+    policy = policy_at_start(repo, ledger, base.commit, tree, [*earlier, *revisions], options.name)
     revisions += pin_protected_files(repo, lot, policy)
     pin(repo, filter(None, (tree, lot.pinned)))
     claims.claim_mark(repo, repo.worktree_id).touch()
@@ -162,7 +162,7 @@ def _begin(
                 ledger.drop_revision(item.id)
         for revision in revisions:
             lot.pinned_after = ledger.add_revision(repo.worktree_id, branch, tree, revision)
-            if request.at_terminal or _needs_no_confirmation(repo, policy.base_tree, revision):
+            if options.at_terminal or _needs_no_confirmation(repo, policy.base_tree, revision):
                 ledger.decide(revision, True)
         ledger.save_lot(lot)
     return lot, base
@@ -186,19 +186,19 @@ def _take_over(repo: Repository, ledger: Ledger, plan: Plan, name: str) -> None:
             ledger.save_lot(other)
 
 
-def _start_again(repo: Repository, ledger: Ledger, request: Request, lot: LotRecord) -> Base:
+def _start_again(repo: Repository, ledger: Ledger, options: StartOptions, lot: LotRecord) -> Base:
     """It keeps its flow, target and rules; only its base may follow the target."""
     before = replace(lot)
-    if (lot.name if lot.planned else None) != request.name:
+    if (lot.name if lot.planned else None) != options.name:
         hint = "finish it (git lot done), or: git lot abandon"
         raise not_actionable(f"this worktree is at work on '{lot.name}'", hint)
-    target = choose_target(repo, request.to or lot.target)
+    target = choose_target(repo, options.to or lot.target)
     if target.branch != lot.target:
         raise not_actionable(
             f"'{lot.name}' was started for '{lot.target}'", "give it up first: git lot abandon"
         )
     base = _follow_target(repo, lot, target)
-    lot.allow_commits |= request.allow_commits
+    lot.allow_commits |= options.allow_commits
     if lot != before:
         with ledger.transaction():
             claims.require_no_dispatch(ledger, lot)

@@ -24,7 +24,7 @@ from git_lot.rules.progress import Progress
 from git_lot.rules.results import Expect, Judgement, collecting
 
 
-class Options(Struct, frozen=True, kw_only=True):
+class VerifyOptions(Struct, frozen=True, kw_only=True):
     to: str | None = None
     expect: Expect | None = None
     gates: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class Options(Struct, frozen=True, kw_only=True):
     is_outdated: Event | None = None  # set once the files have changed again; runs then end early
 
 
-def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Options) -> Judgement:
+def verify(repo: Repository, ledger: Ledger, progress: Progress, options: VerifyOptions) -> Judgement:
     result = Judgement()
     with collecting(result):
         workspace = open_workspace(repo, ledger, progress, options.to, staged=options.staged)
@@ -67,7 +67,7 @@ def verify(repo: Repository, ledger: Ledger, progress: Progress, options: Option
 
 
 def verify_commit(
-    repo: Repository, ledger: Ledger, progress: Progress, revision: str, options: Options
+    repo: Repository, ledger: Ledger, progress: Progress, revision: str, options: VerifyOptions
 ) -> Judgement:
     # Not above: plain `verify` loads these beside the snapshot.
     from git_lot.gates.cluster.opening import open_engine

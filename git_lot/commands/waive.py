@@ -15,7 +15,7 @@ from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.claims import require_no_dispatch
-from git_lot.plans.consent import RevisionRequest, require_current_values, require_right_to_revise
+from git_lot.plans.consent import RevisionOptions, require_current_values, require_right_to_revise
 from git_lot.plans.verdicts import open_workspace, request_for, signed
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity
@@ -29,7 +29,7 @@ from git_lot.rules.revisions import Revision
 from git_lot.scheduling.scheduler import Scheduler
 
 
-class Request(RevisionRequest, frozen=True, kw_only=True):
+class WaiveOptions(RevisionOptions, frozen=True, kw_only=True):
     tests: Sequence[str] = ()  # all that fail on both trees, if empty
 
 
@@ -44,7 +44,7 @@ def waive(
     repo: Repository,
     ledger: Ledger,
     progress: Progress,
-    request: Request,
+    request: WaiveOptions,
     confirm: Callable[[Revision], bool] | None,
 ) -> Revised:
     """`confirm` asks the user at a terminal; None if there is none."""

@@ -9,7 +9,7 @@ from threading import Event
 import watchfiles
 from msgspec.structs import replace
 
-from git_lot.commands.verify import Options
+from git_lot.commands.verify import VerifyOptions
 from git_lot.repo.background import in_background
 from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import take_snapshot
@@ -21,7 +21,7 @@ _STILL_SECONDS = 1  # without a save, before a whole run begins
 _TICK_MILLISECONDS = 100
 
 
-def watch(root: Path, options: Options, judge: Callable[[Options], Judgement]) -> None:
+def watch(root: Path, options: VerifyOptions, judge: Callable[[VerifyOptions], Judgement]) -> None:
     """Call `judge` for each new state of the workspace, until we are interrupted."""
     with _saves(root) as (is_saved, wait):
         while True:

@@ -10,7 +10,7 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.revisions import Revision
 
 
-class RevisionRequest(Struct, frozen=True, kw_only=True):
+class RevisionOptions(Struct, frozen=True, kw_only=True):
     """What every command that records a revision is told."""
 
     reason: str
@@ -21,7 +21,7 @@ class RevisionRequest(Struct, frozen=True, kw_only=True):
     staged: bool = False
 
 
-def recorded_already(workspace: Workspace, request: RevisionRequest) -> Revision | None:
+def recorded_already(workspace: Workspace, request: RevisionOptions) -> Revision | None:
     """The same request again, as after a kill, finds its revision on record."""
     if request.previous is None or request.tree != workspace.tree or not workspace.revisions:
         return None
@@ -40,7 +40,7 @@ def require_right_to_revise(workspace: Workspace, reason: str, usage: str) -> No
     require_no_dispatch(workspace.ledger, workspace.lot)
 
 
-def require_current_values(workspace: Workspace, request: RevisionRequest, *, at_terminal: bool) -> None:
+def require_current_values(workspace: Workspace, request: RevisionOptions, *, at_terminal: bool) -> None:
     """Where nobody can be asked, the request must name the rules and the tree as they are now."""
     hint = "take --previous and --tree from 'binding' and 'tree' of: git lot status --json"
     given = (request.previous, request.tree)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from git_lot.judging.workspace import Workspace
-from git_lot.plans.revising import Draft, Request, draft_revision
+from git_lot.plans.revising import Draft, ReviseOptions, draft_revision
 from git_lot.plans.verdicts import judge_workspace, signed
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE
 from git_lot.rules.problems import Code, LotError, Problem
@@ -28,7 +28,7 @@ class AcceptedRevision(NamedTuple):
 def judge_for_commit(
     workspace: Workspace,
     progress: Progress,
-    request: Request | None,
+    request: ReviseOptions | None,
     confirm: Callable[[Draft], bool] | None,
     cluster: str | None,
     result: Judgement,
@@ -106,7 +106,7 @@ def _is_for_revise(problem: Problem) -> bool:
     return REVISE in problem.hint and ".lot/" not in problem.hint
 
 
-def _is_refused_anyway(workspace: Workspace, request: Request) -> bool:
+def _is_refused_anyway(workspace: Workspace, request: ReviseOptions) -> bool:
     """Whether there is a refusal that `--revise` can't lift, and that must come before any run."""
     frozen = (problem.path or "" for problem in workspace.policy.frozen_problems())
     return bool(workspace.secret_problems) or not all(map(request.takes, frozen))

@@ -13,7 +13,7 @@ from git_lot.judging import evaluate
 from git_lot.judging.losses import Losses, find_losses
 from git_lot.judging.workspace import Workspace
 from git_lot.plans.checks import WorkspaceCheck
-from git_lot.plans.consent import RevisionRequest
+from git_lot.plans.consent import RevisionOptions
 from git_lot.plans.verdicts import request_for
 from git_lot.repo.history import patch
 from git_lot.repo.signing import identity
@@ -39,7 +39,7 @@ class Draft(Struct, frozen=True):
         return not (revision.paths or revision.lost or revision.fewer or revision.test_command)
 
 
-class Request(RevisionRequest, frozen=True, kw_only=True):
+class ReviseOptions(RevisionOptions, frozen=True, kw_only=True):
     paths: Sequence[str] = ()  # from the repository's root
     test_command: str = ""
     takes_contract: bool = False  # though no path names it
@@ -56,7 +56,7 @@ def _lies_in(name: str, path: str) -> bool:
     return not name or f"{path}/".startswith(f"{name}/")
 
 
-def draft_revision(workspace: Workspace, progress: Progress, request: Request) -> Draft:
+def draft_revision(workspace: Workspace, progress: Progress, request: ReviseOptions) -> Draft:
     """Runs the suite, to see which tests are lost and which further files are protected."""
     paths = _changed_paths(workspace, request)
     released: dict[str, Entry | None] = {}
@@ -92,7 +92,7 @@ def _revised(workspace: Workspace, paths: Iterable[str]) -> tuple[RevisedPath, .
     return tuple(RevisedPath(path, base.entry(path), candidate.entry(path)) for path in sorted(paths))
 
 
-def _changed_paths(workspace: Workspace, request: Request) -> set[str]:
+def _changed_paths(workspace: Workspace, request: ReviseOptions) -> set[str]:
     """The frozen and protected files that the work changes, and that the request takes."""
     diff = workspace.repo.objects.diff
     # The contract first, since it says what the other contract paths are.
@@ -115,7 +115,7 @@ def _changed_paths(workspace: Workspace, request: Request) -> set[str]:
 
 
 def _losses(
-    workspace: Workspace, progress: Progress, request: Request, draft: Revision, runs: Judgement
+    workspace: Workspace, progress: Progress, request: ReviseOptions, draft: Revision, runs: Judgement
 ) -> Losses:
     """Adds the gates' results and notes to `runs`."""
     policy = workspace.policy_with(draft)

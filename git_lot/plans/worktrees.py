@@ -19,9 +19,7 @@ from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.trees import SUBMODULE
-
-_REBUILT = ("__pycache__", "node_modules", ".tox", ".hypothesis", ".coverage", ".DS_Store")
-_SIGNS_OF_REBUILT = ("CACHEDIR.TAG", "pyvenv.cfg")
+from git_lot.runners.ecosystems import is_installed, is_litter
 
 
 def _place_for(repo: Repository, name: str) -> Path:
@@ -69,12 +67,15 @@ def _add_worktree(
 
 
 def _is_rebuilt(root: Path, path: str) -> bool:
-    """Whether an ignored path is one that tools make again, or only a link."""
+    """Return True if an ignored path is one that tools make again, or only a link."""
     for part in Path(path).parts:
         root /= part
-        if part in _REBUILT or part.endswith((".egg-info", ".pyc")) or root.is_symlink():
-            return True
-        if any((root / sign).is_file() for sign in _SIGNS_OF_REBUILT):
+        if (
+            is_litter(part)
+            or is_installed(str(root))
+            or root.is_symlink()
+            or (root / "CACHEDIR.TAG").is_file()
+        ):
             return True
     # Git also lists a directory that merely has nothing but ignored files in it.
     return root.is_dir() and all(_is_rebuilt(root, name) for name in os.listdir(root))

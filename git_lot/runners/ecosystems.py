@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
@@ -25,11 +26,31 @@ class Ecosystem(NamedTuple):
     variables: str = ""  # where its tools are, and which version to use; gates get these
     download_variables: str = ""  # how to reach a registry; gates get these, and they don't end reuse
     steering_variables: str = ""  # these can choose tests or load code, so only a gate's `env` lets them in
+    litter: str = ""  # patterns for the names of caches that its tools leave in a project, and that no gate needs
+    installed: str = ""  # patterns for the names of what its package managers put in a project
+    environment_signs: str = ""  # files that mark a folder of any name as installed
 
 
 @cache
 def ecosystems() -> dict[str, Ecosystem]:
     return {name: import_module(f"{__package__}.{name}").ECOSYSTEM for name in _FOLDERS}
+
+
+def _has_name(path: str, patterns: Iterable[str]) -> bool:
+    name = os.path.basename(path.rstrip("/"))
+    return any(fnmatchcase(name, pattern) for text in patterns for pattern in text.split())
+
+
+def is_litter(path: str) -> bool:
+    """Return True if the path's last name is that of a cache that some tool leaves behind."""
+    return _has_name(path, [".DS_Store", *(ecosystem.litter for ecosystem in ecosystems().values())])
+
+
+def is_installed(path: str) -> bool:
+    """Return True if a package manager made what lies at this absolute path."""
+    signs = (sign for ecosystem in ecosystems().values() for sign in ecosystem.environment_signs.split())
+    has_sign = any(os.path.isfile(f"{path}/{sign}") for sign in signs)
+    return has_sign or _has_name(path, (ecosystem.installed for ecosystem in ecosystems().values()))
 
 
 @cache

@@ -7,7 +7,7 @@ import typer
 from git_lot.cli.audit_views import show_markdown, show_text
 from git_lot.cli.options import Cluster, Json
 from git_lot.cli.run import Opened, run, usage
-from git_lot.commands.audit import Options, audit, audit_push
+from git_lot.commands.audit import AuditOptions, audit, audit_push
 from git_lot.rules.audits import Audit
 
 
@@ -49,7 +49,7 @@ def command(
             usage("give --markdown or --json, not both")
         if cluster and not rerun:
             usage("--cluster goes with --rerun")
-        options = Options(rerun, signed, cluster)
+        options = AuditOptions(rerun, signed, cluster)
         if pre_receive:
             return audit_push(*opened, map(os.fsdecode, sys.stdin.buffer), branch or (), options)
         return audit(*opened, ranges or (), options)

@@ -11,7 +11,7 @@ from git_lot.cli.output import Output
 from git_lot.cli.revising import Staged, answer_to, confirm_revision
 from git_lot.cli.run import Opened, at_terminal, run, usage
 from git_lot.cli.views import listed, show_judgement
-from git_lot.commands.done import Options, Questions, done
+from git_lot.commands.done import DoneOptions, Questions, done
 from git_lot.repo import worktrees
 from git_lot.rules.limits import MESSAGE_BYTES
 from git_lot.rules.problems import Code, LotError
@@ -79,7 +79,7 @@ def command(
         text = "\n\n".join(message) if message else None
         if file:
             text = _read(file)
-        options = Options(
+        options = DoneOptions(
             message=text,
             squash=squash,
             amend=amend,

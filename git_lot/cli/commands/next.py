@@ -8,7 +8,7 @@ from git_lot.cli.options import Json
 from git_lot.cli.output import Output
 from git_lot.cli.run import Opened, run
 from git_lot.cli.views import MARKS, show_gates
-from git_lot.commands.next import Request, next_step
+from git_lot.commands.next import NextOptions, next_step
 from git_lot.rules.problems import Verdict
 from git_lot.rules.results import Routed
 
@@ -54,10 +54,10 @@ def command(
 
     def work(opened: Opened) -> Routed:
         opinion = Verdict(verdict.value) if verdict else None
-        request = Request(
+        options = NextOptions(
             name=lot, dispatch=dispatch, opinion=opinion, reason=message, by=by, pause=pause, retry=retry
         )
-        return next_step(*opened, request)
+        return next_step(*opened, options)
 
     run(as_json, work, _show, Routed)
 

@@ -8,7 +8,7 @@ from git_lot.cli.revising import Amend, Previous, Staged, Tree, confirm_revision
 from git_lot.cli.run import Opened, at_terminal, run
 from git_lot.cli.views import listed
 from git_lot.commands.revise import revise
-from git_lot.plans.revising import Request
+from git_lot.plans.revising import ReviseOptions
 from git_lot.rules.results import Revised
 
 
@@ -37,7 +37,7 @@ def command(
 
     def work(opened: Opened) -> Revised:
         named = [opened.repo.from_root(path) for path in paths or ()]
-        request = Request(
+        request = ReviseOptions(
             reason=message,
             paths=named,
             test_command=test_command,

@@ -6,7 +6,7 @@ import typer
 from git_lot.cli.options import Json, To
 from git_lot.cli.revising import Staged
 from git_lot.cli.run import Opened, run, usage
-from git_lot.commands.run import Options, run_gate
+from git_lot.commands.run import RunOptions, run_gate
 from git_lot.rules.troubleshooting import Ran
 
 
@@ -35,7 +35,7 @@ def command(
         own, handed_on = _split([gate, *(args or ())] if gate is not None else [])
         if own[1:]:
             usage("arguments for the test runner go after '--'")
-        options = Options(
+        options = RunOptions(
             gate=own[0] if own else None,
             args=handed_on,
             shell=shell,

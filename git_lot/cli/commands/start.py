@@ -5,7 +5,7 @@ import typer
 from git_lot.cli.options import Json, To
 from git_lot.cli.output import Output
 from git_lot.cli.run import Opened, at_terminal, run
-from git_lot.commands.start import Request, start
+from git_lot.commands.start import StartOptions, start
 from git_lot.rules.results import Started
 
 
@@ -38,7 +38,7 @@ def command(
 
     def work(opened: Opened) -> Started:
         directory = opened.repo.from_root(package) if package else ""
-        request = Request(
+        options = StartOptions(
             name=lot,
             worktree=worktree,
             package=directory,
@@ -47,7 +47,7 @@ def command(
             to=to,
             at_terminal=at_terminal(),
         )
-        return start(*opened, request)
+        return start(*opened, options)
 
     run(as_json, work, _show, Started)
 

@@ -8,7 +8,7 @@ from git_lot.cli.options import AcceptRevisions, Cluster, Json, To
 from git_lot.cli.revising import Staged
 from git_lot.cli.run import Opened, run, usage
 from git_lot.cli.views import show_judgement
-from git_lot.commands.verify import Options, verify, verify_commit
+from git_lot.commands.verify import VerifyOptions, verify, verify_commit
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.results import Expect, Judgement
 
@@ -68,7 +68,7 @@ def command(
     """
     expected: Expect | None = expect.value if expect else None
 
-    options = Options(
+    options = VerifyOptions(
         to=to,
         cluster=cluster,
         expect=expected,

@@ -8,7 +8,7 @@ from git_lot.cli.output import Output
 from git_lot.cli.revising import Amend, Previous, Staged, Tree, agrees
 from git_lot.cli.run import Opened, at_terminal, run
 from git_lot.cli.views import counted, listed
-from git_lot.commands.waive import Request, waive
+from git_lot.commands.waive import WaiveOptions, waive
 from git_lot.rules.results import Revised
 from git_lot.rules.revisions import Revision
 
@@ -34,7 +34,7 @@ def command(
     """
 
     def work(opened: Opened) -> Revised:
-        request = Request(
+        request = WaiveOptions(
             reason=message, tests=tests or (), previous=previous, tree=tree, to=to, amend=amend, staged=staged
         )
         return waive(*opened, request, _confirm if at_terminal() else None)

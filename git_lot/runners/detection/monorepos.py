@@ -91,6 +91,14 @@ class Monorepo(NamedTuple):
             }
         )
 
+    def inputs_of(self, package: str) -> tuple[str, ...]:
+        """Return the `inputs` of a package's gate, before the packages that it uses are added."""
+        if self.kind is UV and package == self.root:
+            return ()  # The root's tests may test any member.
+        # All that is no member's stays in sight: any of it may be shared config.
+        hidden = self.member_patterns()
+        return ("/**", *(f"!{at}/**" for at in hidden), *(f"{at}/{self.kind.manifest}" for at in hidden))
+
     def is_tested_by(self, suite: Gate) -> bool:
         return suite.argv[0] in self.kind.programs and suite.cwd in (self.root, *self.members)
 

@@ -21,4 +21,7 @@ ECOSYSTEM = Ecosystem(
         PYTHONOPTIMIZE PYTHONWARNINGS PYTHONUSERBASE PYTHONSAFEPATH PYTHONPYCACHEPREFIX PYTHONINSPECT
         DJANGO_SETTINGS_MODULE COVERAGE_RCFILE COVERAGE_PROCESS_START TOXENV TOX_* NOXSESSION UV_ENV_FILE
     """,
+    litter="__pycache__ *.pyc .pytest_cache .mypy_cache .ruff_cache .tox .nox .hypothesis .coverage",
+    installed="*.egg-info",
+    environment_signs="pyvenv.cfg",
 )
