@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Any
 
 from git_lot import __version__
 from git_lot.cli.output import USAGE_EXIT, Output, fail_usage
@@ -12,7 +12,7 @@ from git_lot.cli.words import COMMANDS, HELP_FLAGS, LIST_NAMES
 
 
 def build(names: Sequence[str] = COMMANDS) -> Any:
-    """The click group with these commands. A module has a function `command`, or a typer `app` of its own."""
+    """Return the parser for these commands. Each module has a function `command`, or a typer `app`."""
     import typer  # Not above: a press of Tab comes through this module, and needs no parser.
 
     def print_version(asked: bool) -> None:
@@ -24,9 +24,9 @@ def build(names: Sequence[str] = COMMANDS) -> Any:
 
     @app.callback()
     def root(
-        version: Annotated[
-            bool, typer.Option("--version", callback=print_version, is_eager=True, help="Print the version.")
-        ] = False,
+        version: bool = typer.Option(
+            False, "--version", callback=print_version, is_eager=True, help="Print the version."
+        ),
     ) -> None:
         """Judge a unit of work, commit it with its evidence, and land it.
 
@@ -44,6 +44,7 @@ def build(names: Sequence[str] = COMMANDS) -> Any:
 
 
 def invoke(args: list[str]) -> int:
+    """Run the command line that follows `git lot`, and return its exit status."""
     if args and args[0].startswith(LIST_NAMES):
         from git_lot.commands.completion import names_of
 
@@ -60,8 +61,6 @@ def _parse(args: list[str]) -> int:
     group = build(args[:1] if args and args[0] in COMMANDS else COMMANDS)
     try:
         return int(group.main(args, "git lot", standalone_mode=False) or 0)
-    except SystemExit as ended:
-        return int(ended.code or 0)
     except typer.Abort:
         return 130
     except Exception as error:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from git_lot.cli.output import Output
-from git_lot.cli.run import Opened
 from git_lot.cli.views import MARKS, counted, listed, show_failures
+from git_lot.commands.context import Context
 from git_lot.rules import markdown
 from git_lot.rules.audits import Audit, Audited, ChangedSetting, ReportedRevision
 from git_lot.rules.commits import one_line
@@ -30,22 +30,21 @@ class _Style(NamedTuple):
         return listed([self.code(name) for name in names], _NAMED_AT_MOST)
 
 
-def show_text(opened: Opened, result: Audit, out: Output) -> None:
+def show_text(context: Context, result: Audit, out: Output) -> None:
     for commit in result.commits:
-        facts = list(_facts(commit, _Style(one_line, one_line)))
+        facts = _facts(commit, _Style(one_line, one_line))
         if facts or commit.verdict is not Verdict.PASS:
             mark = MARKS["pass" if commit.verdict is Verdict.PASS else "fail"]
-            out.line(
-                mark, " ", (commit.commit[:10], "yellow"), f" {commit.subject}  ", (commit.author, "dim")
-            )
+            short = (commit.commit[:10], "yellow")
+            out.line(mark, " ", short, f" {commit.subject}  ", (commit.author, "dim"))
         for label, fact in facts:
             out.line((f"    {label + ':':<10} ", "dim"), fact)
     if result.commits or not result.problems:
         out.line(_summary(result))
-    show_failures(opened, result.gates, result.problems, out)
+    show_failures(context, result.gates, result.problems, out)
 
 
-def show_markdown(_opened: Opened, result: Audit, out: Output) -> None:
+def show_markdown(_context: Context, result: Audit, out: Output) -> None:
     text, code = style = _Style(markdown.text, markdown.code)
     lines = [f"## Audit: {result.verdict}"]
     if result.commits or not result.problems:
@@ -77,10 +76,9 @@ def _summary(result: Audit) -> str:
     return f"{counted(len(commits), 'commit')} audited, {bad} at fault" + (f"; {found}" if found else "")
 
 
-def _facts(commit: Audited, style: _Style) -> Iterator[tuple[str, str]]:
-    """Each with its label. An ordinary lot that touched no test has none."""
-    for kind in (_origin, _changes, _decisions):
-        yield from kind(commit, style)
+def _facts(commit: Audited, style: _Style) -> list[tuple[str, str]]:
+    """Return what is reported of a commit, each with its label. An ordinary lot that touched no test has none."""
+    return [*_origin(commit, style), *_changes(commit, style), *_decisions(commit, style)]
 
 
 def _origin(commit: Audited, style: _Style) -> Iterator[tuple[str, str]]:
@@ -102,10 +100,8 @@ def _changes(commit: Audited, style: _Style) -> Iterator[tuple[str, str]]:
             yield "tests", f"{change} {style.names(paths)}"
     for test in commit.tests:
         if test.change == "edited":
-            yield (
-                "tests",
-                f"edited {style.code(test.path)}" + (f" ({style.names(test.tests)})" if test.tests else ""),
-            )
+            names = f" ({style.names(test.tests)})" if test.tests else ""
+            yield "tests", f"edited {style.code(test.path)}{names}"
     for setting in commit.contract:
         yield "contract", _setting(setting, style)
 
@@ -124,10 +120,8 @@ def _decisions(commit: Audited, style: _Style) -> Iterator[tuple[str, str]]:
         yield "approved", f"by {text(person)}"
     for review in commit.reviews:
         stage = f" at the stage {code(review.stage)}: {text(review.verdict)}" if review.stage else ""
-        yield (
-            "reviewed",
-            f"by {text(review.by)}{stage}" + (f" ({text(review.reason)})" if review.reason else ""),
-        )
+        reason = f" ({text(review.reason)})" if review.reason else ""
+        yield "reviewed", f"by {text(review.by)}{stage}{reason}"
 
 
 def _setting(setting: ChangedSetting, style: _Style) -> str:

@@ -20,9 +20,9 @@ def main() -> None:
 
         listen(print_trace)
     if args[:2] == ["hook", "stop"] and not {"-h", "--help"} & set(args):
-        from git_lot.cli.stop import stop
+        from git_lot.cli.stop import answer_stop_event
 
-        status = stop(args[2:])
+        status = answer_stop_event(nudges="--nudge" in args)
     else:
         from git_lot.repo import scanner
 
@@ -37,7 +37,10 @@ def main() -> None:
 
 
 def _invoke(args: list[str]) -> int:
-    """Run the command. The commonest calls do without the parser, which takes an eighth of a small run to load."""
+    """Run the command, and return its exit status.
+
+    A plain `verify` does without the parser, which takes an eighth of a small run to load.
+    """
     if not (args[:1] == ["verify"] and {"--quick", "--json"}.issuperset(args[1:])):
         from git_lot.cli.app import invoke
 
@@ -48,10 +51,7 @@ def _invoke(args: list[str]) -> int:
     from git_lot.rules.results import Judgement
 
     options = VerifyOptions(quick="--quick" in args)
-    try:
-        run("--json" in args, lambda opened: verify(*opened, options), show_judgement, Judgement)
-    except SystemExit as ended:
-        return int(ended.code or 0)
+    return run("--json" in args, lambda context: verify(context, options), show_judgement, Judgement)
 
 
 def _reset_signals() -> None:
@@ -64,7 +64,7 @@ def _reset_signals() -> None:
 
 
 def _open_standard_streams() -> None:
-    """Put the null device in place of a closed one, whose number the next lock or pipe would take."""
+    """Put the null device in place of a closed stream, whose number the next lock or pipe would take."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)

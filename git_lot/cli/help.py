@@ -13,10 +13,8 @@ _OPTION_COLUMN = 26
 def help_text(command: Command) -> str:
     blocks = [usage_text(command, "usage: "), *map(_fill, (command.summary, *command.paragraphs))]
     if not command.path:
-        blocks += [
-            f"{title}\n{_commands(command.commands[name] for name in names)}"
-            for title, names in GROUPS.items()
-        ]
+        for title, names in GROUPS.items():
+            blocks.append(f"{title}\n{_commands(command.commands[name] for name in names)}")
         return "\n\n".join([*blocks, "See 'git lot <command> -h', and the manual: git help lot\n"])
     blocks += [_commands(command.commands.values()), _parameters((*command.arguments, *command.options))]
     return "\n\n".join([*filter(None, blocks), f"For examples and more: git help lot-{command.path[0]}\n"])

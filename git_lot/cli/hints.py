@@ -34,6 +34,7 @@ def _syntax(name: str) -> Command:
 
 
 def _parse(name: str, args: Sequence[str]) -> _Line:
+    """Split a command's words into options and arguments. Unlike the real parser, it keeps their spelling."""
     known = {flag: option for option in _syntax(name).options for flag in option.flags}
     line, words = _Line([], []), list(args)
     while words:
@@ -54,7 +55,7 @@ def _parse(name: str, args: Sequence[str]) -> _Line:
 
 
 def _kept_words(given: Sequence[str], name: str, hinted: _Line) -> list[str]:
-    """The words of the user's command line that the hinted command needs."""
+    """Return the words of the user's command line that the hinted command needs."""
     line = _parse(given[0], given[1:])
     own = {option for option, _ in hinted.options}
     own |= {other for option in own for other in _REPLACED.get(option, ())}
@@ -66,7 +67,7 @@ def _kept_words(given: Sequence[str], name: str, hinted: _Line) -> list[str]:
 
 
 def with_options(text: str, given: Sequence[str]) -> str:
-    """`given` is the command line after `git lot`."""
+    """Return the text with the options of `given`, the words after `git lot`, in each command that it names."""
 
     def completed(found: re.Match[str]) -> str:
         name, rest = found[1], found[2]

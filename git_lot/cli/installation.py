@@ -1,6 +1,7 @@
 """Linking the installed man pages and completions into the places where man and the shells look."""
 
 import os
+import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -40,16 +41,16 @@ class _Shipped(NamedTuple):
 
     @property
     def link(self) -> Path:
-        return data_home() / self.name
+        return _data_home() / self.name
 
 
-def data_home() -> Path:
+def _data_home() -> Path:
     chosen = os.environ.get("XDG_DATA_HOME", "")
     return Path(chosen) if os.path.isabs(chosen) else Path.home() / ".local/share"
 
 
 def supply() -> Iterator[Supplied]:
-    """Links and not copies, so that an upgrade shows through."""
+    """Link each file that is out of reach, and yield the state of all. An upgrade shows through a link."""
     for item in _shipped():
         if item.link.resolve() == item.source.resolve():
             yield Supplied(item.kind, str(item.link), "present")
@@ -65,24 +66,21 @@ def supply() -> Iterator[Supplied]:
 
 
 def withdraw() -> Iterator[Supplied]:
+    """Remove our links, and yield each."""
     for item in filter(_is_ours, _shipped()):
         item.link.unlink()
         yield Supplied(item.kind, str(item.link), "removed")
 
 
-def man_finds_pages() -> bool:
-    found = subprocess.run(
-        ["man", "-w", "git-lot"], stdin=subprocess.DEVNULL, capture_output=True, check=False
-    )
-    return found.returncode == 0
+def _man_finds_pages() -> bool:
+    command = ["man", "-w", "git-lot"]
+    return not subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode
 
 
 def steps_left(supplied: list[Supplied]) -> Iterator[str]:
-    """What only the user can do, since we edit no start-up file."""
-    import shlex
-
-    home = data_home()
-    if shutil.which("man") and not man_finds_pages():
+    """Yield what only the user can do, since we edit no start-up file."""
+    home = _data_home()
+    if shutil.which("man") and not _man_finds_pages():
         place = shlex.quote(str(home / "man"))
         yield f'man does not look there yet; add to your shell\'s profile: export MANPATH={place}:"$MANPATH"'
     is_in_home = any(item.kind == "zsh" and Path(item.path).is_relative_to(home) for item in supplied)
@@ -92,6 +90,7 @@ def steps_left(supplied: list[Supplied]) -> Iterator[str]:
 
 
 def _shipped() -> list[_Shipped]:
+    """Return the man pages and completions of this installation."""
     shipped = []
     for record in sorted(files("git-lot") or ()):
         name = str(record).partition("../share/")[2]
@@ -112,7 +111,7 @@ def _link(item: _Shipped) -> Supplied:
 
 
 def _is_ours(item: _Shipped) -> bool:
-    """A link to this file in some installation of git-lot, which may be gone."""
+    """Return True if the link leads to this file in some installation of git-lot, which may be gone."""
     if not item.link.is_symlink():
         return False
     prefix, _, name = os.readlink(item.link).rpartition("/share/")
@@ -121,6 +120,7 @@ def _is_ours(item: _Shipped) -> bool:
 
 
 def _is_searched(item: _Shipped) -> bool:
+    """Return True if man or the shell finds the file where it was installed."""
     if item.kind == "man":
         # man looks beside each directory of PATH.
         return str(item.share.with_name("bin")) in os.get_exec_path()

@@ -1,21 +1,34 @@
-"""The options that several commands share."""
+"""Declaring a command's parameters, and the options that several commands share."""
 
-from typing import Annotated
+from typing import Any
 
 import typer
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
-To = Annotated[
-    str | None, typer.Option("--to", metavar="BRANCH", help="The target branch, if it is not the usual one.")
-]
-AcceptRevisions = Annotated[
-    bool,
-    typer.Option(
-        "--accept-revisions",
-        help="Accept revisions that were not confirmed here. A contract with approvers ignores it.",
-    ),
-]
-Cluster = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="Run the gates on this Dask scheduler's workers; if empty, here."),
-]
+REQUIRED = ...
+
+
+def switch(flags: str, about: str) -> Any:
+    """Declare an option that takes no value."""
+    return typer.Option(False, *flags.split(), help=about)
+
+
+def option(flags: str, value: str, about: str, default: object = None) -> Any:
+    """Declare an option. `value` names what it takes, such as REV; the completions go by that name."""
+    return typer.Option(default, *flags.split(), metavar=value, help=about)
+
+
+def argument(value: str, about: str, default: object = None) -> Any:
+    return typer.Argument(default, metavar=value, help=about)
+
+
+JSON = switch("--json", "Print one JSON object on standard output.")
+TO = option("--to", "BRANCH", "The target branch, if it is not the usual one.")
+STAGED = switch("--staged", "Take only what is staged, and leave the rest of the workspace alone.")
+CLUSTER = option("--cluster", "ADDRESS", "Run the gates on this Dask scheduler's workers; if empty, here.")
+ACCEPT_REVISIONS = switch(
+    "--accept-revisions",
+    "Accept revisions that were not confirmed here. A contract with approvers ignores it.",
+)
+PREVIOUS = option("--previous", "BINDING", "Without a terminal: 'binding' from 'git lot status --json'.")
+TREE = option("--tree", "TREE", "Without a terminal: 'tree' from the same.")
+AMEND = switch("--amend", "Revise the last sealed commit's rules, for 'done --amend'.")

@@ -28,7 +28,7 @@ _write_errors: list[str] = []
 
 
 def plain(text: str) -> str:
-    """Without terminal escapes, and with other control characters spelled out."""
+    """Return the text without terminal escapes, and with other control characters spelled out."""
     if text.isprintable():
         return text
 
@@ -123,7 +123,7 @@ def print_trace(step: str, seconds: float) -> None:
 
 
 def exit_status(status: int) -> int:
-    """The command's own status, unless some of its output could not be written; that is then reported."""
+    """Return the command's own status, or report that some of its output could not be written."""
     Output(sys.stdout).write("")
     if not _write_errors:
         return status
@@ -133,9 +133,7 @@ def exit_status(status: int) -> int:
 
 
 def fail_usage(message: str, args: Sequence[str]) -> int:
-    if message.startswith("Usage:"):
-        Output(sys.stderr).line(message)
-        return USAGE_EXIT
+    """Report a command line that can't be parsed, and return the exit status."""
     command = f" {args[0]}" if args and args[0].isalpha() and "No such command" not in message else ""
     problem = Problem(Code.USAGE, message[:1].lower() + message[1:].rstrip("."), f"see: git lot{command} -h")
     if "--json" in args:

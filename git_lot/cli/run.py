@@ -5,27 +5,23 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import closing
-from typing import NamedTuple, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
 from msgspec.structs import replace
 
 from git_lot.cli.live import LiveProgress
 from git_lot.cli.output import USAGE_EXIT, Output
+from git_lot.commands.context import Context
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.progress import Progress
 from git_lot.rules.results import Result
 
 R = TypeVar("R", bound=Result)
 
+Show = Callable[[Context, R, Output], None]
+
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-class Opened(NamedTuple):
-    repo: Repository
-    ledger: Ledger
-    progress: Progress
 
 
 class _Signalled(BaseException):
@@ -38,41 +34,39 @@ def _raise_signalled(number: int, _frame: object) -> None:
     raise _Signalled(number)
 
 
-def at_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
-
-
 def usage(message: str) -> NoReturn:
     raise LotError.of(Code.USAGE, message, "see the command's help, with -h")
 
 
 def run(
-    as_json: bool,
-    work: Callable[[Opened], R],
-    show: Callable[[Opened, R, Output], None],
-    blank: type[R],
-    *,
-    keeps_ledger: bool = True,
-) -> NoReturn:
-    """Run a command in the current repository."""
-
-    def in_repository(out: Output | None) -> R:
-        progress = LiveProgress(Output(sys.stderr), pasteable)
-        with (
-            closing(Repository()) as repo,
-            closing(Ledger.of(repo, progress, in_memory=not keeps_ledger)) as ledger,
-        ):
-            with closing(progress):
-                result = work(Opened(repo, ledger, progress))
-            if out:
-                show(Opened(repo, ledger, progress), result, out)
-            return result
-
-    run_anywhere(as_json, in_repository, blank)
+    as_json: bool, work: Callable[[Context], R], show: Show[R], blank: type[R], *, keeps_ledger: bool = True
+) -> int:
+    """Run a command in the current repository, and return its exit status."""
+    return run_anywhere(as_json, lambda out: in_repository(work, show, out, keeps_ledger=keeps_ledger), blank)
 
 
-def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[R]) -> NoReturn:
-    """`work` gets where to show its result, unless JSON is wanted. `blank` keeps the JSON's shape on an error."""
+def in_repository(
+    work: Callable[[Context], R], show: Show[R], out: Output | None, *, keeps_ledger: bool = True
+) -> R:
+    """Open the repository and its ledger, do the work, and show its result on `out`, if there is one."""
+    progress = LiveProgress(Output(sys.stderr), pasteable)
+    with (
+        closing(Repository()) as repo,
+        closing(Ledger.of(repo, progress, in_memory=not keeps_ledger)) as ledger,
+    ):
+        context = Context(repo, ledger, progress)
+        with closing(progress):
+            result = work(context)
+        if out:
+            show(context, result, out)
+        return result
+
+
+def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[R]) -> int:
+    """Run a command, print its notes and problems or its JSON, and return its exit status.
+
+    `work` gets where to show its result, unless JSON is wanted. `blank` keeps the JSON's shape on an error.
+    """
     out, err, result, ended_by = Output(sys.stdout), Output(sys.stderr), blank(), 0
     for number in _SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:
@@ -84,7 +78,7 @@ def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[
         result.add(Problem(Code.INTERRUPTED, "interrupted", "nothing is lost; run the command again"))
     except Exception as error:
         result.add(*_problems_of(error))
-    keep_options(result)
+    make_pasteable(result)
     if as_json:
         out.json(result)
     else:
@@ -94,11 +88,11 @@ def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[
         # So that a shell loop around us stops too.
         os.kill(os.getpid(), ended_by)
     is_usage = any(problem.code is Code.USAGE for problem in result.problems)
-    sys.exit(USAGE_EXIT if is_usage else result.verdict.exit_code)
+    return USAGE_EXIT if is_usage else result.verdict.exit_code
 
 
 def pasteable(text: str) -> str:
-    """The text with the user's options in each command that it names."""
+    """Return the text with the user's options put into each command that it names."""
     if "git lot " not in text:
         return text
     from git_lot.cli.hints import with_options  # Few runs need it.
@@ -106,13 +100,15 @@ def pasteable(text: str) -> str:
     return with_options(text, sys.argv[1:])
 
 
-def keep_options(result: Result) -> None:
+def make_pasteable(result: Result) -> None:
+    # Thousands of problems may share one hint.
     hints = {hint: pasteable(hint) for hint in {problem.hint for problem in result.problems}}
     result.problems = [replace(problem, hint=hints[problem.hint]) for problem in result.problems]
     result.notes = [pasteable(note) for note in result.notes]
 
 
 def _problems_of(error: Exception) -> tuple[Problem, ...]:
+    """Return the problems to report for an error. A fault of ours leaves its traceback in a file."""
     if isinstance(error, LotError):
         return error.problems
     if isinstance(error, OSError):

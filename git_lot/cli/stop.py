@@ -16,7 +16,7 @@ _PATIENCE = 2  # seconds, for a host that leaves the pipe open with no whole eve
 Event = dict[str, object]
 
 
-def stop(args: list[str]) -> int:
+def answer_stop_event(*, nudges: bool) -> int:
     event: Event = {}
     answer: dict[str, str] = {}
     try:
@@ -24,7 +24,7 @@ def stop(args: list[str]) -> int:
     except (OSError, ValueError, RecursionError) as error:
         _say(2, f"git lot: the stop event is ignored: {error}")
     # Cursor also tells of turns that failed, or that the user ended.
-    nudges = "--nudge" in args and event.get("status", "completed") == "completed"
+    nudges = nudges and event.get("status", "completed") == "completed"
     for directory in _directories(event):
         try:
             if nudges and (answer := _nudge(directory, event)):
@@ -44,7 +44,7 @@ def _say(descriptor: int, line: str) -> None:
 
 
 def _read_event() -> Event:
-    """Returns as soon as the event is whole, since the pipe may stay open."""
+    """Return the event as soon as it is whole, since the pipe may stay open."""
     data, deadline = bytearray(), time.monotonic() + _PATIENCE
     while select.select([0], [], [], max(0, deadline - time.monotonic()))[0]:
         if not (chunk := os.read(0, 1 << 20)):
@@ -74,6 +74,7 @@ def _directories(event: Event) -> list[str]:
 
 
 def _nudge(directory: str, event: Event) -> dict[str, str]:
+    """Return the answer that sends the agent back, in its host's words, or an empty one to let it stop."""
     # The full ledger would wait minutes for a lock, and replace a damaged file.
     check_presence(directory, stamp=False)
     from git_lot.commands.nudge import nudge

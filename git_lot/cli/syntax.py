@@ -18,7 +18,7 @@ class Parameter(NamedTuple):
 
     @property
     def placeholder(self) -> str:
-        """The value as git's help writes it, such as `<rev>` or `(on | off)`."""
+        """Return the value as git's help writes it, such as `<rev>` or `(on | off)`."""
         words = self.choices or [f"<{word.lower()}>" for word in self.value.split("|") if word]
         return f"({' | '.join(words)})" if len(words) > 1 else "".join(words)
 
@@ -58,7 +58,7 @@ class Command(NamedTuple):
 
     @property
     def usage(self) -> list[str]:
-        """What follows the name, in pieces that no line break may split."""
+        """Return what follows the name in a usage line, in pieces that no line break may split."""
         parameters = [item.usage for item in (*self.options, *self.arguments) if item is not HELP]
         return [*parameters, *(["<command>", "[<args>]"] if self.commands else [])]
 
@@ -68,11 +68,12 @@ class Command(NamedTuple):
             yield from command.walk()
 
     def named_by(self, args: Sequence[str]) -> "Command":
+        """Return the innermost command that these words name."""
         return self.commands[args[0]].named_by(args[1:]) if args and args[0] in self.commands else self
 
 
 def describe(command: Any, path: tuple[str, ...] = ()) -> Command:
-    """The plain data for a click command, such as `app.build` returns."""
+    """Return the plain data for a parser, such as `app.build` gives."""
     summary, *paragraphs = (" ".join(text.split()) for text in (command.help or "").split("\n\n"))
     types = get_type_hints(inspect.unwrap(command.callback)) if command.callback else {}
     parameters = [_parameter(item, types[item.name]) for item in command.params if not item.hidden]
@@ -95,7 +96,7 @@ def _parameter(declared: Any, annotation: Any) -> Parameter:
     kinds = list(_leaves(annotation))
     about, value = declared.help or "", ""
     if bool not in kinds:
-        value = (declared.metavar or declared.name).strip("[].").upper()
+        value = declared.metavar
         if isinstance(declared.default, str | int) and declared.default != "":
             about += f" The default is {declared.default}."
     return Parameter(
@@ -109,11 +110,16 @@ def _parameter(declared: Any, annotation: Any) -> Parameter:
 
 
 def _choices(kinds: list[Any]) -> tuple[str, ...]:
+    """Return the values of a `Literal` or of an enum."""
     enums = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Enum)]
-    return tuple(member.value for kind in enums for member in kind)
+    return (
+        *(kind for kind in kinds if isinstance(kind, str)),
+        *(item.value for enum in enums for item in enum),
+    )
 
 
 def _leaves(annotation: Any) -> Iterator[Any]:
+    """Yield the annotation, and all that it is made of."""
     yield annotation
     for inner in get_args(annotation):
         yield from _leaves(inner)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from git_lot.cli.output import Output, Piece
-from git_lot.cli.run import Opened
+from git_lot.commands.context import Context
 from git_lot.ledger.excerpts import excerpts
 from git_lot.rules.problems import Problem
 from git_lot.rules.receipts import FlakyTest
@@ -22,7 +22,7 @@ def listed(items: Sequence[str], most: int = _LISTED) -> str:
     return ", ".join(items[:most]) + more
 
 
-def test_summary(tests: dict[str, int] | None) -> str:
+def outcome_counts(tests: dict[str, int] | None) -> str:
     return ", ".join(f"{number:,} {outcome}" for outcome, number in (tests or {}).items() if number)
 
 
@@ -61,9 +61,10 @@ def show_gates(
 
 
 def _summary(gate: GateResult, base: GateResult | None) -> str:
+    """Return the counts of the run's tests, with the gain over the base."""
     if gate.exit_status_only and gate.on in ("candidate", "landing"):
         return "exit status only"
-    summary = test_summary(gate.tests)
+    summary = outcome_counts(gate.tests)
     if gate.tests and base and base.tests and gate.on in ("candidate", "landing"):
         gained = gate.tests["passed"] - base.tests["passed"]
         return summary.replace(" passed", f" passed ({gained:+})") if gained else summary
@@ -71,6 +72,7 @@ def _summary(gate: GateResult, base: GateResult | None) -> str:
 
 
 def _why(gate: GateResult) -> str:
+    """Return why the gate ran again, or that its run was reused."""
     # That a base or a replay is another tree goes without saying.
     if gate.why == "first run" or (gate.why == "the tree changed" and gate.on in ("base", "replay")):
         return ""
@@ -78,6 +80,7 @@ def _why(gate: GateResult) -> str:
 
 
 def show_facts(result: Judgement, out: Output) -> None:
+    """Show what a verdict rests on besides its runs, such as revisions and waivers."""
     facts = {
         "protected files edited": result.tests_changed,
         "revised": result.revised,
@@ -95,12 +98,12 @@ def show_facts(result: Judgement, out: Output) -> None:
 
 
 def show_failures(
-    opened: Opened, gates: Sequence[GateResult], problems: Sequence[Problem], out: Output
+    context: Context, gates: Sequence[GateResult], problems: Sequence[Problem], out: Output
 ) -> None:
+    """Show the output of the first few failures."""
     if not problems:
         return
-
-    found = excerpts(opened.ledger.runs, gates, problems)
+    found = excerpts(context.ledger.runs, gates, problems)
     for excerpt in found[:_EXCERPTS]:
         out.line()
         out.line((excerpt.heading[:300], "bold"))
@@ -110,8 +113,19 @@ def show_failures(
         out.line()
 
 
-def show_judgement(opened: Opened, result: Judgement, out: Output) -> None:
+def show_judgement(context: Context, result: Judgement, out: Output) -> None:
     show_heading(result, out)
     show_gates(result.gates, out, expects_red=result.expect == "red")
     show_facts(result, out)
-    show_failures(opened, result.gates, result.problems, out)
+    show_failures(context, result.gates, result.problems, out)
+
+
+def show_commit(context: Context, result: Judgement, out: Output) -> None:
+    """Show the verdict of a command that commits, and the commit."""
+    if result.gates:
+        show_judgement(context, result, out)
+    if result.commit:
+        state = "committed " if result.created else "already done: "
+        out.line(
+            state, (result.commit[:7], "yellow"), f" {context.repo.objects.commit(result.commit).subject}"
+        )

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from git_lot.commands.context import Context
 from git_lot.judging.target import choose_target
 from git_lot.ledger.intents import writing
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.records import LotRecord
 from git_lot.plans.claims import named_lot, not_actionable, worktree_of
-from git_lot.plans.states import lots_in
+from git_lot.plans.landed import lots_in
 from git_lot.plans.worktrees import made_worktree, release
 from git_lot.repo.kept import KEPT_DAYS, keep
 from git_lot.repo.repository import Repository
@@ -15,19 +16,18 @@ from git_lot.repo.snapshot import take_snapshot
 from git_lot.repo.worktrees import open_worktree
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import LotError
-from git_lot.rules.progress import Progress
 from git_lot.rules.results import Result, collecting
 
 
-def abandon(repo: Repository, ledger: Ledger, progress: Progress, name: str | None) -> Result:
-    result = Result(lot=name)
+def abandon(context: Context, name: str | None) -> Result:
+    repo, ledger, result = context.repo, context.ledger, Result(lot=name)
     with collecting(result):
         lot = _end_claim(repo, ledger, name)
         result.lot, result.base = lot.name, lot.base
         place, made = worktree_of(repo, lot), made_worktree(repo, lot)
-        _keep_work(repo, ledger, progress, lot, place if made or lot.state == "open" else None, result)
+        _keep_work(context, lot, place if made or lot.state == "open" else None, result)
         if made and result.tree:
-            if obstacle := release(repo, ledger, progress, lot, made, result.tree):
+            if obstacle := release(*context, lot, made, result.tree):
                 result.notes.append(f"the worktree '{made}' stays: {obstacle}")
             else:
                 result.notes.append(f"released the worktree '{made}'")
@@ -39,7 +39,7 @@ def abandon(repo: Repository, ledger: Ledger, progress: Progress, name: str | No
 
 
 def _end_claim(repo: Repository, ledger: Ledger, name: str | None) -> LotRecord:
-    """First, and under the lock that `done` commits with, so that no commit can follow the last snapshot."""
+    """End the lot's claim under the lock that `done` commits with, so that no commit follows the last snapshot."""
     with writing(repo, ledger):
         lot = named_lot(repo, ledger, name)
         if lot.state == "done" and lot.planned:
@@ -54,15 +54,14 @@ def _end_claim(repo: Repository, ledger: Ledger, name: str | None) -> LotRecord:
 
 
 def _last_seen_tree(repo: Repository, ledger: Ledger, lot: LotRecord) -> TreeId | None:
-    trees = [item.tree for item in ledger.dispatches(lot.id)] + [
-        item.tree for item in ledger.lot_verdicts(lot.id)
-    ]
+    dispatched = [item.tree for item in ledger.dispatches(lot.id)]
+    trees = dispatched + [item.tree for item in ledger.lot_verdicts(lot.id)]
     return next((tree for tree in reversed(trees) if tree and repo.objects.info(tree)), None)
 
 
-def _keep_work(
-    repo: Repository, ledger: Ledger, progress: Progress, lot: LotRecord, place: Path | None, result: Result
-) -> None:
+def _keep_work(context: Context, lot: LotRecord, place: Path | None, result: Result) -> None:
+    """Put the work under a ref of its own: a new snapshot of `place`, or else the last that was seen."""
+    repo, ledger, progress = context
     head = lot.commit
     if place:
         there = open_worktree(repo, place)

@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager, suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from git_lot.commands.context import Context
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.target import choose_remote, choose_target, short_name
 from git_lot.landing.auditor import Auditor
 from git_lot.landing.report import report
-from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import Receipts, fetched_receipts
 from git_lot.repo.history import commits_in, ends_of, full_ref_name
 from git_lot.repo.refs import refs_below
@@ -19,10 +19,9 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.audits import Audit
 from git_lot.rules.ids import CommitId
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.progress import Progress
 from git_lot.rules.results import collecting
 
-_NOBODY = "0" * 40
+_NO_COMMIT = "0" * 40
 
 
 class AuditOptions(NamedTuple):
@@ -32,9 +31,8 @@ class AuditOptions(NamedTuple):
 
 
 @contextmanager
-def _auditor(
-    repo: Repository, ledger: Ledger, progress: Progress, receipts: Receipts, options: AuditOptions
-) -> Iterator[Auditor]:
+def _auditor(context: Context, receipts: Receipts, options: AuditOptions) -> Iterator[Auditor]:
+    repo, ledger, progress = context
     with progress.activity("auditing"):
         if not options.rerun:
             yield Auditor(repo, ledger, receipts, None, options.signed)
@@ -44,7 +42,7 @@ def _auditor(
         from git_lot.judging.evaluate import evaluate
         from git_lot.judging.request import Request
 
-        with closing(open_engine(repo, ledger, progress, options.cluster)) as engine:
+        with closing(open_engine(*context, options.cluster)) as engine:
             request = Request(on="landing")
             yield Auditor(
                 repo,
@@ -55,10 +53,8 @@ def _auditor(
             )
 
 
-def audit(
-    repo: Repository, ledger: Ledger, progress: Progress, ranges: Sequence[str], options: AuditOptions
-) -> Audit:
-    result, remote = Audit(), None
+def audit(context: Context, ranges: Sequence[str], options: AuditOptions) -> Audit:
+    repo, result, remote = context.repo, Audit(), None
     with collecting(result):
         ends = ends_of(repo, [word for text in ranges for word in _without_zeros(repo, text, result.notes)])
         commits = commits_in(repo, ends)
@@ -67,18 +63,17 @@ def audit(
         with suppress(LotError):
             remote = choose_remote(repo)
         starts = [repo.resolve(end[1:]).oid for end in ends if end.startswith("^")]
-        with _auditor(repo, ledger, progress, fetched_receipts(repo, commits, remote), options) as auditor:
-            checked = auditor.check(commits, starts, result)
-            result.commits = report(repo, progress, checked)
+        with _auditor(context, fetched_receipts(repo, commits, remote), options) as auditor:
+            result.commits = report(repo, context.progress, auditor.check(commits, starts, result))
     return result
 
 
 def _without_zeros(repo: Repository, text: str, notes: list[str]) -> list[str]:
-    """A forge gives forty zeros as the old commit of a branch's first push, and as the new one of its deletion."""
+    """Return the range to audit where a forge gave forty zeros, for a branch's first push or its deletion."""
     old, dots, new = text.partition("..")
-    if dots and new == _NOBODY:
+    if dots and new == _NO_COMMIT:
         return [f"{old}..{old}"]
-    if not dots or old != _NOBODY:
+    if not dots or old != _NO_COMMIT:
         return [text]
     new = new.removeprefix(".") or "HEAD"
     commit, name = repo.resolve(new), full_ref_name(repo, new) or "HEAD"
@@ -94,59 +89,55 @@ def _without_zeros(repo: Repository, text: str, notes: list[str]) -> list[str]:
 
 
 def audit_push(
-    repo: Repository,
-    ledger: Ledger,
-    progress: Progress,
-    lines: Iterable[str],
-    branches: Sequence[str],
-    options: AuditOptions,
+    context: Context, lines: Iterable[str], branches: Sequence[str], options: AuditOptions
 ) -> Audit:
-    """For a pre-receive hook, whose input is `old new ref` lines. Other branches than the guarded ones are free."""
-    result = Audit()
+    """Audit the `old new ref` lines of a pre-receive hook. Branches that are not guarded are free."""
+    repo, result = context.repo, Audit()
     with collecting(result):
-        updates = {ref: (old, new) for old, new, ref in map(_update, filter(str.strip, lines))}
+        updates = {ref: (old, new) for old, new, ref in map(_parse_update, filter(str.strip, lines))}
         guarded = _guarded(repo, branches, updates)
         for ref in updates.keys() & {NOTES, *guarded}:
             result.add(*_rewrites(repo, *updates[ref], ref))
         if result.problems:
             return result
-        notes = updates[NOTES][1] if NOTES in updates and updates[NOTES][1] != _NOBODY else None
-        with _auditor(repo, ledger, progress, Receipts(repo, notes), options) as auditor:
-            for old, new in (updates[ref] for ref in guarded if updates[ref][1] != _NOBODY):
-                starts = [old] if old != _NOBODY else _guarded_tips(repo, branches)
+        notes = updates[NOTES][1] if NOTES in updates and updates[NOTES][1] != _NO_COMMIT else None
+        with _auditor(context, Receipts(repo, notes), options) as auditor:
+            for old, new in (updates[ref] for ref in guarded if updates[ref][1] != _NO_COMMIT):
+                starts = [old] if old != _NO_COMMIT else _guarded_tips(repo, branches)
                 commits = commits_in(repo, [new, *(f"^{start}" for start in starts)])
-                result.commits += report(repo, progress, auditor.check(commits, starts, result))
+                result.commits += report(repo, context.progress, auditor.check(commits, starts, result))
     return result
 
 
 def _guarded(repo: Repository, branches: Sequence[str], refs: Iterable[str]) -> list[str]:
+    """Return those of the refs that `branches` name; by default, the target."""
     default = (short_name(repo.branch()), trust_in(repo, repo.objects.tree_of(repo.head())).target)
     patterns = [f"refs/heads/{short_name(name)}" for name in branches or default if name]
     return [ref for ref in refs if any(fnmatchcase(ref, pattern) for pattern in patterns)]
 
 
 def _guarded_tips(repo: Repository, branches: Sequence[str]) -> list[CommitId]:
-    """A new guarded branch may start from any other."""
+    """Return the tips of the guarded branches, since a new one may start from any other."""
     tips = refs_below(repo, "refs/heads/")
     return [CommitId(tips[ref]) for ref in _guarded(repo, branches, tips)]
 
 
-def _update(line: str) -> tuple[CommitId, CommitId, str]:
+def _parse_update(line: str) -> tuple[CommitId, CommitId, str]:
     if not (found := re.fullmatch(r"([0-9a-f]{40}) ([0-9a-f]{40}) ([^ \r\n]+)\r?\n?", line)):
-        raise LotError.of(
-            Code.USAGE, "the input is not that of a pre-receive hook", "give lines of: OLD NEW REF"
-        )
+        hint = "give lines of: OLD NEW REF"
+        raise LotError.of(Code.USAGE, "the input is not that of a pre-receive hook", hint)
     return CommitId(found[1]), CommitId(found[2]), found[3]
 
 
 def _rewrites(repo: Repository, old: CommitId, new: CommitId, ref: str) -> Iterator[Problem]:
+    """Yield a problem if the update rewrites or deletes the ref, or replaces a receipt."""
     objects, info = repo.objects, repo.objects.info(new)
-    if old == new == _NOBODY:
+    if old == new == _NO_COMMIT:
         return
-    if not (info and info.kind == "commit" and (old == _NOBODY or repo.is_ancestor(old, new))):
+    if not (info and info.kind == "commit" and (old == _NO_COMMIT or repo.is_ancestor(old, new))):
         hint = "fetch, and build on what is there: git lot land"
         yield Problem(Code.TARGET_REWRITTEN, f"'{ref}' may be neither rewritten nor deleted", hint)
-    elif ref == NOTES and old != _NOBODY:
+    elif ref == NOTES and old != _NO_COMMIT:
         # Git may move a note to another fan-out.
         changes = objects.diff(objects.tree_of(old), objects.tree_of(new))
         now = {(path.replace("/", ""), entry) for path, _, entry in changes}

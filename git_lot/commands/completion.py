@@ -14,7 +14,7 @@ from git_lot.runners.detection.suites import detect_gates
 
 
 def names_of(kind: str) -> list[str]:
-    """`kind` is "gates" or "lots"."""
+    """Return the names of the "gates" or of the "lots"."""
     finder = {"gates": _gates, "lots": _lots}.get(kind)
     if finder:
         with suppress(LotError, OSError), closing(Repository()) as repo:

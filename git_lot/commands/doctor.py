@@ -7,15 +7,14 @@ from contextlib import closing
 from functools import partial
 from typing import TypeVar
 
+from git_lot.commands.context import Context
 from git_lot.commands.run import require_permission, workspace_jobs
 from git_lot.gates.engine import Engine
 from git_lot.gates.experiments import Difference, Experiments, names
 from git_lot.gates.job import Job
 from git_lot.gates.variables import steers_a_runner
 from git_lot.judging.workspace import Workspace
-from git_lot.ledger.ledger import Ledger
 from git_lot.plans.verdicts import open_workspace
-from git_lot.repo.repository import Repository
 from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
@@ -26,35 +25,28 @@ from git_lot.runners.manifests import upwards
 from git_lot.runners.skip_causes import names_asked_for
 
 T = TypeVar("T")
-# Given a gate's name and all that it may be given: whether to go on.
+# Given a gate's name and all that it may be given: returns whether to go on.
 Confirm = Callable[[str, Sequence[Difference]], bool]
 Failures = frozenset[str]  # the ids of the tests that failed; empty only for a pass
 _KINDS = ("variable", "path", "no-ci", "no-sandbox")
 
 
-def doctor(
-    repo: Repository,
-    ledger: Ledger,
-    progress: Progress,
-    gate: str | None,
-    to: str | None,
-    confirm: Confirm | None,
-) -> Diagnosed:
+def doctor(context: Context, gate: str | None, to: str | None, confirm: Confirm | None) -> Diagnosed:
     result = Diagnosed()
-    with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
-        workspace = open_workspace(repo, ledger, progress, to)
+    with collecting(result), closing(Engine(*context)) as engine:
+        workspace = open_workspace(*context, to)
         workspace.describe(result)
         result.has_contract = workspace.policy.has_contract
         for job in workspace_jobs(workspace, gate):
             with closing(Experiments(engine, job)) as experiments:
-                search = _Search(experiments, workspace, progress, job.name)
+                search = _Search(experiments, workspace, context.progress, job.name)
                 finding, causes = search.find(confirm)
             result.diagnoses.append(_diagnosis(workspace, job, finding, causes, search.runs))
     return result
 
 
 def minimal(items: Sequence[T], suffices: Callable[[Sequence[T]], bool], likely: int = 0) -> list[T]:
-    """Some of the items that suffice together, none of them needless. Earlier ones are preferred.
+    """Return some of the items that suffice together, none of them needless. Earlier ones are preferred.
 
     All of them must suffice, and none must not. Each item that is needed costs about log2(len(items)) calls,
     and fewer if it is among the first `likely`.
@@ -77,15 +69,11 @@ def minimal(items: Sequence[T], suffices: Callable[[Sequence[T]], bool], likely:
 
 
 class _Search:
-    """For the differences that one gate needs."""
+    """Finds the differences from a run by hand that one gate needs in order to pass."""
 
     def __init__(self, experiments: Experiments, workspace: Workspace, progress: Progress, name: str) -> None:
-        self._experiments, self._workspace, self._progress, self._name = (
-            experiments,
-            workspace,
-            progress,
-            name,
-        )
+        self._experiments, self._workspace = experiments, workspace
+        self._progress, self._name = progress, name
         self._known: dict[tuple[frozenset[Difference], tuple[Selection, ...]], Failures | None] = {}
         self.runs = 0
 
@@ -95,9 +83,8 @@ class _Search:
             return "passes", []
         differences = self._experiments.differences()
         if confirm and not confirm(self._name, differences):
-            raise LotError.of(
-                Code.DECLINED, "no experiment was made", "to look for yourself: git lot run --shell"
-            )
+            hint = "to look for yourself: git lot run --shell"
+            raise LotError.of(Code.DECLINED, "no experiment was made", hint)
         start, least = self._best_start(differences, plain)
         if not start:
             return "unexplained", []
@@ -110,13 +97,14 @@ class _Search:
         return ("partly-fixed" if least else "fixed"), causes
 
     def _asked_for(self, differences: list[Difference], plain: Run) -> list[Difference]:
+        """Return the differences that the failed run seems to have asked for."""
         policy = self._workspace.policy
         asked = names_asked_for(policy.repo.objects.tree(policy.tree), plain)
         with_folders = {folder for name in asked for folder in upwards(name) if folder}
         return [item for item in differences if item.name in with_folders]
 
     def _best_start(self, differences: list[Difference], plain: Run) -> tuple[list[Difference], Failures]:
-        """The first list with which the gate passes, or else the one that mends most tests, and what still fails."""
+        """Return the first list with which the gate passes, or else the one that mends most, and what still fails."""
         likely = self._asked_for(differences, plain)
         everything = list(dict.fromkeys([*likely, *differences]))
         # One variable or file too many may break the gate in another way, so each kind is tried alone too.
@@ -132,7 +120,7 @@ class _Search:
         return best, least or frozenset()
 
     def _narrowed(self, start: list[Difference], least: Failures, plain: Run) -> list[Difference]:
-        """By runs of just the files that failed, if a whole run bears their answer out."""
+        """Return the differences that are needed. Runs of just the failed files go first, since they are shorter."""
 
         def suffices(given: Sequence[Difference], only: tuple[Selection, ...] = ()) -> bool:
             return _is_within(self._failures(given, only), least)
@@ -169,7 +157,7 @@ class _Search:
 
 
 def _failures_of(run: Run) -> Failures | None:
-    """None if it failed, and its tests do not tell how badly."""
+    """Return the tests that failed, or None if the run failed and its tests do not tell how badly."""
     if run.succeeded:
         return frozenset()
     if run.report is None or not run.is_complete:
@@ -178,7 +166,7 @@ def _failures_of(run: Run) -> Failures | None:
 
 
 def _failed_files(run: Run) -> tuple[Selection, ...]:
-    """Empty unless they are all known, and others passed."""
+    """Return the files with failed tests, if they are all known and other files passed."""
     cases = run.report.cases if run.report and run.is_complete else ()
     failed = {case.file for case in cases if case.outcome in BAD}
     if "" in failed or failed == {case.file for case in cases}:
@@ -206,15 +194,12 @@ def _diagnosis(
     found.fails_in_sandbox = Difference("no-sandbox") in causes
     patterns = [literal(path) for path in paths]
     if variables:
-        found.contract_lines["env"] = _toml_line("env", [*job.gate.env, *variables])
+        found.contract_lines["env"] = f"env = {json.dumps([*job.gate.env, *variables], ensure_ascii=False)}"
     if patterns:
-        found.contract_lines["borrow"] = _toml_line("borrow", [*workspace.policy.contract.borrow, *patterns])
+        borrowed = [*workspace.policy.contract.borrow, *patterns]
+        found.contract_lines["borrow"] = f"borrow = {json.dumps(borrowed, ensure_ascii=False)}"
     if any(map(steers_a_runner, variables)):  # Only the contract can let it in.
         return found
     found.commands += [f"git config --global --add lot.env {name}" for name in variables]
     found.commands += [f"git config --global --add lot.borrow {shlex.quote(item)}" for item in patterns]
     return found
-
-
-def _toml_line(key: str, values: list[str]) -> str:
-    return f"{key} = {json.dumps(values, ensure_ascii=False)}"

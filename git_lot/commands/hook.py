@@ -18,7 +18,7 @@ _BOM = "\ufeff"
 
 
 def set_hook(host: Host, project: Path | None, command: str | None) -> Hooked:
-    """With no `project`, in the user's own settings. With no `command`, ours is taken out."""
+    """Put our hook into the project's settings, or else the user's. With no `command`, take it out."""
     protocol = PROTOCOLS[host]
     path = _directory(host, project) / protocol.file
     result = Hooked(path=str(path), command=command)
@@ -42,9 +42,8 @@ def set_hook(host: Host, project: Path | None, command: str | None) -> Hooked:
         with suppress(OSError):
             path.parent.rmdir()
     if command and project:
-        result.notes.append(
-            "other worktrees get this file once it has landed; --user covers them all at once"
-        )
+        note = "other worktrees get this file once it has landed; --user covers them all at once"
+        result.notes.append(note)
     if command and protocol.advice:
         result.notes.append(protocol.advice)
     return result
@@ -78,7 +77,7 @@ def _parse(text: str) -> Settings:
 
 
 def _laid_out_like(text: str, settings: Settings) -> bytes:
-    """With the file's own byte-order mark, indentation and line ends."""
+    """Return the settings as JSON, with the text's own byte-order mark, indentation and line ends."""
     indent = re.search(r'\n([ \t]+)"', text)
     body = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False, allow_nan=False)
     body += "" if text.endswith("}") else "\n"
@@ -88,7 +87,7 @@ def _laid_out_like(text: str, settings: Settings) -> bytes:
 
 
 def _replace(file: Path, content: bytes) -> None:
-    """Atomic, and never more readable than it was: settings may hold keys."""
+    """Write the file atomically, and never more readable than it was: settings may hold keys."""
     file.parent.mkdir(parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=file.parent, prefix=f"{file.name}.", delete=False) as draft:
         try:

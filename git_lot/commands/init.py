@@ -4,11 +4,12 @@ import shlex
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from functools import partial
+from typing import NamedTuple
 
 import tomli_w
 from msgspec.structs import replace
 
+from git_lot.commands.context import Context
 from git_lot.commands.init_packages import by_package
 from git_lot.gates.engine import Engine
 from git_lot.gates.job import Job
@@ -17,17 +18,14 @@ from git_lot.judging.first_contract import REASON, needs_no_acceptance
 from git_lot.judging.policy import Candidate, Policy, chosen_gate
 from git_lot.judging.request import work_job
 from git_lot.judging.workspace import Workspace
-from git_lot.ledger.ledger import Ledger
 from git_lot.plans.claims import require_no_dispatch
 from git_lot.plans.verdicts import open_workspace, record_revision, request_for
 from git_lot.repo.files import content_of, write_whole
-from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity
 from git_lot.rules.commits import one_line
 from git_lot.rules.contract import CONTRACT_PATH, Gate
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Run
 from git_lot.rules.results import Revised, collecting
 from git_lot.rules.revisions import RevisedPath, Revision
@@ -48,21 +46,19 @@ monorepo = ["/**"]
 """
 
 
-def init(
-    repo: Repository, ledger: Ledger, progress: Progress, test_command: str, *, at_terminal: bool
-) -> Revised:
+def init(context: Context, test_command: str, *, at_terminal: bool) -> Revised:
     result = Revised()
     with collecting(result):
-        workspace = open_workspace(repo, ledger, progress)
+        workspace = open_workspace(*context)
         result.lot, result.base, result.tree = workspace.name, workspace.base.commit, workspace.tree
-        require_no_dispatch(ledger, workspace.lot)
-        if contract_entry(repo, workspace.base_tree):
+        require_no_dispatch(context.ledger, workspace.lot)
+        if contract_entry(context.repo, workspace.base_tree):
             raise _exists(f'to change it, edit it and then: git lot revise -m "<why>" {CONTRACT_PATH}')
-        with closing(Engine(repo, ledger, progress)) as engine:
+        with closing(Engine(*context)) as engine:
             proposals = _propose(workspace, engine, test_command)
         result.contract = _write(workspace, _content(proposals))
         result.notes += _notes(proposals)
-        _record(open_workspace(repo, ledger, progress), result, at_terminal)
+        _record(open_workspace(*context), result, at_terminal)
     return result
 
 
@@ -85,62 +81,66 @@ def _propose(workspace: Workspace, engine: Engine, test_command: str) -> list[Pr
     objects = workspace.repo.objects
     has_suite = detect_gates(objects.tree(workspace.base_tree))
     source = workspace.base_tree if has_suite else workspace.tree
-    tree, fault_of = objects.tree(source), partial(_fault, workspace, engine, source)
+    tree, tester = objects.tree(source), _GateTester(workspace, engine, source)
     if test_command:
         suites = [Proposal("test", chosen_gate(test_command, ""))]
     else:
         detected = as_installed(workspace.repo.roots, tree, detect_gates(tree))
-        detected, packages = by_package(
-            workspace.ledger, tree, detected, partial(_run, workspace, engine, source)
-        )
-        suites = propose_suites(tree, detected, fault_of) + packages
+        detected, packages = by_package(workspace.ledger, tree, detected, tester.run)
+        suites = propose_suites(tree, detected, tester.fault) + packages
     if not suites:
         hint = 'name it: git lot init --test-command "<command>"'
         raise LotError.of(Code.NO_GATES, "no test suite was found", hint)
-    suites = [_split_if_better(workspace, engine, source, item) for item in suites]
-    return suites + propose_checks(
-        tree, {item.name: item.gate for item in suites if not item.fault}, fault_of
-    )
+    suites = [tester.split_if_better(item) for item in suites]
+    in_force = {item.name: item.gate for item in suites if not item.fault}
+    return suites + propose_checks(tree, in_force, tester.fault)
 
 
-def _job(workspace: Workspace, tree: TreeId, name: str, gate: Gate) -> Job:
-    candidate = Candidate(tree=tree, base=workspace.base.commit, base_tree=workspace.base_tree)
-    policy = Policy(workspace.repo, workspace.ledger, candidate, gates={name: gate})
-    return replace(work_job(policy, name, request_for(workspace)), on="base", keeps_failure=True)
+class _GateTester(NamedTuple):
+    """Tries proposed gates on one tree."""
 
+    workspace: Workspace
+    engine: Engine
+    tree: TreeId
 
-def _split_if_better(workspace: Workspace, engine: Engine, tree: TreeId, proposal: Proposal) -> Proposal:
-    name, gate, fault = proposal
-    with suppress(LotError):  # `verify` says why it can't run.
-        if not (fault or gate.inputs) and gains_by_splitting(engine, _job(workspace, tree, name, gate)):
-            return Proposal(name, replace(gate, split=True))
-    return proposal
+    def _job(self, name: str, gate: Gate) -> Job:
+        workspace = self.workspace
+        candidate = Candidate(tree=self.tree, base=workspace.base.commit, base_tree=workspace.base_tree)
+        policy = Policy(workspace.repo, workspace.ledger, candidate, gates={name: gate})
+        return replace(work_job(policy, name, request_for(workspace)), on="base", keeps_failure=True)
 
+    def run(self, name: str, gate: Gate) -> Run:
+        return self.engine.run(self._job(name, gate), reuse=True, before=lambda: None).run
 
-def _run(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> Run:
-    return engine.run(_job(workspace, tree, name, gate), reuse=True, before=lambda: None).run
+    def split_if_better(self, proposal: Proposal) -> Proposal:
+        name, gate, fault = proposal
+        with suppress(LotError):  # `verify` says why it can't run.
+            if not (fault or gate.inputs) and gains_by_splitting(self.engine, self._job(name, gate)):
+                return Proposal(name, replace(gate, split=True))
+        return proposal
 
-
-def _fault(workspace: Workspace, engine: Engine, tree: TreeId, name: str, gate: Gate) -> str:
-    """Run the gate on that tree, and say why it does not pass there. Empty if it does."""
-    try:
-        run = _run(workspace, engine, tree, name, gate)
-    except LotError as error:
-        if error.code is Code.COMMAND_MISSING:
-            return f"'{gate.argv[0]}' is not installed"
-        if error.code is Code.COMMAND_DENIED:
-            return f"'{gate.argv[0]}' is not installed, or not allowed here (see lot.command in: man git-lot)"
-        if error.code in (Code.ENVIRONMENT_STALE, Code.PREPARE_FAILED):
-            return "the project's dependencies are not installed"
-        raise
-    if run.altered:
-        return "it rewrites tracked files"
-    return (
-        "" if run.succeeded else "it fails on the project as it stands, or needs a tool that is not installed"
-    )
+    def fault(self, name: str, gate: Gate) -> str:
+        """Run the gate, and return why it does not pass; an empty text if it does."""
+        try:
+            run = self.run(name, gate)
+        except LotError as error:
+            missing = f"'{gate.argv[0]}' is not installed"
+            if error.code is Code.COMMAND_MISSING:
+                return missing
+            if error.code is Code.COMMAND_DENIED:
+                return f"{missing}, or not allowed here (see lot.command in: man git-lot)"
+            if error.code in (Code.ENVIRONMENT_STALE, Code.PREPARE_FAILED):
+                return "the project's dependencies are not installed"
+            raise
+        if run.altered:
+            return "it rewrites tracked files"
+        if not run.succeeded:
+            return "it fails on the project as it stands, or needs a tool that is not installed"
+        return ""
 
 
 def _table(proposal: Proposal) -> str:
+    """Return the proposal as a table of the contract, commented out if it has a fault."""
     gate = proposal.gate
     values = {
         "run": shlex.join(gate.argv),
@@ -154,9 +154,8 @@ def _table(proposal: Proposal) -> str:
     table = tomli_w.dumps({"gates": {proposal.name: {key: value for key, value in values.items() if value}}})
     if not proposal.fault:
         return table
-    return "".join(
-        f"# {line}\n" for line in (f"Not in force: {one_line(proposal.fault)}", *table.split("\n")[:-1])
-    )
+    lines = (f"Not in force: {one_line(proposal.fault)}", *table.split("\n")[:-1])
+    return "".join(f"# {line}\n" for line in lines)
 
 
 def _content(proposals: list[Proposal]) -> bytes:
@@ -179,6 +178,7 @@ def _write(workspace: Workspace, content: bytes) -> str:
 
 
 def _record(workspace: Workspace, result: Revised, at_terminal: bool) -> None:
+    """Record the new contract as a revision, unless that is done and decided."""
     repo = workspace.repo
     entry = contract_entry(repo, workspace.tree)
     if entry is None:

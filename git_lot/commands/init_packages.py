@@ -30,7 +30,7 @@ def by_package(ledger: Ledger, tree: Tree, suites: Gates, run: RunGate) -> tuple
         if not whole or len(parts) < 2:
             continue
         try:
-            parts, fault = _tried(monorepo, whole, parts, run)
+            parts, fault = _compare(monorepo, whole, parts, run)
         except LotError as error:
             fault = f"it could not be tried: {error}"
         proposals += [Proposal(name, gate, fault) for name, gate in parts.items()]
@@ -54,7 +54,7 @@ def _passed(runs: Iterable[Run]) -> Counter[tuple[str, str]]:
     return Counter((case.file, re.split("::| > ", case.id)[-1]) for case in cases)
 
 
-def _tried(monorepo: Monorepo, whole: Gates, parts: Gates, run: RunGate) -> tuple[Gates, str]:
+def _compare(monorepo: Monorepo, whole: Gates, parts: Gates, run: RunGate) -> tuple[Gates, str]:
     """Run both. Return the gates to offer, and why they can't take the whole suite's place, if so."""
     before = [run(name, gate) for name, gate in whole.items()]
     after = {name: run(name, gate) for name, gate in parts.items()}

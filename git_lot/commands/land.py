@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 
+from git_lot.commands.context import Context
 from git_lot.gates.cluster.opening import open_engine
 from git_lot.gates.engine import Engine
 from git_lot.judging.target import Target, choose_target, no_target
@@ -11,7 +12,6 @@ from git_lot.landing.offers import Options, Source, Stacks, offers_of, sources_o
 from git_lot.landing.publishing import ATTEMPTS, Publisher, back_off, is_contended
 from git_lot.landing.queue import Queue
 from git_lot.ledger.intents import finish_intents, move_branch, writing
-from git_lot.ledger.ledger import Ledger
 from git_lot.plans.worktrees import release_landed
 from git_lot.repo import remote as remotes
 from git_lot.repo.locks import locked
@@ -22,34 +22,32 @@ from git_lot.repo.worktrees import has_uncommitted_changes
 from git_lot.rules.ids import CommitId
 from git_lot.rules.landings import Landed
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.progress import Progress
 from git_lot.rules.results import Judgement, collecting
 
 _MAY_BE_A_RACE = (Code.RACE_LOST, Code.PUSH_REJECTED, Code.REMOTE_FAILED, Code.TARGET_CHECKED_OUT)
 
 
 def land(
-    repo: Repository,
-    ledger: Ledger,
-    progress: Progress,
+    context: Context,
     revisions: Sequence[str],
     options: Options,
     *,
     to: str | None = None,
     remote: str | None = None,
 ) -> Landed:
+    repo, ledger = context.repo, context.ledger
     result = Landed(dry_run=options.dry_run)
     with (
         collecting(result),
         locked(repo.state_dir / "land.lock"),
-        closing(open_engine(repo, ledger, progress, options.cluster)) as engine,
+        closing(open_engine(*context, options.cluster)) as engine,
     ):
         if not options.dry_run:
             finish_intents(repo, ledger)
         identity(repo)
         target = choose_target(repo, to, remote, ask=True)
         result.target, result.remote = target.name, target.remote
-        tip = _fetch_tip(repo, progress, target)
+        tip = _fetch_tip(engine, target)
         if tip is None:
             _require_empty_remote(repo, target, to)
         if options.queue:
@@ -75,15 +73,15 @@ def land(
     return result
 
 
-def _fetch_tip(repo: Repository, progress: Progress, target: Target) -> CommitId | None:
+def _fetch_tip(engine: Engine, target: Target) -> CommitId | None:
     if target.remote is None:
-        return repo.ref(target.ref)
-    with progress.activity(f"fetching {target.name}"):
-        return remotes.fetch_target(repo, target.remote, target.branch)
+        return engine.repo.ref(target.ref)
+    with engine.progress.activity(f"fetching {target.name}"):
+        return remotes.fetch_target(engine.repo, target.remote, target.branch)
 
 
 def _require_empty_remote(repo: Repository, target: Target, to: str | None) -> None:
-    """Only an empty remote gets its first branch from us; any other has lost or renamed the target."""
+    """Raise unless the remote is empty. Any other has lost or renamed the target, and gets none from us."""
     if to:
         raise no_target(f"there is no branch '{target.name}'", "check the name, or create it first")
     if target.remote and remotes.default_branch(repo, target.remote):
@@ -112,10 +110,10 @@ def _land(
     options: Options,
     result: Landed,
 ) -> None:
-    repo, ledger, progress = engine.repo, engine.ledger, engine.progress
-    publisher = Publisher(repo, progress, target.remote, dry_run=options.dry_run)
+    """Judge the sources on the tip and move the target to them, again if others land first."""
+    publisher = Publisher(engine.repo, engine.progress, target.remote, dry_run=options.dry_run)
     for attempt in range(ATTEMPTS):
-        stacks = offers_of(repo, ledger, sources, target, tip, options)
+        stacks = offers_of(engine.repo, engine.ledger, sources, target, tip, options)
         queue = Queue(engine, target.name, tip, options)
         queue.judge(stacks)
         queue.report(result)
@@ -124,21 +122,20 @@ def _land(
         try:
             result.lfs_objects = publisher.send_content([sealed.commit for sealed in queue.sealed])
             publisher.send_receipts(dict(queue.sealed), (target.branch, tip))
-            _move_target(repo, ledger, progress, target, queue, options.dry_run)
+            _move_target(engine, target, queue, options.dry_run)
             break
         except LotError as error:
             has_arrived = False
             try:
-                tip, has_arrived = _tip_after(repo, progress, target, queue, error, attempt)
+                tip, has_arrived = _tip_after(engine, target, queue, error, attempt)
             finally:
                 if not has_arrived:
                     queue.mark_unsent(result)
             if has_arrived:
                 break  # Only the acknowledgement was lost.
     if not options.dry_run:
-        result.notes += publisher.send_missing_receipts(
-            [source.commit for source in stacks if not stacks[source]]
-        )
+        landed_before = [source.commit for source in stacks if not stacks[source]]
+        result.notes += publisher.send_missing_receipts(landed_before)
         result.notes += publisher.remarks
         _finish(engine, publisher, {} if options.pick else stacks, queue, target, result)
 
@@ -151,14 +148,12 @@ def _finish(
         if landing.state == "would-land":
             landing.state = "landed"
     result.notes += update_local_branches(repo, ledger, stacks, queue, target, publisher.notes)
-    result.notes += [
-        f"released the worktree '{path}'" for path in release_landed(repo, ledger, engine.progress, target)
-    ]
+    released = release_landed(repo, ledger, engine.progress, target)
+    result.notes += [f"released the worktree '{path}'" for path in released]
 
 
-def _move_target(
-    repo: Repository, ledger: Ledger, progress: Progress, target: Target, queue: Queue, dry_run: bool
-) -> None:
+def _move_target(engine: Engine, target: Target, queue: Queue, dry_run: bool) -> None:
+    repo, ledger, progress = engine.repo, engine.ledger, engine.progress
     old, new = queue.start, queue.sealed[-1].commit
     if target.remote is None:
         with writing(repo, ledger) as lock:
@@ -166,9 +161,8 @@ def _move_target(
                 add_notes(repo, repo.git.holding(lock), dict(queue.sealed))
             if obstacle := move_branch(repo, ledger, lock, target.ref, old, new, dry_run=dry_run):
                 hint = "commit, stash or move what is in the way there, then run this again"
-                raise LotError.of(
-                    Code.TARGET_CHECKED_OUT, f"'{target.branch}' can't follow: {obstacle}", hint
-                )
+                message = f"'{target.branch}' can't follow: {obstacle}"
+                raise LotError.of(Code.TARGET_CHECKED_OUT, message, hint)
     elif not dry_run:
         with progress.activity(f"pushing {target.name}"):
             if error := remotes.push(repo, target.remote, f"refs/heads/{target.branch}", new, old):
@@ -176,16 +170,19 @@ def _move_target(
 
 
 def _tip_after(
-    repo: Repository, progress: Progress, target: Target, queue: Queue, error: LotError, attempt: int
+    engine: Engine, target: Target, queue: Queue, error: LotError, attempt: int
 ) -> tuple[CommitId | None, bool]:
-    """(the tip to try again on, whether it has our commits). Raises unless a race or an answer may have been lost."""
+    """Return the tip to try again on, and whether it has our commits after all.
+
+    Raises the error again, unless a race or the remote's answer may have been lost.
+    """
     if error.code not in _MAY_BE_A_RACE:
         raise error
     back_off(attempt)
-    tip = _fetch_tip(repo, progress, target)
+    tip = _fetch_tip(engine, target)
     if tip in (queue.start, None) and not (tip == queue.start and is_contended(error, attempt)):
         raise error
-    has_arrived = tip is not None and repo.is_ancestor(queue.sealed[-1].commit, tip)
+    has_arrived = tip is not None and engine.repo.is_ancestor(queue.sealed[-1].commit, tip)
     if attempt == ATTEMPTS - 1 and not has_arrived:
         message = f"others landed first on '{target.name}' {ATTEMPTS} times in a row"
         raise LotError.of(Code.RACE_LOST, message, "run the command again")
@@ -193,7 +190,7 @@ def _tip_after(
 
 
 def _mention_uncommitted(repo: Repository, result: Landed) -> None:
-    """Someone who forgot `done` must not take this for a landing."""
+    """Point out uncommitted changes if nothing landed, so that a forgotten `done` is not taken for a landing."""
     had_all_landed = all(
         item.source == item.commit and item.state == "already-landed" for item in result.landings
     )
@@ -202,7 +199,6 @@ def _mention_uncommitted(repo: Repository, result: Landed) -> None:
     message = "the workspace has changes that are in no commit"
     if not repo.is_sealed(repo.resolve("HEAD")):
         result.landings, result.commit = [], None
-        raise LotError.of(
-            Code.NOTHING_TO_LAND, f"there is nothing to land: {message}", 'git lot done -m "<message>"'
-        )
+        hint = 'git lot done -m "<message>"'
+        raise LotError.of(Code.NOTHING_TO_LAND, f"there is nothing to land: {message}", hint)
     result.notes.append(message)

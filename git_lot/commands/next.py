@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 from msgspec import Struct
 
+from git_lot.commands.context import Context
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.intents import finish_intents
 from git_lot.ledger.ledger import Ledger
@@ -12,7 +13,7 @@ from git_lot.plans.briefs import brief_for
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.claims import claim_problems, named_lot, not_actionable, worktree_of
 from git_lot.plans.outcomes import Outcome, outcome_of, revised_in, summary
-from git_lot.plans.verdicts import judge_workspace, open_workspace
+from git_lot.plans.verdicts import JudgeOptions, judge_workspace, open_workspace
 from git_lot.repo.locks import locked
 from git_lot.repo.refs import pin
 from git_lot.repo.repository import Repository
@@ -36,7 +37,8 @@ class NextOptions(Struct, frozen=True, kw_only=True):
     retry: bool = False
 
 
-def next_step(repo: Repository, ledger: Ledger, progress: Progress, options: NextOptions) -> Routed:
+def next_step(context: Context, options: NextOptions) -> Routed:
+    repo, ledger, progress = context
     result = Routed(lot=options.name)
     with collecting(result), ExitStack() as stack:
         finish_intents(repo, ledger)
@@ -65,23 +67,22 @@ def _next_step(workspace: Workspace, progress: Progress, options: NextOptions, r
         _report(workspace, lot, repeated, workspace.dispatch, result)
         return
     if options.opinion and not (closing and closing.expect == "opinion"):
-        raise LotError.of(
-            Code.USAGE, "only an opinion stage takes --verdict", "gates give the others: git lot verify"
-        )
+        hint = "gates give the others: git lot verify"
+        raise LotError.of(Code.USAGE, "only an opinion stage takes --verdict", hint)
     if closing and options.retry:
         message = f"the stage '{closing.stage}' is with a worker"
         raise LotError.of(Code.DISPATCH_OPEN, message, "close it first: leave out --retry")
     if closing and closing.gated_by == "runner" and closing.expect != "opinion":
-        judge_workspace(workspace, progress, Judgement())
-        workspace = open_workspace(
-            workspace.repo, workspace.ledger, progress
-        )  # It may have changed under the gates.
+        judge_workspace(workspace, progress, Judgement(), JudgeOptions())
+        # It may have changed under the gates.
+        workspace = open_workspace(workspace.repo, workspace.ledger, progress)
     _route(workspace, lot, closing, options, result)
 
 
 def _route(
     workspace: Workspace, lot: LotRecord, closing: Dispatch | None, options: NextOptions, result: Routed
 ) -> None:
+    """Close the dispatch or take up the flow, open the next dispatch, and save both."""
     try:
         workspace.describe(result)
     except LotError as error:
@@ -112,7 +113,7 @@ def _route(
 
 
 def _repeated(workspace: Workspace, lot: LotRecord, options: NextOptions) -> Dispatch | None:
-    """The dispatch that the caller names, if it is the one that was closed last: as after a kill."""
+    """Return the dispatch that the caller names, if it is the one that was closed last, as after a kill."""
     if options.dispatch is None or (workspace.dispatch and workspace.dispatch.id == options.dispatch):
         return None
     for last in [item for item in workspace.ledger.dispatches(lot.id) if item.result][-1:]:
@@ -125,6 +126,7 @@ def _repeated(workspace: Workspace, lot: LotRecord, options: NextOptions) -> Dis
 
 
 def _close(workspace: Workspace, lot: LotRecord, dispatch: Dispatch, outcome: Outcome) -> None:
+    """Give the dispatch its outcome, and move the lot along the edge for that."""
     dispatch.result, dispatch.reason, lot.stage = outcome.result, outcome.reason, "blocked"
     if (stage := workspace.flow.get(dispatch.stage)) and not outcome.blocks:
         edges = {Verdict.PASS: stage.on_pass, Verdict.FAIL: stage.fail or dispatch.stage}
@@ -137,7 +139,7 @@ def _close(workspace: Workspace, lot: LotRecord, dispatch: Dispatch, outcome: Ou
 
 
 def _tests_to_pin(workspace: Workspace) -> TreeId:
-    """The work, less what earlier workers did to tests that were protected already."""
+    """Return the work's tree, less what earlier workers did to tests that were protected already."""
     policy = workspace.policy
     own = {change.path for change in workspace.repo.objects.diff(workspace.stage_start, policy.tree)}
     changes = [
@@ -147,7 +149,7 @@ def _tests_to_pin(workspace: Workspace) -> TreeId:
 
 
 def _own_name(repo: Repository) -> str:
-    """A driver that makes no commit need have no identity."""
+    """Return the user's identity, which a driver that makes no commit need not have."""
     try:
         return identity(repo)
     except LotError:
@@ -196,6 +198,5 @@ def _report(
         result.state = "paused"
     else:
         result.state = "done" if lot.stage == "done" else "blocked"
-    result.notes += [
-        f"{problem.message}; {problem.hint}" for problem in WorkspaceCheck(workspace).permission_problems()
-    ]
+    problems = WorkspaceCheck(workspace).permission_problems()
+    result.notes += [f"{problem.message}; {problem.hint}" for problem in problems]

@@ -13,11 +13,11 @@ from git_lot.rules.digests import digest
 from git_lot.rules.problems import LotError, Verdict
 from git_lot.rules.progress import Progress
 
-NUDGES = 3
+_NUDGES = 3
 
 
 def nudge(directory: str, agent: list[str], *, is_subagent: bool) -> str | None:
-    """What to tell the agent, or None to let it stop. `agent` identifies its conversation."""
+    """Return what to tell the agent, or None to let it stop. `agent` identifies its conversation."""
     with (
         suppress(LotError),
         closing(Repository(Path(directory))) as repo,
@@ -32,12 +32,12 @@ def nudge(directory: str, agent: list[str], *, is_subagent: bool) -> str | None:
         key = f"nudges {digest([repo.worktree_id, agent, workspace.dispatch and workspace.dispatch.id])}"
         with ledger.transaction():
             given, given_up_on = ledger.recall(key, tuple[int, str]) or (0, "")
-            if complaint and given < NUDGES and given_up_on != tree:
+            if complaint and given < _NUDGES and given_up_on != tree:
                 ledger.remember(key, (given + 1, ""))
                 return (
                     f"{complaint}\nRun 'git lot verify' in {repo.workspace} and put right what it "
                     "reports, until it passes; edit nothing after that. If it can't pass, say why. "
-                    f"(Reminder {given + 1} of {NUDGES}.)"
+                    f"(Reminder {given + 1} of {_NUDGES}.)"
                 )
             # A later turn gets its own reminders, but not for the same work.
             ledger.remember(key, (0, tree if complaint else ""))
@@ -45,6 +45,7 @@ def nudge(directory: str, agent: list[str], *, is_subagent: bool) -> str | None:
 
 
 def _complaint(workspace: Workspace) -> str | None:
+    """Return what is missing for a passing verdict, if that is the agent's to supply."""
     ledger, dispatch, policy = workspace.ledger, workspace.dispatch, workspace.policy
     # An agent can't give itself gates, a claim or an approval.
     if not policy.gates or WorkspaceCheck(workspace).permission_problems():

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from git_lot.commands.context import Context
 from git_lot.commands.done import DoneOptions, Questions, done
 from git_lot.judging.workspace import Workspace
 from git_lot.landing.already_landed import landed_as
 from git_lot.ledger.intents import finish_intents, writing
 from git_lot.ledger.ledger import Ledger
-from git_lot.plans.states import lots_in
+from git_lot.plans.landed import lots_in
 from git_lot.plans.verdicts import open_workspace
 from git_lot.repo import branch_updates
 from git_lot.repo.merge import apply_change
@@ -16,25 +17,16 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, reverted_in
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.progress import Progress
 from git_lot.rules.results import Judgement, collecting
 
 
-def revert(
-    repo: Repository,
-    ledger: Ledger,
-    progress: Progress,
-    revision: str,
-    reason: str | None,
-    to: str | None,
-    ask: Questions,
-) -> Judgement:
-    """The reverse change is staged and committed as by `done --staged --revise`, or else taken out again."""
-    result = Judgement()
+def revert(context: Context, revision: str, reason: str | None, to: str | None, ask: Questions) -> Judgement:
+    """Stage the reverse change and commit it as `done --staged --revise` does, or else take it out again."""
+    repo, ledger, result = context.repo, context.ledger, Judgement()
     with collecting(result):
         finish_intents(repo, ledger)
-        workspace = open_workspace(repo, ledger, progress, to, staged=True)
-        before, commits = _named(workspace, revision)
+        workspace = open_workspace(*context, to, staged=True)
+        before, commits = _commits_named(workspace, revision)
         _require_place_for(workspace, commits[-1])
         head = repo.objects.commit(workspace.head or commits[-1].oid)
         by_hand = _by_hand(before, commits)
@@ -53,7 +45,7 @@ def revert(
             message=message, staged=True, revise=reason or subject, revises_contract=True, to=to
         )
         try:
-            result = done(repo, ledger, progress, options, ask)
+            result = done(context, options, ask)
         finally:
             if repo.head() == head.oid and (obstacle := _switch_files(repo, ledger, tree, head.tree)):
                 result.notes.append(f"the reverse change stays staged: {obstacle}")
@@ -62,8 +54,8 @@ def revert(
     return result
 
 
-def _named(workspace: Workspace, revision: str) -> tuple[CommitId | None, list[Commit]]:
-    """(the commit to go back to, the commits since then) for a commit, a range or a named lot."""
+def _commits_named(workspace: Workspace, revision: str) -> tuple[CommitId | None, list[Commit]]:
+    """Return the commit to go back to and those since then, for a commit, a range or a named lot."""
     repo = workspace.repo
     if ".." in revision:
         older, newer = (repo.resolve(end or "HEAD").oid for end in revision.split("..", 1))
@@ -82,6 +74,7 @@ def _named(workspace: Workspace, revision: str) -> tuple[CommitId | None, list[C
 
 
 def _require_place_for(workspace: Workspace, commit: Commit) -> None:
+    """Raise unless this branch has the commit, and no other work that would become part of the revert."""
     repo, target, name = workspace.repo, workspace.target, commit.oid[:10]
     tip, hint = repo.ref(target.ref), f"begin at the target: git switch -c revert-{name} {target.name}"
     if workspace.lot:
@@ -101,6 +94,7 @@ def _require_place_for(workspace: Workspace, commit: Commit) -> None:
 
 
 def _by_hand(before: CommitId | None, commits: Sequence[Commit]) -> str:
+    """Return the commands by which the user can do it, with edits of their own."""
     last = commits[-1]
     what = f"{(before or '')[:10]}..{last.oid[:10]}" if len(commits) > 1 else last.oid[:10]
     mainline = "-m 1 " if any(commit.parents[1:] for commit in commits) else ""
@@ -114,15 +108,12 @@ def _reverted_tree(
     if not isinstance(tree, list):
         return tree
     hint = f"resolve it with {by_hand}"
-    raise LotError(
-        *(
-            Problem(Code.CONFLICT, f"'{path}' has changed since, in the same place", hint, path=path)
-            for path in tree or ["."]
-        )
-    )
+    messages = {path: f"'{path}' has changed since, in the same place" for path in tree or ["."]}
+    raise LotError(*(Problem(Code.CONFLICT, text, hint, path=path) for path, text in messages.items()))
 
 
 def _done_already(repo: Repository, head: Commit, commit: Commit) -> CommitId:
+    """Return HEAD if it is the sealed revert of that commit. Otherwise raise, since nothing is left to revert."""
     if commit.oid in reverted_in(head.message) and repo.is_sealed(head):
         return head.oid
     message = f"nothing of {commit.oid[:10]} is left to take back"
@@ -130,7 +121,7 @@ def _done_already(repo: Repository, head: Commit, commit: Commit) -> CommitId:
 
 
 def _message(commits: Sequence[Commit], reason: str | None) -> tuple[str, str]:
-    """(the subject, the whole message). Plans read git's own words for what is reverted."""
+    """Return the subject and the whole message. Plans read git's own words for what is reverted."""
     more = f" and {len(commits) - 1} more" if len(commits) > 1 else ""
     subject = f'Revert "{commits[-1].subject}"{more}'
     lines = "\n".join(f"This reverts commit {commit.oid}." for commit in reversed(commits))

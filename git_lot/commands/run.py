@@ -7,17 +7,15 @@ from contextlib import closing
 from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot.commands.context import Context
 from git_lot.gates.attached import AttachedExecution
 from git_lot.gates.engine import Engine
 from git_lot.gates.job import Job
 from git_lot.judging.request import work_job
 from git_lot.judging.workspace import Workspace
-from git_lot.ledger.ledger import Ledger
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.verdicts import open_workspace, request_for
-from git_lot.repo.repository import Repository
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Run
 from git_lot.rules.results import collecting
 from git_lot.rules.troubleshooting import Ran
@@ -39,10 +37,10 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     stdout: int = 1
 
 
-def run_gate(repo: Repository, ledger: Ledger, progress: Progress, options: RunOptions) -> Ran:
+def run_gate(context: Context, options: RunOptions) -> Ran:
     result = Ran()
-    with collecting(result), closing(Engine(repo, ledger, progress)) as engine:
-        workspace = open_workspace(repo, ledger, progress, options.to, staged=options.staged)
+    with collecting(result), closing(Engine(*context)) as engine:
+        workspace = open_workspace(*context, options.to, staged=options.staged)
         workspace.describe(result)
         job, *others = workspace_jobs(workspace, options.gate)
         if others:
@@ -65,9 +63,8 @@ def _run_attached(engine: Engine, job: Job, options: RunOptions) -> Run:
         words, variables = (job.gate.argv[0], *plain, *options.args), {"PS1": "(lot) $ "}
         caches += (_SHELLS_OWN_CHECKOUT,)
     else:
-        words, variables = with_arguments(
-            job.name, job.gate, engine.repo.objects.tree(job.tree), options.args
-        )
+        tree = engine.repo.objects.tree(job.tree)
+        words, variables = with_arguments(job.name, job.gate, tree, options.args)
     # With no runner to report to us, the output is the one that people know.
     attached = replace(job, gate=replace(job.gate, run=words), suite=Suite(caches=caches))
     with engine.execution(attached, AttachedExecution) as (execution, program, env):
@@ -79,14 +76,13 @@ def _run_attached(engine: Engine, job: Job, options: RunOptions) -> Run:
 
 
 def workspace_jobs(workspace: Workspace, name: str | None) -> list[Job]:
-    """For that gate or else for each, on the workspace's snapshot. Raises unless all of them may run."""
+    """Return the job of that gate, or else of each, on the workspace's snapshot. Raises unless they may run."""
     policy = workspace.policy
     if not policy.gates:
         raise LotError(*policy.refusals())
     if name is not None and name not in policy.gates:
-        raise LotError.of(
-            Code.USAGE, f"there is no gate '{name}'", f"the gates are: {', '.join(policy.gates)}"
-        )
+        hint = f"the gates are: {', '.join(policy.gates)}"
+        raise LotError.of(Code.USAGE, f"there is no gate '{name}'", hint)
     require_permission(workspace)
     names = [name] if name else policy.gates
     return [work_job(policy, each, request_for(workspace), workspace.target.name) for each in names]
@@ -98,7 +94,7 @@ def require_permission(workspace: Workspace) -> None:
 
 
 def _extended(env: dict[str, str], variables: dict[str, str]) -> dict[str, str]:
-    """What the contract lets in stays, ahead of ours."""
+    """Return the environment with these values added after any that the contract lets in."""
     extended = dict(env)
     for name, value in variables.items():
         separator = ";" if name == "TOX_OVERRIDE" else " "

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from git_lot.commands.context import Context
 from git_lot.judging.target import choose_remote
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import ASK_FOR_RECEIPT, Receipts, unsealed
@@ -15,21 +16,10 @@ from git_lot.rules.receipts import FlakyTest, GateEvidence
 from git_lot.rules.results import GateResult, Shown, collecting
 
 
-def show(
-    repo: Repository,
-    ledger: Ledger,
-    subject: str | None = None,
-    *,
-    log: str | None = None,
-    tests: bool = False,
-    flaky: bool = False,
-) -> Shown:
-    """`subject` is a started lot's name, or else a commit."""
-    result = Shown()
+def show(context: Context, subject: str | None, *, log: str | None, tests: bool) -> Shown:
+    """Return the record of a started lot, or else of a commit. With no subject, return the latest."""
+    repo, ledger, result = context.repo, context.ledger, Shown()
     with collecting(result):
-        if flaky:
-            result.flaky = _ranked(ledger.attempts.flaky_tests())
-            return result
         lot = ledger.last_lot(subject) if subject else ledger.open_lot(repo.worktree_id)
         if lot:
             _add_lot(repo, ledger, lot, result)
@@ -50,15 +40,16 @@ def show(
     return result
 
 
-def _ranked(sightings: Sequence[FlakyTest]) -> list[FlakyTest]:
-    """Each test once, with its attempts on all trees. The one that fails most often comes first."""
+def flaky_tests(context: Context) -> Shown:
+    """Return each flaky test with its attempts on all trees. The one that fails most often comes first."""
     totals: dict[tuple[str, str], FlakyTest] = {}
-    for item in sightings:
+    for item in context.ledger.attempts.flaky_tests():
         known = totals.get((item.gate, item.test), FlakyTest(item.gate, item.test, 0, 0))
         attempts = known.attempts + item.attempts + item.base_attempts
         failures = known.failures + item.failures + item.base_failures
         totals[item.gate, item.test] = FlakyTest(item.gate, item.test, attempts, failures)
-    return sorted(totals.values(), key=lambda item: (-item.failures / max(item.attempts, 1), item.test))
+    ranked = sorted(totals.values(), key=lambda item: (-item.failures / max(item.attempts, 1), item.test))
+    return Shown(flaky=ranked)
 
 
 def _add_lot(repo: Repository, ledger: Ledger, lot: LotRecord, result: Shown) -> None:
@@ -89,16 +80,13 @@ def _add_receipt(repo: Repository, commit: Commit, result: Shown) -> None:
     if receipt is None and (found := find_by_change(repo, receipts, [commit]).get(commit.oid)):
         receipt = found.receipts[0]
         if not found.is_exact:
-            result.notes.append(
-                "this receipt is of the same change on another base; this tree was not judged"
-            )
+            note = "this receipt is of the same change on another base; this tree was not judged"
+            result.notes.append(note)
     if receipt is None and not is_sealed:
         raise LotError(unsealed(commit, f"judge it: git lot verify --commit {commit.oid[:10]}"))
     if receipt is None:
-        hint = ASK_FOR_RECEIPT
-        raise LotError.of(
-            Code.NO_EVIDENCE, f"the receipt of {commit.oid[:10]} is neither here nor on the remote", hint
-        )
+        message = f"the receipt of {commit.oid[:10]} is neither here nor on the remote"
+        raise LotError.of(Code.NO_EVIDENCE, message, ASK_FOR_RECEIPT)
     evidence = receipt.evidence
     result.receipt, result.commit, result.lot, result.tree = receipt, commit.oid, evidence.id, commit.tree
     result.base, result.binding, result.revisions = commit.parent, evidence.binding, list(evidence.revisions)
@@ -106,6 +94,7 @@ def _add_receipt(repo: Repository, commit: Commit, result: Shown) -> None:
 
 
 def _add_log(ledger: Ledger, wanted: str, result: Shown) -> None:
+    """Add the log files of the run that `wanted` names, as GATE or GATE:ON."""
     name, _, on = wanted.partition(":")
     runs: Sequence[GateResult | GateEvidence] = [gate for gate in result.gates if gate.log]
     if not runs and result.receipt:
@@ -120,7 +109,6 @@ def _add_log(ledger: Ledger, wanted: str, result: Shown) -> None:
     parts = ledger.runs.of(chosen) if isinstance(chosen, GateResult) and chosen.parts else []
     places = [ledger.runs.log(log) for log in [run.log for run in parts] or [chosen.log]]
     if not all(place.is_file() for place in places):
-        raise LotError.of(
-            Code.NOT_FOUND, f"the log of '{wanted}' is not in this clone", "git lot verify --no-cache"
-        )
+        message = f"the log of '{wanted}' is not in this clone"
+        raise LotError.of(Code.NOT_FOUND, message, "git lot verify --no-cache")
     result.logs = list(map(str, places))

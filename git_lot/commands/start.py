@@ -6,6 +6,7 @@ import shlex
 from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot.commands.context import Context
 from git_lot.judging.contracts import contract_at
 from git_lot.judging.target import Base, Target, choose_base, choose_target, newest_base, short_name
 from git_lot.ledger.intents import finish_intents
@@ -22,7 +23,6 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import take_snapshot
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.progress import Progress
 from git_lot.rules.results import Started, collecting
 from git_lot.rules.revisions import Revision
 from git_lot.runners.detection.suites import detect_gates
@@ -38,12 +38,12 @@ class StartOptions(Struct, frozen=True, kw_only=True):
     at_terminal: bool = False
 
 
-def start(repo: Repository, ledger: Ledger, progress: Progress, options: StartOptions) -> Started:
-    result = Started(lot=options.name)
+def start(context: Context, options: StartOptions) -> Started:
+    repo, ledger, result = context.repo, context.ledger, Started(lot=options.name)
     with collecting(result), locked(repo.state_dir / "start.lock") as lock:
         finish_intents(repo, ledger)
         if not options.worktree:
-            _start_here(repo, ledger, progress, options, result)
+            _start_here(context, options, result)
             return result
         target = choose_target(repo, options.to)
         if (base := newest_base(repo, target)) is None:
@@ -51,22 +51,19 @@ def start(repo: Repository, ledger: Ledger, progress: Progress, options: StartOp
         # All that can be refused is refused before there is a worktree to leave behind.
         claims.lease_end(repo)
         base_tree = repo.objects.tree_of(base)
-        policy_at_start(
-            repo, ledger, base, base_tree, _check(repo, ledger, options, target, base), options.name
-        )
-        there = make_worktree(
-            repo, ledger, progress, options.name or f"work-{os.urandom(3).hex()}", base, lock
-        )
-        _start_here(there, ledger, progress, replace(options, to=target.branch), result)
+        suite = _require_startable(repo, ledger, options, target, base)
+        policy_at_start(repo, ledger, base, base_tree, suite, options.name)
+        there = make_worktree(*context, options.name or f"work-{os.urandom(3).hex()}", base, lock)
+        _start_here(context._replace(repo=there), replace(options, to=target.branch), result)
         if result.base != base or result.tree != base_tree:
             result.notes.append(f"'{there.workspace}' is as an earlier start left it")
     return result
 
 
-def _check(
+def _require_startable(
     repo: Repository, ledger: Ledger, options: StartOptions, target: Target, base: CommitId | None
 ) -> list[Revision]:
-    """Raises unless the lot can begin on that base. Gives the suite that was asked for."""
+    """Raise unless the lot can begin on that base. Return the revision for a suite that was asked for."""
     suite = chosen_suite(repo, repo.objects.tree_of(base), options.package, options.test_command)
     if (name := options.name) is None:
         return suite
@@ -97,17 +94,15 @@ def _claimed(name: str, place: object) -> LotError:
     return not_actionable(f"'{name}' is claimed by '{place}'", f"work there, or: git lot abandon {name}")
 
 
-def _start_here(
-    repo: Repository, ledger: Ledger, progress: Progress, options: StartOptions, result: Started
-) -> None:
+def _start_here(context: Context, options: StartOptions, result: Started) -> None:
+    repo, ledger, progress = context
     lot, branch = claims.open_lot(repo, ledger), repo.branch()
     result.tree = take_snapshot(repo, progress).tree
     if lot and not lot.released:
         base = _start_again(repo, ledger, options, lot)
         if options.test_command or options.package:
-            result.notes.append(
-                "the lot keeps the suite that it was started with; 'git lot revise' can change it"
-            )
+            note = "the lot keeps the suite that it was started with; 'git lot revise' can change it"
+            result.notes.append(note)
     else:
         lot, base = _begin(repo, ledger, options, lot, result.tree)
     result.lot, result.base, result.base_reason, result.stage = lot.name, lot.base, base.reason, lot.stage
@@ -116,34 +111,24 @@ def _start_here(
         result.notes.append("this branch has commits beyond the base; permit them with --allow-commits")
 
 
-def _new_lot(
-    repo: Repository, options: StartOptions, target: Target, base: Base, lost: LotRecord | None
-) -> LotRecord:
+def _begin(
+    repo: Repository, ledger: Ledger, options: StartOptions, lost: LotRecord | None, tree: TreeId
+) -> tuple[LotRecord, Base]:
+    """Record a new lot. `lost` is this worktree's earlier one, whose claim was ended from elsewhere."""
+    target, branch = choose_target(repo, options.to), repo.branch()
+    base = choose_base(repo, target, repo.head())
+    revisions = _require_startable(repo, ledger, options, target, base.commit)
     lot = LotRecord(
-        name=options.name or (repo.workspace.name if options.worktree else short_name(repo.branch())),
+        name=options.name or (repo.workspace.name if options.worktree else short_name(branch)),
         planned=options.name is not None,
         worktree=repo.worktree_id,
         base=base.commit,
         target=target.branch,
-        branch=repo.branch(),
+        branch=branch,
         lease_ends=claims.lease_end(repo),
         allow_commits=options.allow_commits,
+        made_worktree=str(repo.workspace) if options.worktree else (lost.made_worktree if lost else None),
     )
-    if options.worktree:
-        lot.made_worktree = str(repo.workspace)
-    elif lost:
-        lot.made_worktree = lost.made_worktree
-    return lot
-
-
-def _begin(
-    repo: Repository, ledger: Ledger, options: StartOptions, lost: LotRecord | None, tree: TreeId
-) -> tuple[LotRecord, Base]:
-    """`lost` is this worktree's earlier lot, whose claim was ended from elsewhere."""
-    target, branch = choose_target(repo, options.to), repo.branch()
-    base = choose_base(repo, target, repo.head())
-    revisions = _check(repo, ledger, options, target, base.commit)
-    lot = _new_lot(repo, options, target, base, lost)
     pending = [] if lost else ledger.pending_revisions(repo.worktree_id, branch)
     earlier = [item.revision for item in pending if item.is_from_branch and item.revision.kind == "revise"]
     policy = policy_at_start(repo, ledger, base.commit, tree, [*earlier, *revisions], options.name)
@@ -169,7 +154,7 @@ def _begin(
 
 
 def _needs_no_confirmation(repo: Repository, base_tree: TreeId, revision: Revision) -> bool:
-    """Unattended, a suite may be named where there is none, but may not push the base's own aside."""
+    """Return True for a suite that is named where the base has none, and so pushes none aside."""
     displaces = revision.test_command and detect_gates(repo.objects.tree(base_tree), revision.package)
     return revision.kind == "suite" and not displaces
 
@@ -187,16 +172,15 @@ def _take_over(repo: Repository, ledger: Ledger, plan: Plan, name: str) -> None:
 
 
 def _start_again(repo: Repository, ledger: Ledger, options: StartOptions, lot: LotRecord) -> Base:
-    """It keeps its flow, target and rules; only its base may follow the target."""
+    """Let a running lot's base follow the target, and return it. The lot keeps its flow, target and rules."""
     before = replace(lot)
     if (lot.name if lot.planned else None) != options.name:
         hint = "finish it (git lot done), or: git lot abandon"
         raise not_actionable(f"this worktree is at work on '{lot.name}'", hint)
     target = choose_target(repo, options.to or lot.target)
     if target.branch != lot.target:
-        raise not_actionable(
-            f"'{lot.name}' was started for '{lot.target}'", "give it up first: git lot abandon"
-        )
+        hint = "give it up first: git lot abandon"
+        raise not_actionable(f"'{lot.name}' was started for '{lot.target}'", hint)
     base = _follow_target(repo, lot, target)
     lot.allow_commits |= options.allow_commits
     if lot != before:
@@ -210,7 +194,7 @@ def _start_again(repo: Repository, ledger: Ledger, options: StartOptions, lot: L
 
 
 def _follow_target(repo: Repository, lot: LotRecord, target: Target) -> Base:
-    """Never backwards, and never onto commits that have not landed."""
+    """Move the lot's base along the target: never backwards, and never onto commits that have not landed."""
     base = choose_base(repo, target, repo.head())
     if base.commit is None or base.sealed or (lot.base and repo.is_ancestor(base.commit, lot.base)):
         return Base(lot.base, "the start of the lot")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
+from git_lot.commands.context import Context
 from git_lot.judging.contracts import contract_entry
 from git_lot.judging.refusals import refusals
 from git_lot.judging.target import Target, choose_target, newest_base
@@ -17,22 +18,14 @@ from git_lot.rules.progress import Progress
 from git_lot.rules.results import Status, collecting
 
 
-def status(
-    repo: Repository,
-    ledger: Ledger,
-    progress: Progress,
-    *,
-    to: str | None,
-    ready_only: bool,
-    amend: bool,
-    staged: bool,
-) -> Status:
+def status(context: Context, *, to: str | None, ready_only: bool, amend: bool, staged: bool) -> Status:
+    repo, ledger, progress = context
     result = Status()
     with collecting(result):
         if ready_only:
             _add_plan(repo, ledger, choose_target(repo, to), result)
             return result
-        workspace = open_workspace(repo, ledger, progress, to, amend=amend, staged=staged)
+        workspace = open_workspace(*context, to, amend=amend, staged=staged)
         dispatch = workspace.dispatch
         result.sealed = [commit.oid for commit in workspace.base.sealed]
         result.stage = workspace.lot.stage if workspace.lot else None
@@ -59,7 +52,7 @@ def status(
 
 
 def _end_needless_waivers(workspace: Workspace, progress: Progress) -> None:
-    """The base may be a tree that passed as an earlier lot's work."""
+    """End the waivers of tests that pass on the base, which may have been judged as an earlier lot's work."""
     if not workspace.ledger.waivers.standing():
         return
     from git_lot.gates.engine import Engine

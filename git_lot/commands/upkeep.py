@@ -14,7 +14,7 @@ EVERYTHING = Bounds(runs=0, verdicts=0, pins=0, log_bytes=0, idle_days=0)
 
 
 def collect_if_due(repo: Repository, ledger: Ledger) -> None:
-    """After every hundred verdicts, or once a day."""
+    """Collect after every hundred verdicts, or once a day."""
     newest, now = ledger.newest_verdict_id(), time.time()
     last = ledger.recall("collected", tuple[int, float])
     if last is None or newest - last[0] >= 100 or now - last[1] >= 86400:
@@ -24,6 +24,7 @@ def collect_if_due(repo: Repository, ledger: Ledger) -> None:
 
 
 def collect(repo: Repository, ledger: Ledger, bounds: Bounds) -> dict[str, int]:
+    """Remove what lies beyond the bounds, and return how much of each kind."""
     removed = trim(ledger, bounds)
     with repo.writing() as git:
         needed = needed_trees(ledger, bounds)

@@ -1,137 +1,33 @@
-"""`verify`: judge the exact tree that would be committed, or a commit as it would land."""
+"""`verify`: judge the exact tree that would be committed."""
 
-from contextlib import closing
-from threading import Event
-
-from msgspec import Struct
-
-from git_lot.commands.split_advice import split_advice
-from git_lot.commands.unrun_checks import unrun_checks_notes
+from git_lot.commands.advice import split_advice, unrun_checks_notes
+from git_lot.commands.context import Context
 from git_lot.commands.upkeep import collect_if_due
-from git_lot.judging.policy import Policy, committed_candidate
-from git_lot.judging.target import Target, choose_target, merge_base_with, no_target
-from git_lot.ledger.ledger import Ledger
-from git_lot.ledger.receipts import fetched_receipts
-from git_lot.plans.checks import CommitCheck
-from git_lot.plans.verdicts import judge_workspace, open_workspace
-from git_lot.repo import remote as remotes
-from git_lot.repo.merge import apply_change
-from git_lot.repo.repository import Repository
-from git_lot.rules.commits import Commit, mentioned
-from git_lot.rules.ids import CommitId, TreeId
-from git_lot.rules.problems import Code, LotError
-from git_lot.rules.progress import Progress
-from git_lot.rules.results import Expect, Judgement, collecting
+from git_lot.plans.verdicts import JudgeOptions, judge_workspace, open_workspace
+from git_lot.rules.problems import Code
+from git_lot.rules.results import Judgement, collecting
 
 
-class VerifyOptions(Struct, frozen=True, kw_only=True):
+class VerifyOptions(JudgeOptions, frozen=True, kw_only=True):
     to: str | None = None
-    expect: Expect | None = None
-    gates: tuple[str, ...] = ()
-    reuse: bool = True
-    accept_revisions: bool = False
     staged: bool = False
-    quick: bool = False
-    cluster: str | None = None
-    is_outdated: Event | None = None  # set once the files have changed again; runs then end early
+    accept_revisions: bool = False
 
 
-def verify(repo: Repository, ledger: Ledger, progress: Progress, options: VerifyOptions) -> Judgement:
+def verify(context: Context, options: VerifyOptions) -> Judgement:
     result = Judgement()
     with collecting(result):
-        workspace = open_workspace(repo, ledger, progress, options.to, staged=options.staged)
-        judge_workspace(
-            workspace,
-            progress,
-            result,
-            expect=options.expect,
-            gates=options.gates,
-            reuse=options.reuse,
-            quick=options.quick,
-            may_fail_early=options.reuse and not options.quick,
-            cluster=options.cluster,
-            is_outdated=options.is_outdated,
-        )
+        workspace = open_workspace(*context, options.to, staged=options.staged)
+        may_fail_early = options.reuse and not options.quick
+        judge_workspace(workspace, context.progress, result, options, may_fail_early=may_fail_early)
         if options.quick and not (result.problems or options.is_outdated):
             result.notes.append("this is advice; 'git lot done' runs every test")
         if workspace.commits and not any(problem.code is Code.PRIOR_COMMIT for problem in result.problems):
-            result.notes.append(
-                f"'git lot done' will need --squash, for {len(workspace.commits)} commit(s) since the base"
-            )
-        if options.staged and result.tree == repo.objects.tree_of(workspace.head):
+            number = len(workspace.commits)
+            result.notes.append(f"'git lot done' will need --squash, for {number} commit(s) since the base")
+        if options.staged and result.tree == context.repo.objects.tree_of(workspace.head):
             result.notes.append("nothing is staged, so this is the tree of HEAD")
         result.notes += unrun_checks_notes(workspace) if result.detected else []
         result.notes += split_advice(workspace.policy, result)
-        collect_if_due(repo, ledger)
+        collect_if_due(context.repo, context.ledger)
     return result
-
-
-def verify_commit(
-    repo: Repository, ledger: Ledger, progress: Progress, revision: str, options: VerifyOptions
-) -> Judgement:
-    # Not above: plain `verify` loads these beside the snapshot.
-    from git_lot.gates.cluster.opening import open_engine
-    from git_lot.judging.evaluate import evaluate
-    from git_lot.judging.request import Request
-    from git_lot.ledger.rewritten import receipts_behind
-    from git_lot.scheduling.runs import Conditions
-
-    result = Judgement(expect=options.expect or "green", partial=bool(options.gates))
-    with collecting(result), closing(open_engine(repo, ledger, progress, options.cluster)) as engine:
-        commit = repo.resolve(revision)
-        result.commit = commit.oid
-        result.tree = commit.tree
-        result.lot = commit.trailers.get("Lot-Id", revision)
-        target = choose_target(repo, options.to, ask=True)
-        result.target = target.name
-        tree, commits = _on_target(repo, target, commit, result)
-        claiming = [
-            c for c in commits if mentioned(c.message, "Lot-Plan") or mentioned(c.message, "Lot-Revised")
-        ]
-        receipts = receipts_behind(repo, fetched_receipts(repo, claiming, target.remote), commits)
-        candidate = committed_candidate(
-            result.base, repo.objects.tree_of(result.base), tree, commits, receipts
-        )
-        policy = Policy(
-            repo, ledger, candidate, lambda item: options.accept_revisions or ledger.decision(item)
-        )
-        request = Request(gates=options.gates, conditions=Conditions(reuse=options.reuse))
-        evaluate(engine, policy, [CommitCheck(repo, ledger, policy, receipts)], request, result)
-    if result.commit:
-        ledger.add_verdict(repo.worktree_id, result)
-    return result
-
-
-def _on_target(
-    repo: Repository, target: Target, commit: Commit, result: Judgement
-) -> tuple[TreeId, list[Commit]]:
-    """The tree that landing it would give, and the commits that make the change. Sets the result's base."""
-    tip = _fetch_tip(repo, target, result)
-    # A CI clone may lack the history between the two.
-    remotes.connect(repo, target.remote, tip, commit.oid)
-    fork = merge_base_with(repo, target.name, tip, commit.oid)
-    if fork == commit.oid:
-        result.base, result.base_reason = commit.parent, f"its parent, since {target.name} has it"
-        return commit.tree, repo.commits_between(commit.parent, commit.oid)
-    result.base, result.base_reason = tip, target.name
-    tree = apply_change(repo, repo.objects.tree_of(fork), commit.tree, repo.objects.tree_of(tip))
-    if isinstance(tree, list):
-        message = f"the commit conflicts with '{target.name}' in: {', '.join(tree[:5])}"
-        raise LotError.of(Code.CONFLICT, message, f"rebase it on {target.name}")
-    return tree, repo.commits_between(fork, commit.oid)
-
-
-def _fetch_tip(repo: Repository, target: Target, result: Judgement) -> CommitId:
-    tip = repo.ref(target.ref)
-    try:
-        tip = remotes.fetch_target(repo, target.remote, target.branch) if target.remote else tip
-    except LotError as error:
-        # A CI job may have been given its clone, and no right to fetch.
-        if tip is None or error.code is not Code.REMOTE_FAILED:
-            raise
-        result.notes.append(
-            f"'{target.name}' could not be fetched, so its tip is the one that this clone has"
-        )
-    if tip is None:
-        raise no_target(f"there is no branch '{target.name}'")
-    return tip

@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot.commands.context import Context
 from git_lot.gates.cluster.opening import open_engine
 from git_lot.judging.evaluate import evaluate
 from git_lot.judging.policy import Policy
 from git_lot.judging.waivers import failures_on_base, is_of_red_stage, why_not_waivable
 from git_lot.judging.workspace import Workspace
-from git_lot.ledger.ledger import Ledger
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.claims import require_no_dispatch
 from git_lot.plans.consent import RevisionOptions, require_current_values, require_right_to_revise
-from git_lot.plans.verdicts import open_workspace, request_for, signed
-from git_lot.repo.repository import Repository
+from git_lot.plans.verdicts import UNCONFIRMED, open_workspace, request_for, signed
 from git_lot.repo.signing import identity
 from git_lot.rules.changing_ids import groups_of
 from git_lot.rules.commits import one_line
@@ -33,51 +33,39 @@ class WaiveOptions(RevisionOptions, frozen=True, kw_only=True):
     tests: Sequence[str] = ()  # all that fail on both trees, if empty
 
 
-class _Findings:
-    def __init__(self) -> None:
-        self.waivable: dict[str, tuple[str, ...]] = {}  # by gate
-        self.obstacles: dict[str, str] = {}  # why a test that was asked for can't be waived
-        self.of_gates: list[str] = []  # why none of a gate's tests can
+class _Findings(Struct):
+    waivable: dict[str, tuple[str, ...]] = {}  # by gate
+    obstacles: dict[str, str] = {}  # why a test that was asked for can't be waived
+    of_gates: list[str] = []  # why none of a gate's tests can
 
 
-def waive(
-    repo: Repository,
-    ledger: Ledger,
-    progress: Progress,
-    request: WaiveOptions,
-    confirm: Callable[[Revision], bool] | None,
-) -> Revised:
-    """`confirm` asks the user at a terminal; None if there is none."""
+def waive(context: Context, options: WaiveOptions, confirm: Callable[[Revision], bool] | None) -> Revised:
+    """Find the tests that may be waived, and record that. `confirm` asks the user, and is None without a terminal."""
     result = Revised()
     with collecting(result):
-        workspace = open_workspace(
-            repo, ledger, progress, request.to, amend=request.amend, staged=request.staged
-        )
+        workspace = open_workspace(*context, options.to, amend=options.amend, staged=options.staged)
         workspace.describe(result)
-        require_right_to_revise(workspace, request.reason, "waive -m")
-        require_current_values(workspace, request, at_terminal=confirm is not None)
-        findings = _find(workspace, progress, request.tests)
-        _require_all(request.tests, findings)
-        result.notes += [
-            f"'{test}' is not waived: {why}" for test, why in list(findings.obstacles.items())[:5]
-        ]
+        require_right_to_revise(workspace, options.reason, "waive -m")
+        require_current_values(workspace, options, at_terminal=confirm is not None)
+        findings = _find(workspace, context.progress, options.tests)
+        _require_all(options.tests, findings)
+        obstacles = list(findings.obstacles.items())[:5]
+        result.notes += [f"'{test}' is not waived: {why}" for test, why in obstacles]
         waived = dict(sorted(findings.waivable.items()))
         revision = Revision(
-            "waive", one_line(request.reason), identity(repo), int(time.time()), waived=waived
+            "waive", one_line(options.reason), identity(context.repo), int(time.time()), waived=waived
         )
-        ask = confirm if request.previous is None else None
+        ask = confirm if options.previous is None else None
         if ask and not ask(revision):
             raise LotError.of(Code.DECLINED, "nothing was waived", "run it again when you want to")
         result.revision = _record(workspace, revision, confirmed=ask is not None)
-        if not (ledger.decision(result.revision) or result.revision.signature):
-            result.notes.append(
-                "it was not confirmed at a terminal, so landing it will take --accept-revisions"
-            )
+        if not (context.ledger.decision(result.revision) or result.revision.signature):
+            result.notes.append(UNCONFIRMED)
     return result
 
 
 def _is_named(test: str, word: str) -> bool:
-    """By its id, by the end of it, or by a file, class or function that it is in."""
+    """Return True if the word is the test's id, the end of it, or a file, class or function that it is in."""
     wholes = [test, *(group.rstrip(":/[> ") for group in groups_of(test) if group)]
     return any(whole == word or whole.endswith((f"::{word}", f" > {word}")) for whole in wholes)
 
@@ -101,6 +89,7 @@ def _find(workspace: Workspace, progress: Progress, words: Sequence[str]) -> _Fi
 def _survey(
     findings: _Findings, words: Sequence[str], policy: Policy, scheduler: Scheduler, _: Judgement
 ) -> None:
+    """Add to the findings what can be waived in one gate."""
     name, tree = scheduler.name, policy.tree
     if why := why_not_waivable(policy, name):
         findings.of_gates.append(why)
@@ -117,10 +106,10 @@ def _survey(
         cases = [case for case in cases if case.id in failed] or cases
     else:
         cases = [case for case in run.cases if case.id in earlier] + run.failures
-    _sort(findings, policy, scheduler, cases)
+    _check_on_base(findings, policy, scheduler, cases)
 
 
-def _sort(findings: _Findings, policy: Policy, scheduler: Scheduler, cases: list[Case]) -> None:
+def _check_on_base(findings: _Findings, policy: Policy, scheduler: Scheduler, cases: list[Case]) -> None:
     of_stage = {case.id for case in cases if is_of_red_stage(policy, case)}
     others = [case for case in cases if case.id not in of_stage]
     allowed = failures_on_base(policy, scheduler, others) if cases else {}
@@ -134,6 +123,7 @@ def _sort(findings: _Findings, policy: Policy, scheduler: Scheduler, cases: list
 
 
 def _require_all(words: Sequence[str], findings: _Findings) -> None:
+    """Raise unless something can be waived, and each word names some of it."""
     waivable = [test for tests in findings.waivable.values() for test in tests]
     hint = "fix what fails; 'git lot verify' says which tests fail on the base too"
     for word in words:
@@ -148,7 +138,7 @@ def _require_all(words: Sequence[str], findings: _Findings) -> None:
 
 
 def _record(workspace: Workspace, revision: Revision, *, confirmed: bool) -> Revision:
-    """The same waiver again, as after a kill, keeps the one that stands, and with it any acceptance."""
+    """Record the waiver. One that stands already, as after a kill, is kept, and with it any acceptance."""
     ledger = workspace.ledger
     for standing in ledger.waivers.standing():
         is_whole = sum(map(len, standing.tests.values())) == sum(map(len, revision.waived.values()))

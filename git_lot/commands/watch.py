@@ -53,7 +53,7 @@ def _saves(root: Path) -> Iterator[tuple[Event, Callable[[float | None], bool]]]
 
 
 def _set_at_each_change(root: Path, is_saved: Event, should_end: Event) -> None:
-    """Compare trees, so that an ignored file or a save of the same text ends no run."""
+    """Set `is_saved` whenever the tree changes. An ignored file or a save of the same text ends no run."""
     last = None
     # The first timeout shows that the library has begun to watch.
     for events in watchfiles.watch(

@@ -1,4 +1,4 @@
-"""What can be wrong with an approval. Each function gives the end of a sentence about the lot, or nothing."""
+"""What can be wrong with an approval. Each function returns the end of a sentence about the lot, or nothing."""
 
 import re
 import time
@@ -15,7 +15,7 @@ _UNSIGNED = "has an approval that no approver signed"
 
 
 def fault_for_work(repo: Repository, approval: Approval | None, contract: str, base: CommitId | None) -> str:
-    """For work that is going on now. The contract's digest covers the scope."""
+    """Return the fault for work that is going on now. The contract's digest covers the scope."""
     if approval is None:
         return "has no approval"
     if approval.expires <= time.time():
@@ -29,7 +29,7 @@ def fault_for_work(repo: Repository, approval: Approval | None, contract: str, b
 
 
 def fault_in_receipt(repo: Repository, policy: Policy, name: str, approval: Approval | None) -> str:
-    """What anyone can check afterwards. The approval's base is not among it: landing may have rebuilt that."""
+    """Return a fault that anyone can find afterwards. The base is not checked: landing may have rebuilt it."""
     if approval is None or approval.lot != name:
         return "was committed with no approval"
     if approval.scope != policy.contract.lots[name].scope:
@@ -41,7 +41,7 @@ def fault_in_receipt(repo: Repository, policy: Policy, name: str, approval: Appr
 def fault_for_landing(
     repo: Repository, ledger: Ledger, policy: Policy, name: str, approval: Approval | None
 ) -> str:
-    """Another clone's unsigned word is not taken."""
+    """Return the fault for a commit that is about to land. Another clone's unsigned word is not taken."""
     fault = fault_in_receipt(repo, policy, name, approval)
     if fault or approval is None:
         return fault

@@ -10,7 +10,7 @@ from git_lot.rules.commits import one_line
 from git_lot.rules.contract import PlannedLot
 from git_lot.rules.problems import Verdict
 
-LIMIT = 4000
+_LIMIT = 4000
 
 _TASKS = {
     "red": "Write tests that fail on an assertion because the behaviour is missing. Change nothing but tests.",
@@ -29,21 +29,18 @@ Section = tuple[str, Sequence[str]]
 
 def brief_for(workspace: Workspace, dispatch: Dispatch, binding: str) -> str:
     ledger = workspace.ledger
-    planned = (
-        workspace.policy.contract.lots.get(workspace.name, PlannedLot()) if workspace.plans else PlannedLot()
-    )
+    policy, lot = workspace.policy, workspace.lot
+    planned = policy.contract.lots.get(workspace.name, PlannedLot()) if workspace.plans else PlannedLot()
     head = [f"Lot: {one_line(workspace.name)[:100]}", f"Stage: {dispatch.stage} (expects {dispatch.expect})"]
     head += [f"Goal: {one_line(planned.title)}"] if planned.title else []
     head += [f"Binding: {binding}", _TASKS[dispatch.expect]]
     if dispatch.expect == "opinion":
-        head.append(
-            f"See it with: git diff {(workspace.base.commit or workspace.base_tree)[:12]} {dispatch.tree[:12]}"
-        )
+        base = workspace.base.commit or workspace.base_tree
+        head.append(f"See it with: git diff {base[:12]} {dispatch.tree[:12]}")
     else:
         head.append(_GATING[dispatch.gated_by])
     head.append("Leave commits, and git lot's next, revise, done and land, to the operator.")
     closed = [item for item in ledger.dispatches(dispatch.lot) if item.result]
-    policy, lot = workspace.policy, workspace.lot
     changed = sorted({change.path for change in policy.protected_changes(workspace.base_tree)})
     pinned = policy.protected_changes(lot.pinned) if lot and lot.pinned else []
     stage_scope = "Stubs may go in" if dispatch.expect == "red" else "Scope of this stage"
@@ -55,7 +52,7 @@ def brief_for(workspace: Workspace, dispatch: Dispatch, binding: str) -> str:
         ("Edited since they became protected", sorted({item.path for item in pinned if item.is_edit})),
         *_failures(ledger, closed, dispatch.stage),
     ]
-    room = LIMIT - len("\n".join([*head, _POINTERS])) - 1
+    room = _LIMIT - len("\n".join([*head, _POINTERS])) - 1
     return "\n".join([*head, *_fitted(sections, room), _POINTERS])
 
 
@@ -67,7 +64,7 @@ def _red_tests(ledger: Ledger, closed: list[Dispatch]) -> list[str]:
 
 
 def _failures(ledger: Ledger, closed: list[Dispatch], stage: str) -> list[Section]:
-    """The last one; and the one that sent the work to this stage, which a second attempt needs as much."""
+    """Return sections for the last failure, and for the one that sent the work to this stage."""
     sent_by = [item for item in closed if item.stage != stage][-1:]
     sections: list[Section] = []
     for item in {item.id: item for item in (*sent_by, *closed[-1:])}.values():
@@ -82,7 +79,7 @@ def _failures(ledger: Ledger, closed: list[Dispatch], stage: str) -> list[Sectio
 
 
 def _fitted(sections: list[Section], room: int) -> list[str]:
-    """Each section has an equal share of the room, and the short ones leave the rest to the long."""
+    """Return the sections' lines, cut to fit. Each has an equal share, and short ones leave the rest to the long."""
     whole = [
         [f"{heading}:", *(f"  {one_line(x)[:200]}" for x in items)] for heading, items in sections if items
     ]

@@ -10,7 +10,7 @@ from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import Receipts
 from git_lot.plans import approvals
 from git_lot.plans.claims import claim_problems, lot_at_work_on, start_command
-from git_lot.plans.states import lots_in
+from git_lot.plans.landed import lots_in
 from git_lot.plans.workspace_refusals import workspace_refusals
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import mentioned
@@ -20,8 +20,21 @@ from git_lot.rules.receipts import Receipt, Review
 from git_lot.rules.revisions import Approval
 
 
+def _reviews_in(receipts: Sequence[Receipt]) -> tuple[Review, ...]:
+    return tuple(dict.fromkeys(item for receipt in receipts for item in receipt.evidence.reviews))
+
+
+def _unproven_flows(policy: Policy, receipts: Sequence[Receipt]) -> Iterator[Problem]:
+    """Yield a problem for each lot with a flow that no receipt names. Anyone can type a `Lot-Plan` trailer."""
+    proven = {receipt.evidence.plan for receipt in receipts}
+    for name in policy.plans:
+        if policy.contract.lots[name].flow and name not in proven:
+            hint = f"take it through its stages: git lot start {name}"
+            yield Problem(Code.FLOW_UNFINISHED, f"nothing shows that '{name}' went through its flow", hint)
+
+
 class CommitCheck:
-    """For committed work, by what its receipts show to anyone."""
+    """Checks committed work, by what its receipts show to anyone."""
 
     def __init__(
         self,
@@ -47,18 +60,16 @@ class CommitCheck:
         return problems
 
     def approval(self) -> Approval | None:
-        """The one for the receipt."""
-        plans = self._policy.plans
-        return (
-            self._approval(plans[0])[0] if plans and self._policy.contract.lots[plans[0]].approval else None
-        )
+        """Return the approval to put in the receipt."""
+        name = next(iter(self._policy.plans), None)
+        return self._approval(name)[0] if name and self._policy.contract.lots[name].approval else None
 
     def reviews(self) -> tuple[Review, ...]:
-        """Those for the receipt."""
-        return tuple(dict.fromkeys(item for receipt in self._receipts for item in receipt.evidence.reviews))
+        """Return the reviews to put in the receipt."""
+        return _reviews_in(self._receipts)
 
     def _approval(self, name: str) -> tuple[Approval | None, str]:
-        """The approval that counts, and what is wrong with it."""
+        """Return the approval that counts, and what is wrong with it."""
         approval = self._carried_approval(name)
         return approval, approvals.fault_in_receipt(self._repo, self._policy, name, approval)
 
@@ -77,7 +88,7 @@ class CommitCheck:
         yield from scope_problems(f"'{', '.join(policy.plans)}'", scopes, paths)
 
     def _paths_of_other_lots(self) -> set[str]:
-        """Where lots are judged as one change, a named lot's scope does not bind those that have no name."""
+        """Return the paths of lots with no name in the same change, which a named lot's scope does not bind."""
         objects, paths = self._repo.objects, set()
         for commit in self._policy.candidate.commits:
             # A squash holds several lots, and does not say which of them changed which path.
@@ -97,24 +108,17 @@ class CommitCheck:
                 yield Problem(Code.NOT_ACTIONABLE, message, f"land '{need}' first")
 
     def _flows(self) -> Iterator[Problem]:
-        """Anyone can type `Lot-Plan`; only `done`, after the flow, writes a receipt that names the lot."""
-        proven = {receipt.evidence.plan for receipt in self._receipts}
-        for name in self._policy.plans:
-            if self._policy.contract.lots[name].flow and name not in proven:
-                hint = f"take it through its stages: git lot start {name}"
-                yield Problem(
-                    Code.FLOW_UNFINISHED, f"nothing shows that '{name}' went through its flow", hint
-                )
+        return _unproven_flows(self._policy, self._receipts)
 
 
 class LandingCheck(CommitCheck):
-    """For one commit that this clone is about to land."""
+    """Checks one commit that this clone is about to land."""
 
     def refusals(self) -> list[Problem]:
-        """Only `done` holds a started lot to its rules, so its work can't land as a plain commit."""
+        """Refuse a started lot's work as a plain commit too, since only `done` holds it to its rules."""
         commit = self._policy.candidate.commits[0]
-        has_receipt = any(receipt.tree == commit.tree for receipt in self._receipts) and self._repo.is_sealed(
-            commit
+        has_receipt = self._repo.is_sealed(commit) and any(
+            item.tree == commit.tree for item in self._receipts
         )
         lot = None if has_receipt else lot_at_work_on(self._repo, self._ledger, commit.oid)
         if lot is None:
@@ -124,7 +128,7 @@ class LandingCheck(CommitCheck):
         return [Problem(Code.PRIOR_COMMIT, message, hint)]
 
     def _approval(self, name: str) -> tuple[Approval | None, str]:
-        """The receipt's approval, or else a current one of this clone."""
+        """Return the receipt's approval, or else a current one of this clone."""
         repo, ledger, policy = self._repo, self._ledger, self._policy
         carried, own = self._carried_approval(name), ledger.approval(name)
         fault = approvals.fault_for_landing(repo, ledger, policy, name, carried)
@@ -138,18 +142,17 @@ class LandingCheck(CommitCheck):
 
 
 class WorkspaceCheck(CommitCheck):
-    """For uncommitted work, by this clone's ledger."""
+    """Checks uncommitted work, by this clone's ledger."""
 
     def __init__(
         self, workspace: Workspace, policy: Policy | None = None, *, to_commit: bool = False
     ) -> None:
         """The flow has to be finished only `to_commit`."""
         self._workspace, self._to_commit = workspace, to_commit
-        # A started lot's needs were met when it started.
         policy = policy or workspace.policy
-        super().__init__(
-            workspace.repo, workspace.ledger, policy, (), policy.contract.lots if workspace.lot else ()
-        )
+        # A started lot's needs were met when it started.
+        excused_needs = policy.contract.lots if workspace.lot else ()
+        super().__init__(workspace.repo, workspace.ledger, policy, (), excused_needs)
 
     def refusals(self) -> list[Problem]:
         return [*super().refusals(), *self._prior_commits(), *workspace_refusals(self._workspace)]
@@ -163,12 +166,13 @@ class WorkspaceCheck(CommitCheck):
         return problems + super().permission_problems()
 
     def reviews(self) -> tuple[Review, ...]:
-        """A finished lot that is sealed again keeps its reviews."""
+        """Return the started lot's reviews, or those of a finished lot that is sealed again."""
         if self._workspace.lot:
             return self._workspace.lot.reviews
-        if self._policy.plans:
-            self._receipts = Receipts(self._repo).named_in(self._workspace.commits[:1])
-        return super().reviews()
+        return _reviews_in(self._earlier_receipts()) if self._policy.plans else ()
+
+    def _earlier_receipts(self) -> Sequence[Receipt]:
+        return Receipts(self._repo).named_in(self._workspace.commits[:1])
 
     def _approval(self, name: str) -> tuple[Approval | None, str]:
         approval, policy = self._ledger.approval(name), self._policy
@@ -183,9 +187,8 @@ class WorkspaceCheck(CommitCheck):
         # A red stage's scope is where it may put stubs, and is judged with its tests.
         if workspace.dispatch and workspace.stage and workspace.stage.expect != "red":
             paths = [change.path for change in self._repo.objects.diff(workspace.stage_start, workspace.tree)]
-            yield from scope_problems(
-                f"the stage '{workspace.dispatch.stage}'", [workspace.stage.scope], paths
-            )
+            owner = f"the stage '{workspace.dispatch.stage}'"
+            yield from scope_problems(owner, [workspace.stage.scope], paths)
 
     def _flows(self) -> Iterator[Problem]:
         workspace, lot = self._workspace, self._workspace.lot
@@ -204,12 +207,11 @@ class WorkspaceCheck(CommitCheck):
             yield Problem(Code.FLOW_UNFINISHED, message, hint)
 
     def _flows_of_commits(self) -> Iterator[Problem]:
-        """A finished lot may be sealed again after a rebase; further work would slip past its stages."""
+        """Let a finished lot be sealed again after a rebase, but refuse further work, which no stage has seen."""
         workspace, policy = self._workspace, self._policy
         if not any(policy.contract.lots[name].flow for name in policy.plans):
             return
-        self._receipts = Receipts(self._repo).named_in(workspace.commits[:1])
-        if problems := list(super()._flows()):
+        if problems := list(_unproven_flows(policy, self._earlier_receipts())):
             yield from problems
         elif len(workspace.commits) > 1 or workspace.commits[0].tree != workspace.tree:
             message = f"this adds work to '{workspace.name}' after its flow has finished"

@@ -16,6 +16,7 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def seconds_in(duration: str, source: str) -> int:
+    """Return the seconds of a duration such as `1h30m`. `source` names it in the error."""
     if not re.fullmatch(r"(\d{1,6}[smhdw]){1,5}", duration):
         message = f"{source} is '{duration}', which is no duration"
         raise LotError.of(Code.USAGE, message, "write it like 30m, 8h or 2d")
@@ -41,22 +42,23 @@ def claim_mark(repo: Repository, worktree_id: str) -> Path:
 
 
 def is_orphaned(repo: Repository, lot: LotRecord) -> bool:
+    """Return True if the lot's worktree was removed, even if another has taken its name."""
     return bool(lot.worktree) and not (claim_mark(repo, lot.worktree).exists() and repo.path_of(lot.worktree))
 
 
 def worktree_of(repo: Repository, lot: LotRecord) -> Path | None:
-    """None if it no longer exists."""
+    """Return the lot's worktree, or None if that no longer exists."""
     return None if is_orphaned(repo, lot) else repo.path_of(lot.worktree)
 
 
 def holds_claim(repo: Repository, lot: LotRecord) -> bool:
-    """Whether it keeps others from starting the lot. A blocked one waits for the operator, however long."""
+    """Return True if it keeps others from starting the lot. A blocked one waits for the operator, however long."""
     is_current = lot.stage == "blocked" or lot.lease_ends > time.time()
     return lot.state == "open" and not lot.released and is_current and not is_orphaned(repo, lot)
 
 
 def open_lot(repo: Repository, ledger: Ledger) -> LotRecord | None:
-    """This worktree's started lot, with its lease renewed."""
+    """Return this worktree's started lot, and renew its lease."""
     if ledger.open_lot(repo.worktree_id) is None:
         return None
     with ledger.transaction():
@@ -71,7 +73,7 @@ def open_lot(repo: Repository, ledger: Ledger) -> LotRecord | None:
 
 
 def named_lot(repo: Repository, ledger: Ledger, name: str | None) -> LotRecord:
-    """The lot of that name, or this worktree's."""
+    """Return the started lot of that name, or else this worktree's."""
     if name is None:
         lot = open_lot(repo, ledger)
     else:
@@ -100,7 +102,7 @@ def claim_problems(repo: Repository, ledger: Ledger, lot: LotRecord | None) -> I
 
 
 def lot_at_work_on(repo: Repository, ledger: Ledger, commit: CommitId) -> LotRecord | None:
-    """The started lot, in any worktree, whose work that commit is: it lies between the lot's base and its tip."""
+    """Return the started lot, in any worktree, that has this commit between its base and its tip."""
     for lot in ledger.lots():
         if lot.state != "open" or is_orphaned(repo, lot) or (lot.base and repo.is_ancestor(commit, lot.base)):
             continue

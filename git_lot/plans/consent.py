@@ -21,18 +21,18 @@ class RevisionOptions(Struct, frozen=True, kw_only=True):
     staged: bool = False
 
 
-def recorded_already(workspace: Workspace, request: RevisionOptions) -> Revision | None:
-    """The same request again, as after a kill, finds its revision on record."""
-    if request.previous is None or request.tree != workspace.tree or not workspace.revisions:
+def recorded_already(workspace: Workspace, options: RevisionOptions) -> Revision | None:
+    """Return the revision that the very same command has recorded, as before a kill."""
+    if options.previous is None or options.tree != workspace.tree or not workspace.revisions:
         return None
     last = list(workspace.revisions.values())[-1]
     made_for = workspace.ledger.recall(f"revised {digest(last)}", list[str])
-    is_same = made_for == [request.previous, request.tree] and last.reason == one_line(request.reason)
+    is_same = made_for == [options.previous, options.tree] and last.reason == one_line(options.reason)
     return last if is_same else None
 
 
 def require_right_to_revise(workspace: Workspace, reason: str, usage: str) -> None:
-    """`usage` is the command up to its reason, such as `revise -m`."""
+    """Raise unless there is a reason, the claim and no worker. `usage` is for the hint, such as `revise -m`."""
     if not reason.strip():
         raise LotError.of(Code.USAGE, "a revision needs a reason", f'give one: git lot {usage} "<why>"')
     if problems := list(claim_problems(workspace.repo, workspace.ledger, workspace.lot)):
@@ -40,15 +40,13 @@ def require_right_to_revise(workspace: Workspace, reason: str, usage: str) -> No
     require_no_dispatch(workspace.ledger, workspace.lot)
 
 
-def require_current_values(workspace: Workspace, request: RevisionOptions, *, at_terminal: bool) -> None:
-    """Where nobody can be asked, the request must name the rules and the tree as they are now."""
+def require_current_values(workspace: Workspace, options: RevisionOptions, *, at_terminal: bool) -> None:
+    """Raise unless the user can be asked, or the options name the rules and the tree as they are now."""
     hint = "take --previous and --tree from 'binding' and 'tree' of: git lot status --json"
-    given = (request.previous, request.tree)
+    given = (options.previous, options.tree)
     if None in given and (any(given) or not at_terminal):
-        raise LotError.of(
-            Code.REVISION_STALE, "without a terminal, revising needs --previous and --tree", hint
-        )
+        message = "without a terminal, revising needs --previous and --tree"
+        raise LotError.of(Code.REVISION_STALE, message, hint)
     if any(given) and given != (workspace.binding, workspace.tree):
-        raise LotError.of(
-            Code.REVISION_STALE, "the rules or the work have changed since those values were read", hint
-        )
+        message = "the rules or the work have changed since those values were read"
+        raise LotError.of(Code.REVISION_STALE, message, hint)

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from msgspec.structs import asdict
-
 from git_lot.judging.workspace import Workspace
 from git_lot.plans.revising import Draft, ReviseOptions, draft_revision
-from git_lot.plans.verdicts import judge_workspace, signed
+from git_lot.plans.verdicts import JudgeOptions, judge_workspace, signed
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE
-from git_lot.rules.problems import Code, LotError, Problem
+from git_lot.rules.problems import Code, LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.protection import Role
 from git_lot.rules.results import GateResult, Judgement
@@ -28,57 +26,54 @@ class AcceptedRevision(NamedTuple):
 def judge_for_commit(
     workspace: Workspace,
     progress: Progress,
-    request: ReviseOptions | None,
+    revising: ReviseOptions | None,
     confirm: Callable[[Draft], bool] | None,
     cluster: str | None,
     result: Judgement,
 ) -> AcceptedRevision | None:
-    """Given a request, judge by the revision that the work needs. The user is asked only if it then passes."""
-    judge = partial(judge_workspace, workspace, progress, to_commit=True, cluster=cluster)
-    if request is None or _is_refused_anyway(workspace, request):
+    """Judge the work; with `revising`, by the revision that it needs. The user is asked only if it then passes."""
+    judge = partial(
+        judge_workspace, workspace, progress, options=JudgeOptions(cluster=cluster), to_commit=True
+    )
+    if revising is None or _is_refused_anyway(workspace, revising):
         judge(result)
-        if request is None and any(map(_is_for_revise, result.problems)):
-            result.notes.append(
-                'to accept changed tests and commit in one step: git lot done --revise "<why>"'
-            )
+        if revising is None and _needs_revision(result):
+            note = 'to accept changed tests and commit in one step: git lot done --revise "<why>"'
+            result.notes.append(note)
         return None
     binding = result.binding
-    draft = draft_revision(workspace, progress, request)
+    draft = draft_revision(workspace, progress, revising)
     runs = draft.gates
     if draft.is_empty or _only_adds_tests(workspace, draft.revision):
-        plain = Judgement()
-        judge(plain)
-        if draft.is_empty or not any(map(_is_for_revise, plain.problems)):
-            for name, value in asdict(plain).items():
-                setattr(result, name, value)
+        judge(result)
+        if draft.is_empty or not _needs_revision(result):
             _show_as_run(runs, result)
             if not result.problems:
                 result.notes.append("nothing needed revising")
             return None
-        runs = runs + plain.gates
+        runs = runs + result.gates
+        result.clear()
     workspace.policy = workspace.policy_with(draft.revision)
     judge(result)
     _show_as_run(runs, result)
     if result.problems or (confirm and not confirm(draft)):
         result.binding, result.revised = binding, result.revised[:-1]
         if not result.problems:
-            raise LotError.of(
-                Code.DECLINED, "nothing was revised or committed", "run it again when you want to"
-            )
+            hint = "run it again when you want to"
+            raise LotError.of(Code.DECLINED, "nothing was revised or committed", hint)
         result.notes.append("it does not pass even with its changed tests accepted, so nothing was revised")
         return None
     revision = _sign(workspace, judge, draft.revision, result)
     if draft.lost and not confirm:
-        result.notes.append(
-            f"{len(draft.lost)} test(s) no longer run: {', '.join(draft.lost[:NAMED_AT_MOST])}"
-        )
+        named = ", ".join(draft.lost[:NAMED_AT_MOST])
+        result.notes.append(f"{len(draft.lost)} test(s) no longer run: {named}")
     return AcceptedRevision(revision, is_confirmed=confirm is not None)
 
 
 def _sign(
     workspace: Workspace, judge: Callable[[Judgement], None], revision: Revision, result: Judgement
 ) -> Revision:
-    """A binding covers signatures, so the work is judged again by a signed revision. Its runs are reused."""
+    """Return the signed revision. A binding covers signatures, so the work is judged again, with its runs reused."""
     revision = signed(workspace, revision)
     if revision.signature:
         workspace.policy = workspace.policy_with(revision)
@@ -90,7 +85,10 @@ def _sign(
 
 
 def _only_adds_tests(workspace: Workspace, revision: Revision) -> bool:
-    """Such work is likely to pass with no revision, and one would release the old versions of its files."""
+    """Return True if the revision covers only added tests.
+
+    Such work is likely to pass with no revision, and one would release the old versions of its files.
+    """
     objects, protected = workspace.repo.objects, workspace.policy.protected.values()
     before, after = objects.tree(workspace.policy.originals), objects.tree(workspace.tree)
     for item in revision.paths:
@@ -102,18 +100,19 @@ def _only_adds_tests(workspace: Workspace, revision: Revision) -> bool:
     return not (revision.lost or revision.fewer)
 
 
-def _is_for_revise(problem: Problem) -> bool:
-    return REVISE in problem.hint and ".lot/" not in problem.hint
+def _needs_revision(result: Judgement) -> bool:
+    """Return True if a problem's hint is to revise something other than the contract."""
+    return any(REVISE in problem.hint and ".lot/" not in problem.hint for problem in result.problems)
 
 
-def _is_refused_anyway(workspace: Workspace, request: ReviseOptions) -> bool:
-    """Whether there is a refusal that `--revise` can't lift, and that must come before any run."""
+def _is_refused_anyway(workspace: Workspace, revising: ReviseOptions) -> bool:
+    """Return True if there is a refusal that `--revise` can't lift, and that must come before any run."""
     frozen = (problem.path or "" for problem in workspace.policy.frozen_problems())
-    return bool(workspace.secret_problems) or not all(map(request.takes, frozen))
+    return bool(workspace.secret_problems) or not all(map(revising.takes, frozen))
 
 
 def _show_as_run(earlier: list[GateResult], result: Judgement) -> None:
-    """A run that this very command made is not shown as reused."""
+    """Mark the runs that this very command made earlier as run, and not as reused."""
     whys = {gate.run: gate.why for gate in earlier if not gate.cached}
     for gate in result.gates:
         if gate.cached and gate.run in whys:

@@ -14,7 +14,7 @@ from git_lot.rules.contract import CONTRACT_PATH
 from git_lot.rules.ids import CommitId
 
 _RETRIED = 256  # commits without a receipt, for which one may yet arrive
-_KEPT = 5  # scans
+_KEPT_SCANS = 5
 
 
 class Scan(Struct):
@@ -24,11 +24,11 @@ class Scan(Struct):
     notes: list[CommitId] = []  # those that were searched
     holders: dict[str, list[CommitId]] = {}  # name -> the commits that brought the lot
     reverters: dict[CommitId, list[CommitId]] = {}  # commit -> those that take it back
-    unexplained: list[CommitId] = []
+    unexplained: list[CommitId] = []  # commits with neither a trailer nor a receipt
     is_fetched: bool = True  # whether the remote was asked for the receipts of all of those
 
     def landed(self) -> dict[str, CommitId]:
-        """Each lot that is not reverted, with a commit that holds it."""
+        """Return each lot that is not reverted, with a commit that holds it."""
         pairs = ((name, oid) for name, oids in self.holders.items() for oid in reversed(oids))
         return {name: oid for name, oid in pairs if self._stands(oid, set())}
 
@@ -38,7 +38,7 @@ class Scan(Struct):
 
 
 def scan_of(repo: Repository, ledger: Ledger, tip: CommitId, remote: str | None = None) -> Scan:
-    """The `remote` is asked once for the receipts of commits that name none."""
+    """Return the scan of that history, going on from a stored one. `remote` is asked once for missing receipts."""
     scans = ledger.recall("scans of lots", list[Scan]) or []
     usable = (scan for scan in scans if repo.objects.info(scan.tip) and repo.is_ancestor(scan.tip, tip))
     scan, receipts = next(usable, None), Receipts(repo)
@@ -62,13 +62,14 @@ def scan_of(repo: Repository, ledger: Ledger, tip: CommitId, remote: str | None 
     scan.tip = tip
     _record_by_content(repo, ledger, scan)
     earlier = [item for item in ledger.recall("scans of lots", list[Scan]) or [] if item.tip != tip]
-    ledger.remember("scans of lots", [scan, *earlier][:_KEPT])
+    ledger.remember("scans of lots", [scan, *earlier][:_KEPT_SCANS])
     return scan
 
 
 def _first_scan(repo: Repository, tip: CommitId) -> Scan:
-    """No lot has a name before there is a contract. In a shallow clone, the commit that seems to add it may."""
+    """Return a scan up to the first contract, before which no lot has a name."""
     first = repo.objects.commit(first_commit_with(repo, tip, CONTRACT_PATH) or tip)
+    # In a shallow clone, the commit that seems to add the contract may be a named lot.
     return Scan(first.oid, holders={name: [first.oid] for name in mentioned(first.message, "Lot-Plan")})
 
 
@@ -87,6 +88,7 @@ def _brought_by(repo: Repository, commit: Commit) -> list[Commit]:
 
 
 def _record_by_change(repo: Repository, receipts: Receipts, scan: Scan, commits: Sequence[Commit]) -> None:
+    """Record the lots of commits that have lost their trailers, by the receipts of the same changes."""
     by_change = find_by_change(repo, receipts, commits)
     for found in by_change.values():
         # The sealed lots of a rebased or merged branch are commits of their own, and may be reverted alone.
@@ -98,14 +100,14 @@ def _record_by_change(repo: Repository, receipts: Receipts, scan: Scan, commits:
 
 
 def _record_by_content(repo: Repository, ledger: Ledger, scan: Scan) -> None:
-    """A squash with further commits in it has no receipt, but this clone knows its own lots' files."""
+    """Find this clone's own lots by their files, since a squash with further commits in it has no receipt."""
     done = {lot.commit: lot.name for lot in ledger.lots() if lot.planned and lot.commit}
     for oid in held_by(repo, scan.tip, [oid for oid, name in done.items() if name not in scan.holders]):
         scan.holders[done[oid]] = [scan.tip]
 
 
 def held_by(repo: Repository, tip: CommitId, commits: Collection[CommitId]) -> list[CommitId]:
-    """Those of the commits whose every changed file is, at the tip, as they left it."""
+    """Return those of the commits whose every changed file is, at the tip, as they left it."""
     objects = repo.objects
     made = objects.commits([oid for oid in commits if objects.info(oid)])
     changes = {commit.oid: (objects.tree_of(commit.parent), commit.tree) for commit in made}
@@ -116,3 +118,8 @@ def held_by(repo: Repository, tip: CommitId, commits: Collection[CommitId]) -> l
         for oid, trees in changes.items()
         if all(there.entry(path) == new for path, _, new in objects.diff(*trees))
     ]
+
+
+def lots_in(repo: Repository, ledger: Ledger, commit: CommitId | None) -> dict[str, CommitId]:
+    """Return the named lots in a commit's history that are not reverted, each with a commit that holds it."""
+    return scan_of(repo, ledger, commit).landed() if commit else {}

@@ -30,11 +30,12 @@ def summary(problems: Sequence[Problem]) -> str:
 
 
 def is_current(verdict: Judgement, workspace: Workspace) -> bool:
+    """Return True if the verdict is of the work and the rules as they stand."""
     return (verdict.tree, verdict.binding) == (workspace.tree, workspace.policy.binding)
 
 
 def revised_in(workspace: Workspace, tree: TreeId) -> dict[str, Entry | None]:
-    """The operator's revised files that are in force for that tree."""
+    """Return the operator's revised files that are in force for that tree."""
     objects, revisions = workspace.repo.objects, workspace.revisions.values()
     deliberate = [revision for revision in revisions if revision.kind == "revise"]
     return revisions_in_force(deliberate, objects.tree(workspace.base_tree), objects.tree(tree))[1]
@@ -44,10 +45,10 @@ def outcome_of(workspace: Workspace, dispatch: Dispatch, opinion: Verdict | None
     # A revision lapses when its file is put back, and that must not be a worker's way round it.
     if undone := revised_in(workspace, dispatch.tree).keys() - revised_in(workspace, workspace.tree).keys():
         return Outcome(Verdict.ERROR, one_line(f"drift: the revision of '{min(undone)}' was undone"), True)
-    is_review = dispatch.expect == "opinion"
-    outcome = (
-        _of_review(workspace, dispatch, opinion, reason) if is_review else _of_gates(workspace, dispatch)
-    )
+    if dispatch.expect == "opinion":
+        outcome = _of_review(workspace, dispatch, opinion, reason)
+    else:
+        outcome = _of_gates(workspace, dispatch)
     if outcome.result is not Verdict.PASS:
         return outcome
     # A commit or an index flag that came after the verdict leaves the tree as it was.

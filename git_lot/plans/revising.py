@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from git_lot.gates.cluster.opening import open_engine
-from git_lot.judging import evaluate
+from git_lot.judging.evaluate import evaluate
 from git_lot.judging.losses import Losses, find_losses
 from git_lot.judging.workspace import Workspace
 from git_lot.plans.checks import WorkspaceCheck
@@ -46,7 +46,7 @@ class ReviseOptions(RevisionOptions, frozen=True, kw_only=True):
     cluster: str | None = None
 
     def takes(self, path: str) -> bool:
-        """The contract is revised only by name."""
+        """Return True if this path is to be revised. The contract is revised only by name."""
         if is_always_frozen(path):
             return self.takes_contract or any(name and _lies_in(name, path) for name in self.paths)
         return not self.paths or any(_lies_in(name, path) for name in self.paths)
@@ -56,35 +56,31 @@ def _lies_in(name: str, path: str) -> bool:
     return not name or f"{path}/".startswith(f"{name}/")
 
 
-def draft_revision(workspace: Workspace, progress: Progress, request: ReviseOptions) -> Draft:
-    """Runs the suite, to see which tests are lost and which further files are protected."""
-    paths = _changed_paths(workspace, request)
+def draft_revision(workspace: Workspace, progress: Progress, options: ReviseOptions) -> Draft:
+    """Return the revision that the work needs. It runs the suite, to find lost tests and further protected files."""
+    paths = _changed_paths(workspace, options)
     released: dict[str, Entry | None] = {}
     runs = Judgement()
-    revision = Revision("revise", one_line(request.reason), identity(workspace.repo), int(time.time()))
+    revision = Revision("revise", one_line(options.reason), identity(workspace.repo), int(time.time()))
     # The runs may show further protected files, and with those revised, other tests may be lost.
     while True:
-        revision = replace(revision, paths=_revised(workspace, paths), test_command=request.test_command)
-        losses = _losses(workspace, progress, request, revision, runs)
+        revision = replace(revision, paths=_revised(workspace, paths), test_command=options.test_command)
+        losses = _losses(workspace, progress, options, revision, runs)
         released |= losses.released
         if losses.paths <= paths:
             break
         paths |= losses.paths
-    for name in request.paths:
+    for name in options.paths:
         if not any(_lies_in(name, path) for path in paths):
             hint = "name a frozen or protected file that the work changes; 'git lot verify' lists them"
-            raise LotError.of(
-                Code.NOTHING_TO_REVISE, f"there is nothing to revise in '{name}'", hint, path=name
-            )
-    notes = [
-        f"'{name}' gave no complete report, so no lost test of it is accepted" for name in losses.unknown
-    ]
+            message = f"there is nothing to revise in '{name}'"
+            raise LotError.of(Code.NOTHING_TO_REVISE, message, hint, path=name)
+    for name in losses.unknown:
+        runs.notes.append(f"'{name}' gave no complete report, so no lost test of it is accepted")
     lost = list(dict.fromkeys(test for tests in losses.tests.values() for test in tests))
     digests = {name: tuple(map(id_digest, tests)) for name, tests in losses.tests.items()}
     revision = replace(revision, lost=digests, fewer=losses.fewer)
-    return Draft(
-        revision, _difference(workspace, revision.paths, released), lost, runs.gates, runs.notes + notes
-    )
+    return Draft(revision, _difference(workspace, revision.paths, released), lost, runs.gates, runs.notes)
 
 
 def _revised(workspace: Workspace, paths: Iterable[str]) -> tuple[RevisedPath, ...]:
@@ -92,45 +88,43 @@ def _revised(workspace: Workspace, paths: Iterable[str]) -> tuple[RevisedPath, .
     return tuple(RevisedPath(path, base.entry(path), candidate.entry(path)) for path in sorted(paths))
 
 
-def _changed_paths(workspace: Workspace, request: ReviseOptions) -> set[str]:
-    """The frozen and protected files that the work changes, and that the request takes."""
+def _changed_paths(workspace: Workspace, options: ReviseOptions) -> set[str]:
+    """Return the frozen and protected files that the work changes, and that are to be revised."""
     diff = workspace.repo.objects.diff
     # The contract first, since it says what the other contract paths are.
     own = {path for path, _, _ in diff(workspace.base_tree, workspace.tree) if is_always_frozen(path)}
-    own = set(filter(request.takes, own))
-    policy = (
-        workspace.policy_with(Revision("revise", "", "", 0, _revised(workspace, own)))
-        if own
-        else workspace.policy
-    )
+    own = set(filter(options.takes, own))
+    policy = workspace.policy
+    if own:
+        policy = workspace.policy_with(Revision("revise", "", "", 0, _revised(workspace, own)))
     found = {
         path
         for baseline in policy.baselines
-        for path in policy.paths_to_revise(baseline.originals, new=bool(request.paths))
+        for path in policy.paths_to_revise(baseline.originals, new=bool(options.paths))
     }
     for path, _, _ in diff(policy.originals, workspace.tree):
-        if policy.contract.is_frozen(path) or (path in request.paths and path.endswith(".gitattributes")):
+        if policy.contract.is_frozen(path) or (path in options.paths and path.endswith(".gitattributes")):
             found.add(path)
-    return own | set(filter(request.takes, found))
+    return own | set(filter(options.takes, found))
 
 
 def _losses(
-    workspace: Workspace, progress: Progress, request: ReviseOptions, draft: Revision, runs: Judgement
+    workspace: Workspace, progress: Progress, options: ReviseOptions, draft: Revision, runs: Judgement
 ) -> Losses:
-    """Adds the gates' results and notes to `runs`."""
+    """Run the gates under the draft, and return what is lost. Their results and notes are added to `runs`."""
     policy = workspace.policy_with(draft)
-    if request.test_command and policy.has_contract:
+    if options.test_command and policy.has_contract:
         message = "--test-command never replaces a contract's gate"
         raise LotError.of(Code.USAGE, message, "edit the contract, and revise .lot/ without --test-command")
-    losses, judgement = Losses(request.takes, bool(request.paths)), Judgement(target=workspace.target.name)
+    losses, judgement = Losses(options.takes, bool(options.paths)), Judgement(target=workspace.target.name)
     check = WorkspaceCheck(workspace, policy)
     # Revising the contract ends the lot's approval, so the revision has to come before the new one.
     if problems := check.permission_problems():
         runs.notes.append(f"no gate was run, so no lost test is accepted: {problems[0].message}")
         return losses
-    with closing(open_engine(workspace.repo, workspace.ledger, progress, request.cluster)) as engine:
+    with closing(open_engine(workspace.repo, workspace.ledger, progress, options.cluster)) as engine:
         survey = partial(find_losses, losses)
-        evaluate.evaluate(engine, policy, [check], replace(request_for(workspace), survey=survey), judgement)
+        evaluate(engine, policy, [check], replace(request_for(workspace), survey=survey), judgement)
     runs.gates += judgement.gates
     if judgement.problems:
         raise LotError(*judgement.problems)

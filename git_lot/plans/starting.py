@@ -17,6 +17,7 @@ from git_lot.rules.revisions import RevisedPath, Revision
 
 
 def chosen_suite(repo: Repository, base_tree: TreeId, package: str, test_command: str) -> list[Revision]:
+    """Return the revision for `--package` and `--test-command`, if either was given."""
     if not (package or test_command):
         return []
     if contract_entry(repo, base_tree):
@@ -26,11 +27,8 @@ def chosen_suite(repo: Repository, base_tree: TreeId, package: str, test_command
     if not (repo.objects.tree(base_tree).listing(package) or (repo.workspace / package).is_dir()):
         raise not_actionable(f"there is no directory '{package}'", "give --package the package's directory")
     reason = f"started with {test_command or 'the suite'}" + (f" in {package}" if package else "")
-    return [
-        Revision(
-            "suite", reason, identity(repo), int(time.time()), test_command=test_command, package=package
-        )
-    ]
+    now = int(time.time())
+    return [Revision("suite", reason, identity(repo), now, test_command=test_command, package=package)]
 
 
 def policy_at_start(
@@ -41,7 +39,7 @@ def policy_at_start(
     revisions: Sequence[Revision],
     name: str | None,
 ) -> Policy:
-    """Raises if it has no gate."""
+    """Return the rules of a lot that starts with this tree. Raises if they have no gate."""
     base_tree, plans = repo.objects.tree_of(base), [name] if name else []
     candidate = Candidate(tree=tree, base=base, base_tree=base_tree, revisions=revisions, plans=plans)
     policy = Policy(repo, ledger, candidate)
@@ -51,32 +49,25 @@ def policy_at_start(
 
 
 def pin_protected_files(repo: Repository, lot: LotRecord, policy: Policy) -> list[Revision]:
-    """Pin them as the workspace has them. Those that replace the base's need the revision that is returned."""
-    changes = [
-        item
-        for item in policy.protected_changes(policy.originals)
-        if not policy.contract.is_frozen(item.path)
-    ]
+    """Pin the protected files as the workspace has them. Return the revision that any edited ones need."""
+    changes = policy.protected_changes(policy.originals)
+    changes = [item for item in changes if not policy.contract.is_frozen(item.path)]
     if not changes:
         return []
     base, workspace = repo.objects.tree(policy.base_tree), repo.objects.tree(policy.tree)
-    lot.pinned = repo.objects.edit(
-        policy.originals, {item.path: workspace.entry(item.path) for item in changes}
-    )
+    entries = {item.path: workspace.entry(item.path) for item in changes}
+    lot.pinned = repo.objects.edit(policy.originals, entries)
     edited = sorted({change.path for change in changes if change.is_edit})
     # Where approvers must sign, the base's own files hold as well until one has.
     if not edited or trust_in(repo, policy.base_tree).approvers:
         return []
     paths = tuple(RevisedPath(path, base.entry(path), workspace.entry(path)) for path in edited)
-    return [
-        Revision(
-            "start", "protected files as they were at the start", identity(repo), int(time.time()), paths
-        )
-    ]
+    reason = "protected files as they were at the start"
+    return [Revision("start", reason, identity(repo), int(time.time()), paths)]
 
 
 def move_base(repo: Repository, lot: LotRecord, base: CommitId) -> None:
-    """The user took in the target; what the lot has pinned goes along."""
+    """Give the lot a new base, and carry its pinned trees over to that."""
     old, new = repo.objects.tree_of(lot.base), repo.objects.tree_of(base)
 
     def moved(tree: TreeId | None) -> TreeId | None:

@@ -6,16 +6,11 @@ from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.records import LotRecord
 from git_lot.plans.approvals import fault_for_work
 from git_lot.plans.claims import holds_claim
-from git_lot.plans.landed import scan_of
+from git_lot.plans.landed import lots_in, scan_of
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import CONTRACT_PATH
 from git_lot.rules.ids import CommitId
 from git_lot.rules.results import PlanRow
-
-
-def lots_in(repo: Repository, ledger: Ledger, commit: CommitId | None) -> dict[str, CommitId]:
-    """The named lots in a commit's history that are not reverted, each with a commit that holds it."""
-    return scan_of(repo, ledger, commit).landed() if commit else {}
 
 
 class Plan:
@@ -56,7 +51,7 @@ class Plan:
         return PlanRow(name, title, "waiting" if waits_on else "ready", waits_on)
 
     def was_reverted(self, record: LotRecord) -> bool:
-        """Whether the lot reached the target after this start of it, and is no longer there."""
+        """Return True if the lot reached the target after this start of it, and is no longer there."""
         holders = () if record.name in self.landed else self._holders.get(record.name, ())
         return any(not (record.base and self._repo.is_ancestor(oid, record.base)) for oid in holders)
 

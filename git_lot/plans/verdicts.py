@@ -1,12 +1,13 @@
 """Putting the workspace's verdicts and revisions on record, for its lot and stage."""
 
-from contextlib import closing, suppress
+from contextlib import closing
+from itertools import filterfalse
 from threading import Event
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot.judging.policy import Candidate, Policy
 from git_lot.judging.revisions import signature_for
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
@@ -18,15 +19,24 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import take_snapshot
 from git_lot.repo.staged import staged_snapshot
 from git_lot.rules.digests import digest
-from git_lot.rules.ids import TreeId
-from git_lot.rules.problems import Code, LotError
+from git_lot.rules.problems import Code
 from git_lot.rules.progress import Progress
 from git_lot.rules.results import Expect, Judgement, Result, Revised, collecting
 from git_lot.rules.revisions import Revision
 
 if TYPE_CHECKING:
-    from git_lot.gates.engine import Engine
     from git_lot.judging.request import Request
+
+UNCONFIRMED = "it was not confirmed at a terminal, so landing it will take --accept-revisions"
+
+
+class JudgeOptions(Struct, frozen=True, kw_only=True):
+    expect: Expect | None = None  # by default, what the flow's stage expects
+    gates: tuple[str, ...] = ()  # all of them if empty
+    reuse: bool = True
+    quick: bool = False
+    cluster: str | None = None
+    is_outdated: Event | None = None  # set once the files have changed again; runs then end early
 
 
 def open_workspace(
@@ -38,7 +48,7 @@ def open_workspace(
     amend: bool = False,
     staged: bool = False,
 ) -> Workspace:
-    """The snapshot is taken in the background."""
+    """Return this worktree's work. Its snapshot is still being taken, in the background."""
     lot = open_lot(repo, ledger)
     snapshot = in_background(lambda: staged_snapshot(repo) if staged else take_snapshot(repo, progress))
     return Workspace(repo, ledger, lot, snapshot.result, to, amend=amend, staged=staged)
@@ -56,46 +66,35 @@ def judge_workspace(
     workspace: Workspace,
     progress: Progress,
     result: Judgement,
+    options: JudgeOptions,
     *,
-    expect: Expect | None = None,
-    gates: tuple[str, ...] = (),
-    reuse: bool = True,
-    quick: bool = False,
     may_fail_early: bool = False,
     to_commit: bool = False,
-    cluster: str | None = None,
-    is_outdated: Event | None = None,
 ) -> None:
+    """Judge the workspace into `result`, and record that verdict for its lot and dispatch."""
     # The engine is loaded while the snapshot is being taken, not before that begins.
     from git_lot.gates.cluster.opening import open_engine
 
     repo, ledger, dispatch = workspace.repo, workspace.ledger, workspace.dispatch
-    with collecting(result), closing(open_engine(repo, ledger, progress, cluster)) as engine:
+    with collecting(result), closing(open_engine(repo, ledger, progress, options.cluster)) as engine:
         # And the judge while the engine tries its sandbox.
         from git_lot.judging.evaluate import evaluate
 
-        _warm_up(engine, workspace)
         workspace.describe(result)
         stage, policy = workspace.stage, workspace.policy
-        result.expect = expect or ("red" if stage and stage.expect == "red" else "green")
-        result.partial = bool(gates) or quick
-        result.flagged = sorted(
-            path for path in workspace.snapshot.flagged if not policy.is_contract_path(path)
-        )
-        request = request_for(workspace, reuse=reuse, may_fail_early=may_fail_early)
-        request = replace(request, gates=gates, is_quick=quick)
-        if is_outdated:
-            request = replace(request, conditions=replace(request.conditions, is_dropped=is_outdated))
+        result.expect = options.expect or ("red" if stage and stage.expect == "red" else "green")
+        result.partial = bool(options.gates) or options.quick
+        result.flagged = sorted(filterfalse(policy.is_contract_path, workspace.snapshot.flagged))
+        request = request_for(workspace, reuse=options.reuse, may_fail_early=may_fail_early)
+        request = replace(request, gates=options.gates, is_quick=options.quick)
+        if options.is_outdated:
+            request = replace(request, conditions=replace(request.conditions, is_dropped=options.is_outdated))
         if stage:
             request = replace(request, red_since=workspace.stage_start, stubs=stage.scope)
             # Only the stage's own question answers a dispatch.
             dispatch = dispatch if stage.expect == result.expect else None
-        trees = _trees_to_pin(workspace)
-        pinning = in_background(lambda: pin(repo, trees))
-        try:
-            evaluate(engine, policy, [WorkspaceCheck(workspace, to_commit=to_commit)], request, result)
-        finally:
-            pinning.result()
+        _pin_work(workspace)
+        evaluate(engine, policy, [WorkspaceCheck(workspace, to_commit=to_commit)], request, result)
     # That it is too early to commit, or that a save ended the run, says nothing about the work.
     if any(problem.code in (Code.FLOW_UNFINISHED, Code.INTERRUPTED) for problem in result.problems):
         return
@@ -104,29 +103,16 @@ def judge_workspace(
     ledger.add_verdict(repo.worktree_id, result, lot, dispatch.id if dispatch and is_whole else None)
 
 
-def _trees_to_pin(workspace: Workspace) -> list[TreeId]:
+def _pin_work(workspace: Workspace) -> None:
     # No ref may keep a secret, since 'git push --mirror' would publish it.
-    return [] if workspace.secret_problems else [workspace.tree]
-
-
-def _warm_up(engine: "Engine", workspace: Workspace) -> None:
-    """Do what the base alone decides, while the snapshot is being taken."""
-    from git_lot.judging.request import work_job
-
-    tree = workspace.base_tree
-    # Whatever is wrong here is reported in its turn.
-    with suppress(LotError):
-        policy = Policy(
-            engine.repo, engine.ledger, Candidate(tree=tree, base=workspace.base.commit, base_tree=tree)
-        )
-        if name := next((name for name, gate in policy.gates.items() if not gate.inputs), None):
-            job = work_job(policy, name, request_for(workspace))
-            engine.warm_up(job, fill_checkout=workspace.is_slow_to_snapshot)
+    if not workspace.secret_problems:
+        pin(workspace.repo, [workspace.tree])
 
 
 def record_revision(workspace: Workspace, revision: Revision, result: Revised, *, confirmed: bool) -> None:
+    """Sign and store the revision, and give `result` the binding that follows from it."""
     revision = signed(workspace, revision)
-    pin(workspace.repo, _trees_to_pin(workspace))
+    _pin_work(workspace)
     with workspace.ledger.transaction():
         store_revision(workspace, revision, result, confirmed=confirmed)
         workspace.ledger.remember(f"revised {digest(revision)}", [result.binding or "", workspace.tree])
@@ -134,16 +120,16 @@ def record_revision(workspace: Workspace, revision: Revision, result: Revised, *
 
 
 def signed(workspace: Workspace, revision: Revision) -> Revision:
-    """With the user's signature, if the contract names approvers."""
+    """Return the revision with the user's signature, if the contract names approvers."""
     return replace(revision, signature=signature_for(workspace.repo, revision, workspace.base_tree))
 
 
 def store_revision(workspace: Workspace, revision: Revision, result: Result, *, confirmed: bool) -> int:
-    """Gives its id in the ledger. Call it in a transaction."""
+    """Add the revision to the ledger, and return its id. Call it in a transaction."""
     ledger = workspace.ledger
     require_no_dispatch(ledger, workspace.lot)
     if confirmed:
         ledger.decide(revision, True)
     elif not revision.signature:
-        result.notes.append("it was not confirmed at a terminal, so landing it will take --accept-revisions")
+        result.notes.append(UNCONFIRMED)
     return ledger.add_revision(workspace.repo.worktree_id, workspace.branch, workspace.tree, revision)

@@ -17,9 +17,8 @@ def workspace_refusals(workspace: Workspace) -> Iterator[Problem]:
     for path, flag in workspace.snapshot.flagged.items():
         if workspace.policy.is_contract_path(path):
             hint = f"clear it: git update-index --no-{flag} -- {shlex.quote(path)}"
-            yield Problem(
-                Code.INDEX_FLAG, f"'{path}' is marked {flag}, which hides its changes", hint, path=path
-            )
+            message = f"'{path}' is marked {flag}, which hides its changes"
+            yield Problem(Code.INDEX_FLAG, message, hint, path=path)
     if workspace.snapshot.converting:
         yield from _conversions(workspace)
         yield from _unfiltered_lfs(workspace)
@@ -36,9 +35,8 @@ def _converted_contract_paths(workspace: Workspace) -> Attributes:
     patterns = list(policy.contract.frozen)
     for protected in policy.protected.values():
         patterns += [*protected.patterns(), *map(literal, protected.linked)]
-    places = [
-        at for at in workspace.snapshot.converting if patterns or not at or policy.contract.is_frozen(at)
-    ]
+    converting = workspace.snapshot.converting
+    places = [at for at in converting if patterns or not at or policy.contract.is_frozen(at)]
     if not places:
         return {}
     patterns = list(dict.fromkeys(["/.lot/", "/.lfsconfig", *patterns]))
@@ -46,12 +44,12 @@ def _converted_contract_paths(workspace: Workspace) -> Attributes:
         paths = indexed_paths_like(index_git(repo), patterns, places)
     else:
         paths = snapshot_paths_like(repo, patterns, places)
-    return {
-        path: found for path, found in _attributes(workspace, paths).items() if policy.is_contract_path(path)
-    }
+    attributes = _attributes(workspace, paths)
+    return {path: found for path, found in attributes.items() if policy.is_contract_path(path)}
 
 
 def _conversions(workspace: Workspace) -> Iterator[Problem]:
+    """Refuse protected files that git converts as it stores them, but for fixtures that the base converts alike."""
     policy, converted = workspace.policy, _converted_contract_paths(workspace)
 
     def is_only_a_fixture(path: str) -> bool:
@@ -70,7 +68,7 @@ def _conversions(workspace: Workspace) -> Iterator[Problem]:
 
 
 def _unfiltered_lfs(workspace: Workspace) -> Iterator[Problem]:
-    """Without its config git would store the content itself, where everyone else expects a pointer."""
+    """Refuse LFS files where LFS is not set up: git would store their content, and not a pointer."""
     repo = workspace.repo
     if repo.config.get("filter.lfs.clean") or repo.config.get("filter.lfs.process"):
         return

@@ -9,8 +9,7 @@ from git_lot.ledger.intents import writing
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.records import LotRecord
 from git_lot.plans.claims import claim_mark, not_actionable, worktree_of
-from git_lot.plans.landed import held_by
-from git_lot.plans.states import lots_in
+from git_lot.plans.landed import held_by, lots_in
 from git_lot.repo import worktrees
 from git_lot.repo.kept import keep
 from git_lot.repo.repository import Repository, ignored_paths
@@ -23,7 +22,7 @@ from git_lot.runners.ecosystems import is_installed, is_litter
 
 
 def _place_for(repo: Repository, name: str) -> Path:
-    """Beside the repository: runners find no tests under `.git`, and the cache may be deleted."""
+    """Return a place beside the repository: runners find no tests under `.git`, and the cache may be deleted."""
     main = repo.path_of("") or repo.common_dir
     chosen = repo.config.get("lot.worktrees")
     return (main / os.path.expanduser(chosen) if chosen else Path(f"{main}.lots")).resolve() / name
@@ -32,12 +31,11 @@ def _place_for(repo: Repository, name: str) -> Path:
 def make_worktree(
     repo: Repository, ledger: Ledger, progress: Progress, name: str, base: CommitId, start_lock: int
 ) -> Repository:
-    """One that an earlier start left is taken as it is."""
+    """Make and fill the lot's worktree. One that an earlier start left is taken as it is."""
     branch, place = f"lot/{name}", _place_for(repo, name)
     with writing(repo, ledger) as lock:
-        existing = next(
-            (item.path for item in repo.worktrees() if item.branch == f"refs/heads/{branch}"), None
-        )
+        ref = f"refs/heads/{branch}"
+        existing = next((item.path for item in repo.worktrees() if item.branch == ref), None)
         if existing is None:
             _add_worktree(repo, ledger, lock, name, place, base)
         elif existing != place or not place.is_dir():
@@ -111,9 +109,9 @@ def _what_would_be_lost(repo: Repository, snapshot: Snapshot, safe_tree: TreeId 
         return "it has changes that are only staged"
     if repo.branch() is None and not safe_tree:
         return "its HEAD is on no branch"
-    return (
-        "it holds another repository or worktree" if _holds_other_repositories(repo, snapshot.tree) else None
-    )
+    if _holds_other_repositories(repo, snapshot.tree):
+        return "it holds another repository or worktree"
+    return None
 
 
 def release(
@@ -124,7 +122,7 @@ def release(
     place: Path,
     safe_tree: TreeId | None,
 ) -> str | None:
-    """Remove a worktree that holds only that tree, or else its HEAD's. Gives the reason if it has to stay."""
+    """Remove a worktree that holds only that tree, or else its HEAD's. Return the reason if it has to stay."""
     if _is_in_use(place):
         return "a program is running in it"
     other = repo.open_other(place)
@@ -142,7 +140,7 @@ def release(
 
 
 def made_worktree(repo: Repository, lot: LotRecord) -> Path | None:
-    """The lot's worktree, if `start` made it and the user has not moved it."""
+    """Return the lot's worktree, if `start` made it and the user has not moved it."""
     place = worktree_of(repo, lot) if lot.made_worktree else None
     return place if str(place) == lot.made_worktree else None
 
@@ -162,7 +160,7 @@ def _has_landed(repo: Repository, ledger: Ledger, lot: LotRecord, target: Target
 def release_landed(
     repo: Repository, ledger: Ledger, progress: Progress, target: Target | None = None
 ) -> list[Path]:
-    """The worktrees of lots that have landed. Until then a failed landing can be repaired there."""
+    """Remove and return the worktrees of lots that have landed. Until then, a failed landing can be repaired there."""
     released = []
     for lot in {lot.worktree: lot for lot in ledger.lots()}.values():
         place = made_worktree(repo, lot) if lot.state == "done" else None

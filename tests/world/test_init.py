@@ -1,13 +1,13 @@
 """`init` proposes the project's own checks, and its contract may be edited until it is committed."""
 
 import json
-import shlex
 import tomllib
 
 import pytest
 from runners.direct import Files, gate_of
 from support import BROKEN_CALC, CALC, PYTEST_PROJECT
 
+from git_lot.commands.context import Context
 from git_lot.commands.init import init
 from git_lot.judging.first_contract import needs_no_acceptance
 from git_lot.ledger.ledger import Ledger
@@ -216,7 +216,7 @@ def test_a_terminal_confirms_one_text_only(project):
     project.publish(PYTEST_PROJECT)
     repo = Repository(project.root)
     ledger = Ledger.of(repo, Progress())
-    assert not init(repo, ledger, Progress(), shlex.join(["pytest", "-k", "add"]), at_terminal=True).problems
+    assert not init(Context(repo, ledger, Progress()), "pytest -k add", at_terminal=True).problems
     ledger.close()
     project.done({CONTRACT_PATH: WEAKER, "calc.py": BROKEN_CALC})
     project.stops("revision-unaccepted", "land")

@@ -1,43 +1,31 @@
 import time
-from typing import Annotated
 
-import typer
-
-from git_lot.cli.options import Json
+from git_lot.cli.options import JSON, REQUIRED, argument, option, switch
 from git_lot.cli.output import Output
-from git_lot.cli.run import Opened, run
-from git_lot.commands import approve
+from git_lot.cli.run import run
+from git_lot.commands.approve import approve, end_approval
+from git_lot.commands.context import Context
 from git_lot.rules.results import Approved
 
 
 def command(
-    lot: Annotated[str, typer.Argument(metavar="LOT", help="A lot of the contract's plan.")],
-    duration: Annotated[
-        str, typer.Option("--for", metavar="DURATION", help="How long it holds, such as 30m, 8h or 2d.")
-    ] = "8h",
-    revoke: Annotated[bool, typer.Option("--revoke", help="End the approval now.")] = False,
-    base: Annotated[
-        str | None, typer.Option(metavar="REV", help="The lot's base, if it was made in another clone.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+    lot: str = argument("LOT", "A lot of the contract's plan.", REQUIRED),
+    duration: str = option("--for", "DURATION", "How long it holds, such as 30m, 8h or 2d.", "8h"),
+    revoke: bool = switch("--revoke", "End the approval now."),
+    base: str | None = option("--base", "REV", "The lot's base, if it was made in another clone."),
+    as_json: bool = JSON,
+) -> int:
     """Approve a lot for a time.
 
     The approval is bound to the contract, the base and the scope; a change to any of them ends it. Where the
     contract names approvers, it is signed with your SSH signing key.
     """
-
-    def work(opened: Opened) -> Approved:
-        return (
-            approve.revoke(opened.repo, opened.ledger, lot)
-            if revoke
-            else approve.approve(*opened, lot, duration, base)
-        )
-
-    run(as_json, work, _show, Approved)
+    if revoke:
+        return run(as_json, lambda context: end_approval(context, lot), _show, Approved)
+    return run(as_json, lambda context: approve(context, lot, duration, base), _show, Approved)
 
 
-def _show(_opened: Opened, result: Approved, out: Output) -> None:
+def _show(_context: Context, result: Approved, out: Output) -> None:
     if approval := result.approval:
         until = time.strftime("%Y-%m-%d %H:%M", time.localtime(approval.expires))
         out.line("approved ", (approval.lot, "bold"), f" on {approval.base[:7]} until {until}")

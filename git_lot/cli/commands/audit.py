@@ -1,40 +1,28 @@
 import os
 import sys
-from typing import Annotated
-
-import typer
 
 from git_lot.cli.audit_views import show_markdown, show_text
-from git_lot.cli.options import Cluster, Json
-from git_lot.cli.run import Opened, run, usage
+from git_lot.cli.options import CLUSTER, JSON, argument, option, switch
+from git_lot.cli.run import run, usage
 from git_lot.commands.audit import AuditOptions, audit, audit_push
+from git_lot.commands.context import Context
 from git_lot.rules.audits import Audit
 
 
 def command(
-    ranges: Annotated[
-        list[str] | None, typer.Argument(metavar="[RANGE]...", help="The commits, such as v1.0..main.")
-    ] = None,
-    rerun: Annotated[
-        bool, typer.Option("--rerun", help="Run the gates too; this can judge a tree that has no receipt.")
-    ] = False,
-    signed: Annotated[
-        bool, typer.Option("--signed", help="Require each commit to be signed by a verifier.")
-    ] = False,
-    pre_receive: Annotated[
-        bool, typer.Option("--pre-receive", help="Audit the push that standard input describes.")
-    ] = False,
-    branch: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="PATTERN",
-            help="With --pre-receive: guard these branches, not only the target; may be repeated.",
-        ),
-    ] = None,
-    cluster: Cluster = None,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print the report as Markdown.")] = False,
-    as_json: Json = False,
-) -> None:
+    ranges: list[str] | None = argument("RANGE", "The commits, such as v1.0..main."),
+    rerun: bool = switch("--rerun", "Run the gates too; this can judge a tree that has no receipt."),
+    signed: bool = switch("--signed", "Require each commit to be signed by a verifier."),
+    pre_receive: bool = switch("--pre-receive", "Audit the push that standard input describes."),
+    branch: list[str] | None = option(
+        "--branch",
+        "PATTERN",
+        "With --pre-receive: guard these branches, not only the target; may be repeated.",
+    ),
+    cluster: str | None = CLUSTER,
+    markdown: bool = switch("--markdown", "Print the report as Markdown."),
+    as_json: bool = JSON,
+) -> int:
     """Check that commits went in by the rules, and report on them.
 
     Each commit is held to its receipt, its parent's contract and any signatures. The report says what changed
@@ -42,7 +30,7 @@ def command(
     ledger and works in a bare repository.
     """
 
-    def work(opened: Opened) -> Audit:
+    def work(context: Context) -> Audit:
         if bool(ranges) == pre_receive or (branch and not pre_receive):
             usage("give either a range of commits, or --pre-receive with any --branch")
         if markdown and as_json:
@@ -51,7 +39,7 @@ def command(
             usage("--cluster goes with --rerun")
         options = AuditOptions(rerun, signed, cluster)
         if pre_receive:
-            return audit_push(*opened, map(os.fsdecode, sys.stdin.buffer), branch or (), options)
-        return audit(*opened, ranges or (), options)
+            return audit_push(context, map(os.fsdecode, sys.stdin.buffer), branch or (), options)
+        return audit(context, ranges or (), options)
 
-    run(as_json, work, show_markdown if markdown else show_text, Audit, keeps_ledger=not rerun)
+    return run(as_json, work, show_markdown if markdown else show_text, Audit, keeps_ledger=not rerun)

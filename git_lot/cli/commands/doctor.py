@@ -1,14 +1,13 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
-
-from git_lot.cli.options import Json, To
+from git_lot.cli.options import JSON, TO, argument
 from git_lot.cli.output import Output
-from git_lot.cli.run import Opened, at_terminal, run
+from git_lot.cli.questions import agrees, at_terminal
+from git_lot.cli.run import run
 from git_lot.cli.views import MARKS, counted, listed
+from git_lot.commands.context import Context
 from git_lot.commands.doctor import doctor
 from git_lot.gates.experiments import Difference, names
 from git_lot.rules.contract import CONTRACT_PATH
@@ -24,23 +23,22 @@ _FINDINGS = {
 
 
 def command(
-    gate: Annotated[
-        str | None, typer.Argument(metavar="[GATE]", help="Only this gate. By default, each in turn.")
-    ] = None,
-    to: To = None,
-    as_json: Json = False,
-) -> None:
+    gate: str | None = argument("GATE", "Only this gate. By default, each in turn."),
+    to: str | None = TO,
+    as_json: bool = JSON,
+) -> int:
     """Find out why a gate fails that passes by hand.
 
     Runs the gate in a checkout with the variables and ignored files that it is usually not given, narrows them
     down, and prints the line to add. It asks first, since the gate's code gets your secrets. No value is
     printed or stored.
     """
-
-    def work(opened: Opened) -> Diagnosed:
-        return doctor(*opened, gate, to, _confirm if at_terminal() else None)
-
-    run(as_json, work, _show, Diagnosed)
+    return run(
+        as_json,
+        lambda context: doctor(context, gate, to, _confirm if at_terminal() else None),
+        _show,
+        Diagnosed,
+    )
 
 
 def _confirm(gate: str, differences: Sequence[Difference]) -> bool:
@@ -51,11 +49,10 @@ def _confirm(gate: str, differences: Sequence[Difference]) -> bool:
             err.line(f"  {counted(len(found), thing)}: {listed(found)}")
     if Difference("no-sandbox") in differences:
         err.line("  no sandbox")
-    err.write("These may hold your secrets. Go on? [y/N] ")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return agrees("These may hold your secrets. Go on?")
 
 
-def _show(_opened: Opened, result: Diagnosed, out: Output) -> None:
+def _show(_context: Context, result: Diagnosed, out: Output) -> None:
     for found in result.diagnoses:
         mark = MARKS["pass" if found.finding == "passes" else "fail"]
         runs = (f" ({counted(found.runs, 'run')})", "dim")

@@ -2,15 +2,13 @@ import os
 import subprocess
 import sys
 from functools import partial
-from typing import Annotated
 
-import typer
-
-from git_lot.cli.options import Cluster, Json, To
+from git_lot.cli.options import CLUSTER, JSON, STAGED, TO, option, switch
 from git_lot.cli.output import Output
-from git_lot.cli.revising import Staged, answer_to, confirm_revision
-from git_lot.cli.run import Opened, at_terminal, run, usage
-from git_lot.cli.views import listed, show_judgement
+from git_lot.cli.questions import answer_to, at_terminal, confirm_revision
+from git_lot.cli.run import run, usage
+from git_lot.cli.views import listed, show_commit
+from git_lot.commands.context import Context
 from git_lot.commands.done import DoneOptions, Questions, done
 from git_lot.repo import worktrees
 from git_lot.rules.limits import MESSAGE_BYTES
@@ -18,51 +16,29 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.results import Judgement
 
 _FILES_LISTED = 50
+_DRAFT = "LOT_EDITMSG"  # kept between runs, so that a failing gate loses no message
 
 
 def command(
-    message: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--message", "-m", metavar="TEXT", help="The commit message; each further one is a paragraph."
-        ),
-    ] = None,
-    file: Annotated[
-        str | None,
-        typer.Option(
-            "--file", "-F", metavar="FILE", help="Take the message from this file; '-' is standard input."
-        ),
-    ] = None,
-    squash: Annotated[
-        bool, typer.Option("--squash", help="Fold the commits since the base into this one.")
-    ] = False,
-    amend: Annotated[
-        bool, typer.Option("--amend", help="Fold new work into the last sealed commit.")
-    ] = False,
-    staged: Staged = False,
-    everything: Annotated[
-        bool,
-        typer.Option("--all", "-a", help="Take the whole workspace, and do not ask if a part is staged."),
-    ] = False,
-    revise: Annotated[
-        str | None,
-        typer.Option(metavar="REASON", help="Accept the changed tests for this reason, as 'revise' does."),
-    ] = None,
-    signoff: Annotated[
-        bool, typer.Option("--signoff", "-s", help="Add a Signed-off-by trailer with your name.")
-    ] = False,
-    author: Annotated[
-        str | None,
-        typer.Option(
-            "--author",
-            metavar="TEXT",
-            help="The author: 'Name <address>', or a pattern for an earlier one.",
-        ),
-    ] = None,
-    to: To = None,
-    cluster: Cluster = None,
-    as_json: Json = False,
-) -> None:
+    message: list[str] | None = option(
+        "--message -m", "TEXT", "The commit message; each further one is a paragraph."
+    ),
+    file: str | None = option("--file -F", "FILE", "Take the message from this file; '-' is standard input."),
+    squash: bool = switch("--squash", "Fold the commits since the base into this one."),
+    amend: bool = switch("--amend", "Fold new work into the last sealed commit."),
+    staged: bool = STAGED,
+    everything: bool = switch("--all -a", "Take the whole workspace, and do not ask if a part is staged."),
+    revise: str | None = option(
+        "--revise", "REASON", "Accept the changed tests for this reason, as 'revise' does."
+    ),
+    signoff: bool = switch("--signoff -s", "Add a Signed-off-by trailer with your name."),
+    author: str | None = option(
+        "--author", "TEXT", "The author: 'Name <address>', or a pattern for an earlier one."
+    ),
+    to: str | None = TO,
+    cluster: str | None = CLUSTER,
+    as_json: bool = JSON,
+) -> int:
     """Make one commit of the verified tree, bound to its evidence.
 
     Verifies the workspace, reusing runs that passed, and commits exactly that tree with its trailers and its
@@ -71,7 +47,7 @@ def command(
     opens your editor. At a terminal it asks what to commit if only a part of the work is staged.
     """
 
-    def work(opened: Opened) -> Judgement:
+    def work(context: Context) -> Judgement:
         if staged and everything:
             usage("give --staged or --all, not both")
         if message and file:
@@ -91,13 +67,13 @@ def command(
             cluster=cluster,
         )
         ask = Questions(
-            message=partial(_edit, opened),
+            message=partial(_edit, context),
             only_staged=None if everything else _wants_only_staged,
             revision=confirm_revision,
         )
-        return done(*opened, options, ask if at_terminal() else Questions())
+        return done(context, options, ask if at_terminal() else Questions())
 
-    run(as_json, work, _show, Judgement)
+    return run(as_json, work, _show, Judgement)
 
 
 def _wants_only_staged(staged: list[str], rest: list[str]) -> bool:
@@ -122,28 +98,22 @@ def _read(file: str) -> str:
         usage(f"can't read '{file}': {error.strerror}")
 
 
-def _edit(opened: Opened) -> str:
-    # Kept between runs, so that a failing gate loses no message.
-    draft = opened.repo.git_dir / "LOT_EDITMSG"
+def _edit(context: Context) -> str:
+    """Have the user write the message in their editor, and return it."""
+    draft = context.repo.git_dir / _DRAFT
     if not draft.exists():
         draft.write_text("\n# The message for this lot. Lines that start with '#' are left out.\n")
-    editor = worktrees.editor(opened.repo)
-    if subprocess.run(
-        ["sh", "-c", f'{editor} "$@"', editor, draft], stdout=sys.stderr, check=False
-    ).returncode:
+    editor = worktrees.editor(context.repo)
+    edited = subprocess.run(["sh", "-c", f'{editor} "$@"', editor, draft], stdout=sys.stderr, check=False)
+    if edited.returncode:
         usage("the editor failed, so there is no message")
     return "\n".join(line for line in _read(str(draft)).splitlines() if not line.startswith("#"))
 
 
-def _show(opened: Opened, result: Judgement, out: Output) -> None:
-    if result.gates:
-        show_judgement(opened, result, out)
+def _show(context: Context, result: Judgement, out: Output) -> None:
+    show_commit(context, result, out)
     if result.commit:
-        (opened.repo.git_dir / "LOT_EDITMSG").unlink(missing_ok=True)
-        subject = opened.repo.objects.commit(result.commit).subject
-        out.line(
-            "committed " if result.created else "already done: ", (result.commit[:7], "yellow"), f" {subject}"
-        )
-        for heading, paths in (("added", result.added), ("deleted", result.deleted)):
-            if paths:
-                out.line((f"  {heading}: ", "dim"), listed(paths, _FILES_LISTED))
+        (context.repo.git_dir / _DRAFT).unlink(missing_ok=True)
+    for heading, paths in (("added", result.added), ("deleted", result.deleted)):
+        if paths:
+            out.line((f"  {heading}: ", "dim"), listed(paths, _FILES_LISTED))

@@ -1,11 +1,10 @@
-from typing import Annotated
-
 import typer
 
-from git_lot.cli.options import AcceptRevisions, Cluster, Json, To
+from git_lot.cli.options import ACCEPT_REVISIONS, CLUSTER, JSON, TO, argument, option, switch
 from git_lot.cli.output import Output
-from git_lot.cli.run import Opened, run, usage
+from git_lot.cli.run import run, usage
 from git_lot.cli.views import MARKS, counted, flaky_summary, listed, show_failures, show_gates
+from git_lot.commands.context import Context
 from git_lot.commands.land import land
 from git_lot.landing.offers import Options
 from git_lot.rules.landings import Landed, Landing, covered_by
@@ -22,55 +21,28 @@ _STATES = {
 
 
 def command(
-    revisions: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[REV]...", help="Branches or commits to land; the current branch by default."
-        ),
-    ] = None,
-    to: To = None,
-    remote: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The remote that has the target.")
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", "-n", help="Fetch and judge, and show what would land; push nothing.")
-    ] = False,
-    batch: Annotated[
-        bool,
-        typer.Option("--batch", help="Gate lots that edit no protected file together, and bisect a failure."),
-    ] = False,
-    jobs: Annotated[
-        int,
-        typer.Option(
-            "--jobs", "-j", metavar="N", min=1, help="Judge N lots at once, each on top of those before it."
-        ),
-    ] = 1,
-    cluster: Cluster = None,
-    adopt: Annotated[
-        bool, typer.Option("--adopt", help="Judge and seal plain, amended or rebased commits as they stand.")
-    ] = False,
-    pick: Annotated[
-        bool, typer.Option("--pick", help="Take only the commits or ranges named, for a backport.")
-    ] = False,
-    review: Annotated[
-        bool,
-        typer.Option("--review", help="Judge the branch as one change, push it, and open its pull request."),
-    ] = False,
-    queue: Annotated[
-        bool, typer.Option("--queue", help="Judge and merge the approved pull requests that carry the label.")
-    ] = False,
-    label: Annotated[
-        str | None, typer.Option("--label", metavar="LABEL", help="The label for --queue; 'land' by default.")
-    ] = None,
-    accept_revisions: AcceptRevisions = False,
-    accept: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="LOT", help="Accept the revisions of this lot, branch or commit only. Repeatable."
-        ),
-    ] = None,
-    as_json: Json = False,
-) -> None:
+    revisions: list[str] | None = argument(
+        "REV", "Branches or commits to land; the current branch by default."
+    ),
+    to: str | None = TO,
+    remote: str | None = option("--remote", "NAME", "The remote that has the target."),
+    dry_run: bool = switch("--dry-run -n", "Fetch and judge, and show what would land; push nothing."),
+    batch: bool = switch("--batch", "Gate lots that edit no protected file together, and bisect a failure."),
+    jobs: int = typer.Option(
+        1, "--jobs", "-j", metavar="N", min=1, help="Judge N lots at once, each on top of those before it."
+    ),
+    cluster: str | None = CLUSTER,
+    adopt: bool = switch("--adopt", "Judge and seal plain, amended or rebased commits as they stand."),
+    pick: bool = switch("--pick", "Take only the commits or ranges named, for a backport."),
+    review: bool = switch("--review", "Judge the branch as one change, push it, and open its pull request."),
+    queue: bool = switch("--queue", "Judge and merge the approved pull requests that carry the label."),
+    label: str | None = option("--label", "LABEL", "The label for --queue; 'land' by default."),
+    accept_revisions: bool = ACCEPT_REVISIONS,
+    accept: list[str] | None = option(
+        "--accept", "LOT", "Accept the revisions of this lot, branch or commit only. Repeatable."
+    ),
+    as_json: bool = JSON,
+) -> int:
     """Put sealed commits on the target, judged again if it moved.
 
     Each commit is judged against its landing parent. Then LFS objects are pushed, then receipts, then the
@@ -78,7 +50,7 @@ def command(
     failure is named. It is safe to repeat and to kill.
     """
 
-    def work(opened: Opened) -> Landed:
+    def work(context: Context) -> Landed:
         if review and (pick or batch):
             usage("--review goes with neither --pick nor --batch")
         if queue and (revisions or review or pick or batch or adopt or accept):
@@ -100,18 +72,19 @@ def command(
             jobs=jobs,
             cluster=cluster,
         )
-        return land(*opened, revisions or (), options, to=to, remote=remote)
+        return land(context, revisions or (), options, to=to, remote=remote)
 
-    run(as_json, work, _show, Landed)
+    return run(as_json, work, _show, Landed)
 
 
-def _show(opened: Opened, result: Landed, out: Output) -> None:
+def _show(context: Context, result: Landed, out: Output) -> None:
     if not result.landings:
         return
     at = f" ({result.base[:7]})" if result.base else ""
     out.line((result.target or "", "bold"), at, ", a dry run" if result.dry_run else "")
+    accepted = "would accept" if result.dry_run else "accepted"
     for landing, following in zip(result.landings, [*result.landings[1:], None], strict=True):
-        state = _STATES[landing.state] + _became(landing)
+        state = _STATES[landing.state] + _new_commit(landing)
         mark = MARKS["fail" if landing.state == "failed" else "pass"]
         if landing.held:
             state, mark = "waits for the target", MARKS["not-run"]
@@ -124,15 +97,13 @@ def _show(opened: Opened, result: Landed, out: Output) -> None:
             if landing.flaky:
                 out.line(("      flaky: ", "dim"), listed([flaky_summary(test) for test in landing.flaky]))
         for revision in landing.accepted:
-            out.line(
-                (f"      {'would accept' if result.dry_run else 'accepted'}: ", "dim"), _described(revision)
-            )
+            out.line((f"      {accepted}: ", "dim"), _described(revision))
     if result.lfs_objects:
         out.line(f"  with {counted(result.lfs_objects, 'LFS object')}")
     if result.url:
         what = f"pull request #{result.pull_request}" if result.pull_request else "open a pull request"
         out.line(f"  {what}: {result.url}")
-    show_failures(opened, result.gates, result.problems, out)
+    show_failures(context, result.gates, result.problems, out)
 
 
 def _described(revision: Revision) -> str:
@@ -140,7 +111,8 @@ def _described(revision: Revision) -> str:
     return f"'{revision.reason}' by {revision.by}{subjects}"
 
 
-def _became(landing: Landing) -> str:
+def _new_commit(landing: Landing) -> str:
+    """Return the words that say under which id it landed, if that is not its own."""
     if landing.commit is None:
         return " as a new commit" if landing.rebuilt else ""
     return f" as {landing.commit[:7]}" if landing.commit != landing.source else ""

@@ -1,33 +1,25 @@
-from typing import Annotated
-
-import typer
-
-from git_lot.cli.options import Json, To
+from git_lot.cli.options import AMEND, JSON, PREVIOUS, REQUIRED, STAGED, TO, TREE, argument, option
 from git_lot.cli.output import Output
-from git_lot.cli.revising import Amend, Previous, Staged, Tree, confirm_revision
-from git_lot.cli.run import Opened, at_terminal, run
+from git_lot.cli.questions import at_terminal, confirm_revision
+from git_lot.cli.run import run
 from git_lot.cli.views import listed
+from git_lot.commands.context import Context
 from git_lot.commands.revise import revise
 from git_lot.plans.revising import ReviseOptions
 from git_lot.rules.results import Revised
 
 
 def command(
-    message: Annotated[str, typer.Option("--message", "-m", metavar="REASON", help="Why the rules change.")],
-    paths: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[PATH]...", help="Only these paths. The contract is revised only if named."),
-    ] = None,
-    test_command: Annotated[
-        str, typer.Option(metavar="CMD", help="With no contract: judge by this suite.", show_default=False)
-    ] = "",
-    previous: Previous = None,
-    tree: Tree = None,
-    amend: Amend = False,
-    staged: Staged = False,
-    to: To = None,
-    as_json: Json = False,
-) -> None:
+    message: str = option("--message -m", "REASON", "Why the rules change.", REQUIRED),
+    paths: list[str] | None = argument("PATH", "Only these paths. The contract is revised only if named."),
+    test_command: str = option("--test-command", "CMD", "With no contract: judge by this suite.", ""),
+    previous: str | None = PREVIOUS,
+    tree: str | None = TREE,
+    amend: bool = AMEND,
+    staged: bool = STAGED,
+    to: str | None = TO,
+    as_json: bool = JSON,
+) -> int:
     """Accept changed tests, harness or frozen files as this lot's rules.
 
     For behaviour that changes on purpose. It runs the suite to see which tests are lost, shows the difference
@@ -35,9 +27,9 @@ def command(
     as a trailer. 'git lot done --revise' does this and commits.
     """
 
-    def work(opened: Opened) -> Revised:
-        named = [opened.repo.from_root(path) for path in paths or ()]
-        request = ReviseOptions(
+    def work(context: Context) -> Revised:
+        named = [context.repo.from_root(path) for path in paths or ()]
+        options = ReviseOptions(
             reason=message,
             paths=named,
             test_command=test_command,
@@ -47,16 +39,14 @@ def command(
             amend=amend,
             staged=staged,
         )
-        return revise(*opened, request, confirm_revision if at_terminal() else None)
+        return revise(context, options, confirm_revision if at_terminal() else None)
 
-    run(as_json, work, _show, Revised)
+    return run(as_json, work, _show, Revised)
 
 
-def _show(_opened: Opened, result: Revised, out: Output) -> None:
+def _show(_context: Context, result: Revised, out: Output) -> None:
     if revision := result.revision:
-        out.line(
-            "revised: ",
-            listed([item.path for item in revision.paths]) or revision.test_command or "the suite",
-        )
+        paths = listed([item.path for item in revision.paths])
+        out.line("revised: ", paths or revision.test_command or "the suite")
         if result.lost:
             out.line(f"  no longer runs: {listed(result.lost)}")

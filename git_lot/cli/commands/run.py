@@ -1,38 +1,33 @@
 import sys
-from typing import Annotated
 
-import typer
-
-from git_lot.cli.options import Json, To
-from git_lot.cli.revising import Staged
-from git_lot.cli.run import Opened, run, usage
+from git_lot.cli.options import JSON, STAGED, TO, argument, switch
+from git_lot.cli.run import run, usage
+from git_lot.commands.context import Context
 from git_lot.commands.run import RunOptions, run_gate
 from git_lot.rules.troubleshooting import Ran
 
 
 def command(
-    gate: Annotated[
-        str | None, typer.Argument(metavar="[GATE]", help="It may be left out if there is only one.")
-    ] = None,
-    args: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[ARG]...", help="After '--': arguments for the test runner, or the shell."),
-    ] = None,
-    shell: Annotated[bool, typer.Option("--shell", help="Open your shell in place of the command.")] = False,
-    staged: Staged = False,
-    to: To = None,
-    as_json: Json = False,
-) -> None:
+    gate: str | None = argument("GATE", "It may be left out if there is only one."),
+    args: list[str] | None = argument("ARG", "After '--': arguments for the test runner, or the shell."),
+    shell: bool = switch("--shell", "Open your shell in place of the command."),
+    staged: bool = STAGED,
+    to: str | None = TO,
+    as_json: bool = JSON,
+) -> int:
     """Run a gate on your terminal, to debug it.
 
     The gate gets the workspace's snapshot in a checkout, with the dependencies and variables that 'verify'
     gives it, and no time limit. Edits made there are thrown away. It exits with the command's status, and is
     never a verdict.
     """
-    statuses = []
+    # The parser does not say where `--` stood.
+    handed_on = tuple(sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else ())
+    words = [gate, *(args or ())] if gate is not None else []
+    own, ran = words[: len(words) - len(handed_on)], Ran()
 
-    def work(opened: Opened) -> Ran:
-        own, handed_on = _split([gate, *(args or ())] if gate is not None else [])
+    def work(context: Context) -> Ran:
+        nonlocal ran
         if own[1:]:
             usage("arguments for the test runner go after '--'")
         options = RunOptions(
@@ -43,17 +38,7 @@ def command(
             staged=staged,
             stdout=2 if as_json else 1,
         )
-        result = run_gate(*opened, options)
-        statuses.append(result.exit_code)
-        return result
+        ran = run_gate(context, options)
+        return ran
 
-    try:
-        run(as_json, work, lambda *_: None, Ran)
-    except SystemExit as ours:
-        sys.exit(ours.code or statuses[0] or 0)
-
-
-def _split(words: list[str]) -> tuple[list[str], tuple[str, ...]]:
-    """Those before `--` and those after it. The parser does not say where it stood."""
-    after = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    return words[: len(words) - len(after)], tuple(after)
+    return run(as_json, work, lambda *_: None, Ran) or ran.exit_code or 0

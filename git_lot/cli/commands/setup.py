@@ -1,12 +1,9 @@
 from collections import Counter
 from os.path import commonpath, dirname
-from typing import Annotated
-
-import typer
 
 from git_lot.cli.installation import PLACES, Supplied, steps_left, supply, withdraw
 from git_lot.cli.machine import Check, checks
-from git_lot.cli.options import Json
+from git_lot.cli.options import JSON, switch
 from git_lot.cli.output import Output
 from git_lot.cli.run import run_anywhere
 from git_lot.cli.views import MARKS
@@ -22,35 +19,24 @@ class SetUp(Result, kw_only=True):
 
 
 def command(
-    remove: Annotated[bool, typer.Option("--remove", help="Remove the links, before uninstalling.")] = False,
-    as_json: Json = False,
-) -> None:
+    remove: bool = switch("--remove", "Remove the links, before uninstalling."), as_json: bool = JSON
+) -> int:
     """Install man pages and completions, and check this machine.
 
     Links the pages and completions that the installer left out of reach into ~/.local/share, and says what
     this machine lacks and what follows from that. It needs no repository, is safe to repeat, and never
     replaces a file that is not its own.
     """
-
-    def work(out: Output | None) -> SetUp:
-        result = _set_up(remove)
-        if out:
-            _show(result, out)
-        return result
-
-    run_anywhere(as_json, work, SetUp)
+    return run_anywhere(as_json, lambda out: _set_up(remove, out), SetUp)
 
 
-def _set_up(remove: bool) -> SetUp:
+def _set_up(remove: bool, out: Output | None) -> SetUp:
     result = SetUp()
     try:
         result.checks = [] if remove else checks()
         result.files.extend(withdraw() if remove else supply())
-        result.notes = [
-            f"'{item.path}' is not ours, so it was left alone"
-            for item in result.files
-            if item.state == "foreign"
-        ]
+        foreign = [item.path for item in result.files if item.state == "foreign"]
+        result.notes = [f"'{path}' is not ours, so it was left alone" for path in foreign]
         result.notes += () if remove else steps_left(result.files)
     except LotError as error:
         result.add(*error.problems)
@@ -60,6 +46,8 @@ def _set_up(remove: bool) -> SetUp:
     for check in result.checks:
         if check.name == "git" and check.fault:
             result.add(Problem(Code.COMMAND_MISSING, f"git can't serve: {check.fault}", check.consequence))
+    if out:
+        _show(result, out)
     return result
 
 

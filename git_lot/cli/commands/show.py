@@ -1,50 +1,37 @@
 import time
-from typing import Annotated
 
-import typer
-
-from git_lot.cli.options import Json
+from git_lot.cli.options import JSON, argument, option, switch
 from git_lot.cli.output import Output, plain
-from git_lot.cli.run import Opened, run
-from git_lot.cli.views import MARKS, flaky_summary, listed, show_judgement, test_summary
-from git_lot.commands.show import show
+from git_lot.cli.run import run
+from git_lot.cli.views import MARKS, flaky_summary, listed, outcome_counts, show_judgement
+from git_lot.commands.context import Context
+from git_lot.commands.show import flaky_tests, show
 from git_lot.rules.receipts import Receipt
 from git_lot.rules.results import Shown, label
 from git_lot.rules.revisions import Revision
 
 
 def command(
-    subject: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[LOT|REV]", help="A started lot, or a sealed commit; the last verdict by default."
-        ),
-    ] = None,
-    log: Annotated[
-        str | None,
-        typer.Option(
-            metavar="GATE",
-            help="Print this gate's log. GATE:candidate, GATE:replay or GATE:base picks the run.",
-        ),
-    ] = None,
-    tests: Annotated[bool, typer.Option("--tests", help="List every test with its outcome.")] = False,
-    flaky: Annotated[
-        bool, typer.Option("--flaky", help="Rank the tests that this clone has seen to be flaky.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
+    subject: str | None = argument(
+        "LOT|REV", "A started lot, or a sealed commit; the last verdict by default."
+    ),
+    log: str | None = option(
+        "--log", "GATE", "Print this gate's log. GATE:candidate, GATE:replay or GATE:base picks the run."
+    ),
+    tests: bool = switch("--tests", "List every test with its outcome."),
+    flaky: bool = switch("--flaky", "Rank the tests that this clone has seen to be flaky."),
+    as_json: bool = JSON,
+) -> int:
     """Show a verdict, a lot's steps, a commit's receipt or a gate's log.
 
     A receipt is checked against its commit before it is shown, and fetched if this clone lacks it.
     """
-
-    def work(opened: Opened) -> Shown:
-        return show(opened.repo, opened.ledger, subject, log=log, tests=tests, flaky=flaky)
-
-    run(as_json, work, _show_flaky if flaky else _show, Shown)
+    if flaky:
+        return run(as_json, flaky_tests, _show_flaky, Shown)
+    return run(as_json, lambda context: show(context, subject, log=log, tests=tests), _show, Shown)
 
 
-def _show_flaky(_opened: Opened, result: Shown, out: Output) -> None:
+def _show_flaky(_context: Context, result: Shown, out: Output) -> None:
     for test in result.flaky:
         share = test.failures / max(test.attempts, 1)
         out.line(f"{share:4.0%}  failed {test.failures} of {test.attempts}\t{test.gate}\t{test.test}")
@@ -52,7 +39,7 @@ def _show_flaky(_opened: Opened, result: Shown, out: Output) -> None:
         out.line("no test is known to be flaky")
 
 
-def _show(opened: Opened, result: Shown, out: Output) -> None:
+def _show(context: Context, result: Shown, out: Output) -> None:
     if result.logs:
         for file in result.logs:
             with open(file, encoding="utf-8", errors="replace", newline="") as log:
@@ -62,15 +49,15 @@ def _show(opened: Opened, result: Shown, out: Output) -> None:
         for gate, cases in result.inventory.items():
             out.write("".join(plain(f"{gate}\t{outcome}\t{test}") + "\n" for test, outcome in cases))
     elif not result.problems:
-        _show_record(opened, result, out)
+        _show_record(context, result, out)
 
 
-def _show_record(opened: Opened, result: Shown, out: Output) -> None:
+def _show_record(context: Context, result: Shown, out: Output) -> None:
     if result.receipt and result.commit:
-        out.line((result.commit[:7], "yellow"), f" {opened.repo.objects.commit(result.commit).subject}")
+        out.line((result.commit[:7], "yellow"), f" {context.repo.objects.commit(result.commit).subject}")
         _show_receipt(result.receipt, out)
     elif recorded := result.recorded:
-        show_judgement(opened, recorded, out)
+        show_judgement(context, recorded, out)
         out.problems(recorded.problems, recorded.verdict.value)
     else:
         out.line((result.lot or "", "bold"), ": nothing has been judged yet")
@@ -78,10 +65,8 @@ def _show_record(opened: Opened, result: Shown, out: Output) -> None:
         _show_revision(revision, out)
     for step in result.steps:
         outcome = f"{step.result} -> {step.routed_to or 'ended'}" if step.result else "with a worker"
-        out.line(
-            f"  step {step.dispatch}  {step.stage}: {outcome}",
-            (f"  {step.reason}" if step.reason else "", "dim"),
-        )
+        reason = (f"  {step.reason}" if step.reason else "", "dim")
+        out.line(f"  step {step.dispatch}  {step.stage}: {outcome}", reason)
 
 
 def _when(seconds: int) -> str:
@@ -107,7 +92,7 @@ def _show_receipt(receipt: Receipt, out: Output) -> None:
             out.line((f"  {heading:<14}", "dim"), value)
     for gate in evidence.gates:
         mark = ("·", "dim") if gate.on == "base" else MARKS["pass" if gate.outcome == "pass" else "fail"]
-        out.line("  ", mark, f" {label(gate.name, gate.on)}  {test_summary(gate.tests)}".rstrip())
+        out.line("  ", mark, f" {label(gate.name, gate.on)}  {outcome_counts(gate.tests)}".rstrip())
 
 
 def _show_revision(revision: Revision, out: Output) -> None:

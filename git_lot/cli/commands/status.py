@@ -1,13 +1,10 @@
-from typing import Annotated
-
-import typer
 from msgspec.structs import replace
 
-from git_lot.cli.options import Json, To
+from git_lot.cli.options import JSON, STAGED, TO, switch
 from git_lot.cli.output import Output, Piece
-from git_lot.cli.revising import Staged
-from git_lot.cli.run import Opened, pasteable, run
+from git_lot.cli.run import pasteable, run
 from git_lot.cli.views import counted, listed, show_facts, show_gates, show_heading
+from git_lot.commands.context import Context
 from git_lot.commands.status import status
 from git_lot.rules.problems import Verdict
 from git_lot.rules.results import PlanRow, Status
@@ -23,35 +20,31 @@ _STYLES = {
 
 
 def command(
-    ready: Annotated[
-        bool, typer.Option("--ready", help="Print only the names of the lots that can start.")
-    ] = False,
-    amend: Annotated[
-        bool, typer.Option("--amend", help="Show the work as 'done --amend' would take it.")
-    ] = False,
-    staged: Staged = False,
-    to: To = None,
-    as_json: Json = False,
-) -> None:
+    ready: bool = switch("--ready", "Print only the names of the lots that can start."),
+    amend: bool = switch("--amend", "Show the work as 'done --amend' would take it."),
+    staged: bool = STAGED,
+    to: str | None = TO,
+    as_json: bool = JSON,
+) -> int:
     """Show where the work and the plan stand.
 
     Prints the base and why it was chosen, whether exactly this work has a verdict, what would be refused, and
     the state of every lot of the plan. It runs no gate, and exits 0 whatever the work's verdict.
     """
 
-    def work(opened: Opened) -> Status:
-        result = status(*opened, to=to, ready_only=ready, amend=amend, staged=staged)
+    def work(context: Context) -> Status:
+        result = status(context, to=to, ready_only=ready, amend=amend, staged=staged)
         result.refusals = [replace(problem, hint=pasteable(problem.hint)) for problem in result.refusals]
         return result
 
-    run(as_json, work, _show_ready if ready else _show, Status)
+    return run(as_json, work, _show_ready if ready else _show, Status)
 
 
-def _show_ready(_opened: Opened, result: Status, out: Output) -> None:
+def _show_ready(_context: Context, result: Status, out: Output) -> None:
     out.write("".join(f"{name}\n" for name in result.ready))
 
 
-def _show(_opened: Opened, result: Status, out: Output) -> None:
+def _show(_context: Context, result: Status, out: Output) -> None:
     show_heading(result, out)
     if result.stage:
         out.line(f"  stage: {result.stage}", " (with a worker)" if result.dispatch else "")

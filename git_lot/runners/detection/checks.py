@@ -33,6 +33,7 @@ REWRITING_OPTIONS = (
     *("--fix", "--fix-only", "--unsafe-fixes", "--write", "--write-changes", "--apply", "--apply-unsafe"),
     *("--in-place", "--add-noqa", "--autocorrect", "--updateSnapshot", "--update", "--snapshot-update"),
 )
+_FIXING_OPTIONS_OF_HOOKS = ("-w", "--exit-non-zero-on-fix", "--show-fixes")
 WAITING_OPTIONS = ("--watch", "--watchAll", "--looponfail", "--ui", "--pdb", "--install-types")
 # Commands that install, publish, need a service or a person, or never end. `program` or `program verb`.
 UNFIT = r"""(?x)
@@ -54,7 +55,7 @@ BYSTANDERS = ("echo", "printf", "set", "true", ":", "exit", "test", "[", "mkdir"
 
 
 def tool_name(call: Call) -> str:
-    """Its key in TOOLS; empty for any other program."""
+    """Return the call's key in TOOLS, or an empty text for any other program."""
     with_verb = " ".join((call.program, *call.args[:1]))
     if call.has("--version", "--help"):
         return ""
@@ -62,7 +63,7 @@ def tool_name(call: Call) -> str:
 
 
 def is_unfit(call: Call) -> bool:
-    """Whether no gate should run it, since it does more than look at the project."""
+    """Return True if no gate should run the call, since it does more than look at the project."""
     names = (call.program, " ".join((call.program, *call.args[:1])))
     if any(re.fullmatch(UNFIT, name) for name in names):
         return True
@@ -74,7 +75,7 @@ def is_unfit(call: Call) -> bool:
 
 
 def check_of(call: Call) -> tuple[str, str]:
-    """(what it checks, where). Two calls that give the same are taken for one check."""
+    """Return what the call checks, and where. Two calls that give the same are taken for one check."""
     name = tool_name(call).replace("cargo-", "cargo ") or " ".join((call.program, *call.args))
     if "tsc" in name:
         name += " " + join(call.cwd, "".join(call.values("-p", "--project")[:1]) or "tsconfig.json")
@@ -82,20 +83,12 @@ def check_of(call: Call) -> tuple[str, str]:
 
 
 def hook_as_check(call: Call) -> Words:
-    """The command that checks the whole project as this pre-commit hook would; empty if there is none."""
-    words = (call.program.replace("cargo-", "cargo ", 1), *call.args)
-    program, *args = (*words[0].split(), *words[1:])
+    """Return the command that checks the whole project as this pre-commit hook would; empty if there is none."""
+    program, *args = (*call.program.replace("cargo-", "cargo ", 1).split(), *call.args)
     if program == "ruff" and args[:1] not in (["check"], ["format"]):
         args.insert(0, "check")
     tool = TOOLS.get(tool_name(Call(program, tuple(args), call.cwd)))
     if tool is None:
         return ()
-    dropped = (
-        *REWRITING_OPTIONS,
-        *tool.checks_with,
-        *tool.paths,
-        "-w",
-        "--exit-non-zero-on-fix",
-        "--show-fixes",
-    )
+    dropped = (*REWRITING_OPTIONS, *tool.checks_with, *tool.paths, *_FIXING_OPTIONS_OF_HOOKS)
     return (program, *(word for word in args if word not in dropped), *tool.checks_with[:1], *tool.paths)

@@ -66,10 +66,8 @@ class Monorepo(NamedTuple):
 
     def is_stray_test(self, path: str) -> bool:
         """Return True for a test that lies in no member."""
-        is_in_root = self.root in upwards(path) and self.owner(path) == self.root
-        return is_in_root and bool(
-            re.search(self.kind.tests, path.removeprefix(self.root and f"{self.root}/"))
-        )
+        is_test = re.search(self.kind.tests, path.removeprefix(self.root and f"{self.root}/"))
+        return bool(is_test) and self.root in upwards(path) and self.owner(path) == self.root
 
     def stray_tests(self) -> list[str]:
         return list(filter(self.is_stray_test, self.files(self.root)))
@@ -83,13 +81,12 @@ class Monorepo(NamedTuple):
     def member_patterns(self) -> list[str]:
         """Return patterns for the members' folders: one for all that fill a folder."""
         mixed = {self.root, *map(posixpath.dirname, self.folders_beside_members())}
-        parents = {member: posixpath.dirname(member) for member in self.members}
-        return sorted(
-            {
-                literal(at) if up in mixed or self.owner(up) != self.root else f"{literal(up)}/*"
-                for at, up in parents.items()
-            }
-        )
+        patterns = set()
+        for member in self.members:
+            parent = posixpath.dirname(member)
+            has_only_members = parent not in mixed and self.owner(parent) == self.root
+            patterns.add(f"{literal(parent)}/*" if has_only_members else literal(member))
+        return sorted(patterns)
 
     def inputs_of(self, package: str) -> tuple[str, ...]:
         """Return the `inputs` of a package's gate, before the packages that it uses are added."""
@@ -115,12 +112,10 @@ class Monorepo(NamedTuple):
         if gate is None or package != self.root:
             return gate
         # Of the root's suites, only pytest can be told to leave the members out.
+        if "pytest" not in gate.argv or not self.stray_tests():
+            return None
         ignored = (f"--ignore={posixpath.relpath(member, package or '.')}" for member in self.members)
-        return (
-            Gate((*gate.argv, *ignored), cwd=package)
-            if "pytest" in gate.argv and self.stray_tests()
-            else None
-        )
+        return Gate((*gate.argv, *ignored), cwd=package)
 
 
 def _globs(tree: Tree, root: str, kind: Kind) -> list[str]:
@@ -145,10 +140,8 @@ def monorepos_around(tree: Tree, gates: Iterable[Gate]) -> Iterator[Monorepo]:
 def cargo_targets(manifest: bytes, folder: str) -> list[str]:
     """Return the files without which cargo refuses to load a package's manifest."""
     table = parsed("Cargo.toml", manifest)
-    paths = [
-        "src/lib.rs",
-        *(f"src/bin/{name}.rs" for name in words(lookup(table, ("package", "default-run")))),
-    ]
+    default_programs = words(lookup(table, ("package", "default-run")))
+    paths = ["src/lib.rs", *(f"src/bin/{name}.rs" for name in default_programs)]
     for key, place in {"bin": "src/bin", "test": "tests", "bench": "benches", "example": "examples"}.items():
         targets = table[key] if isinstance(table.get(key), list) else []
         paths += [f"{place}/{lookup(target, ('name',))}.rs" for target in targets]

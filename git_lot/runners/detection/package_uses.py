@@ -33,6 +33,7 @@ def names_of(monorepo: Monorepo, package: str) -> list[str]:
 
 
 def _declared(monorepo: Monorepo, path: str) -> list[str]:
+    """Return the names of the dependencies that the manifest declares."""
     manifest = table(monorepo.tree, path)
     if monorepo.kind is GO:
         return text(monorepo.tree, path).split()

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from git_lot.rules.contract import Gate
 from git_lot.rules.trees import Tree
 from git_lot.runners.detection import checks
+from git_lot.runners.detection.checks import Words
 from git_lot.runners.detection.suites import free_name, script_manager
 from git_lot.runners.detection.whole_suite import runs_whole_suite
 from git_lot.runners.gate_commands import GateCommands
@@ -35,9 +36,8 @@ NO_CHECKS = (
 HOOKS = ("pre-commit", "run", "--all-files")
 HOOK_RUNNERS = ("pre-commit", "pre_commit", "prek")
 
-Words = tuple[str, ...]
-Check = tuple[str, str]
-# Given a gate and its name, says why it can't be used; an empty text if it can.
+Check = tuple[str, str]  # what is checked, and where
+# Given a gate's name and the gate, returns why it can't be used; an empty text if it can.
 FaultFinder = Callable[[str, Gate], str]
 
 
@@ -66,14 +66,14 @@ def _has_only_local_hooks(tree: Tree) -> bool:
 
 
 def _is_fit(tree: Tree, steps: list[Step]) -> bool:
-    """Whether a target only looks at the project. pre-commit installs every hook that is not local."""
+    """Return True if a target only looks at the project. pre-commit installs every hook that is not local."""
     if any(step.call.program in HOOK_RUNNERS for step in steps) and not _has_only_local_hooks(tree):
         return False
     return not any(checks.is_unfit(step.call) for step in steps)
 
 
 def _targets(tree: Tree, directory: str) -> dict[Words, str]:
-    """The commands for the Makefile's targets and the package's scripts, with their names."""
+    """Return the commands for the Makefile's targets and the package's scripts, with their names."""
     targets: dict[Words, str] = {}
     makefile = expand_make(tree, Call("make", (), directory))
     for names in re.findall(r"(?m)^(\w[\w. -]*)::?(?![:=])", makefile.text if makefile else ""):
@@ -84,10 +84,9 @@ def _targets(tree: Tree, directory: str) -> dict[Words, str]:
 
 
 def _environments(tree: Tree, directory: str) -> Iterator[Words]:
-    """Commands that reach all that tox and nox can run."""
-    config = "\n".join(
-        text(tree, join(directory, name)) for name in ("tox.ini", "tox.toml", "setup.cfg", "pyproject.toml")
-    )
+    """Yield commands that reach all that tox and nox can run."""
+    files = ("tox.ini", "tox.toml", "setup.cfg", "pyproject.toml")
+    config = "\n".join(text(tree, join(directory, name)) for name in files)
     named = re.findall(r"""(?m)^\s*\[(?:testenv:|(?:tool\.tox\.)?env\.)"?([\w.-]+)""", config)
     if named or "[testenv]" in config or "env_run_base" in config:
         yield ("tox",)
@@ -97,7 +96,7 @@ def _environments(tree: Tree, directory: str) -> Iterator[Words]:
 
 
 def _direct(words: Words, cwd: str) -> _Candidate:
-    """A tool by itself, from the project's own environment."""
+    """Return the candidate that calls a tool by itself, from the project's own environment."""
     call = Call(words[0], words[1:], cwd)
     return _Candidate(checks.tool_name(call), Gate(words, cwd=cwd), frozenset({checks.check_of(call)}))
 
@@ -139,7 +138,7 @@ def _is_check_target(tree: Tree, name: str, steps: list[Step]) -> bool:
 
 
 def _candidates(tree: Tree, directory: str) -> list[_Candidate]:
-    """Best first: targets that check the most, then tools as the project calls them, then as its hooks do."""
+    """Return a directory's checks: first the targets that check most, then tools as it calls them, then hooks."""
     targets: list[_Candidate] = []
     tools: list[_Candidate] = []
     for words, name in _targets(tree, directory).items():
@@ -157,18 +156,19 @@ def _candidates(tree: Tree, directory: str) -> list[_Candidate]:
 
 
 def _is_among(check: Check, done: Iterable[Check]) -> bool:
+    """Return True if the same check is done in that directory, or in one above it."""
     name, directory = check
     return any(name == other and (not at or f"{directory}/".startswith(f"{at}/")) for other, at in done)
 
 
 def _candidates_beside(tree: Tree, suites: Iterable[Gate]) -> list[_Candidate]:
-    """Those of the root and of each suite's directory, each once."""
+    """Return the candidates of the root and of each suite's directory, each once."""
     directories = dict.fromkeys(("", *(gate.cwd for gate in suites)))
     return list({item.gate: item for at in directories for item in _candidates(tree, at)}.values())
 
 
 def propose_checks(tree: Tree, suites: dict[str, Gate], fault_of: FaultFinder) -> list[Proposal]:
-    """The lint, type and format checks that these suites leave out, each once."""
+    """Return the lint, type and format checks that these suites leave out, each once."""
     done = set(_checks_in(step for gate in suites.values() for step in steps_of(tree, gate.argv, gate.cwd)))
     builds = {gate.cwd: gate.build for gate in suites.values()}
     inputs = {gate.cwd: gate.inputs for gate in suites.values() if gate.cwd}
@@ -179,7 +179,7 @@ def propose_checks(tree: Tree, suites: dict[str, Gate], fault_of: FaultFinder) -
             continue
         gate = replace(gate, inputs=inputs.get(gate.cwd, ()))
         built = replace(gate, build=builds.get(gate.cwd, ()))
-        proposal = _tried(free_name(f"{name} {gate.cwd}", taken), gate, built, fault_of)
+        proposal = _with_build_if_needed(free_name(f"{name} {gate.cwd}", taken), gate, built, fault_of)
         if not proposal.fault:
             usable.append(proposal)
             done |= checked
@@ -191,8 +191,8 @@ def propose_checks(tree: Tree, suites: dict[str, Gate], fault_of: FaultFinder) -
     return usable + [item for checked, item in faulty.items() if not checked <= done]
 
 
-def _tried(name: str, gate: Gate, built: Gate, fault_of: FaultFinder) -> Proposal:
-    """A type check may need the same built packages as the tests."""
+def _with_build_if_needed(name: str, gate: Gate, built: Gate, fault_of: FaultFinder) -> Proposal:
+    """Propose the check as it is, or with the tests' build if only that passes, as a type check may."""
     fault = fault_of(name, gate)
     if fault and built != gate and not fault_of(name, built):
         return Proposal(name, built)
@@ -200,7 +200,7 @@ def _tried(name: str, gate: Gate, built: Gate, fault_of: FaultFinder) -> Proposa
 
 
 def _own_test_command(tree: Tree, suite: Gate) -> Gate | None:
-    """The Makefile's target that reaches the suite's runner."""
+    """Return the gate of the Makefile's target that reaches the suite's runner, if there is one."""
     if suite.argv[0] == "make" or tree.listing(suite.cwd).keys().isdisjoint(MAKEFILES):
         return None
     wanted = GateCommands(suite, tree).calls.keys()
@@ -212,8 +212,8 @@ def _own_test_command(tree: Tree, suite: Gate) -> Gate | None:
     return None
 
 
-def _readable(name: str, suite: Gate, fault_of: FaultFinder) -> Gate:
-    """TAP is only a guess for an unknown runner. If it prints none, its exit status has to do."""
+def _with_working_runner(name: str, suite: Gate, fault_of: FaultFinder) -> Gate:
+    """Return the suite, judged by its exit status if TAP was only a wrong guess at its runner."""
     by_status = replace(suite, runner="none")
     if suite.runner == "tap" and fault_of(name, suite) and not fault_of(name, by_status):
         return by_status
@@ -223,7 +223,7 @@ def _readable(name: str, suite: Gate, fault_of: FaultFinder) -> Gate:
 def _propose_suite(tree: Tree, name: str, suite: Gate, fault_of: FaultFinder) -> list[Proposal]:
     own = _own_test_command(tree, suite)
     if own is None:
-        return [Proposal(name, _readable(name, suite, fault_of))]
+        return [Proposal(name, _with_working_runner(name, suite, fault_of))]
     if runs_whole_suite(tree, own, suite) or fault_of(name, suite):
         fault = fault_of(name, own)
     else:
@@ -232,7 +232,7 @@ def _propose_suite(tree: Tree, name: str, suite: Gate, fault_of: FaultFinder) ->
 
 
 def propose_suites(tree: Tree, detected: dict[str, Gate], fault_of: FaultFinder) -> list[Proposal]:
-    """Each detected suite, by the project's own command for it where that does as well."""
+    """Propose each detected suite, by the project's own command for it where that does as well."""
     return [item for name, suite in detected.items() for item in _propose_suite(tree, name, suite, fault_of)]
 
 
@@ -241,4 +241,5 @@ def command_line(gate: Gate) -> str:
 
 
 def checks_not_run(tree: Tree, suites: dict[str, Gate]) -> list[str]:
+    """Return the commands of the checks that these suites leave out. None is tried."""
     return [command_line(proposal.gate) for proposal in propose_checks(tree, suites, lambda name, gate: "")]

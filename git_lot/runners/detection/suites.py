@@ -53,7 +53,7 @@ def _test_script(tree: Tree, package: str) -> Found:
 
 
 def _test_scripts(tree: Tree, directory: str) -> Found:
-    """The package's own, or else those of its workspace's members."""
+    """Return the package's own test script, or else those of its workspace's members."""
     found = _test_script(tree, directory)
     if not found:
         for member in node_workspace_members(tree, directory):
@@ -86,7 +86,7 @@ def _projects_below(tree: Tree, directory: str) -> list[str]:
 
 
 def free_name(words: str, taken: Container[str]) -> str:
-    """A valid gate name that is not yet taken, whatever characters the words hold."""
+    """Return a valid gate name that is not yet taken, whatever characters the words hold."""
     wanted = re.sub(r"\W+", "-", words)[:90].strip("-")
     name, number = wanted, 1
     while name in taken:

@@ -1,4 +1,4 @@
-"""Whether one command runs all the tests that another does. Where that can't be told, the answer is no."""
+"""Telling whether one command runs all the tests that another does. In doubt, the answer is no."""
 
 import posixpath
 import re
@@ -30,7 +30,7 @@ def _choosing_words(call: Call) -> set[str]:
 
 
 def _hold_all_tests(tree: Tree, cwd: str, words: set[str]) -> bool:
-    """Whether these are directories, and no Python test of the project lies outside them."""
+    """Return True if the words are directories, and no Python test of the project lies outside them."""
     places = [join(cwd, word) for word in words]
     if not all(is_directory(tree, place) for place in places):
         return False
@@ -56,13 +56,13 @@ def _runs_as_much(tree: Tree, step: Step, wanted: Step) -> bool:
 
 
 def _is_plain(step: Step) -> bool:
-    """Whether it leaves the code and the tests as they are."""
+    """Return True if the step leaves the code and the tests as they are."""
     is_known = step.is_wrapper or step.runner or checks.tool_name(step.call)
     return bool(is_known or step.call.program in checks.BYSTANDERS) and not checks.is_unfit(step.call)
 
 
 def _is_named_plainly(gate: Gate, steps: list[Step]) -> bool:
-    """Whether the gate's own words only name a runner or a target, and can't change what that does."""
+    """Return True if the gate's own words only name a runner or a target, and can't change what that does."""
     words = gate.argv
     if words[0] in ("make", "npm", "pnpm", "yarn"):
         return all(re.fullmatch(r"\w[\w:.-]*", word) for word in words)
@@ -74,7 +74,7 @@ def _is_named_plainly(gate: Gate, steps: list[Step]) -> bool:
 
 
 def runs_whole_suite(tree: Tree, gate: Gate, suite: Gate) -> bool:
-    """Whether the gate's command runs every test that the suite's command does, as read from this tree."""
+    """Return True if the gate's command runs every test that the suite's command does, as read from this tree."""
     if (gate.argv, gate.cwd, gate.runner) == (suite.argv, suite.cwd, suite.runner):
         return True
     steps, wanted = steps_of(tree, gate.argv, gate.cwd), steps_of(tree, suite.argv, suite.cwd)

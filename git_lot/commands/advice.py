@@ -1,12 +1,17 @@
-"""Tells a user, once for each gate, that a long suite leaves cores idle."""
+"""Notes by which `verify` tells how a project could be checked better."""
 
+from git_lot import __version__
 from git_lot.judging.policy import Policy
+from git_lot.judging.workspace import Workspace
+from git_lot.rules.digests import digest
 from git_lot.rules.results import GateResult, Judgement
 
 _WORTH_SPLITTING = 5  # seconds of a whole run
+_MOST_NAMED = 4
 
 
 def split_advice(policy: Policy, result: Judgement) -> list[str]:
+    """Return a note for each gate whose long suite left cores idle, once in the life of a clone."""
     notes = []
     for line in result.gates:
         is_long = line.on == "candidate" and line.seconds >= _WORTH_SPLITTING and not result.partial
@@ -29,3 +34,20 @@ def _may_gain(policy: Policy, line: GateResult) -> bool:
     run = policy.ledger.runs.get(line.run)
     seconds = list(run.report.seconds.values()) if run and run.succeeded and run.report else []
     return line.seconds / 2 < sum(seconds) <= line.seconds and max(seconds) < 0.8 * line.seconds
+
+
+def unrun_checks_notes(workspace: Workspace) -> list[str]:
+    """Return a note on the project's own checks that are no gates, if it has any."""
+    gates, tree = workspace.policy.gates, workspace.base_tree
+
+    def find() -> list[str]:
+        from git_lot.runners.detection.proposals import checks_not_run
+
+        return checks_not_run(workspace.repo.objects.tree(tree), gates)
+
+    found = workspace.ledger.memo(f"unrun checks {digest([tree, gates, __version__])}", list[str], find)
+    if not found:
+        return []
+    named = ", ".join(f"'{command}'" for command in found[:_MOST_NAMED])
+    more = f" and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
+    return [f"found and not run: {named}{more}; to make them gates: git lot init"]

@@ -1,33 +1,20 @@
-"""The options and the question of the commands that change a lot's rules."""
+"""Asking the user at a terminal."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from git_lot.cli.output import Output
 
 if TYPE_CHECKING:
     from git_lot.plans.revising import Draft
 
-Previous = Annotated[
-    str | None,
-    typer.Option(metavar="BINDING", help="Without a terminal: 'binding' from 'git lot status --json'."),
-]
-Tree = Annotated[
-    str | None, typer.Option("--tree", metavar="TREE", help="Without a terminal: 'tree' from the same.")
-]
-Amend = Annotated[
-    bool, typer.Option("--amend", help="Revise the last sealed commit's rules, for 'done --amend'.")
-]
-Staged = Annotated[
-    bool,
-    typer.Option("--staged", help="Take only what is staged, and leave the rest of the workspace alone."),
-]
+
+def at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def answer_to(question: str) -> str:
-    """Ask at the terminal. The answer is in lower case."""
+    """Ask at the terminal, and return the answer in lower case."""
     Output(sys.stderr).write(f"{question} ")
     return sys.stdin.readline().strip().lower()
 
@@ -37,6 +24,7 @@ def agrees(question: str) -> bool:
 
 
 def confirm_revision(draft: "Draft") -> bool:
+    """Show what the revision would accept, and return True if the user agrees."""
     err = Output(sys.stderr)
     for line in draft.difference.splitlines():
         err.line((line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")))
