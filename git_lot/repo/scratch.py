@@ -60,10 +60,8 @@ def create_index(repo: Repository, git: Git) -> None:
     precompose = repo.config.enabled("core.precomposeunicode")
     remove(git_dir)
     config = _CONFIG.format(worktree=config_value(repo.workspace), file_mode=file_mode, precompose=precompose)
-    create_git_dir(git_dir, (), config)
-    (git_dir / "info").mkdir()
     # libgit2 then calls a file unchanged only if its raw bytes are the blob; git decides every other case.
-    (git_dir / "info/attributes").write_text("* -text -eol -crlf -ident -filter\n")
+    create_git_dir(git_dir, (), config, {"info/attributes": b"* -text -eol -crlf -ident -filter\n"})
     git.run("update-index", "--index-version=4")
 
 
@@ -95,7 +93,7 @@ def update_index(
 
 
 def indexed_tree(repo: Repository, git: Git, last: TreeId | None, changed: set[str]) -> TreeId:
-    """The index's tree, given the last one and the paths that have changed since."""
+    """Return the index's tree, given the last one and the paths that have changed since."""
     if last and len(changed) <= _FEW and repo.objects.info(last):
         entries = Listing.of(git, changed).entries(changed) if changed else {}
         tree = repo.objects.edit(last, {path: entries.get(path) for path in changed})
@@ -106,14 +104,14 @@ def indexed_tree(repo: Repository, git: Git, last: TreeId | None, changed: set[s
 
 
 def indexed_paths_like(git: Git, patterns: Iterable[str], below: list[str]) -> list[str]:
-    """The index's paths below these directories that match any of the gitignore patterns."""
+    """Return the index's paths below these directories that match any of the gitignore patterns."""
     excludes = [f"--exclude={pattern}" for pattern in patterns if not pattern.startswith("!")]
     places = [f":(literal){directory or '.'}" for directory in below]
     return git.records("ls-files", "-z", "--cached", "--ignored", *excludes, "--", *places)
 
 
 def snapshot_paths_like(repo: Repository, patterns: Iterable[str], below: list[str]) -> list[str]:
-    """As `indexed_paths_like`, of the last snapshot."""
+    """Return what `indexed_paths_like` finds in the last snapshot."""
     # Another command may be rebuilding the index.
     with locked(scratch_dir(repo) / "lock"):
         paths = indexed_paths_like(scratch_git(repo), patterns, below)

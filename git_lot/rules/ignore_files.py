@@ -3,21 +3,17 @@
 import posixpath
 from collections.abc import Iterator
 
-from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.patterns import matches
-from git_lot.rules.trees import DIRECTORY, LINK, Tree
+from git_lot.rules.trees import DIRECTORY, Tree, text_of
 
 
 def _lines(tree: Tree, path: str) -> list[str]:
-    entry, data = tree.entry(path), tree.read(path) or b""
-    if (entry and entry.mode == LINK) or len(data) > CONFIG_BYTES:
-        raise ValueError("no text to compare")
     # Some tools match in any case.
-    return data.decode("utf-8-sig").lower().replace("\r\n", "\n").split("\n")
+    return text_of(tree, path).decode("utf-8-sig").lower().replace("\r\n", "\n").split("\n")
 
 
 def _hiding_patterns(old: list[str], new: list[str]) -> Iterator[str]:
-    """The patterns that were added, and the exceptions that were removed. A moved line is both."""
+    """Yield the patterns that were added, and the exceptions that were removed. A moved line is both."""
     from difflib import SequenceMatcher
 
     for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
@@ -27,7 +23,7 @@ def _hiding_patterns(old: list[str], new: list[str]) -> Iterator[str]:
 
 
 def _files_below(tree: Tree, directory: str) -> Iterator[str]:
-    """Their paths from that directory."""
+    """Yield the path of every file below the directory, from there."""
     queue = [""]
     for inner in queue:
         for name, entry in tree.listing(posixpath.join(directory, inner).rstrip("/")).items():
@@ -38,7 +34,7 @@ def _files_below(tree: Tree, directory: str) -> Iterator[str]:
 
 
 def may_hide_more(path: str, originals: Tree, candidate: Tree) -> bool:
-    """Whether the candidate's version may hide one of the candidate's files that the original does not."""
+    """Return True if the candidate's version may hide one of the candidate's files that the original does not."""
     try:
         patterns = tuple(_hiding_patterns(_lines(originals, path), _lines(candidate, path)))
         if not patterns:

@@ -55,7 +55,7 @@ class Result(Struct, kw_only=True):
     notes: list[str] = []
 
     def add(self, *problems: Problem) -> None:
-        self.problems += [problem for problem in dict.fromkeys(problems) if problem not in self.problems[:50]]
+        self.problems = list(dict.fromkeys([*self.problems, *problems]))
         self.verdict = verdict_of(self.problems)
 
 
@@ -69,7 +69,7 @@ def collecting(result: Result) -> Iterator[None]:
 
 
 class Judgement(Result, kw_only=True):
-    """Of `verify` and `done`."""
+    """What `verify` and `done` return."""
 
     target: str | None = None
     base_reason: str = ""
@@ -91,9 +91,8 @@ class Judgement(Result, kw_only=True):
 
     def show(self, result: GateResult) -> None:
         """Add the line of a run, unless it is there already."""
-        if not any(
-            (line.name, line.on, line.run) == (result.name, result.on, result.run) for line in self.gates
-        ):
+        shown = {(line.name, line.on, line.run) for line in self.gates}
+        if (result.name, result.on, result.run) not in shown:
             self.gates.append(result)
 
     def clear(self) -> None:
@@ -131,7 +130,7 @@ class PlanRow(Struct):
 
 
 class Status(Judgement, kw_only=True):
-    """`verdict` says whether the status could be read; `last_verdict` is the work's."""
+    """What `status` returns. `verdict` says whether the status could be read; `last_verdict` is the work's."""
 
     last_verdict: Verdict | None = None  # for exactly this tree and binding
     refusals: list[Problem] = []
@@ -156,7 +155,7 @@ class Step(Struct):
 
 
 class Shown(Judgement, kw_only=True):
-    """`verdict` says whether it could be shown; `recorded` is what is shown."""
+    """What `show` returns. `verdict` says whether it could be shown; `recorded` is what is shown."""
 
     recorded: Judgement | None = None
     receipt: Receipt | None = None
@@ -175,7 +174,7 @@ class Started(Result, kw_only=True):
 
 
 class Routed(Result, kw_only=True):
-    """Of `next`. `verdict` says whether it could route; `closed` is the worker's result."""
+    """What `next` returns. `verdict` says whether it could route; `closed` is the worker's result."""
 
     state: Literal["dispatched", "paused", "done", "blocked"] | None = None
     stage: str | None = None
