@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import tempfile
+import traceback
 from collections.abc import Callable
 from contextlib import closing
 from typing import NoReturn, TypeVar
@@ -115,9 +117,6 @@ def _problems_of(error: Exception) -> tuple[Problem, ...]:
         where = f": '{error.filename}'" if error.filename else ""
         hint = "check the free space and permissions there, then run the command again"
         return (Problem(Code.STORAGE, f"{(error.strerror or str(error)).lower()}{where}", hint),)
-    import tempfile
-    import traceback
-
     with tempfile.NamedTemporaryFile(
         "w", prefix="git-lot-", suffix=".log", delete=False, errors="backslashreplace"
     ) as log:

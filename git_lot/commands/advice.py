@@ -25,6 +25,7 @@ def split_advice(policy: Policy, result: Judgement) -> list[str]:
 
 def _may_gain(policy: Policy, line: GateResult) -> bool:
     """Return True if the gate could be split and is not, and this run had its tests one after another."""
+    # Not above: the engine comes with these, and is loaded while the snapshot is being taken.
     from git_lot.scheduling.cores import usable_cores
     from git_lot.scheduling.parts import can_split
 

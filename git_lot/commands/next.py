@@ -13,6 +13,7 @@ from git_lot.plans.briefs import brief_for
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.claims import claim_problems, named_lot, not_actionable, worktree_of
 from git_lot.plans.outcomes import Outcome, outcome_of, revised_in, summary
+from git_lot.plans.secrets import without_secrets
 from git_lot.plans.verdicts import JudgeOptions, judge_workspace, open_workspace
 from git_lot.repo.locks import locked
 from git_lot.repo.refs import pin
@@ -102,11 +103,11 @@ def _route(
             lot.reviews += (Review(closing.stage, reviewer, outcome.result.value, outcome.reason),)
     else:
         _take_up(workspace, lot, options.retry)
-    opening = None
+    opening, tree = None, without_secrets(workspace)
     if lot.stage and (stage := workspace.flow.get(lot.stage)) and not options.pause:
-        opening = Dispatch(0, lot.id, lot.worktree, lot.stage, stage.expect, stage.gated_by, workspace.tree)
+        opening = Dispatch(0, lot.id, lot.worktree, lot.stage, stage.expect, stage.gated_by, tree)
         lot.last_stage = lot.stage
-    pin(workspace.repo, filter(None, (workspace.tree, lot.entered_tree, lot.pinned)))
+    pin(workspace.repo, filter(None, (tree, lot.entered_tree, lot.pinned)))
     _save(workspace.ledger, lot, closing, opening)
     workspace.lot = lot
     _report(workspace, lot, closing, opening, result)
@@ -135,7 +136,7 @@ def _close(workspace: Workspace, lot: LotRecord, dispatch: Dispatch, outcome: Ou
     if outcome.result is Verdict.PASS and dispatch.expect == "red":
         lot.pinned, lot.pinned_after = _tests_to_pin(workspace), max(workspace.revisions, default=0)
     if lot.stage not in (dispatch.stage, "blocked"):
-        lot.entered_tree = workspace.tree
+        lot.entered_tree = without_secrets(workspace)
 
 
 def _tests_to_pin(workspace: Workspace) -> TreeId:

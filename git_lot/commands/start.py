@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from git_lot.commands.context import Context
 from git_lot.judging.contracts import contract_at
 from git_lot.judging.target import Base, Target, choose_base, choose_target, newest_base, short_name
+from git_lot.judging.workspace import Workspace
 from git_lot.ledger.intents import finish_intents
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.records import LotRecord
 from git_lot.plans import claims
 from git_lot.plans.claims import not_actionable
+from git_lot.plans.secrets import without_secrets
 from git_lot.plans.starting import chosen_suite, move_base, pin_protected_files, policy_at_start
 from git_lot.plans.states import Plan
 from git_lot.plans.worktrees import make_worktree
@@ -97,26 +99,26 @@ def _claimed(name: str, place: object) -> LotError:
 def _start_here(context: Context, options: StartOptions, result: Started) -> None:
     repo, ledger, progress = context
     lot, branch = claims.open_lot(repo, ledger), repo.branch()
-    result.tree = take_snapshot(repo, progress).tree
+    snapshot = take_snapshot(repo, progress)
+    result.tree = snapshot.tree
     if lot and not lot.released:
         base = _start_again(repo, ledger, options, lot)
         if options.test_command or options.package:
             note = "the lot keeps the suite that it was started with; 'git lot revise' can change it"
             result.notes.append(note)
     else:
-        lot, base = _begin(repo, ledger, options, lot, result.tree)
+        workspace = Workspace(repo, ledger, None, lambda: snapshot, options.to)
+        lot, base = _begin(workspace, options, lot), workspace.base
     result.lot, result.base, result.base_reason, result.stage = lot.name, lot.base, base.reason, lot.stage
     result.worktree, result.branch = str(repo.workspace), short_name(branch) if branch else None
     if repo.head() != lot.base and not lot.allow_commits:
         result.notes.append("this branch has commits beyond the base; permit them with --allow-commits")
 
 
-def _begin(
-    repo: Repository, ledger: Ledger, options: StartOptions, lost: LotRecord | None, tree: TreeId
-) -> tuple[LotRecord, Base]:
+def _begin(workspace: Workspace, options: StartOptions, lost: LotRecord | None) -> LotRecord:
     """Record a new lot. `lost` is this worktree's earlier one, whose claim was ended from elsewhere."""
-    target, branch = choose_target(repo, options.to), repo.branch()
-    base = choose_base(repo, target, repo.head())
+    repo, ledger, branch = workspace.repo, workspace.ledger, workspace.branch
+    target, base, tree = workspace.target, workspace.base, without_secrets(workspace)
     revisions = _require_startable(repo, ledger, options, target, base.commit)
     lot = LotRecord(
         name=options.name or (repo.workspace.name if options.worktree else short_name(branch)),
@@ -150,7 +152,7 @@ def _begin(
             if options.at_terminal or _needs_no_confirmation(repo, policy.base_tree, revision):
                 ledger.decide(revision, True)
         ledger.save_lot(lot)
-    return lot, base
+    return lot
 
 
 def _needs_no_confirmation(repo: Repository, base_tree: TreeId, revision: Revision) -> bool:

@@ -1,8 +1,8 @@
 """`verify --watch`: the quick answer for each save, and then the whole verdict, so that `done` finds it ready."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 from threading import Event
 
@@ -23,37 +23,30 @@ _TICK_MILLISECONDS = 100
 
 def watch(root: Path, options: VerifyOptions, judge: Callable[[VerifyOptions], Judgement]) -> None:
     """Call `judge` for each new state of the workspace, until we are interrupted."""
-    with _saves(root) as (is_saved, wait):
-        while True:
-            wait(None)
-            is_saved.clear()
-            quick = judge(replace(options, quick=True, is_outdated=is_saved))
-            if not (quick.problems or wait(_STILL_SECONDS)):
-                judge(replace(options, is_outdated=is_saved))
-
-
-@contextmanager
-def _saves(root: Path) -> Iterator[tuple[Event, Callable[[float | None], bool]]]:
-    """Give an event that is set at the start and after each change, and a function that waits for it."""
     is_saved, should_end = Event(), Event()
     watching = in_background(lambda: _set_at_each_change(root, is_saved, should_end))
     watching.add_done_callback(lambda _: is_saved.set())
 
-    def wait(seconds: float | None) -> bool:
+    def wait_for_save(seconds: float | None) -> bool:
         was_saved = is_saved.wait(seconds)
         if watching.done():
             watching.result()  # It ends only by an error.
         return was_saved
 
     try:
-        yield is_saved, wait
+        while True:
+            wait_for_save(None)
+            is_saved.clear()
+            quick = judge(replace(options, quick=True, is_outdated=is_saved))
+            if not (quick.problems or wait_for_save(_STILL_SECONDS)):
+                judge(replace(options, is_outdated=is_saved))
     finally:
         should_end.set()
         watching.exception()
 
 
 def _set_at_each_change(root: Path, is_saved: Event, should_end: Event) -> None:
-    """Set `is_saved` whenever the tree changes. An ignored file or a save of the same text ends no run."""
+    """Set `is_saved` at the start and when the tree changes, which an ignored file or the same text does not."""
     last = None
     # The first timeout shows that the library has begun to watch.
     for events in watchfiles.watch(

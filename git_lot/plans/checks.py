@@ -44,7 +44,7 @@ class CommitCheck:
         receipts: Sequence[Receipt],
         excused_needs: Collection[str] = (),
     ) -> None:
-        """`excused_needs` are lots that need not be in the base's history."""
+        # `excused_needs` are lots that need not be in the base's history.
         self._repo, self._ledger, self._policy = repo, ledger, policy
         self._receipts, self._excused_needs = receipts, excused_needs
 
@@ -147,7 +147,7 @@ class WorkspaceCheck(CommitCheck):
     def __init__(
         self, workspace: Workspace, policy: Policy | None = None, *, to_commit: bool = False
     ) -> None:
-        """The flow has to be finished only `to_commit`."""
+        # The flow has to be finished only if the work is to be committed.
         self._workspace, self._to_commit = workspace, to_commit
         policy = policy or workspace.policy
         # A started lot's needs were met when it started.

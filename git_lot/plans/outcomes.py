@@ -8,6 +8,7 @@ from git_lot.judging.workspace import Workspace
 from git_lot.ledger.presence import SKIPPED
 from git_lot.ledger.records import Dispatch
 from git_lot.plans.checks import WorkspaceCheck
+from git_lot.plans.secrets import without_secrets
 from git_lot.rules.commits import one_line
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, Problem, Verdict, verdict_of
@@ -58,7 +59,7 @@ def outcome_of(workspace: Workspace, dispatch: Dispatch, opinion: Verdict | None
 
 
 def _of_review(workspace: Workspace, dispatch: Dispatch, opinion: Verdict | None, reason: str) -> Outcome:
-    if dispatch.tree != workspace.tree:
+    if dispatch.tree != without_secrets(workspace):
         return Outcome(Verdict.ERROR, "drift: the work changed while it was being reviewed")
     if opinion is None:
         return Outcome(Verdict.ERROR, "gate-skipped: no opinion was given with --verdict")

@@ -13,8 +13,8 @@ from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.claims import open_lot, require_no_dispatch
+from git_lot.plans.secrets import pin_work
 from git_lot.repo.background import in_background
-from git_lot.repo.refs import pin
 from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import take_snapshot
 from git_lot.repo.staged import staged_snapshot
@@ -55,6 +55,7 @@ def open_workspace(
 
 
 def request_for(workspace: Workspace, *, reuse: bool = True, may_fail_early: bool = False) -> "Request":
+    """Return the usual request to judge the workspace. Its imports would slow the commands that run no gate."""
     from git_lot.judging.request import Request
     from git_lot.scheduling.runs import Conditions
 
@@ -93,7 +94,7 @@ def judge_workspace(
             request = replace(request, red_since=workspace.stage_start, stubs=stage.scope)
             # Only the stage's own question answers a dispatch.
             dispatch = dispatch if stage.expect == result.expect else None
-        _pin_work(workspace)
+        pin_work(workspace)
         evaluate(engine, policy, [WorkspaceCheck(workspace, to_commit=to_commit)], request, result)
     # That it is too early to commit, or that a save ended the run, says nothing about the work.
     if any(problem.code in (Code.FLOW_UNFINISHED, Code.INTERRUPTED) for problem in result.problems):
@@ -103,16 +104,10 @@ def judge_workspace(
     ledger.add_verdict(repo.worktree_id, result, lot, dispatch.id if dispatch and is_whole else None)
 
 
-def _pin_work(workspace: Workspace) -> None:
-    # No ref may keep a secret, since 'git push --mirror' would publish it.
-    if not workspace.secret_problems:
-        pin(workspace.repo, [workspace.tree])
-
-
 def record_revision(workspace: Workspace, revision: Revision, result: Revised, *, confirmed: bool) -> None:
     """Sign and store the revision, and give `result` the binding that follows from it."""
     revision = signed(workspace, revision)
-    _pin_work(workspace)
+    pin_work(workspace)
     with workspace.ledger.transaction():
         store_revision(workspace, revision, result, confirmed=confirmed)
         workspace.ledger.remember(f"revised {digest(revision)}", [result.binding or "", workspace.tree])
