@@ -26,7 +26,7 @@ class Ecosystem(NamedTuple):
     variables: str = ""  # where its tools are, and which version to use; gates get these
     download_variables: str = ""  # how to reach a registry; gates get these, and they don't end reuse
     steering_variables: str = ""  # these can choose tests or load code, so only a gate's `env` lets them in
-    litter: str = ""  # patterns for the names of caches that its tools leave in a project, and that no gate needs
+    litter: str = ""  # patterns for the names of caches that its tools leave, and that no gate needs
     installed: str = ""  # patterns for the names of what its package managers put in a project
     environment_signs: str = ""  # files that mark a folder of any name as installed
 
