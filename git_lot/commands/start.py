@@ -6,13 +6,16 @@ import shlex
 from msgspec import Struct
 from msgspec.structs import replace
 
+from git_lot.commands.context import Context
 from git_lot.judging.contracts import contract_at
 from git_lot.judging.target import Base, Target, choose_base, choose_target, newest_base, short_name
+from git_lot.judging.workspace import Workspace
 from git_lot.ledger.intents import finish_intents
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.records import LotRecord
 from git_lot.plans import claims
 from git_lot.plans.claims import not_actionable
+from git_lot.plans.secrets import without_secrets
 from git_lot.plans.starting import chosen_suite, move_base, pin_protected_files, policy_at_start
 from git_lot.plans.states import Plan
 from git_lot.plans.worktrees import make_worktree
@@ -22,13 +25,12 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import take_snapshot
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.progress import Progress
 from git_lot.rules.results import Started, collecting
 from git_lot.rules.revisions import Revision
 from git_lot.runners.detection.suites import detect_gates
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class StartOptions(Struct, frozen=True, kw_only=True):
     name: str | None = None
     worktree: bool = False
     package: str = ""  # from the repository's root
@@ -38,37 +40,34 @@ class Request(Struct, frozen=True, kw_only=True):
     at_terminal: bool = False
 
 
-def start(repo: Repository, ledger: Ledger, progress: Progress, request: Request) -> Started:
-    result = Started(lot=request.name)
+def start(context: Context, options: StartOptions) -> Started:
+    repo, ledger, result = context.repo, context.ledger, Started(lot=options.name)
     with collecting(result), locked(repo.state_dir / "start.lock") as lock:
         finish_intents(repo, ledger)
-        if not request.worktree:
-            _start_here(repo, ledger, progress, request, result)
+        if not options.worktree:
+            _start_here(context, options, result)
             return result
-        target = choose_target(repo, request.to)
+        target = choose_target(repo, options.to)
         if (base := newest_base(repo, target)) is None:
             raise not_actionable("a worktree needs a commit to start from", "start without --worktree")
         # All that can be refused is refused before there is a worktree to leave behind.
         claims.lease_end(repo)
         base_tree = repo.objects.tree_of(base)
-        policy_at_start(
-            repo, ledger, base, base_tree, _check(repo, ledger, request, target, base), request.name
-        )
-        there = make_worktree(
-            repo, ledger, progress, request.name or f"work-{os.urandom(3).hex()}", base, lock
-        )
-        _start_here(there, ledger, progress, replace(request, to=target.branch), result)
+        suite = _require_startable(repo, ledger, options, target, base)
+        policy_at_start(repo, ledger, base, base_tree, suite, options.name)
+        there = make_worktree(*context, options.name or f"work-{os.urandom(3).hex()}", base, lock)
+        _start_here(context._replace(repo=there), replace(options, to=target.branch), result)
         if result.base != base or result.tree != base_tree:
             result.notes.append(f"'{there.workspace}' is as an earlier start left it")
     return result
 
 
-def _check(
-    repo: Repository, ledger: Ledger, request: Request, target: Target, base: CommitId | None
+def _require_startable(
+    repo: Repository, ledger: Ledger, options: StartOptions, target: Target, base: CommitId | None
 ) -> list[Revision]:
-    """Raises unless the lot can begin on that base. Gives the suite that was asked for."""
-    suite = chosen_suite(repo, repo.objects.tree_of(base), request.package, request.test_command)
-    if (name := request.name) is None:
+    """Raise unless the lot can begin on that base. Return the revision for a suite that was asked for."""
+    suite = chosen_suite(repo, repo.objects.tree_of(base), options.package, options.test_command)
+    if (name := options.name) is None:
         return suite
     plan, ready = Plan(repo, ledger, target, base), "see which can start: git lot status --ready"
     if name not in plan.lots:
@@ -97,56 +96,44 @@ def _claimed(name: str, place: object) -> LotError:
     return not_actionable(f"'{name}' is claimed by '{place}'", f"work there, or: git lot abandon {name}")
 
 
-def _start_here(
-    repo: Repository, ledger: Ledger, progress: Progress, request: Request, result: Started
-) -> None:
+def _start_here(context: Context, options: StartOptions, result: Started) -> None:
+    repo, ledger, progress = context
     lot, branch = claims.open_lot(repo, ledger), repo.branch()
-    result.tree = take_snapshot(repo, progress).tree
+    snapshot = take_snapshot(repo, progress)
+    result.tree = snapshot.tree
     if lot and not lot.released:
-        base = _start_again(repo, ledger, request, lot)
-        if request.test_command or request.package:
-            result.notes.append(
-                "the lot keeps the suite that it was started with; 'git lot revise' can change it"
-            )
+        base = _start_again(repo, ledger, options, lot)
+        if options.test_command or options.package:
+            note = "the lot keeps the suite that it was started with; 'git lot revise' can change it"
+            result.notes.append(note)
     else:
-        lot, base = _begin(repo, ledger, request, lot, result.tree)
+        workspace = Workspace(repo, ledger, None, lambda: snapshot, options.to)
+        lot, base = _begin(workspace, options, lot), workspace.base
     result.lot, result.base, result.base_reason, result.stage = lot.name, lot.base, base.reason, lot.stage
     result.worktree, result.branch = str(repo.workspace), short_name(branch) if branch else None
     if repo.head() != lot.base and not lot.allow_commits:
         result.notes.append("this branch has commits beyond the base; permit them with --allow-commits")
 
 
-def _new_lot(
-    repo: Repository, request: Request, target: Target, base: Base, lost: LotRecord | None
-) -> LotRecord:
+def _begin(workspace: Workspace, options: StartOptions, lost: LotRecord | None) -> LotRecord:
+    """Record a new lot. `lost` is this worktree's earlier one, whose claim was ended from elsewhere."""
+    repo, ledger, branch = workspace.repo, workspace.ledger, workspace.branch
+    target, base, tree = workspace.target, workspace.base, without_secrets(workspace)
+    revisions = _require_startable(repo, ledger, options, target, base.commit)
     lot = LotRecord(
-        name=request.name or (repo.workspace.name if request.worktree else short_name(repo.branch())),
-        planned=request.name is not None,
+        name=options.name or (repo.workspace.name if options.worktree else short_name(branch)),
+        planned=options.name is not None,
         worktree=repo.worktree_id,
         base=base.commit,
         target=target.branch,
-        branch=repo.branch(),
+        branch=branch,
         lease_ends=claims.lease_end(repo),
-        allow_commits=request.allow_commits,
+        allow_commits=options.allow_commits,
+        made_worktree=str(repo.workspace) if options.worktree else (lost.made_worktree if lost else None),
     )
-    if request.worktree:
-        lot.made_worktree = str(repo.workspace)
-    elif lost:
-        lot.made_worktree = lost.made_worktree
-    return lot
-
-
-def _begin(
-    repo: Repository, ledger: Ledger, request: Request, lost: LotRecord | None, tree: TreeId
-) -> tuple[LotRecord, Base]:
-    """`lost` is this worktree's earlier lot, whose claim was ended from elsewhere."""
-    target, branch = choose_target(repo, request.to), repo.branch()
-    base = choose_base(repo, target, repo.head())
-    revisions = _check(repo, ledger, request, target, base.commit)
-    lot = _new_lot(repo, request, target, base, lost)
     pending = [] if lost else ledger.pending_revisions(repo.worktree_id, branch)
     earlier = [item.revision for item in pending if item.is_from_branch and item.revision.kind == "revise"]
-    policy = policy_at_start(repo, ledger, base.commit, tree, [*earlier, *revisions], request.name)
+    policy = policy_at_start(repo, ledger, base.commit, tree, [*earlier, *revisions], options.name)
     revisions += pin_protected_files(repo, lot, policy)
     pin(repo, filter(None, (tree, lot.pinned)))
     claims.claim_mark(repo, repo.worktree_id).touch()
@@ -162,14 +149,14 @@ def _begin(
                 ledger.drop_revision(item.id)
         for revision in revisions:
             lot.pinned_after = ledger.add_revision(repo.worktree_id, branch, tree, revision)
-            if request.at_terminal or _needs_no_confirmation(repo, policy.base_tree, revision):
+            if options.at_terminal or _needs_no_confirmation(repo, policy.base_tree, revision):
                 ledger.decide(revision, True)
         ledger.save_lot(lot)
-    return lot, base
+    return lot
 
 
 def _needs_no_confirmation(repo: Repository, base_tree: TreeId, revision: Revision) -> bool:
-    """Unattended, a suite may be named where there is none, but may not push the base's own aside."""
+    """Return True for a suite that is named where the base has none, and so pushes none aside."""
     displaces = revision.test_command and detect_gates(repo.objects.tree(base_tree), revision.package)
     return revision.kind == "suite" and not displaces
 
@@ -186,19 +173,18 @@ def _take_over(repo: Repository, ledger: Ledger, plan: Plan, name: str) -> None:
             ledger.save_lot(other)
 
 
-def _start_again(repo: Repository, ledger: Ledger, request: Request, lot: LotRecord) -> Base:
-    """It keeps its flow, target and rules; only its base may follow the target."""
+def _start_again(repo: Repository, ledger: Ledger, options: StartOptions, lot: LotRecord) -> Base:
+    """Let a running lot's base follow the target, and return it. The lot keeps its flow, target and rules."""
     before = replace(lot)
-    if (lot.name if lot.planned else None) != request.name:
+    if (lot.name if lot.planned else None) != options.name:
         hint = "finish it (git lot done), or: git lot abandon"
         raise not_actionable(f"this worktree is at work on '{lot.name}'", hint)
-    target = choose_target(repo, request.to or lot.target)
+    target = choose_target(repo, options.to or lot.target)
     if target.branch != lot.target:
-        raise not_actionable(
-            f"'{lot.name}' was started for '{lot.target}'", "give it up first: git lot abandon"
-        )
+        hint = "give it up first: git lot abandon"
+        raise not_actionable(f"'{lot.name}' was started for '{lot.target}'", hint)
     base = _follow_target(repo, lot, target)
-    lot.allow_commits |= request.allow_commits
+    lot.allow_commits |= options.allow_commits
     if lot != before:
         with ledger.transaction():
             claims.require_no_dispatch(ledger, lot)
@@ -210,7 +196,7 @@ def _start_again(repo: Repository, ledger: Ledger, request: Request, lot: LotRec
 
 
 def _follow_target(repo: Repository, lot: LotRecord, target: Target) -> Base:
-    """Never backwards, and never onto commits that have not landed."""
+    """Move the lot's base along the target: never backwards, and never onto commits that have not landed."""
     base = choose_base(repo, target, repo.head())
     if base.commit is None or base.sealed or (lot.base and repo.is_ancestor(base.commit, lot.base)):
         return Base(lot.base, "the start of the lot")
