@@ -280,5 +280,5 @@ class StoredTree(Struct, frozen=True):
 
     def with_mode(self, mode: str) -> list[str]:
         """Return the paths of all files that have this mode."""
-        paths = re.findall(rb"\0%s [^\t]*\t([^\0]*)" % mode.encode(), self.objects.files(self.oid))
+        paths = re.findall(rb"\x00%s [^\t]*\t([^\0]*)" % mode.encode(), self.objects.files(self.oid))
         return [decode(path) for path in paths]

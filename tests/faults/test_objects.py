@@ -1,4 +1,4 @@
-"""A damaged object is an error, and never reads as a shorter one."""
+"""Reading stored objects."""
 
 import os
 from contextlib import closing
@@ -7,6 +7,7 @@ import pytest
 
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import LotError
+from git_lot.rules.trees import EXECUTABLE, LINK, SUBMODULE
 
 
 @pytest.mark.parametrize(
@@ -27,3 +28,13 @@ def test_an_object_whose_end_is_lost_is_an_error(local, name, read):
         with pytest.raises(LotError, match="git fsck"):
             read(repo.objects, oid)
         assert repo.objects.read(sound) == b"1"
+
+
+def test_files_are_found_by_their_mode(local):
+    (local / "link").symlink_to("text")
+    head = local.commit({"text": "120000 x", "bin/run": "#!/bin/sh"})
+    local.git("update-index", "--add", "--cacheinfo", f"{SUBMODULE},{head},inner")
+    with closing(Repository(local.root)) as repo:
+        tree = repo.objects.tree(local.git("write-tree"))
+        found = [tree.with_mode(mode) for mode in (LINK, EXECUTABLE, SUBMODULE)]
+    assert found == [["link"], ["bin/run"], ["inner"]]

@@ -18,7 +18,7 @@ from git_lot.runners.javascript.wrappers import scripts_of
 from git_lot.runners.manifests import is_file, join, text
 from git_lot.runners.runner import Call
 from git_lot.runners.steps import Step, steps_of
-from git_lot.runners.wrappers.make import MAKEFILES, expand_make
+from git_lot.runners.wrappers.make import MAKEFILES, make_targets
 from git_lot.runners.wrappers.pre_commit import CONFIGS
 
 TEST_TARGETS = ("test", "tests", "check")
@@ -74,10 +74,7 @@ def _is_fit(tree: Tree, steps: list[Step]) -> bool:
 
 def _targets(tree: Tree, directory: str) -> dict[Words, str]:
     """Return the commands for the Makefile's targets and the package's scripts, with their names."""
-    targets: dict[Words, str] = {}
-    makefile = expand_make(tree, Call("make", (), directory))
-    for names in re.findall(r"(?m)^(\w[\w. -]*)::?(?![:=])", makefile.text if makefile else ""):
-        targets |= {("make", name): name for name in names.split() if name[0].isalnum()}
+    targets: dict[Words, str] = {("make", name): name for name in make_targets(tree, directory)}
     manager = script_manager(tree, directory)
     scripts = (name for name in scripts_of(tree, directory) if re.fullmatch(r"\w[\w:.-]*", name))
     return targets | {(manager, "run", name): name for name in scripts}
