@@ -1,6 +1,7 @@
 """Learns which tests the base has, and which files its runner loads."""
 
 from git_lot.judging.policy import Baseline, Policy
+from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import RAN
 from git_lot.rules.results import Judgement
@@ -23,11 +24,13 @@ def base_tests(
         policy = policy.with_loaded(name, work.footprint, new_since=baseline.originals)
         if work.report is None and _loads_the_same(policy, name, baseline, work):
             policy, base = policy.with_loaded(name, work.footprint), None
-        elif base := _trial_of(policy, scheduler, baseline, may_list=may_list and _listing_may_do(work)):
+        else:
+            # Where only tests were edited, the replay is a run of the base anyway.
+            lists = may_list and _listing_may_do(work) and not is_replay_of_base(policy, name, baseline)
+            base = trial_of_base(policy, scheduler, baseline.tree, may_list=lists)
+        if base:
             policy = policy.with_loaded(name, base.footprint)
-            found.show(
-                base.result("its tests were only listed", passed=True) if base.is_listing else base.result()
-            )
+            found.show(base.result())
         bases.append(base)
     found.tests_changed = policy.tests_changed()
     return policy, bases
@@ -49,21 +52,15 @@ def _loads_the_same(policy: Policy, name: str, baseline: Baseline, work: Trial) 
     return work.footprint.is_complete
 
 
-def _trial_of(policy: Policy, scheduler: Scheduler, baseline: Baseline, *, may_list: bool) -> Trial | None:
-    name = scheduler.name
-    if policy.as_seen_by(name, baseline.tree) == EMPTY_TREE:
+def trial_of_base(policy: Policy, scheduler: Scheduler, tree: TreeId, *, may_list: bool) -> Trial | None:
+    """Return the tree's stored run, or else a listing, or else a new run. None if it is empty or can't be run."""
+    if policy.as_seen_by(scheduler.name, tree) == EMPTY_TREE:
         return None
     try:
-        if known := scheduler.stored(baseline.tree, "base"):
-            return known
-        # Where only tests were edited, the replay is a run of the base anyway.
-        if (
-            may_list
-            and not is_replay_of_base(policy, name, baseline)
-            and (listed := scheduler.listing(baseline.tree))
-        ):
-            return listed
-        return scheduler.whole(baseline.tree, "base")
+        trial = scheduler.stored(tree, "base")
+        if trial is None and may_list:
+            trial = scheduler.listing(tree)
+        return trial or scheduler.whole(tree, "base")
     except LotError as error:
         if error.code in (Code.ENVIRONMENT_STALE, Code.PREPARE_FAILED):
             return None

@@ -1,4 +1,4 @@
-"""Reading the contract of a tree."""
+"""Reads the contract of a tree."""
 
 from functools import cache
 
@@ -33,7 +33,7 @@ def contract_at(repo: Repository, commit: CommitId | None) -> Contract:
 
 
 def trust_in(repo: Repository, tree: TreeId) -> Contract:
-    """The tree's contract for its target and keys alone; it need not be valid."""
+    """Return the tree's contract, for its target and keys alone. It need not be valid."""
     entry = contract_entry(repo, tree)
     try:
         return read_contract(repo, entry)

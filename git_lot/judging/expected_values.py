@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from copy import copy
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -23,11 +22,6 @@ from git_lot.scheduling.trial import Trial
 _TEST_CODE = r"(?i)(^|[/_.-])(test(?!imon)|golden)"
 
 
-class ReadByTests(NamedTuple):
-    fixtures: list[str]  # named as expected values, and so protected like the files in a test folder
-    doubtful: list[str]  # each may instead be what is tested, as a query or a script is
-
-
 class _Namers(NamedTuple):
     """Which of the base's source files name a file."""
 
@@ -35,24 +29,32 @@ class _Namers(NamedTuple):
     code: bool
 
 
-def read_by_tests(
+def with_expected_values(
     policy: Policy,
     gate: str,
     tree: TreeId,
-    paths: Iterable[str],
     trials: Sequence[Trial],
     run_base: Callable[[], Trial] | None = None,
-) -> ReadByTests:
-    """Return those of these unprotected files of `tree` that only tests read in the trials, or name in the tree."""
-    protected, stored, found = policy.protected[gate], policy.repo.objects.tree(tree), ReadByTests([], [])
+    among: Iterable[str] | None = None,
+) -> tuple[Policy, list[str]]:
+    """Return a policy that also protects the files of `tree` that hold expected values, and the doubtful files.
+
+    Only tests read either kind, but a doubtful file may be what is tested, as a query or a script is.
+    They are sought `among` these paths, or else among the work's changes.
+    """
+    protected, stored = policy.protected[gate], policy.repo.objects.tree(tree)
     if not (protected.declared or any(item.tests for item in protected.protections)):
-        return found
-    paths = [path for path in paths if stored.entry(path) and not protected.holds(path)]
+        return policy, []
+    if among is None:
+        among = [change.path for change in policy.repo.objects.diff(tree, policy.tree)]
+    paths = [path for path in among if stored.entry(path) and not protected.holds(path)]
     paths = [path for path in paths if names.may_hold_expected_values(stored, path)]
     if not paths:
-        return found
+        return policy, []
     key = f"namers {digest([__version__, tree, paths, protected.patterns(), protected.loaded.listed()])}"
     all_namers = policy.ledger.memo(key, list[_Namers], lambda: _namers(policy, protected, tree, paths))
+    fixtures: list[str] = []
+    doubtful: list[str] = []
     for path, namers in zip(paths, all_namers, strict=True):
         readers = _readers(protected, path, trials)
         # The work could have its code read the file too, so the base decides.
@@ -60,8 +62,9 @@ def read_by_tests(
             readers = _readers(protected, path, [run_base()])
         if _is_for_tests(path, readers, namers):
             is_fixture = re.search(names.EXPECTED, path) and not path.endswith(names.PROGRAMS)
-            (found.fixtures if is_fixture else found.doubtful).append(path)
-    return found
+            (fixtures if is_fixture else doubtful).append(path)
+    declared = (*protected.declared, *map(literal, fixtures))  # as if the contract's `tests` named them
+    return policy.with_protected(gate, replace(protected, declared=declared)), doubtful
 
 
 def _is_test_code(protected: ProtectedPaths, file: str) -> bool:
@@ -76,6 +79,7 @@ def _readers(protected: ProtectedPaths, path: str, trials: Sequence[Trial]) -> s
 
 
 def _is_for_tests(path: str, readers: Collection[str], namers: _Namers) -> bool:
+    """Return True if only tests use the file, going by who opened it and who names it."""
     is_source = path.endswith(names.SOURCES)
     has_snapshot_name = bool(re.search(names.SNAPSHOT, path)) and ("test" in readers or not is_source)
     is_named_for_tests = (namers.tests or has_snapshot_name) and not namers.code
@@ -89,6 +93,7 @@ def _is_for_tests(path: str, readers: Collection[str], namers: _Namers) -> bool:
 
 
 def _namers(policy: Policy, protected: ProtectedPaths, tree: TreeId, paths: list[str]) -> list[_Namers]:
+    """Return, for each of the paths, whether the tree's tests and its code name it."""
     stored = policy.repo.objects.tree(tree)
     spellings = {path: names.spellings(stored, path) for path in paths}
     words = {word for uses in spellings.values() for word in uses}
@@ -117,24 +122,3 @@ def _without_tests(protected: ProtectedPaths, file: str, text: bytes) -> bytes:
         with suppress(ValueError):
             text = part.restore(b"", text) if part.role is Role.TEST else text
     return text
-
-
-def with_fixtures(policy: Policy, gate: str, paths: Iterable[str]) -> Policy:
-    """Return a policy that protects these files as if the contract's `tests` named them."""
-    protected, wider = policy.protected[gate], copy(policy)
-    declared = (*protected.declared, *map(literal, paths))
-    wider.protected = {**policy.protected, gate: replace(protected, declared=declared)}
-    return wider
-
-
-def with_expected_values(
-    policy: Policy,
-    gate: str,
-    originals: TreeId,
-    trials: Sequence[Trial],
-    run_base: Callable[[], Trial] | None = None,
-) -> tuple[Policy, list[str]]:
-    """Return a policy that protects the fixtures among the work's changes, and the doubtful files."""
-    changed = [change.path for change in policy.repo.objects.diff(originals, policy.tree)]
-    found = read_by_tests(policy, gate, originals, changed, trials, run_base)
-    return with_fixtures(policy, gate, found.fixtures), found.doubtful

@@ -40,7 +40,7 @@ def explain_failure(
         own = [item for item in problems if item.test is None or item.test in broken] or problems
         found.add_early_failure(name, [_compared(policy, item, Outcome.PASSED) for item in own])
     elif work.ending in (Ending.EXITED, Ending.STOPPED) and not work.altered:
-        base = _base_to_compare(policy, scheduler, work, may_run=not (is_advice and scheduler.is_long))
+        base = _base_to_compare(policy, scheduler, work, may_run=not (is_advice and scheduler.past.is_long))
         found.notes += _notes(policy, scheduler, work, base)
         before = {case.id: case.outcome for case in (*base.cases, *base.failures)} if base else {}
         compared = (_compared(policy, problem, before.get(problem.test or "")) for problem in problems)
@@ -50,6 +50,7 @@ def explain_failure(
 
 
 def _compared(policy: Policy, problem: Problem, on_base: Outcome | None) -> Problem:
+    """Return the problem, reworded to say how its test ends on the base."""
     if problem.code is not Code.TEST_FAILED or problem.test is None:
         return problem
     if on_base is Outcome.PASSED:
@@ -67,12 +68,12 @@ def _base_to_compare(policy: Policy, scheduler: Scheduler, work: Trial, *, may_r
     base = policy.repo.objects.tree(policy.base_tree)
     old = tuple(item for item in selections_for(work.failures) if not item.file or base.entry(item.file))
     try:
-        if known := scheduler.stored(policy.base_tree, "base"):
-            return known
+        if stored := scheduler.stored(policy.base_tree, "base"):
+            return stored
         if not (may_run and scheduler.conditions.is_workspace and policy.base) or (work.failures and not old):
             return None
         # A whole run serves the verdicts to come as well, so a short one has to save something.
-        is_long = work.seconds >= LONG or scheduler.is_long
+        is_long = work.seconds >= LONG or scheduler.past.is_long
         is_due = is_replay_of_base(policy, scheduler.name, policy.baselines[0])
         if is_long and not is_due and old and all(item.file for item in old):
             short = scheduler.some(policy.base_tree, "base", old)
@@ -84,11 +85,12 @@ def _base_to_compare(policy: Policy, scheduler: Scheduler, work: Trial, *, may_r
 
 
 def _notes(policy: Policy, scheduler: Scheduler, run: Trial, base: Trial | None) -> Iterator[str]:
-    name, failing = scheduler.name, {case.id for case in run.failures}
+    """Yield hints for a failure that may lie in the gate's surroundings, and not in the work."""
+    name, failing = scheduler.name, run.failed_ids
     is_shared = bool(base and _is_shared(run, base))
     if is_shared and not failing:
         yield f"'{name}' fails on the base too"
-    is_broken_by_work = base and not is_shared and failing <= {case.id for case in base.cases}
+    is_broken_by_work = base and not is_shared and failing <= base.ids
     if not scheduler.conditions.is_workspace or is_broken_by_work:
         return
     if missing := what_was_not_given(policy, run):
@@ -102,7 +104,8 @@ def _notes(policy: Policy, scheduler: Scheduler, run: Trial, base: Trial | None)
 
 
 def _is_shared(run: Trial, base: Trial) -> bool:
+    """Return True if the base fails in the same way."""
     if run.failures:
-        return not {case.id for case in run.failures}.isdisjoint(case.id for case in base.failures)
+        return not run.failed_ids.isdisjoint(base.failed_ids)
     has_same_errors = not run.report or (base.report and bool(base.report.errors) == bool(run.report.errors))
     return bool(not base.succeeded and base.exit_code == run.exit_code and has_same_errors)

@@ -4,6 +4,7 @@ import re
 
 from msgspec.structs import replace
 
+from git_lot.gates.variables import steers_a_runner
 from git_lot.judging.contracts import read_contract
 from git_lot.judging.target import choose_target
 from git_lot.repo.repository import Repository
@@ -29,7 +30,7 @@ def revises_contract(revision: Revision) -> bool:
 
 
 def _judges_as_strictly(tree: Tree, gate: Gate, suite: Gate) -> bool:
-    from git_lot.gates.variables import steers_a_runner
+    """Return True if the gate runs all of the detected suite, with no key that could weaken it."""
     from git_lot.runners.detection.whole_suite import runs_whole_suite
 
     # Any key that is not named here may weaken the gate.
@@ -52,6 +53,7 @@ def _judges_as_strictly(tree: Tree, gate: Gate, suite: Gate) -> bool:
 
 
 def _only_adds_rules(contract: Contract, target: str) -> bool:
+    """Return True if the contract has no key that could weaken a verdict."""
     harmless = Contract(
         target=contract.target and target,
         frozen=contract.frozen,
@@ -75,7 +77,7 @@ def _runs_detected_suites(tree: Tree, contract: Contract) -> bool:
 
 
 def needs_no_acceptance(repo: Repository, base_tree: TreeId, entry: Entry) -> bool:
-    """Whether this first contract holds lots to all that they are held to without one."""
+    """Return True if this first contract holds lots to all that they are held to without one."""
     try:
         contract, target = read_contract(repo, entry), choose_target(repo)
     except LotError:
@@ -89,5 +91,5 @@ def needs_no_acceptance(repo: Repository, base_tree: TreeId, entry: Entry) -> bo
 
 
 def with_text(revision: Revision, entry: Entry) -> Revision:
-    """Its digest differs, so what was decided about one text says nothing about another."""
+    """Return the revision for another text of the contract. What was decided about the old one does not carry over."""
     return replace(revision, paths=(replace(revision.paths[0], new=entry),))

@@ -7,10 +7,11 @@ from git_lot.rules.attempts import Attempt, fails_after_passing, is_flaky, resul
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.receipts import FlakyTest
-from git_lot.rules.reports import Case, Outcome, Selection, selections_for
+from git_lot.rules.reports import Case, Outcome, selections_for
 from git_lot.rules.results import Judgement, On
+from git_lot.scheduling.choosing import whole_files
 from git_lot.scheduling.scheduler import Scheduler
-from git_lot.scheduling.trial import Trial
+from git_lot.scheduling.trial import Selections, Trial
 
 # A test that fails 3 times in 10 passes 12 in a row once in 70. One that fails once in 10 passes 30 once in 24.
 _REPEATS, _REPEATS_ON_BASE = 12, 30
@@ -18,14 +19,14 @@ _BUDGET = 60  # seconds, for each of the two trees
 _QUICK = 2.5  # seconds; what takes no longer is repeated whole
 
 
-def _selection(run: Trial, cases: Sequence[Case]) -> tuple[Selection, ...]:
+def _selection(run: Trial, cases: Sequence[Case]) -> Selections:
     """Select as much around the tests as the budget allows, since a race may need the tests before it."""
     if run.seconds <= _QUICK or not run.report or not all(case.file for case in cases):
         return ()
-    files = sorted({case.file for case in cases})
+    files = {case.file for case in cases}
     seconds = run.report.seconds_by_file()
     is_quick = sum(seconds.get(file, 0) for file in files) <= _QUICK
-    return tuple(map(Selection, files)) if is_quick else selections_for(cases)
+    return whole_files(files) if is_quick else selections_for(cases)
 
 
 def _repeat(
@@ -86,19 +87,14 @@ def judge_flakes(
     cases = [passed[test] for test in sorted(doubted) if test in passed]
     own = _repeat(scheduler, tree, on, trial, cases, fails_after_passing) if cases else []
     recurring = [case for case in cases if fails_after_passing(case, own)]
-    known = {case.id for case in base.cases} if base else set()
+    known = base.ids if base else set()
     old = [case for case in recurring if case.id in known]
     on_base = _repeat(scheduler, policy.base_tree, "base", trial, old, _has_failed) if old else []
     for case in cases:
         test = _tally(name, case, own, on_base if case in old else ())
         is_new = case in recurring and not test.base_failures
         if is_new:
-            hint = f"fix the race; to repeat the gate: git lot run {name}"
-            found.add(
-                Problem(
-                    Code.TEST_FLAKY, f"'{case.id}' {_evidence(test)}", hint, name, case.id, case.file or None
-                )
-            )
+            found.add(_flaky_problem(test, case))
         else:
             ledger.note_fixed(name, case.id)
         if is_new or is_flaky(case, own):
@@ -106,6 +102,9 @@ def judge_flakes(
             found.flaky.append(test)
 
 
-def _evidence(test: FlakyTest) -> str:
+def _flaky_problem(test: FlakyTest, case: Case) -> Problem:
     before = f"in none of {test.base_attempts} on the base" if test.base_attempts else "is not on the base"
-    return f"is flaky: it failed in {test.failures} of {test.attempts} runs of this work, and {before}"
+    evidence = f"it failed in {test.failures} of {test.attempts} runs of this work, and {before}"
+    message = f"'{case.id}' is flaky: {evidence}"
+    hint = f"fix the race; to repeat the gate: git lot run {test.gate}"
+    return Problem(Code.TEST_FLAKY, message, hint, test.gate, case.id, case.file or None)

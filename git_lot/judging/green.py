@@ -7,6 +7,7 @@ from git_lot.judging.base_tests import base_tests
 from git_lot.judging.flaky import judge_flakes
 from git_lot.judging.harness_check import harness_problems
 from git_lot.judging.lost_tests import lost_test_problems
+from git_lot.judging.older_versions import judge_older_versions
 from git_lot.judging.policy import Policy
 from git_lot.judging.replays import Replays, fail_early_on_originals, foreseen_replay
 from git_lot.judging.trials import Trials
@@ -32,7 +33,7 @@ def judge_green(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: J
 
 def _judge(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
     name = scheduler.name
-    trials = Trials(policy, scheduler, waivers.of(policy, name), found)
+    trials = Trials(policy, scheduler, waivers, found)
 
     fail_early_on_originals(policy, scheduler, found)
     if found.problems:
@@ -62,11 +63,12 @@ def _judge(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: Judgem
             return
 
     found.add(*harness_problems(policy, scheduler, work))
-    if not found.problems and policy.protected[name].patterns():
-        from git_lot.judging.older_versions import older_versions
+    if found.problems:
+        return
 
-        for versions in older_versions(policy, scheduler, work, bases[0], found):
-            found.add(*versions.problems())
+    judge_older_versions(policy, scheduler, work, bases[0], found)
+    if found.problems:
+        return
 
-    for trial in () if found.problems else trials.accepted.values():
+    for trial in trials.accepted.values():
         judge_flakes(policy, scheduler, trial, bases[0], found)

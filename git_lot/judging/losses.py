@@ -1,13 +1,14 @@
-"""What a revision has to accept: lost tests, and the protected files that only a run can tell."""
+"""Finds what a revision has to accept: lost tests, and the protected files that only a run can tell."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from msgspec import Struct
 
 from git_lot.judging.base_tests import base_tests
 from git_lot.judging.expected_values import with_expected_values
 from git_lot.judging.lost_tests import ids_that_change
-from git_lot.judging.older_versions import older_versions
+from git_lot.judging.older_versions import broken_versions
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.rules import comparison
 from git_lot.rules.changing_ids import ChangingIds
@@ -47,11 +48,10 @@ def find_losses(losses: Losses, policy: Policy, scheduler: Scheduler, found: Jud
         paths = policy.paths_to_revise(baseline.originals, [name], new=losses.takes_new).union(doubtful)
         paths |= {change.path for change in policy.suspected_changes(name, baseline.originals, base, work)}
         losses.paths |= set(filter(losses.takes, paths))
-    for kind in () if losses.paths else older_versions(policy, scheduler, work, bases[0], found):
-        for failure in kind.failures():
-            path = failure.version.replaced.path
-            if losses.takes(path):
-                losses.released[path] = policy.repo.objects.tree(failure.version.step.before).entry(path)
+    if not losses.paths:
+        for version, _ in chain.from_iterable(broken_versions(policy, scheduler, work, bases[0], found)):
+            if losses.takes(path := version.path):
+                losses.released[path] = policy.repo.objects.tree(version.step.before).entry(path)
                 losses.paths.add(path)
     for baseline, base in zip(policy.baselines, bases, strict=True):
         if has_tests and not losses.paths and name not in losses.unknown:
@@ -62,6 +62,7 @@ def find_losses(losses: Losses, policy: Policy, scheduler: Scheduler, found: Jud
 def _with_unrevised_originals(
     policy: Policy, scheduler: Scheduler, baseline: Baseline, found: Judgement
 ) -> Trial | None:
+    """Run the work with the originals of the files that the revision does not cover. None if it edits none."""
     changes = policy.protected_changes(baseline.originals, [scheduler.name])
     if not any(change.is_edit for change in changes):
         return None

@@ -6,8 +6,8 @@ from git_lot.judging.policy import Baseline
 from git_lot.rules import comparison
 from git_lot.rules.changing_ids import ChangingIds, changing_ids
 from git_lot.rules.problems import Code, Problem
-from git_lot.rules.reports import Selection
 from git_lot.rules.results import Judgement
+from git_lot.scheduling.choosing import whole_files
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Trial
 
@@ -21,17 +21,15 @@ def lost_test_problems(
     found: Judgement,
 ) -> list[Problem]:
     """Return a problem for each lost test. A run of the base that this takes is shown in `found`."""
+    if (report := work.report) is None:
+        return []
     name, accepted = scheduler.name, baseline.accepted_losses(scheduler.name)
     replayed, files = (replay.report, replay.files) if replay else (None, ())
-    if work.report and not (base and base.is_complete):
+    if not (base and base.is_complete):
         found.notes.append(f"the base gave no complete report for '{name}', so the replay stands in for it")
 
     def compare(ids: ChangingIds) -> list[Problem]:
-        return (
-            list(comparison.problems(name, work.report, base, replayed, accepted, files, ids))
-            if work.report
-            else []
-        )
+        return list(comparison.problems(name, report, base, replayed, accepted, files, ids))
 
     problems = compare(ChangingIds())
     if problems and base and base.is_listing:
@@ -57,6 +55,5 @@ def ids_that_change(
         files = {*base.footprint.tests, *base.footprint.code_with_tests} or files
     if not files:
         return ChangingIds()
-    # The word makes it a second run, even if the first was of these very files.
-    again = scheduler.some(baseline.tree, "base", tuple(map(Selection, sorted(files))), word="ids")
+    again = scheduler.second_run_of_base(baseline.tree, whole_files(files))
     return changing_ids(base.report, again.report) if again.report else ChangingIds()

@@ -4,73 +4,117 @@ import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from git_lot import __version__
 from git_lot.gates.inputs import sees
-from git_lot.judging.expected_values import read_by_tests, with_fixtures
+from git_lot.judging.expected_values import with_expected_values
 from git_lot.judging.policy import Policy
 from git_lot.judging.recent_lots import fetch_releases, recently_edited, released_by
-from git_lot.judging.replaced_versions import History, Replaced, Step
+from git_lot.judging.replaced_versions import Step, StepFinder
 from git_lot.repo.history import patch
+from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules import comparison
-from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
 from git_lot.rules.expected_values import may_hold_expected_values
 from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE
+from git_lot.rules.paths import protected_changes
 from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.reports import Outcome, Selection
 from git_lot.rules.results import GateResult, Judgement
 from git_lot.rules.test_edits import replaced_tests
-from git_lot.runners.ecosystems import runner_named
+from git_lot.rules.trees import Change
 from git_lot.runners.runner import Feature
-from git_lot.scheduling.scheduler import Files, Scheduler
-from git_lot.scheduling.trial import Trial
+from git_lot.scheduling.choosing import whole_files
+from git_lot.scheduling.scheduler import Scheduler
+from git_lot.scheduling.trial import Selections, Trial
 
-_EDIT_LINES = 30
+_EDITS_SHOWN, _EDIT_LINES = 3, 30
 
 
 class OldVersion(Struct, frozen=True):
-    replaced: Replaced
+    """A file as it was before the step that replaced it."""
+
+    path: str
+    tests: Selections  # those that can tell it from its successor; none for the whole gate
     step: Step
     index: int  # of its step
 
 
-class Failure(Struct, frozen=True):
+class Failure(NamedTuple):
     version: OldVersion
     test: str | None  # None if the gate failed as a whole
 
 
-def older_versions(
+def judge_older_versions(
     policy: Policy, scheduler: Scheduler, work: Trial, base: Trial | None, found: Judgement
-) -> Iterator["OlderVersions"]:
-    """Yield those of the gate's tests, then those of its scripts and tools' config. A manifest can hold both."""
+) -> None:
+    """Add a problem for each older version that the work breaks, and notes with the edits that replaced them."""
+    repo, name = policy.repo, scheduler.name
+    if not policy.protected[name].patterns():
+        return
+    for failures in broken_versions(policy, scheduler, work, base, found):
+        for version, test in failures:
+            path, author = version.path, _author_of(repo, version.step)
+            message = f"'{test or name}' fails with '{path}' as it was before {author}"
+            hint = f"fix the code, or if the new behaviour is intended: {REVISE} {shlex.quote(path)}"
+            found.add(Problem(Code.ORIGINAL_TEST_FAILED, message, hint, name, test, path))
+        versions = list(dict.fromkeys(failure.version for failure in failures))
+        found.notes += [_note_on_edit(repo, version) for version in versions[:_EDITS_SHOWN]]
+
+
+def _note_on_edit(repo: Repository, version: OldVersion) -> str:
+    lines = patch(repo, version.step.before, version.step.after, version.path).splitlines()
+    edit = [line for line in lines if line.startswith(("@@", " ", "-", "+"))][2:]
+    shown = "".join(f"\n    {line[:200]}" for line in edit[:_EDIT_LINES])
+    return f"'{version.path}' was edited by {_author_of(repo, version.step)}:{shown}"
+
+
+def _author_of(repo: Repository, step: Step) -> str:
+    if step.commit is None:
+        return "the uncommitted change"
+    commit = repo.objects.commit(step.commit)
+    lot = f"the lot '{commit.trailers['Lot-Id']}', " if "Lot-Id" in commit.trailers else ""
+    return f"{lot}{commit.oid[:7]} '{commit.subject}'"
+
+
+def broken_versions(
+    policy: Policy, scheduler: Scheduler, work: Trial, base: Trial | None, found: Judgement
+) -> Iterator[list[Failure]]:
+    """Yield the failures of older tests, then those of older scripts and tools' config. A manifest can hold both.
+
+    Runs and notes are added to `found`.
+    """
     if not policy.contract.remember:
         return
-    name = scheduler.name
-    edited = recently_edited(
-        policy, partial(may_hold_expected_values, policy.repo.objects.tree(policy.originals))
-    )
+    name, originals = scheduler.name, policy.repo.objects.tree(policy.originals)
+    edited = recently_edited(policy, partial(may_hold_expected_values, originals))
     run_base = partial(scheduler.whole, policy.originals, "base") if base else None
-    expected = read_by_tests(policy, name, policy.originals, edited, [work], run_base)
-    policy = with_fixtures(policy, name, expected.fixtures)
+    policy, doubtful = with_expected_values(policy, name, policy.originals, [work], run_base, among=edited)
+
+    def failures_of(protected: ProtectedPaths, test_files: list[str] | None) -> list[Failure]:
+        with traced(f"older versions for {name}"):
+            return _OlderVersions(policy, scheduler, work, protected, test_files, found).failures()
+
     tests, scripts = (policy.protected[name].of_kind(remembered=kind) for kind in (False, True))
     if tests.patterns():
         files = sorted({case.file for case in (base.cases if base else ()) if case.file} | tests.loaded.tests)
-        yield OlderVersions(policy, scheduler, work, tests, files, found)
-        if expected.doubtful:  # Apart from the tests, since an older test must meet today's query.
-            doubtful = ProtectedPaths((), tuple(map(literal, expected.doubtful)))
-            yield OlderVersions(policy, scheduler, work, doubtful, files, found)
+        yield failures_of(tests, files)
+        if doubtful:  # Apart from the tests, since an older test must meet today's query.
+            yield failures_of(ProtectedPaths((), tuple(map(literal, doubtful))), files)
     if scripts.patterns():
-        yield OlderVersions(policy, scheduler, work, scripts, None, found)
+        yield failures_of(scripts, None)
 
 
-class OlderVersions:
+class _OlderVersions:
+    """Replays the older versions of one kind of protected file. `test_files` is None for scripts and config."""
+
     def __init__(
         self,
         policy: Policy,
@@ -80,102 +124,90 @@ class OlderVersions:
         test_files: list[str] | None,
         found: Judgement,
     ) -> None:
-        """`test_files` is None for scripts and config. Runs and notes are added to `found`."""
         self._policy, self._scheduler, self._name, self._found = policy, scheduler, scheduler.name, found
         self._repo, self._work, self._protected, self._test_files = policy.repo, work, protected, test_files
-        self._steps: list[Step] = []
         self._results: list[GateResult] = []
-        self._landed = 0  # how many of the steps lie before the base
         self._read_history()
 
     def _read_history(self) -> None:
-        test_files, self._steps = self._test_files, []
-        policy, protected, base = self._policy, self._protected, self._policy.base
-        history, count = History(policy, protected, test_files), policy.contract.remember
-        key = digest([__version__, base, count, protected.patterns(), protected.loaded.listed(), test_files])
+        finder = StepFinder(self._policy, self._protected, self._test_files)
+        is_workspace = self._scheduler.conditions.is_workspace
+        self._landed: list[Step] = []
         try:
-            if base:
-                self._steps = policy.ledger.memo(
-                    f"steps {key} {policy.receipts.notes}", list[Step], lambda: history.landed(base, count)
-                )
+            self._landed = finder.landed()
         except LotError as error:
-            if error.code is not Code.NOT_FOUND or not self._scheduler.conditions.is_workspace:
+            if error.code is not Code.NOT_FOUND or not is_workspace:
                 raise
-            self._found.notes.append(
-                f"{error}, so older versions of the tests are left for the landing to run"
-            )
-        self._landed = len(self._steps)
-        self._steps = self._steps + history.unlanded(policy, self._scheduler.conditions.is_workspace)
-
-    def failures(self) -> list[Failure]:
-        found = self._failures()
-        # A receipt that releases the version may be on the remote only. Few runs get as far as asking.
-        landed = [item.version.step.commit for item in found if item.version.index < self._landed]
-        if landed and landed[0] and fetch_releases(self._policy, landed[0]):
-            self._read_history()
-            found = self._failures()
-        for result in self._results:
-            if result.outcome == "pass" or found:
-                self._found.show(result)
-        return found
-
-    def _revised_lots(self) -> dict[int, Commit]:
-        steps = enumerate(self._steps[: self._landed])
-        return {
-            index: self._repo.objects.commit(step.commit)
-            for index, step in steps
-            if step.commit and step.is_revised
-        }
+            note = f"{error}, so older versions of the tests are left for the landing to run"
+            self._found.notes.append(note)
+        self._steps = self._landed + finder.unlanded(is_workspace)
+        self._versions = [
+            OldVersion(item.path, item.tests, step, index)
+            for index, step in enumerate(self._steps)
+            for item in step.replaced
+        ]
+        self._released = self._releases() if self._versions else {}
 
     def _releases(self) -> dict[str, int]:
-        """For each revised path, the last step whose versions of it are released."""
+        """Return, for each revised path, the index of the last step whose version of it is released."""
+        lots = {
+            index: self._repo.objects.commit(step.commit)
+            for index, step in enumerate(self._landed)
+            if step.commit and step.is_revised
+        }
         released: dict[str, int] = {}
-        lots = self._revised_lots()
         for index, paths in zip(lots, released_by(self._policy, list(lots.values())), strict=True):
             released |= dict.fromkeys(paths, index)
         return released | dict.fromkeys(self._policy.revised, len(self._steps))
 
-    def _versions(self) -> list[OldVersion]:
-        return [
-            OldVersion(item, step, index) for index, step in enumerate(self._steps) for item in step.replaced
-        ]
+    def _is_released(self, path: str, index: int) -> bool:
+        """Return True if a revision has released the version of the file from before that step."""
+        return self._released.get(path, -1) >= index
 
-    def _failures(self) -> list[Failure]:
-        inputs, versions = self._policy.gates[self._name].inputs, self._versions()
-        released = self._releases() if versions else {}
-        waiting = [
-            version
-            for version in versions
-            if released.get(version.replaced.path, -1) < version.index and sees(inputs, version.replaced.path)
-        ]
+    def failures(self) -> list[Failure]:
+        """Return what the work breaks in the first replay that fails, and show the runs."""
+        failures = self._first_failures()
+        # A receipt that releases the version may be on the remote only. Few runs get as far as asking.
+        landed = [version.step.commit for version, _ in failures if version.index < len(self._landed)]
+        if landed and landed[0] and fetch_releases(self._policy, landed[0]):
+            self._read_history()
+            failures = self._first_failures()
+        for result in self._results:
+            if result.outcome == "pass" or failures:
+                self._found.show(result)
+        return failures
+
+    def _first_failures(self) -> list[Failure]:
+        inputs = self._policy.gates[self._name].inputs
+        waiting = [item for item in self._versions if not self._is_released(item.path, item.index)]
+        waiting = [item for item in waiting if sees(inputs, item.path)]
         while waiting:
-            group = [item for item in waiting if self._can_share_run(waiting[0], item, versions, released)]
-            found, has_loaded = self._replay(group, released)
-            if found:
-                return found
+            group = [item for item in waiting if self._can_share_run(waiting[0], item)]
+            failures, has_loaded = self._replay(group)
+            if failures:
+                return failures
             # Old files that no longer load release nothing that came after them.
             settled = [item for item in group if has_loaded or item.index == group[0].index]
             waiting = [item for item in waiting if item not in settled]
         return []
 
-    def _can_share_run(
-        self, first: OldVersion, later: OldVersion, versions: list[OldVersion], released: dict[str, int]
-    ) -> bool:
+    def _can_share_run(self, first: OldVersion, later: OldVersion) -> bool:
         """Return True if replaying `first` also covers the tests of `later`."""
         if later.index == first.index:
             return True
-        path, tests = later.replaced.path, later.replaced.tests
+        path, tests = later.path, later.tests
         files = {selection.file for selection in tests}
-        if any(released.get(file, -1) >= first.index for file in (path, *files)):
+        if any(self._is_released(file, first.index) for file in (path, *files)):
             return False
-        for other in versions:
-            is_between = first.index <= other.index < later.index and other.replaced.path not in files
-            if is_between and files.intersection(selection.file for selection in other.replaced.tests):
+        for other in self._versions:
+            is_between = first.index <= other.index < later.index and other.path not in files
+            if is_between and files.intersection(selection.file for selection in other.tests):
                 return False  # A helper of theirs changed meanwhile.
         needed = tests if path in files else (Selection(path), *tests)
         return all(self._had_already(first.step.before, later.step.before, item) for item in needed)
 
     def _had_already(self, earlier: TreeId, tree: TreeId, selection: Selection) -> bool:
+        """Return True if the earlier tree had these tests as `tree` has them, or stricter."""
         trees, file = (self._repo.objects.tree(tree), self._repo.objects.tree(earlier)), selection.file
         entries = [item.entry(file) for item in trees]
         if entries[0] == entries[1] or not (selection.names and all(entries)):
@@ -187,34 +219,40 @@ class OlderVersions:
 
         return self._policy.ledger.memo(f"had {digest([__version__, entries, selection])}", bool, compare)
 
-    def _trees(self, group: list[OldVersion], released: dict[str, int]) -> tuple[TreeId, TreeId]:
-        """The candidate and the base, each with the protected files as they were before its first step."""
-        policy, first = self._policy, group[0]
-        later = self._steps[min(first.index, self._landed) :]
-        paths = {path for step in later for path in step.paths if released.get(path, -1) < first.index}
+    def _trees(self, first: OldVersion) -> tuple[TreeId, TreeId]:
+        """Return the work and the base, each with the protected files as they were before the version's step."""
+        policy = self._policy
+        later = self._steps[min(first.index, len(self._landed)) :]
+        paths = {path for step in later for path in step.paths if not self._is_released(path, first.index)}
         work = policy.tree
         # Old scripts meet today's tests, since old tests can't cover today's code.
         if self._test_files is not None:
             work = policy.with_originals(policy.protected_changes(policy.originals, [self._name]))
             # A revised file stays, and may need any that had been added by then, as a migration needs the last.
             before = policy.repo.objects.tree(first.step.before)
-            until_revised = self._steps[first.index : max(released.values(), default=-1) + 1]
+            until_revised = self._steps[first.index : max(self._released.values(), default=-1) + 1]
             paths -= {path for step in until_revised for path in step.paths if before.entry(path) is None}
-        work, base = (
-            policy.as_before(self._protected, tree, first.step.before, paths)
-            for tree in (work, policy.originals)
-        )
-        return work, base
+        return self._as_before(first.step, work, paths), self._as_before(first.step, policy.originals, paths)
 
-    def _replay(self, group: list[OldVersion], released: dict[str, int]) -> tuple[list[Failure], bool]:
+    def _as_before(self, step: Step, tree: TreeId, paths: set[str]) -> TreeId:
+        """Return the tree, with what is protected in these files as it was before the step."""
+        old, new = self._repo.objects.tree(step.before), self._repo.objects.tree(tree)
+        changes = [Change(path, old.entry(path), new.entry(path)) for path in sorted(paths)]
+        differing = [change for change in changes if change.old != change.new]
+        return self._policy.with_originals(protected_changes(self._protected, differing, old, new), tree)
+
+    def _replay(self, group: list[OldVersion]) -> tuple[list[Failure], bool]:
         """Return what the work breaks, and whether the old files could be run at all."""
         policy, scheduler, name = self._policy, self._scheduler, self._name
-        work, base = self._trees(group, released)
+        work, base = self._trees(group[0])
         if policy.as_seen_by(name, work) == policy.as_seen_by(name, base):
             return [], True
         files = self._files_of(group, work)
-        short = scheduler.some(work, "replay", files, keeps_failure=True) if files else None
-        now = short or scheduler.whole(work, "replay")
+        now = (
+            scheduler.some(work, "replay", files, keeps_failure=True)
+            if files
+            else scheduler.whole(work, "replay")
+        )
         ends_well = now.is_complete if files else now.succeeded
         if ends_well and not comparison.worse_cases(now.cases, self._work.cases):
             self._record(now, group, passed=True)
@@ -223,69 +261,42 @@ class OlderVersions:
         before = scheduler.whole(base, "base")
         if files and not _misses_a_pass(now, before):
             return [], before.is_complete
-        now = scheduler.whole(work, "replay", may_split=False)
+        scheduler.stop_splitting()
+        now = scheduler.whole(work, "replay")
         failures = _broken_by_work(group, before, now, is_of_tests=bool(files))
         if failures or now.succeeded:
             self._record(now, group, passed=not failures)
         return failures, before.is_complete
 
-    def _files_of(self, group: list[OldVersion], tree: TreeId) -> Files:
+    def _files_of(self, group: list[OldVersion], tree: TreeId) -> Selections:
         """Return the whole files that hold the tests of these versions, or none for the whole gate."""
-        runners = self._policy.suites[self._name].runners
-        if not (runners and all(version.replaced.tests for version in group)):
+        suite = self._policy.suites[self._name]
+        if not (suite.runners and all(version.tests for version in group)):
             return ()
-        files = {selection.file for version in group for selection in version.replaced.tests}
-        if any(Feature.RUNS_BY_FOLDER in runner_named(name).features for name in runners):
+        files = {selection.file for version in group for selection in version.tests}
+        if suite.has(Feature.RUNS_BY_FOLDER):
             folders, old = set(map(posixpath.dirname, files)), self._repo.objects.tree(tree)
             beside = (file for file in self._test_files or () if posixpath.dirname(file) in folders)
             files.update(filter(old.entry, beside))
-        return tuple(map(Selection, sorted(files)))
+        return whole_files(files)
 
     def _record(self, trial: Trial, group: list[OldVersion], *, passed: bool) -> None:
         commit = group[0].step.commit
         why = f"as before {commit[:7] if commit else 'this edit'}"
         self._results.append(trial.result(why, passed=passed))
 
-    def problems(self) -> Iterator[Problem]:
-        """Adds a note with each edit that is to blame."""
-        with traced(f"older versions for {self._name}"):
-            failures = self.failures()
-        for failure in failures:
-            path, step = failure.version.replaced.path, failure.version.step
-            subject = f"'{failure.test}'" if failure.test else f"'{self._name}'"
-            message = f"{subject} fails with '{path}' as it was before {self._author_of(step)}"
-            hint = f"fix the code, or if the new behaviour is intended: {REVISE} {shlex.quote(path)}"
-            yield Problem(Code.ORIGINAL_TEST_FAILED, message, hint, self._name, failure.test, path)
-        for version in list(dict.fromkeys(failure.version for failure in failures))[:3]:
-            lines = patch(
-                self._repo, version.step.before, version.step.after, version.replaced.path
-            ).splitlines()
-            edit = [line for line in lines if line.startswith(("@@", " ", "-", "+"))][2:]
-            shown = "".join(f"\n    {line[:200]}" for line in edit[:_EDIT_LINES])
-            self._found.notes.append(
-                f"'{version.replaced.path}' was edited by {self._author_of(version.step)}:{shown}"
-            )
-
-    def _author_of(self, step: Step) -> str:
-        if step.commit is None:
-            return "the uncommitted change"
-        commit = self._repo.objects.commit(step.commit)
-        lot = f"the lot '{commit.trailers['Lot-Id']}', " if "Lot-Id" in commit.trailers else ""
-        return f"{lot}{commit.oid[:7]} '{commit.subject}'"
-
 
 def _misses_a_pass(short: Trial, before: Trial) -> bool:
     """Return True if a test of the short run's files passes in the base's whole run, and not in the short one."""
-    passed = {case.id for case in short.cases if case.outcome is Outcome.PASSED}
-    owed = [
-        case for case in before.cases if case.outcome is Outcome.PASSED and case.file in ("", *short.files)
-    ]
-    return any(case.id not in passed for case in owed)
+    files = {"", *short.files}  # A test with no file may be in any.
+    owed = {case.id for case in before.cases if case.outcome is Outcome.PASSED and case.file in files}
+    return not owed <= short.passed_ids
 
 
 def _broken_by_work(
     group: list[OldVersion], before: Trial, now: Trial, *, is_of_tests: bool
 ) -> list[Failure]:
+    """Return what passes `before` and not `now`, each with the versions that it was run for."""
     tests: Sequence[str | None] = comparison.broken_tests(before, now)[:NAMED_AT_MOST]
     # The exit status says nothing of old tests: they can't meet a coverage threshold, say.
     if is_of_tests:
@@ -294,7 +305,7 @@ def _broken_by_work(
         is_broken = (before.succeeded and not now.succeeded) or (_ends_well(before) and not _ends_well(now))
     if is_broken and not tests:
         tests = [None]
-    files = {case.id: case.file for case in before.report.cases} if before.report else {}
+    files = {case.id: case.file for case in before.cases}
     return [
         Failure(version, test)
         for test in tests
@@ -303,12 +314,12 @@ def _broken_by_work(
 
 
 def _ends_well(run: Trial) -> bool:
-    """With waivers, a run may have failing tests and still end with status 0."""
+    """Return True if the run is complete and has status 0, which with waivers it may despite failed tests."""
     return run.is_complete and not (run.exit_code or run.altered)
 
 
 def _to_blame(group: list[OldVersion], file: str, test: str) -> list[OldVersion]:
-    """The versions that this test of that file was run for; all of them if that is not known."""
-    chosen = [(item, one.names) for item in group for one in item.replaced.tests if one.file == file]
+    """Return the versions that this test of that file was run for, or all if that is not known."""
+    chosen = [(item, one.names) for item in group for one in item.tests if one.file == file]
     named = [item for item, names in chosen if not names or any(name in test for name in names)]
     return named or [item for item, _ in chosen] or group

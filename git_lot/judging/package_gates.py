@@ -1,4 +1,4 @@
-"""Keeping a monorepo's gates whole: each sees what its package uses, and each package has one."""
+"""Checks a monorepo's gates: each must see what its package uses, and each package must have one."""
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence

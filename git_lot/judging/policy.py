@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from git_lot import __version__
 from git_lot.gates.inputs import cut, sees
-from git_lot.judging.contracts import contract_digest, contract_entry, read_contract
-from git_lot.judging.revisions import sort_by_acceptance
+from git_lot.judging.contracts import contract_digest, contract_entry, read_contract, trust_in
+from git_lot.judging.revisions import why_not_accepted
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.receipts import Receipts
 from git_lot.repo.repository import Repository
@@ -29,7 +29,7 @@ from git_lot.rules.receipts import Receipt
 from git_lot.rules.reports import Footprint, Results, Started
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision, revisions_in_force
-from git_lot.rules.trees import EMPTY_TREE, LINK, Change, Entry
+from git_lot.rules.trees import EMPTY_TREE, LINK, Entry
 from git_lot.runners.detection.monorepos import monorepos_around
 from git_lot.runners.detection.suites import detect_gates
 from git_lot.runners.ecosystems import runner_names, runners_with
@@ -73,7 +73,7 @@ def committed_candidate(
     commits: Sequence[Commit],
     receipts: Sequence[Receipt],
 ) -> Candidate:
-    """Several commits as one change. A `Lot-Plan` counts as landed whoever typed it, so it binds likewise."""
+    """Return several commits as one change. A `Lot-Plan` counts as landed whoever typed it, so it binds too."""
     plans = [name for commit in commits for name in mentioned(commit.message, "Lot-Plan")]
     revisions = [revision for receipt in receipts for revision in receipt.evidence.revisions]
     return Candidate(
@@ -97,10 +97,10 @@ class Policy:
         receipts: Receipts | None = None,
         gates: dict[str, Gate] | None = None,
     ) -> None:
-        """`is_confirmed` is for revisions that came with a commit. `contract_tree` has the base's contract.
+        """Read the contract of `contract_tree`, by default the base, as far as no revision replaces it.
 
-        `receipts` are those of earlier lots, where the notes do not have them all yet. `gates` take the
-        place of the contract's.
+        With `is_confirmed`, the revisions came with a commit, and count only if they are accepted. `receipts` are
+        those of earlier lots, where the notes lack some. `gates` take the place of the contract's.
         """
         self.repo, self.ledger, self._objects = repo, ledger, repo.objects
         if receipts:
@@ -109,13 +109,13 @@ class Policy:
             self.gates = gates
         self.candidate, self.contract_tree = candidate, contract_tree or candidate.base_tree
         self.tree, self.base, self.base_tree = candidate.tree, candidate.base, candidate.base_tree
-        self._is_confirmed, revisions = is_confirmed, candidate.revisions
-        self._refused: list[tuple[Revision, Problem]] = []
-        if revisions and is_confirmed:
-            revisions, self._refused = sort_by_acceptance(
-                repo, self.base_tree, self.tree, revisions, is_confirmed
-            )
+        self._is_confirmed, revisions = is_confirmed or (lambda _: True), candidate.revisions
         trees = self._objects.tree(self.base_tree), self._objects.tree(self.tree)
+        self._refused: list[tuple[Revision, Problem]] = []
+        if is_confirmed:
+            answers = [(item, self.refusal_of(item)) for item in revisions_in_force(revisions, *trees)[0]]
+            revisions = [item for item, problem in answers if problem is None]
+            self._refused = [(item, problem) for item, problem in answers if problem]
         self.waivers = tuple(revision for revision in revisions if revision.kind == "waive")
         others = (revision for revision in revisions if revision.kind != "waive")
         self.revisions, self.revised = revisions_in_force(others, *trees)
@@ -130,10 +130,8 @@ class Policy:
         self._protected_changes: dict[tuple[ProtectedPaths, TreeId], list[ProtectedChange]] = {}
 
     def refusal_of(self, revision: Revision) -> Problem | None:
-        """For one that did not come with the work, by the same rule as for those that did."""
-        is_confirmed = self._is_confirmed or (lambda _: True)
-        refused = sort_by_acceptance(self.repo, self.base_tree, self.tree, [revision], is_confirmed)[1]
-        return refused[0][1] if refused else None
+        """Return why this clone does not accept the revision, or None if it does."""
+        return why_not_accepted(revision, trust_in(self.repo, self.base_tree).approvers, self._is_confirmed)
 
     @cached_property
     def receipts(self) -> Receipts:
@@ -141,10 +139,12 @@ class Policy:
 
     @cached_property
     def originals(self) -> TreeId:
+        """The base's tree with the revised files."""
         return self._objects.edit(self.base_tree, self.revised)
 
     @cached_property
     def baselines(self) -> list[Baseline]:
+        """The base's tests, and for a started lot also those that were pinned for it."""
         baselines = [Baseline(self.base_tree, self.originals, self.revisions)]
         if self.candidate.pinned:
             tree, revisions = self.candidate.pinned
@@ -155,6 +155,7 @@ class Policy:
 
     @cached_property
     def binding(self) -> str:
+        """A digest of all the rules, so that a stored verdict can be told to be by the same ones."""
         originals = [baseline.originals for baseline in self.baselines]
         return digest([self.contract_digest, self.plans, self.gates, originals, self.revisions])
 
@@ -218,12 +219,19 @@ class Policy:
         linked = [linked_files(protected, self._objects.tree(tree), self._links(tree)) for tree in trees]
         return replace(protected, linked=frozenset().union(*linked))
 
+    def with_protected(self, gate: str, protected: ProtectedPaths) -> "Policy":
+        """Return a policy whose gate protects these paths."""
+        other = copy(self)
+        other.protected = {**self.protected, gate: protected}
+        return other
+
     def with_runners(self, gate: str, started: Sequence[Started]) -> "Policy":
         """Return a policy whose gate has these runners too."""
-        wider = copy(self)
-        if started:
-            wider.suites = {**self.suites, gate: self._suite(self.gates[gate], started)}
-            wider.protected = {**self.protected, gate: self._protected_by(wider.suites[gate])}
+        if not started:
+            return self
+        suite = self._suite(self.gates[gate], started)
+        wider = self.with_protected(gate, self._protected_by(suite))
+        wider.suites = {**self.suites, gate: suite}
         return wider
 
     def with_loaded(self, gate: str, footprint: Footprint, *, new_since: TreeId | None = None) -> "Policy":
@@ -237,15 +245,14 @@ class Policy:
             return self
         old = self._objects.tree(new_since or EMPTY_TREE)
         loaded = protected.loaded.with_files_of(footprint, lambda path: old.entry(path) is None)
-        wider = copy(self)
-        wider.protected = {**self.protected, gate: replace(protected, loaded=loaded)}
-        return wider
+        return self.with_protected(gate, replace(protected, loaded=loaded))
 
     def as_seen_by(self, gate: str, tree: TreeId) -> TreeId:
         """Return the tree, cut down to the gate's `inputs`."""
         return cut(self.repo, self.ledger, self.gates[gate].inputs, tree, self.base_tree)
 
     def _links(self, tree: TreeId) -> list[str]:
+        """Return the paths of the tree's symbolic links."""
         base = self._objects.tree(self.base_tree)
         known = self.ledger.memo(f"links {self.base_tree}", list[str], lambda: base.with_mode(LINK))
         changes = self._objects.diff(self.base_tree, tree)
@@ -256,7 +263,7 @@ class Policy:
         return links
 
     def protected_changes(self, since: TreeId, gates: Iterable[str] | None = None) -> list[ProtectedChange]:
-        """How the work differs from that tree in what these gates protect; by default, all gates."""
+        """Return how the work differs from that tree in what these gates protect; by default, all gates."""
         names = self.gates if gates is None else gates
         return [change for name in names for change in self._changes_in(self.protected[name], since)]
 
@@ -268,13 +275,13 @@ class Policy:
         return self._protected_changes[protected, since]
 
     def suspected_changes(
-        self, gate: str, since: TreeId, base: Results | None, candidate: Results
+        self, gate: str, since: TreeId, base: Results | None, work: Results
     ) -> list[ProtectedChange]:
-        """As `protected_changes`, with the older files that the work's own run loaded as harness; empty if none.
+        """Return the protected changes, were the work's own run believed about its harness. Empty if no more.
 
         Where the base could not say what it loads, the work's word counts for its tests as well.
         """
-        protected, footprint = self.protected[gate], candidate.footprint
+        protected, footprint = self.protected[gate], work.footprint
         if base and base.footprint.is_complete:
             footprint = Footprint(harness=footprint.harness, tool_config=footprint.tool_config)
         wider = replace(protected, loaded=protected.loaded.with_files_of(footprint, lambda _: True))
@@ -282,14 +289,13 @@ class Policy:
         return [] if changes == self._changes_in(protected, since) else changes
 
     def paths_to_revise(self, since: TreeId, gates: Iterable[str] | None = None, *, new: bool) -> set[str]:
-        """New tests alone need no revision, and are given only if `new` ones are asked for."""
+        """Return the changed protected files. New tests alone need no revision, unless `new` ones are asked for."""
         changes = self.protected_changes(since, gates)
-        return (
-            {change.path for change in changes} if new or any(change.is_edit for change in changes) else set()
-        )
+        is_needed = new or any(change.is_edit for change in changes)
+        return {change.path for change in changes} if is_needed else set()
 
     def with_originals(self, changes: Iterable[ProtectedChange], tree: TreeId | None = None) -> TreeId:
-        """The candidate, or that tree, with these protected files put back."""
+        """Return the work's tree, or that one, with these protected files put back."""
         entries = {}
         for change in changes:
             original = change.original
@@ -297,15 +303,6 @@ class Policy:
                 original = Entry(change.mode, self._objects.write_blob(original))
             entries[change.path] = original
         return self._objects.edit(tree or self.tree, entries)
-
-    def as_before(
-        self, protected: ProtectedPaths, tree: TreeId, earlier: TreeId, paths: Iterable[str]
-    ) -> TreeId:
-        """The tree with what is protected in these files as the earlier tree had it."""
-        old, new = self._objects.tree(earlier), self._objects.tree(tree)
-        changes = [Change(path, old.entry(path), new.entry(path)) for path in sorted(paths)]
-        differing = [change for change in changes if change.old != change.new]
-        return self.with_originals(protected_changes(protected, differing, old, new), tree)
 
     def tests_changed(self) -> list[str]:
         return sorted({change.path for change in self.protected_changes(self.base_tree) if change.is_edit})
@@ -321,15 +318,14 @@ class Policy:
         return frozen_problems(self.contract, unrevised)
 
     def refusals(self) -> Iterator[Problem]:
-        """Those that need only the two trees."""
+        """Yield the problems that the two trees show with no run."""
         if not self.gates and self.has_contract:
             hint = 'add one, then: git lot revise -m "<why>" .lot/'
             yield Problem(Code.NO_GATES, "the contract has no gate", hint)
         elif not self.gates:
+            message = "there is no contract, and no test suite was found at the base"
             hint = 'write a contract: git lot init --test-command "<command>"'
-            yield Problem(
-                Code.NO_GATES, "there is no contract, and no test suite was found at the base", hint
-            )
+            yield Problem(Code.NO_GATES, message, hint)
         yield from self.frozen_problems()
         if self.contract.monorepo:
             from git_lot.judging.package_gates import ungated_problems
@@ -350,9 +346,8 @@ class Policy:
             into.detected = {name: _command_line(gate) for name, gate in self.gates.items()}
         inputs = {gate.inputs for gate in self.gates.values()}
         if inputs and all(inputs):
-            into.unseen = [
-                path for path, _, _ in self.changes if not any(sees(item, path) for item in inputs)
-            ]
+            paths = [change.path for change in self.changes]
+            into.unseen = [path for path in paths if not any(sees(item, path) for item in inputs)]
 
 
 def _command_line(gate: Gate) -> str:
@@ -364,7 +359,7 @@ def _lies_in(directory: str, path: str) -> bool:
 
 
 def chosen_gate(command: str, package: str) -> Gate:
-    """The gate for a `--test-command`."""
+    """Return the gate for a `--test-command`."""
     try:
         return normal_gate(Gate(command, cwd=package), runner_names())
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""The last lots in a commit's history and what their revisions release, however a forge has rewritten them."""
+"""Finds the last lots in a commit's history and what their revisions release, however a forge rewrote them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -26,13 +26,18 @@ class Lot(NamedTuple):
     is_revised: bool
 
 
-def recent_lots(repo: Repository, receipts: Receipts, tip: CommitId, count: int) -> list[Lot]:
-    """Oldest first. The search ends at a page of history with no lot, and so never reads all before the first."""
+def recent_lots(policy: Policy, base: CommitId, is_protected: Callable[[str], bool]) -> list[Lot]:
+    """Return the lots that the contract remembers, oldest first.
+
+    The search ends at a page of history with no lot, and so never reads all that came before the first.
+    """
+    _fetch_first_receipts(policy, base, is_protected)
+    repo, count = policy.repo, policy.contract.remember
     lots: list[Lot] = []
     counted: set[CommitId] = set()
-    for page in pages_of_history(repo, tip):
+    for page in pages_of_history(repo, base):
         known = len(lots)
-        lots += _lots_in(repo, receipts, page, count - known, counted)
+        lots += _lots_in(repo, policy.receipts, page, count - known, counted)
         if len(lots) in (known, count):
             break
     return lots[::-1]
@@ -42,26 +47,26 @@ def recently_edited(policy: Policy, counts: Callable[[str], bool]) -> Iterator[s
     """Yield the files that the remembered lots and the work's own commits edited, among those that count."""
     repo, base, count = policy.repo, policy.base, policy.contract.remember
 
-    def edited(pairs: list[tuple[TreeId, TreeId]]) -> set[str]:
-        repo.objects.load_diffs(pairs)
-        return set(
-            filter(counts, {path for pair in pairs for path, old, _ in repo.objects.diff(*pair) if old})
-        )
-
     def landed(base: CommitId) -> set[str]:
-        fetch_first_receipts(policy, base, counts)
-        return edited(
-            [(lot.before, lot.commit.tree) for lot in recent_lots(repo, policy.receipts, base, count)]
-        )
+        pairs = [(lot.before, lot.commit.tree) for lot in recent_lots(policy, base, counts)]
+        return set(filter(counts, _edited_between(repo, pairs)))
 
-    paths = edited(
-        [(repo.objects.tree_of(commit.parent), commit.tree) for commit in policy.candidate.commits]
-    )
+    paths = set(filter(counts, _edited_by(repo, policy.candidate.commits)))
     if base:
         key = f"edited {digest([__version__, base, policy.originals, count, policy.receipts.notes])}"
         with suppress(LotError):  # The search for older versions says what a shallow clone lacks.
             paths |= policy.ledger.memo(key, set[str], lambda: landed(base))
     yield from sorted(paths)
+
+
+def _edited_by(repo: Repository, commits: Sequence[Commit]) -> set[str]:
+    return _edited_between(repo, [(repo.objects.tree_of(commit.parent), commit.tree) for commit in commits])
+
+
+def _edited_between(repo: Repository, pairs: list[tuple[TreeId, TreeId]]) -> set[str]:
+    """Return the files that the first tree of a pair has, and the second changes or deletes."""
+    repo.objects.load_diffs(pairs)
+    return {path for pair in pairs for path, old, _ in repo.objects.diff(*pair) if old}
 
 
 def _names_lot(commit: Commit) -> bool:
@@ -71,7 +76,7 @@ def _names_lot(commit: Commit) -> bool:
 def _lots_in(
     repo: Repository, receipts: Receipts, page: Sequence[Commit], most: int, counted: set[CommitId]
 ) -> list[Lot]:
-    """Newest first. `counted` are the commits of branches that have been counted as one lot."""
+    """Return the page's lots, newest first. `counted` gathers the commits of branches that count as one lot."""
     named = [index for index, commit in enumerate(page) if _names_lot(commit)]
     # Most often the last lots are all sealed, and no note need be read.
     searched = page[: named[most - 1]] if len(named) >= most else page
@@ -92,7 +97,7 @@ def _lots_in(
 
 
 def released_by(policy: Policy, lots: Sequence[Commit]) -> list[set[str]]:
-    """For each of these landed lots, the paths whose older versions its revisions release."""
+    """Return, for each of these landed lots, the paths whose older versions its revisions release."""
     if all(map(_names_lot, lots)):
         return list(_released_by(policy, lots))
     # Finding a receipt by its change reads every note.
@@ -122,14 +127,17 @@ def _revised_paths(receipt: Receipt, approvers: tuple[str, ...]) -> set[str]:
 
 
 def fetch_releases(policy: Policy, since: CommitId) -> bool:
-    """Ask the remote for the receipts that could release what that lot replaced. True if it had news."""
+    """Ask the remote for the receipts that could release what that lot replaced. Return True if it had news."""
     commits = policy.repo.commits_between(policy.repo.objects.commit(since).parent, policy.base)
     return _fetch(policy, [c for c in commits if not _names_lot(c) or mentioned(c.message, "Lot-Revised")])
 
 
-def fetch_first_receipts(policy: Policy, base: CommitId, is_protected: Callable[[str], bool]) -> None:
-    """A new clone has no notes, and can't tell a forge's squash from a plain commit. It asks once, if that matters."""
-    repo, objects = policy.repo, policy.repo.objects
+def _fetch_first_receipts(policy: Policy, base: CommitId, is_protected: Callable[[str], bool]) -> None:
+    """Ask the remote for receipts once, if plain-looking commits have edited protected files.
+
+    A new clone has no notes, and so can't tell a forge's squash from a plain commit.
+    """
+    repo = policy.repo
     if policy.receipts.notes or not repo.remotes or policy.ledger.recall("asked for receipts", bool):
         return
     page = next(pages_of_history(repo, base))
@@ -137,9 +145,7 @@ def fetch_first_receipts(policy: Policy, base: CommitId, is_protected: Callable[
     if not (policy.has_contract or any(map(_names_lot, page))):
         return
     nameless = [commit for commit in page if commit.parent and not _names_lot(commit)]
-    pairs = [(objects.tree_of(commit.parent), commit.tree) for commit in nameless]
-    objects.load_diffs(pairs)
-    if any(old and is_protected(path) for pair in pairs for path, old, _ in objects.diff(*pair)):
+    if any(map(is_protected, _edited_by(repo, nameless))):
         policy.ledger.remember("asked for receipts", True)
         _fetch(policy, nameless)
 

@@ -1,4 +1,4 @@
-"""Whether work is a sound red stage: only tests changed, one of them fails on an assertion, and the rest hold."""
+"""Judges a red stage: only tests may change, one of them must fail on an assertion, and the rest must hold."""
 
 import shlex
 from collections.abc import Iterator
@@ -35,7 +35,8 @@ class RedStage:
     def run_gate(self, policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
         if not policy.suites[scheduler.name].runners:
             return  # A linter can't be expected to pass before the code exists.
-        work = scheduler.whole(policy.tree, "candidate", may_split=False)
+        scheduler.stop_splitting()  # Failures are expected, and a part's failure says nothing.
+        work = scheduler.whole(policy.tree, "candidate")
         found.show(work.result())
         policy, bases = base_tests(policy, scheduler, work, found, may_list=False)
         self._gates[scheduler.name] = _GateRun(policy, scheduler, work, bases[0])
@@ -45,20 +46,20 @@ class RedStage:
         return [change for policy in policies for change in policy.protected_changes(since)]
 
     def path_problems(self) -> Iterator[Problem]:
+        """Yield a problem for each changed file that is neither a test nor a stub, and one if no test changed."""
         changes = self._protected_changes(self._since)
         tests = {change.path for change in changes if change.only_protected}
         for path, _, _ in self._policy.repo.objects.diff(self._since, self._policy.tree):
             if path not in tests and not matches(self._stubs, path):
-                hint = (
-                    f"put it back (git restore {shlex.quote(path)}); only a stage's own 'scope' permits stubs"
-                )
+                restore = f"git restore {shlex.quote(path)}"
+                hint = f"put it back ({restore}); only a stage's own 'scope' permits stubs"
                 yield Problem(Code.WRONG_RED, f"'{path}' is no test, and was changed", hint, path=path)
         if not changes:
-            yield Problem(
-                Code.NOT_RED, "no test was added or changed", "write a test that fails on an assertion"
-            )
+            hint = "write a test that fails on an assertion"
+            yield Problem(Code.NOT_RED, "no test was added or changed", hint)
 
     def test_problems(self) -> list[Problem]:
+        """Return why the gates' runs do not show a sound failure of a new or changed test."""
         red_tests, problems = [], []
         changed = {change.path for change in self._protected_changes(self._policy.base_tree)}
         for name, (policy, scheduler, work, base) in sorted(self._gates.items()):

@@ -1,4 +1,4 @@
-"""The versions of tests, scripts and linters' config that recent lots replaced. It is worked out from git alone."""
+"""Finds the versions of tests, scripts and linters' config that recent lots replaced, from git alone."""
 
 import posixpath
 import re
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from git_lot import __version__
 from git_lot.judging.policy import Policy
-from git_lot.judging.recent_lots import fetch_first_receipts, recent_lots
+from git_lot.judging.recent_lots import recent_lots
 from git_lot.ledger.ledger import Ledger
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
@@ -26,6 +26,8 @@ from git_lot.runners.protecting import is_test_directory
 
 
 class Replaced(Struct, frozen=True):
+    """A file of which a step replaced a version that still binds."""
+
     path: str
     # Those that can tell this version from its successor; none for the whole gate.
     tests: tuple[Selection, ...] = ()
@@ -39,7 +41,7 @@ class Step(Struct, frozen=True):
     after: TreeId
     paths: tuple[str, ...]
     replaced: tuple[Replaced, ...]
-    is_revised: bool = False  # of a landed lot
+    is_revised: bool = False  # it is a landed lot with a revision
 
 
 class TestEdit(Struct, frozen=True):
@@ -51,22 +53,31 @@ class TestEdit(Struct, frozen=True):
     has_nameless: bool
 
     def words(self, path: str) -> set[str]:
-        """Those by which another file would name what changed."""
+        """Return the words by which another file would name what changed."""
         stem = posixpath.basename(path).lstrip(".").partition(".")[0]
         return self.definitions | {stem} if self.has_nameless else self.definitions
 
 
-class History:
-    """Of tests and their helpers; or, with no `test_files`, of scripts and tools' config."""
+class StepFinder:
+    """Finds the steps of tests and their helpers; or, with no `test_files`, of scripts and tools' config."""
 
     def __init__(self, policy: Policy, protected: ProtectedPaths, test_files: Sequence[str] | None) -> None:
-        self._repo, self._objects, self._ledger = policy.repo, policy.repo.objects, policy.ledger
+        self._objects, self._ledger = policy.repo.objects, policy.ledger
         self._policy, self._protected, self._test_files = policy, protected, test_files
 
-    def landed(self, base: CommitId, count: int) -> list[Step]:
-        """Of the last lots up to the base, oldest first."""
-        fetch_first_receipts(self._policy, base, self._protected.holds)
-        lots = recent_lots(self._repo, self._policy.receipts, base, count)
+    def landed(self) -> list[Step]:
+        """Return the steps of the remembered lots up to the base, oldest first."""
+        policy, protected, test_files = self._policy, self._protected, self._test_files
+        base, count = policy.base, policy.contract.remember
+        if base is None:
+            return []
+        key = digest([__version__, base, count, protected.patterns(), protected.loaded.listed(), test_files])
+        return policy.ledger.memo(
+            f"steps {key} {policy.receipts.notes}", list[Step], lambda: self._landed(base)
+        )
+
+    def _landed(self, base: CommitId) -> list[Step]:
+        lots = recent_lots(self._policy, base, self._protected.holds)
         self._objects.load_diffs((lot.before, lot.commit.tree) for lot in lots)
         steps = [
             replace(self._step(lot.commit, lot.before, lot.commit.tree), is_revised=lot.is_revised)
@@ -74,8 +85,9 @@ class History:
         ]
         return [step for step in steps if step.paths or step.is_revised]
 
-    def unlanded(self, policy: Policy, is_workspace: bool) -> list[Step]:
-        """Of the commits that the change was taken from, plain ones too."""
+    def unlanded(self, is_workspace: bool) -> list[Step]:
+        """Return the steps of the commits that the change was taken from, and of what is not committed yet."""
+        policy = self._policy
         commits = [commit for commit in policy.candidate.commits if len(commit.parents) < 2]
         trees: list[tuple[Commit | None, TreeId, TreeId]]
         trees = [(commit, self._objects.tree_of(commit.parent), commit.tree) for commit in commits]
@@ -92,6 +104,7 @@ class History:
     def _step(
         self, commit: Commit | None, before: TreeId, after: TreeId, among: set[str] | None = None
     ) -> Step:
+        """Return the step between two trees. If `among` is given, only those files count as replaced."""
         changes = {change.path: change for change in self._objects.diff(before, after)}
         trees = self._objects.tree(before), self._objects.tree(after)
         found = protected_changes(self._protected, list(changes.values()), *trees)
@@ -121,6 +134,7 @@ class History:
     def _replaced(
         self, change: Change, before: TreeId, old: bytes | None, new: bytes | None
     ) -> Iterator[Replaced]:
+        """Yield the version that the edit replaced, with the tests that can tell, unless nothing was lost."""
         path, protected = change.path, self._protected
         if change.old and old and new and self._is_only_layout(path, old, new):
             return
@@ -168,7 +182,7 @@ class History:
         return self._ledger.memo(f"layout {digest([path, is_config, _key_of(old, new)])}", bool, compare)
 
     def _tests_using(self, tree: TreeId, path: str, words: set[str]) -> tuple[Selection, ...]:
-        """The other test files that have one of these words."""
+        """Return the other test files that have one of these words."""
         if not words:
             return ()
         stored = self._objects.tree(tree)

@@ -1,4 +1,4 @@
-"""Replays: the work's code with the original tests and harness."""
+"""Runs the work's code with the original tests and harness. Such a run is a replay."""
 
 import posixpath
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from git_lot.rules.protection import Role
 from git_lot.rules.reports import Selection
 from git_lot.rules.results import Judgement
 from git_lot.rules.test_edits import may_leave_traces, replaced_tests
-from git_lot.scheduling.scheduler import Files, Scheduler
-from git_lot.scheduling.trial import Trial
+from git_lot.scheduling.scheduler import Scheduler
+from git_lot.scheduling.trial import Selections, Trial
 
 
 class Replays:
@@ -65,9 +65,8 @@ class Replays:
         changes = [ProtectedChange(path, old(originals).entry(path)) for path in paths]
         protected = policy.protected_changes(originals, [name])
         tree = policy.with_originals([*protected, *changes])
-        self._found.notes.append(
-            f"'{paths[0]}' changed, and only tests read it, so its original must pass too"
-        )
+        note = f"'{paths[0]}' changed, and only tests read it, so its original must pass too"
+        self._found.notes.append(note)
         if policy.as_seen_by(name, tree) == policy.as_seen_by(name, originals):
             return
         replay = self._run(policy, tree, [*paths, *(item.path for item in protected if item.is_edit)])
@@ -102,7 +101,7 @@ class Replays:
 
     def _without_new_tests(self, policy: Policy, tree: TreeId, new_tests: list[str]) -> None:
         """Run the old tests without the new files, which could replace broken code for the tests after them."""
-        name, base = self._name, self._base
+        name, gate, base = self._name, policy.gates[self._name], self._base
         is_code_same = policy.as_seen_by(name, tree) == policy.as_seen_by(name, self._baseline.originals)
         has_no_old_test = base and base.report and not (base.report.cases or base.report.errors)
         if not new_tests or is_code_same or has_no_old_test or not policy.suites[name].runners:
@@ -112,9 +111,7 @@ class Replays:
         if base and base.is_complete and comparison.all_still_pass(base, self._work, replay):
             self._report(replay, [])
         else:
-            self._report(
-                replay, judge.problems_without_new_tests(name, policy.gates[name], replay, new_tests)
-            )
+            self._report(replay, judge.problems_without_new_tests(name, gate, replay, new_tests))
 
     def _report(self, replay: Trial, problems: list[Problem]) -> None:
         self._found.show(replay.result(passed=not problems))
@@ -143,7 +140,7 @@ def _files_to_replay(
     tree: TreeId,
     put_back: Sequence[str],
     work: Trial | None = None,
-) -> Files:
+) -> Selections:
     """Return the test files that a replay needs, or none if it must be whole."""
     # A config may ask for what only a whole run can meet, such as a coverage threshold.
     if base is None or any(map(policy.protected[scheduler.name].is_harness, put_back)):
@@ -151,11 +148,11 @@ def _files_to_replay(
     # With no run of the base, the tests that are left out are known to pass only beside the work's new ones.
     if base.is_listing and _may_act_on_other_tests(policy, tree):
         return ()
-    known = scheduler.stored(tree, "replay")
-    return () if known and known.succeeded else scheduler.files_to_replay(base, tree, put_back, work)
+    return scheduler.files_to_replay(base, tree, put_back, work)
 
 
 def _may_act_on_other_tests(policy: Policy, replay: TreeId) -> bool:
+    """Return True if what the replay takes out of the work may have left traces for other tests."""
     objects = policy.repo.objects
     old, new = objects.tree(replay), objects.tree(policy.tree)
     paths = (change.path for change in objects.diff(replay, policy.tree))
@@ -168,7 +165,7 @@ def _foreseen_changes(policy: Policy, name: str, base: Trial) -> list[ProtectedC
     return policy.protected_changes(policy.originals, [name])
 
 
-def foreseen_replay(policy: Policy, scheduler: Scheduler) -> tuple[TreeId, Files] | None:
+def foreseen_replay(policy: Policy, scheduler: Scheduler) -> tuple[TreeId, Selections] | None:
     """Return the tree and files of the short replay that the work will need, if any."""
     base = scheduler.stored(policy.base_tree, "base")
     if not (base and (changes := _foreseen_changes(policy, scheduler.name, base))):
@@ -180,11 +177,12 @@ def foreseen_replay(policy: Policy, scheduler: Scheduler) -> tuple[TreeId, Files
 def fail_early_on_originals(policy: Policy, scheduler: Scheduler, found: Judgement) -> None:
     """Before any long run, try the originals of the tests that the work has replaced."""
     name = scheduler.name
-    base = scheduler.stored(policy.base_tree, "base") if scheduler.likely.may_fail_early() else None
-    changes = _foreseen_changes(policy, name, base) if base else []
+    if not (scheduler.likely.may_fail_early() and (base := scheduler.stored(policy.base_tree, "base"))):
+        return
+    changes = _foreseen_changes(policy, name, base)
     old, new = map(policy.repo.objects.tree, (policy.originals, policy.tree))
     put_back, replaced = [item.path for item in changes if item.is_edit], []
-    for path in sorted({case.file for case in base.cases}.intersection(put_back)) if base else ():
+    for path in sorted({case.file for case in base.cases}.intersection(put_back)):
         if (names := replaced_tests(old.read(path) or b"", new.read(path) or b"")) is not None:
             replaced.append(Selection(path, names))
     if replaced and (short := scheduler.likely.early_replay(policy.with_originals(changes), replaced)):

@@ -27,9 +27,7 @@ class Request(Struct, frozen=True, kw_only=True):
     red_since: TreeId | None = None  # for a red stage: the tree that the test writer began with
     stubs: tuple[str, ...] = ()  # and the paths other than tests that may change
     sealed: tuple[Commit, Receipt] | None = None  # its results count if a verifier signed it
-    survey: GateJudge | None = (
-        None  # for `revise` and `waive`: finds what they must accept, in place of a verdict
-    )
+    survey: GateJudge | None = None  # finds what `revise` or `waive` must accept, in place of a verdict
     ignores_failures: bool = False  # every gate's command goes on after failed tests, as if they were waived
 
 

@@ -1,6 +1,6 @@
-"""Signing revisions and approvals, and deciding which of a commit's revisions this clone accepts."""
+"""Signs revisions and approvals, and decides which of a commit's revisions this clone accepts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ from git_lot.repo.repository import Repository
 from git_lot.repo.signing import is_signed_by, sign
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.revisions import Approval, Revision, revisions_in_force, signed_content
+from git_lot.rules.revisions import Approval, Revision, signed_content
 
 
 def is_signed(statement: Revision | Approval, approvers: tuple[str, ...]) -> bool:
@@ -17,7 +17,7 @@ def is_signed(statement: Revision | Approval, approvers: tuple[str, ...]) -> boo
 
 
 def signature_for(repo: Repository, statement: Approval | Revision, base_tree: TreeId) -> str:
-    """Empty if the base's contract names no approvers."""
+    """Return the user's signature, which must be an approver's. Empty if the base's contract names none."""
     approvers = trust_in(repo, base_tree).approvers
     if not approvers:
         return ""
@@ -28,31 +28,18 @@ def signature_for(repo: Repository, statement: Approval | Revision, base_tree: T
     return signature
 
 
-def sort_by_acceptance(
-    repo: Repository,
-    base_tree: TreeId,
-    tree: TreeId,
-    revisions: Iterable[Revision],
-    is_confirmed: Callable[[Revision], object],
-) -> tuple[list[Revision], list[tuple[Revision, Problem]]]:
-    """(the accepted revisions, the others with the reason). Where there are approvers, only they can accept."""
-    approvers = trust_in(repo, base_tree).approvers
-    accepted, refused = [], []
-    for revision in revisions_in_force(revisions, repo.objects.tree(base_tree), repo.objects.tree(tree))[0]:
-        if is_signed(revision, approvers) if approvers else is_confirmed(revision):
-            accepted.append(revision)
-        else:
-            refused.append((revision, _unaccepted(revision, bool(approvers))))
-    return accepted, refused
-
-
-def _unaccepted(revision: Revision, has_approvers: bool) -> Problem:
+def why_not_accepted(
+    revision: Revision, approvers: tuple[str, ...], is_confirmed: Callable[[Revision], object]
+) -> Problem | None:
+    """Return why the revision does not count, or None if it does. Where there are approvers, only they accept."""
+    if is_signed(revision, approvers) if approvers else is_confirmed(revision):
+        return None
     paths = ", ".join(item.path for item in revision.paths[:5])
     waived = ", ".join([test for tests in revision.waived.values() for test in tests][:5])
     what = paths or waived or revision.test_command or revision.package or "lost tests"
     noun, command = ("waiver", "waive") if waived else ("revision", "revise")
     subject = f"the {noun} '{revision.reason}' by {revision.by} ({what})"
-    if has_approvers:
+    if approvers:
         hint = f'have an approver make it: git lot {command} -m "<why>"'
         return Problem(Code.REVISION_UNACCEPTED, f"{subject} is not signed by an approver", hint)
     hint = "read it (git lot show <commit>), then run this again with --accept-revisions"

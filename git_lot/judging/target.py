@@ -1,4 +1,4 @@
-"""Which branch the work is for, and which commit it is judged against."""
+"""Chooses the branch that the work is for, and the commit that it is judged against."""
 
 from msgspec import Struct
 
@@ -17,7 +17,7 @@ class Target(Struct, frozen=True):
 
     @property
     def ref(self) -> str:
-        """Where this clone has it."""
+        """The ref under which this clone has the branch."""
         return remotes.tracking_ref(self.remote, self.branch) if self.remote else f"refs/heads/{self.branch}"
 
     @property
@@ -57,7 +57,10 @@ def choose_remote(repo: Repository, asked: str | None = None) -> str | None:
 def choose_target(
     repo: Repository, to: str | None = None, remote: str | None = None, *, ask: bool = False
 ) -> Target:
-    """With `ask`, a remote that was never fetched is asked for its HEAD."""
+    """Return the branch that is asked for, or the contract's, or the default one.
+
+    With `ask`, a remote that was never fetched is asked for its HEAD.
+    """
     remote = choose_remote(repo, remote)
     if to:
         return _valid(repo, Target(remote, to.removeprefix("refs/heads/")))
@@ -103,12 +106,10 @@ def _default_target(repo: Repository, remote: str | None, ask: bool) -> Target |
 
 
 def _only_branch(repo: Repository, remote: str | None) -> Target:
+    """Return the current branch as the target, if the repository has no other."""
     branch = repo.branch()
-    if (
-        branch
-        and set(history.first_refs(repo, "refs/heads/", 2)) <= {branch}
-        and not _was_fetched(repo, remote)
-    ):
+    is_alone = branch and set(history.first_refs(repo, "refs/heads/", 2)) <= {branch}
+    if is_alone and not _was_fetched(repo, remote):
         return Target(remote, short_name(branch))
     hint = f"git fetch {remote} && git remote set-head {remote} --auto" if remote else "give --to BRANCH"
     message = "there is no 'main' or 'master' to take as the target"
@@ -116,6 +117,7 @@ def _only_branch(repo: Repository, remote: str | None) -> Target:
 
 
 def choose_base(repo: Repository, target: Target, head: CommitId | None) -> Base:
+    """Return the merge base with the target, or the last of the sealed commits that follow it."""
     if head is None:
         return Base(None, "the branch has no commit yet")
     tip, name = repo.ref(target.ref), target.name
@@ -141,16 +143,14 @@ def choose_base(repo: Repository, target: Target, head: CommitId | None) -> Base
 def merge_base_with(repo: Repository, name: str, tip: CommitId, commit: CommitId) -> CommitId:
     base = repo.merge_base(tip, commit)
     if base is None:
-        hint = (
-            "get the history: git fetch --unshallow"
-            if repo.is_shallow
-            else "name the right target: --to BRANCH"
-        )
+        hint = "name the right target: --to BRANCH"
+        if repo.is_shallow:
+            hint = "get the history: git fetch --unshallow"
         raise no_target(f"{commit[:10]} has no history in common with '{name}'", hint)
     return base
 
 
 def newest_base(repo: Repository, target: Target) -> CommitId | None:
-    """Where a new worktree begins: the target's tip, or the sealed commits here that build on it."""
+    """Return where a new worktree begins: the target's tip, or the sealed commits here that build on it."""
     base, tip = choose_base(repo, target, repo.head()).commit, repo.ref(target.ref)
     return base if not tip or (base and repo.is_ancestor(tip, base)) else tip

@@ -9,13 +9,12 @@ from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine
 from git_lot.gates.job import Job
+from git_lot.judging.base_tests import trial_of_base
 from git_lot.judging.policy import Policy
 from git_lot.judging.request import GateJudge
 from git_lot.rules.digests import digest
-from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Started
 from git_lot.rules.results import Judgement
-from git_lot.rules.trees import EMPTY_TREE
 from git_lot.runners.suite import may_start_runner
 from git_lot.scheduling.runs import Conditions
 from git_lot.scheduling.scheduler import Scheduler
@@ -35,7 +34,7 @@ class UnreadRunners:
     def __init__(
         self, engine: Engine, policy: Policy, name: str, job: Callable[[Policy], Job], conditions: Conditions
     ) -> None:
-        """`job` gives the gate's job for the work under a policy."""
+        """Take `job`, which gives the gate's job for the work under a policy."""
         self._engine, self._policy, self._name, self._job = engine, policy, name, job
         self._conditions, self._suite = conditions, policy.suites[name]
         self._memo = f"unread runners {digest([name, policy.gates[name]])}"
@@ -71,10 +70,12 @@ class UnreadRunners:
         return any(may_start_runner(originals, path) for path in others)
 
     def _unknown(self, started: Calls, known: Calls = ()) -> Calls:
+        """Return the started runners that are neither read from the command nor among the `known`."""
         names = {*self._suite.found_runners, *(call.runner for call in known)}
         return tuple(call for call in started if call.runner not in names)
 
     def _prepared(self, calls: Calls, *, stops_at_others: bool) -> tuple[Policy, Scheduler]:
+        """Return a policy and a scheduler for the gate with these runners too."""
         policy = self._policy.with_runners(self._name, calls)
 
         def check(trial: Trial) -> None:
@@ -91,25 +92,18 @@ class UnreadRunners:
 
     def _of_base(self, guess: Calls, found: Judgement) -> Calls:
         """Return the unread runners that the base starts. With the right guess, its run serves the verdict too."""
-        tree = self._policy.originals
-        if self._policy.as_seen_by(self._name, tree) == EMPTY_TREE:
-            return ()
+        base = self._base_under(guess)
+        started = self._unknown(base.started) if base else ()
         # Only under a runner's own hook can we tell those that its tests start.
-        for _ in range(2):
-            scheduler = self._prepared(guess, stops_at_others=False)[1]
-            try:
-                base = (
-                    scheduler.stored(tree, "base") or scheduler.listing(tree) or scheduler.whole(tree, "base")
-                )
-            except LotError as error:
-                if error.code in (Code.ENVIRONMENT_STALE, Code.PREPARE_FAILED):
-                    return ()
-                raise
-            expected, guess = {call.runner for call in guess}, self._unknown(base.started)
-            if not guess or expected == {call.runner for call in guess}:
-                break
-        found.show(
-            base.result("its tests were only listed", passed=True) if base.is_listing else base.result()
-        )
-        self._policy.ledger.remember(self._memo, guess)
-        return guess
+        if started and {call.runner for call in started} != {call.runner for call in guess}:
+            base = self._base_under(started)
+        if base is None:
+            return ()
+        found.show(base.result())
+        started = self._unknown(base.started)
+        self._policy.ledger.remember(self._memo, started)
+        return started
+
+    def _base_under(self, calls: Calls) -> Trial | None:
+        policy, scheduler = self._prepared(calls, stops_at_others=False)
+        return trial_of_base(policy, scheduler, policy.originals, may_list=True)

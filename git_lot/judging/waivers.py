@@ -6,17 +6,15 @@ from collections.abc import Collection, Mapping
 from git_lot.judging.flaky import flaky_on_base
 from git_lot.judging.policy import Policy
 from git_lot.rules.problems import Problem
-from git_lot.rules.reports import Case, Outcome, Selection
+from git_lot.rules.reports import Case, Selection
 from git_lot.rules.revisions import Revision, Waiver
 from git_lot.rules.test_edits import replaced_tests
-from git_lot.runners.ecosystems import runner_named
 from git_lot.runners.runner import Feature
 from git_lot.scheduling.scheduler import Scheduler
-from git_lot.scheduling.trial import Trial
 
 
 class Waivers:
-    """Those that one verdict may use."""
+    """The waivers that one verdict may use."""
 
     def __init__(self, policy: Policy, *, with_own: bool) -> None:
         """Take those that came with the work, and `with_own` those that stand in this clone too."""
@@ -43,12 +41,12 @@ class Waivers:
 
 def why_not_waivable(policy: Policy, name: str) -> str:
     """Say why the gate's tests can't be waived. Empty if they can."""
-    names = policy.suites[name].runners
+    suite = policy.suites[name]
     if policy.gates[name].strict:
         return f"'{name}' is strict"
-    if not names:
+    if not suite.runners:
         return f"'{name}' reports no single tests"
-    if not all(Feature.IGNORES_FAILURES in runner_named(runner).features for runner in names):
+    if not suite.can(Feature.IGNORES_FAILURES):
         return f"nothing would show that the command of '{name}' runs to its end after a failed test"
     return ""
 
@@ -71,27 +69,17 @@ def failures_on_base(policy: Policy, scheduler: Scheduler, cases: Collection[Cas
     if not base.is_complete:
         return Counter()
     failed = Counter(case.id for case in base.failures)
-    passed = {case.id for case in base.cases if case.outcome is Outcome.PASSED}
-    if doubted := [case for case in cases if case.id in passed and case.id not in failed]:
+    passed = base.passed_ids - base.failed_ids
+    if doubted := [case for case in cases if case.id in passed]:
         failed.update(flaky_on_base(policy, scheduler, base, doubted))
     return Counter({case.id: failed[case.id] for case in cases if failed[case.id]})
-
-
-def with_waivers(policy: Policy, scheduler: Scheduler, tests: Collection[str], trial: Trial) -> Trial:
-    """Return a view of the trial in which these tests are waived, as far as they fail on the base too."""
-    waived = [case for case in trial.failures if case.id in tests and not is_of_red_stage(policy, case)]
-    if not waived:
-        return trial
-    allowed = failures_on_base(policy, scheduler, waived)
-    end_needless_waivers(policy, scheduler, tests, {case.id for case in waived} - allowed.keys())
-    return trial.waiving(allowed)
 
 
 def end_needless_waivers(
     policy: Policy, scheduler: Scheduler, tests: Collection[str], not_flaky: Collection[str] = ()
 ) -> None:
     """End the waivers of the tests that the base's stored run does not fail, unless they are flaky."""
-    if base := scheduler.stored(policy.base_tree, "base") if tests else None:
+    if tests and (base := scheduler.stored(policy.base_tree, "base")):
         flaky = policy.ledger.attempts.flaky_ids(scheduler.name, is_new=False).difference(not_flaky)
-        for test in set(tests) - {case.id for case in base.failures} - flaky:
+        for test in set(tests) - base.failed_ids - flaky:
             policy.ledger.waivers.end(scheduler.name, test)

@@ -1,4 +1,4 @@
-"""Passes that rest on what a gate was not given, or was given by this machine alone."""
+"""Finds what a gate's result owes to things that it was not given, or was given by this machine alone."""
 
 import os
 import re
@@ -32,11 +32,12 @@ def withheld_problems(policy: Policy, name: str, run: Results) -> Iterator[Probl
 
 
 def _withheld(policy: Policy, gate: Gate) -> set[str]:
-    """The variables that the user has now, and that the gate does not get."""
+    """Return the variables that the user has now, and that the gate does not get."""
     return set(commands.withheld(policy.repo, commands.environment(policy.repo, gate, ())))
 
 
 def _suspect_skips(policy: Policy, gate: Gate, run: Results) -> list[Skip]:
+    """Return the skips that a withheld variable may have caused."""
     skipped = [case for case in run.report.cases if case.outcome is Outcome.SKIPPED] if run.report else []
     if not skipped:
         return []
@@ -78,7 +79,7 @@ def what_was_not_given(policy: Policy, run: Results) -> list[str]:
 
 
 def _ignored_among(policy: Policy, missing: set[str]) -> list[str]:
-    """Each as git lists it, so a folder that is ignored as a whole stands for its files."""
+    """Return those of the paths that the workspace has and git ignores. An ignored folder stands for its files."""
     workspace = policy.repo.worktree
     if workspace is None:
         return []

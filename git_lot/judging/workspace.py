@@ -38,9 +38,9 @@ class Workspace:
         amend: bool = False,
         staged: bool = False,
     ) -> None:
-        """`lot` is the one that was started here, if any. With `staged`, the work is the index alone.
+        """Choose the target and the base. `lot` is the one that was started here, if any.
 
-        `snapshot` waits for the one that is being taken.
+        `snapshot` waits for the one that is being taken. With `staged`, the work is the index alone.
         """
         self.repo, self.ledger, self.lot, self.root = repo, ledger, lot, repo.workspace
         self.is_staged, self.is_slow_to_snapshot = staged, not staged and is_slow_to_snapshot(repo)
@@ -77,24 +77,20 @@ class Workspace:
 
     @cached_property
     def commits(self) -> list[Commit]:
-        """Those since the base, which `done` would replace."""
+        """The commits since the base, which `done` would replace."""
         return self.repo.commits_between(self.base.commit, self.head)
 
     @cached_property
     def secret_problems(self) -> list[Problem]:
-        """For the files that look like secrets, and that are part of the work only because they lie here."""
+        """A problem for each untracked file that looks like a secret."""
         problems, base = [], self.repo.objects.tree(self.base_tree)
         for path in sorted(self.snapshot.untracked):
             kind = kind_of_secret(path, _start_of(f"{self.root}/{path}"))
             if kind and base.entry(path) != self.repo.objects.tree(self.tree).entry(path):
-                hint = (
-                    f"put it in .gitignore; or if it is meant to be committed: git add -- {shlex.quote(path)}"
-                )
-                problems.append(
-                    Problem(
-                        Code.SECRET_FILE, f"'{path}' is not tracked, and looks like {kind}", hint, path=path
-                    )
-                )
+                message = f"'{path}' is not tracked, and looks like {kind}"
+                add = f"git add -- {shlex.quote(path)}"
+                hint = f"put it in .gitignore; or if it is meant to be committed: {add}"
+                problems.append(Problem(Code.SECRET_FILE, message, hint, path=path))
         return problems
 
     def _mentioned(self, trailer: str) -> list[str]:
@@ -102,7 +98,7 @@ class Workspace:
 
     @cached_property
     def plans(self) -> list[str]:
-        """A named lot that was amended or rebased is still that lot."""
+        """The named lots that the work is. One that was amended or rebased is still that lot."""
         if self.lot:
             return [self.lot.name] if self.lot.planned else []
         return self._mentioned("Lot-Plan")
@@ -118,7 +114,7 @@ class Workspace:
 
     @cached_property
     def revisions(self) -> dict[int, Revision]:
-        """By their ledger ids, oldest first."""
+        """The revisions that the work has, by their ledger ids, oldest first."""
         found = self.ledger.committed_revisions(self._mentioned("Lot-Key"))
         candidate = self.repo.objects.tree(self.tree)
         for pending in self._pending_revisions():
@@ -132,7 +128,7 @@ class Workspace:
         return found
 
     def _pending_revisions(self) -> list[PendingRevision]:
-        """`init`'s follows the contract as it is edited, until `revise` has recorded another."""
+        """Return the uncommitted revisions. That of `init` follows the contract's edits, until `revise` has one."""
         read = partial(self.ledger.pending_revisions, self.repo.worktree_id, self.branch)
         pending = read()
         first_contracts = [item for item in pending if is_first_contract(item.revision)]
@@ -145,6 +141,7 @@ class Workspace:
         return read() if first_contracts else pending
 
     def _follow_edit(self, pending: PendingRevision) -> None:
+        """Replace the revision that `init` recorded by one for the contract as it is now."""
         repo, entry = self.repo, contract_entry(self.repo, self.tree)
         if entry is None or entry == pending.revision.paths[0].new:
             return
@@ -161,6 +158,7 @@ class Workspace:
         self.ledger.drop_revision(pending.id)
 
     def policy_with(self, *added: Revision) -> Policy:
+        """Return the policy that the work would have with these further revisions."""
         pinned = None
         if self.lot and self.lot.pinned:
             later = [
@@ -184,7 +182,7 @@ class Workspace:
 
     @cached_property
     def binding(self) -> str:
-        """A lot whose contract is invalid has a binding too, since revising is how it gets out."""
+        """The policy's binding, or a stand-in while the contract is invalid, since revising needs one."""
         try:
             return self.policy.binding
         except LotError as error:
@@ -216,7 +214,7 @@ class Workspace:
 
 
 def _start_of(file: str) -> bytes:
-    """Empty for a link, of which git stores only the text, and for a file that has gone meanwhile."""
+    """Return the file's first bytes. None are read of a link, or of a file that has gone meanwhile."""
     try:
         descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:

@@ -20,7 +20,7 @@ from git_lot.runners.runner import TracksReach
 from git_lot.scheduling.trial import Trial
 
 
-class Known(Struct, frozen=True):
+class TreeReach(Struct, frozen=True):
     """What a gate's tests reach on one tree, and which of them fail there."""
 
     tree: TreeId
@@ -35,13 +35,14 @@ class Affected(NamedTuple):
     tests: dict[str, set[str]]  # by runner, as its record names them
 
 
-def known_from(engine: Engine, trial: Trial) -> Known:
+def reach_of(engine: Engine, trial: Trial) -> TreeReach:
+    """Return the record that the trial's runs left."""
     reads = [found for part in trial.parts if (found := engine.reads_of(part.result.run))]
-    line, all_reads = trial.parts[0].result, reduce(or_, reads) if len(reads) == len(trial.parts) else None
-    records = trial.footprint.reach
+    all_reads = reduce(or_, reads) if len(reads) == len(trial.parts) else None
+    line, records = trial.parts[0].result, trial.footprint.reach
     if trial.only or len(trial.parts) > 1:
         records = {name: _of_tests_that_ran(trial, name) for name in records}
-    return Known(TreeId(line.tree), line.run, records, all_reads, trial.failures)
+    return TreeReach(TreeId(line.tree), line.run, records, all_reads, trial.failures)
 
 
 def _of_tests_that_ran(trial: Trial, runner: str) -> str:
@@ -55,9 +56,9 @@ def _of_tests_that_ran(trial: Trial, runner: str) -> str:
 
 
 def affected_tests(
-    engine: Engine, known: Known, job: Job, *, is_for_advice: bool, trusts_calls: bool = True
+    engine: Engine, known: TreeReach, job: Job, *, is_for_advice: bool, trusts_calls: bool = True
 ) -> Affected | None:
-    """Return the tests whose results in the job may differ from the known ones, or None if any may."""
+    """Return the tests whose results in the job may differ from the recorded ones, or None if any may."""
     objects, found = engine.repo.objects, Affected([], {})
     changes = [
         item for item in objects.diff(known.tree, job.tree) if not known.reads or known.reads.can_notice(item)
@@ -67,7 +68,7 @@ def affected_tests(
         return None
     edit = Edit(changes, objects.tree(known.tree), objects.tree(job.tree), is_for_advice)
     for name in job.suite.runners if changes else ():
-        reach, runners = _reach(known, name, trusts_calls=trusts_calls), runners_with(TracksReach, [name])
+        reach, runners = _decoded(known, name, trusts_calls=trusts_calls), runners_with(TracksReach, [name])
         changed = runners[0].changed(reach, edit) if reach and runners else None
         if reach is None or changed is None:
             return None
@@ -81,35 +82,36 @@ def affected_tests(
     return found
 
 
-def _reach(known: Known, runner: str, *, trusts_calls: bool = True) -> Reach | None:
+def _decoded(known: TreeReach, runner: str, *, trusts_calls: bool = True) -> Reach | None:
+    """Return the runner's record, or None if it is missing or damaged."""
     with suppress(ValueError):
         return Reach(known.records.get(runner, ""), trusts_calls=trusts_calls)
     return None
 
 
-def after_short_run(old: Known, affected: Affected, short: Known) -> Known | None:
-    """Return what is known once the affected and the failed tests have run again. None if that left no record."""
+def after_short_run(old: TreeReach, affected: Affected, short: TreeReach) -> TreeReach | None:
+    """Return the record once the affected and the failed tests have run again. None if that left no record."""
     records = dict(old.records)
     for name in records:
-        before, now, outdated = _reach(old, name), _reach(short, name), affected.tests.get(name, set())
+        before, now, outdated = _decoded(old, name), _decoded(short, name), affected.tests.get(name, set())
         if before and now:
             records[name] = "\n".join([short.records[name], *before.lines_without(outdated | now.tests)])
         elif outdated or not before:
             return None
-    return Known(
+    return TreeReach(
         short.tree, old.run, records, old.reads and short.reads and old.reads | short.reads, short.failed
     )
 
 
-def with_earlier_calls(whole: Known, earlier: Known, affected: Affected) -> Known:
+def with_earlier_calls(whole: TreeReach, earlier: TreeReach, affected: Affected) -> TreeReach:
     """Return what a whole run showed, with the calls that it could not see, as far as they are still true.
 
     `affected` are the tests that the change from the earlier tree to that of the whole run affects.
     """
     records = dict(whole.records)
     for name in records:
-        before, now = _reach(earlier, name), _reach(whole, name)
+        before, now = _decoded(earlier, name), _decoded(whole, name)
         if before and now and not now.with_calls:
             kept = (before.with_calls & now.tests) - affected.tests.get(name, set())
             records[name] = "\n".join([*before.lines_without(before.tests - kept), *now.lines_without(kept)])
-    return Known(whole.tree, whole.run, records, whole.reads, whole.failed)
+    return TreeReach(whole.tree, whole.run, records, whole.reads, whole.failed)

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from git_lot.rules.reports import Case, Selection
-from git_lot.scheduling.trial import Trial
+from git_lot.scheduling.trial import Selections, Trial
 
 _SHARE_FOR_FIRST, _SHARE_IN_TESTS = 0.1, 0.75  # of a whole run's time
 
 
-def first_tests(likely: Sequence[Selection], latest: Trial) -> tuple[Selection, ...]:
+def first_tests(likely: Sequence[Selection], latest: Trial) -> Selections:
     """Return the likeliest tests that together take about a tenth of a whole run."""
     # A short run has the other steps of a gate's script too, which may take more than the tests save.
     in_tests = sum(latest.report.seconds.values()) if latest.report else 0
@@ -49,7 +49,11 @@ def past_seconds(trial: Trial) -> Callable[[Selection], float]:
     return seconds_of
 
 
-def one_for_each_file(selections: Iterable[Selection]) -> tuple[Selection, ...]:
+def whole_files(paths: Iterable[str]) -> Selections:
+    return tuple(map(Selection, sorted(set(paths))))
+
+
+def one_for_each_file(selections: Iterable[Selection]) -> Selections:
     """Join the selections of each file, in the order in which the files first come."""
     names: dict[str, set[str] | None] = {}
     for selection in selections:

@@ -38,9 +38,7 @@ def judge_side_by_side(
             except NotNeeded:
                 if not conditions.has_failed.is_set():
                     raise
-                own.gates.append(
-                    GateResult(job.name, job.on, "not-run", why="ended, since another gate failed")
-                )
+                own.show(GateResult(job.name, job.on, "not-run", why="ended, since another gate failed"))
                 return False
         if own.problems:
             conditions.has_failed.set()
@@ -48,9 +46,8 @@ def judge_side_by_side(
 
     def report(name: str) -> None:
         own = found[name]
-        shown = excerpts(engine.ledger.runs, own.gates, own.problems)
         if own.problems and not conditions.has_company:
-            problem = own.problems[0]
+            problem, shown = own.problems[0], excerpts(engine.ledger.runs, own.gates, own.problems)
             engine.progress.failure(problem.message, shown[0].text if shown else "", problem.hint)
 
     with Pool(max(_AT_LEAST, usable_cores()), engine.cancellation) as pool:

@@ -10,7 +10,7 @@ from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.reports import Case, Part
 from git_lot.rules.results import GateResult
-from git_lot.scheduling.affected import Known
+from git_lot.scheduling.affected import TreeReach
 from git_lot.scheduling.trial import Trial
 
 LONG = 3  # seconds of a whole run, from which it pays to run some tests first or to stop at a failure
@@ -54,11 +54,11 @@ class PastRuns:
             for kind in ("complete", "whole") if len(lines) == 1 else ("complete",):
                 self._ledger.remember(f"last {kind} trial {self._gate}", lines)
 
-    def known_from_quick_runs(self) -> Known | None:
-        known = self._ledger.recall(self._quick_memo, Known)
+    def reach_of_quick_runs(self) -> TreeReach | None:
+        known = self._ledger.recall(self._quick_memo, TreeReach)
         return known if known and self._repo.objects.info(known.tree) else None
 
-    def note_known(self, known: Known | None) -> None:
+    def note_reach(self, known: TreeReach | None) -> None:
         """Remember what quick runs have shown. Each adds a record, so after many the last complete run is taken."""
         if known:
             is_small = all(text.count("\n") < _KEPT_RECORDS for text in known.records.values())
@@ -69,8 +69,9 @@ class PastRuns:
         return self._ledger.recall(self._failures_memo, list[Case]) or []
 
     def note_failures(self, work: Trial) -> None:
-        if work.report and work.failures[:_KEPT_FAILURES] != self.failures():
-            self._ledger.remember(self._failures_memo, work.failures[:_KEPT_FAILURES])
+        failures = work.failures[:_KEPT_FAILURES]
+        if work.report and failures != self.failures():
+            self._ledger.remember(self._failures_memo, failures)
 
     def shares(self, tree: TreeId) -> list[list[Part]]:
         """Return how the tests were shared on this tree and for the last work. Stored parts are found by that."""

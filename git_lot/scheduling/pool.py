@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from threading import Event
-from types import TracebackType
 from typing import Any, Generic, Self, TypeVar
 
 from git_lot.gates.process import Cancellation
@@ -71,7 +70,7 @@ class Pool:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         for item in self._started:
             item.drop()
         try:

@@ -13,14 +13,14 @@ from git_lot.rules.attempts import Attempt
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.reports import Case, Ending, Selection
+from git_lot.rules.reports import Case, Ending
 from git_lot.rules.results import On
 from git_lot.scheduling.past_runs import PastRuns
-from git_lot.scheduling.trial import Trial
+from git_lot.scheduling.trial import Selections, Trial
 
 
 class Conditions(Struct, frozen=True, kw_only=True):
-    """Under which a verdict's runs are made."""
+    """How the runs of one verdict are made."""
 
     reuse: bool = True  # False for plain whole runs, with nothing reused, split or cut short
     is_workspace: bool = False  # the work is a user's workspace, so someone waits for the verdict
@@ -38,11 +38,12 @@ class NotNeeded(LotError):
 
 class Runs:
     def __init__(self, engine: Engine, work: Job, conditions: Conditions, past: PastRuns) -> None:
-        """`work` is the job for the whole run of the tree that is judged."""
-        self._engine, self.work, self.conditions, self._past = engine, work, conditions, past
-        self._made: dict[str, Finished] = {}
+        self._engine, self.conditions, self._past = engine, conditions, past
+        self.work = work  # the whole run of the tree that is judged
+        self._made: dict[str, Finished] = {}  # in this verdict, by tree and task
 
-    def job(self, tree: TreeId, on: On, only: tuple[Selection, ...] = (), repeat: str = "") -> Job:
+    def job(self, tree: TreeId, on: On, only: Selections = (), repeat: str = "") -> Job:
+        """Return the work's job, for another tree or for only some tests."""
         work = self.work
         seen = cut(self._engine.repo, self._engine.ledger, work.gate.inputs, tree, work.base_tree)
         task = replace(work.task, only=only, repeat=repeat)
@@ -89,9 +90,9 @@ class Runs:
         return self.again(job, watch) if has_crashed and is_plain and job.on == "base" else trial
 
     def again(self, job: Job, watch: Watch | None = None) -> Trial:
-        """Run the job, unless a stored run may be reused."""
+        """Run the job even if it has failed in this verdict, and note the attempt. A stored pass is reused."""
         has_company, task = self.conditions.has_company, job.task
-        finished = self.unnoted(replace(job, may_overlap=True) if has_company else job, watch)
+        finished = self.run_without_attempt(replace(job, may_overlap=True) if has_company else job, watch)
         trial = self._trial(job, finished)
         if trial.ending is Ending.STOPPED and not trial.failures:
             raise _not_needed(job)
@@ -107,8 +108,8 @@ class Runs:
             self._made[_key(job)] = finished
         return trial
 
-    def unnoted(self, job: Job, watch: Watch | None) -> Finished:
-        """Run the job, unless a stored run may be reused, and take it for no evidence. Any thread may call this."""
+    def run_without_attempt(self, job: Job, watch: Watch | None) -> Finished:
+        """Run the job or reuse a stored run, and keep no evidence of flakes. Any thread may call this."""
 
         def before() -> None:
             if not self._is_needed():

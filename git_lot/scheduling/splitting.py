@@ -21,7 +21,7 @@ from git_lot.scheduling.trial import Trial
 
 class Splitter:
     def __init__(self, engine: Engine, runs: Runs, past: PastRuns, whole: Trial) -> None:
-        """`whole` is the last whole run, by which the parts are checked."""
+        """Take `whole`, the last whole run, to check the parts by."""
         self._engine, self._runs, self._past, self._whole = engine, runs, past, whole
         self.cores = engine.cluster_places() or usable_cores()
 
@@ -67,7 +67,7 @@ class Splitter:
                     watch(cases)
                 return has_failed.is_set()
 
-            return self._runs.unnoted(replace(one, may_overlap=True), should_stop)
+            return self._runs.run_without_attempt(replace(one, may_overlap=True), should_stop)
 
         jobs = [*others, *_jobs(job, parts)]
         started = {pool.start(partial(run, one)).future: one for one in jobs}
@@ -85,7 +85,7 @@ def _jobs(job: Job, parts: Sequence[Part]) -> list[Job]:
 
 
 def splitter_for(engine: Engine, runs: Runs, past: PastRuns) -> Splitter | None:
-    """Return None unless the gate is split, and its last whole run is fit to check the parts by."""
+    """Return a splitter if the gate is split, and its last whole run is fit to check the parts by."""
     work = runs.work
     whole = past.last_whole if work.gate.split and runs.conditions.reuse else None
     if whole is None or whole.exit_code or not can_split(work.gate, work.suite):

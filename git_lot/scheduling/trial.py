@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from git_lot.gates.engine import Finished
 from git_lot.gates.job import Job
 from git_lot.rules.judge import counts
-from git_lot.rules.reports import BAD, Ending, Outcome, Report, Results
+from git_lot.rules.reports import BAD, Ending, Outcome, Report, Results, Selection
 from git_lot.rules.results import GateResult
 from git_lot.runners.results.footprints import combined
 from git_lot.runners.results.reading import merged
+
+Selections = tuple[Selection, ...]  # the tests of a short run; empty for a whole one
 
 
 class Trial(Results):
@@ -22,7 +24,7 @@ class Trial(Results):
     def __init__(
         self, job: Job, parts: Sequence[Finished], waived: Counter[str] | None = None, attempt: int = 1
     ) -> None:
-        """`waived` says how often each test may fail."""
+        """Join the parts. `waived` says how often each test may fail."""
         self.job, self.parts, self.attempt = job, tuple(parts), attempt
         self.only, self.is_listing = job.task.only, job.task.lists_only
         self.files = {selection.file for selection in self.only}
@@ -40,6 +42,18 @@ class Trial(Results):
         if self.report and waived:
             self.report = _with_waived(self.report, waived.copy())
 
+    @property
+    def ids(self) -> set[str]:
+        return {case.id for case in self.cases}
+
+    @property
+    def passed_ids(self) -> set[str]:
+        return {case.id for case in self.cases if case.outcome is Outcome.PASSED}
+
+    @property
+    def failed_ids(self) -> set[str]:
+        return {case.id for case in self.failures}
+
     def waiving(self, tests: Counter[str]) -> "Trial":
         return Trial(self.job, self.parts, tests, self.attempt)
 
@@ -47,7 +61,9 @@ class Trial(Results):
         """Return its line for the output and the receipt. `passed` overrules `succeeded`."""
         lines = [part.result for part in self.parts]
         line = next((line for line in lines if not line.cached), lines[0])
-        if self.ending is Ending.STOPPED or (self.only and self.job.on == "candidate"):
+        if self.is_listing:
+            why, passed = "its tests were only listed", True
+        elif self.ending is Ending.STOPPED or (self.only and self.job.on == "candidate"):
             why = why or "stopped early"
         elif self.attempt > 1:
             why = why or f"attempt {self.attempt}"

@@ -26,7 +26,7 @@ class Watcher:
         *,
         shows_failures: bool,
     ) -> None:
-        """`last` is an earlier run of the same tests. With the tree of a `workspace`, failures get a hint."""
+        """Estimate by `last`, an earlier run of the same tests. With the tree of a `workspace`, give hints."""
         self._progress, self._job, self._last, self._workspace = progress, job, last, workspace
         self._lock, self._began, self._ended = Lock(), 0.0, 0
         self._room = _SHOWN_AT_MOST if shows_failures else 0
