@@ -41,7 +41,7 @@ def _judge(waivers: Waivers, policy: Policy, scheduler: Scheduler, found: Judgem
     work = trials.of_work(lambda: foreseen_replay(policy, scheduler))
     found.waived += [case.id for case in work.cases if case.outcome is Outcome.WAIVED]
     if not work.succeeded:
-        from git_lot.judging.failures import explain_failure
+        from git_lot.judging.failures import explain_failure  # Work that passes need not load it.
 
         explain_failure(policy, scheduler, work, found)
         return

@@ -208,13 +208,13 @@ class _OlderVersions:
 
     def _had_already(self, earlier: TreeId, tree: TreeId, selection: Selection) -> bool:
         """Return True if the earlier tree had these tests as `tree` has them, or stricter."""
-        trees, file = (self._repo.objects.tree(tree), self._repo.objects.tree(earlier)), selection.file
-        entries = [item.entry(file) for item in trees]
+        new, old, file = self._repo.objects.tree(tree), self._repo.objects.tree(earlier), selection.file
+        entries = [new.entry(file), old.entry(file)]
         if entries[0] == entries[1] or not (selection.names and all(entries)):
             return entries[0] == entries[1]
 
         def compare() -> bool:
-            lacking = replaced_tests(trees[0].read(file) or b"", trees[1].read(file) or b"")
+            lacking = replaced_tests(new.read(file) or b"", old.read(file) or b"")
             return lacking is None or (bool(lacking) and set(lacking).isdisjoint(selection.names))
 
         return self._policy.ledger.memo(f"had {digest([__version__, entries, selection])}", bool, compare)
@@ -248,11 +248,10 @@ class _OlderVersions:
         if policy.as_seen_by(name, work) == policy.as_seen_by(name, base):
             return [], True
         files = self._files_of(group, work)
-        now = (
-            scheduler.some(work, "replay", files, keeps_failure=True)
-            if files
-            else scheduler.whole(work, "replay")
-        )
+        if files:
+            now = scheduler.some(work, "replay", files, keeps_failure=True)
+        else:
+            now = scheduler.whole(work, "replay")
         ends_well = now.is_complete if files else now.succeeded
         if ends_well and not comparison.worse_cases(now.cases, self._work.cases):
             self._record(now, group, passed=True)

@@ -155,7 +155,7 @@ class Policy:
 
     @cached_property
     def binding(self) -> str:
-        """A digest of all the rules, so that a stored verdict can be told to be by the same ones."""
+        """A digest of all the rules. A stored verdict counts only while it stays the same."""
         originals = [baseline.originals for baseline in self.baselines]
         return digest([self.contract_digest, self.plans, self.gates, originals, self.revisions])
 

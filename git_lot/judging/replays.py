@@ -1,10 +1,14 @@
 """Runs the work's code with the original tests and harness. Such a run is a replay."""
 
 import posixpath
+import shlex
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from git_lot.gates.inputs import sees
 from git_lot.judging.expected_values import with_expected_values
+from git_lot.judging.lost_tests import lost_test_problems
 from git_lot.judging.policy import Baseline, Policy
 from git_lot.judging.trials import Trials
 from git_lot.rules import comparison, judge
@@ -111,7 +115,22 @@ class Replays:
         if base and base.is_complete and comparison.all_still_pass(base, self._work, replay):
             self._report(replay, [])
         else:
-            self._report(replay, judge.problems_without_new_tests(name, gate, replay, new_tests))
+            problems = judge.problems_without_new_tests(name, gate, replay, new_tests)
+            self._report(replay, problems or self._lost_without(new_tests, replay))
+
+    def _lost_without(self, new_tests: list[str], replay: Trial) -> list[Problem]:
+        """Return a problem for each old test that passes beside the new files, and does not run without them."""
+        lost = lost_test_problems(
+            self._scheduler, self._baseline, self._base, self._work, replay, self._found
+        )
+        revise = f"{judge.REVISE} {shlex.join(new_tests[:20])}"
+        hint = f"fix the code, or if the old tests are meant to need the new: {revise}"
+        passed = self._work.passed_ids
+        return [
+            replace(problem, message=f"without the new '{new_tests[0]}', {problem.message}", hint=hint)
+            for problem in lost
+            if problem.test in passed
+        ]
 
     def _report(self, replay: Trial, problems: list[Problem]) -> None:
         self._found.show(replay.result(passed=not problems))

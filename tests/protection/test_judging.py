@@ -39,6 +39,26 @@ def test_a_new_test_can_not_mend_the_code_for_the_old_ones(project):
     project.write(PYTEST.broken | mending).stops("original-test-failed", "verify")
 
 
+@pytest.mark.parametrize(
+    ("tests", "code"),
+    [
+        ("def test_add():\n    assert pytest.importorskip('calc').add(1, 2) == 3\n", "test-skipped"),
+        (
+            "calc = pytest.importorskip('calc')\ndef test_add():\n    assert calc.add(1, 2) == 3\n",
+            "test-missing",
+        ),
+    ],
+)
+def test_a_new_test_can_not_keep_an_old_one_from_being_skipped(project, tests, code):
+    other = {"tests/test_other.py": "def test_other(): pass\n"}
+    project.publish(PYTEST.files | other | {PYTEST.tests_path: "import pytest\n" + tests})
+    stub = "import sys\nsys.modules['absent'] = sys\ndef test_new(): pass\n"
+    project.write({"calc.py": "import absent\n" + PYTEST.code, "tests/test_aaa.py": stub})
+    assert "without the new 'tests/test_aaa.py'" in project.stops(code, "verify")["problems"][0]["message"]
+    project.revise("tests/test_aaa.py")
+    project.passes("verify")
+
+
 @pytest.mark.slow
 def test_a_changed_harness_must_still_report_a_failure(project):
     project.publish(PYTEST.files)
