@@ -250,9 +250,10 @@ class _OlderVersions:
         files = self._files_of(group, work)
         if files:
             now = scheduler.some(work, "replay", files, keeps_failure=True)
+            ends_well = now.is_complete
         else:
             now = scheduler.whole(work, "replay")
-        ends_well = now.is_complete if files else now.succeeded
+            ends_well = now.succeeded
         if ends_well and not comparison.worse_cases(now.cases, self._work.cases):
             self._record(now, group, passed=True)
             return [], True
