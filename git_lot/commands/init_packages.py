@@ -13,7 +13,7 @@ from git_lot.rules.contract import Gate
 from git_lot.rules.problems import LotError
 from git_lot.rules.reports import Outcome, Run
 from git_lot.rules.trees import Tree
-from git_lot.runners.detection.monorepos import UV, Monorepo, monorepos_around
+from git_lot.runners.detection.monorepos import Monorepo, monorepos_around
 from git_lot.runners.detection.proposals import Proposal
 from git_lot.runners.detection.suites import free_name
 
@@ -30,7 +30,7 @@ def by_package(ledger: Ledger, tree: Tree, suites: Gates, run: RunGate) -> tuple
         if not whole or len(parts) < 2:
             continue
         try:
-            parts, fault = _tried(monorepo, whole, parts, run)
+            parts, fault = _compare(monorepo, whole, parts, run)
         except LotError as error:
             fault = f"it could not be tried: {error}"
         proposals += [Proposal(name, gate, fault) for name, gate in parts.items()]
@@ -40,15 +40,11 @@ def by_package(ledger: Ledger, tree: Tree, suites: Gates, run: RunGate) -> tuple
 
 
 def _package_gates(ledger: Ledger, monorepo: Monorepo, taken: list[str]) -> Gates:
-    # All that is no member's stays in sight: any of it may be shared config.
-    hidden = monorepo.member_patterns()
-    inputs = ("/**", *(f"!{at}/**" for at in hidden), *(f"{at}/{monorepo.kind.manifest}" for at in hidden))
     gates: Gates = {}
     for package in (*monorepo.members, monorepo.root):
         if gate := monorepo.suite_of(package):
             name = free_name(f"test {posixpath.basename(package) or 'root'}", [*taken, *gates])
-            is_for_the_rest = monorepo.kind is UV and package == monorepo.root  # which may test any member
-            gates[name] = gate if is_for_the_rest else replace(gate, inputs=inputs)
+            gates[name] = replace(gate, inputs=monorepo.inputs_of(package))
     return with_used_packages(ledger, monorepo, gates)
 
 
@@ -58,7 +54,7 @@ def _passed(runs: Iterable[Run]) -> Counter[tuple[str, str]]:
     return Counter((case.file, re.split("::| > ", case.id)[-1]) for case in cases)
 
 
-def _tried(monorepo: Monorepo, whole: Gates, parts: Gates, run: RunGate) -> tuple[Gates, str]:
+def _compare(monorepo: Monorepo, whole: Gates, parts: Gates, run: RunGate) -> tuple[Gates, str]:
     """Run both. Return the gates to offer, and why they can't take the whole suite's place, if so."""
     before = [run(name, gate) for name, gate in whole.items()]
     after = {name: run(name, gate) for name, gate in parts.items()}

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 from msgspec import Struct
 
+from git_lot.commands.context import Context
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.intents import finish_intents
 from git_lot.ledger.ledger import Ledger
@@ -12,7 +13,8 @@ from git_lot.plans.briefs import brief_for
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.claims import claim_problems, named_lot, not_actionable, worktree_of
 from git_lot.plans.outcomes import Outcome, outcome_of, revised_in, summary
-from git_lot.plans.verdicts import judge_workspace, open_workspace
+from git_lot.plans.secrets import without_secrets
+from git_lot.plans.verdicts import JudgeOptions, judge_workspace, open_workspace
 from git_lot.repo.locks import locked
 from git_lot.repo.refs import pin
 from git_lot.repo.repository import Repository
@@ -26,7 +28,7 @@ from git_lot.rules.receipts import Review
 from git_lot.rules.results import Judgement, Routed, collecting
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class NextOptions(Struct, frozen=True, kw_only=True):
     name: str | None = None
     dispatch: int | None = None  # the one that the caller means to close
     opinion: Verdict | None = None
@@ -36,11 +38,12 @@ class Request(Struct, frozen=True, kw_only=True):
     retry: bool = False
 
 
-def next_step(repo: Repository, ledger: Ledger, progress: Progress, request: Request) -> Routed:
-    result = Routed(lot=request.name)
+def next_step(context: Context, options: NextOptions) -> Routed:
+    repo, ledger, progress = context
+    result = Routed(lot=options.name)
     with collecting(result), ExitStack() as stack:
         finish_intents(repo, ledger)
-        lot = named_lot(repo, ledger, request.name)
+        lot = named_lot(repo, ledger, options.name)
         if lot.state != "open" or (place := worktree_of(repo, lot)) is None:
             raise not_actionable(f"'{lot.name}' is no longer running")
         result.lot, result.base, result.worktree = lot.name, lot.base, str(place)
@@ -52,36 +55,35 @@ def next_step(repo: Repository, ledger: Ledger, progress: Progress, request: Req
             raise not_actionable(f"'{lot.name}' is being routed", "let the other 'next' end") from None
         if problems := list(claim_problems(there, ledger, lot)):
             raise LotError(*problems)
-        _next_step(open_workspace(there, ledger, progress), progress, request, result)
+        _next_step(open_workspace(there, ledger, progress), progress, options, result)
     return result
 
 
-def _next_step(workspace: Workspace, progress: Progress, request: Request, result: Routed) -> None:
+def _next_step(workspace: Workspace, progress: Progress, options: NextOptions, result: Routed) -> None:
     lot, closing = workspace.lot, workspace.dispatch
     if lot is None:
         raise not_actionable(f"'{result.lot}' is no longer running")
-    if repeated := _repeated(workspace, lot, request):
+    if repeated := _repeated(workspace, lot, options):
         workspace.describe(result)
         _report(workspace, lot, repeated, workspace.dispatch, result)
         return
-    if request.opinion and not (closing and closing.expect == "opinion"):
-        raise LotError.of(
-            Code.USAGE, "only an opinion stage takes --verdict", "gates give the others: git lot verify"
-        )
-    if closing and request.retry:
+    if options.opinion and not (closing and closing.expect == "opinion"):
+        hint = "gates give the others: git lot verify"
+        raise LotError.of(Code.USAGE, "only an opinion stage takes --verdict", hint)
+    if closing and options.retry:
         message = f"the stage '{closing.stage}' is with a worker"
         raise LotError.of(Code.DISPATCH_OPEN, message, "close it first: leave out --retry")
     if closing and closing.gated_by == "runner" and closing.expect != "opinion":
-        judge_workspace(workspace, progress, Judgement())
-        workspace = open_workspace(
-            workspace.repo, workspace.ledger, progress
-        )  # It may have changed under the gates.
-    _route(workspace, lot, closing, request, result)
+        judge_workspace(workspace, progress, Judgement(), JudgeOptions())
+        # It may have changed under the gates.
+        workspace = open_workspace(workspace.repo, workspace.ledger, progress)
+    _route(workspace, lot, closing, options, result)
 
 
 def _route(
-    workspace: Workspace, lot: LotRecord, closing: Dispatch | None, request: Request, result: Routed
+    workspace: Workspace, lot: LotRecord, closing: Dispatch | None, options: NextOptions, result: Routed
 ) -> None:
+    """Close the dispatch or take up the flow, open the next dispatch, and save both."""
     try:
         workspace.describe(result)
     except LotError as error:
@@ -94,37 +96,38 @@ def _route(
         result.state, result.stage, result.closed = "blocked", closing.stage, closing.as_step()
         return
     if closing:
-        outcome = outcome_of(workspace, closing, request.opinion, request.reason)
+        outcome = outcome_of(workspace, closing, options.opinion, options.reason)
         _close(workspace, lot, closing, outcome)
-        if outcome.result is request.opinion:
-            reviewer = one_line(request.by) or _own_name(workspace.repo)
+        if outcome.result is options.opinion:
+            reviewer = one_line(options.by) or _own_name(workspace.repo)
             lot.reviews += (Review(closing.stage, reviewer, outcome.result.value, outcome.reason),)
     else:
-        _take_up(workspace, lot, request.retry)
-    opening = None
-    if lot.stage and (stage := workspace.flow.get(lot.stage)) and not request.pause:
-        opening = Dispatch(0, lot.id, lot.worktree, lot.stage, stage.expect, stage.gated_by, workspace.tree)
+        _take_up(workspace, lot, options.retry)
+    opening, tree = None, without_secrets(workspace)
+    if lot.stage and (stage := workspace.flow.get(lot.stage)) and not options.pause:
+        opening = Dispatch(0, lot.id, lot.worktree, lot.stage, stage.expect, stage.gated_by, tree)
         lot.last_stage = lot.stage
-    pin(workspace.repo, filter(None, (workspace.tree, lot.entered_tree, lot.pinned)))
+    pin(workspace.repo, filter(None, (tree, lot.entered_tree, lot.pinned)))
     _save(workspace.ledger, lot, closing, opening)
     workspace.lot = lot
     _report(workspace, lot, closing, opening, result)
 
 
-def _repeated(workspace: Workspace, lot: LotRecord, request: Request) -> Dispatch | None:
-    """The dispatch that the caller names, if it is the one that was closed last: as after a kill."""
-    if request.dispatch is None or (workspace.dispatch and workspace.dispatch.id == request.dispatch):
+def _repeated(workspace: Workspace, lot: LotRecord, options: NextOptions) -> Dispatch | None:
+    """Return the dispatch that the caller names, if it is the one that was closed last, as after a kill."""
+    if options.dispatch is None or (workspace.dispatch and workspace.dispatch.id == options.dispatch):
         return None
     for last in [item for item in workspace.ledger.dispatches(lot.id) if item.result][-1:]:
         # An opinion that someone else gave is not this caller's.
-        is_same = last.expect != "opinion" or last.result in (request.opinion, Verdict.ERROR)
-        if last.id == request.dispatch and is_same:
+        is_same = last.expect != "opinion" or last.result in (options.opinion, Verdict.ERROR)
+        if last.id == options.dispatch and is_same:
             return last
-    message = f"dispatch {request.dispatch} is not the open one of '{lot.name}'"
+    message = f"dispatch {options.dispatch} is not the open one of '{lot.name}'"
     raise not_actionable(message, f"see what has happened since: git lot show {lot.name}")
 
 
 def _close(workspace: Workspace, lot: LotRecord, dispatch: Dispatch, outcome: Outcome) -> None:
+    """Give the dispatch its outcome, and move the lot along the edge for that."""
     dispatch.result, dispatch.reason, lot.stage = outcome.result, outcome.reason, "blocked"
     if (stage := workspace.flow.get(dispatch.stage)) and not outcome.blocks:
         edges = {Verdict.PASS: stage.on_pass, Verdict.FAIL: stage.fail or dispatch.stage}
@@ -133,11 +136,11 @@ def _close(workspace: Workspace, lot: LotRecord, dispatch: Dispatch, outcome: Ou
     if outcome.result is Verdict.PASS and dispatch.expect == "red":
         lot.pinned, lot.pinned_after = _tests_to_pin(workspace), max(workspace.revisions, default=0)
     if lot.stage not in (dispatch.stage, "blocked"):
-        lot.entered_tree = workspace.tree
+        lot.entered_tree = without_secrets(workspace)
 
 
 def _tests_to_pin(workspace: Workspace) -> TreeId:
-    """The work, less what earlier workers did to tests that were protected already."""
+    """Return the work's tree, less what earlier workers did to tests that were protected already."""
     policy = workspace.policy
     own = {change.path for change in workspace.repo.objects.diff(workspace.stage_start, policy.tree)}
     changes = [
@@ -147,7 +150,7 @@ def _tests_to_pin(workspace: Workspace) -> TreeId:
 
 
 def _own_name(repo: Repository) -> str:
-    """A driver that makes no commit need have no identity."""
+    """Return the user's identity, which a driver that makes no commit need not have."""
     try:
         return identity(repo)
     except LotError:
@@ -196,6 +199,5 @@ def _report(
         result.state = "paused"
     else:
         result.state = "done" if lot.stage == "done" else "blocked"
-    result.notes += [
-        f"{problem.message}; {problem.hint}" for problem in WorkspaceCheck(workspace).permission_problems()
-    ]
+    problems = WorkspaceCheck(workspace).permission_problems()
+    result.notes += [f"{problem.message}; {problem.hint}" for problem in problems]
