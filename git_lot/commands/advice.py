@@ -1,11 +1,12 @@
 """Notes by which `verify` tells how a project could be checked better."""
 
-from git_lot import __version__
 from git_lot.judging.policy import Policy
 from git_lot.judging.workspace import Workspace
-from git_lot.rules.digests import digest
+from git_lot.ledger.memos import Memo
 from git_lot.rules.results import GateResult, Judgement
 
+_HAS_ADVISED = Memo("advised to split", bool)
+_UNRUN_CHECKS = Memo("unrun checks", list[str])
 _WORTH_SPLITTING = 5  # seconds of a whole run
 _MOST_NAMED = 4
 
@@ -15,9 +16,8 @@ def split_advice(policy: Policy, result: Judgement) -> list[str]:
     notes = []
     for line in result.gates:
         is_long = line.on == "candidate" and line.seconds >= _WORTH_SPLITTING and not result.partial
-        memo = f"advised to split {line.name}"
-        if is_long and not policy.ledger.recall(memo, bool) and _may_gain(policy, line):
-            policy.ledger.remember(memo, True)
+        if is_long and not policy.ledger.recall(_HAS_ADVISED, line.name) and _may_gain(policy, line):
+            policy.ledger.remember(_HAS_ADVISED, line.name, True)
             how = "give it 'split = true'" if policy.has_contract else "'git lot init' will try 'split'"
             notes.append(f"'{line.name}' left cores idle; if its tests can run side by side, {how}")
     return notes
@@ -46,7 +46,7 @@ def unrun_checks_notes(workspace: Workspace) -> list[str]:
 
         return checks_not_run(workspace.repo.objects.tree(tree), gates)
 
-    found = workspace.ledger.memo(f"unrun checks {digest([tree, gates, __version__])}", list[str], find)
+    found = workspace.ledger.recall_or_find(_UNRUN_CHECKS, [tree, gates], find)
     if not found:
         return []
     named = ", ".join(f"'{command}'" for command in found[:_MOST_NAMED])

@@ -5,14 +5,15 @@ from pathlib import Path
 
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.memos import Memo
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.outcomes import is_current, summary
 from git_lot.plans.verdicts import open_workspace
 from git_lot.repo.repository import Repository
-from git_lot.rules.digests import digest
 from git_lot.rules.problems import LotError, Verdict
 from git_lot.rules.progress import Progress
 
+_NUDGES_GIVEN = Memo("nudges", tuple[int, str])  # how many, and the tree that we have given up on
 _NUDGES = 3
 
 
@@ -29,18 +30,18 @@ def nudge(directory: str, agent: list[str], *, is_subagent: bool) -> str | None:
         if is_subagent and not workspace.dispatch:
             return None
         complaint = _complaint(workspace)
-        key = f"nudges {digest([repo.worktree_id, agent, workspace.dispatch and workspace.dispatch.id])}"
+        turn = [repo.worktree_id, agent, workspace.dispatch and workspace.dispatch.id]
         with ledger.transaction():
-            given, given_up_on = ledger.recall(key, tuple[int, str]) or (0, "")
+            given, given_up_on = ledger.recall(_NUDGES_GIVEN, turn) or (0, "")
             if complaint and given < _NUDGES and given_up_on != tree:
-                ledger.remember(key, (given + 1, ""))
+                ledger.remember(_NUDGES_GIVEN, turn, (given + 1, ""))
                 return (
                     f"{complaint}\nRun 'git lot verify' in {repo.workspace} and put right what it "
                     "reports, until it passes; edit nothing after that. If it can't pass, say why. "
                     f"(Reminder {given + 1} of {_NUDGES}.)"
                 )
             # A later turn gets its own reminders, but not for the same work.
-            ledger.remember(key, (0, tree if complaint else ""))
+            ledger.remember(_NUDGES_GIVEN, turn, (0, tree if complaint else ""))
     return None
 
 

@@ -19,7 +19,7 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Run
 from git_lot.rules.results import collecting
 from git_lot.rules.troubleshooting import Ran
-from git_lot.runners.arguments import with_arguments
+from git_lot.runners.arguments import with_arguments, with_variables
 from git_lot.runners.suite import Suite
 
 # Start-up files would put other programs first on the gate's PATH.
@@ -71,7 +71,7 @@ def _run_attached(engine: Engine, job: Job, options: RunOptions) -> Run:
         assert isinstance(execution, AttachedExecution)
         execution.stdout, execution.may_run_staged = options.stdout, not options.shell
         engine.progress.note("this is a checkout of your workspace; edits made in it are thrown away")
-        env = _extended(env, variables)
+        env = with_variables(env, variables)
         return execution.run(_shell() if options.shell else program, env)
 
 
@@ -91,15 +91,6 @@ def workspace_jobs(workspace: Workspace, name: str | None) -> list[Job]:
 def require_permission(workspace: Workspace) -> None:
     if problems := WorkspaceCheck(workspace).permission_problems():
         raise LotError(*problems)
-
-
-def _extended(env: dict[str, str], variables: dict[str, str]) -> dict[str, str]:
-    """Return the environment with these values added after any that the contract lets in."""
-    extended = dict(env)
-    for name, value in variables.items():
-        separator = ";" if name == "TOX_OVERRIDE" else " "
-        extended[name] = separator.join(filter(None, (env.get(name), value)))
-    return extended
 
 
 def _shell() -> str:

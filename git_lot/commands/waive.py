@@ -95,7 +95,9 @@ def _survey(
         findings.of_gates.append(why)
         return
     earlier = {test for attempt in scheduler.attempts(tree, "candidate") for test in attempt.failed}
-    run = scheduler.stored(tree, "candidate") or scheduler.whole(tree, "candidate", may_split=False)
+    if not (run := scheduler.stored(tree, "candidate")):
+        scheduler.stop_splitting()
+        run = scheduler.whole(tree, "candidate")
     if not run.is_complete:
         findings.of_gates.append(f"'{name}' does not load and run all its tests, which no waiver can excuse")
         return

@@ -21,6 +21,7 @@ from git_lot.gates.reuse import BORROWED, ResolvedJob, StoredRuns, by_name
 from git_lot.gates.sandbox import uses_bubblewrap
 from git_lot.gates.slots import free_slot
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.memos import Memo
 from git_lot.repo.background import in_background
 from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
@@ -31,6 +32,8 @@ from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Ending, Run
 from git_lot.rules.results import GateResult, label
 from git_lot.runners.reads.files import Reads
+
+_NEEDS_ONE_MOUNT = Memo("needs one mount", bool)
 
 if TYPE_CHECKING:
     from git_lot.gates.execution import Execution
@@ -67,14 +70,6 @@ class Engine:
         """Return why the job's dependencies are prepared, and where borrowed ones differ from the lockfile."""
         needed = self._provider(job).needs(job)
         return needed.notes + (needed.notes_if_red if is_base_red else [])
-
-    def warm_up(self, job: Job, *, fill_checkout: bool) -> None:
-        """Do ahead, while the snapshot is being taken, what a run on a tree like this one will need."""
-        with traced(f"warm up {job.name}"):
-            if fill_checkout:
-                with free_slot(self.repo, job.gate, job.suite, self._mount_point(job)) as slot:
-                    slot.checkout.update(job.tree, job.history.base_tree)
-            self._resolve(job)
 
     def setting(self, job: Job) -> str:
         """Return a digest of all that decides the job's result, other than its tree and its choice of tests."""
@@ -168,7 +163,7 @@ class Engine:
             if not (is_moved and _has_failed_to_cross_mounts(run, execution.log)):
                 self._stored.put(resolved, run, execution.record, execution.log)
                 return run
-        self.ledger.remember(_one_mount_key(job), True)
+        self.ledger.remember(_NEEDS_ONE_MOUNT, job.gate, True)
         return self._run_and_store(resolved, watch, builds_anew=builds_anew)
 
     def _change_outside(self, job: Job, record: Record) -> str:
@@ -215,7 +210,7 @@ class Engine:
             return None
         worktree = self._provider(job).installed_worktree()
         is_hidden = "/." in str(worktree)  # Many checks skip what lies in a hidden folder.
-        return None if is_hidden or self.ledger.recall(_one_mount_key(job), bool) else worktree
+        return None if is_hidden or self.ledger.recall(_NEEDS_ONE_MOUNT, job.gate) else worktree
 
     def _resolve(self, job: Job) -> ResolvedJob:
         with traced(f"resolve {label(job.name, job.on)}"):
@@ -229,10 +224,6 @@ class Engine:
                 "sandbox mode": "bubblewrap" if self._sandboxed.result() else "none",
             }
             return ResolvedJob(repo, job, programs[-1], env, parts)
-
-
-def _one_mount_key(job: Job) -> str:
-    return f"needs one mount {digest(job.gate)}"
 
 
 def _has_failed_to_cross_mounts(run: Run, log: Path) -> bool:

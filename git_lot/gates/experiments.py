@@ -16,6 +16,7 @@ from git_lot.repo.files import remove
 from git_lot.repo.repository import ignored_paths
 from git_lot.rules.patterns import literal, matches
 from git_lot.rules.reports import Run, Selection, Task
+from git_lot.runners.ecosystems import is_litter
 from git_lot.runners.environments.tools import WORKSPACE_VARIABLES
 from git_lot.runners.manifests import upwards
 
@@ -24,7 +25,6 @@ _NEVER_TRIED = (
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|EXEC_PATH|LOT_\w+)"
     rf"|{WORKSPACE_VARIABLES}|_|PWD|OLDPWD|SHLVL"
 )
-_LITTER = ("__pycache__", "*.pyc", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", ".DS_Store")
 # Gates share a checkout only if they keep the same paths, so this one gives experiments their own.
 _OWN_CHECKOUT = ".git-lot-doctor"
 
@@ -67,14 +67,14 @@ class Experiments:
         """Return the ignored paths, but for caches, other worktrees, and what the gate borrows already."""
         root, job = self._repo.workspace, self._job
         listed = {path.rstrip("/") for path in ignored_paths(root)}
-        left_out = (*_LITTER, *map(literal, job.suite.caches), *job.borrow)
+        left_out = (*map(literal, job.suite.caches), *job.borrow)
         found = []
         for path in sorted(listed):
             place = root / path
             # A directory that holds only ignored files is listed together with them.
             if not listed.isdisjoint(upwards(path)[1:]) or place in environments or _holds_worktree(place):
                 continue
-            if not matches(left_out, f"{path}/" if place.is_dir() else path):
+            if not (is_litter(path) or matches(left_out, f"{path}/" if place.is_dir() else path)):
                 found.append(path)
         return found
 

@@ -3,12 +3,14 @@
 from functools import partial
 
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.memos import Memo
 from git_lot.repo.repository import Repository
-from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.patterns import matches
 from git_lot.rules.trees import EMPTY_TREE
 from git_lot.runners.environments.stand_ins import stand_ins
+
+_CUT = Memo("tree cut to inputs", TreeId)
 
 
 def sees(inputs: tuple[str, ...], path: str) -> bool:
@@ -25,10 +27,9 @@ def cut(repo: Repository, ledger: Ledger, inputs: tuple[str, ...], tree: TreeId,
         edits = {path: entry for path, _, entry in changes if sees(inputs, path) or _is_needed(inputs, path)}
         return repo.objects.edit(start, stand_ins(repo, changes, partial(sees, inputs)) | edits)
 
-    key = f"cut 2 {near} {digest(inputs)}"
-    start = ledger.recall(key, TreeId)
+    start = ledger.recall(_CUT, [near, inputs])
     if start is None or not repo.objects.info(start):
-        ledger.remember(key, start := extended(EMPTY_TREE, EMPTY_TREE, near))
+        ledger.remember(_CUT, [near, inputs], start := extended(EMPTY_TREE, EMPTY_TREE, near))
     return extended(start, near, tree)
 
 

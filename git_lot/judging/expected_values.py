@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from git_lot import __version__
 from git_lot.judging.policy import Policy
+from git_lot.ledger.memos import Memo
 from git_lot.repo.history import files_with
 from git_lot.rules import expected_values as names
-from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
 from git_lot.rules.patterns import literal
 from git_lot.rules.protection import ProtectedPaths, Role
@@ -27,6 +26,9 @@ class _Namers(NamedTuple):
 
     tests: bool
     code: bool
+
+
+_NAMERS = Memo("files that name a path", list[_Namers])
 
 
 def with_expected_values(
@@ -51,8 +53,10 @@ def with_expected_values(
     paths = [path for path in paths if names.may_hold_expected_values(stored, path)]
     if not paths:
         return policy, []
-    key = f"namers {digest([__version__, tree, paths, protected.patterns(), protected.loaded.listed()])}"
-    all_namers = policy.ledger.memo(key, list[_Namers], lambda: _namers(policy, protected, tree, paths))
+    subject = [tree, paths, protected.patterns(), protected.loaded.listed()]
+    all_namers = policy.ledger.recall_or_find(
+        _NAMERS, subject, lambda: _namers(policy, protected, tree, paths)
+    )
     fixtures: list[str] = []
     doubtful: list[str] = []
     for path, namers in zip(paths, all_namers, strict=True):

@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from git_lot import __version__
 from git_lot.gates.inputs import sees
 from git_lot.judging.expected_values import with_expected_values
 from git_lot.judging.policy import Policy
 from git_lot.judging.recent_lots import fetch_releases, recently_edited, released_by
 from git_lot.judging.replaced_versions import Step, StepFinder
+from git_lot.ledger.memos import Memo
 from git_lot.repo.history import patch
 from git_lot.repo.repository import Repository
 from git_lot.repo.tracing import traced
 from git_lot.rules import comparison
-from git_lot.rules.digests import digest
 from git_lot.rules.expected_values import may_hold_expected_values
 from git_lot.rules.ids import TreeId
 from git_lot.rules.judge import NAMED_AT_MOST, REVISE
@@ -35,6 +34,7 @@ from git_lot.scheduling.choosing import whole_files
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Selections, Trial
 
+_HAD_TESTS = Memo("had the tests", bool)
 _EDITS_SHOWN, _EDIT_LINES = 3, 30
 
 
@@ -217,7 +217,7 @@ class _OlderVersions:
             lacking = replaced_tests(new.read(file) or b"", old.read(file) or b"")
             return lacking is None or (bool(lacking) and set(lacking).isdisjoint(selection.names))
 
-        return self._policy.ledger.memo(f"had {digest([__version__, entries, selection])}", bool, compare)
+        return self._policy.ledger.recall_or_find(_HAD_TESTS, [entries, selection], compare)
 
     def _trees(self, first: OldVersion) -> tuple[TreeId, TreeId]:
         """Return the work and the base, each with the protected files as they were before the version's step."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from git_lot import __version__
 from git_lot.gates.inputs import sees
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.memos import Memo
 from git_lot.rules.contract import CONTRACT_PATH, Gate
 from git_lot.rules.digests import digest
 from git_lot.rules.patterns import literal
@@ -17,6 +18,8 @@ from git_lot.runners.detection.monorepos import Monorepo
 from git_lot.runners.detection.package_uses import names_of, used_by
 from git_lot.runners.manifests import join, upwards
 from git_lot.runners.suite import Suite
+
+_USES = Memo("packages used", list[str])
 
 
 def with_used_packages(ledger: Ledger, monorepo: Monorepo, gates: Mapping[str, Gate]) -> dict[str, Gate]:
@@ -27,8 +30,8 @@ def with_used_packages(ledger: Ledger, monorepo: Monorepo, gates: Mapping[str, G
 
     @cache
     def uses(package: str) -> list[str]:
-        key = f"uses {digest([known, monorepo.kind, package, tree.entry(package)])}"
-        return ledger.memo(key, list[str], partial(used_by, monorepo, package, owners))
+        subject = [known, monorepo.kind, package, tree.entry(package)]
+        return ledger.recall_or_find(_USES, subject, partial(used_by, monorepo, package, owners))
 
     def widened(gate: Gate) -> Gate:
         needed = [gate.cwd]

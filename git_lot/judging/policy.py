@@ -8,11 +8,11 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from git_lot import __version__
 from git_lot.gates.inputs import cut, sees
 from git_lot.judging.contracts import contract_digest, contract_entry, read_contract, trust_in
 from git_lot.judging.revisions import why_not_accepted
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.memos import Memo
 from git_lot.ledger.receipts import Receipts
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, mentioned
@@ -26,7 +26,7 @@ from git_lot.rules.paths import ProtectedChange, frozen_problems, protected_chan
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.receipts import Receipt
-from git_lot.rules.reports import Footprint, Results, Started
+from git_lot.rules.reports import Footprint, Results, StartedRunner
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Revision, revisions_in_force
 from git_lot.rules.trees import EMPTY_TREE, LINK, Entry
@@ -37,6 +37,8 @@ from git_lot.runners.environments.installed_commands import as_installed
 from git_lot.runners.runner import HasTestsInCode
 from git_lot.runners.suite import Suite, suite_for
 
+_DETECTED_GATES = Memo("detected gates", dict[str, Gate])
+_LINKS = Memo("links of a tree", list[str])
 _DELIBERATE = ("revise", "waive")
 
 
@@ -190,16 +192,17 @@ class Policy:
         return gates
 
     def _detected(self, package: str) -> dict[str, Gate]:
-        key = f"gates {digest([__version__, self.originals, package])}"
         originals = self._objects.tree(self.originals)
-        gates = self.ledger.memo(key, dict[str, Gate], lambda: detect_gates(originals, package))
+        gates = self.ledger.recall_or_find(
+            _DETECTED_GATES, [self.originals, package], lambda: detect_gates(originals, package)
+        )
         return as_installed(self.repo.roots, originals, gates)
 
     @cached_property
     def suites(self) -> dict[str, Suite]:
         return {name: self._suite(gate) for name, gate in self.gates.items()}
 
-    def _suite(self, gate: Gate, started: Sequence[Started] = ()) -> Suite:
+    def _suite(self, gate: Gate, started: Sequence[StartedRunner] = ()) -> Suite:
         originals = self._objects.tree(self.originals)
         if self.base_tree != EMPTY_TREE and originals.entry(gate.cwd):
             return suite_for(gate, originals, started, [change.path for change in self.changes])
@@ -225,7 +228,7 @@ class Policy:
         other.protected = {**self.protected, gate: protected}
         return other
 
-    def with_runners(self, gate: str, started: Sequence[Started]) -> "Policy":
+    def with_runners(self, gate: str, started: Sequence[StartedRunner]) -> "Policy":
         """Return a policy whose gate has these runners too."""
         if not started:
             return self
@@ -254,12 +257,12 @@ class Policy:
     def _links(self, tree: TreeId) -> list[str]:
         """Return the paths of the tree's symbolic links."""
         base = self._objects.tree(self.base_tree)
-        known = self.ledger.memo(f"links {self.base_tree}", list[str], lambda: base.with_mode(LINK))
+        known = self.ledger.recall_or_find(_LINKS, self.base_tree, lambda: base.with_mode(LINK))
         changes = self._objects.diff(self.base_tree, tree)
         added = {change.path for change in changes if change.new and change.new.mode == LINK}
         links = sorted(set(known).difference(change.path for change in changes) | added)
         if tree == self.tree and self.candidate.commits:  # It may be the next lot's base.
-            self.ledger.remember(f"links {tree}", links)
+            self.ledger.remember(_LINKS, tree, links)
         return links
 
     def protected_changes(self, since: TreeId, gates: Iterable[str] | None = None) -> list[ProtectedChange]:

@@ -4,20 +4,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from git_lot import __version__
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.policy import Policy
 from git_lot.judging.revisions import is_signed
 from git_lot.judging.target import choose_remote
+from git_lot.ledger.memos import Memo
 from git_lot.ledger.receipts import Receipts, fetched_receipts
 from git_lot.ledger.rewritten import find_by_change, parts_of
 from git_lot.repo.history import pages_of_history
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, mentioned
-from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import LotError
 from git_lot.rules.receipts import Receipt
+
+_EDITED = Memo("paths edited by recent lots", set[str])
+_RELEASED = Memo("paths released by revisions", list[set[str]])
+_HAS_ASKED = Memo("asked for receipts", bool)
 
 
 class Lot(NamedTuple):
@@ -53,9 +56,9 @@ def recently_edited(policy: Policy, counts: Callable[[str], bool]) -> Iterator[s
 
     paths = set(filter(counts, _edited_by(repo, policy.candidate.commits)))
     if base:
-        key = f"edited {digest([__version__, base, policy.originals, count, policy.receipts.notes])}"
+        subject = [base, policy.originals, count, policy.receipts.notes]
         with suppress(LotError):  # The search for older versions says what a shallow clone lacks.
-            paths |= policy.ledger.memo(key, set[str], lambda: landed(base))
+            paths |= policy.ledger.recall_or_find(_EDITED, subject, lambda: landed(base))
     yield from sorted(paths)
 
 
@@ -101,8 +104,8 @@ def released_by(policy: Policy, lots: Sequence[Commit]) -> list[set[str]]:
     if all(map(_names_lot, lots)):
         return list(_released_by(policy, lots))
     # Finding a receipt by its change reads every note.
-    key = f"released {digest([[lot.oid for lot in lots], policy.receipts.notes])}"
-    return policy.ledger.memo(key, list[set[str]], lambda: list(_released_by(policy, lots)))
+    subject = [[lot.oid for lot in lots], policy.receipts.notes]
+    return policy.ledger.recall_or_find(_RELEASED, subject, lambda: list(_released_by(policy, lots)))
 
 
 def _released_by(policy: Policy, lots: Sequence[Commit]) -> Iterator[set[str]]:
@@ -138,7 +141,7 @@ def _fetch_first_receipts(policy: Policy, base: CommitId, is_protected: Callable
     A new clone has no notes, and so can't tell a forge's squash from a plain commit.
     """
     repo = policy.repo
-    if policy.receipts.notes or not repo.remotes or policy.ledger.recall("asked for receipts", bool):
+    if policy.receipts.notes or not repo.remotes or policy.ledger.recall(_HAS_ASKED, None):
         return
     page = next(pages_of_history(repo, base))
     # A project that shows no sign of using lots is spared the network.
@@ -146,7 +149,7 @@ def _fetch_first_receipts(policy: Policy, base: CommitId, is_protected: Callable
         return
     nameless = [commit for commit in page if commit.parent and not _names_lot(commit)]
     if any(map(is_protected, _edited_by(repo, nameless))):
-        policy.ledger.remember("asked for receipts", True)
+        policy.ledger.remember(_HAS_ASKED, None, True)
         _fetch(policy, nameless)
 
 

@@ -13,6 +13,7 @@ from git_lot import __version__
 from git_lot.judging.policy import Policy
 from git_lot.judging.recent_lots import recent_lots
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.memos import Memo
 from git_lot.rules.commits import Commit
 from git_lot.rules.digests import digest
 from git_lot.rules.expected_values import EXPECTED, LOOKED_AT, SOURCES
@@ -44,6 +45,10 @@ class Step(Struct, frozen=True):
     is_revised: bool = False  # it is a landed lot with a revision
 
 
+_STEPS = Memo("landed steps", list[Step])
+_ONLY_LAYOUT = Memo("differs only in layout", bool)
+
+
 class TestEdit(Struct, frozen=True):
     """What `test_edits` says of two versions of a file. Each lot's edits are compared once, not on every base."""
 
@@ -56,6 +61,9 @@ class TestEdit(Struct, frozen=True):
         """Return the words by which another file would name what changed."""
         stem = posixpath.basename(path).lstrip(".").partition(".")[0]
         return self.definitions | {stem} if self.has_nameless else self.definitions
+
+
+_EDIT = Memo("edit of tests", TestEdit)
 
 
 class StepFinder:
@@ -71,10 +79,15 @@ class StepFinder:
         base, count = policy.base, policy.contract.remember
         if base is None:
             return []
-        key = digest([__version__, base, count, protected.patterns(), protected.loaded.listed(), test_files])
-        return policy.ledger.memo(
-            f"steps {key} {policy.receipts.notes}", list[Step], lambda: self._landed(base)
-        )
+        subject = [
+            base,
+            count,
+            protected.patterns(),
+            protected.loaded.listed(),
+            test_files,
+            policy.receipts.notes,
+        ]
+        return policy.ledger.recall_or_find(_STEPS, subject, lambda: self._landed(base))
 
     def _landed(self, base: CommitId) -> list[Step]:
         lots = recent_lots(self._policy, base, self._protected.holds)
@@ -179,7 +192,7 @@ class StepFinder:
 
         is_config = self._test_files is None or self._protected.is_harness(path)
         compare = partial(differs_only_in_layout, path, old, new, is_config=is_config)
-        return self._ledger.memo(f"layout {digest([path, is_config, _key_of(old, new)])}", bool, compare)
+        return self._ledger.recall_or_find(_ONLY_LAYOUT, [path, is_config, _key_of(old, new)], compare)
 
     def _tests_using(self, tree: TreeId, path: str, words: set[str]) -> tuple[Selection, ...]:
         """Return the other test files that have one of these words."""
@@ -202,7 +215,7 @@ def _edit_between(ledger: Ledger, old: bytes | None, new: bytes | None) -> TestE
     def compare() -> TestEdit:
         return TestEdit(replaced_tests(*texts), changed_helpers(*texts), *changed_definitions(*texts))
 
-    return ledger.memo(f"edit {_key_of(*texts)}", TestEdit, compare)
+    return ledger.recall_or_find(_EDIT, _key_of(*texts), compare)
 
 
 def _key_of(*texts: bytes) -> str:

@@ -12,15 +12,16 @@ from git_lot.gates.job import Job
 from git_lot.judging.base_tests import trial_of_base
 from git_lot.judging.policy import Policy
 from git_lot.judging.request import GateJudge
-from git_lot.rules.digests import digest
-from git_lot.rules.reports import Started
+from git_lot.ledger.memos import Memo
+from git_lot.rules.reports import StartedRunner
 from git_lot.rules.results import Judgement
 from git_lot.runners.suite import may_start_runner
 from git_lot.scheduling.runs import Conditions
 from git_lot.scheduling.scheduler import Scheduler
 from git_lot.scheduling.trial import Trial
 
-Calls = tuple[Started, ...]
+Calls = tuple[StartedRunner, ...]
+_STARTED = Memo("runners behind an unread command", Calls)
 
 
 class _Noticed(Exception):
@@ -37,11 +38,11 @@ class UnreadRunners:
         """Take `job`, which gives the gate's job for the work under a policy."""
         self._engine, self._policy, self._name, self._job = engine, policy, name, job
         self._conditions, self._suite = conditions, policy.suites[name]
-        self._memo = f"unread runners {digest([name, policy.gates[name]])}"
+        self._gate = name, policy.gates[name]
 
     def judge(self, judge: GateJudge, found: Judgement, *, may_skip_work: bool) -> None:
         """Call `judge` with a policy that knows all the gate's runners. `may_skip_work` if it runs only tests."""
-        name, remembered = self._name, self._policy.ledger.recall(self._memo, Calls)
+        name, remembered = self._name, self._policy.ledger.recall(_STARTED, self._gate)
         # The base of a gate with runners is run or listed in any case.
         is_in_doubt = not self._suite.runners and (may_skip_work or self._could_be_hidden())
         is_asked = bool(remembered) or is_in_doubt
@@ -101,7 +102,7 @@ class UnreadRunners:
             return ()
         found.show(base.result())
         started = self._unknown(base.started)
-        self._policy.ledger.remember(self._memo, started)
+        self._policy.ledger.remember(_STARTED, self._gate, started)
         return started
 
     def _base_under(self, calls: Calls) -> Trial | None:

@@ -1,22 +1,22 @@
 """Finds what a gate's result owes to things that it was not given, or was given by this machine alone."""
 
 import os
-import re
 from collections.abc import Iterator
 
 from git_lot.gates import commands, variables
 from git_lot.judging.policy import Policy
+from git_lot.ledger.memos import Memo
 from git_lot.repo.repository import ignored_paths
 from git_lot.rules.contract import Gate
-from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import Outcome, Results
 from git_lot.rules.trees import EMPTY_TREE
+from git_lot.runners.ecosystems import is_litter
 from git_lot.runners.environments.undeclared import ImportCheck
 from git_lot.runners.manifests import is_inside, upwards
 
 Skip = tuple[str, str, str]  # variable, test, file
-_LEFT_BY_TOOLS = r"(^|/)(\.\w+_cache|__pycache__|\.hypothesis|\.coverage|[^/]*\.egg-info)/?$"
+_SKIPS = Memo("skips for want of a variable", list[Skip])
 
 
 def withheld_problems(policy: Policy, name: str, run: Results) -> Iterator[Problem]:
@@ -55,7 +55,7 @@ def _suspect_skips(policy: Policy, gate: Gate, run: Results) -> list[Skip]:
         return [(name, case.id, case.file) for case in skipped for name in causes.variables_for(case)]
 
     facts = [policy.tree, skipped, sorted(names), run.footprint.harness]
-    return policy.ledger.memo(f"skips {digest(facts)}", list[Skip], find)
+    return policy.ledger.recall_or_find(_SKIPS, facts, find)
 
 
 def _withheld_problem(gate: str, skips: list[Skip]) -> Problem:
@@ -90,4 +90,6 @@ def _ignored_among(policy: Policy, missing: set[str]) -> list[str]:
         return []
     ignored = {path.rstrip("/"): path for path in ignored_paths(workspace)}
     found = {ignored[above] for path in present for above in upwards(path) if above in ignored}
-    return sorted(path for path in found if not re.search(_LEFT_BY_TOOLS, path))
+    return sorted(
+        path for path in found if not (is_litter(path) or path.rstrip("/").endswith(("_cache", ".egg-info")))
+    )

@@ -13,7 +13,7 @@ from git_lot.judging.target import Base, choose_base, choose_target, short_name
 from git_lot.ledger.ledger import Ledger
 from git_lot.ledger.records import Dispatch, LotRecord, PendingRevision
 from git_lot.repo.repository import Repository
-from git_lot.repo.snapshot import Snapshot, is_slow_to_snapshot
+from git_lot.repo.snapshot import Snapshot
 from git_lot.rules.commits import Commit, mentioned
 from git_lot.rules.contract import Stage
 from git_lot.rules.digests import digest
@@ -43,7 +43,7 @@ class Workspace:
         `snapshot` waits for the one that is being taken. With `staged`, the work is the index alone.
         """
         self.repo, self.ledger, self.lot, self.root = repo, ledger, lot, repo.workspace
-        self.is_staged, self.is_slow_to_snapshot = staged, not staged and is_slow_to_snapshot(repo)
+        self.is_staged = staged
         self._snapshot = snapshot
         try:
             self.branch, self.head = repo.branch(), repo.head()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.policy import Policy
 from git_lot.landing.offers import Offer, Options, Source, Stacks
+from git_lot.landing.sealing import ACCEPTED_BY_LANDING
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity
@@ -62,7 +63,7 @@ class Acceptor:
                 with self._ledger.transaction():
                     self._ledger.decide(revision, True)
                     self._ledger.waivers.add(revision)
-                    self._ledger.remember(f"landed with {digest(revision)}", True)
+                    self._ledger.remember(ACCEPTED_BY_LANDING, revision, True)
         return accepted
 
     def _acceptances(self, offer: Offer, revisions: list[Revision]) -> dict[Acceptance, Revision]:

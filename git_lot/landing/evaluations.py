@@ -13,14 +13,14 @@ from git_lot.judging.policy import Policy
 from git_lot.judging.refusals import Check
 from git_lot.judging.request import Request
 from git_lot.rules.results import Judgement
-from git_lot.scheduling.pool import Pool, Started
+from git_lot.scheduling.pool import Pool, PoolWork
 
 
 class Evaluation(NamedTuple):
     """One call of `evaluate`, which may still be running."""
 
     policy: Policy
-    started: Started[Judgement]
+    started: PoolWork[Judgement]
     has_company: bool  # whether others may run beside it
     repeat_alone: Callable[[], "Evaluation"]
 

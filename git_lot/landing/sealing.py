@@ -8,6 +8,7 @@ from git_lot import __version__
 from git_lot.gates import variables
 from git_lot.judging.contracts import trust_in
 from git_lot.judging.policy import Policy
+from git_lot.ledger.memos import Memo
 from git_lot.ledger.rewritten import findable
 from git_lot.repo.repository import Repository
 from git_lot.repo.signing import identity, write_commit
@@ -19,6 +20,8 @@ from git_lot.rules.problems import Code, LotError
 from git_lot.rules.receipts import RECEIPT_VERSION, Acceptance, Evidence, GateEvidence, Receipt, Review
 from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Approval, Revision
+
+ACCEPTED_BY_LANDING = Memo("landed with", bool, outlasts_release=True)  # for a revision
 
 
 class Sealed(NamedTuple):
@@ -94,7 +97,7 @@ def _acceptances(
             yield given[digest(revision)]
         elif policy.ledger.decision(revision):
             user = identity(policy.repo)
-            by_landing = policy.ledger.recall(f"landed with {digest(revision)}", bool)
+            by_landing = policy.ledger.recall(ACCEPTED_BY_LANDING, revision)
             yield Acceptance(digest(revision), user, "landing" if by_landing else "terminal")
 
 

@@ -9,6 +9,7 @@ import msgspec
 
 from git_lot.ledger.attempts import Attempts
 from git_lot.ledger.database import Database, encode
+from git_lot.ledger.memos import Memo
 from git_lot.ledger.records import Dispatch, Intent, LotRecord, PendingRevision
 from git_lot.ledger.runs import Runs
 from git_lot.ledger.waivers import Waivers
@@ -199,15 +200,15 @@ class Ledger:
     def close_intent(self, number: int) -> None:
         self.database.rows("DELETE FROM intents WHERE id = ?", number)
 
-    def recall(self, key: str, kind: type[T]) -> T | None:
-        found = self.database.value("SELECT value FROM memos WHERE key = ?", key)
-        return None if found is None else self.database.decode(found, kind, "a remembered fact")
+    def recall(self, memo: Memo[T], subject: object) -> T | None:
+        found = self.database.value("SELECT value FROM memos WHERE key = ?", memo.key(subject))
+        return None if found is None else self.database.decode(found, memo.kind, "a remembered fact")
 
-    def remember(self, key: str, value: object) -> None:
-        self.database.insert("memos", key=key, value=encode(value), at=time.time())
+    def remember(self, memo: Memo[T], subject: object, value: T | None) -> None:
+        self.database.insert("memos", key=memo.key(subject), value=encode(value), at=time.time())
 
-    def memo(self, key: str, kind: type[T], work: Callable[[], T]) -> T:
-        """A fact about objects that never change, worked out once."""
-        if (value := self.recall(key, kind)) is None:
-            self.remember(key, value := work())
+    def recall_or_find(self, memo: Memo[T], subject: object, find: Callable[[], T]) -> T:
+        """Return a fact about a subject that never changes, finding it only the first time."""
+        if (value := self.recall(memo, subject)) is None:
+            self.remember(memo, subject, value := find())
         return value

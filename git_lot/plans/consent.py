@@ -3,11 +3,14 @@
 from msgspec import Struct
 
 from git_lot.judging.workspace import Workspace
+from git_lot.ledger.memos import Memo
 from git_lot.plans.claims import claim_problems, require_no_dispatch
 from git_lot.rules.commits import one_line
-from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.revisions import Revision
+
+# For a revision: the binding of the verdict that it was made with, and the workspace's tree at that time.
+REVISED_FOR = Memo("revised", list[str], outlasts_release=True)
 
 
 class RevisionOptions(Struct, frozen=True, kw_only=True):
@@ -26,7 +29,7 @@ def recorded_already(workspace: Workspace, options: RevisionOptions) -> Revision
     if options.previous is None or options.tree != workspace.tree or not workspace.revisions:
         return None
     last = list(workspace.revisions.values())[-1]
-    made_for = workspace.ledger.recall(f"revised {digest(last)}", list[str])
+    made_for = workspace.ledger.recall(REVISED_FOR, last)
     is_same = made_for == [options.previous, options.tree] and last.reason == one_line(options.reason)
     return last if is_same else None
 

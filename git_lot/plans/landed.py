@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.memos import Memo
 from git_lot.ledger.receipts import Receipts, fetched_receipts
 from git_lot.ledger.rewritten import find_by_change
 from git_lot.repo.history import commits_in, first_commit_with
@@ -37,9 +38,12 @@ class Scan(Struct):
         return not any(self._stands(reverter, asking | {commit}) for reverter in reverters)
 
 
+_SCANS = Memo("scans of lots", list[Scan])
+
+
 def scan_of(repo: Repository, ledger: Ledger, tip: CommitId, remote: str | None = None) -> Scan:
     """Return the scan of that history, going on from a stored one. `remote` is asked once for missing receipts."""
-    scans = ledger.recall("scans of lots", list[Scan]) or []
+    scans = ledger.recall(_SCANS, None) or []
     usable = (scan for scan in scans if repo.objects.info(scan.tip) and repo.is_ancestor(scan.tip, tip))
     scan, receipts = next(usable, None), Receipts(repo)
     if scan and scan.tip == tip:
@@ -61,8 +65,8 @@ def scan_of(repo: Repository, ledger: Ledger, tip: CommitId, remote: str | None 
     _record_by_change(repo, receipts, scan, nameless)
     scan.tip = tip
     _record_by_content(repo, ledger, scan)
-    earlier = [item for item in ledger.recall("scans of lots", list[Scan]) or [] if item.tip != tip]
-    ledger.remember("scans of lots", [scan, *earlier][:_KEPT_SCANS])
+    earlier = [item for item in ledger.recall(_SCANS, None) or [] if item.tip != tip]
+    ledger.remember(_SCANS, None, [scan, *earlier][:_KEPT_SCANS])
     return scan
 
 

@@ -13,12 +13,12 @@ from git_lot.judging.workspace import Workspace
 from git_lot.ledger.ledger import Ledger
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.claims import open_lot, require_no_dispatch
+from git_lot.plans.consent import REVISED_FOR
 from git_lot.plans.secrets import pin_work
 from git_lot.repo.background import in_background
 from git_lot.repo.repository import Repository
 from git_lot.repo.snapshot import take_snapshot
 from git_lot.repo.staged import staged_snapshot
-from git_lot.rules.digests import digest
 from git_lot.rules.problems import Code
 from git_lot.rules.progress import Progress
 from git_lot.rules.results import Expect, Judgement, Result, Revised, collecting
@@ -110,7 +110,7 @@ def record_revision(workspace: Workspace, revision: Revision, result: Revised, *
     pin_work(workspace)
     with workspace.ledger.transaction():
         store_revision(workspace, revision, result, confirmed=confirmed)
-        workspace.ledger.remember(f"revised {digest(revision)}", [result.binding or "", workspace.tree])
+        workspace.ledger.remember(REVISED_FOR, revision, [result.binding or "", workspace.tree])
     result.revision, result.binding = revision, workspace.policy_with(revision).binding
 
 

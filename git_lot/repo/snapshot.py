@@ -19,7 +19,7 @@ from git_lot.repo.attributes import conversion_sources, conversions, converting_
 from git_lot.repo.background import in_background
 from git_lot.repo.files import check_same_file, content_of, parents_of, touch, write_whole
 from git_lot.repo.git import Git, decode
-from git_lot.repo.listing import Listing, index_sum, is_large
+from git_lot.repo.listing import Listing, index_sum
 from git_lot.repo.locks import locked
 from git_lot.repo.repository import Repository
 from git_lot.repo.scanner import changed_paths
@@ -72,11 +72,6 @@ class _Workspace(NamedTuple):
     sources: dict[str, str]  # see `conversion_sources`
     submodules: dict[str, Entry]
     problems: list[Problem]
-
-
-def is_slow_to_snapshot(repo: Repository) -> bool:
-    """Return True if the next snapshot must read many files. Ask before it is begun."""
-    return is_large(repo.git_dir / "index") and not (scratch.scratch_dir(repo) / "state").exists()
 
 
 @traced("snapshot")

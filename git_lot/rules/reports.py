@@ -88,7 +88,7 @@ class Requests(Struct, frozen=True):
         return Requests(readers)
 
 
-class Started(Struct, frozen=True, order=True):
+class StartedRunner(Struct, frozen=True, order=True):
     """A runner that was seen to start, outside any other runner's tests."""
 
     runner: str
@@ -198,4 +198,4 @@ class Run(Struct, Results, frozen=True):
     report: Report | None = None  # None for a gate judged by its exit status alone
     footprint: Footprint = Footprint()
     requests: Requests = Requests()
-    started: tuple[Started, ...] = ()  # looked for only where the command can't be read
+    started: tuple[StartedRunner, ...] = ()  # looked for only where the command can't be read

@@ -71,3 +71,12 @@ def with_arguments(
     message = f"'{shlex.join(own)}' does not hand arguments on to {runner}"
     hint = f"call {runner} yourself, in the gate's own world: git lot run {shlex.quote(name)} --shell"
     raise LotError(Problem(Code.USAGE, message, hint, name))
+
+
+def with_variables(env: dict[str, str], variables: dict[str, str]) -> dict[str, str]:
+    """Return the environment with these values added after any that the contract lets in."""
+    extended = dict(env)
+    for name, value in variables.items():
+        separator = ";" if name == "TOX_OVERRIDE" else " "
+        extended[name] = separator.join(filter(None, (env.get(name), value)))
+    return extended

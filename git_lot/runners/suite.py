@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import literal
 from git_lot.rules.protection import Protection
-from git_lot.rules.reports import Case, Footprint, Report, Started
+from git_lot.rules.reports import Case, Footprint, Report, StartedRunner
 from git_lot.rules.trees import Tree
 from git_lot.runners.ecosystems import runner_named, runner_names, runners_with
 from git_lot.runners.gate_commands import NAMES_RUNNER, GateCommands
@@ -81,7 +81,7 @@ class Suite(Struct, frozen=True):
                 runner_named(name).instrument(launch, calls)
             loads.instrument(launch, self.linters)
 
-    def started(self, launch: Launch) -> tuple[Started, ...]:
+    def started(self, launch: Launch) -> tuple[StartedRunner, ...]:
         return noticing.read(launch) if self.is_unread else ()
 
     def read(self, launch: Launch, log: Path, exit_code: int) -> Report | None:
@@ -156,7 +156,9 @@ def may_start_runner(tree: Tree, path: str) -> bool:
     return is_launcher or _is_script(tree, path) or bool(re.search(NAMES_RUNNER, source))
 
 
-def suite_for(gate: Gate, tree: Tree, started: Sequence[Started] = (), changed: Sequence[str] = ()) -> Suite:
+def suite_for(
+    gate: Gate, tree: Tree, started: Sequence[StartedRunner] = (), changed: Sequence[str] = ()
+) -> Suite:
     """`started` are runners that the command does not show. `changed` are the paths that the work changes."""
     graph = guessed = GateCommands(gate, tree)
     is_unread = graph.is_unread or bool(graph.uncertain_calls)

@@ -12,7 +12,7 @@ from git_lot.ledger.excerpts import excerpts
 from git_lot.rules.contract import Gate
 from git_lot.rules.results import GateResult, Judgement, collecting
 from git_lot.scheduling.cores import usable_cores
-from git_lot.scheduling.pool import Pool, Started, wait_for_any
+from git_lot.scheduling.pool import Pool, PoolWork, wait_for_any
 from git_lot.scheduling.runs import Conditions, NotNeeded
 
 _AT_LEAST = 4  # gates at once, since many use no whole core
@@ -59,14 +59,14 @@ def judge_side_by_side(
 
 
 def _in_order(
-    jobs: Sequence[Job], start: Callable[[Job], Started[bool]], report: Callable[[str], None]
+    jobs: Sequence[Job], start: Callable[[Job], PoolWork[bool]], report: Callable[[str], None]
 ) -> list[str]:
     """Start each gate in its turn, and return those that were left out because one before them failed.
 
     `report` is called for a failed gate whose verdict the others keep waiting.
     """
     gates, waiting = {job.name: job.gate for job in jobs}, list(jobs)
-    running: dict[str, Started[bool]] = {}
+    running: dict[str, PoolWork[bool]] = {}
     passed: dict[str, bool] = {}
     left_out: list[str] = []
     unreported: list[str] = []

@@ -10,7 +10,7 @@ from git_lot.gates.process import Cancellation
 T = TypeVar("T")
 
 
-class Started(Generic[T]):
+class PoolWork(Generic[T]):
     """Work that a pool has taken."""
 
     def __init__(self, future: Future[T], stop: Event) -> None:
@@ -28,7 +28,7 @@ class Started(Generic[T]):
         self.future.cancel()
 
 
-def wait_for_any(started: Iterable[Started[T]], seconds: float | None = None) -> None:
+def wait_for_any(started: Iterable[PoolWork[T]], seconds: float | None = None) -> None:
     wait([item.future for item in started], seconds, FIRST_COMPLETED)
 
 
@@ -41,12 +41,12 @@ class Pool:
     def __init__(self, size: int, cancellation: Cancellation) -> None:
         self.size, self._cancellation = size, cancellation
         self._threads = ThreadPoolExecutor(size)
-        self._started: list[Started[Any]] = []
+        self._started: list[PoolWork[Any]] = []
 
-    def start(self, work: Callable[[Event], T]) -> Started[T]:
+    def start(self, work: Callable[[Event], T]) -> PoolWork[T]:
         """Queue the work. It is given an event that is set once it is dropped."""
         stop = Event()
-        self._started.append(Started(self._threads.submit(work, stop), stop))
+        self._started.append(PoolWork(self._threads.submit(work, stop), stop))
         return self._started[-1]
 
     def is_idle(self) -> bool:

@@ -54,12 +54,12 @@ class Scheduler:
         stored = self.stored(tree, on)
         return stored if stored and stored.succeeded else None
 
-    def whole(self, tree: TreeId, on: On, *, may_split: bool = True) -> Trial:
+    def whole(self, tree: TreeId, on: On) -> Trial:
         """Run all the tests. The base is never split, and only there is a stored failure reused."""
         job = self._runs.job(tree, on)
         if on == "base":
             return self.stored(tree, on) or self._runs.once(job)
-        if not (may_split and self._splitter):
+        if not self._splitter:
             return self._remembered(self._runs.once(job))
         if stored := self._stored_pass(tree, on):
             return stored

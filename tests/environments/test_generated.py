@@ -29,9 +29,11 @@ def test_the_version_file_that_the_base_names_is_borrowed_and_no_other(project):
 def test_a_compiled_extension_is_borrowed_while_it_is_current(project, flags):
     build = '[tool.setuptools]\next-modules = [{name = "calc._fast", sources = ["src/fast.c"]}]'
     body = "python -c 'from calc._fast import ANSWER; assert ANSWER == 42'"
-    project.publish(python_project(body, "setuptools", build) | {"src/fast.c": EXTENSION})
+    sources = {"src/fast.c": EXTENSION + '#include "fast.h"\n', "src/fast.h": "", "src/unused.h": ""}
+    project.publish(python_project(body, "setuptools", build) | sources)
     install(project, *flags, ".")
-    project.write({"a.txt": "two\n"}).passes("verify")
+    project.write({"a.txt": "two\n", "src/unused.h": None}).passes("verify")
+    project.write({"src/fast.h": None}).stops("environment-stale", "verify")
     broken = {"src/fast.c": EXTENSION.replace("42", "41")}
     project.stops("environment-stale", "verify", "--commit", side_commit(project, broken))
     project.write(broken).stops("environment-stale", "verify")

@@ -6,8 +6,12 @@ from contextlib import closing
 import pytest
 from plans.planning import plan
 
+from git_lot.landing.sealing import ACCEPTED_BY_LANDING
 from git_lot.ledger import schema
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.memos import Memo
+from git_lot.plans.consent import REVISED_FOR
+from git_lot.rules.digests import digest
 from git_lot.rules.progress import Progress
 
 
@@ -17,11 +21,11 @@ def opened(directory):
 
 def test_an_older_ledger_is_migrated_whole_or_not_at_all(tmp_path, monkeypatch):
     with opened(tmp_path) as ledger:
-        ledger.remember("kept", 7)
+        ledger.remember(Memo("kept", int), None, 7)
     released, step = list(schema.MIGRATIONS), "ALTER TABLE memos ADD COLUMN origin TEXT DEFAULT 'old'"
     monkeypatch.setattr(schema, "MIGRATIONS", [*released, f"{step}; SELECT nonsense"])
     with opened(tmp_path) as ledger, pytest.raises(sqlite3.OperationalError):
-        ledger.recall("kept", int)
+        ledger.recall(Memo("kept", int), None)
     monkeypatch.setattr(schema, "MIGRATIONS", [*released, step])
     with opened(tmp_path) as ledger:
         assert ledger.database.rows("SELECT value, origin FROM memos") == [("7", "old")]
@@ -57,3 +61,8 @@ def test_a_lot_that_can_not_be_read_can_be_started_anew(project):
     damage(project, "UPDATE lots SET body = '[]'")
     project.passes("start", "a")
     assert project.passes("next")["state"] == "dispatched"
+
+
+def test_a_memo_that_outlasts_a_release_keeps_its_released_key():
+    assert REVISED_FOR.key("x") == f"revised {digest('x')}"
+    assert ACCEPTED_BY_LANDING.key("x") == f"landed with {digest('x')}"

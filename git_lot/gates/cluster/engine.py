@@ -69,9 +69,6 @@ class ClusterEngine(Engine):
     def environment_notes(self, job: Job, *, is_base_red: bool) -> list[str]:
         return []  # Workers borrow nothing from here.
 
-    def warm_up(self, job: Job, *, fill_checkout: bool) -> None:
-        """Do nothing, since no checkout is used here."""
-
     def _finished(self, job: Job, key: str, run: Run, why: str | None) -> Finished:
         finished, record = super()._finished(job, key, run, why), self._stored.record(key)
         finished.result.worker = record.worker if record else self._address

@@ -15,8 +15,6 @@ from git_lot.runners.manifests import (
     is_file,
     is_inside,
     join,
-    lookup,
-    parsed,
     setting,
     subdirectories,
     text,
@@ -42,8 +40,6 @@ NODE = Kind(
 UV = Kind("pyproject.toml", ("python3", "tox"), ("pytest", "unittest"), r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 GO = Kind("go.mod", ("go",), ("go",), r"/go\.mod$")
 CARGO = Kind("Cargo.toml", ("cargo",), ("cargo", "nextest"), r"/Cargo\.toml$")
-# It must not parse, or a formatter that is run over the workspace would pass it.
-STAND_IN = b"{ // git lot: this crate is not among the inputs of the gate\n"
 
 
 class Monorepo(NamedTuple):
@@ -135,14 +131,3 @@ def monorepos_around(tree: Tree, gates: Iterable[Gate]) -> Iterator[Monorepo]:
             named = workspace_directories(tree, root, _globs(tree, root, kind))
             if members := [at for at in named if is_inside(at) and is_file(tree, join(at, kind.manifest))]:
                 yield Monorepo(tree, kind, root, tuple(members))
-
-
-def cargo_targets(manifest: bytes, folder: str) -> list[str]:
-    """Return the files without which cargo refuses to load a package's manifest."""
-    table = parsed("Cargo.toml", manifest)
-    default_programs = words(lookup(table, ("package", "default-run")))
-    paths = ["src/lib.rs", *(f"src/bin/{name}.rs" for name in default_programs)]
-    for key, place in {"bin": "src/bin", "test": "tests", "bench": "benches", "example": "examples"}.items():
-        targets = table[key] if isinstance(table.get(key), list) else []
-        paths += [f"{place}/{lookup(target, ('name',))}.rs" for target in targets]
-    return [join(folder, path) for path in paths if ".." not in path] if "package" in table else []

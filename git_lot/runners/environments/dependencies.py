@@ -24,7 +24,12 @@ from git_lot.runners.environments.installed_packages import installed_packages
 from git_lot.runners.environments.lockfile_fit import UNREADABLE, Fit, compare
 from git_lot.runners.environments.lockfiles import locked_packages, lockfile_version, parse_lockfile
 from git_lot.runners.environments.package_managers import nearest_lockfile
-from git_lot.runners.environments.python_projects import PythonProject, entry_points, native_sources
+from git_lot.runners.environments.python_projects import (
+    PythonProject,
+    entry_points,
+    native_sources,
+    still_named,
+)
 from git_lot.runners.environments.scanning import Scanner
 from git_lot.runners.environments.search import Search
 from git_lot.runners.manifests import decode, upwards
@@ -290,8 +295,9 @@ class DependencyResolver:
         stale = (*extensions, *virtualenvs)
         worktree = self._worktree_of(stale[0]) if stale else self._roots[0]
         before, now = (native_sources(tree, project.directory) for tree in (self._search.base, self._tree))
-        # Removals don't count: a build changes the folder beside its sources, so no time would show it.
-        before = {path: blob for path, blob in before.items() if path in now}
+        # No time shows that a removal came before the build, so it counts only while the file is still named.
+        named = still_named(self._tree, before.keys() - now.keys(), project.directory)
+        before = {path: blob for path, blob in before.items() if path in now or path in named}
         source = self._unbuilt_source(before, now, worktree, max(path.lstat().st_mtime_ns for path in built))
         if source is None:
             return None

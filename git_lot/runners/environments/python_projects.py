@@ -101,3 +101,10 @@ def native_sources(tree: Tree, directory: str) -> dict[str, str]:
             elif name.endswith(_NATIVE_SUFFIXES):
                 found[join(parent, name)] = entry.oid
     return found
+
+
+def still_named(tree: Tree, removed: set[str], directory: str) -> set[str]:
+    """Return those removed sources that the project's build files or remaining sources name."""
+    paths = [*native_sources(tree, directory), join(directory, "setup.py"), join(directory, "pyproject.toml")]
+    texts = "\n".join(text(tree, path) for path in paths) if removed else ""
+    return {path for path in removed if re.search(rf"\b{re.escape(posixpath.basename(path))}\b", texts)}

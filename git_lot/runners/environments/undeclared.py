@@ -9,6 +9,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from git_lot.ledger.ledger import Ledger
+from git_lot.ledger.memos import Memo
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.ids import TreeId
@@ -27,6 +28,9 @@ from git_lot.runners.manifests import is_file, join, nearest, setting, text, upw
 from git_lot.runners.packages import Lockfile, normal_name
 
 NewImport = tuple[str, str, bool]  # file, module, whether the import is certain to run
+_NEW_IMPORTS = Memo("new imports", list[NewImport])
+_LOCKED_NAMES = Memo("locked packages", set[str])
+_CERTAINTIES = Memo("certainty of imports", list[bool])
 
 
 def _package(file: str, module: str) -> str:
@@ -62,9 +66,9 @@ class ImportCheck:
         changes = [change for change in all_changes if change.new and language_of(change.path)]
         if not any(self._lockfile(change.path) for change in changes):
             return
-        key = f"new imports {self._base.oid} {self._tree.oid}"
+        trees = [self._base.oid, self._tree.oid]
         find = partial(_new_imports, self._base, self._tree, changes)
-        for file, module, is_certain in self._ledger.memo(key, list[NewImport], find):
+        for file, module, is_certain in self._ledger.recall_or_find(_NEW_IMPORTS, trees, find):
             is_seen = not self._gate.inputs or matches(self._gate.inputs, file)
             if is_seen and (problem := self._problem(file, module, is_certain)):
                 yield problem
@@ -97,8 +101,8 @@ class ImportCheck:
             packages = locked_packages(self._tree, lockfile) or ()
             return {normal_name(name) for package in packages for name in (package.name, package.alias)}
 
-        key = f"locked {lockfile.path} {lockfile_version(self._tree, lockfile)}"
-        return self._ledger.memo(key, set[str], names)
+        version = [lockfile.path, lockfile_version(self._tree, lockfile)]
+        return self._ledger.recall_or_find(_LOCKED_NAMES, version, names)
 
     @cached_property
     def _sites(self) -> list[Path]:
@@ -148,5 +152,5 @@ class ImportCheck:
             imports = (i for path, source in sources if package in source for i in imports_in(path, source))
             return sorted({item.is_certain for item in imports if _package(file, item.name) == package})
 
-        found = self._ledger.memo(f"imports {self._base.oid} {language} {package}", list[bool], certainties)
+        found = self._ledger.recall_or_find(_CERTAINTIES, [self._base.oid, language, package], certainties)
         return any(found) if is_certain else bool(found)

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 
 from msgspec.structs import replace
 
-from git_lot.rules.reports import Started
+from git_lot.rules.reports import StartedRunner
 from git_lot.runners.ecosystems import ecosystems, parts, runners_of
 from git_lot.runners.launch import SHARED_SCRIPTS, Launch
 from git_lot.runners.results.reading import in_repository
@@ -44,9 +44,9 @@ def add_shims(launch: Launch, programs: Sequence[str]) -> None:
             apart.add_shim(program, f"found={shlex.quote(found)}\n{body}")
 
 
-def read(launch: Launch) -> tuple[Started, ...]:
+def read(launch: Launch) -> tuple[StartedRunner, ...]:
     """Return the runners that started in the checkout."""
-    found: dict[tuple[str, str], set[Started]] = {}
+    found: dict[tuple[str, str], set[StartedRunner]] = {}
     for file in launch.scratch.glob("notice/*.started"):
         for note in file.read_text(errors="replace").split("\x1e")[:-1]:
             place, _, line = note.partition("\n")
@@ -58,5 +58,5 @@ def read(launch: Launch) -> tuple[Started, ...]:
             args = tuple(word.removeprefix(f"{place}/") for word in words[1:])
             call = Call(os.path.basename(words[0]), args, cwd)
             for runner in runners_of(call):
-                found.setdefault((runner, cwd), set()).add(Started(runner, call.program, args, cwd))
+                found.setdefault((runner, cwd), set()).add(StartedRunner(runner, call.program, args, cwd))
     return tuple(call for key in sorted(found) for call in sorted(found[key])[:_MOST_CALLS])
