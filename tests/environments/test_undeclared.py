@@ -67,6 +67,8 @@ def test_a_node_import_must_be_in_the_lockfile(project):
         ("a.py", "x = '''\nimport a\n'''\nimportant = 1\nimport_module('b')\nimport c, \\\n d", "b c d"),
         ("a.js", "import {\n a } from 'a'\nexport * from \"b\"\nawait import(`c`)\nArray.from('d')", "a b c"),
         ("a.js", "x = `require('a')`; /* import 'b' */ y = \"import 'c'\"; require('d')", "d"),
+        ("a.jsx", "x = <p>Hello from 'a'</p>; y = `${require('b')}`; z = /from 'c'/", "b"),
+        ("a.vue", "<template>from 'a'</template>\n<script>\nimport 'b' // import 'c'\n</script>", "b"),
     ],
 )
 def test_the_imports_of_a_file(path, source, names):

@@ -6,12 +6,8 @@ import pytest
 from runners.direct import guard_of
 
 from git_lot.runners.ecosystems import runner_named
-from git_lot.runners.javascript.source import (
-    restore_in_source,
-    split_in_source,
-    titles_to_run,
-    with_failing_tests,
-)
+from git_lot.runners.javascript.failing_tests import with_failing_tests
+from git_lot.runners.javascript.source import restore_in_source, split_in_source, titles_to_run
 
 SOURCE = rb"""
 const pattern = /[(']/, text = `(${[1].map((n) => `{${n}`)}`;

@@ -14,17 +14,13 @@ from git_lot.runners.launch import Launch
 from git_lot.runners.protecting import around, files_among, is_named_for_tests, manifest_keys
 from git_lot.runners.reach import Changed, Edit, Reach
 from git_lot.runners.results.journal import JournalRunner
-from git_lot.runners.runner import (
-    Call,
-    Feature,
-    Observes,
-    TracksReach,
-)
+from git_lot.runners.runner import Call, Feature, Observes, TracksReach
 
 EXTENSIONS = ("[jt]s", "[jt]sx", "[cm][jt]s")
 
 
 def scripts(*stems: str) -> tuple[str, ...]:
+    """Return a pattern for each stem with each extension."""
     return tuple(f"{stem}.{extension}" for stem in stems for extension in EXTENSIONS)
 
 
@@ -43,8 +39,9 @@ def _default_or_named_tests(tree: Tree, call: Call, defaults: tuple[str, ...]) -
 def protection(
     tree: Tree, call: Call, configs: tuple[str, ...] = (), key: str = "", tests: tuple[str, ...] = ()
 ) -> Protection:
-    """`configs` start the names of the runner's config files, and `key` is its entry in package.json.
+    """Return the paths of a runner's tests, fixtures and config.
 
+    `configs` start the names of its config files, and `key` is its entry in package.json.
     `tests` are further patterns that it collects when the command names no tests.
     """
     given = call.values("--config", "-c")
@@ -63,7 +60,7 @@ def protection(
 
 
 def as_pattern(text: str) -> str:
-    """A regular expression for part of an id, where `<tmp>` and its like stand for what differs between runs."""
+    """Return a regular expression for part of an id. `<tmp>` and its like stand for what differs between runs."""
     escaped = re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", text).replace("\n", r"\n")
     return re.sub(r"<(root|tmp|address|uuid|time|server)>", ".*", escaped)
 
@@ -73,7 +70,7 @@ def title_of(case: Case) -> str:
 
 
 def full_title_pattern(case: Case) -> str:
-    """Jest and Vitest join titles with a space where an id has ` > `, which a title may hold too."""
+    """Return a pattern for titles that are joined by a space where an id has ` > `, which a title may hold too."""
     return as_pattern(title_of(case)).replace(" > ", " .*")
 
 

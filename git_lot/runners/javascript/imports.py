@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator
 
 from git_lot.runners.imports import Import
+from git_lot.runners.javascript.syntax import find_in_code
 
 LANGUAGE = "node"
-_NODE = r"""(?mx)
-    (?<![\w.$]) (?:from\s*|import\s*\(?\s*|require(?:\.resolve)?\s*\(\s*) ["'`](?P<name>[^"'`\s$]+)["'`]
-    | (?<!\\)//.* | (?s:(?<![\\\w*])/\*.*?\*/ | `(?:\\.|[^`\\])*`) | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'
-"""
+_IMPORT = rb"""(?<![\w.$])(?:from|import\s*\(?|require(?:\.resolve)?\s*\()\s*["'`](?=([^"'`\s$]+)["'`])"""
+_MAY_NOT_RUN = ("statement_block", "if_statement", "switch_body", "ternary_expression", "arrow_function")
 
 
 def imports_in(source: str) -> Iterator[Import]:
-    for found in re.finditer(_NODE, source):
-        if found["name"]:
-            line = source[source.rfind("\n", 0, found.start()) + 1 : found.end()]
-            yield Import(found["name"], not re.match(r"\s|(try|if)\b", line))
+    if source.lstrip().startswith("<"):  # a Vue or Svelte component
+        source = "\n".join(re.findall(r"(?s)<script\b[^>]*>(.*?)</script>", source))
+    for found, around in find_in_code(_IMPORT, source.encode(errors="replace")):
+        yield Import(found[1].decode(), not any(node.type in _MAY_NOT_RUN for node in around))

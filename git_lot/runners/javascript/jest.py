@@ -5,15 +5,9 @@ from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners.javascript import base
 from git_lot.runners.javascript.base import JavaScriptRunner
-from git_lot.runners.javascript.source import with_failing_tests
+from git_lot.runners.javascript.failing_tests import with_failing_tests
 from git_lot.runners.javascript.thresholds import remembered_thresholds
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Feature,
-    HasThresholds,
-    Repeats,
-)
+from git_lot.runners.runner import AddsFailingTests, Call, Feature, HasThresholds, Repeats
 
 CONFIGS = ("jest.config.", "jest.setup.", "setupTests.")
 

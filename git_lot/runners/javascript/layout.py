@@ -3,64 +3,59 @@
 import re
 from collections.abc import Iterator
 
-from git_lot.runners.javascript.source import BEFORE_REGEX, tokens_of
+from tree_sitter import Node
 
-_VALUE_END = rb"""[\w$\x80-\xff"'`)\]}]\Z"""
-_CLOSERS = (b")", b"]", b"}")
-_JAVASCRIPT_PRAGMA = rb"@|///|\b(eslint|istanbul|[cv]8|node:coverage)\b"
-_JAVASCRIPT_HEADS = (b"if", b"for", b"while", b"with", b"await")
-# What follows these words can belong to them, or not, by a line break or a semicolon.
-_JAVASCRIPT_PREFIXES = (
-    b"return throw break continue yield await async else do let using get set static accessor "
+from git_lot.runners.javascript.syntax import parse
+
+_LITERAL = r"string|regex|template_(string|literal_type)|jsx_.*"  # all of their text counts
+_STATEMENT = r".*_(statement|declaration|definition|signature)"
+_PRAGMA = rb"@|///|\b(eslint|istanbul|[cv]8|node:coverage)\b"
+# What follows these words can belong to them, or not, by a line break or a semicolon. The grammar may miss that.
+_PREFIXES = (
+    b"return throw break continue yield async let using get set static accessor "
     b"type interface namespace module declare abstract readonly public private protected override"
 ).split()
 
 
 def meaning(source: bytes) -> Iterator[object]:
     """Yield all of the source that is not layout."""
-    tokens = tokens_of(source)
-    words = [*(token.text for token in tokens), b"", b"", b""]  # The blanks also stand before the first.
-    for index, token in enumerate(tokens):
-        before, text, after = words[index - 1], token.text, words[index + 1]
-        gap = source[tokens[index - 1].end if index else 0 : token.start]
-        may_be_jsx = text == b"<" and before in (*BEFORE_REGEX, b"", b"default", b"yield", b"await")
-        if may_be_jsx or text in (b"'", b'"', b"`"):
-            raise ValueError("text can't be told from code")
-        # A pragma holds for the next line, and a slash may begin a regular expression that the lexer missed.
-        if re.search(_JAVASCRIPT_PRAGMA, gap):
-            yield gap, source[token.start :].partition(b"\n")[0]
+    root = parse(source)
+    if root.has_error:
+        raise ValueError("the file can't be parsed")
+    pending, previous, end = [root], b"", 0
+    while pending:
+        node = pending.pop()
+        if re.fullmatch(_STATEMENT, node.type):
+            yield node.type  # in place of semicolons
+        if node.child_count and not re.fullmatch(_LITERAL, node.type):
+            pending += reversed(_parts_that_count(node))
+            continue
+        gap, text = source[end : node.start_byte], source[node.start_byte : node.end_byte]
+        # A pragma holds for the next line, and a slash may begin a regular expression that the grammar missed.
+        if re.search(_PRAGMA, gap):
+            yield gap, source[node.start_byte :].partition(b"\n")[0]
         elif text == b"/":
-            yield source[token.start :].partition(b"\n")[0]
-        if _does_gap_count(before, gap, text):
-            yield "gap"
-
-        opener = tokens[index - 1].opener if before == b")" else None
-        is_empty_body = opener is not None and words[opener - 1] in _JAVASCRIPT_HEADS
-        is_optional_semicolon = text == b";" and not is_empty_body and _can_part_statements(before, after)
-        is_last_comma = text == b"," and after in _CLOSERS and before not in (b",", b"[")
-        opens_one_parameter = text == b"(" and words[index + 2 : index + 4] == [b")", b"=>"]
-        closes_one_parameter = text == b")" and token.opener == index - 2 and after == b"=>"
-        if text[:1] in b"'\"":
-            yield "string", re.sub(rb"""(\\[^'"])|\\(['"])""", rb"\1\2", text[1:-1])
-        elif not (is_optional_semicolon or is_last_comma or opens_one_parameter or closes_one_parameter):
-            yield text
-    if tokens and re.search(_JAVASCRIPT_PRAGMA, ending := source[tokens[-1].end :]):
-        yield ending
+            yield source[node.start_byte :].partition(b"\n")[0]
+        if (previous in _PREFIXES and text != b"}") or text in (b"++", b"--"):
+            yield b"\n" in gap, b";" in gap
+        yield _in_plain_quotes(text) if node.type == "string" else text
+        previous, end = text, node.end_byte
+    if re.search(_PRAGMA, source[end:]):
+        yield source[end:]
 
 
-def _does_gap_count(before: bytes, gap: bytes, after: bytes) -> bool:
-    """Return True if the JavaScript could mean something else without this space or line break."""
-    if before == after and after in (b"+", b"-"):
-        return bool(gap)
-    if b"\n" not in gap or after in _CLOSERS:
-        return False
-    may_be_postfix = after in (b"+", b"-", b"!") and re.search(_VALUE_END, before)
-    return before in _JAVASCRIPT_PREFIXES or bool(may_be_postfix)
+def _in_plain_quotes(string: bytes) -> bytes:
+    return b'"%s"' % re.sub(rb"""(\\[^'"])|\\(['"])""", rb"\1\2", string[1:-1])
 
 
-def _can_part_statements(before: bytes, after: bytes) -> bool:
-    """Return True if these JavaScript tokens are in separate statements even with no semicolon between."""
-    if after in (b"}", b""):
-        return True
-    is_value = before not in _JAVASCRIPT_PREFIXES and re.search(_VALUE_END, before)
-    return bool(is_value and re.match(rb"""[\w$'"]""", after))
+def _parts_that_count(node: Node) -> list[Node]:
+    """Return the children, less comments and the punctuation that formatters add or remove."""
+    holds_statements = node.type in ("program", "statement_block")
+    left_out = ("comment", ";", "empty_statement") if holds_statements else ("comment", ";")
+    parts = [child for child in node.children if child.type not in left_out]
+    match [part.type for part in parts]:
+        case ["(", "required_parameter", ")"] if re.fullmatch(rb"[\w$]+", parts[1].text or b""):
+            return [parts[1]] if node.parent and node.parent.type == "arrow_function" else parts
+        case [*_, last_item, ",", ")" | "]" | "}"] if last_item not in (",", "["):
+            return [*parts[:-2], parts[-1]]
+    return parts

@@ -5,13 +5,8 @@ from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners.javascript import base
 from git_lot.runners.javascript.base import JavaScriptRunner
-from git_lot.runners.javascript.source import with_failing_tests
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Feature,
-    Repeats,
-)
+from git_lot.runners.javascript.failing_tests import with_failing_tests
+from git_lot.runners.runner import AddsFailingTests, Call, Feature, Repeats
 
 
 class Mocha(JavaScriptRunner, Repeats, AddsFailingTests):
@@ -22,7 +17,7 @@ class Mocha(JavaScriptRunner, Repeats, AddsFailingTests):
         return not call.has("--version")
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:
-        """No file is named, since the others may hold hooks that the test needs."""
+        """Return the arguments that repeat a test. They name no file, since others may hold hooks that it needs."""
         if call.has("-f", "--fgrep", "-i", "--invert"):
             return ()
         return ("--grep", f"^{base.as_pattern(base.title_of(case))}$")

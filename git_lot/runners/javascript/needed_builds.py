@@ -9,19 +9,16 @@ from typing import Any
 from git_lot.rules.contract import Gate
 from git_lot.rules.trees import Tree
 from git_lot.runners.gate_commands import GateCommands
+from git_lot.runners.javascript.imports import imports_in
 from git_lot.runners.javascript.packages import node_manager, node_workspace_members
-from git_lot.runners.javascript.wrappers import scripts_of
+from git_lot.runners.javascript.wrappers import Words, scripts_of
 from git_lot.runners.manifests import is_inside, join, shallow_walk, table, text, upwards
 from git_lot.runners.protecting import is_named_for_tests
 
 BUILD_SCRIPTS = ("build", "compile")
 DIRECTORY_OPTIONS = {"npm": "--prefix", "pnpm": "--dir", "yarn": "--cwd"}
-IMPORT = r"""(?:from|import\s*\(?|require\s*\()\s*["']([^"'\n]+)["']"""
 RUNNER_CONFIG = r"(vite|vitest|jest)\.(config|workspace|shared)\..*|package\.json"
 SAMPLED_FILES, SEARCHED_DIRECTORIES = 8, 20
-IMPORTS_END = 4000  # characters of a test file
-
-Words = tuple[str, ...]
 
 
 def _manifest(tree: Tree, package: str) -> dict[str, Any]:
@@ -33,7 +30,7 @@ def _build_script(tree: Tree, package: str) -> str:
 
 
 def _is_output(tree: Tree, package: str, path: str) -> bool:
-    """Whether the path lies in a folder of the package that the tree lacks, and that a .gitignore names."""
+    """Return True if the path lies in a folder of the package that the tree lacks, and that a .gitignore names."""
     first = posixpath.relpath(path or ".", package or ".").partition("/")[0]
     if not is_inside(path) or first in (".", "..", "node_modules") or tree.entry(join(package, first)):
         return False
@@ -42,7 +39,7 @@ def _is_output(tree: Tree, package: str, path: str) -> bool:
 
 
 def _targets(exports: Any) -> Iterator[str]:
-    """The files that importing the package by its bare name may load."""
+    """Yield the files that importing the package by its bare name may load."""
     if isinstance(exports, str):
         yield exports
     elif isinstance(exports, dict):
@@ -59,7 +56,7 @@ def _is_loaded_from_output(tree: Tree, package: str) -> bool:
 
 
 def _is_aliased(tree: Tree, user: str, name: str) -> bool:
-    """Whether a test runner's config sends that name to the package's source."""
+    """Return True if a test runner's config sends that name to the package's source."""
     scope = re.escape(name.partition("/")[0])
     alias = rf"(?is)tsconfig-?paths|pathsToModuleNameMapper|(\balias|moduleNameMapper).*{scope}"
     files = (
@@ -84,11 +81,7 @@ def _tests_of(tree: Tree, package: str) -> Iterator[str]:
 
 def _loads_own_output(tree: Tree, package: str) -> bool:
     tests = islice(_tests_of(tree, package), SAMPLED_FILES)
-    imports = {
-        (posixpath.dirname(test), name)
-        for test in tests
-        for name in re.findall(IMPORT, text(tree, test)[:IMPORTS_END])
-    }
+    imports = {(posixpath.dirname(test), name) for test in tests for name, _ in imports_in(text(tree, test))}
     paths = {join(place, name) for place, name in imports if name.startswith(".")}
     if any(_is_output(tree, package, path) for path in paths):
         return True
@@ -98,7 +91,7 @@ def _loads_own_output(tree: Tree, package: str) -> bool:
 
 
 class Builds:
-    """For the gates of one workspace, or of a single package."""
+    """Finds the build commands for the gates of one workspace, or of a single package."""
 
     def __init__(self, tree: Tree, directory: str) -> None:
         self.tree, self.root, self.members = tree, directory, dict[str, str]()
@@ -109,7 +102,7 @@ class Builds:
                 break
 
     def _add_dependencies(self, package: str, user: str, seen: set[str], order: list[str]) -> None:
-        """Adds to `order` the members that the package loads from their output, each after its own."""
+        """Add to `order` the members that the package loads from their output, each after its own."""
         for kind in ("dependencies", "devDependencies", "peerDependencies"):
             for name in table(self.tree, join(package, "package.json"), kind):
                 member = self.members.get(name)
@@ -143,14 +136,14 @@ class Builds:
         return bool(script and script in ran) or 'build"' in tasks
 
     def _tested(self, graph: GateCommands, cwd: str) -> list[str]:
-        """A runner at the workspace's root may run any member's tests."""
+        """Return the packages whose tests may run. A runner at the workspace's root may run any member's."""
         tested = [call.cwd for calls in graph.calls.values() for call in calls] or [cwd]
         if self.root in tested:
             tested += [at for at in self.members.values() if any(_tests_of(self.tree, at))]
         return list(dict.fromkeys(tested))
 
     def commands_for(self, gate: Gate) -> tuple[Words, ...]:
-        """In the order in which they must run, from the gate's directory; none that the gate runs itself."""
+        """Return the builds that the gate needs and does not run itself, in order, as run from its directory."""
         if not (self.members or _build_script(self.tree, gate.cwd)):
             return ()
         graph = GateCommands(gate, self.tree)

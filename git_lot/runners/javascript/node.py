@@ -8,15 +8,10 @@ from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners.javascript import base
 from git_lot.runners.javascript.base import JavaScriptRunner
-from git_lot.runners.javascript.source import with_failing_tests
+from git_lot.runners.javascript.failing_tests import with_failing_tests
 from git_lot.runners.manifests import content, join
 from git_lot.runners.protecting import is_named_for_tests
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Detects,
-    Repeats,
-)
+from git_lot.runners.runner import AddsFailingTests, Call, Detects, Repeats
 
 TESTS = base.scripts("/test/**/*", "test", "test-*", "*-test", "*_test")
 TAKE_A_VALUE = (
@@ -42,7 +37,7 @@ class NodeTest(JavaScriptRunner, Detects, Repeats, AddsFailingTests):
         return None
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:
-        """Node takes no option after a file, so none can be added to a command that names files."""
+        """Return the arguments that repeat a test; none if the command names files, which no option may follow."""
         pairs = zip(("", *call.args), call.args, strict=False)
         names_files = any(
             word[:1] != "-" and not re.fullmatch(TAKE_A_VALUE, before) for before, word in pairs

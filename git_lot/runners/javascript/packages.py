@@ -6,13 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from git_lot.rules.trees import Tree
-from git_lot.runners.manifests import (
-    Table,
-    is_file,
-    join,
-    setting,
-    upwards,
-)
+from git_lot.runners.manifests import Table, is_file, join, setting, upwards
 from git_lot.runners.packages import (
     LockedPackage,
     PackageManager,
@@ -172,27 +166,16 @@ YARN = PackageManager(
     borrowed=(".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"),
     user_variables=("yarn_",),
 )
-BUN = PackageManager(
-    "bun",
-    "node",
-    _bun,
-    lockfiles=("bun.lock",),
-    install="install --frozen-lockfile",
-)
+BUN = PackageManager("bun", "node", _bun, lockfiles=("bun.lock",), install="install --frozen-lockfile")
 # Where nothing else decides between two lockfiles, the earlier manager is used.
 MANAGERS = (PNPM, NPM, YARN, BUN)
 
 
-def _declared_manager(tree: Tree, directory: str) -> PackageManager | None:
-    """The one that the `packageManager` field of this directory's package.json names."""
-    name = str(setting(tree, join(directory, "package.json"), "packageManager")).partition("@")[0]
-    return next((manager for manager in MANAGERS if manager.name == name), None)
-
-
 def node_manager(tree: Tree, package: str) -> PackageManager:
-    """The manager that a package's scripts are meant to be run with."""
+    """Return the manager that a package's scripts are meant to be run with."""
     for directory in upwards(package):
-        if declared := _declared_manager(tree, directory):
+        name = str(setting(tree, join(directory, "package.json"), "packageManager")).partition("@")[0]
+        if declared := next((manager for manager in MANAGERS if manager.name == name), None):
             return declared
         if PNPM.workspace[0] in tree.listing(directory):
             return PNPM

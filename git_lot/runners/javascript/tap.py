@@ -10,21 +10,13 @@ from git_lot.rules.protection import Protection
 from git_lot.rules.reports import Footprint, Report
 from git_lot.rules.trees import Tree
 from git_lot.runners.javascript import base, footprint
+from git_lot.runners.javascript.failing_tests import with_failing_tap_tests
 from git_lot.runners.javascript.hooks import add_hook
-from git_lot.runners.javascript.source import with_failing_tap_tests
 from git_lot.runners.launch import Launch
 from git_lot.runners.protecting import USUAL_TEST_DIRECTORIES
-from git_lot.runners.results.reading import (
-    remove_reports,
-)
+from git_lot.runners.results.reading import remove_reports
 from git_lot.runners.results.tap import read_tap
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Feature,
-    Observes,
-    Runner,
-)
+from git_lot.runners.runner import AddsFailingTests, Call, Feature, Observes, Runner
 
 NODE_PROGRAMS = ("tape", "ava", "tap")
 

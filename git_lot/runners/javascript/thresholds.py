@@ -17,7 +17,7 @@ def _is_as_strict(old: str, new: str) -> bool:
 
 
 def _thresholds_in(config: ProtectedPart) -> ProtectedPart:
-    """The config is put back only where a threshold was lowered or removed."""
+    """Return a part that puts the config back only if a threshold was lowered or removed."""
 
     def split(data: bytes) -> tuple[str, object]:
         settings, rest = config.split(data)

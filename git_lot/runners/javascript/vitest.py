@@ -5,16 +5,10 @@ from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners.javascript import base
 from git_lot.runners.javascript.base import JavaScriptRunner
-from git_lot.runners.javascript.source import restore_in_source, split_in_source, with_failing_tests
+from git_lot.runners.javascript.failing_tests import with_failing_tests
+from git_lot.runners.javascript.source import restore_in_source, split_in_source
 from git_lot.runners.javascript.thresholds import remembered_thresholds
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Feature,
-    HasTestsInCode,
-    HasThresholds,
-    Repeats,
-)
+from git_lot.runners.runner import AddsFailingTests, Call, Feature, HasTestsInCode, HasThresholds, Repeats
 
 CONFIGS = ("vitest.config.", "vite.config.", "vitest.workspace.", "vitest.projects.", "vitest.setup.")
 

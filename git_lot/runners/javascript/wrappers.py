@@ -60,7 +60,7 @@ def _skip_options(call: Call, words: Words) -> Words:
 
 
 def _own_arguments(call: Call) -> Call:
-    """The call without what the manager hands on: for npm all after `--`, else all from the script's name."""
+    """Return the call without what the manager hands on: for npm all after `--`, else all from the script's name."""
     if call.program == "npm":
         end = call.args.index("--") if "--" in call.args else len(call.args)
         return call._replace(args=call.args[:end])
@@ -71,7 +71,7 @@ def _own_arguments(call: Call) -> Call:
 
 
 def _selectors_and_command(call: Call) -> tuple[list[str] | None, Words]:
-    """What selects workspace members (None if the call is for one package), and the words from the verb on."""
+    """Return what selects workspace members (None if the call is for one package), and the words from the verb on."""
     own, words = _own_arguments(call), _skip_options(call, call.args)
     selectors = own.values(*_member_options(call))
     if words[:1] == ("workspace",):
@@ -84,7 +84,7 @@ def _selectors_and_command(call: Call) -> tuple[list[str] | None, Words]:
 
 
 def _selected_members(tree: Tree, package: str, selectors: list[str]) -> list[str]:
-    """The members that the selectors name; all of them if that can't be told."""
+    """Return the members that the selectors name; all of them if that can't be told."""
     members = next(filter(None, (node_workspace_members(tree, at) for at in upwards(package))), [])
     chosen = [
         at
@@ -97,7 +97,7 @@ def _selected_members(tree: Tree, package: str, selectors: list[str]) -> list[st
 
 
 def _chosen_scripts(tree: Tree, packages: list[str], name: str) -> list[str]:
-    """pnpm takes a `/pattern/` for several scripts."""
+    """Return the scripts that a name stands for. pnpm takes a `/pattern/` for several."""
     if not re.fullmatch(r"/.+/", name):
         return [name]
     scripts = dict.fromkeys(script for package in packages for script in scripts_of(tree, package))
@@ -108,7 +108,7 @@ def _chosen_scripts(tree: Tree, packages: list[str], name: str) -> list[str]:
 
 
 def _run_command(tree: Tree, call: Call, packages: list[str], words: Words) -> Expansion | None:
-    """`words` start with the verb. None if the manager runs neither a script nor a program."""
+    """Return the scripts or program that `words` run, or None if they run neither. They start with the verb."""
     verb = words[0] if words else ""
     if verb in (*RUN, *EXEC):
         words = _skip_options(call, words[1:])
