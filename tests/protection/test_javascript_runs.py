@@ -79,7 +79,7 @@ def test_jest_lists_its_harness_and_none_of_the_code(tmp_path):
             "calc.js": "require('./net');" + ADD,
             "net.js": "",
             "sum.js": ADD,
-            "served.js": ADD,
+            "served.js": f"// Tests may call jest.mock() on it.\n{ADD}",
             "database.js": "",
             "ab-test.js": ADD,
         },

@@ -109,6 +109,18 @@ def test_a_built_file_may_come_from_any_source(tmp_path):
     assert chosen(run, files, "src/low.js") == {"built", "low"}
 
 
+def test_a_compiler_hides_only_the_processes_that_it_starts_itself(tmp_path):
+    compiler = (
+        "exports.load = (code) => code(); exports.compile = () => require('child_process').execSync(':');"
+    )
+    tests = {
+        "starts": f"require('tsx').load(() => {TESTS['starts']})",
+        "compiled": "require('tsx').compile()",
+    }
+    files = project("node", tests | {"low": TESTS["low"]}) | {"node_modules/tsx/index.js": compiler}
+    assert chosen(whole_run(tmp_path, files, "node --test"), files, "src/low.js") == {"low", "starts"}
+
+
 def test_what_mocha_files_share_affects_all_that_use_it(tmp_path):
     kept = "let text; module.exports = () => (text ??= require('fs').readFileSync('src/low' + '.js'));"
     tests = {"first": "require('../kept.js')()", "second": "require('../kept.js')()", "third": ""}

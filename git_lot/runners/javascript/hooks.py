@@ -24,11 +24,11 @@ MAY_START_NODE = (
     "*package.json",
     "*akefile",
 )
-_COMMON_SCRIPTS = ("preload", "task", "report", "failures", "imports", "modules", "touches")
+_COMMON_SCRIPTS = ("preload", "process", "task", "report", "failures", "imports", "modules")
 
 
 def _titles_by_file(launch: Launch) -> dict[str, list[str]]:
-    """The selection as injected/task.cjs takes it."""
+    """Return the selection as injected/task.cjs takes it."""
     titles: dict[str, list[str]] = {}
     for file in dict.fromkeys(selection.file for selection in launch.task.only):
         lists = [selection.names for selection in launch.task.only if selection.file == file]
@@ -54,11 +54,11 @@ def watch_node(launch: Launch) -> None:
     directory.mkdir()
     launch.results.mkdir(exist_ok=True)
     (directory / "root").write_bytes(os.fsencode(launch.roots[-1]))
-    _copy_scripts(launch, "unnoticed", "requests.hook")
+    _copy_scripts(launch, "unnoticed", "requests")
     if launch.tree_has(PERMISSION_FLAG, MAY_START_NODE):
         (launch.results / "requests-node.asked").write_text("unknown\0\0it may use node's permission model\0")
     else:
-        launch.prepend("NODE_OPTIONS", _require(launch, "requests.hook"), " ")
+        launch.prepend("NODE_OPTIONS", _require(launch, "requests"), " ")
 
 
 def add_hook(runner: str, launch: Launch) -> None:
@@ -69,7 +69,7 @@ def add_hook(runner: str, launch: Launch) -> None:
         _copy_scripts(launch, *_COMMON_SCRIPTS)
         task = launch.task_for_hooks() | {"only": _titles_by_file(launch)}
         task_file.write_text(json.dumps(to_builtins(task)))
-        preloads, watching = _require(launch, "preload"), _require(launch, "requests.hook")
+        preloads, watching = _require(launch, "preload"), _require(launch, "requests")
         # Otherwise only the shim brings the preload, since it can also give the permission to read it.
         if watching in launch.env.get("NODE_OPTIONS", ""):
             launch.prepend("NODE_OPTIONS", preloads, " ")

@@ -5,7 +5,8 @@ const path = require("path");
 const { fileURLToPath, pathToFileURL } = require("url");
 const { inspect, stripVTControlCharacters } = require("util");
 const { isFile, textOf } = require("./imports.cjs");
-const { isInTree, root } = require("./requests.hook.cjs");
+const { cwd } = require("./process.cjs");
+const { asPath, isInTree, root } = require("./requests.cjs");
 const { attempt } = require("./unnoticed.cjs");
 
 const FRAMES = [
@@ -18,11 +19,8 @@ const FRAME = new RegExp(FRAMES.map((each) => each.source).join("|"), "gm");
 // A page that would crowd out the syntax error after it.
 const JEST_ADVICE = /^Jest encountered an unexpected token[^]*?\nDetails:/;
 const MOST_CHARACTERS = 3000;
-const cwd = process.cwd();
 
-const asPath = (name) => (name.startsWith("file:") ? fileURLToPath(name) : path.resolve(cwd, name));
-
-// For compiled code whose stack no source map was applied to.
+// Returns the place in the source, for compiled code whose stack no source map was applied to.
 function inSource({ file, line, column = 1 }) {
   const [, address] = /^\/\/# sourceMappingURL=(\S+)\s*$(?![^])/m.exec(textOf(file)) ?? [];
   if (!address) return undefined;
@@ -37,11 +35,11 @@ function inSource({ file, line, column = 1 }) {
 function framesIn(stack) {
   return [...stripVTControlCharacters(stack).matchAll(FRAME)].map((found) => {
     const [name, line, column] = found.slice(1).filter(Boolean);
-    return { file: attempt(asPath, name), line, column };
+    return { file: attempt(() => path.resolve(cwd, asPath(name))), line, column };
   });
 }
 
-// Where the last of these texts stands, of those that the file has in this order.
+// Returns where the last of these texts stands, of those that the file has in this order.
 function placeOfTexts(file, texts) {
   const source = textOf(file);
   let offset;
@@ -65,12 +63,8 @@ function messageOf(error) {
 function describeFailure(error, { file = "", titles = [], declared, during }) {
   const stack = String(error?.stack ?? (typeof error === "string" ? error : ""));
   // Vitest gives `stacks`, with source maps applied, and `loc` for what it can't compile.
-  const frames = [
-    (error?.__vitest_rollup_error__ ?? error)?.loc,
-    ...(error?.stacks ?? []),
-    ...framesIn(stack),
-    declared,
-  ];
+  const { loc } = error?.__vitest_rollup_error__ ?? error ?? {};
+  const frames = [loc, ...(error?.stacks ?? []), ...framesIn(stack), declared];
   const frame = frames.find((each) => each?.line && isInTree(each.file) && isFile(each.file));
   const found = frame ?? placeOfTexts(file, titles);
   const { file: source, line } = (found.line && attempt(inSource, found)) || found;

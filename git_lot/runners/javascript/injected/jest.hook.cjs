@@ -1,6 +1,9 @@
+// Adds our reporter to Jest, makes it do the run's task, and lists what it loads.
 "use strict";
 const path = require("path");
-const { claim, isProgram, refuseOutsideConfig } = require("./preload.cjs");
+const { stringsIn } = require("./imports.cjs");
+const modules = require("./modules.cjs");
+const Report = require("./report.cjs");
 const task = require("./task.cjs");
 
 const SETUP = ["setupFiles", "setupFilesAfterEnv", "globalSetup", "globalTeardown", "testEnvironment"];
@@ -11,8 +14,6 @@ const PLUGINS = [
 ];
 const OUTCOMES = { passed: "passed", todo: "todo", skipped: "skipped", pending: "skipped", disabled: "skipped" };
 const { selection } = task;
-const runsNoTest = process.argv.some((word) => /^--(version|help|showConfig|listTests|clearCache)$/.test(word));
-
 // Jest's own reporters, and one that is known only to write a file.
 const HARMLESS_REPORTER = /^(default|agent|summary|github-actions)$|\/node_modules\/jest-junit\//;
 
@@ -133,23 +134,23 @@ function markingFinalResults(environment, send) {
 }
 
 // In each process that may run test files.
-function watchTestFiles(modules) {
-  const { watchAlone, watchTouches } = require("./touches.cjs");
+function watchTestFiles() {
   modules.watchBabel();
-  watchTouches();
+  modules.watchTouches();
   modules.onLoad(/\/jest-circus\/(build\/)?runner\.js$/, (exported) => {
     const runFile = exported.default ?? exported;
     return (globalConfig, config, environment, runtime, file, send) => {
-      const stopWatching = watchAlone(file);
+      const stopWatching = modules.watchAlone(file);
       const sendMarked = send && markingFinalResults(environment, send);
       return runFile(globalConfig, config, environment, runtime, file, sendMarked).finally(stopWatching);
     };
   });
 }
 
-function observe(report) {
-  const { stringsIn } = require("./imports.cjs");
-  const modules = require("./modules.cjs");
+exports.start = () => {
+  if (process.argv.some((word) => /^--(version|help|showConfig|listTests|clearCache)$/.test(word))) return;
+  const report = Report.claim("jest");
+  report.refuseOutsideConfig(/^(jest\.config\.\w+|package\.json)$/);
   const contexts = [];
   let watching;
   let isReadingConfig = false;
@@ -178,7 +179,7 @@ function observe(report) {
   }
 
   modules.begin("jest", { mapped, resolveOther, seesLoads: true });
-  watchTestFiles(modules);
+  watchTestFiles();
   modules.watchConfig(() => isReadingConfig);
   modules.followInto((word) => /\/jest-worker\/build\/(workers\/)?(process|thread)Child\.js$/.test(word), __filename);
 
@@ -202,18 +203,10 @@ function observe(report) {
       contexts.push(this._context);
       // Another runner, such as a linter's, may be given the project's code.
       const kind = this._context.config.runner.includes("/jest-runner/") ? "tests" : "input";
-      for (const test of found.tests) modules.note(kind, test.path);
-      modules.configured();
+      modules.noteChosen(kind, found.tests.map((test) => test.path));
       return selection ? { ...found, tests: found.tests.filter((test) => selection.has(test.path)) } : found;
     };
   });
-}
+};
 
-if (process.env.GIT_LOT_INSIDE) {
-  const modules = require("./modules.cjs");
-  if (modules.joinIfFollowed(__filename)) watchTestFiles(modules);
-} else if (!runsNoTest && isProgram(/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/)) {
-  const { report } = claim("jest");
-  refuseOutsideConfig(report, /^(jest\.config\.\w+|package\.json)$/);
-  observe(report);
-}
+if (modules.joinIfFollowed(__filename)) watchTestFiles();

@@ -1,11 +1,11 @@
 // Says which of the tree's files ESLint, Prettier or nyc takes as config, rules or plugins.
 // They read the files that they check in the same way, so what counts is who asks.
 "use strict";
-const { isProgram, journalAt, resultStem } = require("./preload.cjs");
-const { SCRIPT, isInTree, listeners } = require("./requests.hook.cjs");
+const { appender, program, resultFile } = require("./process.cjs");
+const { SCRIPT, isInTree, listeners } = require("./requests.cjs");
 
 const LOADER = /^node:internal\/modules\/|\/node_modules\/(jiti|@eslint\/eslintrc)\//;
-const isNyc = isProgram(/\/node_modules\/nyc\//);
+const isNyc = program.includes("/node_modules/nyc/");
 
 function isConfig(file, frames) {
   // nyc goes on to load the tests' set-up, which may import the project's code.
@@ -21,8 +21,8 @@ function isConfig(file, frames) {
   return !isChecking && frames.some(({ file }) => isInTree(file));
 }
 
-if (isProgram(/\/node_modules\/(eslint|prettier|nyc)\/bin/)) {
-  const write = journalAt(`${resultStem("linters.node")}.loaded`);
+exports.start = () => {
+  const write = appender(resultFile("linters.node", "loaded"));
   write("end"); // each file is listed before it is read, so the list is whole whenever the process ends
   listeners.read.push((file, frames) => isConfig(file, frames) && write("tool_config", file));
-}
+};

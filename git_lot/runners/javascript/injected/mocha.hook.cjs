@@ -1,7 +1,10 @@
+// Adds our reporter to Mocha, makes it do the run's task, and lists what it loads.
 "use strict";
 const fs = require("fs");
 const path = require("path");
-const { claim, isProgram, refuseOutsideConfig } = require("./preload.cjs");
+const modules = require("./modules.cjs");
+const { program } = require("./process.cjs");
+const Report = require("./report.cjs");
 const task = require("./task.cjs");
 const { unnoticed } = require("./unnoticed.cjs");
 
@@ -11,9 +14,6 @@ const HARMLESS_REPORTER =
   /^(base|doc|dot|json(-stream)?|landing|list|markdown|min|nyan|progress|spec|tap|xunit|mocha-junit-reporter)$/i;
 let report;
 let runningFile;
-
-// Mocha may go on in a second process.
-const ownReport = () => (report ??= new (require("./report.cjs"))(process.env.GIT_LOT_MOCHA));
 
 // The files share one process, so one may prepare what another's tests need.
 const mayPrepare = unnoticed((file) => {
@@ -38,7 +38,8 @@ function declaresTestsLate(suite) {
 }
 
 function forTask(mocha, options) {
-  ownReport().refuseCoverageOfPart();
+  report ??= new Report(process.env.GIT_LOT_MOCHA); // Mocha may have gone on in a second process
+  report.refuseCoverageOfPart();
   report.refuseChecksOfPart([options.reporter].filter((name) => !HARMLESS_REPORTER.test(name)));
   if (task.overridesBail) mocha.bail(false).options.bail = false; // the latter is for --parallel
   if (task.isPart) mocha.options.failZero = false;
@@ -49,7 +50,7 @@ function forTask(mocha, options) {
   mocha.dryRun().enableGlobalSetup(false).enableGlobalTeardown(false);
 }
 
-function observe(modules) {
+function observe() {
   let readsOptions; // not while node runs its own preloads
   let hasBegun = false;
   modules.watchBabel();
@@ -57,9 +58,9 @@ function observe(modules) {
     (word) => (hasBegun ? /\/mocha\/lib\/nodejs\/worker\.js$/ : /\/mocha\/lib\/cli\/cli\.js$/).test(word),
     __filename,
   );
-  if (isProgram(/\/worker\.js$/)) return;
+  if (program.endsWith("/worker.js")) return;
 
-  require("./touches.cjs").watchTouches(() => runningFile);
+  modules.watchTouches(() => runningFile);
   modules.watchConfig(() => readsOptions);
   modules.onLoad(/\/mocha\/lib\/cli\/options\.c?js$/, () => {
     readsOptions ??= true;
@@ -91,25 +92,13 @@ function observe(modules) {
     const files = found.files ?? found; // before mocha 10.5 it is one list
     const first = (options.file ?? []).map((file) => path.resolve(file));
     modules.note("setup", first);
-    for (const file of files) if (!first.includes(file)) modules.note("tests", file);
+    modules.noteChosen("tests", files.filter((file) => !first.includes(file)));
     modules.note("prepares", task.listsModules ? files.filter(mayPrepare) : []);
-    modules.configured();
     if (!selection) return found;
     const isNeeded = (file) => first.includes(file) || selection.has(file) || mayPrepare(file);
     const chosen = files.some(selection.has) ? files.filter(isNeeded) : [];
     return found.files ? { ...found, files: chosen } : chosen;
   });
-}
-
-if (process.env.GIT_LOT_INSIDE) {
-  const modules = require("./modules.cjs");
-  if (modules.joinIfFollowed(__filename)) observe(modules);
-} else if (isProgram(/\/mocha\/bin\/_?mocha(\.js)?$/)) {
-  ({ report, journal: process.env.GIT_LOT_MOCHA } = claim("mocha"));
-  refuseOutsideConfig(report, /^\.mocharc\.\w+$/);
-  const modules = require("./modules.cjs");
-  modules.begin("mocha");
-  observe(modules);
 }
 
 // Returns a reporter that runs ours and the project's, which may make checks of its own.
@@ -149,7 +138,7 @@ const listen = unnoticed((runner, { files = [], parallel }) => {
   // With --parallel the tests run in other processes, and these events come afterwards.
   on("suite", ({ file }) => (runningFile = file));
   on("test", ({ file }) => (runningFile = file));
-  if (!parallel) require("./modules.cjs").note("watched", [...seconds.keys()]);
+  if (!parallel) modules.note("watched", [...seconds.keys()]);
 
   function record(test, outcome, error) {
     const { file = "" } = test;
@@ -178,3 +167,13 @@ const listen = unnoticed((runner, { files = [], parallel }) => {
     report.write("end");
   });
 });
+
+exports.start = () => {
+  report = Report.claim("mocha");
+  process.env.GIT_LOT_MOCHA = report.file;
+  report.refuseOutsideConfig(/^\.mocharc\.\w+$/);
+  modules.begin("mocha");
+  observe();
+};
+
+if (modules.joinIfFollowed(__filename)) observe();

@@ -3,46 +3,41 @@
 "use strict";
 const Module = require("module");
 const path = require("path");
-const { journalAt, resultStem } = require("./preload.cjs");
-const { isInTree, listeners } = require("./requests.hook.cjs");
-const { attempt, before, unnoticed, wrap } = require("./unnoticed.cjs");
+const { Walk, completed, isFile, nearest, publicFiles, resolve, textOf } = require("./imports.cjs");
+const { appender, cwd, resultFile } = require("./process.cjs");
+const { isInTree, listeners, root } = require("./requests.cjs");
 const { listsModules } = require("./task.cjs");
-const { completed, isFile, manifestOf, nearest, publicFiles, resolve, textOf } = require("./imports.cjs");
-const { hidesImports, specifiersIn } = require("./imports.cjs");
+const { attempt, unnoticed, wrap } = require("./unnoticed.cjs");
 
 const NODE_FLAGS = {
   setup: /^(-r|--require|--import|--test-global-setup)$/,
   plugin: /^--((experimental-)?loader|test-reporter)$/,
   config: /^--(env-file(-if-exists)?|experimental-config-file)$/,
 };
-// A test file's own environment, and module hooks.
-const NAMES_PLUGIN = /(?:@(?:jest|vitest)-environment\s+|\bregister\(\s*(?:new URL\()?["'])(\.\.?\/[^\s"']+)/g;
 const SNAPSHOT_LIBRARY = /\/node_modules\/(@[^/]+\/)?[^/]*snap-?shot|^node:internal\/test_runner\/snapshot/;
-const cwd = process.cwd();
+// These start a compiler's process for the files that a test imports.
+const COMPILER = /\/node_modules\/(tsx|esbuild-register|esbuild-jest)\//;
 const written = new Set();
 const patches = [];
 let append;
+let alone; // the test file that has the modules to itself, and the files that it has touched
 
-function write(...fact) {
-  const key = fact.join("\0");
-  if (!append || written.has(key)) return;
+// Adds a fact to the list, if it is new and all its files are in the tree.
+function write(kind, ...files) {
+  if (!append || !files.every(isInTree)) return;
+  const key = [kind, ...files].join("\0");
+  if (!written.has(key)) append(kind, ...files);
   written.add(key);
-  append(...fact);
 }
 
-// Each name is a path from `directory`, or a module's name. Any other value is passed over.
+// Lists files as this kind. Each name is a path from `directory`, or a module's name; other values are passed over.
 const note = unnoticed((kind, names, directory = cwd) => {
   for (const name of append ? [names].flat() : []) {
     if (typeof name !== "string" || !name) continue;
     const given = path.resolve(directory, name);
-    const file = isFile(given) ? given : (completed(given) ?? resolve(directory, name));
-    if (isInTree(file)) write(kind, file);
+    write(kind, isFile(given) ? given : (completed(given) ?? resolve(directory, name)));
   }
 });
-
-function noteImport(importer, file) {
-  if (isInTree(importer) && isInTree(file)) write("import", importer, file);
-}
 
 function noteNodeFlags() {
   const options = (process.env.NODE_OPTIONS ?? "").match(/(?:"[^"]*"|\S)+/g) ?? [];
@@ -70,6 +65,31 @@ function watchConfig(isDue) {
   listeners.read.push((file, frames) => isDue(file, frames) && isFile(file) && note("plugin", file));
 }
 
+// Notes what tests depend on beyond their imports. `currentTest` gives the test file that is running.
+function watchTouches(currentTest = () => undefined) {
+  // A helper may keep what it has read for the tests of other files.
+  const ownersOf = (frames) => (alone ? [alone.test] : [currentTest(), ...frames.map((frame) => frame.file)]);
+  listeners.read.push((file, frames) => {
+    if (alone) alone.files.add(file.slice(root.length + 1));
+    else for (const owner of ownersOf(frames)) write("touch", owner, file);
+  });
+  listeners.reachedAnyFile.push((frames) => {
+    // A compiler is also among the outer callers of a module's top-level code.
+    const caller = frames.find(({ file }) => isInTree(file) || COMPILER.test(file));
+    if (!COMPILER.test(caller?.file)) for (const owner of ownersOf(frames)) write("open", owner);
+  });
+}
+
+// Puts all that is touched down to this test file, until the returned function is called.
+function watchAlone(test) {
+  const { files } = (alone = { test, files: new Set() });
+  return unnoticed(() => {
+    alone = undefined;
+    append?.("loaded", test, [...files]);
+    write("watched", test);
+  });
+}
+
 function watchBabel() {
   onLoad(/\/@babel\/core\/lib\/config\/config-chain\.js$/, (babel) => {
     const { buildRootChain } = babel;
@@ -87,10 +107,10 @@ function watchBabel() {
 
 // Has the runner's own further processes and threads, whose script `isOwn` accepts, run this hook too.
 function followInto(isOwn, hook) {
-  before(require("child_process").ChildProcess.prototype, "spawn", ([{ file, args }]) => {
+  listeners.spawn.push(([{ file, args }]) => {
     if (file === process.execPath && args.some(isOwn)) args.splice(1, 0, `--require=${hook}`);
   });
-  before(require("worker_threads"), "Worker", (args) => {
+  listeners.thread.push((args) => {
     const [script, options] = args;
     if (isOwn(String(script))) args[1] = { ...options, execArgv: [`--require=${hook}`, ...(options?.execArgv ?? [])] };
   });
@@ -98,89 +118,30 @@ function followInto(isOwn, hook) {
 
 // If `followInto` brought the hook here, joins the run's list and returns true.
 function joinIfFollowed(hook) {
-  if (process.execArgv[0] !== `--require=${hook}`) return false;
+  if (!process.env.GIT_LOT_INSIDE || process.execArgv[0] !== `--require=${hook}`) return false;
   process.execArgv.shift(); // or the processes that tests fork would inherit it
   join();
   return true;
 }
 
-class Walk {
-  // `mapped(specifier)` gives [target, whether the config spells it out] if an alias applies.
-  // `resolveOther(importer, specifier)` is the runner's own resolution.
-  // `seesLoads` is true if the hook notes all that the runner loads, however it was named.
-  constructor({ mapped = () => undefined, resolveOther = () => undefined, seesLoads = false }) {
-    Object.assign(this, { mapped, resolveOther, seesLoads });
-    this.seen = new Set();
-    this.importedByName = new Set();
-    this.replacements = new Set();
-  }
-
-  target(importer, specifier) {
-    const directory = path.dirname(importer);
-    const plain = resolve(directory, specifier);
-    const [alias, isSpelledOut] = this.mapped(specifier) ?? [];
-    const file = alias && resolve(directory, alias);
-    if (!file || file === plain) {
-      this.importedByName.add(plain);
-      return plain ?? attempt(this.resolveOther, importer, specifier);
-    }
-    if (isSpelledOut && isInTree(file)) {
-      // An alias from a package's own name to its source replaces nothing.
-      const { name } = manifestOf(nearest(path.dirname(file), "package.json"));
-      const isOwnName = `${specifier}/`.startsWith(`${name}/`);
-      write("alias", file);
-      if ((plain || Module.isBuiltin(specifier)) && !isOwnName) this.replacements.add(file);
-    }
-    return file;
-  }
-
-  // A loader may have aliases of its own, and a package of the tree may export another file to `import`.
-  isKnown(importer, specifier) {
-    if (this.seesLoads || Module.isBuiltin(specifier) || specifier.startsWith("node:")) return true;
-    const file = resolve(path.dirname(importer), specifier);
-    return Boolean(file) && (specifier.startsWith(".") || !isInTree(file));
-  }
-
-  from(files, withMentions) {
-    const pending = [...files];
-    const starts = new Set(withMentions ? files : []);
-    for (const file of pending) {
-      if (this.seen.has(file) || !isInTree(file)) continue;
-      this.seen.add(file);
-      const text = textOf(file);
-      const imported = specifiersIn(file, text, starts.has(file)).map((specifier) => this.target(file, specifier));
-      if (hidesImports(file, text, (specifier) => this.isKnown(file, specifier))) write("open", file);
-      for (const [, name] of text.matchAll(NAMES_PLUGIN)) {
-        const plugin = resolve(path.dirname(file), name) ?? resolve(cwd, name);
-        note("plugin", plugin);
-        pending.push(plugin);
-      }
-      // These include what a computed name led to.
-      const required = Module._cache[file]?.children?.map((child) => child.filename) ?? [];
-      for (const other of [...imported, ...required]) noteImport(file, other);
-      pending.push(...imported, ...required);
-    }
-  }
-}
-
+// Adds the imports of all that the list names, and ends it.
 function complete(list, resolution) {
+  const lines = textOf(list).split("\n").slice(0, -1);
   // The longest lines are of no use here.
-  const lines = () => textOf(list).split("\n").slice(0, -1);
-  const facts = () => lines().flatMap((line) => (line.startsWith('["loaded"') ? [] : [JSON.parse(line)]));
-  const filesOf = (kinds) => facts().flatMap((fact) => (kinds.test(fact[0]) ? [fact.at(-1)] : []));
+  const facts = lines.filter((line) => !line.startsWith('["loaded"')).map((line) => JSON.parse(line));
+  const filesOf = (kinds) => facts.filter(([kind]) => kinds.test(kind)).map((fact) => fact.at(-1));
   if (!filesOf(/^configured$/).length) return;
   const tests = filesOf(/^(tests|code_with_tests)$/);
   const beside = (files, name) => [...new Set(files.map(path.dirname))].map((at) => nearest(at, name));
   // Compilers in native code read these unseen.
   const typed = tests.filter((file) => /\.[cm]?tsx?$/.test(file));
-  note("config", beside(typed, "tsconfig.json"));
-  note("config", beside(tests, ".swcrc"));
-  const walk = new Walk(resolution);
-  const harness = filesOf(/^(config|plugin|setup)$/);
+  const configs = [...beside(typed, "tsconfig.json"), ...beside(tests, ".swcrc")];
   const entries = [...new Set(beside(tests, "package.json"))].filter(isInTree).flatMap(publicFiles);
+  note("config", configs);
   note("public", entries);
+  const walk = new Walk(write, resolution);
   walk.from([...tests, ...entries], true);
-  walk.from([...harness, ...filesOf(/^(import|touch|stray)$/)], false);
+  walk.from([...configs, ...filesOf(/^(config|plugin|setup|import|touch|stray)$/)], false);
   for (const file of walk.replacements) {
     if (!walk.importedByName.has(file)) write("stand-in", file);
   }
@@ -190,7 +151,7 @@ function complete(list, resolution) {
 // Adds to the list that `begin` started in another process.
 function join() {
   if (!listsModules || !process.env.GIT_LOT_MODULES) return;
-  append = journalAt(process.env.GIT_LOT_MODULES);
+  append = appender(process.env.GIT_LOT_MODULES);
   noteNodeFlags();
   listeners.read.push((file, [caller]) => SNAPSHOT_LIBRARY.test(caller?.file) && write("snapshot", file));
 }
@@ -198,26 +159,29 @@ function join() {
 // Starts a run's list. The runner's hook may fill in `resolution`, as `Walk` takes it, until the run ends.
 function begin(runner, resolution = {}) {
   if (!listsModules) return;
-  const list = `${resultStem(runner)}.modules`;
+  const list = resultFile(runner, "modules");
   process.env.GIT_LOT_MODULES = list;
   join();
-  const finish = unnoticed(() => attempt(complete, list, resolution));
-  process.on("exit", finish);
+  process.on("exit", unnoticed(() => attempt(complete, list, resolution)));
 }
 
-// Says that the runner got as far as choosing its tests; without this the list is incomplete.
-const configured = () => write("configured");
+// Lists the files that the runner has chosen. The list of a runner that never gets this far is incomplete.
+function noteChosen(kind, files) {
+  note(kind, files);
+  write("configured");
+}
 
 module.exports = {
   begin,
-  configured,
   followInto,
   join,
   joinIfFollowed,
   note,
-  noteImport,
+  noteChosen,
   onLoad,
+  watchAlone,
   watchBabel,
   watchConfig,
+  watchTouches,
   write,
 };

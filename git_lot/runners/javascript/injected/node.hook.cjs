@@ -4,9 +4,12 @@
 const fs = require("fs");
 const path = require("path");
 const { Readable } = require("stream");
-const { claim, resultStem } = require("./preload.cjs");
+const modules = require("./modules.cjs");
+const { exitWithZero, resultFile } = require("./process.cjs");
+const Report = require("./report.cjs");
+const { listeners } = require("./requests.cjs");
 const task = require("./task.cjs");
-const { apply, before, unnoticed } = require("./unnoticed.cjs");
+const { apply, unnoticed } = require("./unnoticed.cjs");
 
 const { selection } = task;
 const isTestFile = Boolean(process.env.NODE_TEST_CONTEXT);
@@ -23,21 +26,18 @@ let hasFailure = false;
 let outsideError;
 
 function begin() {
-  const modules = require("./modules.cjs");
   if (isTestFile) modules.join();
   else modules.begin("node");
-  modules.note("tests", script);
-  modules.configured();
+  modules.noteChosen("tests", script);
   modules.watchBabel();
   if (isTestFile) {
-    const { watchAlone, watchTouches } = require("./touches.cjs");
-    watchTouches();
-    process.on("exit", watchAlone(script));
+    modules.watchTouches();
+    process.on("exit", modules.watchAlone(script));
   }
   process.on("beforeExit", () => (drained = true));
   process.on("uncaughtExceptionMonitor", (error) => (outsideError = error));
   process.on("exit", unnoticed(end));
-  ({ report } = claim("node"));
+  report = Report.claim("node");
   report.refuseCoverageOfPart();
   if (task.isPart && !isTestFile) report.giveUp("tests that node runs in a single process can't be split");
 }
@@ -70,27 +70,26 @@ function selectTests(options, file) {
 
 // In the process that starts the test files. Its report may be the only one, if none of them is for this run.
 function beginStarting() {
-  const own = new (require("./report.cjs"))(`${resultStem("node")}.journal`);
+  const own = new Report(resultFile("node", "journal"));
   own.refuseCoverageOfPart(process.execArgv.includes("--experimental-test-coverage"));
   own.write("end");
-  require("./modules.cjs").begin("node");
+  modules.begin("node");
   if (task.ignoresFailures) process.on("exit", () => hasFailedFile && (process.exitCode ||= 1));
-  if (selection) task.exitWithZero();
+  if (selection) exitWithZero();
   return own;
 }
 
 // `node --test` and `run()` start one process for each test file.
 function watchTestFiles() {
   let own;
-  before(require("child_process").ChildProcess.prototype, "spawn", ([options], child) => {
+  listeners.spawn.push(([options], child) => {
     if (process.env.GIT_LOT_INSIDE || !options.envPairs?.some((pair) => pair.startsWith("NODE_TEST_CONTEXT="))) return;
     own ??= beginStarting();
     const file = path.resolve(options.cwd ?? "", options.args.at(-1));
     if (selection) selectTests(options, file);
     if (task.listsModules) options.envPairs.push(`GIT_LOT_MODULES=${process.env.GIT_LOT_MODULES}`);
     if (!own.takes(file)) {
-      require("./modules.cjs").note("tests", file);
-      require("./modules.cjs").configured();
+      modules.noteChosen("tests", file);
       skipFile(options);
     }
     child.on("exit", (code) => (hasFailedFile ||= code !== 0));
@@ -141,7 +140,7 @@ function hear(type, data) {
   }
   if (type === "test:enqueue") {
     // Without isolation, one process holds all the files.
-    if (process.execArgv.includes("--test")) require("./modules.cjs").note("tests", data.file);
+    if (process.execArgv.includes("--test")) modules.note("tests", data.file);
     unfinished++;
     declared = true;
   } else if (type === "test:start") titles[data.nesting] = data.name;
@@ -160,7 +159,7 @@ const hearsOf = unnoticed((stream, type, data) => {
 });
 
 const streams = Object.getPrototypeOf(Readable.prototype);
-Readable.prototype.emit = function emit(type, data) {
+function emit(type, data) {
   const passOn = () => apply(streams.emit, this, arguments);
   if (this?.constructor?.name !== "TestsStream" || !hearsOf(this, type, data)) return passOn();
   if (type !== "test:fail" && type !== "test:summary") return passOn();
@@ -172,7 +171,10 @@ Readable.prototype.emit = function emit(type, data) {
     process.exitCode = exitCode;
   }
   return hasListeners;
-};
+}
 
-if (isTestFile) begin();
-else watchTestFiles();
+exports.start = () => {
+  Readable.prototype.emit = emit;
+  if (isTestFile) begin();
+  else watchTestFiles();
+};

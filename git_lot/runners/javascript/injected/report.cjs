@@ -1,8 +1,11 @@
-// The journal of one run of a runner; journal.py gives the format.
+// The journal of one run of a runner; results/journal.py gives the format.
 "use strict";
+const fs = require("fs");
+const path = require("path");
 const { stripVTControlCharacters } = require("util");
 const { describeFailure } = require("./failures.cjs");
-const { journalAt } = require("./preload.cjs");
+const { appender, exitWithZero, keepChildrenOut, resultFile } = require("./process.cjs");
+const { root } = require("./requests.cjs");
 const task = require("./task.cjs");
 const { attempt, unnoticed } = require("./unnoticed.cjs");
 
@@ -17,7 +20,15 @@ module.exports = class Report {
   listsSkips = false; // whether a listing skips only the tests that a whole run would skip
 
   constructor(file) {
-    this.write = journalAt(file);
+    this.file = file;
+    this.write = appender(file);
+  }
+
+  // Makes this process the runner's, and starts its report.
+  static claim(runner) {
+    if (task.selection) exitWithZero();
+    keepChildrenOut();
+    return new Report(resultFile(runner, "journal"));
   }
 
   // Jest's `expect` and its likes throw a plain Error, so the message must tell.
@@ -55,11 +66,24 @@ module.exports = class Report {
     process.exit(1);
   }
 
-  // Whether this test file is for this run; if it is for another part, that is reported.
+  // Returns true if this test file is for this run; if it is for another part, that is reported.
   takes(file) {
     if (!task.isLeftOut(file)) return true;
     this.write("left-out", file);
     return false;
+  }
+
+  // Runners search upwards for a config with one of these names, past the repository's root.
+  refuseOutsideConfig(names) {
+    if (process.argv.some((word) => /^(-c|--config|--no-config)(=|$)/.test(word))) return;
+    for (let at = process.cwd(); at !== path.dirname(at); at = path.dirname(at)) {
+      // A folder above the repository may be closed to the user.
+      const found = attempt(fs.readdirSync, at)?.find((name) => names.test(name));
+      if (!found) continue;
+      if (!root.startsWith(at + path.sep)) return;
+      const advice = "commit a config file, even an empty one, to end the search";
+      return this.incomplete(`the run was configured by '${path.join(at, found)}', outside the repository; ${advice}`);
+    }
   }
 
   // No part would reach a threshold, and no report would be whole.

@@ -1,47 +1,47 @@
+// Lists the tests and set-up files of ava and tape. Their results are read from their TAP.
 "use strict";
-const { addArguments, isProgram, keepChildrenOut } = require("./preload.cjs");
+const modules = require("./modules.cjs");
+const { addArguments, exitWithZero, keepChildrenOut, program } = require("./process.cjs");
+const { listeners, watch } = require("./requests.cjs");
 const task = require("./task.cjs");
-const { before, wrap } = require("./unnoticed.cjs");
+const { wrap } = require("./unnoticed.cjs");
 
 const valuesOf = (option) =>
   process.argv.flatMap((word, at, words) => (word === option ? words[at + 1] : word.split(`${option}=`).slice(1)));
 
 // ava gives each test file to a thread, or else to a process.
-function observeAva(modules) {
+function observeAva() {
   function noteOptions(options) {
     if (!options?.file) return;
-    modules.note("tests", options.file);
+    modules.noteChosen("tests", options.file);
     for (const item of options.require ?? []) modules.note("setup", [item].flat()[0]);
-    modules.configured();
   }
 
-  before(require("worker_threads"), "Worker", ([, settings]) => noteOptions(settings?.workerData?.options));
+  if (!process.argv.includes("--tap")) addArguments("--tap");
+  listeners.thread.push(([, settings]) => noteOptions(settings?.workerData?.options));
+  // A child has its `send` only once it has been started.
   wrap(require("child_process").ChildProcess.prototype, "spawn", (proceed, _, child) => {
     const result = proceed();
-    before(child, "send", ([message]) => noteOptions(message?.ava?.options));
+    watch(child, ["send"], (message) => noteOptions(message?.ava?.options));
     return result;
   });
-  require("module").syncBuiltinESMExports();
   modules.note("config", [...valuesOf("--config"), "ava.config.js", "ava.config.cjs", "ava.config.mjs"]);
 }
 
 // Its TAP names no files, so a selection could not be told from lost tests; all of them run.
-function observeTape(modules) {
+function observeTape() {
   modules.note("setup", [...valuesOf("-r"), ...valuesOf("--require")]);
   modules.onLoad(/\/tape\/bin\/import-or-require\.js$/, (load) => (file) => {
-    modules.note("tests", file);
-    modules.configured();
+    modules.noteChosen("tests", file);
     return load(file);
   });
 }
 
-const isAva = isProgram(/\/ava\/(entrypoints\/)?cli\.m?js$/);
-if (isAva || isProgram(/\/tape\/bin\/tape$/)) {
-  const modules = require("./modules.cjs");
+exports.start = () => {
   keepChildrenOut();
-  if (task.selection) task.exitWithZero();
+  if (task.selection) exitWithZero();
   modules.begin("tap");
   modules.watchBabel();
-  if (isAva && !process.argv.includes("--tap")) addArguments("--tap");
-  (isAva ? observeAva : observeTape)(modules);
-}
+  if (program.endsWith("/tape")) observeTape();
+  else observeAva();
+};

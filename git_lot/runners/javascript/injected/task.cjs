@@ -3,7 +3,7 @@
 "use strict";
 const fs = require("fs");
 const path = require("path");
-const { root } = require("./requests.hook.cjs");
+const { root } = require("./requests.cjs");
 const { unnoticed } = require("./unnoticed.cjs");
 
 const { only, lists_only: listsOnly, ignores_failures: ignoresFailures, part } = require("./task.json");
@@ -42,8 +42,6 @@ function isLeftOut(file) {
 }
 
 module.exports = {
-  // So that the gate's script goes on to its next runner. The report tells what failed.
-  exitWithZero: () => process.on("exit", () => (process.exitCode = 0)),
   ignoresFailures,
   isAskedToStop: unnoticed(() => fs.existsSync(stopFile)),
   isLeftOut,
@@ -51,8 +49,7 @@ module.exports = {
   isShort: Boolean(titles.size || listsOnly), // too few tests run to meet a coverage threshold
   listsModules: !titles.size || isForAdvice,
   listsOnly,
-  // A pattern that no title matches.
-  NO_TITLE: /(?!)/,
+  NO_TITLE: /(?!)/, // a pattern that no title matches
   overridesBail: Boolean(titles.size || ignoresFailures || stopsAtFailure),
   selection: titles.size ? selection : undefined,
   stopsAtFailure,

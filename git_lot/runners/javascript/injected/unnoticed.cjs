@@ -69,10 +69,4 @@ function wrap(holder, name, around) {
   });
 }
 
-// Calls `action(args, self)`, unnoticed, before each call of a function or class.
-function before(holder, name, action) {
-  const act = unnoticed(action);
-  wrap(holder, name, (proceed, args, self) => (act(args, self), proceed()));
-}
-
-module.exports = { apply, attempt, before, nativeSpawn, unnoticed, wrap };
+module.exports = { apply, attempt, nativeSpawn, unnoticed, wrap };

@@ -1,7 +1,9 @@
+// Adds our reporter to Vitest, makes it do the run's task, and lists what it loads.
 "use strict";
 const path = require("path");
-const { addArguments, claim, isProgram, refuseOutsideConfig } = require("./preload.cjs");
-const { isInTree } = require("./requests.hook.cjs");
+const modules = require("./modules.cjs");
+const { addArguments } = require("./process.cjs");
+const Report = require("./report.cjs");
 const task = require("./task.cjs");
 
 const SETUP = ["setupFiles", "globalSetup"];
@@ -14,7 +16,7 @@ const OWN_REPORTER =
 const VITE_SETTINGS = /\/(\.env(\.[^/]+)?|postcss\.config\.\w+|\.postcssrc[^/]*)$/;
 const OUTCOMES = { pass: "passed", skip: "skipped", todo: "todo" };
 const { selection } = task;
-const runsNoTest = /^(--version|--help|list|bench|init)$/.test(process.argv[2]);
+const namesReporter = process.argv.some((word) => /^--reporter(=|$)/.test(word));
 
 // Before Vitest 3 it is called `server`.
 const viteOf = (holder) => holder.vite ?? holder.server;
@@ -109,19 +111,13 @@ class Results {
     for (const test of tests) this.addTest(test);
     this.#addErrors(file, filepath);
     if (result?.state === "fail" && !tests.some(hasRun)) this.report.unloaded(filepath);
-    const spans = [
-      file.prepareDuration,
-      file.environmentLoad,
-      file.setupDuration,
-      file.collectDuration,
-      result?.duration,
-    ];
+    const { prepareDuration, environmentLoad, setupDuration, collectDuration } = file;
+    const spans = [prepareDuration, environmentLoad, setupDuration, collectDuration, result?.duration];
     this.report.write("seconds", filepath, spans.reduce((sum, span) => sum + (span || 0), 0) / 1000);
   }
 }
 
 function observe(report) {
-  const modules = require("./modules.cjs");
   const aliases = [];
   const results = new Results(report);
   let vitest;
@@ -163,8 +159,7 @@ function observe(report) {
       // Before Vitest 2.1 it is one list.
       const { testFiles = found, typecheckTestFiles = [] } = found;
       await noteTests(project, testFiles);
-      modules.note("tests", typecheckTestFiles);
-      modules.configured();
+      modules.noteChosen("tests", typecheckTestFiles);
       const [tests, typeTests] = [chosen(testFiles), chosen(typecheckTestFiles)];
       counts.push(tests.length + typeTests.length);
       // Not in any other part, since it would also excuse a file with no test.
@@ -180,8 +175,8 @@ function observe(report) {
         for (const { file, importedModules, importers } of moduleGraph.idToModuleMap.values()) {
           if (!importers.size) modules.note("stray", file);
           for (const imported of importedModules) {
-            modules.noteImport(file, imported.file);
-            if (isInTree(file) && isInTree(imported.file)) modules.write("touch", file, imported.file);
+            modules.write("import", file, imported.file);
+            modules.write("touch", file, imported.file);
           }
         }
       }
@@ -206,11 +201,12 @@ function observe(report) {
 
   modules.begin("vitest", { mapped, seesLoads: true });
   modules.watchBabel();
-  require("./touches.cjs").watchTouches();
+  modules.watchTouches();
   // Vite runs a config from a copy whose name has a time stamp.
   const isConfigCode = ({ file }) => /\.timestamp-\d+/.test(file);
   modules.watchConfig((file, frames) => VITE_SETTINGS.test(file) || (!vitest && frames.some(isConfigCode)));
-  if (task.listsModules && !task.listsOnly) modules.followInto((word) => WORKER.test(word) && (hasFollowed = true), __filename);
+  const isWorker = (word) => WORKER.test(word) && (hasFollowed = true);
+  if (task.listsModules && !task.listsOnly) modules.followInto(isWorker, __filename);
   globalThis[Symbol.for("git-lot.reporter")] = class {
     async onInit(instance) {
       vitest = instance;
@@ -264,18 +260,17 @@ function setCoverageOption(name, value) {
   addArguments(`--coverage.${name}=${value}`);
 }
 
-// If the gate's results are read from a report that the config asks for, our option must not put that aside.
-const isOnlyWatched = /\bvitest\b/.test(process.env.GIT_LOT_WATCHED);
-const namesReporter = process.argv.some((word) => /^--reporter(=|$)/.test(word));
-if (process.env.GIT_LOT_INSIDE) {
-  const modules = require("./modules.cjs");
-  if (modules.joinIfFollowed(__filename)) require("./touches.cjs").watchTouches(runningFile);
-} else if (!runsNoTest && (namesReporter || !isOnlyWatched) && isProgram(/\/vitest\/vitest\.mjs$/)) {
-  const { report } = claim("vitest");
-  refuseOutsideConfig(report, /^vite(st)?\.config\.[cm]?[jt]s$/);
+exports.start = () => {
+  if (/^(--version|--help|list|bench|init)$/.test(process.argv[2])) return;
+  // If the gate's results are read from a report that the config asks for, our option must not put that aside.
+  if (!namesReporter && /\bvitest\b/.test(process.env.GIT_LOT_WATCHED)) return;
+  const report = Report.claim("vitest");
+  report.refuseOutsideConfig(/^vite(st)?\.config\.[cm]?[jt]s$/);
   if (!namesReporter) addArguments("--reporter=default");
   addArguments(`--reporter=${REPORTER}`);
   if (task.isShort) setCoverageOption("enabled", false);
   else if (task.ignoresFailures) setCoverageOption("reportOnFailure", true);
   observe(report);
-}
+};
+
+if (modules.joinIfFollowed(__filename)) modules.watchTouches(runningFile);

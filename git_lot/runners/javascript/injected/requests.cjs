@@ -1,4 +1,5 @@
-// Notes what a gate's node reads, starts and connects to; requests.py gives the format.
+// Notes what a gate's node reads, starts and connects to; reads/requests.py gives the format.
+// Only this file watches those calls. The runners' hooks hear of them through `listeners`.
 "use strict";
 const fs = require("fs");
 const path = require("path");
@@ -14,8 +15,12 @@ const LOADER = /^node:internal\/modules\/|\/node_modules\/(jest-runtime|jest-has
 const SCRIPT = /\.([cm]?[jt]s|[jt]sx|vue|svelte|coffee)$/;
 const PASSES_ON = /^$|^node:(internal\/)?fs\b|\/node_modules\/graceful-fs\//;
 const written = new Set();
-// For the other hooks. `read` and `listed` get a path in the tree, and all three get the callers.
-const listeners = { read: [], listed: [], left: [] };
+const listeners = {
+  read: [], // (file, callers), for a file of the tree
+  reachedAnyFile: [], // (callers), by listing a folder of the tree, starting a process or calling a server
+  spawn: [], // (arguments, child); these two may change the arguments
+  thread: [], // (arguments)
+};
 
 const tell = (event, ...args) => listeners[event].forEach((listener) => listener(...args));
 const asPath = (name) => (String(name).startsWith("file:") ? fileURLToPath(String(name)) : String(name));
@@ -38,8 +43,10 @@ const quietly = unnoticed((action, args) => {
   }
 });
 
-function watch(holder, names, action) {
-  for (const name of names) wrap(holder, name, (proceed, args) => (quietly(action, args), proceed()));
+// Calls `action` with the arguments of each call, before it is made. The listeners for `event` hear first.
+function watch(holder, names, action, event) {
+  const hear = (args, self) => (event && tell(event, args, self), action(...args));
+  for (const name of names) wrap(holder, name, (proceed, args, self) => (quietly(hear, [args, self]), proceed()));
 }
 
 // Most paths lie in installed packages. Passing these over at once saves a tenth of a run of Jest.
@@ -96,7 +103,7 @@ function opened(given, flags) {
 function listed(given) {
   const folder = watchedPath(given);
   if (!folder) return;
-  if (isInTree(`${folder}/`)) tell("listed", folder, callers());
+  if (isInTree(`${folder}/`)) tell("reachedAnyFile", callers());
   else if (callers().some(({ file }) => isInTree(file))) note("listed", folder);
 }
 
@@ -148,7 +155,7 @@ function watchFiles() {
     watchPath(holder, both("open"), opened);
     watchPath(holder, [...both("copyFile", "cp"), "openAsBlob"], copied);
     watchPath(holder, both("readdir", "opendir"), listed);
-    watch(holder, both("glob", "symlink"), () => tell("left", callers()));
+    watch(holder, both("glob", "symlink"), () => tell("reachedAnyFile", callers()));
   }
   watchPath(fs, ["existsSync"], lookedFor);
   watch(process, ["loadEnvFile"], (file = ".env") => read(file));
@@ -168,13 +175,13 @@ function started({ file, args, envPairs, cwd }) {
   const folders = file.includes("/") ? [""] : (env.PATH ?? "/usr/bin:/bin").split(":");
   const found = folders.map((folder) => path.resolve(asPath(cwd ?? ""), folder, file)).find(fs.existsSync);
   if (found) note(isWatched(env) ? "started" : "started bare", found, args.join(" "));
-  tell("left", callers());
+  tell("reachedAnyFile", callers());
 }
 
 function startedThread(_, options) {
   const env = typeof options?.env === "object" ? options.env : process.env;
   if (!env?.NODE_OPTIONS?.includes(scratch)) note("unknown", "", "it started a thread without our hook");
-  tell("left", callers());
+  tell("reachedAnyFile", callers());
 }
 
 function connected(target, host) {
@@ -183,7 +190,7 @@ function connected(target, host) {
   if (/\/tsx-\w+\/\d+\.pipe$/.test(target)) return; // tsx looks for its own parent process
   if (typeof target === "string" && isNaN(target)) note("connected", "", path.resolve(target));
   else note("connected", "", `${(typeof host === "string" && host) || "localhost"}:${target}`);
-  tell("left", callers());
+  tell("reachedAnyFile", callers());
 }
 
 // Two numbers are the range of the message, for a socket that is connected.
@@ -199,12 +206,12 @@ function watchNetwork() {
   watch(datagrams, ["send"], sent);
 }
 
-module.exports = { SCRIPT, isInTree, listeners, root };
+module.exports = { SCRIPT, asPath, isInTree, listeners, root, scratch, watch };
 
 watchFiles();
 watchNetwork();
-watch(require("child_process").ChildProcess.prototype, ["spawn"], started);
+watch(require("child_process").ChildProcess.prototype, ["spawn"], started, "spawn");
 watch(nativeSpawn, ["spawn"], started);
-watch(require("worker_threads"), ["Worker"], startedThread);
+watch(require("worker_threads"), ["Worker"], startedThread, "thread");
 quietly(note, ["interpreter", process.execPath, "node"]);
 if (!nativeSpawn.spawn) quietly(note, ["unknown", "", "node does not let us see what it starts"]);
