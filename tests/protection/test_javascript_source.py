@@ -1,6 +1,8 @@
 """Reading JavaScript source: which titles a pattern can pick, and Vitest's in-source tests."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from runners.direct import guard_of
@@ -46,6 +48,13 @@ def test_a_replay_has_the_new_code_and_the_original_tests():
     assert split_in_source(restored) == ([BLOCK], b"\n" + broken.rstrip())
 
 
+@pytest.mark.parametrize(
+    "code", [b"f<import('a').B>()", b"a = <T>b; export type * as c from 'a'", b"<p>:)</p>"]
+)
+def test_tests_are_found_after_unusual_syntax(code):
+    assert split_in_source(code + b"\n" + BLOCK) == ([BLOCK], code)
+
+
 def test_line_endings_do_not_change_the_tests():
     assert split_in_source((CODE + BLOCK).replace(b"\n", b"\r\n"))[0] == [BLOCK]
 
@@ -62,6 +71,16 @@ def test_tests_in_a_comment_or_string_are_none(hidden):
 def test_tests_that_cannot_be_told_from_the_code_are_refused(source):
     with pytest.raises(ValueError):
         split_in_source(CODE + source % BLOCK)
+
+
+def test_the_parser_is_loaded_only_to_read_source():
+    code = """if True:
+        import sys
+        from git_lot.runners.javascript import imports, jest, linters, needed_builds, source, tap, vitest
+        source.titles_to_run(b"it('a')", ()), source.split_in_source(b"a"), list(imports.imports_in("a"))
+        exit("tree_sitter" in sys.modules)
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_babels_key_in_a_manifest_is_put_back_and_the_rest_is_kept():

@@ -21,6 +21,7 @@ SAME = [
     ),
     ("a.ts", "if (a)\n  f(`a\nb`)\n", "\ufeffif (a) f(`a\r\nb`);\r\n"),
     ("a.jsx", "f( <a>it's (</a> )", "f(<a>it's (</a>);"),
+    ("a.ts", "f<typeof import('a')>( b )", "f<typeof import('a')>(b);"),
     ("a.ts", "f( <A>b )", "f(<A>b);"),
     ("a.js", "// @jest-environment node\nf()\ng( 1 )\n", "// @jest-environment node\nf()\ng(1)\n"),
     (
@@ -65,6 +66,7 @@ DIFFERENT = [
     ("a.js", "class A { static\nb }", "class A { static; b }"),
     ("a.js", "a = (b = c) => d", "a = b = c => d"),
     ("a.js", "a = () => {}\n/b/g", "a = () => {}\n/ b /g"),
+    ("a.ts", "f<typeof import('a')>()", "f<typeof import('b')>()"),
     ("a.js", "a = 1.5", "a = 1\n.5"),
     ("a.js", "a + +b", "a++\nb"),
     ("a.js", "f([a,,])", "f([a,])"),

@@ -1,6 +1,8 @@
-# Notes that a program started. node notes that itself, since its children may not be found through PATH.
+# Notes that a program started; reads/noticing.py gives the format, and sets $notes and $found.
+# node notes that itself, by a preload, since its children may not be found through PATH.
 command -v "$real" >/dev/null || real=$found
 preload="--require \"$notes/notice.cjs\""
+# The preload is taken out, to go first or, under node's permission model, to stay out.
 case $NODE_OPTIONS in *"$preload"*) NODE_OPTIONS=${NODE_OPTIONS%%"$preload"*}${NODE_OPTIONS#*"$preload"} ;; esac
 [ -z "$GIT_LOT_INSIDE" ] || exec "$real" "$@"
 case "${0##*/} $* $NODE_OPTIONS" in

@@ -14,7 +14,7 @@ from git_lot.runners.launch import Launch
 from git_lot.runners.protecting import around, files_among, is_named_for_tests, manifest_keys
 from git_lot.runners.reach import Changed, Edit, Reach
 from git_lot.runners.results.journal import JournalRunner
-from git_lot.runners.runner import Call, Feature, Observes, TracksReach
+from git_lot.runners.runner import AddsFailingTests, Call, Feature, Observes, Repeats, TracksReach
 
 EXTENSIONS = ("[jt]s", "[jt]sx", "[cm][jt]s")
 
@@ -79,7 +79,7 @@ def path_from(call: Call, case: Case) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 
-class JavaScriptRunner(JournalRunner, Observes, TracksReach):
+class JavaScriptRunner(JournalRunner, Observes, TracksReach, Repeats, AddsFailingTests):
     """A runner with a hook in `injected/NAME.hook.cjs`."""
 
     features = Feature.IGNORES_FAILURES | Feature.SPLITS | Feature.OBSERVES_ONLY | Feature.READS_ARE_KNOWN

@@ -78,6 +78,7 @@ class _Sorter:
         return path in self.stand_ins or (path in self.files["setup"] and "setup" in words_in(path))
 
     def _shows_support(self, path: str) -> bool:
+        """Return True if the file's name or text shows that it is there for the tests."""
         if self._is_named(path, TEST_WORDS) or "setup" in words_in(self._in_package(path)):
             return True
         if self._is_named(path, SUPPORT_WORDS) and not self._is_in_source(path):
@@ -110,11 +111,8 @@ class _Sorter:
     def _helpers(self) -> set[str]:
         """Return what the tests import to assert or mock with, outside the places that are protected by name."""
         imported = self.tests_and_support - self.files["tests"] - self.code
-        return {
-            path
-            for path in imported
-            if not matches(FIXTURES, self._in_package(path)) and self._uses_test_api(path)
-        }
+        elsewhere = (path for path in imported if not matches(FIXTURES, self._in_package(path)))
+        return set(filter(self._uses_test_api, elsewhere))
 
     def _snapshots(self) -> set[str]:
         """Return the snapshots, less those that check generated code which other code uses."""

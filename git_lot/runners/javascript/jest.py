@@ -7,12 +7,12 @@ from git_lot.runners.javascript import base
 from git_lot.runners.javascript.base import JavaScriptRunner
 from git_lot.runners.javascript.failing_tests import with_failing_tests
 from git_lot.runners.javascript.thresholds import remembered_thresholds
-from git_lot.runners.runner import AddsFailingTests, Call, Feature, HasThresholds, Repeats
+from git_lot.runners.runner import Call, Feature, HasThresholds
 
 CONFIGS = ("jest.config.", "jest.setup.", "setupTests.")
 
 
-class Jest(JavaScriptRunner, Repeats, AddsFailingTests, HasThresholds):
+class Jest(JavaScriptRunner, HasThresholds):
     name = "jest"
     features = JavaScriptRunner.features | Feature.LISTS_TESTS | Feature.LISTING_HIDES_SKIPS | Feature.STOPS
 

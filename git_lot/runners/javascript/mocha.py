@@ -6,10 +6,10 @@ from git_lot.rules.trees import Tree
 from git_lot.runners.javascript import base
 from git_lot.runners.javascript.base import JavaScriptRunner
 from git_lot.runners.javascript.failing_tests import with_failing_tests
-from git_lot.runners.runner import AddsFailingTests, Call, Feature, Repeats
+from git_lot.runners.runner import Call, Feature
 
 
-class Mocha(JavaScriptRunner, Repeats, AddsFailingTests):
+class Mocha(JavaScriptRunner):
     name = "mocha"
     features = JavaScriptRunner.features | Feature.LISTS_TESTS | Feature.STOPS
 

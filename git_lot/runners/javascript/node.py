@@ -11,7 +11,7 @@ from git_lot.runners.javascript.base import JavaScriptRunner
 from git_lot.runners.javascript.failing_tests import with_failing_tests
 from git_lot.runners.manifests import content, join
 from git_lot.runners.protecting import is_named_for_tests
-from git_lot.runners.runner import AddsFailingTests, Call, Detects, Repeats
+from git_lot.runners.runner import Call, Detects
 
 TESTS = base.scripts("/test/**/*", "test", "test-*", "*-test", "*_test")
 TAKE_A_VALUE = (
@@ -20,7 +20,7 @@ TAKE_A_VALUE = (
 )
 
 
-class NodeTest(JavaScriptRunner, Detects, Repeats, AddsFailingTests):
+class NodeTest(JavaScriptRunner, Detects):
     name = "node"
 
     def recognises(self, call: Call) -> bool:

@@ -24,13 +24,11 @@ def titles_to_run(source: bytes, names: Sequence[str]) -> list[str]:
         return []
     titles = []
     for found, around in find_in_code(_TITLED_CALL, source):
-        outer = [
-            node for node in around if node.type == "call_expression" and node.start_byte < found.start()
-        ]
+        calls = (node for node in around if node.type == "call_expression")
+        outer_calls = (call.text or b"" for call in calls if call.start_byte < found.start())
+        is_method = around[-1].type == "property_identifier"
         # A subtest runs only if its parent does.
-        is_subtest = around[-1].type == "property_identifier" or any(
-            re.match(_TEST_CALL, call.text or b"") for call in outer
-        )
+        is_subtest = is_method or any(re.match(_TEST_CALL, call) for call in outer_calls)
         titles.append((found["title"], not is_subtest and not re.search(rb"\\|\$\{", found["title"])))
     for name in names:
         matching = [can_pick for title, can_pick in titles if name.encode(errors="replace") in title]
@@ -42,16 +40,20 @@ def titles_to_run(source: bytes, names: Sequence[str]) -> list[str]:
 def split_in_source(source: bytes) -> tuple[list[bytes], bytes]:
     """Return the `if (import.meta.vitest) {...}` statements at the top level, and the rest of the file."""
     blocks, rest, end = [], b"", 0
-    for found, (_, statement, *_) in find_in_code(_IN_SOURCE, source):
+    for found, around in find_in_code(_IN_SOURCE, source):
         if found.start() < end:
             continue
-        text = source[statement.start_byte : statement.end_byte]
-        if not re.match(rb"if\s*\(\s*%s\s*\)\s*\{" % _IN_SOURCE, text) or statement.child_by_field_name(
-            "alternative"
-        ):
+        start, statement = 0, around[1]
+        if around[0].has_error:
+            # Syntax that is newer than the grammar can swallow what follows it, so begin again at this line.
+            start = source.rfind(b"\n", 0, found.start()) + 1
+            statement = parse(source[start:]).children[0]
+        start, stop = start + statement.start_byte, start + statement.end_byte
+        has_else = statement.child_by_field_name("alternative")
+        if has_else or not re.match(rb"if\s*\(\s*%s\s*\)\s*\{" % _IN_SOURCE, source[start:stop]):
             raise ValueError("import.meta.vitest is used outside a plain `if` at the top level")
-        blocks.append(text.replace(b"\r\n", b"\n"))
-        rest, end = rest + source[end : statement.start_byte], statement.end_byte
+        blocks.append(source[start:stop].replace(b"\r\n", b"\n"))
+        rest, end = rest + source[end:start], stop
     return blocks, (rest + source[end:]).rstrip()
 
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _NOT_CODE = ("comment", "string_fragment", "regex_pattern", "jsx_text")
+_TYPE_OF_MODULE = rb"""(?<=<)typeof import\(["'][\w@./:~-]+["']\)"""
 
 
 def parse(source: bytes) -> Node:
@@ -17,12 +18,16 @@ def parse(source: bytes) -> Node:
     from tree_sitter import Language, Parser
     from tree_sitter_typescript import language_tsx, language_typescript
 
-    with_jsx = Parser(Language(language_tsx())).parse(source).root_node
-    if not with_jsx.has_error:
+    # The grammar lacks Vitest's usual `f<typeof import("a")>()`, so it is given a name of the same length.
+    source = re.sub(_TYPE_OF_MODULE, lambda found: b"_" * len(found[0]), source)
+    may_have_jsx = b"</" in source or b"/>" in source
+    with_jsx = Parser(Language(language_tsx())).parse(source).root_node if may_have_jsx else None
+    if with_jsx and not with_jsx.has_error:
         return with_jsx
-    # `<T>value` is a cast only where there is no JSX.
-    without_jsx = Parser(Language(language_typescript())).parse(source).root_node
-    return with_jsx if without_jsx.has_error else without_jsx
+    without_jsx = (
+        Parser(Language(language_typescript())).parse(source).root_node
+    )  # Here `<T>value` is a cast.
+    return with_jsx if with_jsx and without_jsx.has_error else without_jsx
 
 
 def find_in_code(pattern: bytes, source: bytes) -> Iterator[tuple[re.Match[bytes], list[Node]]]:

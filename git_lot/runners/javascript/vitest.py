@@ -8,12 +8,12 @@ from git_lot.runners.javascript.base import JavaScriptRunner
 from git_lot.runners.javascript.failing_tests import with_failing_tests
 from git_lot.runners.javascript.source import restore_in_source, split_in_source
 from git_lot.runners.javascript.thresholds import remembered_thresholds
-from git_lot.runners.runner import AddsFailingTests, Call, Feature, HasTestsInCode, HasThresholds, Repeats
+from git_lot.runners.runner import Call, Feature, HasTestsInCode, HasThresholds
 
 CONFIGS = ("vitest.config.", "vite.config.", "vitest.workspace.", "vitest.projects.", "vitest.setup.")
 
 
-class Vitest(JavaScriptRunner, Repeats, AddsFailingTests, HasThresholds, HasTestsInCode):
+class Vitest(JavaScriptRunner, HasThresholds, HasTestsInCode):
     name = "vitest"
     features = JavaScriptRunner.features | Feature.LISTS_TESTS | Feature.LISTING_HIDES_SKIPS | Feature.STOPS
 

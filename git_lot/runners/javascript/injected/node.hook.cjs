@@ -4,9 +4,7 @@
 const fs = require("fs");
 const path = require("path");
 const { Readable } = require("stream");
-const modules = require("./modules.cjs");
 const { exitWithZero, resultFile } = require("./process.cjs");
-const Report = require("./report.cjs");
 const { listeners } = require("./requests.cjs");
 const task = require("./task.cjs");
 const { apply, unnoticed } = require("./unnoticed.cjs");
@@ -16,7 +14,7 @@ const isTestFile = Boolean(process.env.NODE_TEST_CONTEXT);
 const [, script = ""] = process.argv;
 const titles = [];
 const below = []; // by nesting level: the outcomes of the subtests so far
-let report;
+let modules, Report, report;
 let startsFiles = false;
 let unfinished = 0;
 let declared = false;
@@ -25,7 +23,14 @@ let hasFailedFile = false;
 let hasFailure = false;
 let outsideError;
 
+// This hook is in every node process, and most run no tests. Loading these at once would cost each 4 ms.
+function loadTheRest() {
+  modules = require("./modules.cjs");
+  Report = require("./report.cjs");
+}
+
 function begin() {
+  loadTheRest();
   if (isTestFile) modules.join();
   else modules.begin("node");
   modules.noteChosen("tests", script);
@@ -70,6 +75,7 @@ function selectTests(options, file) {
 
 // In the process that starts the test files. Its report may be the only one, if none of them is for this run.
 function beginStarting() {
+  loadTheRest();
   const own = new Report(resultFile("node", "journal"));
   own.refuseCoverageOfPart(process.execArgv.includes("--experimental-test-coverage"));
   own.write("end");
