@@ -98,3 +98,9 @@ def test_behind_the_tap_runner_only_ava_and_tape_take_failing_tests(head):
 
 def test_a_file_in_another_language_takes_no_failing_tests():
     assert with_failing_tests("test/a.coffee", b"it 'a', ->", "word") is None
+
+
+@pytest.mark.parametrize("unknown", ["a |> f(%)", "match (a) { when 1: b", "((( ?"])
+def test_a_block_with_syntax_that_the_grammar_lacks_is_still_protected(unknown):
+    block = f"if (import.meta.vitest) {{\n  it('a', () => {{ {unknown} }})\n}}".encode()
+    assert split_in_source(b"export const a = 1\n" + block + b"\n") == ([block], b"export const a = 1")

@@ -50,6 +50,11 @@ def split_in_source(source: bytes) -> tuple[list[bytes], bytes]:
             statement = parse(source[start:]).children[0]
         start, stop = start + statement.start_byte, start + statement.end_byte
         has_else = statement.child_by_field_name("alternative")
+        if statement.has_error or (around[0].has_error and statement.type != "if_statement"):
+            # The block itself has such syntax, so go by the layout: it ends with a brace that begins a line.
+            start = source.rfind(b"\n", 0, found.start()) + 1
+            closing = re.compile(rb"(?m)^\}(?! *else)").search(source, start)
+            stop, has_else = closing.end() if closing else len(source), None
         if has_else or not re.match(rb"if\s*\(\s*%s\s*\)\s*\{" % _IN_SOURCE, source[start:stop]):
             raise ValueError("import.meta.vitest is used outside a plain `if` at the top level")
         blocks.append(source[start:stop].replace(b"\r\n", b"\n"))

@@ -24,9 +24,8 @@ def parse(source: bytes) -> Node:
     with_jsx = Parser(Language(language_tsx())).parse(source).root_node if may_have_jsx else None
     if with_jsx and not with_jsx.has_error:
         return with_jsx
-    without_jsx = (
-        Parser(Language(language_typescript())).parse(source).root_node
-    )  # Here `<T>value` is a cast.
+    # In this grammar, `<T>value` is a cast.
+    without_jsx = Parser(Language(language_typescript())).parse(source).root_node
     return with_jsx if with_jsx and without_jsx.has_error else without_jsx
 
 
