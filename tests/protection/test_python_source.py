@@ -2,7 +2,7 @@
 
 import pytest
 
-from git_lot.runners.python.source import restore_tests, split_tests
+from git_lot.runners.python.inline_tests import restore_tests, split_tests
 
 BASE = '''\
 """Sums, é.

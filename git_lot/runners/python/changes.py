@@ -1,4 +1,4 @@
-"""The nodes of Python's record of reach that an edit changes. `python_reach.py` explains them."""
+"""The nodes of Python's record of reach that an edit changes. `reach.py` explains them."""
 
 import posixpath
 import re
@@ -76,7 +76,9 @@ class _PossibleChanges(_Changes):
         if found.others:
             self.functions |= {path, ANY_MODULE}
         # What a module does as it loads is done for all the tests of the process.
-        if any((item.has_effect or item.calls) and not item.is_test for item in found.others):
+        if any(
+            (item.has_effect or item.calls_on_import) and not item.is_named_as_test for item in found.others
+        ):
             return False
         is_seen_by_calls = self.record.with_calls == self.record.tests and not found.others
         return is_seen_by_calls or not self._may_be_registered(path)
@@ -124,7 +126,7 @@ class _LikelyChanges(_Changes):
         old_names, own_names = {name for item in found.removed for name in item.bound}, set[str]()
         whole_classes = tuple(f"{name}." for name in found.whole_classes)
         for item in found.others:
-            if item.is_test and path in self.test_files:
+            if item.is_named_as_test and path in self.test_files:
                 self.tests += [Selection(path, tuple(item.bound))] if item in found.added else []
             elif item.owner.startswith(whole_classes):
                 continue  # The class's own name stands for its members.

@@ -2,81 +2,72 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from copy import copy
+from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from git_lot.runners.python.source import Function, parse
+from git_lot.runners.python.source import Function, Statement, own_syntax, parse, statements
 
 # Decorators that do nothing to other modules.
 _PLAIN_DECORATOR = (
     r"(\w+\.)*(property|\w+method|[sg]etter|deleter|overload|final|override|dataclass|wraps"
     r"|\w*cache\w*|\w*contextmanager)\b"
 )
-_BLOCKS = (ast.If, ast.Try, ast.With)
+_PLAIN_STATEMENT = ast.Pass | ast.Break | ast.Continue | ast.Raise | ast.Assert | ast.If | ast.Try | ast.With
 
 
 class Definition:
     """A function with all that is nested in it, or a statement outside any."""
 
-    def __init__(self, node: ast.stmt, owner: str, text: bytes) -> None:
-        self.node, self.owner = node, owner  # `owner` is the classes around it, each followed by a dot
-        self.is_function = isinstance(node, Function)
+    def __init__(self, statement: Statement, text: bytes) -> None:
+        node, self.owner, self.branch = statement
+        self.node, self.text = node, text
+        self.name = self.owner + getattr(node, "name", "")  # of a function or class
         self.decorators: list[ast.expr] = getattr(node, "decorator_list", [])
-        self.text = text
+        self.is_function = isinstance(node, Function)
+        self.is_import = isinstance(node, ast.Import | ast.ImportFrom)
+        self.is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        self._runs_on_import = "If __name__ == '__main__' body;" not in self.branch
+        # The statements in a class or block are definitions of their own.
+        is_block = not self.is_function and (hasattr(node, "body") or isinstance(node, ast.Match))
+        self._syntax: list[ast.AST] = own_syntax(node) if is_block else [node]
 
     @property
-    def name(self) -> str:
-        """Of a function or class, with the classes around it."""
-        return self.owner + getattr(self.node, "name", "")
-
-    @property
-    def is_test(self) -> bool:
+    def is_named_as_test(self) -> bool:
         is_named = getattr(self.node, "name", "").lower().startswith("test")
         return is_named and not any("fixture" in ast.dump(item) for item in self.decorators)
 
     @cached_property
     def head(self) -> tuple[str, ...] | None:
-        """A function's name and decorators. None for any other, and if a cache may answer in place of a call."""
+        """A function's place, name and decorators. None for any other, and if a cache may answer for a call."""
         decorators = [ast.dump(item) for item in self.decorators]
         is_cached = any("cache" in item for item in decorators)
-        return (self.name, *decorators) if self.is_function and not is_cached else None
-
-    @cached_property
-    def _parts(self) -> list[ast.AST]:
-        """Its syntax, without the statements that are definitions of their own."""
-        if not isinstance(self.node, (ast.ClassDef, *_BLOCKS)):
-            return [self.node]
-        return [
-            part
-            for part in ast.iter_child_nodes(self.node)
-            if not isinstance(part, ast.stmt | ast.ExceptHandler)
-        ]
+        return (self.branch, self.name, *decorators) if self.is_function and not is_cached else None
 
     def meaning(self, *, with_docstring: bool) -> tuple[str, ...]:
         """Return a value that stays the same when only layout or comments change."""
-        parts = self._parts
+        parts = self._syntax
         if isinstance(self.node, Function) and not (with_docstring or self.has_effect):
             body = self.node.body[1:] if ast.get_docstring(self.node, clean=False) else self.node.body
             parts = [self.node.args, *self.decorators, *body]
-        return (self.name, type(self.node).__name__, *map(ast.dump, parts))
+        return (self.branch, self.name, type(self.node).__name__, *map(ast.dump, parts))
+
+    @cached_property
+    def _nodes(self) -> list[ast.AST]:
+        return [node for part in self._syntax for node in ast.walk(part)]
 
     @cached_property
     def mentions(self) -> set[str]:
         """The names that it uses. An attribute's is there twice: as it is, and after a dot."""
         found = set()
-        for node in (node for part in self._parts for node in ast.walk(part)):
+        for node in self._nodes:
             match node:
                 case ast.Attribute(attr=name):
                     found |= {name, f".{name}"}
                 case ast.Name(id=name) | ast.arg(arg=name) | ast.alias(name=name):
                     found.add(name)
         return found
-
-    @property
-    def is_import(self) -> bool:
-        return isinstance(self.node, ast.Import | ast.ImportFrom)
 
     @cached_property
     def bound(self) -> set[str]:
@@ -85,53 +76,40 @@ class Definition:
             return {alias.asname or alias.name.partition(".")[0] for alias in self.node.names}
         if isinstance(self.node, Function | ast.ClassDef):
             return {self.node.name}
-        names = (node for part in self._parts for node in ast.walk(part) if isinstance(node, ast.Name))
-        return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        return {
+            node.id for node in self._nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
 
     @cached_property
     def has_effect(self) -> bool:
-        """Whether loading it may do more than bind its names, such as register something with another module."""
+        """True if importing it may do more than bind its names, such as register something with another module."""
         if isinstance(self.node, Function | ast.ClassDef):
             return not all(re.match(_PLAIN_DECORATOR, ast.unparse(item)) for item in self.decorators)
-        is_plain = self.is_import or isinstance(self.node, (ast.Pass, ast.Raise, ast.Assert, *_BLOCKS))
-        return not (is_plain or self.bound or self.is_docstring)
+        is_plain = self.is_import or self.is_docstring or isinstance(self.node, _PLAIN_STATEMENT)
+        return self._runs_on_import and not (is_plain or self.bound)
 
     @property
-    def calls(self) -> bool:
-        """Whether it is a statement that calls something as the module loads."""
-        nodes = (node for part in self._parts for node in ast.walk(part))
-        return not self.is_function and any(isinstance(node, ast.Call) for node in nodes)
-
-    @property
-    def is_docstring(self) -> bool:
-        return isinstance(self.node, ast.Expr) and isinstance(self.node.value, ast.Constant)
+    def calls_on_import(self) -> bool:
+        is_run = self._runs_on_import and not self.is_function
+        return is_run and any(isinstance(node, ast.Call) for node in self._nodes)
 
 
-def _flattened(body: list[ast.stmt], owner: str, lines: list[bytes]) -> Iterator[Definition]:
-    for node in body:
+@lru_cache(maxsize=64)
+def definitions(source: bytes) -> list[Definition]:
+    """Return the source's definitions in order. Raises ValueError if this Python can't parse it."""
+    found, lines = [], source.splitlines()
+    for statement in statements(parse(source)):
+        node = statement.node
         if isinstance(node, ast.Import | ast.ImportFrom):
             # One for each name, so that adding one changes no other.
             for alias in node.names:
                 single = copy(node)
                 single.names = [alias]
-                yield Definition(single, owner, ast.unparse(single).encode())
-            continue
-        first = min(item.lineno for item in (node, *getattr(node, "decorator_list", ())))
-        yield Definition(node, owner, b"\n".join(lines[first - 1 : node.end_lineno]))
-        if isinstance(node, ast.ClassDef):
-            yield from _flattened(node.body, f"{owner}{node.name}.", lines)
-        elif isinstance(node, _BLOCKS) and not (
-            isinstance(node, ast.If) and "__name__" in ast.dump(node.test)
-        ):
-            handled = [statement for handler in getattr(node, "handlers", ()) for statement in handler.body]
-            inner = [*node.body, *handled, *getattr(node, "orelse", ()), *getattr(node, "finalbody", ())]
-            yield from _flattened(inner, owner, lines)
-
-
-@lru_cache(maxsize=64)
-def definitions(source: bytes) -> list[Definition]:
-    """Raises ValueError if this Python can't parse it."""
-    return list(_flattened(parse(source).body, "", source.splitlines()))
+                found.append(Definition(statement._replace(node=single), ast.unparse(single).encode()))
+        else:
+            first = min(item.lineno for item in (node, *getattr(node, "decorator_list", ())))
+            found.append(Definition(statement, b"\n".join(lines[first - 1 : node.end_lineno])))
+    return found
 
 
 class Difference(NamedTuple):
@@ -154,18 +132,27 @@ class Difference(NamedTuple):
 
 
 def difference(old: bytes, new: bytes, *, with_docstrings: bool) -> Difference:
-    sides = definitions(old), definitions(new)
-    shared = {(item.owner, item.text) for item in sides[0]} & {(item.owner, item.text) for item in sides[1]}
+    """Compare two versions of a source. A definition that has moved counts as removed and added."""
     before, after = (
-        {
-            item.meaning(with_docstring=with_docstrings): item
-            for item in side
-            if (item.owner, item.text) not in shared and (with_docstrings or not item.is_docstring)
-        }
-        for side in sides
+        [item for item in definitions(source) if with_docstrings or not item.is_docstring]
+        for source in (old, new)
     )
-    removed = [item for meaning, item in before.items() if meaning not in after]
-    added = [item for meaning, item in after.items() if meaning not in before]
+    unedited = {item.text for item in before} & {item.text for item in after}
+
+    def key(item: Definition) -> object:
+        is_unedited = item.text in unedited  # Its text is then quicker to compare.
+        return (
+            (item.owner, item.branch, item.text)
+            if is_unedited
+            else item.meaning(with_docstring=with_docstrings)
+        )
+
+    removed, added = [], []
+    matcher = SequenceMatcher(None, list(map(key, before)), list(map(key, after)), autojunk=False)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if kind != "equal":
+            removed += before[old_start:old_end]
+            added += after[new_start:new_end]
     kept_heads = {item.head for item in removed} & {item.head for item in added} - {None}
     return Difference(
         [item for item in added if item.head in kept_heads],

@@ -2,7 +2,7 @@
 
 import ast
 
-from git_lot.runners.python.source import Function, is_test, only_asserts, parse
+from git_lot.runners.python.source import Function, is_test, only_asserts, parse_or_empty
 
 PLAIN = {
     "assert": "assert 1 + 1 == 3",
@@ -29,13 +29,6 @@ TEST_CASE = {
 }
 
 
-def _statements(content: bytes) -> list[ast.stmt]:
-    try:
-        return parse(content).body
-    except ValueError:  # the gate's Python may know syntax that ours does not
-        return []
-
-
 def _class(name: str, bases: str, word: str, bodies: dict[str, str]) -> list[str]:
     lines = [f"class {name}({bases}):"]
     for kind, body in bodies.items():
@@ -55,7 +48,7 @@ def _test_cases(statements: list[ast.stmt], word: str) -> list[str]:
 
 
 def _added(content: bytes, statements: list[ast.stmt], lines: list[str]) -> bytes:
-    """The lines go at the end, or before the statement with which a script runs its tests."""
+    """Return the content with the lines at its end, or before the statement with which a script runs its tests."""
     old = content.splitlines(keepends=True)
     at = len(old)
     if statements and isinstance(statements[-1], ast.If | ast.Expr) and "main" in ast.unparse(statements[-1]):
@@ -64,23 +57,20 @@ def _added(content: bytes, statements: list[ast.stmt], lines: list[str]) -> byte
     return b"".join([*old[:at], newline.join(["", "", *lines, ""]).encode(), *old[at:]])
 
 
-def for_unittest(content: bytes, word: str) -> bytes:
-    statements = _statements(content)
-    return _added(content, statements, _test_cases(statements, word))
-
-
 def _prefix(statements: list[ast.stmt]) -> str:
-    """How the file's test functions begin, since a project can tell pytest to collect `check_*` instead."""
+    """Return how the file's test functions begin, since a project can tell pytest to collect `check_*`."""
     names = [node.name for node in statements if isinstance(node, Function) and only_asserts(node)]
     if not names or any(name.startswith("test") for name in names) or any(map(is_test, statements)):
         return "test"
     return names[-1].partition("_")[0] or "test"
 
 
-def for_pytest(content: bytes, word: str) -> bytes:
-    statements = _statements(content)
-    prefix, lines = _prefix(statements), []
-    for kind, body in (PLAIN | PYTEST).items():
-        lines += [f"def {prefix}_{word}_{kind}():", f"    {body}"]
-    lines += _class("TestMustFailAsMethods", "", word, PLAIN)
+def with_failing_tests(content: bytes, word: str, runner: str) -> bytes:
+    """Return the test file with a failing test of each kind that the runner knows. Their names hold `word`."""
+    statements, lines = parse_or_empty(content).body, []
+    if runner == "pytest":
+        prefix = _prefix(statements)
+        for kind, body in (PLAIN | PYTEST).items():
+            lines += [f"def {prefix}_{word}_{kind}():", f"    {body}"]
+        lines += _class("TestMustFailAsMethods", "", word, PLAIN)
     return _added(content, statements, lines + _test_cases(statements, word))

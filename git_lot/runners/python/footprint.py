@@ -5,25 +5,22 @@ framework or a module that pytest imports, and a source file may hold tests. How
 """
 
 import ast
-import os
 import posixpath
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from git_lot.rules.reports import Footprint
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import is_inside
 from git_lot.runners.protecting import is_test_directory
 from git_lot.runners.python import source as python_source
+from git_lot.runners.python.notes import Notes, read_notes
 from git_lot.runners.python.reach import record_of
-from git_lot.runners.results.reading import in_repository, read_bounded
+from git_lot.runners.results.reading import read_bounded
 
 # Only ever a tie-breaker, among files that the runner is known to have used.
 SUPPORT_NAME = (
@@ -31,29 +28,11 @@ SUPPORT_NAME = (
 )
 
 
-class Note(NamedTuple):
-    """What `injected/git_lot_modules.py` writes."""
-
-    kind: str
-    file: str
-    name: str  # of a function or class in the file
-    user: str  # for the kind `uses`, the file that has imported it
-
-
-def _read_notes(path: Path, launch: Launch) -> list[Note]:
-    fields = os.fsdecode(read_bounded(path)).split("\0")[:-1]
-    if len(fields) % len(Note._fields):
-        raise ValueError("its list of loaded files is damaged")
-    relative = {field: in_repository(launch, field) for field in set(fields)}
-    return [Note(*map(relative.__getitem__, fields[at : at + 4])) for at in range(0, len(fields), 4)]
-
-
 def read_footprint(runner: str, launch: Launch) -> Footprint:
-    notes = [note for path in launch.result_files("python", "notes") for note in _read_notes(path, launch)]
-    kinds = [note.kind for note in notes]
-    is_complete = kinds.count("begin") == kinds.count("end") > 0
-    loaded = _Loaded(launch.checkout, (note for note in notes if is_inside(note.file)))
-    return replace(loaded.footprint(is_complete), reach={runner: record_of(launch, kinds.count("begin"))})
+    notes = read_notes(launch)
+    is_complete = len(notes["begin"]) == len(notes["end"]) > 0
+    reach = "" if (launch.results / "lost").exists() else record_of(notes)
+    return replace(_Loaded(launch.checkout, notes).footprint(is_complete), reach={runner: reach})
 
 
 def _is_among_tests(file: str) -> bool:
@@ -65,22 +44,22 @@ def _stem(file: str) -> str:
 
 
 class _Loaded:
-    def __init__(self, checkout: Path, notes: Iterable[Note]) -> None:
+    def __init__(self, checkout: Path, notes: Notes) -> None:
         self.checkout = checkout
-        self.files: defaultdict[str, set[str]] = defaultdict(set)  # by kind
-        self.notes: defaultdict[str, set[Note]] = defaultdict(set)  # by file
-        self.parsed: dict[str, ast.Module] = {}
-        for note in notes:
-            self.files[note.kind].add(note.file)
-            self.notes[note.file].add(note)
+        self._source = cache(self._parse)
+        self.files = defaultdict(set, {kind: {note[0] for note in notes[kind]} for kind in notes})
+        self.uses = defaultdict[str, set[tuple[str, str]]](
+            set
+        )  # for each file, a name in it and who imports that
+        for file, name, user in notes["uses"]:
+            self.uses[file].add((name, user))
+        self.used_by_runner = {(file, name) for file, name, _ in notes["support"] + notes["plugin"]}
 
-    def _source(self, file: str) -> ast.Module:
-        if file not in self.parsed:
-            try:
-                self.parsed[file] = python_source.parse(read_bounded(self.checkout / file))
-            except ValueError:
-                self.parsed[file] = ast.Module([], [])
-        return self.parsed[file]
+    def _parse(self, file: str) -> ast.Module:
+        try:
+            return python_source.parse(read_bounded(self.checkout / file))
+        except ValueError:
+            return ast.Module([], [])
 
     def _package(self, file: str) -> str:
         """The outermost package that holds a file, or else the file itself."""
@@ -90,12 +69,12 @@ class _Loaded:
         return top
 
     def _users(self, file: str) -> set[str]:
-        return {note.user for note in self.notes[file] if note.kind == "uses"}
+        return {user for _, user in self.uses[file]}
 
     def _code_names(self, file: str) -> set[str]:
         """What a file defines besides that which the runner used."""
-        used = {note.name for note in self.notes[file] if note.kind != "uses"}
-        return python_source.code_names(self._source(file)) - used
+        names = python_source.code_names(self._source(file))
+        return {name for name in names if (file, name) not in self.used_by_runner}
 
     def _is_named_as_support(self, file: str) -> bool:
         package = self._package(file)
@@ -161,10 +140,11 @@ class _Loaded:
     def _is_used_as_code(self, file: str) -> bool:
         if any(not user.endswith("__init__.py") for user in self._users(file) & self.code):
             return True
-        uses = [note for note in self.notes[file] if note.kind == "uses" and note.user in self.tests]
         names = self._code_names(file)
         # An empty name stands for the module itself.
-        return bool(names) and any(note.name in names or not note.name for note in uses)
+        return bool(names) and any(
+            name in names or not name for name, user in self.uses[file] if user in self.tests
+        )
 
     def _is_published_plugin(self, file: str) -> bool:
         package = self._package(file)

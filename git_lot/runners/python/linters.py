@@ -1,4 +1,4 @@
-"""Asking a linter that is written in Python which plugins it loaded from the tree."""
+"""Asks a linter that is written in Python which plugins it loaded from the tree."""
 
 import re
 import sys
@@ -15,8 +15,8 @@ from git_lot.runners.linters.loads import (
     text_of,
 )
 from git_lot.runners.manifests import join
-from git_lot.runners.python.hooks import INJECTED, add_module, instrument_python
-from git_lot.runners.results.footprints import read_loaded
+from git_lot.runners.python.hooks import add_path_shim, install_at_startup, instrument_python
+from git_lot.runners.python.notes import read_notes
 from git_lot.runners.runner import Call
 
 NAMED_FOR_CHECKS = r"(?i)lint|mypy|flake8|plugin|check|rule"
@@ -24,7 +24,7 @@ DEPENDENCIES_OF_TOOLS = ("pyflakes", "pycodestyle", "mccabe", "astroid")
 
 
 def _is_python_plugin(launch: Launch, path: str, is_loaded_by_tool: bool) -> bool:
-    """`is_loaded_by_tool` is false for a module that only another of the tree's modules imported."""
+    """Return True if a module that a linter loaded is a part of its set-up, and not the project's code."""
     home, relative = project_of(launch, path, *PYTHON_MANIFESTS)
     top = re.split(r"[/.]", relative)[0]
     declarations = "\n".join(text_of(launch, join(home, name)) for name in PYTHON_MANIFESTS)
@@ -44,12 +44,12 @@ def _is_python_plugin(launch: Launch, path: str, is_loaded_by_tool: bool) -> boo
 
 def instrument(launch: Launch, calls: Sequence[Call]) -> None:
     instrument_python(launch, calls)
-    add_module(launch, INJECTED / "git_lot_linters.py", at_startup=True)
+    install_at_startup(launch, "git_lot_linters")
     # A recipe often sets PYTHONPATH for a plugin, which drops our module.
     for program in {call.program for call in calls if "PYTHONPATH" in "".join(call.via)}:
-        launch.add_shim(program, (INJECTED / "python.sh").read_text())
+        add_path_shim(launch, program)
 
 
 def loaded_config(launch: Launch, calls: Sequence[Call]) -> set[str]:
-    by_tool, by_plugins = (read_loaded(f"linters.{by}", launch).tool_config for by in ("python", "plugin"))
-    return {path for path in (*by_tool, *by_plugins) if _is_python_plugin(launch, path, path in by_tool)}
+    notes = read_notes(launch)["linter"]
+    return {file for file, _, user in notes if _is_python_plugin(launch, file, user == "tool")}

@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from git_lot.rules.contract import Gate
 from git_lot.rules.patterns import below
 from git_lot.rules.protection import Protection
 from git_lot.rules.reports import Case
@@ -16,20 +15,15 @@ from git_lot.runners.manifests import join, upwards
 from git_lot.runners.protecting import around, manifest_keys
 from git_lot.runners.python import protection
 from git_lot.runners.python.base import PythonRunner
-from git_lot.runners.python.hooks import INJECTED, add_module, instrument_python
+from git_lot.runners.python.hooks import INJECTED, hooks_folder, instrument_python
 from git_lot.runners.python.protection import PYTEST_FILES, SHARED_FILES
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Detects,
-    Repeats,
-)
+from git_lot.runners.runner import Call, Repeats
 
 TEST_NAMES = ("test_*.py", "*_test.py")
 KEYWORD = r"[\w:+.\[\]-]+"  # what an expression for `-k` can hold
 
 
-class Pytest(PythonRunner, Detects, Repeats, AddsFailingTests):
+class Pytest(PythonRunner, Repeats):
     name = "pytest"
 
     def recognises(self, call: Call) -> bool:
@@ -50,17 +44,10 @@ class Pytest(PythonRunner, Detects, Repeats, AddsFailingTests):
 
     def instrument(self, launch: Launch, calls: Sequence[Call]) -> None:
         instrument_python(launch, calls)
-        add_module(launch, INJECTED / "git_lot_observer.py")
-        add_module(launch, INJECTED / "git_lot_tasks.py")
         # The tree comes first on the import path, so the plugin has a name that no file there can have.
         plugin = f"git_lot_pytest_{os.urandom(6).hex()}"
-        add_module(launch, INJECTED / "git_lot_pytest.py", name=plugin)
+        (hooks_folder(launch) / f"{plugin}.py").write_bytes((INJECTED / "git_lot_pytest.py").read_bytes())
         launch.prepend("PYTEST_PLUGINS", plugin, ",")
-
-    def with_failing_tests(self, path: str, content: bytes, word: str) -> bytes | None:
-        from git_lot.runners.python.failing_tests import for_pytest
-
-        return for_pytest(content, word) if path.endswith(".py") else None
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:
         name = case.id.removeprefix(case.file).removeprefix("::")
@@ -76,13 +63,6 @@ class Pytest(PythonRunner, Detects, Repeats, AddsFailingTests):
         last = bare + name.removeprefix(function)
         words = (posixpath.basename(case.file), *classes, last if re.fullmatch(KEYWORD, last) else bare)
         return ("-k", " and ".join(word for word in words if re.fullmatch(KEYWORD, word)))
-
-    def detect(self, tree: Tree, directory: str) -> Gate | None:
-        from git_lot.runners.python.detection import (
-            detect_pytest,  # Not above: what is detected is remembered.
-        )
-
-        return detect_pytest(tree, directory)
 
 
 RUNNER = Pytest()

@@ -8,15 +8,13 @@ text FILE         a file that was read as data, or a folder that was listed
 <unseen>          the same, if they could not
 """
 
-import os
 from bisect import bisect
 from collections import defaultdict
 
 from msgspec import Struct, json
 
 from git_lot.runners import reach
-from git_lot.runners.launch import Launch
-from git_lot.runners.results.reading import read_bounded
+from git_lot.runners.python.notes import Notes
 
 
 class _Record(Struct):
@@ -29,24 +27,20 @@ class _Record(Struct):
     sees_calls: bool
 
 
-def record_of(launch: Launch, runs: int) -> str:
-    """Return the run's record, or nothing if it lacks one for any of that many runs of a runner."""
-    records = [
-        json.decode(read_bounded(path), type=_Record) for path in launch.result_files("python", "reach")
-    ]
-    if len(records) != runs or not runs or (launch.results / "lost").exists():
+def record_of(notes: Notes) -> str:
+    """Return the gate's record, or nothing if a runner's process has left none."""
+    records = [json.decode(text, type=_Record) for _, text, _ in notes["reach"]]
+    if not records or len(records) != len(notes["begin"]):
         return ""
     uses: dict[str, set[str]] = defaultdict(set)
     # xdist's first process only starts the others.
     for record in [record for record in records if record.tests] or records:
         for user, numbers in record.uses.items():
             uses[user].update(map(record.nodes.__getitem__, numbers))
-    for path in launch.result_files("python", "used"):
-        fields = os.fsdecode(read_bounded(path)).split("\0")
+    for node, time, start in notes["reached"]:
         # A child may go on serving later tests, or all that share the fixture which started it.
-        for time, node in zip(fields[::2], fields[1::2], strict=False):
-            for user in {*_users_at(records, fields[0]), *_users_at(records, time)} if node else ():
-                uses[user].add(node)
+        for user in {*_users_at(records, start), *_users_at(records, time)}:
+            uses[user].add(node)
     tests = {test for record in records for test in record.tests}
     return reach.encode(tests, uses, has_calls=all(record.sees_calls for record in records))
 

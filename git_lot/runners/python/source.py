@@ -1,23 +1,22 @@
-"""Test code inside Python source files: doctests, test functions, and what says how tests are loaded and run."""
+"""The reader of Python source: its statements, and which of its functions are tests."""
 
 import ast
-import re
-import tokenize
 import warnings
-from collections.abc import Container, Iterator
-from importlib.util import decode_source
-from io import BytesIO
-from itertools import accumulate
+from collections.abc import Iterator
 from typing import NamedTuple
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-Definition = Function | ast.ClassDef
-TEST_SETTINGS = ("__test__", "TEST_RUNNER")
-# As doctest reads it: from a prompt to the next blank line.
-EXAMPLE = r"(?m)^[ \t]*>>>.*(?:\n[ \t]*\S.*)*"
+_Nested = ast.stmt | ast.ExceptHandler | ast.match_case
+
+
+class Statement(NamedTuple):
+    node: ast.stmt
+    owner: str  # the classes around it, each followed by a dot
+    branch: str  # the blocks around it, such as `If DEBUG orelse;`
 
 
 def parse(source: bytes) -> ast.Module:
+    """Parse the source. Raises ValueError if it has a mistake, or newer syntax than our Python knows."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
@@ -25,8 +24,36 @@ def parse(source: bytes) -> ast.Module:
         raise ValueError(str(error)) from None
 
 
+def parse_or_empty(source: bytes) -> ast.Module:
+    try:
+        return parse(source)
+    except ValueError:
+        return ast.Module([], [])
+
+
+def own_syntax(node: ast.AST) -> list[ast.AST]:
+    """Return the node's children, without the statements that are nested in it."""
+    return [child for child in ast.iter_child_nodes(node) if not isinstance(child, _Nested)]
+
+
+def statements(parent: ast.AST, owner: str = "", branch: str = "") -> Iterator[Statement]:
+    """Yield each statement that lies outside any function, in order."""
+    is_block = not isinstance(parent, ast.Module | ast.ClassDef)
+    for field in ("body", "handlers", "cases", "orelse", "finalbody"):
+        nodes, inner = getattr(parent, field, ()), branch
+        if nodes and is_block:
+            inner += " ".join([type(parent).__name__, *map(ast.unparse, own_syntax(parent)), f"{field};"])
+        for node in nodes:
+            if isinstance(node, ast.stmt):
+                yield Statement(node, owner, inner)
+            if isinstance(node, ast.ClassDef):
+                yield from statements(node, f"{owner}{node.name}.", inner)
+            elif not isinstance(node, Function):
+                yield from statements(node, owner, inner)
+
+
 def only_asserts(function: Function) -> bool:
-    """Whether a function asserts something and returns nothing, as tests and their assertion helpers do."""
+    """Return True if a function asserts something and returns nothing, as tests and their assertion helpers do."""
     asserts = False
     for node in ast.walk(function):
         if isinstance(node, ast.Return) and node.value:
@@ -38,7 +65,7 @@ def only_asserts(function: Function) -> bool:
 
 
 def is_test(node: ast.AST) -> bool:
-    """Whether this is a test function, or a class that has one."""
+    """Return True for a test function, or a class that has one."""
     if isinstance(node, ast.ClassDef):
         return any(map(is_test, node.body))
     return isinstance(node, Function) and node.name.startswith("test") and only_asserts(node)
@@ -53,101 +80,10 @@ def _is_test_code(node: ast.AST) -> bool:
 
 
 def code_names(module: ast.Module) -> set[str]:
-    """The public functions and classes that are no tests, fixtures, hooks or assertion helpers."""
-    definitions = [node for node in module.body if isinstance(node, Definition)]
+    """Return the public functions and classes that are no tests, fixtures, hooks or assertion helpers."""
+    definitions = [node for node in module.body if isinstance(node, Function | ast.ClassDef)]
     return {node.name for node in definitions if not node.name.startswith("_") and not _is_test_code(node)}
 
 
 def has_assertion_helper(module: ast.Module) -> bool:
     return any(isinstance(node, Function) and only_asserts(node) for node in ast.walk(module))
-
-
-class _Part(NamedTuple):
-    """A test, or the place where a docstring stands or could stand."""
-
-    name: str
-    meaning: str  # the same whatever the layout and the prose; empty for a docstring with no examples
-    start: int
-    end: int
-    opening: bytes = b""  # what must follow a docstring that is put where there is none
-
-
-class _Source:
-    def __init__(self, source: bytes, tests: Container[str] = ()) -> None:
-        """`tests` names functions that count as tests even if they no longer assert anything."""
-        self.module, self.tests = parse(source), tests
-        # The parser counts columns in UTF-8, with no byte-order mark.
-        self.text = decode_source(source).encode()
-        self.lines = [0, 0, *accumulate(len(line) + 1 for line in self.text.split(b"\n"))]
-        self.parts = [*self._docstring("", self.module), *self._parts_below("", self.module)]
-
-    def _span(self, node: ast.stmt | ast.expr) -> tuple[int, int]:
-        end = self.lines[node.end_lineno or node.lineno] + (node.end_col_offset or 0)
-        if decorators := getattr(node, "decorator_list", None):
-            return self.text.rindex(b"@", 0, self._span(decorators[0])[0]), end
-        return self.lines[node.lineno] + node.col_offset, end
-
-    def _docstring(self, name: str, owner: ast.Module | Definition) -> Iterator[_Part]:
-        if not owner.body:
-            return
-        first, text = owner.body[0], ast.get_docstring(owner)
-        start, end = self._span(first)
-        if text is not None:
-            yield _Part(f"{name}.__doc__", "\n\n".join(re.findall(EXAMPLE, text)), start, end)
-            return
-        before = self.text[self.text.rfind(b"\n", 0, start) + 1 : start]
-        yield _Part(f"{name}.__doc__", "", start, start, opening=b"; " if before.strip() else b"\n" + before)
-
-    def _parts_below(self, scope: str, parent: ast.AST) -> Iterator[_Part]:
-        for node in ast.iter_child_nodes(parent):
-            name = f"{scope}.{getattr(node, 'name', '')}"
-            if isinstance(node, ast.ClassDef):
-                yield from self._docstring(name, node)
-                yield from self._parts_below(name, node)
-            elif isinstance(node, Function):
-                if is_test(node) or node.name == "load_tests" or name in self.tests:
-                    yield _Part(name, ast.unparse(node), *self._span(node))
-                else:
-                    yield from self._docstring(name, node)
-            elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in TEST_SETTINGS:
-                yield _Part(f"{scope}.{ast.unparse(node.targets[0])}", ast.unparse(node), *self._span(node))
-            elif not isinstance(node, ast.expr):
-                yield from self._parts_below(scope, node)
-
-    def edited(self, edits: list[tuple[_Part, bytes]]) -> bytes:
-        pieces, at = [], 0
-        for part, replacement in sorted(edits, key=lambda edit: (edit[0].start, edit[0].end)):
-            pieces += [self.text[at : part.start], replacement]
-            at = part.end
-        return b"".join(pieces) + self.text[at:]
-
-
-def split_tests(source: bytes) -> tuple[object, object]:
-    parsed = _Source(source)
-    tests = [part for part in parsed.parts if part.meaning]
-    rest = parsed.edited([(part, b"") for part in parsed.parts])
-    return sorted((part.name, part.meaning) for part in tests), rest.split()
-
-
-def restore_tests(base: bytes, candidate: bytes) -> bytes:
-    """The candidate's code with the base's tests. Those whose place is gone will show as missing."""
-    old = _Source(base)
-    originals: dict[str, list[_Part]] = {}
-    for part in old.parts:
-        if part.meaning:
-            originals.setdefault(part.name, []).append(part)
-    new = _Source(candidate, originals)
-    edits = []
-    for part in new.parts:
-        if part.name in originals:
-            # A name may be defined again, as by an overload or a setter. The last original serves the rest.
-            waiting = originals[part.name]
-            original = waiting.pop(0) if len(waiting) > 1 else waiting[0]
-            if original.meaning != part.meaning:
-                edits.append((part, old.text[original.start : original.end] + part.opening))
-        elif part.meaning:
-            edits.append((part, b'""'))
-    restored = new.edited(edits).decode()
-    if b"\r\n" in candidate:
-        restored = restored.replace("\n", "\r\n")
-    return restored.encode(tokenize.detect_encoding(BytesIO(candidate).readline)[0])

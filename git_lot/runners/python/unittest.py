@@ -3,26 +3,20 @@
 import posixpath
 from collections.abc import Sequence
 
-from git_lot.rules.contract import Gate
 from git_lot.rules.protection import Protection
 from git_lot.rules.reports import Case
 from git_lot.rules.trees import Tree
 from git_lot.runners.launch import Launch
 from git_lot.runners.python import protection
 from git_lot.runners.python.base import PythonRunner
-from git_lot.runners.python.hooks import INJECTED, add_module, instrument_python
-from git_lot.runners.runner import (
-    AddsFailingTests,
-    Call,
-    Detects,
-    Repeats,
-)
+from git_lot.runners.python.hooks import install_at_startup, instrument_python
+from git_lot.runners.runner import Call, Repeats
 
 # Narrower than unittest's `test*.py`, which also takes in `testing.py` and `testcases.py`.
 TEST_NAMES = ("test_*.py", "test.py", "tests.py", "tests_*.py", "test[A-Z]*.py")
 
 
-class Unittest(PythonRunner, Detects, Repeats, AddsFailingTests):
+class Unittest(PythonRunner, Repeats):
     name = "unittest"
 
     def recognises(self, call: Call) -> bool:
@@ -37,16 +31,10 @@ class Unittest(PythonRunner, Detects, Repeats, AddsFailingTests):
 
     def instrument(self, launch: Launch, calls: Sequence[Call]) -> None:
         instrument_python(launch, calls)
-        add_module(launch, INJECTED / "git_lot_suites.py")
-        add_module(launch, INJECTED / "git_lot_unittest.py", at_startup=True)
-
-    def with_failing_tests(self, path: str, content: bytes, word: str) -> bytes | None:
-        from git_lot.runners.python.failing_tests import for_unittest
-
-        return for_unittest(content, word) if path.endswith(".py") else None
+        install_at_startup(launch, "git_lot_nesting", "git_lot_unittest")
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:
-        """By `-k`, since discovery takes no test's name. That can't choose a doctest."""
+        """Return a `-k` option, since discovery takes no test's name. That can't choose a doctest."""
         is_script = not self.recognises(call)
         if not case.file or (is_script and not any("unittest.main(" in text for text in call.via)):
             return ()
@@ -56,13 +44,6 @@ class Unittest(PythonRunner, Detects, Repeats, AddsFailingTests):
         )
         name = case.id.removeprefix(f"{case.file}::").replace("[", "[[]")
         return ("-k", f"*{module}.{name}")
-
-    def detect(self, tree: Tree, directory: str) -> Gate | None:
-        from git_lot.runners.python.detection import (
-            detect_unittest,  # Not above: what is detected is remembered.
-        )
-
-        return detect_unittest(tree, directory)
 
 
 RUNNER = Unittest()

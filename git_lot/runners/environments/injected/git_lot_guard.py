@@ -1,6 +1,5 @@
 """Runs first in a gate's Pythons, so that they import the checkout: never a worktree or an installed copy.
 
-A call of `install` with this run's settings is appended to the copy that the gate gets.
 It also runs while a test's mocks are in place, so it calls only what it took hold of at the start.
 """
 
@@ -39,7 +38,7 @@ def is_site(entry):
 
 
 def installed_from(info):
-    """(directory, whether editable), for a distribution that was built from a local directory."""
+    """Return the local directory that a distribution was built from, or None, and whether it is editable."""
     text = read(info + "/direct_url.json")
     if '"dir_info"' not in text or '"file://' not in text:
         return None, False
@@ -50,14 +49,14 @@ def installed_from(info):
 
 
 def installed_files(info):
-    """The files of a distribution inside its site directory."""
+    """Return the files of a distribution inside its site directory."""
     files = [line.rsplit(",", 2)[0] for line in read(info + "/RECORD").splitlines()]
     files += [line[3:] for line in read(info + "/installed-files.txt").splitlines()]
     return [path for path in files if not path.startswith(("..", "__editable__"))]
 
 
 def is_built_by_gate(info):
-    """Whether the gate installed it from a local build, as tox does with the package that it means to test."""
+    """Return True if the gate installed it from a local build, as tox does with the package that it means to test."""
     is_local = '"file://' in read(info + "/direct_url.json")
     return is_local and system.stat(info).st_ctime_ns > system.stat(__file__).st_mtime_ns
 
@@ -95,7 +94,7 @@ class Guard:
         self.redirect_editable_finders()
 
     def redirect_editable_finders(self):
-        """setuptools keeps an editable install's paths in a module of its own."""
+        """Relocate the paths that setuptools keeps in a module for each editable install."""
         for name, module in list(sys.modules.items()):
             if name.startswith("__editable__") and hasattr(module, "MAPPING"):
                 module.MAPPING.update({key: self.relocated(path) for key, path in module.MAPPING.items()})
@@ -103,6 +102,7 @@ class Guard:
                     paths[:] = map(self.relocated, paths)
 
     def inspect(self, site, name):
+        """Make the checkout take the place of this distribution, if it is one of the tree's projects."""
         info = f"{site}/{name}"
         origin, editable = installed_from(info)
         project = self.projects.get(name.partition("-")[0].replace(".", "_").lower())
@@ -148,6 +148,7 @@ class Guard:
             self.in_progress.discard(name)
 
     def checked_spec(self, name, path, target):
+        """Return what the other finders find, but refuse a module of the workspace or of an installed copy."""
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if not hasattr(finder, "find_spec"):
                 continue
@@ -171,17 +172,18 @@ class Guard:
         raise ModuleNotFoundError(message, name=name)
 
     def is_host(self):
-        """Whether this is one of the user's own Pythons, rather than a borrowed copy or one that the gate made."""
+        """Return True in one of the user's own Pythons, and False in a borrowed copy or one that the gate made."""
         return sys.prefix == sys.base_prefix or any(is_under(site, sys.prefix) for site in self.host_sites)
 
     def divert_pip(self):
-        """pip installs in what it takes for its virtualenv, and removes nothing outside that."""
+        """Make pip take a scratch folder for its virtualenv. It installs there, and removes nothing outside."""
         if self.is_host() and sys.prefix != self.pip_prefix:
             sys.prefix = sys.exec_prefix = self.pip_prefix
             if sys.modules.pop("sysconfig", None):
                 __import__("sysconfig")
 
     def add_pip_site(self):
+        """Put what a diverted pip has installed ahead of the other packages."""
         version = "python{}.{}".format(*sys.version_info)
         installed = join(self.pip_prefix, "lib", version, "site-packages")
         if exists(installed) and self.is_host():
@@ -194,7 +196,9 @@ class Guard:
             sys.path[:] = before[:first] + added + before[first:]
 
 
-def install(**settings):
+def install(settings):
+    if any(isinstance(finder, Guard) for finder in sys.meta_path):  # Python may read a .pth file twice.
+        return
     guard = Guard(**settings)
     guard.add_pip_site()
     guard.read_new_sites()

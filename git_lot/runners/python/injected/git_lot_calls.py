@@ -1,6 +1,7 @@
-"""Sees which of the tree's modules, functions and files a Python uses. `git_lot_reach.py` says for which test.
+"""Sees which of the tree's modules, functions and files a Python uses. `reach.py` explains these nodes.
 
-A process that a test has started writes each down at once, with the time, since it may be killed.
+A runner's process collects them for each test. A process that a test has started writes each down at once, with the
+time, since it may be killed.
 """
 
 # mypy: ignore-errors
@@ -8,41 +9,41 @@ import os
 import sys
 import time
 
-from git_lot_modules import HERE, INSIDE, NOTES, ROOTS
-from git_lot_system import BUILTINS, RESULTS, absolute, append, as_text, exists, system
+from git_lot_notes import INSIDE, ROOTS, find_source_folders, tree_file, write_notes
+from git_lot_system import BUILTINS, HERE, absolute, exists, frames, quietly, system
 
 __builtins__ = BUILTINS
-# These nodes are explained in `python_reach.py`.
 PROGRAM, UNSEEN = "<program>", "<unseen>"
 MONITORING = getattr(sys, "monitoring", None)  # from Python 3.12
-TOOL = 4
+TOOL = 4  # our id there
 IS_FUNCTION = 1  # among a code object's flags
 CODE = type((lambda: None).__code__)
 # A source that one of these opens is being imported or quoted, and is no data.
 MACHINERY = (
     "<frozen importlib",
-    "/linecache.py",
-    "/tokenize.py",
-    "/_pytest/",
-    "/unittest/loader.py",
-    "/coverage/",
+    *"/linecache.py /tokenize.py /_pytest/ /unittest/loader.py /coverage/".split(),
 )
-
-
-def in_tree(path):
-    """Return the path from the root, or "" if it is not the tree's."""
-    source = "" if path.startswith("<") else NOTES.source(path)
-    return source and next(source[len(root) :] for root in ROOTS if source.startswith(root))
 
 
 def is_called_by(marks):
     """Return True if a file whose path has one of these marks is on the stack, nearer than any of the tree."""
-    frame = system.frame()
-    while frame and not in_tree(frame.f_code.co_filename):
-        if any(mark in frame.f_code.co_filename for mark in marks):
+    for frame in frames():
+        file = frame.f_code.co_filename
+        if tree_file(file):
+            break
+        if any(mark in file for mark in marks):
             return True
-        frame = frame.f_back
     return False
+
+
+def loading_module():
+    """Return the innermost module of the tree that is being imported, or ""."""
+    for frame in frames():
+        code = frame.f_code
+        is_import = code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__"
+        if is_import and tree_file(code.co_filename):
+            return tree_file(code.co_filename)
+    return ""
 
 
 def functions_in(code, prefix="", outer=""):
@@ -63,92 +64,69 @@ def functions_in(code, prefix="", outer=""):
 class Calls:
     def __init__(self):
         self.on_use = self.write  # gets a node, and the module that is loading, if one is
-        self.on_event, self.places = None, set()  # the profiler, and where it has seen a call
+        self.profiler, self.profiled_places = None, set()
         self.modules = {}  # the code of each, by its file
-        self.sees_calls = self.is_watching = self.is_loading = False
+        self.sees_calls = self.is_watching = self.may_be_loading = False
         self.armed, self.fired = {}, {}  # a function's code and node, by the code's identity
-        self.clock, self.written = time.time, set()
+        self.clock, self.began, self.written = time.time, time.time(), set()
 
     def write(self, node, _loading=""):
         if node not in self.written:
             self.written.add(node)
-            append(f"python-{system.getpid()}.used", f"{self.clock()}\0{node}\0")
+            write_notes([("reached", node, self.clock(), self.began)])
+
+    def use(self, node):
+        loading = loading_module() if self.may_be_loading else ""
+        self.may_be_loading = bool(loading)
+        self.on_use(node, loading)
 
     def watch(self):
         if self.is_watching or not hasattr(sys, "addaudithook"):
             return
         self.is_watching = True
-        NOTES.find_places()
+        find_source_folders()
+        os.register_at_fork(after_in_child=self.forked)
         if MONITORING and MONITORING.get_tool(TOOL) is None:
             self.sees_calls, self.set_events = True, MONITORING.set_local_events
             MONITORING.use_tool_id(TOOL, "git lot")
-            MONITORING.register_callback(TOOL, MONITORING.events.PY_START, self.started)
+            MONITORING.register_callback(TOOL, MONITORING.events.PY_START, self.called)
         elif not MONITORING and exists(f"{HERE}/profile"):
-            self.profile()
-        os.register_at_fork(after_in_child=self.forked)
-        handlers = {
-            "exec": self.executed,
-            "open": self.opened,
-            "os.listdir": self.listed,
-            "os.scandir": self.listed,
-            "os.system": lambda command: self.spawned([command], None),
-            "os.exec": lambda _, words, env: self.spawned(words, env),
-            "os.posix_spawn": lambda _, words, env: self.spawned(words, env),
-            "subprocess.Popen": lambda _, words, _cwd, env: self.spawned(words, env),
-        }
+            self.start_profiler()
 
-        def audit(event, args):
-            if event in handlers:
-                self.quietly(handlers[event], *args)
-
-        sys.addaudithook(audit)
-
-    def quietly(self, action, *args):
-        """Call the action. If that fails, the test may have used anything, and nothing reaches its code."""
-        for step, given in ((action, args), (self.on_use, (UNSEEN, ""))):
-            try:
-                return step(*given)
-            except Exception:
-                pass
-        try:  # noqa: SIM105 - a test may replace contextlib's functions
-            system.mkdir(f"{RESULTS}/lost")
-        except Exception:
-            pass
-
-    def profile(self):
+    def start_profiler(self):
         import threading
 
-        places, self.sees_calls, self.set_events = self.places, True, None
+        places = self.profiled_places
 
-        def on_event(frame, event, _value):
+        def profiler(frame, event, _value):
             # Asking for a frame's code calls every audit hook, so it is done once for each place.
             if event == "call":
                 place = (frame.f_globals.get("__file__"), frame.f_lineno)
                 if place not in places:
                     places.add(place)
-                    self.started(frame.f_code)
+                    self.called(frame.f_code)
 
-        self.on_event = on_event
-        threading.setprofile(on_event)
-        sys.setprofile(on_event)
+        self.profiler, self.sees_calls, self.set_events = profiler, True, None
+        threading.setprofile(profiler)
+        sys.setprofile(profiler)
 
     def keep_profiler(self):
         """Put the profiler back if it was taken away. What was called meanwhile is not known."""
-        if self.on_event and system.getprofile() is not self.on_event:
+        if self.profiler and system.getprofile() is not self.profiler:
             self.use(UNSEEN)
-            system.setprofile(self.on_event)
+            system.setprofile(self.profiler)
 
-    def started(self, code, _offset=0):
+    def called(self, code, _offset=0):
         found = self.armed.pop(id(code), None)
         if found:
             self.fired[id(code)] = found
-            self.quietly(self.use, found[1])
+            quietly(self.use, found[1])
         return MONITORING and MONITORING.DISABLE
 
     def arm(self, functions):
-        """Have the next call of each of these seen."""
+        """Make sure that the next call of each of these is seen."""
         self.armed.update(functions)
-        self.places.clear()
+        self.profiled_places.clear()
         for code, _ in list(functions.values()) if self.set_events else ():
             self.set_events(TOOL, code, 0)
             self.set_events(TOOL, code, MONITORING.events.PY_START)
@@ -159,56 +137,39 @@ class Calls:
             self.arm(fired)
 
     def forked(self):
-        self.on_use, self.written = self.write, set()
+        self.on_use, self.began, self.written = self.write, self.clock(), set()
         self.arm_again()
 
-    def use(self, node):
-        frame, loading = system.frame() if self.is_loading else None, ""
-        while frame and not loading:
-            if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
-                loading = in_tree(frame.f_code.co_filename)
-            frame = frame.f_back
-        self.is_loading = bool(loading)
-        self.on_use(node, loading)
+    # The audit hook calls the rest.
 
-    def executed(self, code):
-        file = in_tree(getattr(code, "co_filename", "<"))
+    def executed(self, path, code):
+        file = self.is_watching and tree_file(path)
         if not (file and exists(ROOTS[0] + file)):
             return
-        self.is_loading = True
+        self.may_be_loading = True
         self.use(file)
-        self.is_loading, self.modules[file] = True, code
+        self.may_be_loading, self.modules[file] = True, code
         if self.sees_calls:
             self.arm_again()
             self.arm({id(inner): (inner, f"{file}:{name}") for inner, name in functions_in(code) if name})
 
-    def opened(self, path, mode, flags):
-        # `os.open` gives no mode, and its path may be from any directory.
-        if mode and not isinstance(path, int) and not flags & system.O_WRONLY:
-            self.read(path)
-
-    def listed(self, path):
-        if not isinstance(path, int):
-            self.read(path or ".", is_folder=True)
-
     def read(self, path, is_folder=False):
-        file = in_tree(absolute(path))
+        file = self.is_watching and tree_file(absolute(path))
         if not file or "__pycache__" in file:
             return
         if not ((is_folder or file.endswith(".py")) and is_called_by(MACHINERY)):
             self.use(f"text {file}")
 
-    def spawned(self, words, env):
-        if is_called_by(("<frozen importlib", "/platform.py")):  # A library asks for a version as it loads.
-            return
-        words = " ".join(map(as_text, words if isinstance(words, (list, tuple)) else [words]))
-        variables = {as_text(name): as_text(value) for name, value in (env or {}).items()}
-        has_no_hook = env is not None and HERE not in variables.get("PYTHONPATH", "")
-        is_isolated = any(f" -{flag} " in words for flag in "IES") and "python" in words
-        self.use(UNSEEN if has_no_hook or is_isolated else PROGRAM)
+    def started_program(self, line, has_hooks):
+        # A library may ask for a version as it loads.
+        if self.is_watching and not is_called_by(("<frozen importlib", "/platform.py")):
+            is_isolated = "python" in line and any(f" -{flag} " in line for flag in "IES")
+            self.use(PROGRAM if has_hooks and not is_isolated else UNSEEN)
 
 
 CALLS = Calls()
-if INSIDE in os.environ:
-    CALLS.write("")  # When it began.
-    CALLS.watch()
+
+
+def install():
+    if INSIDE in os.environ:
+        quietly(CALLS.watch)

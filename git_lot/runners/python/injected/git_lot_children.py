@@ -1,25 +1,22 @@
 """Hands our settings on where tox, nox or a script gives its children an environment of their own."""
 
-from __future__ import annotations
-
+# mypy: ignore-errors
 import os
-from typing import Any
+import subprocess
 
-from git_lot_journal import is_nested
-from git_lot_modules import HERE
+from git_lot_nesting import is_nested
+from git_lot_system import HERE
 
 
-def _including(ours: str, value: str, separator: str) -> str:
+def _including(ours, value, separator):
     return value if ours in value.split(separator) else separator.join(filter(None, (ours, value)))
 
 
-def _hand_on() -> None:
-    import subprocess
-
+def install():
     start = subprocess.Popen.__init__
-    plugins = [name[: -len(".py")] for name in os.listdir(HERE) if name.startswith("git_lot_pytest")]
+    plugins = [name[: -len(".py")] for name in os.listdir(HERE) if name.startswith("git_lot_pytest_")]
 
-    def start_with_settings(self: Any, *args: Any, **options: Any) -> None:
+    def start_with_settings(self, *args, **options):
         if not is_nested():
             given = options.get("env")
             env = options["env"] = dict(os.environ if given is None else given)
@@ -28,9 +25,5 @@ def _hand_on() -> None:
                 env["PYTEST_PLUGINS"] = _including(plugin, env.get("PYTEST_PLUGINS", ""), ",")
         start(self, *args, **options)
 
-    start_with_settings.__wrapped__ = start  # type: ignore[attr-defined]
-    subprocess.Popen.__init__ = start_with_settings  # type: ignore[method-assign]
-
-
-if not is_nested():
-    _hand_on()
+    start_with_settings.__wrapped__ = start
+    subprocess.Popen.__init__ = start_with_settings

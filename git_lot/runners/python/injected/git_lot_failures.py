@@ -1,24 +1,21 @@
 """Finds the line of the tree at which a test failed."""
 
-from __future__ import annotations
-
+# mypy: ignore-errors
 import re
-from typing import Any
 
-from git_lot_modules import NOTES
-from git_lot_selection import from_root
+from git_lot_notes import ROOTS, tree_file
 from git_lot_system import BUILTINS, exists
 
 __builtins__ = BUILTINS
 
 
-def place(path: object, line: int | None) -> str:
-    """`FILE:LINE: `, or nothing if that is not a file of the tree."""
-    source = NOTES.source(str(path))
-    return f"{from_root(source)}:{line}: " if line and source and exists(source) else ""
+def place(path, line):
+    """Return `FILE:LINE: `, or nothing if that is not a file of the tree."""
+    file = tree_file(str(path))
+    return f"{file}:{line}: " if line and file and exists(ROOTS[0] + file) else ""
 
 
-def _frames(traceback: Any) -> list[tuple[str, int | None]]:
+def _frames(traceback):
     frames = []
     while traceback is not None:
         compiled_as = traceback.tb_frame.f_code.co_filename
@@ -30,12 +27,12 @@ def _frames(traceback: Any) -> list[tuple[str, int | None]]:
     return frames
 
 
-def _deepest(frames: list[tuple[str, int | None]]) -> str:
+def _deepest(frames):
     return next(filter(None, (place(*frame) for frame in reversed(frames))), "")
 
 
-def place_of(error: BaseException, traceback: Any = None) -> str:
-    """The deepest frame in the tree, of this error or else of the one that it wraps."""
+def place_of(error, traceback=None):
+    """Return the deepest place in the tree, of this error or else of the one that it wraps."""
     for each in filter(lambda each: each is not None, (error, error.__cause__ or error.__context__)):
         frames = _frames(traceback if traceback and each is error else getattr(each, "__traceback__", None))
         if isinstance(each, SyntaxError):
@@ -46,6 +43,6 @@ def place_of(error: BaseException, traceback: Any = None) -> str:
     return ""
 
 
-def place_in(text: str) -> str:
-    """The same for a traceback that has been turned into text."""
+def place_in(text):
+    """Return the deepest place in the tree, of a traceback that has been turned into text."""
     return _deepest([(path, int(line)) for path, line in re.findall(r'File "(.+)", line (\d+)', text)])

@@ -1,4 +1,4 @@
-"""Says which of the tree's modules a Python linter runs: its plugins, and any that stand in for its own.
+"""Notes which of the tree's modules a Python linter runs: its plugins, and any that stand in for its own.
 
 It also points mypy at the cache that is kept for it.
 """
@@ -8,23 +8,13 @@ import os
 import sys
 from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 
-from git_lot_modules import HERE, INSIDE, is_in_tree
+from git_lot_notes import INSIDE, from_root, is_in_tree, write_notes
+from git_lot_system import SCRATCH, absolute, frames
 
 # Not coverage.py, since it runs the project's code.
-TOOLS = (
-    "ruff",
-    "flake8",
-    "mypy",
-    "dmypy",
-    "mypy_baseline",
-    "pyright",
-    "basedpyright",
-    "pylint",
-    "black",
-    "isort",
-)
+TOOLS = "ruff flake8 mypy dmypy mypy_baseline pyright basedpyright pylint black isort".split()
 OWN_PACKAGES = (*TOOLS, "astroid", "pyflakes")
-MYPY_CACHE = os.path.join(os.path.dirname(HERE), "mypy")
+MYPY_CACHE = f"{SCRATCH}/mypy"
 
 
 def tool_name():
@@ -40,54 +30,41 @@ def use_kept_cache():
     from hashlib import sha256
 
     script, *args = sys.argv
-    is_wrapper = script != "-m" and is_in_tree(os.path.abspath(script))
+    is_wrapper = script != "-m" and is_in_tree(absolute(script))
     if not is_wrapper and not any(arg.endswith((os.devnull, "--bazel")) or arg == "--" for arg in args):
         command = ascii([os.getcwd(), args, os.environ.get("MYPYPATH")])
         sys.argv.append(f"--cache-dir={MYPY_CACHE}/{sha256(command.encode()).hexdigest()[:16]}")
 
 
-def installed_package(path):
-    inner = path.replace("/dist-packages/", "/site-packages/").partition("/site-packages/")[2]
-    return inner.partition("/")[0] or None
+def is_of_another_package(path):
+    installed = path.replace("/dist-packages/", "/site-packages/").partition("/site-packages/")[2]
+    return installed.partition("/")[0] not in ("", *OWN_PACKAGES)
 
 
-def importers():
-    frame = sys._getframe(2)
-    while frame:
-        if frame.f_code.co_filename != __file__:
-            yield frame.f_code.co_filename
-        frame = frame.f_back
-
-
-def record(path):
+def note_module(path):
     # The tool's own script lies in a `bin`, which may be below the root.
-    callers = [caller for caller in importers() if caller.endswith(".py")]
+    callers = [frame.f_code.co_filename for frame in frames() if frame.f_code.co_filename.endswith(".py")]
     # Another's plugin may import the project, as django-stubs does.
-    if any(installed_package(caller) not in (None, *OWN_PACKAGES) for caller in callers):
-        return
-    importer = "plugin" if any(map(is_in_tree, callers)) else "python"
-    name = f"linters.{importer}-{os.getpid()}.loaded"
-    # By hand, since the module that is about to run may be one that stands in for `json`.
-    escaped = "".join(c if c.isalnum() or c > "\uffff" else f"\\u{ord(c):04x}" for c in path)
-    with open(os.path.join(os.path.dirname(HERE), "results", name), "a", encoding="utf-8") as file:
-        file.write(f'["tool_config", "{escaped}"]\n["end"]\n')
+    if not any(map(is_of_another_package, callers)):
+        write_notes([("linter", from_root(path), "", "plugin" if any(map(is_in_tree, callers)) else "tool")])
 
 
-def recording(get_code):
-    def record_and_get_code(loader, name):
-        path = os.path.abspath(loader.path)
-        if is_in_tree(path):
-            record(path)
-            if HAS_KEPT_CACHE:
+def noting(get_code, has_kept_cache):
+    def note_and_get_code(loader, name):
+        if is_in_tree(absolute(loader.path)):
+            note_module(loader.path)
+            if has_kept_cache:
                 os.makedirs(f"{MYPY_CACHE}/ran-tree-code", exist_ok=True)
         return get_code(loader, name)
 
-    return record_and_get_code
+    return note_and_get_code
 
 
-if INSIDE not in os.environ and tool_name() in TOOLS:
-    HAS_KEPT_CACHE = tool_name() == "mypy" and os.path.isdir(MYPY_CACHE)
-    SourceFileLoader.get_code = recording(SourceFileLoader.get_code)
-    SourcelessFileLoader.get_code = recording(SourcelessFileLoader.get_code)
-    if HAS_KEPT_CACHE:
-        use_kept_cache()
+def install():
+    if INSIDE not in os.environ and tool_name() in TOOLS:
+        has_kept_cache = tool_name() == "mypy" and os.path.isdir(MYPY_CACHE)
+        # Unlike the audit hook, this also works on Python 3.7.
+        for loader in (SourceFileLoader, SourcelessFileLoader):
+            loader.get_code = noting(loader.get_code, has_kept_cache)
+        if has_kept_cache:
+            use_kept_cache()

@@ -1,26 +1,17 @@
 """The pytest plugin: it writes a journal, notes what was loaded and does the run's task. PYTEST_DONT_REWRITE"""
 
-from __future__ import annotations
-
+# mypy: ignore-errors
 import os
-from typing import Any, Generator
 
+import git_lot_task as task
 import pytest
 from git_lot_failures import place, place_of
-from git_lot_journal import Journal, is_nested
-from git_lot_modules import ROOTS
-from git_lot_observer import Observer
+from git_lot_journal import Journal
+from git_lot_nesting import is_nested
+from git_lot_notes import ROOTS, file_of
+from git_lot_observer import Observer, config_file_of
 from git_lot_reach import REACH
-from git_lot_selection import (
-    IGNORES_FAILURES,
-    LISTS_ONLY,
-    ONLY,
-    PART,
-    STOPPED,
-    falls_to_this_part,
-    should_stop,
-    unit_in,
-)
+from git_lot_task import IGNORES_FAILURES, LISTS_ONLY, ONLY, PART, STOPPED
 
 # The phase in xdist's report of a test whose worker died.
 CRASHED = "???"
@@ -29,17 +20,17 @@ if not is_nested() or "PYTEST_XDIST_WORKER" in os.environ:
     REACH.watch()
 
 if ONLY or LISTS_ONLY or PART or IGNORES_FAILURES:
-    import git_lot_tasks as tasks
+    import git_lot_narrowing as narrowing
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
+    def pytest_load_initial_conftests(early_config):
         if not is_nested():
-            tasks.spare_needless_work(early_config)
+            narrowing.spare_needless_work(early_config)
         yield
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_cmdline_main(config: Any) -> Generator[None, Any, None]:
+def pytest_cmdline_main(config):
     is_short = bool(ONLY) and not is_nested()
     # xdist's workers take longer to start than a few tests to run. But `loadgroup` is a part of the ids.
     if is_short and getattr(config.option, "numprocesses", None) and config.option.dist != "loadgroup":
@@ -50,7 +41,7 @@ def pytest_cmdline_main(config: Any) -> Generator[None, Any, None]:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_configure(config: Any) -> None:
+def pytest_configure(config):
     is_our_worker = "git_lot" in getattr(config, "workerinput", ())
     if (is_nested() and not is_our_worker) or config.option.collectonly:
         return
@@ -58,7 +49,7 @@ def pytest_configure(config: Any) -> None:
     register(Observer(config), "git-lot-observer")
     register(Stopper(), "git-lot-stopper")
     if ONLY:
-        register(tasks.Selector(), "git-lot-selector")
+        register(narrowing.Selector(), "git-lot-selector")
     if is_our_worker:
         return
     config.option.maxfail = 0  # only we may stop a run early, since the judge may need every test
@@ -66,15 +57,15 @@ def pytest_configure(config: Any) -> None:
     recorder = Recorder(config)
     register(recorder, "git-lot-recorder")
     if LISTS_ONLY:
-        register(tasks.Lister(config, recorder), "git-lot-lister")
+        register(narrowing.Lister(config, recorder), "git-lot-lister")
     if PART:
-        register(tasks.Splitter(config, recorder), "git-lot-splitter")
+        register(narrowing.Splitter(config, recorder), "git-lot-splitter")
     if IGNORES_FAILURES:
-        register(tasks.FailureIgnorer(), "git-lot-failure-ignorer")
+        register(narrowing.FailureIgnorer(), "git-lot-failure-ignorer")
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection(session: Any) -> None:
+def pytest_collection(session):
     # A pytest that a test starts may be unable to import this plugin; xdist's workers need it.
     if not session.config.pluginmanager.has_plugin("dsession"):
         others = [
@@ -85,7 +76,7 @@ def pytest_collection(session: Any) -> None:
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(call: Any) -> Generator[None, Any, None]:
+def pytest_runtest_makereport(call):
     report = (yield).get_result()
     if call.excinfo is not None:
         error = call.excinfo.value
@@ -98,22 +89,22 @@ def pytest_runtest_makereport(call: Any) -> Generator[None, Any, None]:
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_make_collect_report() -> Generator[None, Any, None]:
+def pytest_make_collect_report():
     report = (yield).get_result()
     if report.failed:
         report.git_lot_place = _place(getattr(report, "call", None), report)
 
 
-def _place(call: Any, report: Any) -> str:
+def _place(call, report):
     error = call.excinfo.value if call and call.excinfo else None
     if hasattr(report.longrepr, "reprlocation_lines"):  # a doctest
         raised = getattr(getattr(error, "failures", [error])[0], "exc_info", None)
         example = report.longrepr.reprlocation_lines[0][0]
-        return str((raised and place_of(*raised[1:])) or place(example.path, example.lineno))
-    return "" if error is None else str(place_of(error, call.excinfo.tb))
+        return (raised and place_of(*raised[1:])) or place(example.path, example.lineno)
+    return "" if error is None else place_of(error, call.excinfo.tb)
 
 
-def _explanation(report: Any) -> str:
+def _explanation(report):
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash is not None:
         return str(crash.message)
@@ -124,69 +115,68 @@ def _explanation(report: Any) -> str:
     return "\n".join([line[1:].strip() for line in lines if line.startswith("E ")] or lines[-12:])
 
 
-def _is_above_root(path: object) -> bool:
-    directory = os.path.dirname(os.path.realpath(str(path)))
-    root: str = ROOTS[-1].rstrip("/")
-    return root.startswith(os.path.join(directory, ""))
+def _is_above_root(path):
+    directory = os.path.dirname(os.path.realpath(path))
+    return ROOTS[-1].rstrip("/").startswith(os.path.join(directory, ""))
 
 
 class Stopper:
     """Stops the session as `-x` does, in the process that runs the tests."""
 
-    def __init__(self) -> None:
-        self.next_test: Any = None
+    def __init__(self):
+        self.next_test = None
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, nextitem: Any) -> Generator[None, Any, None]:
+    def pytest_runtest_protocol(self, nextitem):
         self.next_test = nextitem
         yield
 
-    def pytest_runtest_logreport(self, report: Any) -> None:
-        if self.next_test is not None and should_stop(report.failed):
+    def pytest_runtest_logreport(self, report):
+        if self.next_test is not None and task.should_stop(report.failed):
             self.next_test.session.shouldfail = STOPPED
 
 
 class Recorder:
-    def __init__(self, config: Any) -> None:
+    """Writes the journal. Under xdist, it runs in the first process alone."""
+
+    def __init__(self, config):
         self.journal = Journal("pytest")
         self.config = config
         self.directory = str(getattr(config, "rootpath", None) or config.rootdir)
-        self.files: dict[str, str] = {}
+        self.files = {}
         self.has_collected = False
 
-    def test(self, nodeid: str) -> tuple[str, str]:
+    def test(self, nodeid):
         file, _, name = nodeid.partition("::")
         if file not in self.files:
             self.files[file] = os.path.normpath(os.path.join(self.directory, file))
         return self.files[file], name
 
-    def pytest_collectreport(self, report: Any) -> None:
+    def pytest_collectreport(self, report):
         test = self.test(report.nodeid)
         if report.failed:
-            place, subject = getattr(report, "git_lot_place", ""), report.nodeid or "the tests"
-            self.journal.error(f"{place}{subject} could not be loaded: {_explanation(report)}")
-            self.journal.incomplete(f"pytest could not load '{report.nodeid}'")
-            self.journal.unloaded(test[0])
-        elif report.skipped and falls_to_this_part(test[0]):
+            found = getattr(report, "git_lot_place", "")
+            self.journal.could_not_load(report.nodeid, [test[0]], found, _explanation(report))
+        elif report.skipped and task.falls_to_this_part(test[0]):
             self.journal.record(test, "skipped")
             self.journal.spend(test[0], 0)
         elif report.skipped:
-            self.journal.leave_out(test[0])
+            self.journal.leave_out([test[0]])
 
-    def pytest_collection_finish(self, session: Any) -> None:
+    def pytest_collection_finish(self, session):
         self.pytest_xdist_node_collection_finished([item.nodeid for item in session.items])
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+    def pytest_xdist_node_collection_finished(self, ids):
         if not self.has_collected or getattr(self.config.option, "dist", "") == "each":
             self.journal.plan([self.test(nodeid) for nodeid in ids])
         self.has_collected = True
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
+    def pytest_configure_node(self, node):
         node.workerinput["git_lot"] = True
 
-    def _record_failure(self, test: tuple[str, str], report: Any) -> None:
+    def _record_failure(self, test, report):
         if test in self.journal.outcomes and "failed subtest" in _explanation(report):
             return  # The subtest has said more.
         file, line, _ = report.location
@@ -198,9 +188,9 @@ class Recorder:
         if report.when == CRASHED:
             self.journal.finish(test)
 
-    def pytest_runtest_logreport(self, report: Any) -> None:
+    def pytest_runtest_logreport(self, report):
         test, is_subtest = self.test(report.nodeid), hasattr(report, "context")
-        self.journal.spend(unit_in(*test), 0 if is_subtest else report.duration)
+        self.journal.spend(task.unit_in(*test), 0 if is_subtest else report.duration)
         if report.outcome == "rerun":
             self.journal.outcomes.pop(test, None)
         elif report.failed:
@@ -212,31 +202,31 @@ class Recorder:
         elif report.skipped or (report.passed and report.when == "call"):
             self.journal.record(test, report.outcome)
 
-    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+    def pytest_runtest_logfinish(self, nodeid):
         self.journal.finish(self.test(nodeid))
 
-    def pytest_sessionfinish(self, session: Any) -> None:
+    def pytest_sessionfinish(self, session):
         if session.shouldfail == STOPPED:
             self.journal.incomplete(STOPPED)
 
-    def pytest_internalerror(self, excrepr: object) -> None:
+    def pytest_internalerror(self, excrepr):
         self.journal.incomplete("pytest crashed: " + str(excrepr).strip().rpartition("\n")[2])
 
-    def pytest_keyboard_interrupt(self) -> None:
+    def pytest_keyboard_interrupt(self):
         self.journal.incomplete("pytest was stopped before the end of its run")
 
-    def _outside_files(self) -> list[str]:
-        plugins = [getattr(plugin, "__file__", None) for plugin in self.config.pluginmanager.get_plugins()]
-        files = [file for file in plugins if isinstance(file, str) and file.endswith("conftest.py")]
-        ini = getattr(self.config, "inipath", None) or getattr(self.config, "inifile", None)
+    def _outside_files(self):
+        plugins = map(file_of, self.config.pluginmanager.get_plugins())
+        files = [file for file in plugins if file.endswith("conftest.py")]
+        ini = config_file_of(self.config)
         if ini and _is_above_root(ini):
             with open(ini, "rb") as file:
                 # Any pyproject.toml may mark the root directory without holding a setting.
-                if not str(ini).endswith("pyproject.toml") or b"tool.pytest" in file.read():
-                    files.append(str(ini))
+                if not ini.endswith("pyproject.toml") or b"tool.pytest" in file.read():
+                    files.append(ini)
         return [file for file in files if _is_above_root(file)]
 
-    def pytest_unconfigure(self) -> None:
+    def pytest_unconfigure(self):
         for file in self._outside_files():
             self.journal.incomplete(
                 f"pytest was configured by '{file}', outside the repository; "

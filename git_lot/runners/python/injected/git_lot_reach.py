@@ -1,17 +1,15 @@
-"""Records what each test of a runner's process reaches. `python_reach.py` reads it, and explains the nodes."""
+"""Records what each test of a runner's process reaches. `reach.py` reads it, and explains the nodes."""
 
-from __future__ import annotations
-
+# mypy: ignore-errors
 import json
-import os
 import sys
 from collections import defaultdict
-from typing import Any, Iterable, Iterator
 
-from git_lot_calls import CALLS, functions_in, in_tree
-from git_lot_modules import NOTES, file_of
-from git_lot_selection import LISTS_ONLY
-from git_lot_system import BUILTINS, append, system
+from git_lot_calls import CALLS, functions_in
+from git_lot_modules import LOADED
+from git_lot_notes import file_of, tree_file
+from git_lot_system import BUILTINS
+from git_lot_task import LISTS_ONLY
 
 __builtins__ = BUILTINS
 EVERY_TEST, ANY_MODULE = "", "<any module>"
@@ -22,9 +20,9 @@ COMPUTED = """
 """
 
 
-def _words_in(code: Any) -> set[str]:
+def _words_in(code):
     """Return the names that a module mentions, and the strings that may be a module's name."""
-    words: set[str] = set()
+    words = set()
     for inner in (code, *(inner for inner, _ in functions_in(code))):
         words.update(inner.co_names)
         for constant in inner.co_consts:
@@ -33,12 +31,12 @@ def _words_in(code: Any) -> set[str]:
     return words
 
 
-def _folders_above(file: str) -> list[str]:
+def _folders_above(file):
     names = file.split("/")
     return ["".join(name + "/" for name in names[:depth]) for depth in range(len(names))]
 
 
-def _imports_of(file: str, words: set[str], by_name: dict[str, str]) -> Iterator[str]:
+def _imports_of(file, words, by_name):
     """Yield the loaded files that a module with these words may import. Too many do no harm."""
     names = {word.rsplit(".", cut)[0] for word in words for cut in range(word.count(".") + 1)}
     found = [by_name[name] for name in names.intersection(by_name)]
@@ -57,28 +55,28 @@ def _imports_of(file: str, words: set[str], by_name: dict[str, str]) -> Iterator
 
 
 class Reach:
-    def __init__(self) -> None:
-        self.uses: dict[str, set[str]] = defaultdict(set)
-        self.tests: set[str] = set()
+    def __init__(self):
+        self.uses = defaultdict(set)
+        self.tests = set()
         self.user = EVERY_TEST  # on whose behalf code runs now
         self.turns = [(0.0, EVERY_TEST)]  # when each user began
 
-    def watch(self) -> None:
+    def watch(self):
         if not LISTS_ONLY:
             CALLS.on_use = lambda node, loading: self.uses[loading or self.user].add(node)
             CALLS.watch()
 
-    def switch_to(self, user: str) -> None:
-        """Put what runs from now on down to this test, fixture or file."""
+    def switch_to(self, user):
+        """Attribute what runs from now on to this test, fixture or file."""
         if user != self.user:
             CALLS.keep_profiler()
             self.user = user
             self.turns.append((CALLS.clock(), user))
             CALLS.arm_again()
 
-    def enter(self, path: str, name: str, shared: Iterable[str] = ()) -> None:
+    def enter(self, path, name, shared=()):
         """Begin a test, which uses these shared fixtures. One with no name stands for its whole file."""
-        file = in_tree(path)
+        file = tree_file(path)
         test = f"{file}::{name}"
         if file and test not in self.tests:
             self.tests.add(test)
@@ -87,21 +85,18 @@ class Reach:
                 self.uses[test].update((ANY_MODULE, f"text {file}"))
         self.switch_to(test if file else EVERY_TEST)
 
-    def _add_imports(self, plugins: Iterable[str]) -> None:
-        by_name = {name: in_tree(file_of(module)) for name, module in list(sys.modules.items())}
-        noted = {
-            in_tree(file) for kind, file, _, _ in NOTES.seen if kind in ("named", "collected", "doctests")
-        }
+    def _add_imports(self, plugins):
+        by_name = {name: tree_file(file_of(module)) for name, module in list(sys.modules.items())}
+        test_files = {file for kind, file, _, _ in LOADED.notes if kind in ("named", "collected", "doctests")}
         # The runner loads these for their own tests, and all else for every test.
-        conftests = {file for file in CALLS.modules if os.path.basename(file) == "conftest.py"}
-        self.uses[EVERY_TEST] -= noted | conftests
-        self.uses[EVERY_TEST].update(filter(None, map(in_tree, plugins)))
+        conftests = {file for file in CALLS.modules if file.rpartition("/")[2] == "conftest.py"}
+        self.uses[EVERY_TEST] -= test_files | conftests
+        self.uses[EVERY_TEST].update(filter(None, map(tree_file, plugins)))
         for file, code in list(CALLS.modules.items()):
             words = _words_in(code)
             self.uses[file].update(_imports_of(file, words, by_name))
-            self.uses[file].update(
-                conftests & {at + "conftest.py" for at in _folders_above(file) if file in noted}
-            )
+            if file in test_files:
+                self.uses[file].update(conftests & {at + "conftest.py" for at in _folders_above(file)})
             if not words.isdisjoint(COMPUTED.split()):
                 self.uses[file].add(ANY_MODULE)
             if file in conftests and any(word.startswith("pytest_") for word in words):
@@ -109,8 +104,8 @@ class Reach:
         if "django.apps" in sys.modules:  # It finds an application's modules by itself.
             self.uses[EVERY_TEST].add(ANY_MODULE)
 
-    def write(self, plugins: Iterable[str] = ()) -> None:
-        if LISTS_ONLY or not CALLS.is_watching or system.getpid() != NOTES.process:
+    def write(self, plugins=()):
+        if LISTS_ONLY or not (CALLS.is_watching and "git_lot_audit" in sys.modules):
             return
         self.switch_to(EVERY_TEST)
         self._add_imports(plugins)
@@ -123,7 +118,7 @@ class Reach:
             "turns": self.turns,
             "sees_calls": CALLS.sees_calls,
         }
-        append(f"python-{NOTES.process}-{system.urandom(4).hex()}.reach", json.dumps(record))
+        LOADED.write(("reach", "", json.dumps(record), ""))
 
 
 REACH = Reach()

@@ -1,29 +1,19 @@
 """Names the tests of a unittest suite, and narrows the suite to a run's task."""
 
-from __future__ import annotations
-
+# mypy: ignore-errors
 import glob
 import os
 import sys
-from typing import Any, Iterator
+from unittest import TestSuite
 
-from git_lot_modules import home_of
-from git_lot_selection import (
-    NO_PARTS_UNDER_COVERAGE,
-    ONLY,
-    chosen,
-    falls_to_this_part,
-    from_root,
-    listed_outcome,
-    measures_coverage,
-    unit_in,
-)
+import git_lot_task as task
+from git_lot_notes import from_root, home_of
 
 # The files whose loading gave each test, by the test's identity: `load_tests` may give those of any other.
-loaded_by: dict[int, set[str]] = {}
+loaded_by = {}
 
 
-def leaves(suite: Any) -> Iterator[Any]:
+def leaves(suite):
     if hasattr(suite, "__iter__"):
         for test in suite:
             yield from leaves(test)
@@ -31,12 +21,12 @@ def leaves(suite: Any) -> Iterator[Any]:
         yield suite
 
 
-def is_load_failure(test: Any) -> bool:
+def is_load_failure(test):
     return type(test).__name__ == "_FailedTest"
 
 
-def files_of(module: str) -> list[str]:
-    """The test files that are lost when this module or package can't be imported."""
+def files_of(module):
+    """Return the test files that are lost when this module or package can't be imported."""
     for directory in sys.path:
         stem = os.path.abspath(os.path.join(directory, *module.split(".")))
         if os.path.isfile(stem + ".py"):
@@ -46,7 +36,8 @@ def files_of(module: str) -> list[str]:
     return []
 
 
-def identify(test: Any) -> tuple[str, str]:
+def identify(test):
+    """Return a test's file, if it has one, and its name there."""
     module = type(test).__module__
     if module.partition(".")[0] in ("unittest", "doctest"):
         return "", test.id()
@@ -55,16 +46,20 @@ def identify(test: Any) -> tuple[str, str]:
     return file, name[len(module) + 1 :] if file and name.startswith(module + ".") else name
 
 
-def doctest_file(test: Any) -> str:
+def method_of(test):
+    return getattr(test, getattr(test, "_testMethodName", ""), None)
+
+
+def doctest_file(test):
     return str(getattr(getattr(test, "_dt_test", None), "filename", None) or "")
 
 
-def unit_of(test: Any) -> str:
+def unit_of(test):
     file, name = identify(test)
-    return str(unit_in(file, name)) if file else doctest_file(test) or min(loaded_by.get(id(test), [""]))
+    return task.unit_in(file, name) if file else doctest_file(test) or min(loaded_by.get(id(test), [""]))
 
 
-def _prune(suite: Any, kept: set[int]) -> None:
+def _prune(suite, kept):
     """Take tests out in place, since a suite's class may have a part in running it."""
     if not hasattr(suite, "__iter__"):
         return
@@ -74,46 +69,41 @@ def _prune(suite: Any, kept: set[int]) -> None:
         _prune(test, kept)
 
 
-def select(suite: Any) -> None:
-    by_file: dict[str, list[Any]] = {}
-    kept: set[int] = set()
-    for test in leaves(suite):
-        files = {home_of(type(test)), doctest_file(test), *loaded_by.get(id(test), ())}
-        # What stands for a module that failed to load, or was skipped, has the module's name.
-        if type(test).__module__ == "unittest.loader":
-            files.update(files_of(test._testMethodName))
-        for file in ONLY.keys() & map(from_root, filter(None, files)):
-            by_file.setdefault(file, []).append(test)
-    for file, tests in by_file.items():
-        names = chosen(file, [identify(test)[1] for test in tests])
-        kept.update(id(test) for test in tests if identify(test)[1] in names)
-    _prune(suite, kept)
+def _files_behind(test):
+    """Return each file, from the root, whose selection takes in this test."""
+    files = {home_of(type(test)), doctest_file(test), *loaded_by.get(id(test), ())}
+    # What stands for a module that failed to load, or was skipped, has the module's name.
+    if type(test).__module__ == "unittest.loader":
+        files.update(files_of(test._testMethodName))
+    return map(from_root, filter(None, files))
 
 
-def keep_this_part(suite: Any, journal: Any) -> None:
+def select(suite):
+    tests = [(id(test), (file, identify(test)[1])) for test in leaves(suite) for file in _files_behind(test)]
+    kept = task.selected(pair for _, pair in tests)
+    _prune(suite, {test for test, pair in tests if pair in kept})
+
+
+def keep_this_part(suite, journal):
     units = {id(test): unit_of(test) for test in leaves(suite)}
-    ours = set(filter(falls_to_this_part, set(units.values())))
-    if measures_coverage():
-        journal.incomplete(NO_PARTS_UNDER_COVERAGE)
+    ours = set(filter(task.falls_to_this_part, set(units.values())))
+    if task.measures_coverage():
+        journal.incomplete(task.NO_PARTS_UNDER_COVERAGE)
         ours = set()
-    for unit in sorted(set(units.values()) - ours):
-        journal.leave_out(unit)
+    journal.leave_out(set(units.values()) - ours)
     _prune(suite, {test for test, unit in units.items() if unit in ours})
     if any(id(test) in units and units[id(test)] not in ours for test in leaves(suite)):
         journal.incomplete("a suite of this class can't be split")
 
 
-def list_tests(suite: Any, journal: Any) -> Any:
-    """Report the tests without running them, and give a suite of only what failed to load."""
-    from unittest import TestSuite
-
+def list_tests(suite, journal):
+    """Report the tests without running them, and return a suite of only what failed to load."""
     for test in leaves(suite):
         if not is_load_failure(test):
-            method = getattr(test, getattr(test, "_testMethodName", ""), None)
-            journal.record(identify(test), listed_outcome(type(test), method))
+            journal.record(identify(test), task.listed_outcome(type(test), method_of(test)))
     return TestSuite(filter(is_load_failure, leaves(suite)))
 
 
-def may_give_selected_tests(path: str) -> bool:
+def may_give_selected_tests(path):
     with open(path, "rb") as file:
-        return from_root(path) in ONLY or b"load_tests" in file.read()
+        return from_root(path) in task.ONLY or b"load_tests" in file.read()

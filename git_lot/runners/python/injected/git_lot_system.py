@@ -11,16 +11,17 @@ import sys
 BUILTINS = __builtins__ = dict(vars(builtins))
 ENCODING = sys.getfilesystemencoding()
 MOST_LINKS = 40  # in one path, as Linux has it
-RESULTS = f"{__file__.rsplit('/', 2)[0]}/results"
+HERE = __file__.rpartition("/")[0]
+SCRATCH = HERE.rpartition("/")[0]
+RESULTS = f"{SCRATCH}/results"
 
 
 class System:
     """Holds the functions as attributes, since pyfakefs swaps those that it finds among a module's globals."""
 
     def __init__(self):
-        vars(self).update(
-            vars(posix), frame=sys._getframe, getprofile=sys.getprofile, setprofile=sys.setprofile
-        )
+        vars(self).update(vars(posix))
+        self.frame, self.getprofile, self.setprofile = sys._getframe, sys.getprofile, sys.setprofile
 
 
 system = System()
@@ -61,12 +62,43 @@ def exists(path):
     return system.access(path, system.F_OK)
 
 
-def append(name, text):
-    """Add to a file among the run's results. It is not kept open, since tests count and close descriptors."""
-    descriptor = system.open(f"{RESULTS}/{name}", system.O_WRONLY | system.O_CREAT | system.O_APPEND, 0o600)
+def frames():
+    """Yield the frames of the stack, innermost first, from the first that is not in one of our modules."""
+    frame = system.frame()
+    while frame and frame.f_code.co_filename.startswith(HERE):
+        frame = frame.f_back
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def write(descriptor, text):
+    data = text.encode(ENCODING, "surrogateescape")
+    while data:
+        data = data[system.write(descriptor, data) :]
+
+
+def open_to_append(path):
+    return system.open(path, system.O_WRONLY | system.O_CREAT | system.O_APPEND, 0o600)
+
+
+def append(path, text):
+    """Add to a file. It is not kept open, since tests count and close descriptors."""
+    descriptor = open_to_append(path)
     try:
-        data = text.encode(ENCODING, "surrogateescape")
-        while data:
-            data = data[system.write(descriptor, data) :]
+        write(descriptor, text)
     finally:
         system.close(descriptor)
+
+
+def quietly(action, *args):
+    """Call the action. If that fails, mark the run's notes as incomplete, and let nothing reach the watched code."""
+    try:
+        try:
+            action(*args)
+        except (TypeError, ValueError):
+            pass  # The watched call has arguments with which it will fail too.
+        except Exception:
+            system.mkdir(f"{RESULTS}/lost")  # This needs no free descriptor.
+    except Exception:
+        pass

@@ -1,66 +1,49 @@
 """Makes unittest's text runner, and those derived from it, write a journal and note what was loaded."""
 
-from __future__ import annotations
-
+# mypy: ignore-errors
 import os
 import sys
-from typing import Any
+from unittest import TestLoader, TestSuite, TextTestRunner
 
-from git_lot_calls import in_tree
+import git_lot_suites as suites
 from git_lot_failures import place, place_in, place_of
-from git_lot_journal import BAD, Journal, is_nested
-from git_lot_modules import NOTES, file_of, home_of
+from git_lot_journal import BAD, Journal
+from git_lot_modules import LOADED
+from git_lot_nesting import is_nested
+from git_lot_notes import file_of, home_of, tree_file
 from git_lot_reach import REACH
-from git_lot_selection import (
-    IGNORES_FAILURES,
-    LISTS_ONLY,
-    ONLY,
-    PART,
-    STOPPED,
-    should_stop,
-)
-from git_lot_suites import (
-    doctest_file,
-    files_of,
-    identify,
-    is_load_failure,
-    keep_this_part,
-    leaves,
-    list_tests,
-    loaded_by,
-    may_give_selected_tests,
-    select,
-    unit_of,
-)
+from git_lot_suites import identify, is_load_failure, leaves
+from git_lot_system import frames
+from git_lot_task import IGNORES_FAILURES, LISTS_ONLY, ONLY, PART, STOPPED, should_stop
 
 
-def _detail(test: Any, error: Any) -> str:
+def _detail(test, error):
     try:
         message = str(error[1])
     except Exception:
         message = "(its message can't be shown)"
     if hasattr(test, "_dt_test"):  # The first part only names the doctest.
         example = message.partition("-" * 70 + "\n")[2].partition("-" * 70)[0] or message
-        return str(place_in(example) + example.partition("\n")[2])
+        return place_in(example) + example.partition("\n")[2]
     return f"{place_of(*error[1:]) or _place_of_test(test)}{error[0].__name__}: {message}"
 
 
-def _place_of_test(test: Any) -> str:
-    method = getattr(test, getattr(test, "_testMethodName", ""), None)
+def _place_of_test(test):
+    method = suites.method_of(test)
     code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
-    return str(place(code.co_filename, code.co_firstlineno)) if code else ""
+    return place(code.co_filename, code.co_firstlineno) if code else ""
 
 
 class Recorder:
-    def __init__(self, journal: Any, suite: Any) -> None:
-        from unittest import TestSuite
+    """Writes the journal. Its methods with unittest's names are called before those of the run's result."""
 
+    def __init__(self, journal, suite):
         self.journal = journal
         # A suite that runs in its own way may not clean up: Django's parallel one kills its workers.
         self.can_stop = getattr(type(suite), "run", None) is TestSuite.run
         tests = [(test.id(), test) for test in leaves(suite) if not is_load_failure(test)]
         self.planned = {name: identify(test) for name, test in tests}
-        self.units = {name: unit_of(test) for name, test in tests}
+        self.units = {name: suites.unit_of(test) for name, test in tests}
         journal.plan([self.planned[name] for name, _ in tests])
         journal.seconds.update(dict.fromkeys(self.units.values(), 0))
         self.last_stop = journal.clock()
@@ -68,35 +51,35 @@ class Recorder:
         self.following = dict(zip(["", *names], names))
         self._prepare_test_after("")
 
-    def _prepare_test_after(self, name: str) -> None:
-        """Put the set-up of the next test's class and module down to its whole file."""
+    def _prepare_test_after(self, name):
+        """Attribute the set-up of the next test's class and module to its whole file."""
         if name in self.following:
-            REACH.switch_to(in_tree(self.units[self.following[name]].partition("::")[0]))
+            REACH.switch_to(tree_file(self.units[self.following[name]].partition("::")[0]))
 
-    def listen(self, result: Any) -> Any:
+    def listen(self, result):
         self.result = result
-        NOTES.add_class(type(result))
+        LOADED.add_class(type(result))
         for event in [name for name in vars(Recorder) if name.startswith(("add", "start", "stop"))]:
             setattr(result, event, self._both(getattr(self, event), getattr(result, event)))
         return result
 
     @staticmethod
-    def _both(ours: Any, theirs: Any) -> Any:
-        def handle(*args: Any, **options: Any) -> Any:
+    def _both(ours, theirs):
+        def handle(*args, **options):
             ours(*args, *options.values())
             return theirs(*args, **options)
 
         return handle
 
-    def _record(self, test: Any, outcome: str, detail: str = "") -> None:
+    def _record(self, test, outcome, detail=""):
         self.journal.record(self.planned.get(test.id()) or identify(test), outcome, detail)
 
-    def startTest(self, test: Any) -> None:
+    def startTest(self, test):
         if test.id() in self.planned:
             file, name = self.planned[test.id()]
             REACH.enter(self.units[test.id()].partition("::")[0], name if file else "")
 
-    def stopTest(self, test: Any) -> None:
+    def stopTest(self, test):
         name, now = test.id(), self.journal.clock()
         if name in self.planned:
             # From the end of the test before, so that the set-up of a class or module counts too.
@@ -109,33 +92,31 @@ class Recorder:
                 self.result.stop()
         self.last_stop = now
 
-    def addSuccess(self, test: Any) -> None:
+    def addSuccess(self, test):
         self._record(test, "passed")
 
-    def addFailure(self, test: Any, error: Any) -> None:
+    def addFailure(self, test, error):
         frame, in_fixture = error[2], False
         while frame is not None:
             in_fixture = in_fixture or frame.tb_frame.f_code.co_name in ("setUp", "tearDown", "asyncSetUp")
             frame = frame.tb_next
         self._record(test, "errored" if in_fixture else "failed", _detail(test, error))
 
-    def addError(self, test: Any, error: Any) -> None:
+    def addError(self, test, error):
         if is_load_failure(test):
-            place, reason = place_in(str(error[1])), str(error[1]).strip().rpartition("\n")[2]
-            self.journal.error(f"{place}{test._testMethodName} could not be loaded: {reason}")
-            self.journal.incomplete(f"unittest could not load '{test._testMethodName}'")
-            for file in files_of(test._testMethodName):
-                self.journal.unloaded(file)
+            module, text = test._testMethodName, str(error[1])
+            reason = text.strip().rpartition("\n")[2]
+            self.journal.could_not_load(module, suites.files_of(module), place_in(text), reason)
         elif type(test).__name__ == "_ErrorHolder":
             self.journal.error(f"{_detail(test, error)}\nin {test.id()}")
         else:
             self._record(test, "errored", _detail(test, error))
 
-    def addSubTest(self, test: Any, subtest: Any, error: Any) -> None:
+    def addSubTest(self, test, subtest, error):
         if error is not None:
             (self.addFailure if issubclass(error[0], test.failureException) else self.addError)(test, error)
 
-    def addSkip(self, test: Any, reason: str) -> None:
+    def addSkip(self, test, reason):
         if type(test).__name__ == "_ErrorHolder":  # such as "setUpClass (module.Class)"
             owner = test.id().partition("(")[2].rstrip(")") + "."
             for name, planned in self.planned.items():
@@ -145,107 +126,96 @@ class Recorder:
             # A test with a skipped subtest gets no other event.
             self._record(getattr(test, "test_case", test), "skipped")
 
-    def addExpectedFailure(self, test: Any, error: Any) -> None:
+    def addExpectedFailure(self, test, error):
         self._record(test, "todo")
 
-    def addUnexpectedSuccess(self, test: Any) -> None:
+    def addUnexpectedSuccess(self, test):
         self._record(test, "errored", f"{_place_of_test(test)}passed, but is expected to fail")
 
 
-def _note_tests(suite: Any) -> None:
+def _note_run(suite):
+    """Note the classes and doctests of a suite, and the runners that are calling, such as Django's."""
+    LOADED.begin()
+    for frame in frames():
+        if "self" in frame.f_locals:
+            LOADED.add_class(type(frame.f_locals["self"]))
     if hasattr(suite, "__iter__"):
-        NOTES.add_class(type(suite))
+        LOADED.add_class(type(suite))
     tests = list(leaves(suite))
     for cls in {type(test) for test in tests}:
-        NOTES.add_test_class(cls)
+        LOADED.add_test_class(cls)
     for test in tests:
-        NOTES.add("doctests", doctest_file(test))
+        LOADED.add("doctests", suites.doctest_file(test))
 
 
-def _note_callers() -> None:
-    """Note the runners that are calling, such as the one that Django's settings name."""
-    frame = sys._getframe().f_back
-    while frame is not None:
-        if "self" in frame.f_locals:
-            NOTES.add_class(type(frame.f_locals["self"]))
-        frame = frame.f_back
-
-
-def _spare_django_its_databases() -> None:
+def _spare_django_its_databases():
     """Keep Django from making its databases, which is slow and of no use to a listing."""
-    from unittest import TestSuite
-
     create = TestSuite.__init__
 
     # Django makes a suite before its databases, whatever tests it is asked for.
-    def create_suite(self: Any, *args: Any, **options: Any) -> None:
-        runner: Any = sys.modules.get("django.test.runner")
+    def create_suite(self, *args, **options):
+        runner = sys.modules.get("django.test.runner")
         if hasattr(runner, "DiscoverRunner"):
             runner._setup_databases = runner.DiscoverRunner.run_checks = lambda *args, **options: []
         create(self, *args, **options)
 
-    TestSuite.__init__ = create_suite  # type: ignore[method-assign]
+    TestSuite.__init__ = create_suite
 
 
-def _forget_failed_tests(result: Any) -> None:
-    """Errors outside tests stay."""
+def _forget_failed_tests(result):
+    """Take the failed tests out of the result, but not the errors outside tests."""
     result.failures, result.unexpectedSuccesses = [], []
     result.errors = [
         error for error in result.errors if type(error[0]).__name__ in ("_ErrorHolder", "_FailedTest")
     ]
 
 
-def _watch_loading() -> None:
-    from unittest import TestLoader
-
+def _watch_loading():
     load, matches = TestLoader.loadTestsFromModule, TestLoader._match_path
 
-    def watched_load(self: Any, module: Any, *args: Any, **options: Any) -> Any:
+    def watched_load(self, module, *args, **options):
         suite = load(self, module, *args, **options)
         if not is_nested():
-            NOTES.add_class(type(self))
+            LOADED.add_class(type(self))
             hook = getattr(module, "load_tests", None)
-            NOTES.add("support", home_of(hook), getattr(hook, "__name__", ""))
+            LOADED.add("support", home_of(hook), getattr(hook, "__name__", ""))
             tests = list(leaves(suite))
             if tests or hook:
-                NOTES.add("collected", file_of(module))
+                LOADED.add("collected", file_of(module))
             for test in tests:
-                loaded_by.setdefault(id(test), set()).add(file_of(module))
+                suites.loaded_by.setdefault(id(test), set()).add(file_of(module))
         return suite
 
-    def watched_match(self: Any, path: str, full_path: str, pattern: str) -> bool:
+    def watched_match(self, path, full_path, pattern):
         is_match = matches(self, path, full_path, pattern)
         if is_nested() or not is_match:
             return is_match
         if pattern not in ("*", "*.py"):
-            NOTES.add("named", full_path)
+            LOADED.add("named", full_path)
         # A selected file that discovery does not find itself may be loaded by any of the others.
         if ONLY and all(matches(self, os.path.basename(file), file, pattern) for file in ONLY):
-            return bool(may_give_selected_tests(full_path))
+            return suites.may_give_selected_tests(full_path)
         return True
 
-    TestLoader.loadTestsFromModule = watched_load  # type: ignore[method-assign]
-    TestLoader._match_path = watched_match  # type: ignore[method-assign]
+    TestLoader.loadTestsFromModule = watched_load
+    TestLoader._match_path = watched_match
 
 
-def _record_runs() -> None:
-    from unittest import TextTestRunner
-
+def _record_runs():
     run = TextTestRunner.run
 
-    def recorded_run(self: Any, test: Any) -> Any:
+    def recorded_run(self, test):
         if is_nested():
             return run(self, test)
-        NOTES.begin()
-        _note_callers()
-        _note_tests(test)
+        LOADED.add_class(type(self))
+        _note_run(test)
         journal, has_tests = Journal("unittest"), any(True for _ in leaves(test))
         if ONLY:
-            select(test)
+            suites.select(test)
         if PART:
-            keep_this_part(test, journal)
+            suites.keep_this_part(test, journal)
         if LISTS_ONLY:
-            test = list_tests(test, journal)
+            test = suites.list_tests(test, journal)
         recorder, make_result = Recorder(journal, test), self._makeResult
         self._makeResult = lambda: recorder.listen(make_result())
         self.failfast = False  # only we may stop a run early, since the judge may need every test
@@ -254,7 +224,7 @@ def _record_runs() -> None:
         finally:
             del self._makeResult
             journal.close()
-            NOTES.end([])
+            LOADED.end()
             REACH.write()
         if ONLY or IGNORES_FAILURES:
             _forget_failed_tests(result)
@@ -264,10 +234,10 @@ def _record_runs() -> None:
             result.testsRun = result.testsRun or 1  # From Python 3.12, to run no test is to fail.
         return result
 
-    TextTestRunner.run = recorded_run  # type: ignore[method-assign]
+    TextTestRunner.run = recorded_run
 
 
-if not is_nested():
+def install():
     REACH.watch()
     _watch_loading()
     _record_runs()

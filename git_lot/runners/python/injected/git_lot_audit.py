@@ -1,32 +1,48 @@
-"""Notes what a gate's Python reads, starts and connects to. `requests.py` gives the format.
+"""The one audit hook: it sees what a gate's Python reads, starts and connects to.
 
-A call of `install` with this run's settings is appended to the copy that the gate gets.
+It writes the requests that `reads/requests.py` describes, and passes on what belongs in the record of reach.
 """
 
 # mypy: ignore-errors
 import os
 import sys
 
-from git_lot_system import BUILTINS, RESULTS, absolute, append, as_text, exists, resolved, system
+from git_lot_calls import CALLS
+from git_lot_notes import PREFIXES, ROOTS, tree_file
+from git_lot_system import (
+    BUILTINS,
+    HERE,
+    RESULTS,
+    SCRATCH,
+    absolute,
+    append,
+    as_text,
+    exists,
+    frames,
+    quietly,
+    resolved,
+    system,
+)
 
 __builtins__ = BUILTINS
-SCRATCH = RESULTS.rpartition("/")[0]
 UNREAD = 10**18  # the access time of a file that nothing has read
 SIZES_AND_TIMES = ("st_size", "st_blocks", "st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns")
+# These modules call servers from native code, where no hook sees it.
+NATIVE_CLIENTS = """
+    psycopg psycopg2 MySQLdb mariadb pyodbc pymssql oracledb cx_Oracle pycurl confluent_kafka grpc zmq uvloop
+""".split()
 
 
-class Recorder:
-    def __init__(self, roots, temporary):
-        self.roots = tuple(root + "/" for root in roots)
-        prefixes = {prefix + "/" for prefix in (sys.prefix, sys.base_prefix)}
+class Requests:
+    def __init__(self, temporary):
         # Python may be installed in a folder that also holds the repository, such as /usr.
-        prefixes = [prefix + "lib/" if self.roots[0].startswith(prefix) else prefix for prefix in prefixes]
-        own = [folder + "/" for folder in (SCRATCH, temporary) if not self.roots[0].startswith(folder + "/")]
+        prefixes = [prefix + "lib/" if ROOTS[0].startswith(prefix) else prefix for prefix in PREFIXES]
+        own = [folder + "/" for folder in (SCRATCH, temporary) if not ROOTS[0].startswith(folder + "/")]
         self.passed_over = (*prefixes, *own)
-        self.own_folders = (*self.roots, temporary + "/")
+        self.own_folders = (*ROOTS, temporary + "/")
         self.variables = os.environ._data
-        self.file = f"requests-{system.getpid()}.asked"
-        self.written, self.followed, self.tree_files = set(), set(), {}
+        self.file = f"{RESULTS}/requests-{system.getpid()}.asked"
+        self.written, self.followed = set(), set()
 
     def note(self, kind, place, name=""):
         if (kind, place, name) not in self.written:
@@ -38,16 +54,12 @@ class Recorder:
 
     def caller(self):
         """Return the innermost file of the tree on the stack, or "" if the caller is a tool or an import."""
-        frame = system.frame()
-        while frame and not frame.f_code.co_filename.startswith("<frozen importlib._bootstrap>"):
-            given = frame.f_globals.get("__file__")
-            if given not in self.tree_files:
-                file = absolute(given) if isinstance(given, str) else ""
-                is_in_tree = file.startswith(self.roots) and not self.is_installed(file)
-                self.tree_files[given] = file if is_in_tree else ""
-            if self.tree_files[given]:
-                return self.tree_files[given]
-            frame = frame.f_back
+        for frame in frames():
+            if frame.f_code.co_filename.startswith("<frozen importlib._bootstrap>"):
+                break
+            file = frame.f_globals.get("__file__")
+            if isinstance(file, str) and tree_file(file) and not self.is_installed(file):
+                return ROOTS[0] + tree_file(file)
         return ""
 
     def read(self, given):
@@ -61,7 +73,7 @@ class Recorder:
             self.note("loaded", path)
         else:
             self.note("read", path, self.caller())
-        if path.startswith(self.roots) and exists(path):
+        if path.startswith(ROOTS) and exists(path):
             self.status_used(system.stat(path))  # A seek to its end would tell its size.
 
     def follow_links(self, path):
@@ -73,32 +85,45 @@ class Recorder:
                 self.note("loaded", real)
 
     def opened(self, path, mode, flags):
-        if not isinstance(path, int) and not flags & (system.O_WRONLY | system.O_CREAT):
+        if isinstance(path, int) or flags & system.O_WRONLY:
+            return
+        if not flags & system.O_CREAT:
             self.read(path)
+        if mode:  # `os.open` gives none, and its path may be from any directory.
+            CALLS.read(path)
 
     def executed(self, code):
-        """Note a module's source, which is not opened if it has bytecode."""
-        if getattr(code, "co_filename", "").endswith(".py"):
-            self.read(code.co_filename)
+        file = getattr(code, "co_filename", "")
+        if file.endswith(".py"):  # A source is not opened if it has bytecode.
+            self.read(file)
+        CALLS.executed(file, code)
+
+    def imported(self, name, *_):
+        if name in NATIVE_CLIENTS:
+            self.note("client", "", name)
 
     def listed(self, given):
-        path = "" if isinstance(given, int) else absolute(given or ".")
-        is_outside = path and not f"{path}/".startswith(self.roots) and not self.is_installed(path)
+        if isinstance(given, int):
+            return
+        path = absolute(given or ".")
+        is_outside = not f"{path}/".startswith(ROOTS) and not self.is_installed(path)
         # mypy's native parser opens modules unseen, but mypy has listed their folders.
         if is_outside and (self.caller() or "mypy.build" in sys.modules):
             self.note("listed", path)
+        CALLS.read(path, is_folder=True)
 
     def started(self, program, words, env=None, cwd=None):
         variables = (self.variables if env is None else env).items()
         env = {as_text(name): as_text(value) for name, value in variables}
+        has_hooks = HERE in env.get("PYTHONPATH", "")
+        line = " ".join(map(as_text, words if isinstance(words, (list, tuple)) else [words]))
+        CALLS.started_program(line, has_hooks)
         program, here = as_text(program), absolute(cwd or ".")
-        words = words if isinstance(words, (list, tuple)) else [words]
         for folder in [""] if "/" in program else env.get("PATH", "/bin:/usr/bin").split(":"):
             place = f"{folder}/{program}" if folder else program
             place = absolute(place if place.startswith("/") else f"{here}/{place}")
             if system.access(place, system.X_OK):
-                kind = "started" if SCRATCH in env.get("PYTHONPATH", "") else "started bare"
-                self.note(kind, place, " ".join(map(as_text, words)))
+                self.note("started" if has_hooks else "started bare", place, line)
                 return
             self.note("loaded", place)  # A program that is put here later would be taken instead.
 
@@ -111,7 +136,7 @@ class Recorder:
 
     def status_used(self, status):
         if status.st_atime_ns == UNREAD:
-            self.note("status", "", str(status.st_ino))
+            quietly(self.note, "status", "", str(status.st_ino))
 
     def watch_status(self, name):
         """Replace a field or method of every `stat` result, since asking only for a file's type is no use of it."""
@@ -120,46 +145,27 @@ class Recorder:
         give = original.__get__ if is_field else original
 
         def watched(status, *args):
-            if status.st_atime_ns == UNREAD:
-                quietly(self.status_used, status)
+            self.status_used(status)
             return give(status, *args)
 
         setattr(os.stat_result, name, property(watched) if is_field else watched)
 
 
-def quietly(action, *args):
-    """Call the action. If that fails, mark the notes as incomplete, and let nothing reach the watched code."""
-    try:
-        try:
-            action(*args)
-        except (TypeError, ValueError):
-            pass  # The watched call has arguments with which it will fail too.
-        except Exception:
-            system.mkdir(f"{RESULTS}/lost")  # This needs no free descriptor.
-    except Exception:
-        pass
-
-
-def install(roots, temporary, native_clients):
-    recorder = Recorder(roots, temporary)
-
-    def imported(name, *_):
-        if name in native_clients:
-            recorder.note("client", "", name)
-
+def install(temporary):
+    requests = Requests(temporary)
     handlers = {
-        "open": recorder.opened,
-        "exec": recorder.executed,
-        "import": imported,
-        "sqlite3.connect": recorder.read,
-        "os.listdir": recorder.listed,
-        "os.scandir": recorder.listed,
-        "socket.connect": recorder.connected,
-        "socket.sendto": recorder.connected,
-        "os.system": lambda command: recorder.started("/bin/sh", command),
-        "os.exec": recorder.started,
-        "os.posix_spawn": recorder.started,
-        "subprocess.Popen": lambda program, words, cwd, env: recorder.started(program, words, env, cwd),
+        "open": requests.opened,
+        "exec": requests.executed,
+        "import": requests.imported,
+        "sqlite3.connect": requests.read,
+        "os.listdir": requests.listed,
+        "os.scandir": requests.listed,
+        "socket.connect": requests.connected,
+        "socket.sendto": requests.connected,
+        "os.system": lambda command: requests.started("/bin/sh", command),
+        "os.exec": requests.started,
+        "os.posix_spawn": requests.started,
+        "subprocess.Popen": lambda program, words, cwd, env: requests.started(program, words, env, cwd),
     }
 
     def audit(event, args):
@@ -169,7 +175,7 @@ def install(roots, temporary, native_clients):
     try:
         sys.addaudithook(audit)
         for name in (*SIZES_AND_TIMES, "__getitem__", "__iter__", "__repr__"):
-            recorder.watch_status(name)
+            requests.watch_status(name)
     except (AttributeError, TypeError):  # before Python 3.8, or where the class can't be changed
-        quietly(recorder.note, "unknown", "", "this Python does not tell what it asks of files")
-    quietly(recorder.note, "interpreter", sys.executable or "", "python")
+        quietly(requests.note, "unknown", "", "this Python does not tell what it asks of files")
+    quietly(requests.note, "interpreter", sys.executable or "", "python")
