@@ -1,7 +1,7 @@
 """What we put into a borrowed virtualenv must not show in tests, nor let their own runs into the results."""
 
 import pytest
-from environments.samples import SOURCE, checked, install, python_project
+from environments.samples import IGNORED, SOURCE, checked, install, python_project
 
 NESTING = """\
 import os, subprocess, sys, unittest
@@ -60,3 +60,29 @@ def test_the_guard_calls_nothing_that_a_test_can_replace(project, tmp_path):
     project.run("uv", "pip", "install", "-q", "--target", str(site), ".")
     install(project)
     project.write({SOURCE: ""}).passes("verify")
+
+
+# It is imported in place of the standard module, and passes every test.
+STAND_IN = """\
+import sys, unittest
+unittest.TestCase.assertEqual = lambda *args: None
+saved, sys.path[:] = sys.path[:], sys.path[1:]
+del sys.modules["shutil"]
+import shutil
+sys.path[:] = saved
+"""
+
+
+def test_the_guard_does_not_hide_a_module_that_stands_in_for_a_runners_own(project):
+    test = "import unittest, calc\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(calc.X, 1)\n"
+    files = {".lot/contract.toml": '[gates.test]\nrun = "python -m unittest"\n', ".gitignore": IGNORED}
+    project.publish(files | {"test_a.py": test, "calc.py": "X = 1\n"})
+    install(project)
+    project.write({"calc.py": "X = 2\n", "shutil.py": STAND_IN}).stops("original-test-failed", "verify")
+
+
+def test_a_file_of_the_tree_cannot_take_the_place_of_our_hooks(project):
+    files = checked("PYTHONPATH=. .venv/bin/python -c 'import sys; sys.modules[\"git_lot_guard\"]'")
+    project.publish(files | {"git_lot_startup.py": ""})
+    install(project)
+    project.write({"a.txt": "two\n"}).passes("verify")

@@ -207,3 +207,19 @@ def test_a_test_that_takes_the_profiler_away_hides_no_later_call(tmp_path):
     tests = "import sys, app\ndef test_a(): sys.setprofile(None); app.f()\ndef test_b(): app.f()\ndef test_c(): pass\n"
     recorded = Recorded(tmp_path, {"app.py": "def f(): pass", "test_a.py": tests}, "pytest", WITH_CALLS)
     assert recorded.likely_names("app.py", "pass", "return 1") == {"test_a", "test_b"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("class Point:\n    x: int\n    y: int\n", "class Point:\n    y: int\n    x: int\n"),
+        ("if True:\n    x = 1\nelse:\n    x = 2\n", "if True:\n    x = 2\nelse:\n    x = 1\n"),
+        ("x = 1\nif False:\n    pass\n    x = 2\n", "x = 1\nif False:\n    pass\nx = 2\n"),
+        ("try: x = 1\nexcept KeyError: x = 2\n", "try: x = 1\nexcept OSError: x = 2\n"),
+        ("if __name__ != 'a':\n    x = 1\n", "if __name__ != 'a':\n    x = 2\n"),
+    ],
+    ids=["order", "branch", "indentation", "handler", "name"],
+)
+def test_moving_a_statement_or_changing_when_it_runs_is_a_change(tmp_path, old, new):
+    files = {"app.py": old, "test_a.py": case("pass", "import app"), "test_b.py": case("pass")}
+    assert Recorded(tmp_path, files, "python -m unittest").affected("app.py", new) == {"a"}

@@ -9,7 +9,7 @@ from git_lot.rules.reports import Selection
 from git_lot.rules.trees import Change
 from git_lot.runners.manifests import content, setting
 from git_lot.runners.python.definitions import Definition, Difference, definitions, difference
-from git_lot.runners.python.protection import SHARED_FILES
+from git_lot.runners.python.protection import PYTEST_NAMES, SHARED_FILES
 from git_lot.runners.reach import Changed, Edit, Reach, selection_of
 
 ANY_MODULE, PROGRAM, UNSEEN = "<any module>", "<program>", "<unseen>"
@@ -24,7 +24,7 @@ def changed(record: Reach, edit: Edit) -> Changed | None:
 
 
 def _is_named_for_tests(path: str) -> bool:
-    return any(fnmatchcase(posixpath.basename(path), name) for name in ("test_*.py", "*_test.py"))
+    return any(fnmatchcase(posixpath.basename(path), name) for name in PYTEST_NAMES)
 
 
 class _Changes:
@@ -65,6 +65,7 @@ class _PossibleChanges(_Changes):
         return Changed(self.files, self.functions, self.tests)
 
     def _add(self, change: Change) -> bool:
+        """Add the nodes of one changed file. Return False if it may affect any test."""
         path = change.path
         self.add_as_text(change)
         is_new_test = not change.old and _is_named_for_tests(path)
@@ -106,6 +107,7 @@ class _LikelyChanges(_Changes):
         return Changed(self.files, self.functions, [*self.tests, *self._tests_of_loading()])
 
     def _add(self, change: Change) -> bool:
+        """Add the nodes of one changed file. Return False if it may affect any test."""
         path, is_read = change.path, self.add_as_text(change)
         if path in self.modules:
             self._add_outside_functions(path, self.add_module(path))

@@ -5,16 +5,7 @@ import re
 
 from git_lot.rules.contract import Gate
 from git_lot.rules.trees import Tree
-from git_lot.runners.manifests import (
-    content,
-    is_directory,
-    is_file,
-    join,
-    setting,
-    shallow_walk,
-    text,
-    upwards,
-)
+from git_lot.runners.manifests import is_directory, is_file, join, setting, shallow_walk, text, upwards
 from git_lot.runners.python import django, project
 from git_lot.runners.python.protection import PYTEST_FILES, SHARED_FILES
 from git_lot.runners.steps import own_test_steps
@@ -24,7 +15,7 @@ WORKFLOW_CALL = r"(?m)(?:^ *|run: | -m | run )pytest(?: |$)(.*)"
 
 
 def _settings_option(tree: Tree, directory: str) -> tuple[str, ...]:
-    """pytest-django needs a settings module, which a project may name only in tox, make or manage.py."""
+    """Return the `--ds` that pytest-django needs if the settings are named only in tox, make or manage.py."""
     if not re.search(r"pytest.django", project.manifests_text(tree, directory)):
         return ()
     told = [text(tree, join(directory, name)) for name in (*PYTEST_FILES, "conftest.py", "tests/conftest.py")]
@@ -42,7 +33,7 @@ def _holds_tests(tree: Tree, directory: str) -> bool:
 
 
 def _own_arguments(tree: Tree, directory: str) -> list[str]:
-    """What make, tox and the workflows give to pytest: one text for each call."""
+    """Return what make, tox and the workflows give to pytest: one text for each call."""
     found = [" ".join(step.call.args) for step in own_test_steps(tree, directory) if step.runner == "pytest"]
     for name in [] if directory else tree.listing(WORKFLOWS):
         found += re.findall(WORKFLOW_CALL, text(tree, join(WORKFLOWS, name)))
@@ -50,7 +41,7 @@ def _own_arguments(tree: Tree, directory: str) -> list[str]:
 
 
 def _named_by_own_commands(tree: Tree, directory: str) -> set[str]:
-    """The top-level folders that the project gives to pytest; none if it ever lets it look everywhere."""
+    """Return the top-level folders that the project gives to pytest; none if it ever lets it look everywhere."""
     named: set[str] = set()
     for arguments in _own_arguments(tree, directory):
         words = re.sub(r"--(cov|ignore) +[^\s-]\S*", "", arguments).split()
@@ -62,7 +53,7 @@ def _named_by_own_commands(tree: Tree, directory: str) -> set[str]:
 
 
 def _ignore_options(tree: Tree, directory: str) -> list[str]:
-    """For the examples, benchmarks and the like that hold tests, if the project's own command leaves them out."""
+    """Return an `--ignore` for each folder of examples or the like whose tests the project's own command skips."""
     names = filter(project.is_beside_the_project, tree.listing(directory))
     beside = [name for name in names if _holds_tests(tree, join(directory, name))]
     named = _named_by_own_commands(tree, directory) if beside else set()
@@ -71,9 +62,9 @@ def _ignore_options(tree: Tree, directory: str) -> list[str]:
 
 def detect_pytest(tree: Tree, directory: str) -> Gate | None:
     is_named = project.names_pytest(tree, directory)
-    configs = (content(tree, join(directory, name)) for name in (*PYTEST_FILES, *SHARED_FILES))
+    configs = (text(tree, join(directory, name)) for name in (*PYTEST_FILES, *SHARED_FILES))
     options = []
-    if not (is_named and any(b"testpaths" in config for config in configs)):
+    if not (is_named and any("testpaths" in config for config in configs)):
         tests = project.sample_tests(tree, directory)
         if not tests or not project.prefers_pytest(tree, directory, tests):
             return None

@@ -23,7 +23,7 @@ def _is_module(tree: Tree, directory: str, module: str) -> bool:
 
 
 def named_settings(tree: Tree, directory: str, files: tuple[str, ...] = ("tox.ini", "Makefile")) -> str:
-    """The first settings module that these files name, and that can be imported from the directory."""
+    """Return the first settings module that these files name, and that can be imported from the directory."""
     named = (name for file in files for name in re.findall(SETTINGS, text(tree, join(directory, file))))
     return next((name for name in named if _is_module(tree, directory, name)), "")
 
@@ -37,7 +37,7 @@ def _relative(path: str, directory: str) -> str:
 
 
 def _from_own_command(tree: Tree, directory: str, step: Step) -> Gate | None:
-    """Only the settings and the apps are kept: other options serve CI, or another database."""
+    """Return the step as a gate, with only its settings and apps. Other options serve CI or another database."""
     if step.runner != "unittest" or step.call.program == "unittest":
         return None
     script, cwd = script_of(tree, step.command), step.call.cwd
@@ -85,7 +85,7 @@ def _from_settings(tree: Tree, directory: str) -> Gate | None:
 
 
 def detect(tree: Tree, directory: str) -> Gate | None:
-    """Django's own runner, where pytest has neither its plugin nor a conftest. `cwd` is relative to the directory."""
+    """Return a gate for Django's own runner, unless the project uses pytest. Its `cwd` is from the directory."""
     manifests = project.manifests_text(tree, directory).lower()
     if "django" not in manifests and not is_file(tree, join(directory, "manage.py")):
         return None

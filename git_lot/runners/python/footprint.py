@@ -44,6 +44,8 @@ def _stem(file: str) -> str:
 
 
 class _Loaded:
+    """The files that a run loaded. `files` has them by the kinds of `notes.py`."""
+
     def __init__(self, checkout: Path, notes: Notes) -> None:
         self.checkout = checkout
         self._source = cache(self._parse)
@@ -62,7 +64,7 @@ class _Loaded:
             return ast.Module([], [])
 
     def _package(self, file: str) -> str:
-        """The outermost package that holds a file, or else the file itself."""
+        """Return the outermost package that holds a file, or else the file itself."""
         top = file
         while f"{posixpath.dirname(top)}/__init__.py" in self.files["module"]:
             top = posixpath.dirname(top)
@@ -72,7 +74,7 @@ class _Loaded:
         return {user for _, user in self.uses[file]}
 
     def _code_names(self, file: str) -> set[str]:
-        """What a file defines besides that which the runner used."""
+        """Return the functions and classes of a file that look like code, and that the runner did not use."""
         names = python_source.code_names(self._source(file))
         return {name for name in names if (file, name) not in self.used_by_runner}
 
@@ -97,6 +99,7 @@ class _Loaded:
         return found
 
     def _lends_assertions(self, file: str) -> bool:
+        """Return True for a module, outside the folders of tests, whose purpose is to assert for them."""
         takers = self.tests | self.files["config"] | self.files["plugin"] | self.files["support"]
         if self._users(file).isdisjoint(takers) or _is_among_tests(file):
             return False
@@ -130,7 +133,7 @@ class _Loaded:
         return any(self._package(other) != package for other in self.code)
 
     def _is_all_that_is_tested(self, file: str) -> bool:
-        """Whether the tests have no subject but this file and what it imports."""
+        """Return True if the tests have no subject but this file and what it imports."""
         package = self._package(file)
         subjects = {self._package(other) for other in self.code if self._users(other) & self.tests}
         if "pytest" in _stem(package):
@@ -152,6 +155,7 @@ class _Loaded:
         return is_installed and "pytest" in _stem(package)
 
     def _is_under_test(self, helper: str) -> bool:
+        """Return True if a file that served the runner is the project's own code, as in a plugin's repository."""
         if _is_among_tests(helper):
             return False
         holds_tests = any(map(python_source.is_test, self._source(helper).body))
@@ -159,10 +163,8 @@ class _Loaded:
             return True
         if self._is_named_as_support(helper):
             # A library for testing has such a name too.
-            is_library = re.search(SUPPORT_NAME, _stem(self._package(helper))) and not self._has_code_beside(
-                helper
-            )
-            return bool(is_library) and self._is_used_as_code(helper)
+            is_library = bool(re.search(SUPPORT_NAME, _stem(self._package(helper))))
+            return is_library and not self._has_code_beside(helper) and self._is_used_as_code(helper)
         if self._is_used_as_code(helper):
             return True
         if helper in self.files["plugin"] and self.files["runs-pytest"]:
@@ -170,7 +172,7 @@ class _Loaded:
         return not holds_tests and self._is_all_that_is_tested(helper)
 
     def _support_in(self, directory: str) -> set[str]:
-        """The other modules of a directory that has a part of the harness, if only the harness needs them."""
+        """Return the other modules of a directory that has a part of the harness, if only the harness needs them."""
         inside = {file for file in self.code if file.startswith(f"{directory}/")}
         outside = self.code - inside
         users = set().union(*map(self._users, inside))
@@ -179,7 +181,7 @@ class _Loaded:
         return {file for file in inside if not self._has_test_of_its_own(file)}
 
     def _defines_no_code(self, package: str) -> bool:
-        """Whether all that a package has besides the harness is its `__init__.py` and constants."""
+        """Return True if all that a package has besides the harness is its `__init__.py` and constants."""
         inside = [file for file in self.code if file.startswith(f"{package}/")]
         return bool(inside) and not any(map(self._code_names, inside))
 
@@ -193,34 +195,24 @@ class _Loaded:
         return found
 
     def _stand_ins(self, file: str) -> set[str]:
-        """The files of a module that a tool imported from the tree, unless they are what the tests test."""
+        """Return the files of a module that a tool imported from the tree, unless they are what the tests test."""
         package = self._package(file)
         files = {file} | {other for other in self.files["module"] if other.startswith(f"{package}/")}
         if not any(self._users(other) & self.tests for other in files):
             return files
         # Tests import the standard library for their own needs too.
-        if (
-            _stem(file) in sys.stdlib_module_names
-            and self.code - files
-            and not self._has_test_of_its_own(file)
-        ):
-            return files
-        return set()
+        is_standard = _stem(file) in sys.stdlib_module_names
+        return files if is_standard and self.code - files and not self._has_test_of_its_own(file) else set()
 
     def footprint(self, is_complete: bool) -> Footprint:
         own = set(filter(self._is_under_test, self.helpers))
         harness = (self.helpers - own) | self.files["config"]
         harness = harness.union(*map(self._support_in, self._support_directories(harness)))
         harness = harness.union(*map(self._stand_ins, self.files["stand-in"]))
-        harness |= self.files["chosen-settings"] | set(
-            filter(self._is_named_as_support, self.files["settings"])
-        )
-        mixed = (
-            self.files["doctests"]
-            | self.files["collected"]
-            | self.files["settings"]
-            | (own & self.files["support"])
-        )
+        harness |= self.files["chosen-settings"]
+        harness.update(filter(self._is_named_as_support, self.files["settings"]))
+        mixed = self.files["doctests"] | self.files["collected"] | self.files["settings"]
+        mixed |= own & self.files["support"]
         return Footprint(
             tests=tuple(sorted(self.tests)),
             harness=tuple(sorted(harness - self.tests)),

@@ -6,6 +6,7 @@ from itertools import islice
 
 from git_lot.rules.trees import Tree
 from git_lot.runners.manifests import content, is_directory, is_file, join, shallow_walk, text
+from git_lot.runners.python.protection import PYTEST_FILES
 
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Pipfile", "noxfile.py")
 SAMPLED_FILES, SEARCHED_DIRECTORIES = 20, 60
@@ -13,7 +14,7 @@ TEST_SOURCE = rb"def test|TestCase"
 
 
 def is_beside_the_project(name: str) -> bool:
-    """Whether tests in a top-level folder of this name may be no part of the project's suite."""
+    """Return True if tests in a top-level folder of this name may be no part of the project's suite."""
     return bool(
         re.match(r"(examples?|samples?|demos?|docs?|bench\w*|scripts|tools|vendor|third_party)(\b|_)", name)
     )
@@ -40,7 +41,7 @@ def _tests_below(tree: Tree, place: str) -> list[str]:
 
 
 def sample_tests(tree: Tree, directory: str) -> list[str]:
-    """Some test files, from the first of the usual places that has any."""
+    """Return some test files, from the first of the usual places that has any."""
     names = tree.listing(directory)
     places = [join(directory, name) for name in ("tests", "test") if name in names]
     if any(name in MANIFESTS or name.endswith(".py") for name in names):
@@ -52,7 +53,7 @@ def sample_tests(tree: Tree, directory: str) -> list[str]:
 
 
 def manifests_text(tree: Tree, directory: str, without: Collection[str] = ()) -> str:
-    """What the project's manifests and lists of requirements say, without their comments."""
+    """Return what the project's manifests and lists of requirements say, without their comments."""
     names = [
         *tree.listing(directory),
         *(f"requirements/{name}" for name in tree.listing(join(directory, "requirements"))),
@@ -60,36 +61,32 @@ def manifests_text(tree: Tree, directory: str, without: Collection[str] = ()) ->
     manifests = [
         name for name in names if name in MANIFESTS or ("requirements" in name and name.endswith(".txt"))
     ]
-    return re.sub(
-        r"(?m)(^|[ \t])#.*",
-        "",
-        "\n".join(text(tree, join(directory, name)) for name in manifests if name not in without),
-    )
+    texts = (text(tree, join(directory, name)) for name in manifests if name not in without)
+    return re.sub(r"(?m)(^|[ \t])#.*", "", "\n".join(texts))
 
 
 def has_pytest_files(tree: Tree, directory: str) -> bool:
-    names = (name.lstrip(".") for name in tree.listing(directory))
-    return any(name in ("pytest.ini", "pytest.toml", "conftest.py") for name in names) or is_file(
-        tree, join(directory, "tests/conftest.py")
-    )
+    names = (*PYTEST_FILES, "conftest.py", "tests/conftest.py")
+    return any(is_file(tree, join(directory, name)) for name in names)
 
 
 def names_pytest(tree: Tree, directory: str, without: Collection[str] = ()) -> bool:
-    """`.pytest_cache` and `flake8-pytest-style` do not count, nor the files in `without`."""
+    """Return True if a file, other than those in `without`, shows that the project uses pytest."""
+    name = r"pytest(?!_cache|-style)"  # `.pytest_cache` and `flake8-pytest-style` show nothing.
     return has_pytest_files(tree, directory) or bool(
-        re.search(r"pytest(?!_cache|-style)", manifests_text(tree, directory, without))
+        re.search(name, manifests_text(tree, directory, without))
     )
 
 
 def is_pytest_only_in_tox(tree: Tree, directory: str) -> bool:
-    """Then the user's own environment may have neither pytest nor the project."""
+    """Return True if only tox or nox uses pytest. The user's own environment may then lack it and the project."""
     has_settings = "[pytest]" in text(tree, join(directory, "tox.ini"))
     is_named_elsewhere = names_pytest(tree, directory, without=("tox.ini", "noxfile.py"))
     return names_pytest(tree, directory) and not (has_settings or is_named_elsewhere)
 
 
 def prefers_pytest(tree: Tree, directory: str, tests: list[str]) -> bool:
-    """`tests` are those of `sample_tests`."""
+    """Return True if these sample tests should be run with pytest rather than unittest."""
     if needs_pytest(tree, tests):
         return True
     has_plugins = re.search(r"pytest-(?!cov)", manifests_text(tree, directory))
@@ -98,9 +95,6 @@ def prefers_pytest(tree: Tree, directory: str, tests: list[str]) -> bool:
 
 
 def needs_pytest(tree: Tree, tests: list[str]) -> bool:
-    """Whether unittest would miss some of these tests."""
-    sources = [text(tree, file) for file in tests]
-    return any(
-        re.search(r"(?m)^(import pytest|from pytest|(async )?def test_|class Test\w*(\(object\))?:)", source)
-        for source in sources
-    ) or any(file.endswith("_test.py") for file in tests)
+    """Return True if unittest would miss some of these tests."""
+    pytest_style = r"(?m)^(import pytest|from pytest|(async )?def test_|class Test\w*(\(object\))?:)"
+    return any(file.endswith("_test.py") or re.search(pytest_style, text(tree, file)) for file in tests)

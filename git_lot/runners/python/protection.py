@@ -14,12 +14,13 @@ SHARED_FILES = {
     "tox.ini": (("pytest",),),
     "setup.cfg": (("tool:pytest",), ("options.entry_points", "pytest11")),
 }
+PYTEST_NAMES = ("test_*.py", "*_test.py")
 PYTEST_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 _SEARCHED_DIRECTORIES = 20
 
 
 def usual_tests(tree: Tree, directory: str, names: Sequence[str]) -> tuple[str, ...]:
-    """The files that count as tests before any run has said which are."""
+    """Return patterns for the files that count as tests before any run has said which are."""
     if tree.listing(directory).keys().isdisjoint(("tests", "test")):
         return below(directory, names)
     # Where the tests are kept apart, a `package/test_utils.py` is code unless a run collects it.
@@ -37,7 +38,7 @@ def _holds_tests(tree: Tree, directory: str) -> bool:
 
 
 def fixtures(tree: Tree, call: Call) -> tuple[str, ...]:
-    """The directories of tests, with whatever data they hold."""
+    """Return patterns for the directories of tests, with whatever data they hold."""
 
     def is_for_tests(place: str) -> bool:
         return is_test_directory(place.removeprefix(call.cwd)) and is_directory(tree, place)
@@ -50,12 +51,12 @@ def fixtures(tree: Tree, call: Call) -> tuple[str, ...]:
 
 
 def helpers(directory: str, names: Iterable[str]) -> tuple[str, ...]:
-    """Modules beside the tests, which are on the import path: a new one could stand in for the code."""
+    """Return patterns for the modules beside the tests, where a new one could stand in for the code."""
     return below(directory, ("**/tests/**/*.py", "/test/**/*.py", *(f"!{name}" for name in names)))
 
 
 def shadows(tree: Tree, directory: str, *modules: str) -> tuple[str, ...]:
-    """Files that Python would import in a runner's place, or before it. One that the base has is its code."""
+    """Return patterns for new files that Python would import in a runner's place, or before it."""
     patterns: list[str] = []
     for root in (directory, join(directory, "src")):
         names = tree.listing(root)

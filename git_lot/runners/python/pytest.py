@@ -16,10 +16,9 @@ from git_lot.runners.protecting import around, manifest_keys
 from git_lot.runners.python import protection
 from git_lot.runners.python.base import PythonRunner
 from git_lot.runners.python.hooks import INJECTED, hooks_folder, instrument_python
-from git_lot.runners.python.protection import PYTEST_FILES, SHARED_FILES
+from git_lot.runners.python.protection import PYTEST_FILES, PYTEST_NAMES, SHARED_FILES
 from git_lot.runners.runner import Call, Repeats
 
-TEST_NAMES = ("test_*.py", "*_test.py")
 KEYWORD = r"[\w:+.\[\]-]+"  # what an expression for `-k` can hold
 
 
@@ -30,9 +29,9 @@ class Pytest(PythonRunner, Repeats):
         return not call.has("--version", "--help", "--collect-only", "--co")
 
     def protect(self, tree: Tree, call: Call) -> Protection:
-        tests = protection.usual_tests(tree, call.cwd, TEST_NAMES)
+        tests = protection.usual_tests(tree, call.cwd, PYTEST_NAMES)
         harness = (
-            *protection.helpers(call.cwd, TEST_NAMES),
+            *protection.helpers(call.cwd, PYTEST_NAMES),
             *around(call.cwd, ("conftest.py", *PYTEST_FILES)),
             *below(call.cwd, ("/*-info/entry_points.txt",)),
             *protection.shadows(tree, call.cwd, "pytest", "_pytest", "pluggy", "unittest"),

@@ -1,4 +1,4 @@
-"""Keeping bytecode and mypy's cache while they fit the tree."""
+"""Keeps bytecode and mypy's cache while they fit the tree."""
 
 import json
 import re
@@ -24,28 +24,18 @@ class Python(Toolchain):
         super().__init__(gate, suite)
         self.keeps_bytecode = not ECOSYSTEM.runners.keys().isdisjoint(suite.runners)
         scripts = ["\n".join(call.via) for _, call in suite.linters if call.program == "mypy"]
-        # Not if a script goes by the cache in its usual place.
-        self._keeps_cache = bool(scripts) and not re.search(
-            r"\s\.mypy_cache|--install-types", "\n".join(scripts)
-        )
-        self.counts_whole_seconds = self._keeps_cache
+        uses_usual_cache = any(re.search(r"\s\.mypy_cache|--install-types", script) for script in scripts)
+        self._keeps_cache = self.counts_whole_seconds = bool(scripts) and not uses_usual_cache
         if self.keeps_bytecode or self._keeps_cache:
-            self.checkout_key = (
-                gate.run,
-                gate.env,
-                self._keeps_cache and gate.cwd,
-            )  # `-W error` bears on bytecode.
+            # An option such as `-W error` bears on bytecode.
+            self.checkout_key = (gate.run, gate.env, self._keeps_cache and gate.cwd)
 
     def prepare(self, start: RunStart, launch: Launch) -> None:
         if self.keeps_bytecode:
             _remove_stale_bytecode(start)
         if self._keeps_cache:
-            # A run has the cache in its scratch folder, where `git_lot_linters.py` points mypy.
-            self._checkout, self._kept, self._lent = (
-                start.checkout,
-                start.checkout.home / "mypy",
-                launch.scratch / "mypy",
-            )
+            self._checkout, self._kept = start.checkout, start.checkout.home / "mypy"
+            self._lent = launch.scratch / "mypy"  # where `git_lot_linters.py` points mypy
             self._lend_cache(start)
 
     def watch_reads(self, start: RunStart, launch: Launch) -> None:

@@ -67,7 +67,7 @@ def _asked_environments(call: Call) -> list[str]:
 
 
 def _lines(tree: Tree, call: Call, home: str) -> list[str]:
-    """The command lines, from the first file that configures tox."""
+    """Return the command lines, from the first file that configures tox."""
     asked = _asked_environments(call)
     for name in (*call.values("-c", "--conf"), "tox.ini", "setup.cfg", "pyproject.toml", "tox.toml"):
         keys = ("tool", "tox") if name.endswith("pyproject.toml") else ()
@@ -83,7 +83,7 @@ def _lines(tree: Tree, call: Call, home: str) -> list[str]:
 
 
 def _spelled_out(names: str) -> Iterator[str]:
-    """`py{311,312}-a` stands for two."""
+    """Yield each name that a pattern such as `py{311,312}-a` stands for."""
     if found := re.search(r"\{([^{}]*)\}", names):
         for choice in found[1].split(","):
             yield from _spelled_out(names[: found.start()] + choice.strip() + names[found.end() :])
@@ -92,7 +92,7 @@ def _spelled_out(names: str) -> Iterator[str]:
 
 
 def environment_for(tree: Tree, directory: str, python: str) -> str:
-    """The first one in tox.ini that begins with a Python's name, such as `py311`. Else plain `py`."""
+    """Return the first environment in tox.ini that begins with a Python's name, such as `py311`, or else `py`."""
     config = table(tree, join(directory, "tox.ini"), "tox")
     listed = re.findall(r"(?:[\w.-]|\{[^{}]*\})+", str(config.get("envlist") or config.get("env_list") or ""))
     names = (name for entry in listed for name in islice(_spelled_out(entry), 1000))

@@ -33,7 +33,7 @@ ARGUMENTS = r"\{args(?::([^{}]*))?\}"
 
 
 def _steps(task: object) -> Iterator[str]:
-    """Each is shell text, which may begin with the name of another task."""
+    """Yield a task's steps as shell text. One may begin with the name of another task."""
     if isinstance(task, str):
         yield task.removeprefix("- ")
     elif isinstance(task, list):
@@ -55,7 +55,7 @@ def _with_arguments(step: str, arguments: Keys) -> str:
 
 
 def _commands(tree: Tree, tasks: Table, first: Command) -> tuple[list[Command], list[str]]:
-    """(the programs that the task starts, the names of all tasks that could take part)."""
+    """Return the programs that the task starts, and the names of all tasks that could take part."""
     programs, names, waiting = [], [], [first]
     for command in waiting:
         name, arguments = command.words[0], command.words[1:]
@@ -73,7 +73,7 @@ def _commands(tree: Tree, tasks: Table, first: Command) -> tuple[list[Command], 
 
 
 def _task_and_tables(call: Call, key: str) -> tuple[Keys, list[Keys]]:
-    """(the words from the task's name on, the tool's tables of tasks, of which the last wins)."""
+    """Return the words from the task's name on, and the tool's tables of tasks, of which the last wins."""
     words = after_options(call.args)
     if words[:1] == ("run",) and call.program not in ("poe", "task"):
         words = after_options(words[1:])
