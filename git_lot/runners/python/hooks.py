@@ -42,6 +42,11 @@ def install_at_startup(launch: Launch, module: str, *arguments: object) -> None:
         startup.write_text(lines + line)
 
 
+def install_audit_hook(launch: Launch) -> None:
+    launch.results.mkdir(exist_ok=True)
+    install_at_startup(launch, "git_lot_audit", launch.env.get("TMPDIR", "/tmp"))
+
+
 def add_path_shim(launch: Launch, program: str) -> None:
     """Put our folder back on PYTHONPATH whenever this program starts."""
     launch.add_shim(program, (INJECTED / "python.sh").read_text())
@@ -61,6 +66,7 @@ def instrument_python(launch: Launch, calls: Sequence[Call]) -> None:
         return
     install_at_startup(launch, "git_lot_modules")
     install_at_startup(launch, "git_lot_calls")
+    install_audit_hook(launch)
     if launch.task.is_for_advice:
         (folder / "profile").touch()
     wrappers = [wrapper for call in calls for wrapper in call.via]

@@ -31,6 +31,8 @@ class Unittest(PythonRunner, Repeats):
 
     def instrument(self, launch: Launch, calls: Sequence[Call]) -> None:
         instrument_python(launch, calls)
+        # First, since unittest's own imports may come from the tree.
+        install_at_startup(launch, "git_lot_nesting", "git_lot_reach")
         install_at_startup(launch, "git_lot_nesting", "git_lot_unittest")
 
     def arguments_for(self, case: Case, call: Call) -> tuple[str, ...]:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from git_lot.runners.launch import Launch
-from git_lot.runners.python.hooks import install_at_startup, instrument_python
+from git_lot.runners.python.hooks import install_at_startup, install_audit_hook, instrument_python
 from git_lot.runners.runner import Call
 
 
 def note_requests(launch: Launch) -> None:
     if "GIT_LOT_PYTHON" in launch.env:
-        launch.results.mkdir(exist_ok=True)
-        install_at_startup(launch, "git_lot_audit", launch.env.get("TMPDIR", "/tmp"))
+        install_audit_hook(launch)
 
 
 @contextmanager

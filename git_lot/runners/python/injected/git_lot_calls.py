@@ -21,7 +21,11 @@ CODE = type((lambda: None).__code__)
 # A source that one of these opens is being imported or quoted, and is no data.
 MACHINERY = (
     "<frozen importlib",
-    *"/linecache.py /tokenize.py /_pytest/ /unittest/loader.py /coverage/".split(),
+    "/linecache.py",
+    "/tokenize.py",
+    "/_pytest/",
+    "/unittest/loader.py",
+    "/coverage/",
 )
 
 

@@ -3,6 +3,7 @@
 # mypy: ignore-errors
 import os
 
+import git_lot_reach
 import git_lot_task as task
 import pytest
 from git_lot_failures import place, place_of
@@ -10,14 +11,13 @@ from git_lot_journal import Journal
 from git_lot_nesting import is_nested
 from git_lot_notes import ROOTS, file_of
 from git_lot_observer import Observer, config_file_of
-from git_lot_reach import REACH
 from git_lot_task import IGNORES_FAILURES, LISTS_ONLY, ONLY, PART, STOPPED
 
 # The phase in xdist's report of a test whose worker died.
 CRASHED = "???"
 
 if not is_nested() or "PYTEST_XDIST_WORKER" in os.environ:
-    REACH.watch()
+    git_lot_reach.install()
 
 if ONLY or LISTS_ONLY or PART or IGNORES_FAILURES:
     import git_lot_narrowing as narrowing

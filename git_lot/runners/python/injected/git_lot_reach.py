@@ -61,11 +61,6 @@ class Reach:
         self.user = EVERY_TEST  # on whose behalf code runs now
         self.turns = [(0.0, EVERY_TEST)]  # when each user began
 
-    def watch(self):
-        if not LISTS_ONLY:
-            CALLS.on_use = lambda node, loading: self.uses[loading or self.user].add(node)
-            CALLS.watch()
-
     def switch_to(self, user):
         """Attribute what runs from now on to this test, fixture or file."""
         if user != self.user:
@@ -105,7 +100,7 @@ class Reach:
             self.uses[EVERY_TEST].add(ANY_MODULE)
 
     def write(self, plugins=()):
-        if LISTS_ONLY or not (CALLS.is_watching and "git_lot_audit" in sys.modules):
+        if LISTS_ONLY or not CALLS.is_watching:
             return
         self.switch_to(EVERY_TEST)
         self._add_imports(plugins)
@@ -122,3 +117,9 @@ class Reach:
 
 
 REACH = Reach()
+
+
+def install():
+    if not LISTS_ONLY:
+        CALLS.on_use = lambda node, loading: REACH.uses[loading or REACH.user].add(node)
+        CALLS.watch()

@@ -238,7 +238,6 @@ def _record_runs():
 
 
 def install():
-    REACH.watch()
     _watch_loading()
     _record_runs()
     if LISTS_ONLY:
