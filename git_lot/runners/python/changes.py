@@ -1,4 +1,4 @@
-"""The nodes of Python's record of reach that an edit changes. `python_reach.py` explains them."""
+"""The nodes of Python's record of reach that an edit changes. `reach.py` explains them."""
 
 import posixpath
 import re
@@ -9,7 +9,7 @@ from git_lot.rules.reports import Selection
 from git_lot.rules.trees import Change
 from git_lot.runners.manifests import content, setting
 from git_lot.runners.python.definitions import Definition, Difference, definitions, difference
-from git_lot.runners.python.protection import SHARED_FILES
+from git_lot.runners.python.protection import PYTEST_NAMES, SHARED_FILES
 from git_lot.runners.reach import Changed, Edit, Reach, selection_of
 
 ANY_MODULE, PROGRAM, UNSEEN = "<any module>", "<program>", "<unseen>"
@@ -24,7 +24,7 @@ def changed(record: Reach, edit: Edit) -> Changed | None:
 
 
 def _is_named_for_tests(path: str) -> bool:
-    return any(fnmatchcase(posixpath.basename(path), name) for name in ("test_*.py", "*_test.py"))
+    return any(fnmatchcase(posixpath.basename(path), name) for name in PYTEST_NAMES)
 
 
 class _Changes:
@@ -65,6 +65,7 @@ class _PossibleChanges(_Changes):
         return Changed(self.files, self.functions, self.tests)
 
     def _add(self, change: Change) -> bool:
+        """Add the nodes of one changed file. Return False if it may affect any test."""
         path = change.path
         self.add_as_text(change)
         is_new_test = not change.old and _is_named_for_tests(path)
@@ -76,7 +77,9 @@ class _PossibleChanges(_Changes):
         if found.others:
             self.functions |= {path, ANY_MODULE}
         # What a module does as it loads is done for all the tests of the process.
-        if any((item.has_effect or item.calls) and not item.is_test for item in found.others):
+        if any(
+            (item.has_effect or item.calls_on_import) and not item.is_named_as_test for item in found.others
+        ):
             return False
         is_seen_by_calls = self.record.with_calls == self.record.tests and not found.others
         return is_seen_by_calls or not self._may_be_registered(path)
@@ -104,6 +107,7 @@ class _LikelyChanges(_Changes):
         return Changed(self.files, self.functions, [*self.tests, *self._tests_of_loading()])
 
     def _add(self, change: Change) -> bool:
+        """Add the nodes of one changed file. Return False if it may affect any test."""
         path, is_read = change.path, self.add_as_text(change)
         if path in self.modules:
             self._add_outside_functions(path, self.add_module(path))
@@ -124,7 +128,7 @@ class _LikelyChanges(_Changes):
         old_names, own_names = {name for item in found.removed for name in item.bound}, set[str]()
         whole_classes = tuple(f"{name}." for name in found.whole_classes)
         for item in found.others:
-            if item.is_test and path in self.test_files:
+            if item.is_named_as_test and path in self.test_files:
                 self.tests += [Selection(path, tuple(item.bound))] if item in found.added else []
             elif item.owner.startswith(whole_classes):
                 continue  # The class's own name stands for its members.

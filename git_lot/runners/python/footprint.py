@@ -5,25 +5,22 @@ framework or a module that pytest imports, and a source file may hold tests. How
 """
 
 import ast
-import os
 import posixpath
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from git_lot.rules.reports import Footprint
 from git_lot.runners.launch import Launch
-from git_lot.runners.manifests import is_inside
 from git_lot.runners.protecting import is_test_directory
 from git_lot.runners.python import source as python_source
+from git_lot.runners.python.notes import Notes, read_notes
 from git_lot.runners.python.reach import record_of
-from git_lot.runners.results.reading import in_repository, read_bounded
+from git_lot.runners.results.reading import read_bounded
 
 # Only ever a tie-breaker, among files that the runner is known to have used.
 SUPPORT_NAME = (
@@ -31,29 +28,11 @@ SUPPORT_NAME = (
 )
 
 
-class Note(NamedTuple):
-    """What `injected/git_lot_modules.py` writes."""
-
-    kind: str
-    file: str
-    name: str  # of a function or class in the file
-    user: str  # for the kind `uses`, the file that has imported it
-
-
-def _read_notes(path: Path, launch: Launch) -> list[Note]:
-    fields = os.fsdecode(read_bounded(path)).split("\0")[:-1]
-    if len(fields) % len(Note._fields):
-        raise ValueError("its list of loaded files is damaged")
-    relative = {field: in_repository(launch, field) for field in set(fields)}
-    return [Note(*map(relative.__getitem__, fields[at : at + 4])) for at in range(0, len(fields), 4)]
-
-
 def read_footprint(runner: str, launch: Launch) -> Footprint:
-    notes = [note for path in launch.result_files("python", "notes") for note in _read_notes(path, launch)]
-    kinds = [note.kind for note in notes]
-    is_complete = kinds.count("begin") == kinds.count("end") > 0
-    loaded = _Loaded(launch.checkout, (note for note in notes if is_inside(note.file)))
-    return replace(loaded.footprint(is_complete), reach={runner: record_of(launch, kinds.count("begin"))})
+    notes = read_notes(launch)
+    is_complete = len(notes["begin"]) == len(notes["end"]) > 0
+    reach = "" if (launch.results / "lost").exists() else record_of(notes)
+    return replace(_Loaded(launch.checkout, notes).footprint(is_complete), reach={runner: reach})
 
 
 def _is_among_tests(file: str) -> bool:
@@ -65,37 +44,39 @@ def _stem(file: str) -> str:
 
 
 class _Loaded:
-    def __init__(self, checkout: Path, notes: Iterable[Note]) -> None:
-        self.checkout = checkout
-        self.files: defaultdict[str, set[str]] = defaultdict(set)  # by kind
-        self.notes: defaultdict[str, set[Note]] = defaultdict(set)  # by file
-        self.parsed: dict[str, ast.Module] = {}
-        for note in notes:
-            self.files[note.kind].add(note.file)
-            self.notes[note.file].add(note)
+    """The files that a run loaded. `files` has them by the kinds of `notes.py`."""
 
-    def _source(self, file: str) -> ast.Module:
-        if file not in self.parsed:
-            try:
-                self.parsed[file] = python_source.parse(read_bounded(self.checkout / file))
-            except ValueError:
-                self.parsed[file] = ast.Module([], [])
-        return self.parsed[file]
+    def __init__(self, checkout: Path, notes: Notes) -> None:
+        self.checkout = checkout
+        self._source = cache(self._parse)
+        self.files = defaultdict(set, {kind: {note[0] for note in notes[kind]} for kind in notes})
+        self.uses = defaultdict[str, set[tuple[str, str]]](
+            set
+        )  # for each file, a name in it and who imports that
+        for file, name, user in notes["uses"]:
+            self.uses[file].add((name, user))
+        self.used_by_runner = {(file, name) for file, name, _ in notes["support"] + notes["plugin"]}
+
+    def _parse(self, file: str) -> ast.Module:
+        try:
+            return python_source.parse(read_bounded(self.checkout / file))
+        except ValueError:
+            return ast.Module([], [])
 
     def _package(self, file: str) -> str:
-        """The outermost package that holds a file, or else the file itself."""
+        """Return the outermost package that holds a file, or else the file itself."""
         top = file
         while f"{posixpath.dirname(top)}/__init__.py" in self.files["module"]:
             top = posixpath.dirname(top)
         return top
 
     def _users(self, file: str) -> set[str]:
-        return {note.user for note in self.notes[file] if note.kind == "uses"}
+        return {user for _, user in self.uses[file]}
 
     def _code_names(self, file: str) -> set[str]:
-        """What a file defines besides that which the runner used."""
-        used = {note.name for note in self.notes[file] if note.kind != "uses"}
-        return python_source.code_names(self._source(file)) - used
+        """Return the functions and classes of a file that look like code, and that the runner did not use."""
+        names = python_source.code_names(self._source(file))
+        return {name for name in names if (file, name) not in self.used_by_runner}
 
     def _is_named_as_support(self, file: str) -> bool:
         package = self._package(file)
@@ -118,6 +99,7 @@ class _Loaded:
         return found
 
     def _lends_assertions(self, file: str) -> bool:
+        """Return True for a module, outside the folders of tests, whose purpose is to assert for them."""
         takers = self.tests | self.files["config"] | self.files["plugin"] | self.files["support"]
         if self._users(file).isdisjoint(takers) or _is_among_tests(file):
             return False
@@ -151,7 +133,7 @@ class _Loaded:
         return any(self._package(other) != package for other in self.code)
 
     def _is_all_that_is_tested(self, file: str) -> bool:
-        """Whether the tests have no subject but this file and what it imports."""
+        """Return True if the tests have no subject but this file and what it imports."""
         package = self._package(file)
         subjects = {self._package(other) for other in self.code if self._users(other) & self.tests}
         if "pytest" in _stem(package):
@@ -161,10 +143,11 @@ class _Loaded:
     def _is_used_as_code(self, file: str) -> bool:
         if any(not user.endswith("__init__.py") for user in self._users(file) & self.code):
             return True
-        uses = [note for note in self.notes[file] if note.kind == "uses" and note.user in self.tests]
         names = self._code_names(file)
         # An empty name stands for the module itself.
-        return bool(names) and any(note.name in names or not note.name for note in uses)
+        return bool(names) and any(
+            name in names or not name for name, user in self.uses[file] if user in self.tests
+        )
 
     def _is_published_plugin(self, file: str) -> bool:
         package = self._package(file)
@@ -172,6 +155,7 @@ class _Loaded:
         return is_installed and "pytest" in _stem(package)
 
     def _is_under_test(self, helper: str) -> bool:
+        """Return True if a file that served the runner is the project's own code, as in a plugin's repository."""
         if _is_among_tests(helper):
             return False
         holds_tests = any(map(python_source.is_test, self._source(helper).body))
@@ -179,10 +163,8 @@ class _Loaded:
             return True
         if self._is_named_as_support(helper):
             # A library for testing has such a name too.
-            is_library = re.search(SUPPORT_NAME, _stem(self._package(helper))) and not self._has_code_beside(
-                helper
-            )
-            return bool(is_library) and self._is_used_as_code(helper)
+            is_library = bool(re.search(SUPPORT_NAME, _stem(self._package(helper))))
+            return is_library and not self._has_code_beside(helper) and self._is_used_as_code(helper)
         if self._is_used_as_code(helper):
             return True
         if helper in self.files["plugin"] and self.files["runs-pytest"]:
@@ -190,7 +172,7 @@ class _Loaded:
         return not holds_tests and self._is_all_that_is_tested(helper)
 
     def _support_in(self, directory: str) -> set[str]:
-        """The other modules of a directory that has a part of the harness, if only the harness needs them."""
+        """Return the other modules of a directory that has a part of the harness, if only the harness needs them."""
         inside = {file for file in self.code if file.startswith(f"{directory}/")}
         outside = self.code - inside
         users = set().union(*map(self._users, inside))
@@ -199,7 +181,7 @@ class _Loaded:
         return {file for file in inside if not self._has_test_of_its_own(file)}
 
     def _defines_no_code(self, package: str) -> bool:
-        """Whether all that a package has besides the harness is its `__init__.py` and constants."""
+        """Return True if all that a package has besides the harness is its `__init__.py` and constants."""
         inside = [file for file in self.code if file.startswith(f"{package}/")]
         return bool(inside) and not any(map(self._code_names, inside))
 
@@ -213,34 +195,24 @@ class _Loaded:
         return found
 
     def _stand_ins(self, file: str) -> set[str]:
-        """The files of a module that a tool imported from the tree, unless they are what the tests test."""
+        """Return the files of a module that a tool imported from the tree, unless they are what the tests test."""
         package = self._package(file)
         files = {file} | {other for other in self.files["module"] if other.startswith(f"{package}/")}
         if not any(self._users(other) & self.tests for other in files):
             return files
         # Tests import the standard library for their own needs too.
-        if (
-            _stem(file) in sys.stdlib_module_names
-            and self.code - files
-            and not self._has_test_of_its_own(file)
-        ):
-            return files
-        return set()
+        is_standard = _stem(file) in sys.stdlib_module_names
+        return files if is_standard and self.code - files and not self._has_test_of_its_own(file) else set()
 
     def footprint(self, is_complete: bool) -> Footprint:
         own = set(filter(self._is_under_test, self.helpers))
         harness = (self.helpers - own) | self.files["config"]
         harness = harness.union(*map(self._support_in, self._support_directories(harness)))
         harness = harness.union(*map(self._stand_ins, self.files["stand-in"]))
-        harness |= self.files["chosen-settings"] | set(
-            filter(self._is_named_as_support, self.files["settings"])
-        )
-        mixed = (
-            self.files["doctests"]
-            | self.files["collected"]
-            | self.files["settings"]
-            | (own & self.files["support"])
-        )
+        harness |= self.files["chosen-settings"]
+        harness.update(filter(self._is_named_as_support, self.files["settings"]))
+        mixed = self.files["doctests"] | self.files["collected"] | self.files["settings"]
+        mixed |= own & self.files["support"]
         return Footprint(
             tests=tuple(sorted(self.tests)),
             harness=tuple(sorted(harness - self.tests)),
