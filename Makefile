@@ -19,7 +19,7 @@ test-slow: .venv/installed
 # Again, the quick and slow tests on which git's version has a bearing.
 test-current-git: .venv/installed .tools/current-git/installed
 	PATH="$(CURDIR)/.tools/current-git/bin:$$PATH" $(PYTEST) \
-		$(addprefix tests/,snapshot done formats landing verify/test_repositories.py world/test_git_in_gates.py) $(ARGS)
+		tests/commands/test_done*.py $(addprefix tests/,repo formats landing gates/test_git_in_gates.py) $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -40,26 +40,12 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks
 def pytest_collection_modifyitems(items):
-    mark_slow(items)
     if os.environ.get("CI"):
         return
     for item in items:
-        if missing := lacking(item.nodeid):
+        if missing := lacking(item):
             item.add_marker(pytest.mark.skip(f"needs {', '.join(missing)}; see .ci/run"))
-
-
-def mark_slow(items):
-    """Marks the tests that build the package, and every case but the first of those that make a repository."""
-    seen = set()
-    for item in items:
-        if item.get_closest_marker("slow"):
-            continue
-        function = (item.path, item.originalname)
-        if "build" in item.fixturenames or ("local" in item.fixturenames and function in seen):
-            item.add_marker(pytest.mark.slow)
-        seen.add(function)
 
 
 @pytest.fixture(autouse=True)
@@ -108,7 +94,10 @@ def project(local, tmp_path):
     return local
 
 
-@pytest.fixture(params=["none", "bubblewrap"] if sys.platform == "linux" else ["none"])
+BUBBLEWRAP = pytest.param("bubblewrap", marks=[pytest.mark.slow, pytest.mark.needs("bubblewrap")])
+
+
+@pytest.fixture(params=["none", BUBBLEWRAP] if sys.platform == "linux" else ["none"])
 def sandbox(request, home):
     """Runs the test in each sandbox mode. Asking for bubblewrap by name makes its absence an error."""
     with (home / ".gitconfig").open("a") as config:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import psutil
 
+ROOT = Path(__file__).parents[1]
+NODE_PROGRAMS = ROOT / ".tools/node/node_modules/.bin"
 CALC = "def add(a, b):\n    return a + b\n"
 BROKEN_CALC = "def add(a, b):\n    return a - b\n"
 CALC_TESTS = """\

@@ -36,7 +36,7 @@ class ReadObserver:
         self.why_unobserved = ""
         self.commands: list[str] = []  # the command lines and shell scripts that may have run
         for toolchain in toolchains:
-            toolchain.watch_reads(start, launch)
+            toolchain.observe_reads(start, launch)
         requests.instrument(launch)
 
     def stop(self, notes: requests.Notes) -> None:

@@ -33,7 +33,7 @@ class ResolvedJob:
         """`parts` are those of the key that depend on where the gate runs."""
         self.job, self.program, self.env = job, program, env
         self.setting = {  # all that is known to decide the result, but for the tree and the choice of tests
-            "gate's definition": digest([job.gate, job.suite.watching]),
+            "gate's definition": digest([job.gate, job.suite.instrumentation]),
             **parts,
             "environment": by_name(env),
             "set of initialised submodules": digest(sorted(submodule_homes(repo, job.tree))),

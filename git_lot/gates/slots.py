@@ -15,7 +15,7 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.contract import Gate
 from git_lot.rules.digests import digest
 from git_lot.runners.suite import Suite
-from git_lot.runners.toolchain import Toolchain, is_worth_watching, toolchains_for
+from git_lot.runners.toolchain import Toolchain, can_know_reads, toolchains_for
 
 _LAYER_PROBE = "layer-probe"
 
@@ -31,7 +31,7 @@ class Slot(NamedTuple):
 @contextmanager
 def free_slot(repo: Repository, gate: Gate, suite: Suite, seen_at: Path | None) -> Iterator[Slot]:
     """Hold a checkout that no other run holds. `seen_at` is where the sandbox shows it, if not at its own path."""
-    toolchains, notes_reads = toolchains_for(gate, suite), is_worth_watching(gate, suite)
+    toolchains, notes_reads = toolchains_for(gate, suite), can_know_reads(gate, suite)
     options = {
         "keeps_bytecode": any(toolchain.keeps_bytecode for toolchain in toolchains),
         "keeps_products": any(toolchain.keeps_products for toolchain in toolchains),

@@ -47,7 +47,7 @@ class Feature(Flag):
     # It obeys `Launch.stops_at_failure` with no clean-up left undone. If that switch or `Launch.stop_file`
     # may have left tests out, its report is incomplete.
     STOPS = auto()
-    OBSERVES_ONLY = auto()  # if $GIT_LOT_WATCHED names it, it leaves the command's own reports alone
+    OBSERVES_ONLY = auto()  # if $GIT_LOT_OBSERVED_ONLY names it, it leaves the command's own reports alone
     RUNS_BY_FOLDER = auto()  # the test files of one folder make one program
     READS_ARE_KNOWN = auto()  # we can see which files a run depends on
 

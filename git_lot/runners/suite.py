@@ -36,14 +36,14 @@ class Suite(Struct, frozen=True):
     calls: tuple[tuple[Call, ...], ...] = ()  # each runner's
     linters: tuple[tuple[Linter, Call], ...] = ()
     # Runners that are only asked what they loaded, since the contract has the results read in another way.
-    watched: tuple[tuple[str, tuple[Call, ...]], ...] = ()
+    observed_only: tuple[tuple[str, tuple[Call, ...]], ...] = ()
     found_runners: tuple[str, ...] = ()  # all that are known to start, whether or not their results are read
     is_unread: bool = False  # the command may start others, so each run looks out for them
     suspect_scripts: tuple[str, ...] = ()  # its command and scripts, if they seem to start one
     has_later_checks: bool = False  # other commands follow a runner
 
     @property
-    def watching(self) -> object:
+    def instrumentation(self) -> object:
         """All that decides what a run tells. A stored run is reused only while this stays the same."""
         return self.runners, self.found_runners, self.is_unread, bool(self.suspect_scripts)
 
@@ -53,8 +53,8 @@ class Suite(Struct, frozen=True):
 
     @property
     def can_stop(self) -> bool:
-        """Whether a run can be ended early. Not with a watched runner, whose report would not show it."""
-        return not self.watched and self.has(Feature.STOPS)
+        """Whether a run can be ended early. Not with a runner that is only observed, whose report would not show it."""
+        return not self.observed_only and self.has(Feature.STOPS)
 
     def can(self, feature: Feature) -> bool:
         """Return True if it has runners, and all of them have this feature."""
@@ -71,13 +71,13 @@ class Suite(Struct, frozen=True):
 
     def instrument(self, launch: Launch) -> None:
         """Arrange for per-test results, and remove any report that is already there."""
-        if self.runners or self.linters or self.watched or self.is_unread:
+        if self.runners or self.linters or self.observed_only or self.is_unread:
             launch.results.mkdir(exist_ok=True)
             launch.env.pop(INSIDE, None)
-        if self.watched:
-            launch.env["GIT_LOT_WATCHED"] = " ".join(name for name, _ in self.watched)
+        if self.observed_only:
+            launch.env["GIT_LOT_OBSERVED_ONLY"] = " ".join(name for name, _ in self.observed_only)
         with noticing.around_hooks(launch, self.suspect_scripts) if self.is_unread else nullcontext():
-            for name, calls in (*zip(self.runners, self.calls, strict=True), *self.watched):
+            for name, calls in (*zip(self.runners, self.calls, strict=True), *self.observed_only):
                 runner_named(name).instrument(launch, calls)
             loads.instrument(launch, self.linters)
 
@@ -118,7 +118,7 @@ class Suite(Struct, frozen=True):
 
     def observe(self, launch: Launch) -> Footprint:
         try:
-            reached = [name for name, _ in self.watched if launch.result_files(name, "*")]
+            reached = [name for name, _ in self.observed_only if launch.result_files(name, "*")]
             footprints = [
                 runner.observe(launch) for runner in runners_with(Observes, (*self.runners, *reached))
             ]
@@ -187,7 +187,7 @@ def suite_for(
     protections += [config.protect(tree, linter, call) for linter, call in guessed.linters]
     reported = tuple(tuple(calls) for calls in reporting.values())
     unread = [name for name in graph.calls if name not in reporting]
-    watched = tuple(
+    observed_only = tuple(
         (name, tuple(graph.calls[name]))
         for name in unread
         if Feature.OBSERVES_ONLY in runner_named(name).features
@@ -198,7 +198,7 @@ def suite_for(
         tuple(sorted(caches)),
         reported,
         tuple(graph.linters),
-        watched,
+        observed_only,
         has_later_checks=guessed.has_later_checks,
         found_runners=tuple(graph.calls | reporting),
         is_unread=is_unread and gate.runner != "none",

@@ -86,7 +86,7 @@ class Toolchain:
     def prepare(self, start: RunStart, launch: Launch) -> None:
         """Remove the products that may not fit this tree, and set the variables for a build."""
 
-    def watch_reads(self, start: RunStart, launch: Launch) -> None:
+    def observe_reads(self, start: RunStart, launch: Launch) -> None:
         """Make its programs tell what they read, just before the run."""
 
     def add_reads(self, launch: Launch, programs: set[str], seen: Seen) -> None:
@@ -119,10 +119,10 @@ def may_build_outside(toolchains: list[Toolchain], gate: Gate, suite: Suite, tre
     return bool(makefiles and scripts and re.search(_PLACE_OUTSIDE, makefiles + scripts))
 
 
-def is_worth_watching(gate: Gate, suite: Suite) -> bool:
+def can_know_reads(gate: Gate, suite: Suite) -> bool:
     """Return False if no run of this gate could stand for another tree."""
     if gate.strict or (suite.runners and not suite.can(Feature.READS_ARE_KNOWN)):
         return False
-    if suite.runners or suite.linters or suite.watched:
+    if suite.runners or suite.linters or suite.observed_only:
         return True
     return "/" not in gate.argv[0] and gate.argv[0] not in (*PLAIN, "git")

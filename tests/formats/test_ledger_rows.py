@@ -37,6 +37,7 @@ def damage(project, statement):
         assert connection.execute(statement).rowcount
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body", ["replace(body, 'exit-status', 'from-the-future')", "'{'", "CAST(x'ff' AS TEXT)"]
 )

@@ -13,8 +13,7 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from landing.releasing import ROOT
-from support import wait_for
+from support import ROOT, wait_for
 
 PASSWORD = "not-a-secret-1"
 # The owner, an author and a reviewer who may write, and a stranger who may only read.

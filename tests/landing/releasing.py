@@ -6,7 +6,6 @@ from pathlib import Path
 
 from support import Project, gated, script
 
-ROOT = Path(__file__).parents[2]
 NOTES = "refs/notes/lot"
 # A file named `bad` fails alone; `left` and `right` fail only together.
 PICKY = "test ! -e bad && ! { test -e left && test -e right; }"

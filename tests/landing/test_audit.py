@@ -6,7 +6,6 @@ import shutil
 import pytest
 from landing.releasing import (
     NOTES,
-    ROOT,
     add_history,
     faults,
     forge,
@@ -21,7 +20,9 @@ from landing.releasing import (
     tip,
     url_clone,
 )
-from support import gated
+from support import ROOT, gated
+
+pytestmark = pytest.mark.needs("ssh-keygen")
 
 
 @pytest.mark.slow
@@ -64,6 +65,7 @@ def test_each_fault_is_named_with_its_commit(project):
     assert not (project.remote / "lot").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "note", ["", "[]", "[" * 100_000, '{"predicate": {"lot": {"version": "1"}}}', "\udcff"], ids=len
 )

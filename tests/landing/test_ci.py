@@ -2,9 +2,12 @@
 
 import os
 
+import pytest
 import yaml
-from landing.releasing import ROOT, add_history, lot_on, move_target, picky, plain_on, tip
-from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT, Project, script
+from landing.releasing import add_history, lot_on, move_target, picky, plain_on, tip
+from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT, ROOT, Project, script
+
+pytestmark = pytest.mark.needs("actionlint")
 
 TWO_GATES = picky(gate='[gates.lint]\nrun = "./lint.sh"\n') | {"lint.sh": script("true")}
 

@@ -281,6 +281,7 @@ def test_no_gate_gets_a_token_or_a_copy_of_one(project):
     project.passes("land", "--review", env=os.environ | tokens)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hidden", ["refs/notes", "refs/lots"])
 def test_the_lock_of_a_dead_pass_is_waited_out(project, base, monkeypatch, hidden):
     project.remote.git("config", "receive.hideRefs", hidden)

@@ -5,8 +5,8 @@ import re
 import shlex
 
 import pytest
-from landing.releasing import ROOT, lot_on, move_target, plain_on, tip
-from support import gated
+from landing.releasing import lot_on, move_target, plain_on, tip
+from support import ROOT, gated
 
 from git_lot.cli.app import build
 from git_lot.cli.hints import with_options
@@ -80,6 +80,7 @@ def paste(project, *args):
     return project.run("sh", "-c", "git lot " + re.findall(COMMAND, hints)[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["--dry-run"], ["--to", "release"]])
 def test_the_hint_for_a_plain_commit_moves_no_other_branch(project, base, options):
     project.git("push", "-q", "origin", "HEAD:release")

@@ -4,6 +4,8 @@ import pytest
 from landing.releasing import LFS, files_in, hook, lot_on, move_target, picky, tip
 from support import script
 
+pytestmark = pytest.mark.needs(".tools/current-git", "git-lfs")
+
 EVENTS = [
     "pre-commit",
     "prepare-commit-msg",
@@ -21,6 +23,7 @@ EVENTS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["directory", "hooksPath", "config"])
 def test_no_local_hook_merge_driver_or_fsmonitor_runs(project, tmp_path, place, request):
     if place == "config":

@@ -6,10 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from landing.releasing import LFS, ROOT, lot_on, move_target, picky, plain_on, refs, tip
-from support import gated, wait_for
+from landing.releasing import LFS, lot_on, move_target, picky, plain_on, refs, tip
+from support import ROOT, gated, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs(".tools/lfs-server", "git-lfs")]
 
 SERVE = """\
 import sys

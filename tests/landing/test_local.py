@@ -16,6 +16,8 @@ from landing.releasing import (
 )
 from support import Project
 
+pytestmark = pytest.mark.needs(".tools/current-git")
+
 
 @pytest.fixture
 def side(local, tmp_path):
@@ -40,6 +42,7 @@ def test_the_worktree_that_has_the_target_follows_and_keeps_its_edits(local, sid
     local.passes("audit", "main^!")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["a.txt", "new.log"])
 def test_an_edit_or_an_ignored_file_in_the_way_refuses_the_landing(local, side, path):
     before = refs(local, "refs/heads")
@@ -80,6 +83,7 @@ def test_an_empty_remote_gets_its_first_commit(project):
     project.remote.passes("audit", "main")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "option", ["--depth=1", "--filter=blob:none", "--filter=tree:0", "--ref-format=reftable"]
 )
@@ -99,6 +103,7 @@ def test_landing_and_auditing_from_other_kinds_of_clone(project, base, option, r
     project.remote.git("fsck", "--no-dangling")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("before", "since"), [(1000, 1), (1, 100)])
 def test_a_shallow_clone_lands_the_whole_of_a_stack_that_it_saw_the_top_of(project, base, before, since):
     add_history(project.remote, before)

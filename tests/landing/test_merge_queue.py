@@ -9,7 +9,7 @@ from landing.gitea import Hosted
 from landing.releasing import PICKY, files_in, lot_on, picky, plain_on, subjects, tip
 from support import gated, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs(".tools/gitea")]
 
 
 def outcomes(answer):
@@ -110,6 +110,7 @@ def test_a_head_that_moves_while_it_is_judged_is_not_merged(gitea, local, tmp_pa
     assert "#1 is passed over" in errors
 
 
+@pytest.mark.needs("bubblewrap")
 def test_a_forks_code_finds_no_token_and_runs_only_in_a_sandbox(gitea, local, home, tmp_path):
     token, scripts = gitea.tokens["owner"], tmp_path / "bin"
     # The fork's file says where the test has put the token, and the gate fails if it can read it there.

@@ -8,7 +8,7 @@ from landing.gitea import Hosted
 from landing.releasing import picky, plain_on, states, tip
 from support import BROKEN_CALC, CALC, CALC_TESTS, PYTEST_PROJECT, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs(".tools/gitea")]
 
 REASON = "@reviewer <b>see</b> #1 | [this](http://example.invalid) `x` <!-- git-lot: end -->"
 

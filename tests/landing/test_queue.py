@@ -207,6 +207,7 @@ def test_a_name_that_two_lots_carry_accepts_neither(project, base):
     assert set(faults(project.lot("land", "--accept", "topic", "one", "two"))) == {first, second}
 
 
+@pytest.mark.needs("ssh-keygen")
 def test_an_acceptance_does_not_cost_a_verifiers_signature(project):
     base = project.publish(picky(f"[trust]\nverifiers = {json.dumps([make_key('verifier')])}"))
     sign_as(project, "verifier", commits=True)

@@ -6,6 +6,8 @@ import pytest
 from landing.releasing import LFS, files_in, hook, lot_on, move_target, picky, states, subjects, tip
 from support import script
 
+pytestmark = pytest.mark.needs("git-lfs")
+
 
 @pytest.mark.slow
 def test_eight_clones_land_five_lots_each_at_once(project):
@@ -41,6 +43,7 @@ def push_of(other):
     return f"(cd {other.root} && git pull -q --rebase && git push -q)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("files", "expected"), [({"c": ""}, "landed"), ({"right": ""}, "failed")])
 def test_a_lost_race_is_judged_again_on_the_winner(project, base, files, expected):
     lot_on(project, "topic", {"left": ""})
@@ -51,6 +54,7 @@ def test_a_lost_race_is_judged_again_on_the_winner(project, base, files, expecte
     assert tip(project.remote, "main^" if expected == "landed" else "main") == winner
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_top", [False, True])
 @pytest.mark.parametrize("stays_down", [False, True])
 def test_a_lost_acknowledgement_gives_one_landing(project, base, tmp_path, on_top, stays_down):

@@ -19,6 +19,7 @@ def merge_as_a_forge(project, how):
     return forge
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["merge", "rebase", "squash", "squash without messages"])
 def test_a_lot_that_a_forge_took_in_has_landed_and_can_be_audited(project, base, how):
     commit = lot_on(project, "topic", {"b": "1"}, {"b": "2"})
@@ -35,6 +36,7 @@ def test_a_lot_that_a_forge_took_in_has_landed_and_can_be_audited(project, base,
     assert project.git("branch", "-r", "--contains", "topic", "origin/main")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", [{"c": None}, {"b": None, "c": None, "d": ""}])
 def test_a_key_on_the_target_without_the_change_is_no_landing(project, base, content):
     lot_on(project, "topic", {"b": "b", "c": "c"})

@@ -59,6 +59,7 @@ def test_what_cannot_be_reverted_changes_nothing(project, base):
     refused("not-found", last)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("left", ["checkout -q HEAD~ -- .", "restore -s HEAD~ b"])
 def test_a_revert_that_was_killed_half_way_can_be_run_again(project, base, left):
     project.publish({"b": "1", "c": "1"})

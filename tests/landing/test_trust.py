@@ -20,7 +20,7 @@ from landing.releasing import (
 )
 from support import gated, script
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs("ssh-keygen")]
 
 FROZEN = 'frozen = ["ci/"]\n'
 PLAN = "[lots.parser]\napproval = true\n[lots.other]\napproval = true\n"

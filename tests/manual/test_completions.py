@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 from support import PYTEST_PROJECT
 
+pytestmark = pytest.mark.needs("fish", "zsh")
+
 CONTRACT = """
 gates.lint.run = "true"
 gates.unit.run = "true"
@@ -138,6 +140,7 @@ def shell(request, installed, project):
     shell.close()
 
 
+@pytest.mark.slow
 def test_tab(shell, project):
     typed = [line.partition("[")[0] for line in LINES]
     assert [shell.complete(text) for text in typed] == [re.sub(r"[][]", "", line) for line in LINES]

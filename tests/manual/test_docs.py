@@ -8,11 +8,10 @@ The blocks of one page run in order, in one repository and without a terminal. A
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
+from support import ROOT
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 STEP = re.compile(r"^<!-- \$ (?P<hidden>.*?) -->$|^```console\n(?P<shown>.*?)^```$", re.MULTILINE | re.DOTALL)
 MONEY = {

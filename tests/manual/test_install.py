@@ -12,6 +12,8 @@ from support import BROKEN_CALC, CALC
 
 from git_lot.cli.words import COMMANDS
 
+pytestmark = pytest.mark.needs("man", "mandoc")
+
 SUITE = """\
 import unittest
 
@@ -54,6 +56,7 @@ def page_of(project, *words):
     return re.sub(r".\x08", "", project.git(*words)).split()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "archive", "git"])
 @pytest.mark.parametrize("installer", ["pip", "pipx", "uv"])
 def test_installs_and_lands(install, installer, source, project, home, user_bin):
@@ -77,6 +80,7 @@ def test_installs_and_lands(install, installer, source, project, home, user_bin)
     assert {item["state"] for item in project.passes("setup")["files"]} <= {"linked", "present"}
 
 
+@pytest.mark.slow
 def test_pip_compiles_the_modules(venv):
     package = next(venv.glob("lib/*/site-packages/git_lot"))
     modules = list(package.rglob("*.py"))
@@ -84,6 +88,7 @@ def test_pip_compiles_the_modules(venv):
     assert [path for path in modules if not any(path.parent.glob(f"__pycache__/{path.stem}.*"))] == []
 
 
+@pytest.mark.slow
 def test_the_wheel_has_every_file_of_the_package(build):
     root = Path(build.sources["wheel"]).parents[1] / "source"
     wanted = {str(path.relative_to(root)) for path in root.glob("git_lot/**/*") if path.is_file()}

@@ -99,6 +99,7 @@ def test_plan_outputs(project):
     user.gives("pass", "abandon")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_outputs_outside_a_repository_and_on_wrong_usage(installed, home, command):
     user = Checked(home)
@@ -160,6 +161,7 @@ def into_closed_pipe(project, words, *, errors_too=False):
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--json"]], ids=["text", "json"])
 def test_a_closed_pipe_is_quiet_and_stops_no_work(installed, project, flags):
     seen = set()
@@ -206,6 +208,7 @@ def test_a_closed_pipe_is_quiet_and_stops_no_work(installed, project, flags):
         quietly(*line.split(), flags=[])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("line", "status"), [("verify", 1), ("verify --json", 1), ("verify -x", 2), ("", 2)])
 def test_a_closed_pipe_keeps_the_exit_status(project, line, status):
     project.publish(gated("seq 50000; false"))

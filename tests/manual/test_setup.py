@@ -4,6 +4,8 @@ import shutil
 import pytest
 from support import Project, script
 
+pytestmark = pytest.mark.needs("bubblewrap", "git-lfs", "man", "mandoc", "ssh-keygen")
+
 PAGE = "man/man1/git-lot.1"
 
 
@@ -26,6 +28,7 @@ def faults(answer):
     return {check["name"]: check["fault"] for check in answer["checks"] if check["consequence"]}
 
 
+@pytest.mark.slow
 def test_links_everything_and_repeats_safely(user, share, installed):
     first = states(user.passes("setup"))
     shipped = [path for path in installed.glob("share/**/*") if path.is_file() and path.suffix != ".json"]
@@ -34,6 +37,7 @@ def test_links_everything_and_repeats_safely(user, share, installed):
     assert states(user.passes("setup")) == dict.fromkeys(first, "present")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["file", "link", "dangling link", "link into dotfiles", "directory"])
 def test_leaves_alone_what_is_not_ours(user, share, home, kind):
     theirs = share / PAGE
@@ -55,6 +59,7 @@ def test_leaves_alone_what_is_not_ours(user, share, home, kind):
     assert (home / "mine").read_text() == "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_there", [True, False])
 def test_takes_over_the_link_of_an_earlier_installation(user, share, home, installed, is_there):
     if is_there:
@@ -65,6 +70,7 @@ def test_takes_over_the_link_of_an_earlier_installation(user, share, home, insta
     assert (share / PAGE).resolve() == (installed / "share" / PAGE).resolve()
 
 
+@pytest.mark.slow
 def test_remove_takes_only_the_links(user, share, installed):
     made = states(user.passes("setup"))
     assert states(user.passes("setup", "--remove")) == dict.fromkeys(made, "removed")
@@ -73,12 +79,14 @@ def test_remove_takes_only_the_links(user, share, installed):
     assert user.passes("setup", "--remove")["files"] == []
 
 
+@pytest.mark.slow
 def test_an_installation_in_the_data_home_keeps_its_files(user, installed, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(installed / "share"))
     assert set(states(user.passes("setup")).values()) == {"present"}
     assert user.passes("setup", "--remove")["files"] == []
 
 
+@pytest.mark.slow
 def test_links_no_page_that_man_finds_already(user, share, installed, monkeypatch):
     monkeypatch.setenv("PATH", str(installed / "bin"), prepend=os.pathsep)
     user.passes("setup")
@@ -86,6 +94,7 @@ def test_links_no_page_that_man_finds_already(user, share, installed, monkeypatc
     assert (share / "bash-completion/completions/git-lot").is_file()
 
 
+@pytest.mark.slow
 def test_the_line_that_it_prints_makes_man_look(user, home, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "my data"))
     [note] = [note for note in user.passes("setup")["notes"] if "MANPATH" in note]
@@ -93,10 +102,12 @@ def test_the_line_that_it_prints_makes_man_look(user, home, monkeypatch):
     assert found.stdout.strip().endswith(PAGE)
 
 
+@pytest.mark.slow
 def test_a_data_home_that_is_no_directory(user):
     user.write({".local/share": ""}).stops("storage", "setup")
 
 
+@pytest.mark.slow
 def test_says_what_a_bare_machine_lacks(user, user_bin, monkeypatch):
     (user_bin / "git").symlink_to(shutil.which("git"))
     monkeypatch.setenv("PATH", str(user_bin))
@@ -104,12 +115,14 @@ def test_says_what_a_bare_machine_lacks(user, user_bin, monkeypatch):
     assert "lfs-missing" in user.run("git-lot-setup").stdout
 
 
+@pytest.mark.slow
 def test_lfs_must_be_set_up_too(user):
     assert "git lfs install" in faults(user.passes("setup"))["git-lfs"]
     user.git("lfs", "install", "--skip-repo")
     assert "git-lfs" not in faults(user.passes("setup"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "status"),
     [("2.38.5", 4), ("2.9.0", 4), (None, 4), ("2.39.5 (Apple Git-154)", 0), ("3.0.0", 0)],

@@ -19,6 +19,8 @@ from manual.generated import ROOT
 from manual.schemas import contract_tables
 from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, PROBLEM_TEXTS, SETTINGS_TEXT, TOPIC_TEXTS
 
+pytestmark = pytest.mark.needs("man", "mandoc")
+
 FREE_TEXT = {
     "ADDRESS",
     "ARG",

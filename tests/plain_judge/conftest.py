@@ -2,12 +2,10 @@
 
 import os
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from plain_judge.world import open_world
-
-NODE_PROGRAMS = Path(__file__).parents[2] / ".tools/node/node_modules/.bin"
+from support import NODE_PROGRAMS
 
 
 @pytest.fixture(autouse=True)

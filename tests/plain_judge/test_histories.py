@@ -15,6 +15,8 @@ from plain_judge.shop import Setting
 from plain_judge.stories import choose_edits
 from support import Project
 
+pytestmark = pytest.mark.needs(".tools/node", "go", "node", "npm")
+
 # The quick runners come up most. The cycles of runner, split and slowness share no factor, so all mixes occur.
 RUNNERS = ["unittest", "pytest", "go", "jest", "unittest", "pytest", "unittest"]
 # `make test` has a short history for each runner: its seed, and how many lots.
@@ -106,6 +108,7 @@ def test_the_verdicts_agree(seed, workspace, world, tmp_path, request):
     play(name_of(seed), setting, random, lots_of(seed), workspace, request)
 
 
+@pytest.mark.needs("flock")
 @pytest.mark.parametrize(("runner", "feature"), list(stories()))
 def test_they_agree_on_the_story_of_a_feature(runner, feature, workspace, world, request):
     title = f"{runner}-{feature}"

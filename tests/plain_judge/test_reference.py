@@ -38,6 +38,7 @@ VERDICTS = [
 ]
 
 
+@pytest.mark.needs(".tools/node", "go", "node", "npm")
 @pytest.mark.parametrize(
     "runner",
     ["unittest", *(pytest.param(name, marks=pytest.mark.slow) for name in ("pytest", "jest", "go"))],
@@ -56,6 +57,7 @@ def test_each_kind_of_lot_gets_its_verdict(runner):
         assert judge.judge(work, base, lots).reason == reason, [edit.__name__ for edit in story]
 
 
+@pytest.mark.needs("flock")
 @pytest.mark.parametrize("feature", features_of("unittest"))
 def test_the_story_of_a_feature_passes_and_then_fails(feature, world):
     judge = PlainJudge("unittest")
@@ -74,6 +76,7 @@ def test_the_story_of_a_feature_passes_and_then_fails(feature, world):
     assert reasons == ["passes", ORIGINALS if rewrites_a_test else "fails"]
 
 
+@pytest.mark.needs(".tools/node", "go", "node", "npm")
 @pytest.mark.parametrize("runner", ["unittest", "pytest", "jest", "go"])
 def test_a_database_that_was_left_is_noticed_and_fails_the_next_run(runner, tmp_path):
     database = Database(tmp_path / "outside")

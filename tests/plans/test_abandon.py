@@ -36,6 +36,7 @@ def test_abandoning_here_leaves_the_files(project):
     project.stops("not-actionable", "next", "a")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "making",
     [

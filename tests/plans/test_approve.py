@@ -6,6 +6,8 @@ import pytest
 from plans.planning import answer_of, codes, held_gate, plan, route, start_in_worktree
 from support import wait_for
 
+pytestmark = pytest.mark.needs("ssh-keygen")
+
 LOT = "[lots.a]\napproval = true\n"
 
 
@@ -42,6 +44,7 @@ def test_an_approval_ends_with_its_base_and_its_contract(project):
     project.passes("verify")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["revoked", "expired"])
 def test_an_approval_that_ends_during_a_gate_stops_the_next_and_the_commit(project, tmp_path, ending):
     gate, begun, go = held_gate(tmp_path)

@@ -10,6 +10,7 @@ THEIRS = {"type": "command", "command": "say done && git lot hook stop"}
 SETTINGS = {"model": "é\ud83d", "ratio": 1.0, "hooks": {"Stop": [{"hooks": [THEIRS]}], "Other": []}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("host", "file", "events", "timeout"),
     [
@@ -42,6 +43,7 @@ def test_each_host_gets_a_command_that_it_can_run(project, host, file, events, t
     assert not (project / file).parent.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mark", "indent", "newline"), [("", 2, "\n"), ("\ufeff", "\t", "\r\n")])
 def test_other_settings_stay_through_a_link_and_come_back_byte_for_byte(local, home, mark, indent, newline):
     text = mark + (json.dumps(SETTINGS, indent=indent, ensure_ascii=False) + "\n").replace("\n", newline)
@@ -61,6 +63,7 @@ def test_other_settings_stay_through_a_link_and_come_back_byte_for_byte(local, h
     assert (real.read_bytes(), link.is_symlink(), real.stat().st_mode & 0o777) == (original, True, 0o600)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content",
     [
@@ -87,6 +90,7 @@ def test_the_users_own_settings(local, home):
     assert local.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "host, variable, file",
     [

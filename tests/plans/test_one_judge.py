@@ -15,6 +15,7 @@ review = { expect = "opinion", pass = "done" }
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name, code", [("later", "not-actionable"), ("staged", "flow-unfinished")])
 def test_a_typed_trailer_is_held_to_its_needs_and_flow(project, name, code):
     project.publish(plan(LOTS))

@@ -1,13 +1,10 @@
 """The example pipeline, from `start` to `land` and `audit`."""
 
 import sys
-from pathlib import Path
 
 import pytest
 from plans.planning import states
-from support import Project
-
-ROOT = Path(__file__).parents[2]
+from support import ROOT, Project
 
 
 @pytest.mark.slow

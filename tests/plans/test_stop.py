@@ -52,6 +52,7 @@ def test_a_true_verdict_stands_whichever_side_of_a_stop_it_came(worker):
     assert route(worker) == ("pass", "", "done")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", ['expect = "opinion"', 'expect = "green", gated_by = "runner"'])
 def test_a_worker_that_need_not_gate_is_left_alone(project, stage):
     project.publish(staged(f'one = {{ {stage}, pass = "done" }}'))
@@ -80,6 +81,7 @@ def test_it_finds_the_worktree_whatever_the_event(project, worker, tmp_path):
         assert take_verdicts(project) == ["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("written", ['{"cwd": "."}', '{"cwd": '])
 def test_a_pipe_that_stays_open_does_not_hold_it(project, worker, written):
     with worker.spawn("hook", "stop", stdin=subprocess.PIPE) as hook:

@@ -39,6 +39,7 @@ def test_a_seal_holds_only_on_its_own_parent_and_never_on_a_merge():
     assert not commit().is_sealed_on(OTHER)
 
 
+@pytest.mark.needs("ssh-keygen")
 def test_a_signature_is_of_the_commit_without_it():
     header = "gpgsig " + SIGNATURE.replace("\n", "\n ")
     assert commit(headers=[header]).signed_parts() == (commit().raw, SIGNATURE + "\n")

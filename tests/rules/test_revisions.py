@@ -57,6 +57,7 @@ def test_a_revision_of_no_path_always_holds():
     assert revisions_in_force([revision()], Tree({}), Tree({})) == ((revision(),), {})
 
 
+@pytest.mark.needs("ssh-keygen")
 def test_everything_but_the_signature_is_signed():
     approval = Approval("fix", "c1", "b1", ("src/",), "Test", 2, signature="s")
     lost = Revision("revise", "why", "Test", 1, lost={"test": ("d1",)}, signature="s")

@@ -4,7 +4,7 @@ import pytest
 from runners.cheats import BASES, CHEATS, GO, JEST, RUST, TWINS, UNITTEST
 from runners.projects import EXAMPLES, PYTEST, package
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs(".tools/node", "cargo", "go", "node", "npm")]
 
 # With these the suite's own report still has the failure. With any other, that would mean it had no effect.
 PLAIN_FAILURES = {"ignored status", "unittest.py"}

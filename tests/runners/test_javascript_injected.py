@@ -3,7 +3,11 @@
 import re
 from graphlib import TopologicalSorter
 
+import pytest
+
 from git_lot.runners.javascript.hooks import INJECTED
+
+pytestmark = pytest.mark.needs(".tools/node", "node", "npm")
 
 
 def test_no_script_requires_itself_through_others():

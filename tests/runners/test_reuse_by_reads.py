@@ -1,11 +1,13 @@
 """Each runner's run is reused after an edit to prose, and not after one to a file whose size a test took."""
 
 import json
-from pathlib import Path
 
 import pytest
+from support import ROOT
 
-TOOLS = (Path(__file__).parents[2] / ".tools/node/node_modules").resolve()
+pytestmark = pytest.mark.needs(".tools/node", "cargo", "go", "node", "npm")
+
+TOOLS = (ROOT / ".tools/node/node_modules").resolve()
 SIZE_IN_NODE = 'require("assert").equal(require("fs").statSync("data.txt").size, 6)'
 SIZE_IN_MODULE = 'if ((await (await import("node:fs/promises")).stat("data.txt")).size !== 6) throw Error()'
 SIZE_IN_GO = 'if status, _ := os.Stat("data" + ".txt"); status.Size() != 6 { t.Fail() }'
@@ -32,6 +34,7 @@ PROJECTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", PROJECTS)
 def test_a_run_is_reused_until_a_file_that_it_looked_at_changes(project, runner):
     files = {

@@ -5,6 +5,8 @@ from runners.direct import outcomes, run
 from runners.projects import CARGO, EXAMPLES, PYTEST, package
 from support import Project
 
+pytestmark = pytest.mark.needs(".tools/node", "cargo", "go", "node", "npm")
+
 PYTEST_KINDS = """
 import os, tempfile, unittest, pytest
 

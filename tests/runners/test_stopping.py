@@ -18,7 +18,7 @@ from git_lot.repo.repository import Repository
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import Ending, Part, Selection, Task
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs(".tools/node", "cargo", "go", "node", "npm")]
 
 PYTHON_MARKS = """\
 import os, time
@@ -197,6 +197,7 @@ def bench(local):
     return Bench(local, marks)
 
 
+@pytest.mark.needs("rspec")
 @pytest.mark.parametrize("runner", SUITES)
 def test_a_failure_stops_the_run_and_it_cleans_up(bench, runner):
     files, command, cleaned = SUITES[runner]
@@ -205,6 +206,7 @@ def test_a_failure_stops_the_run_and_it_cleans_up(bench, runner):
     assert marks == cleaned
 
 
+@pytest.mark.needs("rspec")
 @pytest.mark.parametrize("runner", HOOKED)
 def test_a_watch_stops_the_run_and_it_cleans_up(bench, runner):
     files, command, cleaned = SUITES[runner]
@@ -214,6 +216,7 @@ def test_a_watch_stops_the_run_and_it_cleans_up(bench, runner):
     assert marks == cleaned
 
 
+@pytest.mark.needs("rspec")
 @pytest.mark.parametrize("runner", SUITES)
 def test_a_passing_run_is_whole(bench, runner):
     files, command, cleaned = SUITES[runner]

@@ -3,11 +3,12 @@
 import json
 
 import pytest
-from runners import test_phpunit, test_rspec
+from runners.php import test_phpunit
 from runners.projects import EXAMPLES, PYTEST, contract, package
+from runners.ruby import test_rspec
 from support import gated, script
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs(".tools/node", "cargo", "go", "node", "npm")]
 
 LOOSENED = PYTEST.broken | PYTEST.editing("add(1, 2) == 3", "add(1, 2)")
 # The program's name is in no text that the gate reaches.

@@ -6,7 +6,7 @@ import pytest
 from runners.projects import CARGO, EXAMPLES, PYTEST, RUST, contract, package
 from support import script
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs(".tools/node", "bun", "cargo", "go", "node", "npm")]
 
 each_runner = pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
 

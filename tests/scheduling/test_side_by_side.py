@@ -95,6 +95,7 @@ def test_db(number):
     assert not mark("database").exists()
 
 
+@pytest.mark.needs("ssh-keygen")
 def test_the_runs_behind_a_failed_lot_are_not_signalled(project, sandbox):
     # The first lot fails once the second has its database, and the second takes a while to drop it.
     tests = """\

@@ -26,7 +26,7 @@ class Go(Toolchain):
             launch.prepend("CGO_CPPFLAGS", flag, " ")
             self.hides_reads = True  # A cached package does not read what it includes.
 
-    def watch_reads(self, start: RunStart, launch: Launch) -> None:
+    def observe_reads(self, start: RunStart, launch: Launch) -> None:
         if not _is_in_module(start, self.gate.cwd):
             return
         test_logs.keep_logs(launch)

@@ -38,7 +38,7 @@ class Python(Toolchain):
             self._lent = launch.scratch / "mypy"  # where `git_lot_linters.py` points mypy
             self._lend_cache(start)
 
-    def watch_reads(self, start: RunStart, launch: Launch) -> None:
+    def observe_reads(self, start: RunStart, launch: Launch) -> None:
         # Its cache goes by size and time, and a project may keep it outside the checkout.
         launch.env["RUFF_NO_CACHE"] = "true"
 

@@ -66,7 +66,7 @@ def with_early_exits(reports: list[Report], launch: Launch) -> list[Report]:
 
     Node's own reporters show a file that exits midway as complete.
     """
-    journals = read_journals("node", launch) if "node" in launch.env.get("GIT_LOT_WATCHED", "") else []
+    journals = read_journals("node", launch) if "node" in launch.env.get("GIT_LOT_OBSERVED_ONLY", "") else []
     return reports + [Report(incomplete=each.incomplete) for each in journals if each.incomplete]
 
 

@@ -3,6 +3,8 @@
 import pytest
 from runners.projects import contract, package
 
+pytestmark = pytest.mark.needs("bun", "npm")
+
 HEAD = "import { describe, expect, test } from 'bun:test';\nimport { add } from './calc';\n"
 TESTS = HEAD + "describe('a', () => describe('b', () => test('add', () => expect(add(1, 2)).toBe(3))));\n"
 CODE = "export const add = (a: number, b: number) => a + b;\n"

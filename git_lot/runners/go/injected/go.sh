@@ -26,7 +26,7 @@ for word; do
     -json | --json | -json=true) show=cat ;;
     esac
 done
-case " $GIT_LOT_WATCHED " in *" go "*) is_watched=yes ;; *) is_watched= ;; esac
+case " $GIT_LOT_OBSERVED_ONLY " in *" go "*) is_watched=yes ;; *) is_watched= ;; esac
 for word; do
     [ -z "$is_watched" ] || break
     shift

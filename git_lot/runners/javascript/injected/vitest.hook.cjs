@@ -263,7 +263,7 @@ function setCoverageOption(name, value) {
 exports.start = () => {
   if (/^(--version|--help|list|bench|init)$/.test(process.argv[2])) return;
   // If the gate's results are read from a report that the config asks for, our option must not put that aside.
-  if (!namesReporter && /\bvitest\b/.test(process.env.GIT_LOT_WATCHED)) return;
+  if (!namesReporter && /\bvitest\b/.test(process.env.GIT_LOT_OBSERVED_ONLY)) return;
   const report = Report.claim("vitest");
   report.refuseOutsideConfig(/^vite(st)?\.config\.[cm]?[jt]s$/);
   if (!namesReporter) addArguments("--reporter=default");
