@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from git_lot.gates import commands, outside
 from git_lot.gates.exclusion import Turns
-from git_lot.gates.job import Job, Watch
+from git_lot.gates.job import Job, Listener
 from git_lot.gates.own_writes import OwnWrites
 from git_lot.gates.process import Cancellation
 from git_lot.gates.provider import EnvironmentProvider
@@ -99,7 +99,7 @@ class Engine:
         return finished
 
     def run(
-        self, job: Job, *, reuse: bool, before: Callable[[], None], watch: Watch | None = None
+        self, job: Job, *, reuse: bool, before: Callable[[], None], listener: Listener | None = None
     ) -> Finished:
         """Run the job, unless a stored run may be reused. `before` is called just before, and may forbid it."""
         runs, resolved = self.ledger.runs, self._resolve(job)
@@ -120,7 +120,7 @@ class Engine:
             runs.forget(resolved.key)
             self._stored.supersede(resolved)
             with self.progress.activity(label(job.name, job.on)):
-                run = self._run_and_store(resolved, watch, builds_anew=not reuse)
+                run = self._run_and_store(resolved, listener, builds_anew=not reuse)
             if not _can_be_reused(job, run):
                 self._stored.supersede(resolved)  # Others may have passed meanwhile.
             if was_outdated and run.failures:
@@ -148,12 +148,12 @@ class Engine:
         finally:
             lock.release()
 
-    def _run_and_store(self, resolved: ResolvedJob, watch: Watch | None, *, builds_anew: bool) -> Run:
+    def _run_and_store(self, resolved: ResolvedJob, listener: Listener | None, *, builds_anew: bool) -> Run:
         from git_lot.gates.execution import Execution  # A command that reuses its runs does without.
 
         job = resolved.job
         with self._in_free_slot(job, Execution) as execution:
-            execution.watch = watch
+            execution.listener = listener
             if builds_anew:
                 execution.checkout.discard()
             own_writes = OwnWrites(self.repo, self.ledger, job.name)
@@ -164,7 +164,7 @@ class Engine:
                 self._stored.put(resolved, run, execution.record, execution.log)
                 return run
         self.ledger.remember(_NEEDS_ONE_MOUNT, job.gate, True)
-        return self._run_and_store(resolved, watch, builds_anew=builds_anew)
+        return self._run_and_store(resolved, listener, builds_anew=builds_anew)
 
     def _change_outside(self, job: Job, record: Record) -> str:
         """Say which of the things outside the tree has changed since that run. Empty if none has."""

@@ -16,7 +16,7 @@ from git_lot.gates import commands, git_questions, outside, variables
 from git_lot.gates.build_products import BuildProducts
 from git_lot.gates.dependence import Dependence
 from git_lot.gates.git_questions import GitQuestions
-from git_lot.gates.job import Job, Watch
+from git_lot.gates.job import Job, Listener
 from git_lot.gates.process import Cancellation, Ended, run_process
 from git_lot.gates.provider import EnvironmentProvider
 from git_lot.gates.read_observer import ReadObserver
@@ -61,7 +61,7 @@ class Execution:
         self.cancellation, self.sandboxed = cancellation, mount_point is not None
         self.checkout, self.root = slot.checkout, mount_point or slot.checkout.root
         self.log, self.scratch = slot.directory / "output", slot.directory / "run"
-        self.watch: Watch | None = None
+        self.listener: Listener | None = None
         self.record = Record(made_at=time.time())
         self._products = BuildProducts(slot, job)
         self._stores: dict[Path, Path] = {}  # where the sandbox shows each of git's object stores
@@ -215,13 +215,13 @@ class Execution:
 
         def follow() -> None:
             cases = new_cases()
-            is_asked = self.watch is not None and self.watch(cases)
+            is_asked = self.listener is not None and self.listener(cases)
             # A runner's other workers learn of a failure in this way too.
             has_failed = launch.stops_at_failure and any(case.outcome in BAD for case in cases)
             if job.suite.can_stop and (is_asked or has_failed):
                 launch.ask_to_stop()
 
-        argv, is_followed = [*prefix, *launch.argv], self.watch or launch.stops_at_failure
+        argv, is_followed = [*prefix, *launch.argv], self.listener or launch.stops_at_failure
         ended = self._start(argv, job.gate.cwd, launch.env, follow if is_followed else None)
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)

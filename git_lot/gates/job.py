@@ -13,7 +13,7 @@ from git_lot.runners.suite import Suite
 
 # Called several times a second while a gate runs, with the tests that have ended since.
 # True asks the runner to stop before its next test, which one that has no switch for that ignores.
-Watch = Callable[[Sequence[Case]], bool]
+Listener = Callable[[Sequence[Case]], bool]
 
 
 class Job(Struct, frozen=True, kw_only=True):

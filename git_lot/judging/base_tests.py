@@ -44,7 +44,7 @@ def _listing_may_do(work: Trial) -> bool:
 
 def _loads_the_same(policy: Policy, name: str, baseline: Baseline, work: Trial) -> bool:
     """Return True if a linter loads the same on the base, since the work has changed none of that."""
-    if not (policy.suites[name].linters or policy.suites[name].watched):
+    if not (policy.suites[name].linters or policy.suites[name].observed_only):
         return True
     changes = policy.repo.objects.diff(baseline.originals, policy.tree)
     if may_change_loads(changes, work.footprint) or policy.protected_changes(baseline.originals, [name]):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine, Finished
 from git_lot.gates.inputs import cut
-from git_lot.gates.job import Job, Watch
+from git_lot.gates.job import Job, Listener
 from git_lot.rules.attempts import Attempt
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import TreeId
@@ -79,20 +79,20 @@ class Runs:
         self.conditions.after_each(trial)
         return trial
 
-    def once(self, job: Job, watch: Watch | None = None) -> Trial:
+    def once(self, job: Job, listener: Listener | None = None) -> Trial:
         """Return this verdict's run of the job, or a stored one that may be reused, or else run it."""
         if made := self._made_for(job):
             return Trial(job, [made])
-        trial = self.again(job, watch)
+        trial = self.again(job, listener)
         # A crash may have been the machine's, and a base with no tests would hold the work to none.
         report, is_plain = trial.report, not (job.task.lists_only or job.task.repeat)
         has_crashed = trial.ending is Ending.EXITED and report and report.incomplete and not report.errors
-        return self.again(job, watch) if has_crashed and is_plain and job.on == "base" else trial
+        return self.again(job, listener) if has_crashed and is_plain and job.on == "base" else trial
 
-    def again(self, job: Job, watch: Watch | None = None) -> Trial:
+    def again(self, job: Job, listener: Listener | None = None) -> Trial:
         """Run the job even if it has failed in this verdict, and note the attempt. A stored pass is reused."""
         has_company, task = self.conditions.has_company, job.task
-        finished = self.run_without_attempt(replace(job, may_overlap=True) if has_company else job, watch)
+        finished = self.run_without_attempt(replace(job, may_overlap=True) if has_company else job, listener)
         trial = self._trial(job, finished)
         if trial.ending is Ending.STOPPED and not trial.failures:
             raise _not_needed(job)
@@ -108,7 +108,7 @@ class Runs:
             self._made[_key(job)] = finished
         return trial
 
-    def run_without_attempt(self, job: Job, watch: Watch | None) -> Finished:
+    def run_without_attempt(self, job: Job, listener: Listener | None) -> Finished:
         """Run the job or reuse a stored run, and keep no evidence of flakes. Any thread may call this."""
 
         def before() -> None:
@@ -117,11 +117,11 @@ class Runs:
             self.conditions.before_each()
 
         def should_stop(cases: Sequence[Case]) -> bool:
-            return bool(watch and watch(cases)) or not self._is_needed()
+            return bool(listener and listener(cases)) or not self._is_needed()
 
-        is_followed = watch or self.conditions.has_company or self.conditions.is_dropped
+        is_followed = listener or self.conditions.has_company or self.conditions.is_dropped
         finished = self._engine.run(
-            job, reuse=self.conditions.reuse, before=before, watch=should_stop if is_followed else None
+            job, reuse=self.conditions.reuse, before=before, listener=should_stop if is_followed else None
         )
         if job.is_passed_by(finished.run):
             self._made[_key(job)] = finished

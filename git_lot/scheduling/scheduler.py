@@ -15,12 +15,12 @@ from git_lot.rules.results import On
 from git_lot.runners.runner import Feature
 from git_lot.scheduling.affected import affected_tests, reach_of
 from git_lot.scheduling.choosing import past_seconds, whole_files
+from git_lot.scheduling.early_failure import FailureListener
 from git_lot.scheduling.likely_tests import LikelyTests
 from git_lot.scheduling.past_runs import PastRuns
 from git_lot.scheduling.runs import Conditions, Runs, needs_to_be_alone
 from git_lot.scheduling.splitting import Splitter, splitter_for
 from git_lot.scheduling.trial import Selections, Trial
-from git_lot.scheduling.watching import Watcher
 
 
 class Scheduler:
@@ -116,15 +116,15 @@ class Scheduler:
         job, first = replace(job, stops_at_failure=self._expects_no_failure()), self.likely.first()
 
         def alone(suspects: Selections) -> Trial:
-            return self.likely.early_failure(job, suspects) or self._runs.once(job, self._watcher(job))
+            return self.likely.early_failure(job, suspects) or self._runs.once(job, self._listener(job))
 
         if not self._splitter:
             return self._remembered(alone(first))
         others = [replace(job, task=replace(job.task, only=first))] if first else []
         if replay := foresee_replay():
             others.append(self._runs.job(replay[0], "replay", replay[1]))
-        watcher = self._watcher(replace(job, may_overlap=True))
-        trial = self._splitter.run(job, watcher, others, lambda failed: alone(selections_for(failed)))
+        listener = self._listener(replace(job, may_overlap=True))
+        trial = self._splitter.run(job, listener, others, lambda failed: alone(selections_for(failed)))
         return self._remembered(trial)
 
     def quick(self) -> Trial | None:
@@ -141,13 +141,13 @@ class Scheduler:
         # A test may need others of its file before it, or any of the suite.
         for choice in dict.fromkeys([only, tuple(Selection(item.file) for item in only)]) if only else ():
             job = replace(work, task=replace(work.task, only=choice, is_for_advice=True))
-            short = self._runs.once(job, self._watcher(job))
+            short = self._runs.once(job, self._listener(job))
             if not self.likely.lack_others(short):
                 self.likely.note(short)
                 return short
         if self._splitter:
             return self.whole(work.tree, work.on)
-        return self._remembered(self._runs.once(work, self._watcher(work)))
+        return self._remembered(self._runs.once(work, self._listener(work)))
 
     def files_to_replay(
         self, base: Trial, tree: TreeId, put_back: Collection[str], work: Trial | None
@@ -187,11 +187,11 @@ class Scheduler:
             before = self.past.latest
         return before is not None and not before.failures
 
-    def _watcher(self, job: Job) -> Watcher:
+    def _listener(self, job: Job) -> FailureListener:
         last = None if job.task.only else self.past.latest
         tree = self._objects.tree(job.tree) if self.conditions.is_workspace else None
         is_telling = not (job.may_overlap or self.conditions.has_company or job.task.ignores_failures)
-        return Watcher(self._engine.progress, job, last, tree, shows_failures=is_telling)
+        return FailureListener(self._engine.progress, job, last, tree, shows_failures=is_telling)
 
     def _remembered(self, trial: Trial) -> Trial:
         """Remember a trial of the work for later verdicts."""

@@ -8,7 +8,7 @@ from threading import Event
 from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine, Finished
-from git_lot.gates.job import Job, Watch
+from git_lot.gates.job import Job, Listener
 from git_lot.rules.reports import Case, Part, Report
 from git_lot.scheduling.choosing import past_seconds
 from git_lot.scheduling.cores import usable_cores
@@ -34,7 +34,7 @@ class Splitter:
         return None
 
     def run(
-        self, job: Job, watch: Watch | None, others: Sequence[Job], alone: Callable[[list[Case]], Trial]
+        self, job: Job, listener: Listener | None, others: Sequence[Job], alone: Callable[[list[Case]], Trial]
     ) -> Trial:
         """Return the parts if they stand for a whole run, and else what `alone` gives for the tests that failed.
 
@@ -45,7 +45,7 @@ class Splitter:
         taken = [sum(map(seconds_of, item.task.only)) for item in others]
         parts = shares(latest.report or Report(), cores, taken)
         with Pool(cores, self._engine.cancellation) as pool:
-            trial, failures = self._side_by_side(pool, job, parts, watch, others)
+            trial, failures = self._side_by_side(pool, job, parts, listener, others)
             why = why_no_verdict(trial, self._whole)
             if not why:
                 self._past.note_shares(job, parts)
@@ -56,15 +56,15 @@ class Splitter:
         return result
 
     def _side_by_side(
-        self, pool: Pool, job: Job, parts: Sequence[Part], watch: Watch | None, others: Sequence[Job]
+        self, pool: Pool, job: Job, parts: Sequence[Part], listener: Listener | None, others: Sequence[Job]
     ) -> tuple[Trial, list[Case]]:
         """Return the parts, and the tests that failed on the job's tree. The first such failure stops the rest."""
         has_failed = Event()
 
         def run(one: Job, _: Event) -> Finished:
             def should_stop(cases: Sequence[Case]) -> bool:
-                if watch and one.task.part:
-                    watch(cases)
+                if listener and one.task.part:
+                    listener(cases)
                 return has_failed.is_set()
 
             return self._runs.run_without_attempt(replace(one, may_overlap=True), should_stop)

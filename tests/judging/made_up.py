@@ -66,7 +66,7 @@ class MadeUpEngine(Engine):
     def _resolve(self, job):
         return ResolvedJob(self.repo, job, "", {}, {})
 
-    def _run_and_store(self, resolved, watch, *, builds_anew):
+    def _run_and_store(self, resolved, listener, *, builds_anew):
         self.jobs.append(resolved.job)
         run, log = self._made_up(resolved.job), self.repo.cache / resolved.key
         log.touch()

@@ -16,7 +16,7 @@ from git_lot.gates.cluster.messages import CHUNK_BYTES, News, Order, Outcome, de
 from git_lot.gates.cluster.sending import send_lacking
 from git_lot.gates.engine import Engine, Finished
 from git_lot.gates.exclusion import Turns
-from git_lot.gates.job import Job, Watch
+from git_lot.gates.job import Job, Listener
 from git_lot.gates.record import Record
 from git_lot.gates.reuse import ResolvedJob
 from git_lot.gates.surroundings import project_name
@@ -35,7 +35,7 @@ from git_lot.rules.results import label
 
 _TRIES = 3
 _OF_THE_MACHINE = ("PATH", "HOME", "TMPDIR")
-_WATCHED_NEWS, _UNWATCHED_NEWS = 0.5, 5  # seconds from one question to the next, with and without a `Watch`
+_OFTEN, _SELDOM = 0.5, 5  # seconds from one question to the next, with and without a `Listener`
 
 
 class ClusterEngine(Engine):
@@ -101,7 +101,7 @@ class ClusterEngine(Engine):
             self._states[key] = decode(answer, dict[str, str])
         return self._states[key]
 
-    def _run_and_store(self, resolved: ResolvedJob, watch: Watch | None, *, builds_anew: bool) -> Run:
+    def _run_and_store(self, resolved: ResolvedJob, listener: Listener | None, *, builds_anew: bool) -> Run:
         job, lost = resolved.job, list[Worker]()
         activity = label(job.name, job.on)
         # An exclusive gate may guard something that all machines share, such as a database.
@@ -116,7 +116,7 @@ class ClusterEngine(Engine):
                         lost.append(worker)
                         order = self._send(worker, job, resolved.env)
                         self._cluster.call(worker, remote.start, place, order, builds_anew)
-                        return self._store(worker, place, resolved, self._follow(worker, place, watch))
+                        return self._store(worker, place, resolved, self._follow(worker, place, listener))
                 except WorkerLost as error:
                     reason = str(error)
                     self.progress.note(f"a run of '{job.name}' was lost {where}: {reason}")
@@ -139,14 +139,14 @@ class ClusterEngine(Engine):
         job = replace(job, suite=suite, target=target, is_workspace=False, may_overlap=True)
         return encode(Order(self._project, project_name(repo), self._needs[key].layout, job, env))
 
-    def _follow(self, worker: Worker, place: str, watch: Watch | None) -> Outcome:
-        should_stop, seconds = False, _WATCHED_NEWS if watch else _UNWATCHED_NEWS
+    def _follow(self, worker: Worker, place: str, listener: Listener | None) -> Outcome:
+        should_stop, seconds = False, _OFTEN if listener else _SELDOM
         while True:
             news = decode(self._cluster.call(worker, remote.news, place, should_stop, seconds), News)
             if news.outcome:
                 return news.outcome
-            if watch and news.is_running and not should_stop:
-                should_stop = watch(news.cases)
+            if listener and news.is_running and not should_stop:
+                should_stop = listener(news.cases)
 
     def _store(self, worker: Worker, place: str, resolved: ResolvedJob, outcome: Outcome) -> Run:
         """Fetch the run's log, and put the run into our ledger."""

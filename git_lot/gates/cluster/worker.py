@@ -22,7 +22,7 @@ from git_lot import __version__
 from git_lot.gates.cache_expiry import IDLE_DAYS, expire_cache
 from git_lot.gates.cluster.messages import CHUNK_BYTES, TOPIC, News, Order, Outcome, decode
 from git_lot.gates.engine import Engine
-from git_lot.gates.job import Job, Watch
+from git_lot.gates.job import Job, Listener
 from git_lot.gates.outside import state_for
 from git_lot.gates.process import Cancellation
 from git_lot.gates.reuse import ResolvedJob
@@ -46,10 +46,10 @@ class _WorkerEngine(Engine):
         state_of = partial(state_for, self.repo, job)
         return {name: self.setting(job) if name == _SETTING else state_of(name) for name in names}
 
-    def outcome(self, order: Order, watch: Watch, *, builds_anew: bool) -> Outcome:
+    def outcome(self, order: Order, listener: Listener, *, builds_anew: bool) -> Outcome:
         resolved = self._resolve(order.job)
         resolved.job, resolved.env = order.job, resolved.env | order.variables
-        run = self._run_and_store(resolved, watch, builds_anew=builds_anew)
+        run = self._run_and_store(resolved, listener, builds_anew=builds_anew)
         record = self._stored.record(resolved.key)
         assert record
         record.states = {_SETTING: digest(resolved.setting)} | record.states
@@ -94,9 +94,9 @@ class _Place:
     def run(self, order: Order, logs: Path, builds_anew: bool) -> Outcome:
         with _engine(order, logs) as engine:
             engine.cancellation = self.cancellation
-            return engine.outcome(order, self._watch, builds_anew=builds_anew)
+            return engine.outcome(order, self._listen, builds_anew=builds_anew)
 
-    def _watch(self, cases: Sequence[Case]) -> bool:
+    def _listen(self, cases: Sequence[Case]) -> bool:
         with self.lock:
             self.is_running = True
             self.cases += cases
