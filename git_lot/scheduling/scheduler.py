@@ -15,8 +15,8 @@ from git_lot.rules.results import On
 from git_lot.runners.runner import Feature
 from git_lot.scheduling.affected import affected_tests, reach_of
 from git_lot.scheduling.choosing import past_seconds, whole_files
-from git_lot.scheduling.early_failure import FailureListener
 from git_lot.scheduling.likely_tests import LikelyTests
+from git_lot.scheduling.listener import ProgressListener
 from git_lot.scheduling.past_runs import PastRuns
 from git_lot.scheduling.runs import Conditions, Runs, needs_to_be_alone
 from git_lot.scheduling.splitting import Splitter, splitter_for
@@ -187,11 +187,11 @@ class Scheduler:
             before = self.past.latest
         return before is not None and not before.failures
 
-    def _listener(self, job: Job) -> FailureListener:
+    def _listener(self, job: Job) -> ProgressListener:
         last = None if job.task.only else self.past.latest
         tree = self._objects.tree(job.tree) if self.conditions.is_workspace else None
         is_telling = not (job.may_overlap or self.conditions.has_company or job.task.ignores_failures)
-        return FailureListener(self._engine.progress, job, last, tree, shows_failures=is_telling)
+        return ProgressListener(self._engine.progress, job, last, tree, shows_failures=is_telling)
 
     def _remembered(self, trial: Trial) -> Trial:
         """Remember a trial of the work for later verdicts."""

@@ -14,7 +14,7 @@ _SHOWN_AFTER = 1  # seconds; a failure that the verdict follows sooner is shown 
 _SHOWN_AT_MOST = 3
 
 
-class FailureListener:
+class ProgressListener:
     """A `Listener` for the work's run, or for all the parts of it, which call it from their own threads."""
 
     def __init__(
