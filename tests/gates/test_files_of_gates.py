@@ -140,7 +140,7 @@ def test_a_folder_beside_may_lead_to_another(beside):
         ("a/b_test.go", 'filepath.Join("..", "..", "common")', True),
         ("ci/check.sh", "cd ..\ncat common/rate", True),
         ("ci/check.sh", 'cat "$ROOT/../common"', True),
-        ("tests/conftest.py", 'ROOT / "common"', True),
+        ("tests/conftest.py", 'Path(__file__).parents[2] / "common"', True),
         ("tests/conftest.py", 'Path(__file__).parent / "common"', False),
         ("README.md", "See ../common", False),
         ("main.py", "import common", False),
