@@ -3,7 +3,6 @@
 It writes the requests that `reads/requests.py` describes, and passes on what belongs in the record of reach.
 """
 
-# mypy: ignore-errors
 import os
 import sys
 
@@ -14,6 +13,8 @@ from git_lot_system import (
     HERE,
     RESULTS,
     SCRATCH,
+    Any,
+    Callable,
     absolute,
     append,
     as_text,
@@ -34,25 +35,26 @@ NATIVE_CLIENTS = """
 
 
 class Requests:
-    def __init__(self, temporary):
+    def __init__(self, temporary: str) -> None:
         # Python may be installed in a folder that also holds the repository, such as /usr.
         prefixes = [prefix + "lib/" if ROOTS[0].startswith(prefix) else prefix for prefix in PREFIXES]
         own = [folder + "/" for folder in (SCRATCH, temporary) if not ROOTS[0].startswith(folder + "/")]
         self.passed_over = (*prefixes, *own)
         self.own_folders = (*ROOTS, temporary + "/")
-        self.variables = os.environ._data
+        self.variables = os.environ._data  # type: ignore[attr-defined]
         self.file = f"{RESULTS}/requests-{system.getpid()}.asked"
-        self.written, self.followed = set(), set()
+        self.written: set[tuple[str, str, str]] = set()
+        self.followed: set[str] = set()
 
-    def note(self, kind, place, name=""):
+    def note(self, kind: str, place: str, name: str = "") -> None:
         if (kind, place, name) not in self.written:
             self.written.add((kind, place, name))
             append(self.file, "".join([field.replace("\0", " ") + "\0" for field in (kind, place, name)]))
 
-    def is_installed(self, path):
+    def is_installed(self, path: str) -> bool:
         return path.startswith(self.passed_over) or "/site-packages/" in path
 
-    def caller(self):
+    def caller(self) -> str:
         """Return the innermost file of the tree on the stack, or "" if the caller is a tool or an import."""
         for frame in frames():
             if frame.f_code.co_filename.startswith("<frozen importlib._bootstrap>"):
@@ -62,7 +64,7 @@ class Requests:
                 return ROOTS[0] + tree_file(file)
         return ""
 
-    def read(self, given):
+    def read(self, given: Any) -> None:
         path = absolute(given)
         if "/__pycache__/" in path:
             return
@@ -76,7 +78,7 @@ class Requests:
         if path.startswith(ROOTS) and exists(path):
             self.status_used(system.stat(path))  # A seek to its end would tell its size.
 
-    def follow_links(self, path):
+    def follow_links(self, path: str) -> None:
         """Note the file that a path in the run's own folders leads to, since the link may not outlast the run."""
         if path.startswith(self.own_folders) and "/site-packages/" not in path and path not in self.followed:
             self.followed.add(path)
@@ -84,7 +86,7 @@ class Requests:
             if not real.startswith(self.own_folders):
                 self.note("loaded", real)
 
-    def opened(self, path, mode, flags):
+    def opened(self, path: Any, mode: "str | None", flags: int) -> None:
         if isinstance(path, int) or flags & system.O_WRONLY:
             return
         if not flags & system.O_CREAT:
@@ -92,17 +94,17 @@ class Requests:
         if mode:  # `os.open` gives none, and its path may be from any directory.
             CALLS.read(path)
 
-    def executed(self, code):
+    def executed(self, code: object) -> None:
         file = getattr(code, "co_filename", "")
         if file.endswith(".py"):  # A source is not opened if it has bytecode.
             self.read(file)
         CALLS.executed(file, code)
 
-    def imported(self, name, *_):
+    def imported(self, name: str, *_: object) -> None:
         if name in NATIVE_CLIENTS:
             self.note("client", "", name)
 
-    def listed(self, given):
+    def listed(self, given: Any) -> None:
         if isinstance(given, int):
             return
         path = absolute(given or ".")
@@ -112,7 +114,7 @@ class Requests:
             self.note("listed", path)
         CALLS.read(path, is_folder=True)
 
-    def started(self, program, words, env=None, cwd=None):
+    def started(self, program: Any, words: Any, env: Any = None, cwd: Any = None) -> None:
         variables = (self.variables if env is None else env).items()
         env = {as_text(name): as_text(value) for name, value in variables}
         has_hooks = HERE in env.get("PYTHONPATH", "")
@@ -127,33 +129,33 @@ class Requests:
                 return
             self.note("loaded", place)  # A program that is put here later would be taken instead.
 
-    def connected(self, _socket, address):
+    def connected(self, _socket: object, address: Any) -> None:
         if isinstance(address, tuple):
             self.note("connected", "", f"{address[0]}:{address[1]}")
         elif address:
             path = as_text(address)
             self.note("connected", "", f"@{path[1:]}" if path.startswith("\0") else absolute(path))
 
-    def status_used(self, status):
+    def status_used(self, status: os.stat_result) -> None:
         if status.st_atime_ns == UNREAD:
             quietly(self.note, "status", "", str(status.st_ino))
 
-    def watch_status(self, name):
-        """Replace a field or method of every `stat` result, since asking only for a file's type is no use of it."""
+    def watch_status(self, name: str) -> None:
+        """Note each use of this field or method of a `stat` result. Asking only for a file's type is no use."""
         original = getattr(os.stat_result, name)
         is_field = name in SIZES_AND_TIMES
         give = original.__get__ if is_field else original
 
-        def watched(status, *args):
+        def watched(status: os.stat_result, *args: object) -> object:
             self.status_used(status)
             return give(status, *args)
 
         setattr(os.stat_result, name, property(watched) if is_field else watched)
 
 
-def install(temporary):
+def install(temporary: str) -> None:
     requests = Requests(temporary)
-    handlers = {
+    handlers: dict[str, Callable[..., None]] = {
         "open": requests.opened,
         "exec": requests.executed,
         "import": requests.imported,
@@ -168,7 +170,7 @@ def install(temporary):
         "subprocess.Popen": lambda program, words, cwd, env: requests.started(program, words, env, cwd),
     }
 
-    def audit(event, args):
+    def audit(event: str, args: "tuple[object, ...]") -> None:
         if event in handlers:
             quietly(handlers[event], *args)
 

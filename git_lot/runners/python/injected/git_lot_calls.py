@@ -4,17 +4,29 @@ A runner's process collects them for each test. A process that a test has starte
 time, since it may be killed.
 """
 
-# mypy: ignore-errors
 import os
 import sys
 import time
 
 from git_lot_notes import INSIDE, ROOTS, find_source_folders, tree_file, write_notes
-from git_lot_system import BUILTINS, HERE, absolute, exists, frames, quietly, system
+from git_lot_system import (
+    BUILTINS,
+    HERE,
+    Any,
+    Callable,
+    CodeType,
+    FrameType,
+    Iterator,
+    absolute,
+    exists,
+    frames,
+    quietly,
+    system,
+)
 
 __builtins__ = BUILTINS
 PROGRAM, UNSEEN = "<program>", "<unseen>"
-MONITORING = getattr(sys, "monitoring", None)  # from Python 3.12
+MONITORING: Any = getattr(sys, "monitoring", None)  # from Python 3.12
 TOOL = 4  # our id there
 IS_FUNCTION = 1  # among a code object's flags
 CODE = type((lambda: None).__code__)
@@ -29,7 +41,7 @@ MACHINERY = (
 )
 
 
-def is_called_by(marks):
+def is_called_by(marks: "tuple[str, ...]") -> bool:
     """Return True if a file whose path has one of these marks is on the stack, nearer than any of the tree."""
     for frame in frames():
         file = frame.f_code.co_filename
@@ -40,7 +52,7 @@ def is_called_by(marks):
     return False
 
 
-def loading_module():
+def loading_module() -> str:
     """Return the innermost module of the tree that is being imported, or ""."""
     for frame in frames():
         code = frame.f_code
@@ -50,7 +62,7 @@ def loading_module():
     return ""
 
 
-def functions_in(code, prefix="", outer=""):
+def functions_in(code: CodeType, prefix: str = "", outer: str = "") -> "Iterator[tuple[CodeType, str]]":
     """Yield each code object in a module's, with the name of the outermost function around it, if any."""
     for inner in code.co_consts:
         if type(inner) is not CODE:
@@ -66,25 +78,30 @@ def functions_in(code, prefix="", outer=""):
 
 
 class Calls:
-    def __init__(self):
-        self.on_use = self.write  # gets a node, and the module that is loading, if one is
-        self.profiler, self.profiled_places = None, set()
-        self.modules = {}  # the code of each, by its file
+    def __init__(self) -> None:
+        self.on_use: Callable[[str, str], None] = (
+            self.write
+        )  # gets a node, and the module that is loading, if one is
+        self.profiler: object = None
+        self.profiled_places: set[tuple[object, int]] = set()
+        self.modules: dict[str, CodeType] = {}  # the code of each, by its file
         self.sees_calls = self.is_watching = self.may_be_loading = False
-        self.armed, self.fired = {}, {}  # a function's code and node, by the code's identity
-        self.clock, self.began, self.written = time.time, time.time(), set()
+        self.armed: dict[int, tuple[CodeType, str]] = {}  # a function's code and node, by the code's identity
+        self.fired: dict[int, tuple[CodeType, str]] = {}
+        self.clock, self.began = time.time, time.time()
+        self.written: set[str] = set()
 
-    def write(self, node, _loading=""):
+    def write(self, node: str, _loading: str = "") -> None:
         if node not in self.written:
             self.written.add(node)
             write_notes([("reached", node, self.clock(), self.began)])
 
-    def use(self, node):
+    def use(self, node: str) -> None:
         loading = loading_module() if self.may_be_loading else ""
         self.may_be_loading = bool(loading)
         self.on_use(node, loading)
 
-    def watch(self):
+    def watch(self) -> None:
         if self.is_watching or not hasattr(sys, "addaudithook"):
             return
         self.is_watching = True
@@ -97,12 +114,12 @@ class Calls:
         elif not MONITORING and exists(f"{HERE}/profile"):
             self.start_profiler()
 
-    def start_profiler(self):
+    def start_profiler(self) -> None:
         import threading
 
         places = self.profiled_places
 
-        def profiler(frame, event, _value):
+        def profiler(frame: FrameType, event: str, _value: object) -> None:
             # Asking for a frame's code calls every audit hook, so it is done once for each place.
             if event == "call":
                 place = (frame.f_globals.get("__file__"), frame.f_lineno)
@@ -114,20 +131,20 @@ class Calls:
         threading.setprofile(profiler)
         sys.setprofile(profiler)
 
-    def keep_profiler(self):
+    def keep_profiler(self) -> None:
         """Put the profiler back if it was taken away. What was called meanwhile is not known."""
         if self.profiler and system.getprofile() is not self.profiler:
             self.use(UNSEEN)
             system.setprofile(self.profiler)
 
-    def called(self, code, _offset=0):
+    def called(self, code: CodeType, _offset: int = 0) -> object:
         found = self.armed.pop(id(code), None)
         if found:
             self.fired[id(code)] = found
             quietly(self.use, found[1])
         return MONITORING and MONITORING.DISABLE
 
-    def arm(self, functions):
+    def arm(self, functions: "dict[int, tuple[CodeType, str]]") -> None:
         """Make sure that the next call of each of these is seen."""
         self.armed.update(functions)
         self.profiled_places.clear()
@@ -135,18 +152,18 @@ class Calls:
             self.set_events(TOOL, code, 0)
             self.set_events(TOOL, code, MONITORING.events.PY_START)
 
-    def arm_again(self):
+    def arm_again(self) -> None:
         fired, self.fired = self.fired, {}
         if fired:
             self.arm(fired)
 
-    def forked(self):
+    def forked(self) -> None:
         self.on_use, self.began, self.written = self.write, self.clock(), set()
         self.arm_again()
 
     # The audit hook calls the rest.
 
-    def executed(self, path, code):
+    def executed(self, path: str, code: Any) -> None:
         file = self.is_watching and tree_file(path)
         if not (file and exists(ROOTS[0] + file)):
             return
@@ -157,14 +174,14 @@ class Calls:
             self.arm_again()
             self.arm({id(inner): (inner, f"{file}:{name}") for inner, name in functions_in(code) if name})
 
-    def read(self, path, is_folder=False):
+    def read(self, path: Any, is_folder: bool = False) -> None:
         file = self.is_watching and tree_file(absolute(path))
         if not file or "__pycache__" in file:
             return
         if not ((is_folder or file.endswith(".py")) and is_called_by(MACHINERY)):
             self.use(f"text {file}")
 
-    def started_program(self, line, has_hooks):
+    def started_program(self, line: str, has_hooks: bool) -> None:
         # A library may ask for a version as it loads.
         if self.is_watching and not is_called_by(("<frozen importlib", "/platform.py")):
             is_isolated = "python" in line and any(f" -{flag} " in line for flag in "IES")
@@ -174,6 +191,6 @@ class Calls:
 CALLS = Calls()
 
 
-def install():
+def install() -> None:
     if INSIDE in os.environ:
         quietly(CALLS.watch)

@@ -1,22 +1,21 @@
 """Finds the line of the tree at which a test failed."""
 
-# mypy: ignore-errors
 import re
 
 from git_lot_notes import ROOTS, tree_file
-from git_lot_system import BUILTINS, exists
+from git_lot_system import BUILTINS, TracebackType, exists
 
 __builtins__ = BUILTINS
 
 
-def place(path, line):
+def place(path: object, line: "int | None") -> str:
     """Return `FILE:LINE: `, or nothing if that is not a file of the tree."""
     file = tree_file(str(path))
     return f"{file}:{line}: " if line and file and exists(ROOTS[0] + file) else ""
 
 
-def _frames(traceback):
-    frames = []
+def _frames(traceback: "TracebackType | None") -> "list[tuple[str, int | None]]":
+    frames: list[tuple[str, int | None]] = []
     while traceback is not None:
         compiled_as = traceback.tb_frame.f_code.co_filename
         # Cached bytecode may name the place where the checkout used to be.
@@ -27,11 +26,11 @@ def _frames(traceback):
     return frames
 
 
-def _deepest(frames):
+def _deepest(frames: "list[tuple[str, int | None]]") -> str:
     return next(filter(None, (place(*frame) for frame in reversed(frames))), "")
 
 
-def place_of(error, traceback=None):
+def place_of(error: BaseException, traceback: "TracebackType | None" = None) -> str:
     """Return the deepest place in the tree, of this error or else of the one that it wraps."""
     for each in filter(lambda each: each is not None, (error, error.__cause__ or error.__context__)):
         frames = _frames(traceback if traceback and each is error else getattr(each, "__traceback__", None))
@@ -43,6 +42,6 @@ def place_of(error, traceback=None):
     return ""
 
 
-def place_in(text):
+def place_in(text: str) -> str:
     """Return the deepest place in the tree, of a traceback that has been turned into text."""
     return _deepest([(path, int(line)) for path, line in re.findall(r'File "(.+)", line (\d+)', text)])

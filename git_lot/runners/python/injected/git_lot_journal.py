@@ -1,13 +1,12 @@
 """Writes the journal of a run of pytest or unittest. `results/journal.py` gives the format."""
 
-# mypy: ignore-errors
 import os
 import time
 from json import dumps
 
 from git_lot_nesting import OPEN_JOURNALS
 from git_lot_notes import INSIDE
-from git_lot_system import BUILTINS, RESULTS, SCRATCH, open_to_append, system, write
+from git_lot_system import BUILTINS, RESULTS, SCRATCH, Iterable, open_to_append, system, write
 
 __builtins__ = BUILTINS
 # A test's worst result is the one that counts.
@@ -17,19 +16,19 @@ SECONDS_BETWEEN_WRITES = 0.1
 
 
 class Journal:
-    """The outcomes of one run. A test is named by a pair: its file, and its name there."""
+    """Collects and writes the outcomes of one run. A test is named by a pair: its file, and its name there."""
 
-    def __init__(self, runner):
+    def __init__(self, runner: str) -> None:
         self.process, self.clock = system.getpid(), time.perf_counter  # Tests replace the clock.
         # Opened now, since a test may use up the descriptors or give up its rights.
         self.descriptor = open_to_append(f"{RESULTS}/{runner}-{self.process}-{os.urandom(4).hex()}.journal")
         self.runner = runner
-        self.unwritten = []
+        self.unwritten: list[tuple[object, ...]] = []
         self.last_write = 0.0
-        self.runs_left = {}
-        self.outcomes = {}  # that may still change
-        self.final = {}
-        self.seconds = {}
+        self.runs_left: dict[tuple[str, str], int] = {}
+        self.outcomes: dict[tuple[str, str], tuple[str, str]] = {}  # that may still change
+        self.final: dict[tuple[str, str], str] = {}
+        self.seconds: dict[str, float] = {}
         OPEN_JOURNALS.append(self)
         os.environ[INSIDE] = "1"
         # Our shims would bring the hooks back into a runner that a test starts with no variable but PATH.
@@ -37,15 +36,15 @@ class Journal:
         if self.shims:
             os.environ["PATH"] = ":".join(at for at in os.get_exec_path() if at not in self.shims)
 
-    def plan(self, tests):
+    def plan(self, tests: "Iterable[tuple[str, str]]") -> None:
         for test in tests:
             self.runs_left[test] = self.runs_left.get(test, 0) + 1
 
-    def record(self, test, outcome, detail=""):
+    def record(self, test: "tuple[str, str]", outcome: str, detail: str = "") -> None:
         if test not in self.outcomes or GRAVITY.index(outcome) > GRAVITY.index(self.outcomes[test][0]):
             self.outcomes[test] = (outcome, detail[:4000])
 
-    def finish(self, test):
+    def finish(self, test: "tuple[str, str]") -> None:
         """Count one run of this test, and write its outcome after the last."""
         if test not in self.outcomes:
             return
@@ -55,7 +54,7 @@ class Journal:
             if is_bad or self.clock() - self.last_write > SECONDS_BETWEEN_WRITES:
                 self._flush()
 
-    def _settle(self, test):
+    def _settle(self, test: "tuple[str, str]") -> str:
         outcome, detail = self.outcomes.pop(test)
         # A plugin may run a test more often than was planned, and no failure may be lost.
         if test not in self.final or GRAVITY.index(outcome) > GRAVITY.index(self.final[test]):
@@ -63,31 +62,31 @@ class Journal:
             self.unwritten.append(("case", *test, outcome, detail))
         return outcome
 
-    def spend(self, unit, seconds):
+    def spend(self, unit: str, seconds: float) -> None:
         self.seconds[unit] = self.seconds.get(unit, 0) + max(seconds, 0)
 
-    def leave_out(self, units):
+    def leave_out(self, units: "Iterable[str]") -> None:
         """Say which files, classes or functions are left to the other parts of a split run."""
         self.unwritten += [("left-out", unit) for unit in sorted(units)]
 
-    def error(self, message):
+    def error(self, message: str) -> None:
         self.unwritten.append(("error", message))
 
-    def could_not_load(self, name, files, place, reason):
+    def could_not_load(self, name: str, files: "list[str]", place: str, reason: str) -> None:
         self.error(f"{place}{name or 'the tests'} could not be loaded: {reason}")
         self.incomplete(f"{self.runner} could not load '{name}'")
         self.unwritten += [("unloaded", file) for file in files]
 
-    def incomplete(self, why):
+    def incomplete(self, why: str) -> None:
         self.unwritten.append(("incomplete", why))
 
-    def _flush(self):
+    def _flush(self) -> None:
         if system.getpid() != self.process:  # a test forked, and its child ran on
             return
         write(self.descriptor, "".join([dumps(event) + "\n" for event in self.unwritten]))
         self.unwritten, self.last_write = [], self.clock()
 
-    def close(self):
+    def close(self) -> None:
         for test in list(self.outcomes):
             self._settle(test)
         unfinished = [test for test in self.runs_left if test not in self.final]

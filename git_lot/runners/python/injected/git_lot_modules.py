@@ -3,7 +3,6 @@
 It is loaded early, so it imports nothing that a file of the tree could stand in for unnoticed.
 """
 
-# mypy: ignore-errors
 import os
 import sys
 from importlib.machinery import PathFinder
@@ -18,7 +17,7 @@ from git_lot_notes import (
     tree_file,
     write_notes,
 )
-from git_lot_system import BUILTINS, absolute, frames, system
+from git_lot_system import BUILTINS, FrameType, Iterable, absolute, frames, system
 
 __builtins__ = BUILTINS
 FUNCTION = type(lambda: None)
@@ -26,21 +25,22 @@ IS_STARTED_BY_TEST = INSIDE in os.environ
 
 
 class Loaded:
-    def __init__(self):
-        self.notes, self.written = set(), set()
+    def __init__(self) -> None:
+        self.notes: set[tuple[str, str, str, str]] = set()
+        self.written: set[tuple[str, str, str, str]] = set()
         self.process = system.getpid()
 
-    def add(self, kind, path, name="", user=""):
+    def add(self, kind: str, path: str, name: str = "", user: str = "") -> None:
         file = tree_file(str(path))
         if file:
             self.notes.add((kind, file, name, user))
 
-    def add_class(self, cls):
+    def add_class(self, cls: type) -> None:
         """Note a class of the runner's, with those that it inherits from."""
         for base in cls.__mro__:
             self.add("support", home_of(base), base.__name__)
 
-    def add_test_class(self, cls):
+    def add_test_class(self, cls: type) -> None:
         """Note the classes that a test class gets tests, set-up or assertions from, but no other mixin."""
         for base in cls.__mro__:
             is_case = any(ancestor.__name__ == "TestCase" for ancestor in base.__mro__)
@@ -48,17 +48,17 @@ class Loaded:
             if is_case or any(name.startswith(prefixes) for name in vars(base)):
                 self.add("support", home_of(base), base.__name__)
 
-    def write(self, *last):
+    def write(self, *last: "tuple[str, str, str, str]") -> None:
         """Write the new notes and then these, unless this is a test's forked child that ran on."""
         if system.getpid() == self.process:
             write_notes([*(self.notes - self.written), *last])
             self.written = set(self.notes)
 
-    def begin(self):
+    def begin(self) -> None:
         find_source_folders()
         self.write(("begin", "", "", ""))
 
-    def end(self, unlisted=()):
+    def end(self, unlisted: "Iterable[object]" = ()) -> None:
         """Note every module that is loaded. `unlisted` are those that may not be in `sys.modules`."""
         for module in [*sys.modules.values(), *unlisted]:
             if tree_file(file_of(module)):
@@ -70,7 +70,7 @@ class Loaded:
         self.add("chosen-settings" if is_chosen else "settings", file_of(settings))
         self.write(("end", "", "", ""))
 
-    def _add_uses(self, module):
+    def _add_uses(self, module: object) -> None:
         user = tree_file(file_of(module))
         for value in list(namespace_of(module).values()):
             if type(value) is FUNCTION or issubclass(type(value), type):
@@ -84,7 +84,7 @@ class Loaded:
 LOADED = Loaded()
 
 
-def _is_asked_for_by_a_tool(name):
+def _is_asked_for_by_a_tool(name: str) -> bool:
     """Return True if an import statement outside the tree asks for this module, with no code of the tree running.
 
     A module that a config names is imported by a call instead.
@@ -101,12 +101,12 @@ def _is_asked_for_by_a_tool(name):
     return not any(_runs_tree_code(each) for each in stack if each.f_globals.get("__name__") != "__main__")
 
 
-def _runs_tree_code(frame):
+def _runs_tree_code(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     return is_in_tree(file) or file.startswith("<doctest") or not file.startswith(("/", "<"))
 
 
-def _note_stand_in(name):
+def _note_stand_in(name: str) -> None:
     spec = PathFinder.find_spec(name)
     if spec and spec.origin and is_in_tree(absolute(spec.origin)):
         LOADED.add("stand-in", spec.origin)
@@ -116,15 +116,15 @@ def _note_stand_in(name):
 
 
 class StandInWatcher:
-    """A finder that finds nothing, but sees a file of the tree taken for a module that a tool imports."""
+    """Notes a file of the tree that is taken for a module that a tool imports. As a finder, it finds nothing."""
 
     @staticmethod
-    def find_spec(name, path=None, target=None):
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
         if path is None and _is_asked_for_by_a_tool(name):
             _note_stand_in(name)
 
 
-def install():
+def install() -> None:
     # With the tree on PYTHONPATH, the interpreter's own start-up has been importing from it.
     if any(is_in_tree(os.path.abspath(path) + "/") for path in os.environ.get("PYTHONPATH", "").split(":")):
         for name, module in list(sys.modules.items()):

@@ -1,16 +1,15 @@
 """Tells the gate's own runs from those that a test starts, which must add nothing to the results."""
 
-# mypy: ignore-errors
 import os
 
 from git_lot_notes import INSIDE
 from git_lot_system import BUILTINS, RESULTS
 
 __builtins__ = BUILTINS
-OPEN_JOURNALS = []
+OPEN_JOURNALS: "list[object]" = []
 
 
-def _is_below_a_run():
+def _is_below_a_run() -> bool:
     """Return True if a process above this one has a journal open. A test may have removed our variables."""
     process = os.getppid()
     try:
@@ -32,12 +31,12 @@ if INSIDE not in os.environ and _is_below_a_run():
     os.environ[INSIDE] = "1"
 
 
-def is_nested():
+def is_nested() -> bool:
     """Return True if a test started this run, in its own process or in another."""
     return bool(OPEN_JOURNALS) or INSIDE in os.environ
 
 
-def install(module):
+def install(module: str) -> None:
     """Install another module's hooks. A process that a test has started does not even load it."""
     if not is_nested():
         __import__(module).install()

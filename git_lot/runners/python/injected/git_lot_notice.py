@@ -1,6 +1,5 @@
 """Notes, as a Python ends, whether it ran pytest or unittest. It replaces nothing, so a test can't tell."""
 
-# mypy: ignore-errors
 import atexit
 import os
 import sys
@@ -9,7 +8,7 @@ from git_lot_notes import INSIDE
 from git_lot_system import SCRATCH, append, quietly
 
 
-def note(file, cwd):
+def note(file: str, cwd: str) -> None:
     # pytest imports this plugin as it starts, and `import pytest` does not.
     runners = ["pytest"] if "_pytest.setuponly" in sys.modules else []
     # unittest's runner keeps its result here for a while, and a dict that was once used stays larger.
@@ -21,7 +20,7 @@ def note(file, cwd):
         append(file, f"{cwd}\n{words}\x1e")
 
 
-def install():
+def install() -> None:
     if INSIDE not in os.environ:
         quietly(
             lambda: atexit.register(quietly, note, f"{SCRATCH}/notice/{os.getpid()}.started", os.getcwd())

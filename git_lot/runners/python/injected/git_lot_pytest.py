@@ -1,6 +1,5 @@
 """The pytest plugin: it writes a journal, notes what was loaded and does the run's task. PYTEST_DONT_REWRITE"""
 
-# mypy: ignore-errors
 import os
 
 import git_lot_reach
@@ -11,6 +10,7 @@ from git_lot_journal import Journal
 from git_lot_nesting import is_nested
 from git_lot_notes import ROOTS, file_of
 from git_lot_observer import Observer, config_file_of
+from git_lot_system import Any, Generator, Iterator
 from git_lot_task import IGNORES_FAILURES, LISTS_ONLY, ONLY, PART, STOPPED
 
 # The phase in xdist's report of a test whose worker died.
@@ -23,14 +23,14 @@ if ONLY or LISTS_ONLY or PART or IGNORES_FAILURES:
     import git_lot_narrowing as narrowing
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(early_config):
+    def pytest_load_initial_conftests(early_config: Any) -> "Iterator[None]":
         if not is_nested():
             narrowing.spare_needless_work(early_config)
         yield
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_cmdline_main(config):
+def pytest_cmdline_main(config: Any) -> "Generator[None, Any, None]":
     is_short = bool(ONLY) and not is_nested()
     # xdist's workers take longer to start than a few tests to run. But `loadgroup` is a part of the ids.
     if is_short and getattr(config.option, "numprocesses", None) and config.option.dist != "loadgroup":
@@ -41,7 +41,7 @@ def pytest_cmdline_main(config):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_configure(config):
+def pytest_configure(config: Any) -> None:
     is_our_worker = "git_lot" in getattr(config, "workerinput", ())
     if (is_nested() and not is_our_worker) or config.option.collectonly:
         return
@@ -65,7 +65,7 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection(session):
+def pytest_collection(session: Any) -> None:
     # A pytest that a test starts may be unable to import this plugin; xdist's workers need it.
     if not session.config.pluginmanager.has_plugin("dsession"):
         others = [
@@ -76,7 +76,7 @@ def pytest_collection(session):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(call):
+def pytest_runtest_makereport(call: Any) -> "Generator[None, Any, None]":
     report = (yield).get_result()
     if call.excinfo is not None:
         error = call.excinfo.value
@@ -89,13 +89,13 @@ def pytest_runtest_makereport(call):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_make_collect_report():
+def pytest_make_collect_report() -> "Generator[None, Any, None]":
     report = (yield).get_result()
     if report.failed:
         report.git_lot_place = _place(getattr(report, "call", None), report)
 
 
-def _place(call, report):
+def _place(call: Any, report: Any) -> str:
     error = call.excinfo.value if call and call.excinfo else None
     if hasattr(report.longrepr, "reprlocation_lines"):  # a doctest
         raised = getattr(getattr(error, "failures", [error])[0], "exc_info", None)
@@ -104,7 +104,7 @@ def _place(call, report):
     return "" if error is None else place_of(error, call.excinfo.tb)
 
 
-def _explanation(report):
+def _explanation(report: Any) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash is not None:
         return str(crash.message)
@@ -115,7 +115,7 @@ def _explanation(report):
     return "\n".join([line[1:].strip() for line in lines if line.startswith("E ")] or lines[-12:])
 
 
-def _is_above_root(path):
+def _is_above_root(path: str) -> bool:
     directory = os.path.dirname(os.path.realpath(path))
     return ROOTS[-1].rstrip("/").startswith(os.path.join(directory, ""))
 
@@ -123,15 +123,15 @@ def _is_above_root(path):
 class Stopper:
     """Stops the session as `-x` does, in the process that runs the tests."""
 
-    def __init__(self):
-        self.next_test = None
+    def __init__(self) -> None:
+        self.next_test: Any = None
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, nextitem):
+    def pytest_runtest_protocol(self, nextitem: Any) -> "Iterator[None]":
         self.next_test = nextitem
         yield
 
-    def pytest_runtest_logreport(self, report):
+    def pytest_runtest_logreport(self, report: Any) -> None:
         if self.next_test is not None and task.should_stop(report.failed):
             self.next_test.session.shouldfail = STOPPED
 
@@ -139,20 +139,20 @@ class Stopper:
 class Recorder:
     """Writes the journal. Under xdist, it runs in the first process alone."""
 
-    def __init__(self, config):
+    def __init__(self, config: Any) -> None:
         self.journal = Journal("pytest")
         self.config = config
         self.directory = str(getattr(config, "rootpath", None) or config.rootdir)
-        self.files = {}
+        self.files: dict[str, str] = {}
         self.has_collected = False
 
-    def test(self, nodeid):
+    def test(self, nodeid: str) -> "tuple[str, str]":
         file, _, name = nodeid.partition("::")
         if file not in self.files:
             self.files[file] = os.path.normpath(os.path.join(self.directory, file))
         return self.files[file], name
 
-    def pytest_collectreport(self, report):
+    def pytest_collectreport(self, report: Any) -> None:
         test = self.test(report.nodeid)
         if report.failed:
             found = getattr(report, "git_lot_place", "")
@@ -163,20 +163,20 @@ class Recorder:
         elif report.skipped:
             self.journal.leave_out([test[0]])
 
-    def pytest_collection_finish(self, session):
+    def pytest_collection_finish(self, session: Any) -> None:
         self.pytest_xdist_node_collection_finished([item.nodeid for item in session.items])
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_node_collection_finished(self, ids):
+    def pytest_xdist_node_collection_finished(self, ids: "list[str]") -> None:
         if not self.has_collected or getattr(self.config.option, "dist", "") == "each":
             self.journal.plan([self.test(nodeid) for nodeid in ids])
         self.has_collected = True
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node):
+    def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["git_lot"] = True
 
-    def _record_failure(self, test, report):
+    def _record_failure(self, test: "tuple[str, str]", report: Any) -> None:
         if test in self.journal.outcomes and "failed subtest" in _explanation(report):
             return  # The subtest has said more.
         file, line, _ = report.location
@@ -188,7 +188,7 @@ class Recorder:
         if report.when == CRASHED:
             self.journal.finish(test)
 
-    def pytest_runtest_logreport(self, report):
+    def pytest_runtest_logreport(self, report: Any) -> None:
         test, is_subtest = self.test(report.nodeid), hasattr(report, "context")
         self.journal.spend(task.unit_in(*test), 0 if is_subtest else report.duration)
         if report.outcome == "rerun":
@@ -202,20 +202,20 @@ class Recorder:
         elif report.skipped or (report.passed and report.when == "call"):
             self.journal.record(test, report.outcome)
 
-    def pytest_runtest_logfinish(self, nodeid):
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self.journal.finish(self.test(nodeid))
 
-    def pytest_sessionfinish(self, session):
+    def pytest_sessionfinish(self, session: Any) -> None:
         if session.shouldfail == STOPPED:
             self.journal.incomplete(STOPPED)
 
-    def pytest_internalerror(self, excrepr):
+    def pytest_internalerror(self, excrepr: Any) -> None:
         self.journal.incomplete("pytest crashed: " + str(excrepr).strip().rpartition("\n")[2])
 
-    def pytest_keyboard_interrupt(self):
+    def pytest_keyboard_interrupt(self) -> None:
         self.journal.incomplete("pytest was stopped before the end of its run")
 
-    def _outside_files(self):
+    def _outside_files(self) -> "list[str]":
         plugins = map(file_of, self.config.pluginmanager.get_plugins())
         files = [file for file in plugins if file.endswith("conftest.py")]
         ini = config_file_of(self.config)
@@ -226,7 +226,7 @@ class Recorder:
                     files.append(ini)
         return [file for file in files if _is_above_root(file)]
 
-    def pytest_unconfigure(self):
+    def pytest_unconfigure(self) -> None:
         for file in self._outside_files():
             self.journal.incomplete(
                 f"pytest was configured by '{file}', outside the repository; "

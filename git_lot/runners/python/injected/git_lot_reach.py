@@ -1,6 +1,5 @@
 """Records what each test of a runner's process reaches. `reach.py` reads it, and explains the nodes."""
 
-# mypy: ignore-errors
 import json
 import sys
 from collections import defaultdict
@@ -8,7 +7,7 @@ from collections import defaultdict
 from git_lot_calls import CALLS, functions_in
 from git_lot_modules import LOADED
 from git_lot_notes import file_of, tree_file
-from git_lot_system import BUILTINS
+from git_lot_system import BUILTINS, CodeType, Iterable, Iterator
 from git_lot_task import LISTS_ONLY
 
 __builtins__ = BUILTINS
@@ -20,9 +19,9 @@ COMPUTED = """
 """
 
 
-def _words_in(code):
+def _words_in(code: CodeType) -> "set[str]":
     """Return the names that a module mentions, and the strings that may be a module's name."""
-    words = set()
+    words: set[str] = set()
     for inner in (code, *(inner for inner, _ in functions_in(code))):
         words.update(inner.co_names)
         for constant in inner.co_consts:
@@ -31,12 +30,12 @@ def _words_in(code):
     return words
 
 
-def _folders_above(file):
+def _folders_above(file: str) -> "list[str]":
     names = file.split("/")
     return ["".join(name + "/" for name in names[:depth]) for depth in range(len(names))]
 
 
-def _imports_of(file, words, by_name):
+def _imports_of(file: str, words: "set[str]", by_name: "dict[str, str]") -> "Iterator[str]":
     """Yield the loaded files that a module with these words may import. Too many do no harm."""
     names = {word.rsplit(".", cut)[0] for word in words for cut in range(word.count(".") + 1)}
     found = [by_name[name] for name in names.intersection(by_name)]
@@ -55,13 +54,13 @@ def _imports_of(file, words, by_name):
 
 
 class Reach:
-    def __init__(self):
-        self.uses = defaultdict(set)
-        self.tests = set()
+    def __init__(self) -> None:
+        self.uses: dict[str, set[str]] = defaultdict(set)
+        self.tests: set[str] = set()
         self.user = EVERY_TEST  # on whose behalf code runs now
         self.turns = [(0.0, EVERY_TEST)]  # when each user began
 
-    def switch_to(self, user):
+    def switch_to(self, user: str) -> None:
         """Attribute what runs from now on to this test, fixture or file."""
         if user != self.user:
             CALLS.keep_profiler()
@@ -69,7 +68,7 @@ class Reach:
             self.turns.append((CALLS.clock(), user))
             CALLS.arm_again()
 
-    def enter(self, path, name, shared=()):
+    def enter(self, path: str, name: str, shared: "Iterable[str]" = ()) -> None:
         """Begin a test, which uses these shared fixtures. One with no name stands for its whole file."""
         file = tree_file(path)
         test = f"{file}::{name}"
@@ -80,7 +79,7 @@ class Reach:
                 self.uses[test].update((ANY_MODULE, f"text {file}"))
         self.switch_to(test if file else EVERY_TEST)
 
-    def _add_imports(self, plugins):
+    def _add_imports(self, plugins: "Iterable[str]") -> None:
         by_name = {name: tree_file(file_of(module)) for name, module in list(sys.modules.items())}
         test_files = {file for kind, file, _, _ in LOADED.notes if kind in ("named", "collected", "doctests")}
         # The runner loads these for their own tests, and all else for every test.
@@ -99,7 +98,7 @@ class Reach:
         if "django.apps" in sys.modules:  # It finds an application's modules by itself.
             self.uses[EVERY_TEST].add(ANY_MODULE)
 
-    def write(self, plugins=()):
+    def write(self, plugins: "Iterable[str]" = ()) -> None:
         if LISTS_ONLY or not CALLS.is_watching:
             return
         self.switch_to(EVERY_TEST)
@@ -119,7 +118,7 @@ class Reach:
 REACH = Reach()
 
 
-def install():
+def install() -> None:
     if not LISTS_ONLY:
         CALLS.on_use = lambda node, loading: REACH.uses[loading or REACH.user].add(node)
         CALLS.watch()

@@ -1,19 +1,20 @@
 """Names the tests of a unittest suite, and narrows the suite to a run's task."""
 
-# mypy: ignore-errors
 import glob
 import os
 import sys
 from unittest import TestSuite
 
 import git_lot_task as task
+from git_lot_journal import Journal
 from git_lot_notes import from_root, home_of
+from git_lot_system import Any, Iterator
 
 # The files whose loading gave each test, by the test's identity: `load_tests` may give those of any other.
-loaded_by = {}
+loaded_by: "dict[int, set[str]]" = {}
 
 
-def leaves(suite):
+def leaves(suite: Any) -> "Iterator[Any]":
     if hasattr(suite, "__iter__"):
         for test in suite:
             yield from leaves(test)
@@ -21,11 +22,11 @@ def leaves(suite):
         yield suite
 
 
-def is_load_failure(test):
+def is_load_failure(test: Any) -> bool:
     return type(test).__name__ == "_FailedTest"
 
 
-def files_of(module):
+def files_of(module: str) -> "list[str]":
     """Return the test files that are lost when this module or package can't be imported."""
     for directory in sys.path:
         stem = os.path.abspath(os.path.join(directory, *module.split(".")))
@@ -36,7 +37,7 @@ def files_of(module):
     return []
 
 
-def identify(test):
+def identify(test: Any) -> "tuple[str, str]":
     """Return a test's file, if it has one, and its name there."""
     module = type(test).__module__
     if module.partition(".")[0] in ("unittest", "doctest"):
@@ -46,20 +47,20 @@ def identify(test):
     return file, name[len(module) + 1 :] if file and name.startswith(module + ".") else name
 
 
-def method_of(test):
+def method_of(test: Any) -> object:
     return getattr(test, getattr(test, "_testMethodName", ""), None)
 
 
-def doctest_file(test):
+def doctest_file(test: Any) -> str:
     return str(getattr(getattr(test, "_dt_test", None), "filename", None) or "")
 
 
-def unit_of(test):
+def unit_of(test: Any) -> str:
     file, name = identify(test)
     return task.unit_in(file, name) if file else doctest_file(test) or min(loaded_by.get(id(test), [""]))
 
 
-def _prune(suite, kept):
+def _prune(suite: Any, kept: "set[int]") -> None:
     """Take tests out in place, since a suite's class may have a part in running it."""
     if not hasattr(suite, "__iter__"):
         return
@@ -69,7 +70,7 @@ def _prune(suite, kept):
         _prune(test, kept)
 
 
-def _files_behind(test):
+def _files_behind(test: Any) -> "Iterator[str]":
     """Return each file, from the root, whose selection takes in this test."""
     files = {home_of(type(test)), doctest_file(test), *loaded_by.get(id(test), ())}
     # What stands for a module that failed to load, or was skipped, has the module's name.
@@ -78,13 +79,13 @@ def _files_behind(test):
     return map(from_root, filter(None, files))
 
 
-def select(suite):
+def select(suite: Any) -> None:
     tests = [(id(test), (file, identify(test)[1])) for test in leaves(suite) for file in _files_behind(test)]
     kept = task.selected(pair for _, pair in tests)
     _prune(suite, {test for test, pair in tests if pair in kept})
 
 
-def keep_this_part(suite, journal):
+def keep_this_part(suite: Any, journal: Journal) -> None:
     units = {id(test): unit_of(test) for test in leaves(suite)}
     ours = set(filter(task.falls_to_this_part, set(units.values())))
     if task.measures_coverage():
@@ -96,7 +97,7 @@ def keep_this_part(suite, journal):
         journal.incomplete("a suite of this class can't be split")
 
 
-def list_tests(suite, journal):
+def list_tests(suite: Any, journal: Journal) -> TestSuite:
     """Report the tests without running them, and return a suite of only what failed to load."""
     for test in leaves(suite):
         if not is_load_failure(test):
@@ -104,6 +105,6 @@ def list_tests(suite, journal):
     return TestSuite(filter(is_load_failure, leaves(suite)))
 
 
-def may_give_selected_tests(path):
+def may_give_selected_tests(path: str) -> bool:
     with open(path, "rb") as file:
         return from_root(path) in task.ONLY or b"load_tests" in file.read()

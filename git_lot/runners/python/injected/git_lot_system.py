@@ -1,14 +1,28 @@
-"""The system's functions as they were at start-up, for our other modules: a test may replace the usual ones.
+"""Keeps the system's functions as they were at start-up, since a test may replace the usual ones.
 
 A module that sets `__builtins__ = BUILTINS` also keeps its own `open`, `isinstance` and the like.
 """
 
-# mypy: ignore-errors
 import builtins
 import posix
 import sys
 
-BUILTINS = __builtins__ = dict(vars(builtins))
+# Our modules take these names for annotations from here, since a gate's Python must load nothing for them.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable as Callable
+    from collections.abc import Generator as Generator
+    from collections.abc import Iterable as Iterable
+    from collections.abc import Iterator as Iterator
+    from types import CodeType as CodeType
+    from types import FrameType as FrameType
+    from types import TracebackType as TracebackType
+    from typing import Any as Any
+else:
+    Any = Callable = CodeType = FrameType = Generator = Iterable = Iterator = TracebackType = object
+
+BUILTINS: Any = dict(vars(builtins))
+__builtins__ = BUILTINS
 ENCODING = sys.getfilesystemencoding()
 MOST_LINKS = 40  # in one path, as Linux has it
 HERE = __file__.rpartition("/")[0]
@@ -19,23 +33,24 @@ RESULTS = f"{SCRATCH}/results"
 class System:
     """Holds the functions as attributes, since pyfakefs swaps those that it finds among a module's globals."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         vars(self).update(vars(posix))
         self.frame, self.getprofile, self.setprofile = sys._getframe, sys.getprofile, sys.setprofile
 
 
-system = System()
+system: Any = System()
 
 
-def as_text(path):
+def as_text(path: Any) -> str:
     """Return a path or a word as a string, as `os.fsdecode` does."""
     path = system.fspath(path)
     return path if isinstance(path, str) else path.decode(ENCODING, "surrogateescape")
 
 
-def absolute(path):
+def absolute(path: Any) -> str:
     """Return the path from the root and without dots, as `os.path.abspath` does."""
-    path, parts = as_text(path), []
+    path = as_text(path)
+    parts: list[str] = []
     for part in (path if path.startswith("/") else f"{system.getcwd()}/{path}").split("/"):
         if part == "..":
             del parts[-1:]
@@ -44,7 +59,7 @@ def absolute(path):
     return "/" + "/".join(parts)
 
 
-def resolved(path):
+def resolved(path: str) -> str:
     """Return an absolute path with its links followed, as `os.path.realpath` does."""
     done, waiting, links = "", path.split("/"), 0
     while waiting and links < MOST_LINKS:
@@ -58,11 +73,11 @@ def resolved(path):
     return done
 
 
-def exists(path):
-    return system.access(path, system.F_OK)
+def exists(path: str) -> bool:
+    return bool(system.access(path, system.F_OK))
 
 
-def frames():
+def frames() -> "Iterator[FrameType]":
     """Yield the frames of the stack, innermost first, from the first that is not in one of our modules."""
     frame = system.frame()
     while frame and frame.f_code.co_filename.startswith(HERE):
@@ -72,17 +87,17 @@ def frames():
         frame = frame.f_back
 
 
-def write(descriptor, text):
+def write(descriptor: int, text: str) -> None:
     data = text.encode(ENCODING, "surrogateescape")
     while data:
         data = data[system.write(descriptor, data) :]
 
 
-def open_to_append(path):
-    return system.open(path, system.O_WRONLY | system.O_CREAT | system.O_APPEND, 0o600)
+def open_to_append(path: str) -> int:
+    return int(system.open(path, system.O_WRONLY | system.O_CREAT | system.O_APPEND, 0o600))
 
 
-def append(path, text):
+def append(path: str, text: str) -> None:
     """Add to a file. It is not kept open, since tests count and close descriptors."""
     descriptor = open_to_append(path)
     try:
@@ -91,7 +106,7 @@ def append(path, text):
         system.close(descriptor)
 
 
-def quietly(action, *args):
+def quietly(action: "Callable[..., object]", *args: object) -> None:
     """Call the action. If that fails, mark the run's notes as incomplete, and let nothing reach the watched code."""
     try:
         try:

@@ -1,39 +1,38 @@
-"""What this run is asked for: some tests, a listing, a part, an early stop, or a status that overlooks failures."""
+"""Tells what this run is asked for: some tests, a listing, a part, an early stop, or to overlook failures."""
 
-# mypy: ignore-errors
 import json
 import re
 import sys
 
 from git_lot_notes import ROOTS, from_root
-from git_lot_system import BUILTINS, HERE, exists
+from git_lot_system import BUILTINS, HERE, Iterable, exists
 
 __builtins__ = BUILTINS
 with open(f"{HERE}/task.json", "rb") as _file:
     _TASK = json.load(_file)
 # The names asked for in each file, from the root. No names stand for all, and no files for a whole run.
-ONLY = _TASK["only"]
-LISTS_ONLY = _TASK["lists_only"]
-IGNORES_FAILURES = _TASK["ignores_failures"]
+ONLY: "dict[str, list[str]]" = _TASK["only"]
+LISTS_ONLY: bool = _TASK["lists_only"]
+IGNORES_FAILURES: bool = _TASK["ignores_failures"]
 PART = _TASK["part"]
 # Whether the runner is the gate's whole command, so that nothing reads what it leaves behind.
-IS_WHOLE_GATE = _TASK["is_whole_gate"]
+IS_WHOLE_GATE: bool = _TASK["is_whole_gate"]
 STOPPED = "it was stopped early"
 FIRST_WORD = re.compile(r"^\w*")
 NO_PARTS_UNDER_COVERAGE = "a run that measures coverage can't be split"
 
 
-def should_stop(has_failed):
+def should_stop(has_failed: bool) -> bool:
     """Return True if no further test should begin, after one that has or has not failed."""
     return (has_failed and _TASK["stops_at_failure"]) or exists(_TASK["stop_file"])
 
 
-def unit_in(path, name):
+def unit_in(path: str, name: str) -> str:
     """Return the class or function at the top of the file that holds the test of this name."""
     return f"{path}::{FIRST_WORD.findall(name)[0]}"
 
 
-def falls_to_this_part(unit):
+def falls_to_this_part(unit: str) -> bool:
     if not PART:
         return True
     from zlib import crc32
@@ -43,15 +42,15 @@ def falls_to_this_part(unit):
     number = assigned.get(
         unit, assigned.get(file, crc32(file.encode(errors="surrogateescape")) % PART["count"])
     )
-    return number == PART["number"]
+    return bool(number == PART["number"])
 
 
-def measures_coverage():
+def measures_coverage() -> bool:
     measurement = getattr(sys.modules.get("coverage"), "Coverage", None)
     return bool(measurement and measurement.current())
 
 
-def listed_outcome(test_class, method):
+def listed_outcome(test_class: object, method: object) -> str:
     """Return the outcome that unittest's decorators on a test make certain, or else "listed"."""
     for mark, outcome in (("__unittest_skip__", "skipped"), ("__unittest_expecting_failure__", "todo")):
         if getattr(test_class, mark, False) is True or getattr(method, mark, False) is True:
@@ -59,7 +58,7 @@ def listed_outcome(test_class, method):
     return "listed"
 
 
-def _tests_called(name, file, tests):
+def _tests_called(name: str, file: str, tests: "list[str]") -> "list[str]":
     """Return those of a file's tests that a selected name stands for. If in doubt, that is all."""
     matching = [test for test in tests if name in test]
     # Libraries that make several tests of one function number them.
@@ -72,9 +71,10 @@ def _tests_called(name, file, tests):
         return matching if matching and not word.search(source.read()) else tests
 
 
-def selected(tests):
+def selected(tests: "Iterable[tuple[str, str]]") -> "set[tuple[str, str]]":
     """Return the tests to run, of all that were found. Each is a pair: its file from the root, and its name."""
-    by_file, found = {file: [] for file in ONLY}, set()
+    by_file: dict[str, list[str]] = {file: [] for file in ONLY}
+    found: set[tuple[str, str]] = set()
     for file, name in tests:
         if file in ONLY:
             by_file[file].append(name)
