@@ -79,9 +79,7 @@ def functions_in(code: CodeType, prefix: str = "", outer: str = "") -> "Iterator
 
 class Calls:
     def __init__(self) -> None:
-        self.on_use: Callable[[str, str], None] = (
-            self.write
-        )  # gets a node, and the module that is loading, if one is
+        self.on_use: Callable[[str, str], None] = self.write  # gets a node, and any module that is loading
         self.profiler: object = None
         self.profiled_places: set[tuple[object, int]] = set()
         self.modules: dict[str, CodeType] = {}  # the code of each, by its file
