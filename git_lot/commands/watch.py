@@ -22,7 +22,7 @@ _TICK_MILLISECONDS = 100
 
 
 def watch(root: Path, options: VerifyOptions, judge: Callable[[VerifyOptions], Judgement]) -> None:
-    """Call `judge` for each new state of the workspace, until we are interrupted."""
+    """Judge the workspace after each save, until interrupted: quickly, then whole if that passes."""
     is_saved, should_end = Event(), Event()
     watching = in_background(lambda: _set_at_each_change(root, is_saved, should_end))
     watching.add_done_callback(lambda _: is_saved.set())

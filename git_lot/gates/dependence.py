@@ -24,7 +24,10 @@ class Dependence:
     def __init__(
         self, record: Record, job: Job, slot: Slot, root: Path, env: Mapping[str, str], begun: int
     ) -> None:
-        """`root` is the checkout as the gate sees it, `env` has the user's own PATH, and `begun` is a file time."""
+        """Prepare to add to `record` what one run uses outside its tree.
+
+        `root` is the checkout as the gate sees it, `env` has the user's own PATH, and `begun` is a file time.
+        """
         self._record, self._job, self._slot, self._repo = record, job, slot, slot.checkout.repo
         self._root, self._env, self._begun = root, env, begun
 

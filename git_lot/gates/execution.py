@@ -56,7 +56,10 @@ class Execution:
         cancellation: Cancellation,
         mount_point: Path | None,
     ) -> None:
-        """`mount_point` is where the sandbox shows the checkout; None without a sandbox."""
+        """Prepare to run the job in the slot's checkout.
+
+        `mount_point` is where the sandbox shows the checkout; None without a sandbox.
+        """
         self.repo, self.provider, self.job, self.slot = slot.checkout.repo, provider, job, slot
         self.cancellation, self.sandboxed = cancellation, mount_point is not None
         self.checkout, self.root = slot.checkout, mount_point or slot.checkout.root

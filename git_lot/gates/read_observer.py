@@ -26,7 +26,10 @@ class ReadObserver:
     def __init__(
         self, launch: Launch, start: RunStart, toolchains: list[Toolchain], copied: list[str]
     ) -> None:
-        """`copied` are the tree's folders that we copy for the gate, which need not open their files."""
+        """Instrument the launch, so that the run's reads can be observed.
+
+        `copied` are the tree's folders that we copy for the gate, which need not open their files.
+        """
         self._launch, self._checkout, self._tree = launch, start.checkout, start.tree
         self._toolchains = toolchains
         self._argv, self._path = list(launch.argv), launch.env["PATH"].split(os.pathsep)

@@ -30,7 +30,7 @@ class ResolvedJob:
     def __init__(
         self, repo: Repository, job: Job, program: str, env: dict[str, str], parts: dict[str, str]
     ) -> None:
-        """`parts` are those of the key that depend on where the gate runs."""
+        """Work out the key of the job's run. `parts` are those of the key that depend on where the gate runs."""
         self.job, self.program, self.env = job, program, env
         self.setting = {  # all that is known to decide the result, but for the tree and the choice of tests
             "gate's definition": digest([job.gate, job.suite.instrumentation]),
@@ -48,7 +48,10 @@ class StoredRuns:
     def __init__(
         self, repo: Repository, ledger: Ledger, change_outside: Callable[[Job, Record], str]
     ) -> None:
-        """`change_outside` names one of a record's states that no longer holds, or returns an empty text."""
+        """Prepare to find and store runs in the ledger.
+
+        `change_outside` names one of a record's states that no longer holds, or returns an empty text.
+        """
         self._objects, self._runs, self._database = repo.objects, ledger.runs, ledger.database
         self._change_outside = change_outside
         self._made: set[str] = set()  # the keys of this command's own runs

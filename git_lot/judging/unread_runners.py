@@ -41,7 +41,10 @@ class UnreadRunners:
         self._gate = name, policy.gates[name]
 
     def judge(self, judge: GateJudge, found: Judgement, *, may_skip_work: bool) -> None:
-        """Call `judge` with a policy that knows all the gate's runners. `may_skip_work` if it runs only tests."""
+        """Judge the gate, and start again whenever a run shows a runner that the policy did not know.
+
+        `may_skip_work` says that `judge` runs only tests, and so may never start the work's command.
+        """
         name, remembered = self._name, self._policy.ledger.recall(_STARTED, self._gate)
         # The base of a gate with runners is run or listed in any case.
         is_in_doubt = not self._suite.runners and (may_skip_work or self._could_be_hidden())

@@ -32,7 +32,7 @@ def _storable(value: object) -> object:
 
 class Database:
     def __init__(self, directory: Path | None, progress: Progress) -> None:
-        """The file is opened on first use. With no directory, the database is kept in memory."""
+        """Prepare a database that is opened on first use. With no directory, it is kept in memory."""
         self._directory, self._progress, self._lock = directory, progress, threading.RLock()
         self._unreadable: set[str] = set()
 

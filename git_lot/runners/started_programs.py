@@ -31,7 +31,7 @@ _FINDS_BY_STATUS = re.compile(r"""[\s"']-(size|[acm]?newer\w*|[acmB](time|min)|f
 
 class Programs:
     def __init__(self, launch: Launch, path: Iterable[str]) -> None:
-        """`path` is the gate's PATH, whose folders must still be in place."""
+        """Find the project's own programs on `path`, the gate's PATH, whose folders must still be in place."""
         self._launch = launch
         self._folders = [self._as_we_see(entry) for entry in path]
         self.names: set[str] = set()  # a script counts as its interpreter

@@ -85,7 +85,10 @@ class Suite(Struct, frozen=True):
         return noticing.read(launch) if self.is_unread else ()
 
     def read(self, launch: Launch, log: Path, exit_code: int) -> Report | None:
-        """None only without runners. What can't be read is an incomplete report, never an exception."""
+        """Return the runners' results as one report, or None if there are no runners.
+
+        What can't be read is an incomplete report, never an exception.
+        """
         if not self.runners:
             return None
         reports = []
@@ -130,7 +133,7 @@ class Suite(Struct, frozen=True):
 
 
 def _reporting_calls(gate: Gate, graph: GateCommands) -> dict[str, list[Call]]:
-    """The calls whose results are read, by runner. What the contract says wins over what was found."""
+    """Return the calls whose results are read, by runner. What the contract says wins over what was found."""
     if gate.runner:
         name = gate.runner
     elif gate.report:
@@ -150,7 +153,7 @@ def _is_script(tree: Tree, path: str) -> bool:
 
 
 def may_start_runner(tree: Tree, path: str) -> bool:
-    """Whether a file is a script, or names a runner and is no prose."""
+    """Return True if the file is a script, or names a runner and is no prose."""
     source = "" if path.endswith((".md", ".rst")) else text(tree, path)
     is_launcher = starts_programs(source) and is_check_script(tree, path, "")
     return is_launcher or _is_script(tree, path) or bool(re.search(NAMES_RUNNER, source))
@@ -159,7 +162,10 @@ def may_start_runner(tree: Tree, path: str) -> bool:
 def suite_for(
     gate: Gate, tree: Tree, started: Sequence[StartedRunner] = (), changed: Sequence[str] = ()
 ) -> Suite:
-    """`started` are runners that the command does not show. `changed` are the paths that the work changes."""
+    """Follow the gate's command through the tree, and return its runners and the paths that they protect.
+
+    `started` are runners that the command does not show. `changed` are the paths that the work changes.
+    """
     graph = guessed = GateCommands(gate, tree)
     is_unread = graph.is_unread or bool(graph.uncertain_calls)
     if is_unread:

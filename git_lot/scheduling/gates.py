@@ -26,7 +26,7 @@ def judge_side_by_side(
     judge: Callable[[Job, Conditions, Judgement], None],
     into: Judgement,
 ) -> None:
-    """Call `judge` for the gate of each job, and add what it finds to `into`, in the order of the jobs."""
+    """Judge each job's gate in a thread, and add what `judge` finds to `into`, in the order of the jobs."""
     conditions = replace(conditions, has_failed=Event())
     found = {job.name: Judgement() for job in jobs}
 

@@ -86,7 +86,10 @@ class Connection:
     def _ask(
         self, method: Any, *args: object, seconds: float, is_last: bool = False, **options: object
     ) -> Any:
-        """Call a method of Dask's client. A cancellation interrupts it, unless it `is_last`."""
+        """Return the result of a method of Dask's client, or raise `WorkerLost`.
+
+        A cancellation interrupts it, unless it `is_last`.
+        """
 
         async def ask() -> Any:
             return await method(*args, asynchronous=True, callback_timeout=seconds, **options)
@@ -114,7 +117,10 @@ class Connection:
     def call(
         self, worker: Worker, function: Callable[..., object], *args: object, is_last: bool = False
     ) -> Any:
-        """Call a function of `worker.py` there. One that `is_last` cleans up, and is given only a short time."""
+        """Run a function of `worker.py` on the worker, and return its result or raise its problems.
+
+        One that `is_last` cleans up, and is given only a short time.
+        """
         run, seconds, address = self._client.run, _PATIENCE if is_last else _SILENCE, worker.address
         answers = self._ask(
             run, remote.answer, function, *args, seconds=seconds, is_last=is_last, workers=[address]

@@ -144,7 +144,7 @@ def describe(dask_worker: Any) -> list[str]:
 
 
 async def answer(function: Callable[..., object], *args: object) -> tuple[str, object]:
-    """Call one of the functions below, off the worker's event loop. Return its problems, or its result."""
+    """Run one of the functions below, off the worker's event loop. Return its problems, or its result."""
     try:
         return "", await asyncio.wrap_future(in_background(partial(function, *args)))
     except LotError as error:

@@ -30,7 +30,10 @@ class _LastUpdate(Struct):
 
 class DirectoryCopy:
     def __init__(self, borrowed: Borrowed, store: Path, checkout: Path, root: Path) -> None:
-        """`store` holds the checkout's copies, and `root` is the checkout as the gate sees it."""
+        """Work out where the copy is kept, and where the gate finds it.
+
+        `store` holds the checkout's copies, and `root` is the checkout as the gate sees it.
+        """
         self._borrowed = borrowed
         self._home = store / digest(borrowed.path)[:16] / digest(str(borrowed.source))[:16]
         self._files = self._home / borrowed.source.name

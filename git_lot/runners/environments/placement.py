@@ -33,7 +33,7 @@ class Placement:
     def __init__(
         self, launch: Launch, needed: Dependencies, scanner: Scanner, store: Path, sandboxed: bool
     ) -> None:
-        """`store` is where this checkout keeps its copies."""
+        """Prepare to place one run's dependencies. `store` is where this checkout keeps its copies."""
         self._launch, self._root, self._needed, self._search = launch, launch.root, needed, needed.search
         self._scanner, self._store, self._sandboxed = scanner, store, sandboxed
         unmoved = {path: path for path in (scanner.cache, launch.root, launch.scratch)}

@@ -107,7 +107,7 @@ def append(path: str, text: str) -> None:
 
 
 def quietly(action: "Callable[..., object]", *args: object) -> None:
-    """Call the action. If that fails, mark the run's notes as incomplete, and let nothing reach the watched code."""
+    """Run the action, and let no error reach the watched code. An unexpected one marks the notes as incomplete."""
     try:
         try:
             action(*args)
