@@ -32,11 +32,11 @@ class AttachedExecution(Execution):
     stdout = 1  # the descriptor that gets its standard output
     observes_reads = False
 
-    def _start(
+    def _run_command(
         self, argv: Sequence[str], cwd: str, env: Mapping[str, str], follow: Callable[[], None] | None = None
     ) -> Ended:
         if not (place := self.checkout.root / cwd).is_dir():
-            ended = super()._start(argv, cwd, env)
+            ended = super()._run_command(argv, cwd, env)
             os.write(2, self.log.read_bytes())
             return ended
         self.log.write_text("The output went to the terminal.\n")

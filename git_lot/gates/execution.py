@@ -36,7 +36,7 @@ from git_lot.runners.reads import requests
 from git_lot.runners.toolchain import RunEnd
 
 
-class _Attempt(NamedTuple):
+class _ObservedRun(NamedTuple):
     run: Run
     notes: requests.Notes
     asked: GitQuestions
@@ -100,21 +100,21 @@ class Execution:
         for _ in range(2):
             self._begin(history)
             with self._products.caches_for_advice():
-                attempt = self._attempt(program, env)
+                observed = self._run_observed(program, env)
             altered, was_damaged = self.checkout.sweep()
             self.slot.surroundings.empty_temporary()
-            is_clean = attempt.run.ending in (Ending.EXITED, Ending.STOPPED) and not (altered or was_damaged)
+            is_clean = observed.run.ending in (Ending.EXITED, Ending.STOPPED) and not (altered or was_damaged)
             if is_clean:
                 self._products.note_clean_end()
             if not was_damaged:
                 break
-        is_whole = attempt.run.ending is Ending.EXITED and not was_damaged
-        self._record(attempt, is_whole=is_whole, is_clean=is_clean)
-        return replace(attempt.run, altered=tuple(altered)), attempt.asked
+        is_whole = observed.run.ending is Ending.EXITED and not was_damaged
+        self._record(observed, is_whole=is_whole, is_clean=is_clean)
+        return replace(observed.run, altered=tuple(altered)), observed.asked
 
     @traced("record what the run depended on")
-    def _record(self, attempt: _Attempt, *, is_whole: bool, is_clean: bool) -> None:
-        run, notes, asked, observer, dependence = attempt
+    def _record(self, observed: _ObservedRun, *, is_whole: bool, is_clean: bool) -> None:
+        run, notes, asked, observer, dependence = observed
         record, toolchains = self.record, self.slot.toolchains
         inherited = [toolchain.inherited for toolchain in toolchains if toolchain.inherited]
         reads = observer.reads() if observer and (is_whole or inherited) else None
@@ -147,7 +147,7 @@ class Execution:
         stores = self.slot.directory / "stores" if self.sandboxed else None
         self._stores = self.checkout.begin(history, stores)
 
-    def _attempt(self, program: str, env: dict[str, str]) -> _Attempt:
+    def _run_observed(self, program: str, env: dict[str, str]) -> _ObservedRun:
         job, slot, scanner, observer = self.job, self.slot, self.provider.scanner, None
         dependence = Dependence(self.record, job, slot, self.root, env, begun=touch(slot.directory / "used"))
         launch = self._launch(program, env)
@@ -166,7 +166,7 @@ class Execution:
             if observer:
                 observer.stop(notes)
         asked = git_questions.read(launch, target_branch(self.repo, job.target))
-        return _Attempt(replace(run, requests=notes.requests()), notes, asked, observer, dependence)
+        return _ObservedRun(replace(run, requests=notes.requests()), notes, asked, observer, dependence)
 
     def _launch(self, program: str, env: dict[str, str]) -> Launch:
         job, argv = self.job, [program, *self.job.gate.argv[1:]]
@@ -184,7 +184,7 @@ class Execution:
         for words in job.gate.build_commands:
             argv = [*prefix, self._build_program(words[0], launch), *words[1:]]
             with traced(f"build {job.name}"):
-                ended = self._start(argv, job.gate.cwd, launch.env)
+                ended = self._run_command(argv, job.gate.cwd, launch.env)
             seconds += ended.seconds
             if ended.has_failed:
                 return self._failed_build(words, ended)
@@ -225,7 +225,7 @@ class Execution:
                 launch.ask_to_stop()
 
         argv, is_followed = [*prefix, *launch.argv], self.listener or launch.stops_at_failure
-        ended = self._start(argv, job.gate.cwd, launch.env, follow if is_followed else None)
+        ended = self._run_command(argv, job.gate.cwd, launch.env, follow if is_followed else None)
         with traced(f"read the results of {job.name}"):
             report = job.suite.read(launch, self.log, ended.exit_code)
             run = Run(*ended, (), report, job.suite.observe(launch), started=job.suite.started(launch))
@@ -251,13 +251,13 @@ class Execution:
             if "/" not in program:
                 raise commands.not_installed(name, program)
         with traced(f"prepare {name}"):
-            ended = self._start([program, *argv[1:]], cwd, env)
+            ended = self._run_command([program, *argv[1:]], cwd, env)
         if ended.has_failed:
             kept = shutil.copyfile(self.log, self.repo.cache / "prepare.log")
             message = f"'{' '.join(argv)}' could not prepare the dependencies of '{name}'"
             raise LotError(Problem(Code.PREPARE_FAILED, message, f"its output is in '{kept}'", name))
 
-    def _start(
+    def _run_command(
         self, argv: Sequence[str], cwd: str, env: Mapping[str, str], follow: Callable[[], None] | None = None
     ) -> Ended:
         """Run one command in the checkout, with its output going to the log."""

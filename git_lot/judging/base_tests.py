@@ -38,7 +38,7 @@ def base_tests(
 
 def _listing_may_do(work: Trial) -> bool:
     """Return False if only a run of the base can tell whether it skips the tests that the work skips."""
-    lists_skips = not work.job.suite.has(Feature.LISTING_HIDES_SKIPS)
+    lists_skips = not work.job.suite.any_runner_has(Feature.LISTING_HIDES_SKIPS)
     return work.is_complete and (lists_skips or all(case.outcome in RAN for case in work.cases))
 
 

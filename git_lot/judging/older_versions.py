@@ -274,7 +274,7 @@ class _OlderVersions:
         if not (suite.runners and all(version.tests for version in group)):
             return ()
         files = {selection.file for version in group for selection in version.tests}
-        if suite.has(Feature.RUNS_BY_FOLDER):
+        if suite.any_runner_has(Feature.RUNS_BY_FOLDER):
             folders, old = set(map(posixpath.dirname, files)), self._repo.objects.tree(tree)
             beside = (file for file in self._test_files or () if posixpath.dirname(file) in folders)
             files.update(filter(old.entry, beside))

@@ -310,7 +310,7 @@ class Policy:
     def tests_changed(self) -> list[str]:
         return sorted({change.path for change in self.protected_changes(self.base_tree) if change.is_edit})
 
-    def is_contract_path(self, path: str) -> bool:
+    def is_frozen_or_protected(self, path: str) -> bool:
         return self.contract.is_frozen(path) or any(paths.holds(path) for paths in self.protected.values())
 
     def revision_problems(self) -> list[Problem]:

@@ -46,7 +46,7 @@ def why_not_waivable(policy: Policy, name: str) -> str:
         return f"'{name}' is strict"
     if not suite.runners:
         return f"'{name}' reports no single tests"
-    if not suite.can(Feature.IGNORES_FAILURES):
+    if not suite.all_runners_have(Feature.IGNORES_FAILURES):
         return f"nothing would show that the command of '{name}' runs to its end after a failed test"
     return ""
 

@@ -85,7 +85,7 @@ def judge_workspace(
         stage, policy = workspace.stage, workspace.policy
         result.expect = options.expect or ("red" if stage and stage.expect == "red" else "green")
         result.partial = bool(options.gates) or options.quick
-        result.flagged = sorted(filterfalse(policy.is_contract_path, workspace.snapshot.flagged))
+        result.flagged = sorted(filterfalse(policy.is_frozen_or_protected, workspace.snapshot.flagged))
         request = request_for(workspace, reuse=options.reuse, may_fail_early=may_fail_early)
         request = replace(request, gates=options.gates, is_quick=options.quick)
         if options.is_outdated:

@@ -15,7 +15,7 @@ from git_lot.rules.protection import Role
 def workspace_refusals(workspace: Workspace) -> Iterator[Problem]:
     yield from workspace.secret_problems
     for path, flag in workspace.snapshot.flagged.items():
-        if workspace.policy.is_contract_path(path):
+        if workspace.policy.is_frozen_or_protected(path):
             hint = f"clear it: git update-index --no-{flag} -- {shlex.quote(path)}"
             message = f"'{path}' is marked {flag}, which hides its changes"
             yield Problem(Code.INDEX_FLAG, message, hint, path=path)
@@ -45,7 +45,7 @@ def _converted_contract_paths(workspace: Workspace) -> Attributes:
     else:
         paths = snapshot_paths_like(repo, patterns, places)
     attributes = _attributes(workspace, paths)
-    return {path: found for path, found in attributes.items() if policy.is_contract_path(path)}
+    return {path: found for path, found in attributes.items() if policy.is_frozen_or_protected(path)}
 
 
 def _conversions(workspace: Workspace) -> Iterator[Problem]:

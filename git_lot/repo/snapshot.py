@@ -60,7 +60,7 @@ class _State(Struct):
     started: int = 0
 
 
-class _Workspace(NamedTuple):
+class _WorkspaceStatus(NamedTuple):
     """What git says of the workspace now."""
 
     listing: Listing  # of the user's index
@@ -138,7 +138,7 @@ class _Builder:
         self._check_lock()
         (self.directory / "state").unlink(missing_ok=True)
 
-    def _update(self, last: _State, now: _Workspace, changed: set[str]) -> Snapshot:
+    def _update(self, last: _State, now: _WorkspaceStatus, changed: set[str]) -> Snapshot:
         """Bring the scratch index up to date. `changed` are the indexed paths whose files may differ."""
         stale = now.restaged | (changed - now.listing.flagged.keys()) | (now.untracked ^ last.untracked)
         stale |= {path for path in last.absent if os.path.lexists(f"{self.root}/{path}")}
@@ -164,7 +164,7 @@ class _Builder:
         flagged = self._visible_flags(now.listing)
         return Snapshot(tree, flagged, converting_directories(now.sources), sorted(now.untracked - absent))
 
-    def _save(self, last: _State, now: _Workspace, tree: TreeId, absent: set[str]) -> None:
+    def _save(self, last: _State, now: _WorkspaceStatus, tree: TreeId, absent: set[str]) -> None:
         self._check_lock()
         scratch.check_index(self.index)
         state = _State(
@@ -237,7 +237,7 @@ class _Builder:
         return {path for path, status in statuses.items() if status and status.st_ctime_ns >= moment}
 
 
-def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set[str]) -> _Workspace:
+def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set[str]) -> _WorkspaceStatus:
     """Ask git about the workspace. `directories` are those above the paths of the last snapshot."""
     others = in_background(lambda: _untracked(repo.git))
     listing = Listing.of(repo.git)
@@ -254,7 +254,7 @@ def _look_at_workspace(repo: Repository, last_listing: Listing, directories: set
     hidden = listing.entries({path for path in listing.flagged if path.endswith(".gitattributes")})
     sources |= {path: decode(repo.objects.read(entry.oid)) for path, entry in hidden.items()}
     problems = workspace_state.unmerged(repo, listing) + dirty
-    return _Workspace(
+    return _WorkspaceStatus(
         listing, restaged, untracked, nested, left_out, directories, sources, submodules, problems
     )
 

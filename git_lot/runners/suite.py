@@ -54,13 +54,13 @@ class Suite(Struct, frozen=True):
     @property
     def can_stop(self) -> bool:
         """Whether a run can be ended early. Not with a runner that is only observed, whose report would not show it."""
-        return not self.observed_only and self.has(Feature.STOPS)
+        return not self.observed_only and self.any_runner_has(Feature.STOPS)
 
-    def can(self, feature: Feature) -> bool:
+    def all_runners_have(self, feature: Feature) -> bool:
         """Return True if it has runners, and all of them have this feature."""
         return bool(self.runners) and all(feature in runner_named(name).features for name in self.runners)
 
-    def has(self, feature: Feature) -> bool:
+    def any_runner_has(self, feature: Feature) -> bool:
         """Return True if any of its runners has this feature."""
         return any(feature in runner_named(name).features for name in self.runners)
 

@@ -121,7 +121,7 @@ def may_build_outside(toolchains: list[Toolchain], gate: Gate, suite: Suite, tre
 
 def can_know_reads(gate: Gate, suite: Suite) -> bool:
     """Return False if no run of this gate could stand for another tree."""
-    if gate.strict or (suite.runners and not suite.can(Feature.READS_ARE_KNOWN)):
+    if gate.strict or (suite.runners and not suite.all_runners_have(Feature.READS_ARE_KNOWN)):
         return False
     if suite.runners or suite.linters or suite.observed_only:
         return True

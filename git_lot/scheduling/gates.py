@@ -51,14 +51,14 @@ def judge_side_by_side(
             engine.progress.failure(problem.message, shown[0].text if shown else "", problem.hint)
 
     with Pool(max(_AT_LEAST, usable_cores()), engine.cancellation) as pool:
-        left_out = _in_order(jobs, lambda job: pool.start(partial(passes, job)), report)
+        left_out = _run_in_order(jobs, lambda job: pool.start(partial(passes, job)), report)
     for job in jobs:
         into.include(found[job.name])
         if job.name in left_out:
             into.gates.append(GateResult(job.name, job.on, "not-run", why="a gate before it failed"))
 
 
-def _in_order(
+def _run_in_order(
     jobs: Sequence[Job], start: Callable[[Job], PoolWork[bool]], report: Callable[[str], None]
 ) -> list[str]:
     """Start each gate in its turn, and return those that were left out because one before them failed.

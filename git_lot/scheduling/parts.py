@@ -13,7 +13,7 @@ _LONGEST_SHARE = 1.1  # of an even one
 
 
 def can_split(gate: Gate, suite: Suite) -> bool:
-    return suite.can(Feature.SPLITS) and not gate.exclusive
+    return suite.all_runners_have(Feature.SPLITS) and not gate.exclusive
 
 
 def _pieces(report: Report, count: int) -> dict[str, float]:

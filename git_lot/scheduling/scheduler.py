@@ -78,7 +78,10 @@ class Scheduler:
         """Find the base's tests without running them. Return None if that can't be done."""
         job = self._runs.job(tree, "base")
         # A waiver ends when its test passes on a base, so that has to be seen.
-        if not (job.suite.can(Feature.LISTS_TESTS) and self.conditions.reuse) or job.task.ignores_failures:
+        if (
+            not (job.suite.all_runners_have(Feature.LISTS_TESTS) and self.conditions.reuse)
+            or job.task.ignores_failures
+        ):
             return None
         listed = self._runs.once(replace(job, task=Task(lists_only=True)))
         return listed if listed.is_complete and listed.footprint.is_complete else None
