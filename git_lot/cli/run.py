@@ -37,6 +37,7 @@ def _raise_signalled(number: int, _frame: object) -> None:
 
 
 def usage(message: str) -> NoReturn:
+    """Raise a usage error."""
     raise LotError.of(Code.USAGE, message, "see the command's help, with -h")
 
 

@@ -148,6 +148,7 @@ class Execution:
         self._stores = self.checkout.begin(history, stores)
 
     def _run_observed(self, program: str, env: dict[str, str]) -> _ObservedRun:
+        """Put dependencies in place, build and run the gate once, and return the run with what was seen of it."""
         job, slot, scanner, observer = self.job, self.slot, self.provider.scanner, None
         dependence = Dependence(self.record, job, slot, self.root, env, begun=touch(slot.directory / "used"))
         launch = self._launch(program, env)

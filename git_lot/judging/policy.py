@@ -203,6 +203,7 @@ class Policy:
         return {name: self._suite(gate) for name, gate in self.gates.items()}
 
     def _suite(self, gate: Gate, started: Sequence[StartedRunner] = ()) -> Suite:
+        """Return the gate's suite as read from the originals, so that the work can't choose what is protected."""
         originals = self._objects.tree(self.originals)
         if self.base_tree != EMPTY_TREE and originals.entry(gate.cwd):
             return suite_for(gate, originals, started, [change.path for change in self.changes])

@@ -35,7 +35,7 @@ class UnreadRunners:
     def __init__(
         self, engine: Engine, policy: Policy, name: str, job: Callable[[Policy], Job], conditions: Conditions
     ) -> None:
-        """Take `job`, which gives the gate's job for the work under a policy."""
+        """Prepare to judge the gate `name`. `job` gives its job for the work under a policy."""
         self._engine, self._policy, self._name, self._job = engine, policy, name, job
         self._conditions, self._suite = conditions, policy.suites[name]
         self._gate = name, policy.gates[name]

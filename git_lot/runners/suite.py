@@ -82,6 +82,7 @@ class Suite(Struct, frozen=True):
             loads.instrument(launch, self.linters)
 
     def started(self, launch: Launch) -> tuple[StartedRunner, ...]:
+        """Return the runners that the run was seen to start, if the command does not show them all."""
         return noticing.read(launch) if self.is_unread else ()
 
     def read(self, launch: Launch, log: Path, exit_code: int) -> Report | None:
@@ -120,6 +121,7 @@ class Suite(Struct, frozen=True):
         )
 
     def observe(self, launch: Launch) -> Footprint:
+        """Return the files that the runners and linters loaded in the run."""
         try:
             reached = [name for name, _ in self.observed_only if launch.result_files(name, "*")]
             footprints = [

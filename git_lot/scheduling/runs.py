@@ -90,7 +90,7 @@ class Runs:
         return self.again(job, listener) if has_crashed and is_plain and job.on == "base" else trial
 
     def again(self, job: Job, listener: Listener | None = None) -> Trial:
-        """Run the job even if it has failed in this verdict, and note the attempt. A stored pass is reused."""
+        """Run the job, for the first time or after it has failed, and note the attempt. A stored pass is reused."""
         has_company, task = self.conditions.has_company, job.task
         finished = self.run_without_attempt(replace(job, may_overlap=True) if has_company else job, listener)
         trial = self._trial(job, finished)

@@ -27,7 +27,7 @@ class Scheduler:
     """Makes the runs of one gate for one verdict, one after another. Only a split gate's go side by side."""
 
     def __init__(self, engine: Engine, work: Job, conditions: Conditions) -> None:
-        """Take `work`, the job for the whole run of the tree that is judged."""
+        """Prepare to schedule one gate. `work` is the job for the whole run of the tree that is judged."""
         self.name, self.on, self.conditions = work.name, work.on, conditions
         self._engine, self._objects, self._work = engine, engine.repo.objects, work
         self.past = PastRuns(engine.repo, engine.ledger, work)

@@ -24,7 +24,7 @@ class Trial(Results):
     def __init__(
         self, job: Job, parts: Sequence[Finished], waived: Counter[str] | None = None, attempt: int = 1
     ) -> None:
-        """Join the parts. `waived` says how often each test may fail."""
+        """Show the parts as one result. `waived` says how often each test may fail."""
         self.job, self.parts, self.attempt = job, tuple(parts), attempt
         self.only, self.is_listing = job.task.only, job.task.lists_only
         self.files = {selection.file for selection in self.only}

@@ -51,5 +51,6 @@ def instrument(launch: Launch, calls: Sequence[Call]) -> None:
 
 
 def loaded_config(launch: Launch, calls: Sequence[Call]) -> set[str]:
+    """Return the tree's modules that a linter loaded as plugins, or in place of its own."""
     notes = read_notes(launch)["linter"]
     return {file for file, _, user in notes if _is_python_plugin(launch, file, user == "tool")}

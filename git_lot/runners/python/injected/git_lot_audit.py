@@ -154,6 +154,7 @@ class Requests:
 
 
 def install(temporary: str) -> None:
+    """Add an audit hook that notes the files, servers and programs that this process uses."""
     requests = Requests(temporary)
     handlers: dict[str, Callable[..., None]] = {
         "open": requests.opened,

@@ -49,6 +49,8 @@ def note_module(path: str) -> None:
 
 
 def noting(get_code: "Callable[..., object]", has_kept_cache: bool) -> Any:
+    """Wrap a loader's `get_code` to note the tree's modules, and to mark mypy's kept cache if one is loaded."""
+
     def note_and_get_code(loader: Any, name: str) -> object:
         if is_in_tree(absolute(loader.path)):
             note_module(loader.path)

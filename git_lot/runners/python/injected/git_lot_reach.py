@@ -31,6 +31,7 @@ def _words_in(code: CodeType) -> "set[str]":
 
 
 def _folders_above(file: str) -> "list[str]":
+    """Return the file's folders as prefixes, outermost first: '', 'a/' and 'a/b/' for 'a/b/c.py'."""
     names = file.split("/")
     return ["".join(name + "/" for name in names[:depth]) for depth in range(len(names))]
 
