@@ -26,7 +26,7 @@ def judge_side_by_side(
     judge: Callable[[Job, Conditions, Judgement], None],
     into: Judgement,
 ) -> None:
-    """Call `judge` for the gate of each job, and add what it finds to `into`, in the order of the jobs."""
+    """Judge each job's gate in a thread, and add what `judge` finds to `into`, in the order of the jobs."""
     conditions = replace(conditions, has_failed=Event())
     found = {job.name: Judgement() for job in jobs}
 
@@ -51,14 +51,14 @@ def judge_side_by_side(
             engine.progress.failure(problem.message, shown[0].text if shown else "", problem.hint)
 
     with Pool(max(_AT_LEAST, usable_cores()), engine.cancellation) as pool:
-        left_out = _in_order(jobs, lambda job: pool.start(partial(passes, job)), report)
+        left_out = _run_in_order(jobs, lambda job: pool.start(partial(passes, job)), report)
     for job in jobs:
         into.include(found[job.name])
         if job.name in left_out:
             into.gates.append(GateResult(job.name, job.on, "not-run", why="a gate before it failed"))
 
 
-def _in_order(
+def _run_in_order(
     jobs: Sequence[Job], start: Callable[[Job], PoolWork[bool]], report: Callable[[str], None]
 ) -> list[str]:
     """Start each gate in its turn, and return those that were left out because one before them failed.
