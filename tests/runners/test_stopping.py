@@ -173,7 +173,7 @@ class Bench:
             closing(Engine(repo, ledger, Progress())) as engine,
         ):
             watch = self._watch() if "wait" in marks else None
-            run = engine.run(job, reuse=False, before=lambda: None, watch=watch).run
+            run = engine.run(job, reuse=False, before=lambda: None, listener=watch).run
         return run, {path.name for path in self.marks.iterdir()} - {*marks, "waiting", "asked"}
 
     def _watch(self):
