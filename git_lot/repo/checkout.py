@@ -17,6 +17,7 @@ import msgspec
 from git_lot.repo import lfs
 from git_lot.repo.access_times import UNREAD, is_only_read, mark_unread, was_read
 from git_lot.repo.attributes import attribute_files
+from git_lot.repo.background import in_background
 from git_lot.repo.changed_files import changed_since
 from git_lot.repo.checkout_repository import History, create_repository
 from git_lot.repo.file_times import FileTimes
@@ -112,6 +113,7 @@ class Checkout:
 
         With `renews_times`, every file is newer than all that was built before, as in a fresh clone.
         """
+        refs = in_background(lambda: (self.repo.tags, self.repo.shared_branches))  # `begin` needs them.
         changed = {change.path for change in self.repo.objects.diff(base, tree) if change.new}
         self._submodules = {
             path: self._submodule_checkout(path, open_submodule(self.repo, path, submodule))
@@ -130,6 +132,7 @@ class Checkout:
         write_whole(self.home / "times", json.dumps(msgspec.to_builtins(self._times)).encode())
         # Until the sweep has run, what was written here looks like anyone's change.
         self._save_state(in_use=not self._is_new)
+        refs.result()
         for path, inner in self._submodules.items():
             inner_tree = inner.repo.objects.tree_of(self._commit_at(path))
             inner.update(inner_tree, inner_tree, renews_times=renews_times)
@@ -299,7 +302,7 @@ class Checkout:
         if seen_at:
             stores = {store: seen_at / digest(str(store))[:16] for store in stores}
         self._save_state(in_use=True)
-        create_repository(self.repo, self._git, self.root / ".git", self._tree.oid, history, stores.values())
+        create_repository(self.repo, self.root / ".git", self._tree.oid, history, stores.values())
         shutil.copy2(self._index, self.root / ".git/index")
         for path, inner in self._submodules.items():
             stores |= inner._begin(History(self._commit_at(path), inner._tree.oid), seen_at)

@@ -1,13 +1,22 @@
 """The repository that a gate finds in its checkout: real history and refs, and nothing that it can harm."""
 
+import hashlib
 import os
+import time
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from git_lot.repo import lfs
 from git_lot.repo.files import remove
-from git_lot.repo.git import Git, config_value, create_git_dir, line_joined, set_alternates
+from git_lot.repo.git import (
+    STAND_IN_EMAIL,
+    STAND_IN_NAME,
+    config_value,
+    create_git_dir,
+    line_joined,
+)
 from git_lot.repo.repository import Repository
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
@@ -26,7 +35,7 @@ class History(NamedTuple):
 
 
 def create_repository(
-    repo: Repository, private: Git, git_dir: Path, tree: TreeId, history: History, stores: Iterable[Path]
+    repo: Repository, git_dir: Path, tree: TreeId, history: History, stores: Iterable[Path]
 ) -> None:
     """Make `git_dir` anew, since the last gate may have changed it. `stores` are paths as the gate sees them."""
     remove(git_dir)
@@ -38,19 +47,17 @@ def create_repository(
         # Each remote is the checkout itself, so a script that fetches first works, and a push goes nowhere.
         refspec = config_value(f"+refs/heads/*:refs/remotes/{remote}/*")
         config += f"[remote {config_value(remote)}]\nurl = .\nfetch = {refspec}\n"
-    create_git_dir(git_dir, repo.object_dirs, config, {"shallow": repo.shallow_file()})
-    git = private.using(GIT_DIR=git_dir)
-    git.run("pack-objects", "-q", str(git_dir / "objects/pack/pack"))  # For `EMPTY_PACK_INDEX`.
+    create_git_dir(git_dir, stores, config, {"shallow": repo.shallow_file()})
+    _write_empty_pack(git_dir / EMPTY_PACK_INDEX)
     base = history.parent
     if base and repo.objects.tree_of(base) != history.base_tree:
-        base = git.commit_tree(history.base_tree, base, "The base of the work")
+        base = _write_commit(git_dir, history.base_tree, base, "The base of the work")
     head = base
     if not history.is_staged and (not base or tree != history.base_tree):
-        head = git.commit_tree(tree, base, "Work to be judged")
+        head = _write_commit(git_dir, tree, base, "Work to be judged")
     if head:
         (git_dir / "HEAD").write_text(f"{head}\n")
     _write_refs(repo, git_dir, history.target, base)
-    set_alternates(git_dir, stores)
 
 
 def history_digest(repo: Repository, history: History) -> str:
@@ -97,3 +104,26 @@ def _write_refs(repo: Repository, git_dir: Path, target: str, base: CommitId | N
         directory = git_dir / "refs/remotes" / remote
         directory.mkdir(parents=True, exist_ok=True)
         (directory / "HEAD").write_bytes(os.fsencode(f"ref: refs/remotes/{remote}/{branch}\n"))
+
+
+def _write_empty_pack(index: Path) -> None:
+    """Write a pack with no objects. Starting git for this and for the commit would add 3% to a small run."""
+    version, count = (2).to_bytes(4), bytes(4)
+    pack = b"PACK" + version + count
+    checksum = hashlib.sha1(pack).digest()
+    listing = b"\xfftOc" + version + count * 256 + checksum
+    index.parent.mkdir()
+    index.with_suffix(".pack").write_bytes(pack + checksum)
+    index.write_bytes(listing + hashlib.sha1(listing).digest())
+
+
+def _write_commit(git_dir: Path, tree: TreeId, parent: CommitId | None, subject: str) -> CommitId:
+    """Write a loose commit object, and return its id."""
+    person = f"{STAND_IN_NAME} <{STAND_IN_EMAIL}> {int(time.time())} +0000"
+    parents = f"parent {parent}\n" if parent else ""
+    body = f"tree {tree}\n{parents}author {person}\ncommitter {person}\n\n{subject}\n"
+    content = f"commit {len(body)}\0{body}".encode()
+    oid = hashlib.sha1(content).hexdigest()
+    (git_dir / "objects" / oid[:2]).mkdir(exist_ok=True)
+    (git_dir / "objects" / oid[:2] / oid[2:]).write_bytes(zlib.compress(content))
+    return CommitId(oid)
