@@ -1,6 +1,5 @@
 """`init`: write a first contract, and record that revision."""
 
-import shlex
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -23,13 +22,13 @@ from git_lot.plans.verdicts import open_workspace, record_revision, request_for
 from git_lot.repo.files import content_of, write_whole
 from git_lot.repo.signing import identity
 from git_lot.rules.commits import one_line
-from git_lot.rules.contract import CONTRACT_PATH, Gate
+from git_lot.rules.contract import CONTRACT_PATH, CommandLine, Gate
 from git_lot.rules.ids import TreeId
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Run
 from git_lot.rules.results import Revised, collecting
 from git_lot.rules.revisions import RevisedPath, Revision
-from git_lot.runners.detection.proposals import Proposal, command_line, propose_checks, propose_suites
+from git_lot.runners.detection.proposals import Proposal, propose_checks, propose_suites
 from git_lot.runners.detection.suites import detect_gates
 from git_lot.runners.environments.installed_commands import as_installed
 from git_lot.scheduling.splitting import gains_by_splitting
@@ -55,9 +54,11 @@ def init(context: Context, test_command: str, *, at_terminal: bool) -> Revised:
         if contract_entry(context.repo, workspace.base_tree):
             raise _exists(f'to change it, edit it and then: git lot revise -m "<why>" {CONTRACT_PATH}')
         with closing(Engine(*context)) as engine:
-            proposals = _propose(workspace, engine, test_command)
+            tester = _GateTester(workspace, engine, _tree_to_try(workspace), {})
+            proposals = _propose(tester, test_command)
+            failures = list(tester.failures(proposals))
         result.contract = _write(workspace, _content(proposals))
-        result.notes += _notes(proposals)
+        result.notes += [*_notes(proposals), *failures]
         _record(open_workspace(*context), result, at_terminal)
     return result
 
@@ -68,7 +69,7 @@ def _notes(proposals: list[Proposal]) -> Iterator[str]:
         yield f"the gates for single packages are commented out: {fault}"
     for name, gate, fault in (item for item in proposals if item not in packages):
         if fault:
-            yield f"'{command_line(gate)}' is commented out: {fault}"
+            yield f"'{gate.as_typed}' is commented out: {fault}"
         elif gate.runner == "none":
             yield f"'{name}' gives no per-test results, so only its exit status counts; protect its files with 'tests'"
 
@@ -77,11 +78,14 @@ def _exists(hint: str) -> LotError:
     return LotError.of(Code.NOT_ACTIONABLE, f"there is a '{CONTRACT_PATH}' already", hint)
 
 
-def _propose(workspace: Workspace, engine: Engine, test_command: str) -> list[Proposal]:
-    objects = workspace.repo.objects
-    has_suite = detect_gates(objects.tree(workspace.base_tree))
-    source = workspace.base_tree if has_suite else workspace.tree
-    tree, tester = objects.tree(source), _GateTester(workspace, engine, source)
+def _tree_to_try(workspace: Workspace) -> TreeId:
+    has_suite = detect_gates(workspace.repo.objects.tree(workspace.base_tree))
+    return workspace.base_tree if has_suite else workspace.tree
+
+
+def _propose(tester: "_GateTester", test_command: str) -> list[Proposal]:
+    workspace = tester.workspace
+    tree = workspace.repo.objects.tree(tester.tree)
     if test_command:
         suites = [Proposal("test", chosen_gate(test_command, ""))]
     else:
@@ -102,6 +106,7 @@ class _GateTester(NamedTuple):
     workspace: Workspace
     engine: Engine
     tree: TreeId
+    runs: dict[Gate, Run]  # The engine would repeat one that can't be reused.
 
     def _job(self, name: str, gate: Gate) -> Job:
         workspace = self.workspace
@@ -110,12 +115,25 @@ class _GateTester(NamedTuple):
         return replace(work_job(policy, name, request_for(workspace)), on="base", keeps_failure=True)
 
     def run(self, name: str, gate: Gate) -> Run:
-        return self.engine.run(self._job(name, gate), reuse=True, before=lambda: None).run
+        if gate not in self.runs:
+            self.runs[gate] = self.engine.run(self._job(name, gate), reuse=True, before=lambda: None).run
+        return self.runs[gate]
+
+    def failures(self, proposals: list[Proposal]) -> Iterator[str]:
+        """Yield a note for each gate that is put in force and does not pass."""
+        for name, gate, _ in (item for item in proposals if not item.fault):
+            try:
+                fault = self.fault(name, replace(gate, split=False))
+            except LotError as error:
+                fault = str(error)
+            if fault:
+                yield f"'{name}' is written, but {fault}; to see why: git lot verify --gate {name}"
 
     def split_if_better(self, proposal: Proposal) -> Proposal:
         name, gate, fault = proposal
         with suppress(LotError):  # `verify` says why it can't run.
-            if not (fault or gate.inputs) and gains_by_splitting(self.engine, self._job(name, gate)):
+            is_green = not (fault or gate.inputs or self.fault(name, gate))
+            if is_green and gains_by_splitting(self.engine, self._job(name, gate)):
                 return Proposal(name, replace(gate, split=True))
         return proposal
 
@@ -143,10 +161,10 @@ def _table(proposal: Proposal) -> str:
     """Return the proposal as a table of the contract, commented out if it has a fault."""
     gate = proposal.gate
     values = {
-        "run": shlex.join(gate.argv),
+        "run": str(CommandLine.of(gate.run)),
         "cwd": gate.cwd,
         "inputs": gate.inputs,
-        "build": [shlex.join(command) for command in gate.build_commands],
+        "build": list(map(str, gate.builds)),
         "runner": gate.runner,
         "report": gate.report,
         "split": gate.split,

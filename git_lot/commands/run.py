@@ -15,6 +15,7 @@ from git_lot.judging.request import work_job
 from git_lot.judging.workspace import Workspace
 from git_lot.plans.checks import WorkspaceCheck
 from git_lot.plans.verdicts import open_workspace, request_for
+from git_lot.rules.contract import CommandLine
 from git_lot.rules.problems import Code, LotError
 from git_lot.rules.reports import Run
 from git_lot.rules.results import collecting
@@ -65,6 +66,8 @@ def _run_attached(engine: Engine, job: Job, options: RunOptions) -> Run:
     else:
         tree = engine.repo.objects.tree(job.tree)
         words, variables = with_arguments(job.name, job.gate, tree, options.args)
+    own = with_variables(dict(job.gate.variables), variables)
+    words = CommandLine({name: own[name] for name in job.gate.variables}, words).words
     # With no runner to report to us, the output is the one that people know.
     attached = replace(job, gate=replace(job.gate, run=words), suite=Suite(caches=caches))
     with engine.execution(attached, AttachedExecution) as (execution, program, env):

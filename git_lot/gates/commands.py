@@ -42,7 +42,11 @@ def programs(repo: Repository, job: Job, borrowed: Sequence[Path]) -> list[str]:
     """Return the programs of the gate's build commands, and then its own. Raises if any command is not allowed."""
     if job.gate.prepare:
         resolve(repo, job, job.gate.prepare_argv[0], (), is_prepare=True)
-    return [resolve(repo, job, argv[0], borrowed) for argv in job.commands]
+    loading = [name for own, _ in job.commands for name in own if variables.may_load_code(name)]
+    if loading and repo.config.enabled_anywhere("lot.allowlistonly"):
+        message = f"'{job.name}' sets {loading[0]}, which can load code into a program that is allowed here"
+        raise LotError(Problem(Code.COMMAND_DENIED, message, "set it in a script, and allow that", job.name))
+    return [resolve(repo, job, argv[0], borrowed) for _, argv in job.commands]
 
 
 def resolve(

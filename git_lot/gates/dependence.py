@@ -44,7 +44,7 @@ class Dependence:
         """Add the files, servers and clients that the gate's commands name: a shell does not tell what it used."""
         job = self._job
         behind = GateCommands(job.gate, self._repo.objects.tree(job.tree)).commands
-        lines = [*map(" ".join, (*job.commands, *behind)), *observed]
+        lines = [*(" ".join(command.words) for command in job.commands), *map(" ".join, behind), *observed]
         text = Template("\n".join(lines).replace("~/", "$HOME/")).safe_substitute(self._env)
         busy = (Path.home(), Path("/tmp"), *self._repo.roots)
         for path in set(re.findall(_ABSOLUTE, text.replace('"', ""))):

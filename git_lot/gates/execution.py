@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -68,10 +69,13 @@ class Execution:
         self._mounts: list[Mount] = []
         self._footprint = Footprint(is_complete=False)  # also of a run that was stopped
         self._has_read_history = False
+        self._displaced: dict[str, str | None] = {}  # what builds and installs get for the variables of `run`
 
     def run(self, program: str, env: dict[str, str]) -> Run:
         """Run the gate, and fill in `record`."""
-        run = self._run_committed_and_staged(program, env)
+        usual, own = variables.for_downloads(self.repo.config) | env, self.job.gate.variables
+        self._displaced = {name: usual.get(name) for name in own}
+        run = self._run_committed_and_staged(program, {**env, **own})
         names = [outside.BASE] if self._has_read_history else []
         if any(outside.is_neighbour(self.repo, name) for name in self.record.states):
             names.append(outside.PLACE)
@@ -154,7 +158,7 @@ class Execution:
         self.observes_reads &= not any(toolchain.hides_reads for toolchain in slot.toolchains)
         with closing(Placement(launch, needed, scanner, slot.directory / "copies", self.sandboxed)) as placed:
             self._mounts = placed.mounts  # It stays empty until the installs are done.
-            placed.place_all(self._install)
+            placed.place_all(partial(self._install, launch))
             git_questions.instrument(launch)
             if self.observes_reads and self.checkout.notes_reads:
                 observer = ReadObserver(launch, start, slot.toolchains, placed.copied_folders)
@@ -178,10 +182,11 @@ class Execution:
 
     def _build_and_run(self, launch: Launch, prefix: Sequence[str]) -> Run:
         job, seconds = self.job, 0.0
-        for words in job.gate.build_commands:
+        for own, words in job.gate.builds:
             argv = [*prefix, self._build_program(words[0], launch), *words[1:]]
+            env = launch.with_values(launch.env, {**self._displaced, **own})
             with traced(f"build {job.name}"):
-                ended = self._start(argv, job.gate.cwd, launch.env)
+                ended = self._start(argv, job.gate.cwd, env)
             seconds += ended.seconds
             if ended.has_failed:
                 return self._failed_build(words, ended)
@@ -240,7 +245,7 @@ class Execution:
                 return str(entry / word)
         raise commands.not_installed(self.job.name, word)
 
-    def _install(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
+    def _install(self, launch: Launch, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         name, program = self.job.name, argv[0]
         self.observes_reads = False  # We don't see which programs an installer starts.
         if tuple(argv) == self.job.gate.prepare_argv:
@@ -248,7 +253,7 @@ class Execution:
             if "/" not in program:
                 raise commands.not_installed(name, program)
         with traced(f"prepare {name}"):
-            ended = self._start([program, *argv[1:]], cwd, env)
+            ended = self._start([program, *argv[1:]], cwd, launch.with_values(env, self._displaced))
         if ended.has_failed:
             kept = shutil.copyfile(self.log, self.repo.cache / "prepare.log")
             message = f"'{' '.join(argv)}' could not prepare the dependencies of '{name}'"

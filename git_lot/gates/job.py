@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from git_lot.repo.checkout_repository import History
-from git_lot.rules.contract import Gate
+from git_lot.rules.contract import CommandLine, Gate
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.reports import Case, Run, Task
 from git_lot.rules.results import On
@@ -39,9 +39,9 @@ class Job(Struct, frozen=True, kw_only=True):
         return History(self.parent, self.cut_base_tree or self.base_tree, self.target)
 
     @property
-    def commands(self) -> tuple[tuple[str, ...], ...]:
+    def commands(self) -> tuple[CommandLine, ...]:
         """Return the gate's build commands, and then its own."""
-        return (*self.gate.build_commands, self.gate.argv)
+        return (*self.gate.builds, CommandLine.of(self.gate.run))
 
     def is_passed_by(self, run: Run) -> bool:
         # The exit status says little of a run that has only some of the tests.

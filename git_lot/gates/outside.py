@@ -95,7 +95,8 @@ def changed_at(path: str) -> int:
 @traced("look at the folders beside the repository")
 def named_states(repo: Repository, job: Job) -> dict[str, str]:
     """Return the states of the folders that the tree or the gate's commands name, and that these name in turn."""
-    commands = "\n".join(" ".join(f'"{word}"' for word in argv) for argv in job.commands)
+    lines = ((*own.values(), *argv) for own, argv in job.commands)
+    commands = "\n".join(" ".join(f'"{word}"' for word in words) for words in lines)
     script = f"{job.gate.cwd}/gate.sh".lstrip("/")
     named = named_by_file(repo.objects.tree(job.tree), script, os.fsencode(commands))
     named |= named_by_tree(repo, job.tree, job.gate.inputs)

@@ -29,6 +29,10 @@ def steers_a_runner(name: str) -> bool:
     return _matches(name.upper(), STEERING)
 
 
+def may_load_code(name: str) -> bool:
+    return steers_a_runner(name) or name.startswith(("LD_", "DYLD_"))
+
+
 def _patterns(config: Config, key: str) -> tuple[str, ...]:
     patterns = config.personal_list(key)
     for pattern in patterns:

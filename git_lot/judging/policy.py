@@ -1,6 +1,5 @@
 """All that a tree is judged by: the base's contract and tests, as far as no revision has replaced them."""
 
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
@@ -346,15 +345,11 @@ class Policy:
         into.tests_changed = self.tests_changed()
         into.revised = [revision.reason for revision in self.revisions]
         if not self.has_contract:
-            into.detected = {name: _command_line(gate) for name, gate in self.gates.items()}
+            into.detected = {name: gate.as_typed for name, gate in self.gates.items()}
         inputs = {gate.inputs for gate in self.gates.values()}
         if inputs and all(inputs):
             paths = [change.path for change in self.changes]
             into.unseen = [path for path in paths if not any(sees(item, path) for item in inputs)]
-
-
-def _command_line(gate: Gate) -> str:
-    return (f"cd {shlex.quote(gate.cwd)} && " if gate.cwd else "") + shlex.join(gate.argv)
 
 
 def _lies_in(directory: str, path: str) -> bool:

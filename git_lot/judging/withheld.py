@@ -33,7 +33,8 @@ def withheld_problems(policy: Policy, name: str, run: Results) -> Iterator[Probl
 
 def _withheld(policy: Policy, gate: Gate) -> set[str]:
     """Return the variables that the user has now, and that the gate does not get."""
-    return set(commands.withheld(policy.repo, commands.environment(policy.repo, gate, ())))
+    env = commands.environment(policy.repo, gate, ())
+    return set(commands.withheld(policy.repo, {**env, **gate.variables}))
 
 
 def _suspect_skips(policy: Policy, gate: Gate, run: Results) -> list[Skip]:

@@ -1,7 +1,10 @@
 """The contract: its types and its digest."""
 
+import re
 import shlex
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from itertools import takewhile
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,6 +17,28 @@ CONTRACT_VERSION = 1
 FLOW_ENDS = ("done", "blocked")
 
 Words = tuple[Annotated[str, Meta(min_length=1)], ...]
+
+
+class CommandLine(NamedTuple):
+    """A command, and the variables that are set for it alone, as in `APP_ENV=test pytest`."""
+
+    variables: Mapping[str, str]
+    argv: tuple[str, ...]
+
+    @classmethod
+    def of(cls, command: str | tuple[str, ...]) -> "CommandLine":
+        words = words_of(command)
+        leading = list(takewhile(re.compile(r"[A-Za-z_]\w*=", re.ASCII).match, words))
+        return cls(dict(word.split("=", 1) for word in leading), words[len(leading) :])
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return (*(f"{name}={value}" for name, value in self.variables.items()), *self.argv)
+
+    def __str__(self) -> str:
+        """Return it as a shell, or a contract, takes it."""
+        assignments = (f"{name}={shlex.quote(value)}" for name, value in self.variables.items())
+        return " ".join((*assignments, shlex.join(self.argv)))
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -41,11 +66,24 @@ class Gate(_Table, frozen=True):
 
     @property
     def argv(self) -> tuple[str, ...]:
-        return words_of(self.run)
+        return CommandLine.of(self.run).argv
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        return CommandLine.of(self.run).variables
+
+    @property
+    def builds(self) -> tuple[CommandLine, ...]:
+        return tuple(map(CommandLine.of, (self.build,) if isinstance(self.build, str) else self.build))
 
     @property
     def build_commands(self) -> tuple[tuple[str, ...], ...]:
-        return tuple(map(words_of, (self.build,) if isinstance(self.build, str) else self.build))
+        return tuple(build.argv for build in self.builds)
+
+    @property
+    def as_typed(self) -> str:
+        """The command as one would type it at the repository's root."""
+        return (f"cd {shlex.quote(self.cwd)} && " if self.cwd else "") + str(CommandLine.of(self.run))
 
     @property
     def prepare_argv(self) -> tuple[str, ...]:
@@ -103,6 +141,11 @@ class Contract(_Table, frozen=True):
 
     def is_frozen(self, path: str) -> bool:
         return is_always_frozen(path) or matches(self.frozen, path)
+
+
+def is_settable(name: str) -> bool:
+    """Return False for a variable that a command can't set, since the gate's checkout and hooks depend on it."""
+    return name not in ("PATH", "PWD", "TMPDIR") and not name.startswith("GIT_LOT_")
 
 
 def is_always_frozen(path: str) -> bool:

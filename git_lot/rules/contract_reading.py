@@ -13,10 +13,12 @@ from msgspec.structs import replace
 from git_lot.rules.contract import (
     CONTRACT_PATH,
     CONTRACT_VERSION,
+    CommandLine,
     Contract,
     Gate,
     PlannedLot,
     Stage,
+    is_settable,
     words_of,
 )
 from git_lot.rules.contract_faults import faults_in
@@ -117,7 +119,7 @@ def _normal_gates(key: str, gates: dict[str, Gate], runners: Collection[str]) ->
 
 
 def _command(command: str | tuple[str, ...], key: str) -> tuple[str, tuple[str, ...]]:
-    """Return a command's (directory, argv). Refuse shell syntax: as plain words it would run less than was meant."""
+    """Return a command's (directory, words). Refuse shell syntax: as plain words it would run less than was meant."""
     directory = ""
     if isinstance(command, str):
         if len(command) > _LONGEST_COMMAND:
@@ -127,15 +129,18 @@ def _command(command: str | tuple[str, ...], key: str) -> tuple[str, tuple[str, 
         unquoted = re.sub(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", "", command.strip(), flags=re.DOTALL)
         if re.search(r"[^\S \t\r\n]", unquoted):
             raise ValueError(f"'{key}' holds a no-break or other unusual space; type a plain one")
-        if re.search(r"[|&;<>`$\n]|^\w+=", unquoted):
+        if re.search(r"[|&;<>`$\n]", unquoted):
             raise ValueError(f"'{key}' is never given to a shell; put shell syntax in a script and run that")
     try:
-        argv = words_of(command)
+        words = words_of(command)
     except ValueError as error:
         raise ValueError(f"'{key}': {str(error).lower()}") from None
-    if not argv or not argv[0] or any("\0" in word for word in argv):
+    variables, argv = CommandLine.of(words)
+    if not argv or not argv[0] or any("\0" in word for word in words):
         raise ValueError(f"'{key}' names no command")
-    return directory, argv
+    if refused := [name for name in variables if key == "prepare" or not is_settable(name)]:
+        raise ValueError(f"'{key}' can't set {refused[0]}; set it in a script and run that")
+    return directory, words
 
 
 def _inside(path: str, key: str) -> str:
@@ -147,7 +152,7 @@ def _inside(path: str, key: str) -> str:
 
 def normal_gate(gate: Gate, runners: Collection[str]) -> Gate:
     """Return the gate with its commands split into words, and a leading `cd` moved to `cwd`. Raises ValueError."""
-    directory, argv = _command(gate.run, "run")
+    directory, words = _command(gate.run, "run")
     cwd = _inside(posixpath.join(gate.cwd, directory), "cwd")
     if gate.runner not in (None, "none", *runners):
         raise ValueError(f"'runner' must be one of: {', '.join(sorted(runners))}, none")
@@ -162,11 +167,11 @@ def normal_gate(gate: Gate, runners: Collection[str]) -> Gate:
     prepare = None if gate.prepare is None else _in_own_directory(gate.prepare, "prepare")
     builds = (gate.build,) if isinstance(gate.build, str) else gate.build
     build = tuple(_in_own_directory(command, "build") for command in builds)
-    return replace(gate, run=argv, cwd=cwd, prepare=prepare, build=build)
+    return replace(gate, run=words, cwd=cwd, prepare=prepare, build=build)
 
 
 def _in_own_directory(command: str | tuple[str, ...], key: str) -> tuple[str, ...]:
-    directory, argv = _command(command, key)
+    directory, words = _command(command, key)
     if directory:
         raise ValueError(f"'{key}' runs in the gate's own 'cwd'")
-    return argv
+    return words

@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from git_lot.rules.contract import Gate
+from git_lot.rules.contract import CommandLine, Gate
 from git_lot.rules.protection import ProtectedPart
 from git_lot.rules.trees import Tree
 from git_lot.runners.ecosystems import parts, runners_of
@@ -56,6 +56,7 @@ class Step(NamedTuple):
     call: Call  # of a script, its name and arguments without the interpreter
     is_wrapper: bool = False  # the commands that it starts are steps too
     runner: str = ""  # the test runner that it is, if any
+    variables: tuple[str, ...] = ()  # each `NAME=value` that its wrappers set, the nearest last
 
 
 class _Route(NamedTuple):
@@ -64,6 +65,7 @@ class _Route(NamedTuple):
     via: tuple[str, ...] = ()  # the text of each wrapper on the way
     is_direct: bool = True  # no script or recipe lies before it
     is_certain: bool = True  # a runner here is expected to report
+    variables: tuple[str, ...] = ()  # each `NAME=value` that is set on the way
 
 
 class GateCommands:
@@ -87,7 +89,9 @@ class GateCommands:
         self.partial: list[ProtectedPart] = []
         self.texts: list[str] = []
         self._reached: dict[tuple[Command, bool], set[str]] = {}
-        self.reaches_runner = _RUNNER in self._follow(Command(gate.argv, gate.cwd), _Route())
+        # Runners look for their variables in the texts on the way.
+        start = _Route(via=(str(CommandLine.of(gate.run)),) if gate.variables else ())
+        self.reaches_runner = _RUNNER in self._follow(Command(gate.argv, gate.cwd), start)
         # A build's scripts could change the tests. Runners that it starts are not the gate's, and do not report.
         for words in gate.build_commands:
             build = GateCommands(Gate(words, cwd=gate.cwd), tree)
@@ -101,6 +105,8 @@ class GateCommands:
 
     def _follow(self, command: Command, route: _Route) -> set[str]:
         """Note all that the command starts, and return which of `_RUNNER` and `_LINTER` are among it."""
+        route = route._replace(variables=(*route.variables, *command.variables))
+        command = Command(command.words, command.cwd)
         key = (command, route.is_certain)
         if key not in self._reached and command.words and len(route.via) < _DEEPEST:
             self._reached[key] = set()  # A recipe may call itself.
@@ -109,6 +115,7 @@ class GateCommands:
             if linter := linter_call(self._tree, call):
                 self.linters.append(linter)
             reached = self._look_into(command, call, route, is_linter=bool(linter))
+            self.steps[command] = self.steps[command]._replace(variables=route.variables)
             self._reached[key] = reached | {_LINTER} if linter else reached
         return self._reached.get(key, set())
 

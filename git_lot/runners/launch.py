@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -28,6 +28,7 @@ class Launch(Struct):
     is_asked_to_stop: bool = False
     # Whether a regular expression is found in the files of the tree that these globs match. It opens none of them.
     tree_has: Callable[[str, Sequence[str]], bool] = lambda pattern, globs: False
+    prepended: list[tuple[str, str, str]] = []  # each variable, value and separator that `prepend` was given
 
     @property
     def roots(self) -> tuple[str, ...]:
@@ -59,6 +60,15 @@ class Launch(Struct):
 
     def prepend(self, variable: str, value: str | Path, separator: str = os.pathsep) -> None:
         self.env[variable] = separator.join(filter(None, (str(value), self.env.get(variable))))
+        self.prepended.append((variable, str(value), separator))
+
+    def with_values(self, env: Mapping[str, str], values: Mapping[str, str | None]) -> dict[str, str]:
+        """Return `env` with these values, behind what we have prepended, such as our hooks. None unsets one."""
+        changed = {**env, **values}
+        for variable, value, separator in self.prepended:
+            if variable in values:
+                changed[variable] = separator.join(filter(None, (value, changed[variable])))
+        return {name: value for name, value in changed.items() if value is not None}
 
     def add_shim(self, program: str, body: str) -> Path:
         """Put a shell script in front of a program. `body` finds the program in `$real`."""

@@ -98,6 +98,12 @@ def workspace_globs(tree: Tree, root: str, managers: Sequence[PackageManager]) -
     return []
 
 
+def member_globs(tree: Tree, manifest: str, *keys: str) -> list[str]:
+    """Return the same for a `workspace` table at these keys, as uv and cargo have it."""
+    members, excluded = (_listed(tree, manifest, *keys, "workspace", key) for key in ("members", "exclude"))
+    return [*members, *(f"!{glob}" for glob in excluded)]
+
+
 def workspace_directories(tree: Tree, root: str, globs: Sequence[str]) -> list[str]:
     """Return the directories that these globs name and do not exclude, apart from the root."""
     excluded = [join(root, glob[1:]).removesuffix("/**") for glob in globs if glob.startswith("!")]

@@ -14,7 +14,7 @@ from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
 from git_lot.rules.contract import CONTRACT_PATH
 from git_lot.rules.progress import Progress
-from git_lot.runners.detection.proposals import checks_not_run, command_line, propose_checks, propose_suites
+from git_lot.runners.detection.proposals import checks_not_run, propose_checks, propose_suites
 from git_lot.runners.detection.suites import detect_gates
 from git_lot.runners.detection.whole_suite import runs_whole_suite
 
@@ -47,12 +47,12 @@ def proposed(files, failing=()):
     tree = Files(files)
 
     def fault_of(name, gate):
-        return "it fails" if command_line(gate) in failing else ""
+        return "it fails" if gate.as_typed in failing else ""
 
     found = propose_suites(tree, detect_gates(tree), fault_of)
     found += propose_checks(tree, {item.name: item.gate for item in found if not item.fault}, fault_of)
     assert len({item.name for item in found}) == len(found)
-    return [("#" if item.fault else "") + command_line(item.gate) for item in found]
+    return [("#" if item.fault else "") + item.gate.as_typed for item in found]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def proposed(files, failing=()):
         ),
         (
             {".pre-commit-config.yaml": HOOKS, "Makefile": "lint:\n\tpre-commit run -a\n"},
-            ["python3 -m pytest", "ruff check .", "black --check .", "ruff format --check ."],
+            ["python3 -m pytest", "ruff check .", "ruff format --check .", "black --check ."],
         ),
         ({".pre-commit-config.yaml": LOCAL_HOOKS}, ["python3 -m pytest", "pre-commit run --all-files"]),
     ],

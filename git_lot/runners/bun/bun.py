@@ -20,7 +20,7 @@ from git_lot.runners.results.recordings import Recording, add_recording_shim, re
 from git_lot.runners.runner import AddsFailingTests, Call, Detects, Observes, Runner
 
 _CONFIG = "bunfig.toml"
-_MOST_FOLDERS = 50
+_MOST_FOLDERS = 200
 _TEST_NAMES = tuple(
     f"*[._]{kind}.{extension}" for kind in ("test", "spec") for extension in ("[jt]s", "[jt]sx", "[cm][jt]s")
 )

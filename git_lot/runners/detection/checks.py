@@ -82,13 +82,17 @@ def check_of(call: Call) -> tuple[str, str]:
     return name, call.cwd
 
 
-def hook_as_check(call: Call) -> Words:
-    """Return the command that checks the whole project as this pre-commit hook would; empty if there is none."""
+def hook_as_check(call: Call, folder: str) -> Words:
+    """Return the command that checks what this pre-commit hook would; empty if there is none.
+
+    `folder` holds the files that the hook is given. It is empty if the hook names its own.
+    """
     program, *args = (*call.program.replace("cargo-", "cargo ", 1).split(), *call.args)
     if program == "ruff" and args[:1] not in (["check"], ["format"]):
         args.insert(0, "check")
     tool = TOOLS.get(tool_name(Call(program, tuple(args), call.cwd)))
     if tool is None:
         return ()
-    dropped = (*REWRITING_OPTIONS, *tool.checks_with, *tool.paths, *_FIXING_OPTIONS_OF_HOOKS)
-    return (program, *(word for word in args if word not in dropped), *tool.checks_with[:1], *tool.paths)
+    paths = (folder,) if folder and tool.paths else ()
+    dropped = (*REWRITING_OPTIONS, *tool.checks_with, *paths, *_FIXING_OPTIONS_OF_HOOKS)
+    return (program, *(word for word in args if word not in dropped), *tool.checks_with[:1], *paths)

@@ -19,9 +19,8 @@ from git_lot.runners.manifests import (
     subdirectories,
     text,
     upwards,
-    words,
 )
-from git_lot.runners.packages import workspace_directories, workspace_globs
+from git_lot.runners.packages import member_globs, workspace_directories, workspace_globs
 
 
 class Kind(NamedTuple):
@@ -33,8 +32,8 @@ class Kind(NamedTuple):
 
 NODE = Kind(
     "package.json",
-    ("npm", "pnpm", "yarn"),
-    ("jest", "vitest", "mocha", "node", "tap"),
+    ("npm", "pnpm", "yarn", "bun"),
+    ("jest", "vitest", "mocha", "node", "tap", "bun"),
     r"(\.(test|spec)|(^|/)(test|__tests__)/.*)\.[cm]?[jt]sx?$",
 )
 UV = Kind("pyproject.toml", ("python3", "tox"), ("pytest", "unittest"), r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
@@ -119,9 +118,7 @@ def _globs(tree: Tree, root: str, kind: Kind) -> list[str]:
         return workspace_globs(tree, root, managers_for("node"))
     if kind is GO:
         return used_modules(text(tree, join(root, "go.work")))
-    keys = (join(root, kind.manifest), *(("tool", "uv") if kind is UV else ()), "workspace")
-    excluded = words(setting(tree, *keys, "exclude"))
-    return [*words(setting(tree, *keys, "members")), *(f"!{glob}" for glob in excluded)]
+    return member_globs(tree, join(root, kind.manifest), *(("tool", "uv") if kind is UV else ()))
 
 
 def monorepos_around(tree: Tree, gates: Iterable[Gate]) -> Iterator[Monorepo]:

@@ -1,25 +1,26 @@
 """Gates for a first contract, from the project's Makefile, package scripts, tox, nox and pre-commit."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from git_lot.rules.contract import Gate
+from git_lot.rules.contract import CommandLine, Gate
 from git_lot.rules.trees import Tree
 from git_lot.runners.detection import checks
 from git_lot.runners.detection.checks import Words
-from git_lot.runners.detection.suites import free_name, script_manager
+from git_lot.runners.detection.own_variables import own_variables
+from git_lot.runners.detection.suites import free_name
 from git_lot.runners.detection.whole_suite import runs_whole_suite
 from git_lot.runners.gate_commands import GateCommands
+from git_lot.runners.javascript.packages import node_manager
 from git_lot.runners.javascript.wrappers import scripts_of
 from git_lot.runners.manifests import is_file, join, text
 from git_lot.runners.runner import Call
-from git_lot.runners.steps import Step, steps_of
+from git_lot.runners.steps import Step, is_spelled_out, settable_variables, steps_of
 from git_lot.runners.wrappers.make import MAKEFILES, make_targets
-from git_lot.runners.wrappers.pre_commit import CONFIGS
+from git_lot.runners.wrappers.pre_commit import CONFIGS, commit_hooks
 
 TEST_TARGETS = ("test", "tests", "check")
 # A target with one of the first words is a check, whatever it runs; with one of the next, if its tools are.
@@ -35,6 +36,7 @@ NO_CHECKS = (
 )
 HOOKS = ("pre-commit", "run", "--all-files")
 HOOK_RUNNERS = ("pre-commit", "pre_commit", "prek")
+_FILES = "git-lot-files"  # stands for the files that pre-commit adds to a hook's command
 
 Check = tuple[str, str]  # what is checked, and where
 # Given a gate's name and the gate, returns why it can't be used; an empty text if it can.
@@ -75,7 +77,7 @@ def _is_fit(tree: Tree, steps: list[Step]) -> bool:
 def _targets(tree: Tree, directory: str) -> dict[Words, str]:
     """Return the commands for the Makefile's targets and the package's scripts, with their names."""
     targets: dict[Words, str] = {("make", name): name for name in make_targets(tree, directory)}
-    manager = script_manager(tree, directory)
+    manager = node_manager(tree, directory).name
     scripts = (name for name in scripts_of(tree, directory) if re.fullmatch(r"\w[\w:.-]*", name))
     return targets | {(manager, "run", name): name for name in scripts}
 
@@ -92,10 +94,11 @@ def _environments(tree: Tree, directory: str) -> Iterator[Words]:
         yield ("nox",)
 
 
-def _direct(words: Words, cwd: str) -> _Candidate:
-    """Return the candidate that calls a tool by itself, from the project's own environment."""
-    call = Call(words[0], words[1:], cwd)
-    return _Candidate(checks.tool_name(call), Gate(words, cwd=cwd), frozenset({checks.check_of(call)}))
+def _direct(words: Words, step: Step) -> _Candidate:
+    """Return the candidate that calls a tool by itself, in the step's directory and with its variables."""
+    call = Call(words[0], words[1:], step.call.cwd)
+    gate = Gate(CommandLine(settable_variables(step), words).words, cwd=call.cwd)
+    return _Candidate(checks.tool_name(call), gate, frozenset({checks.check_of(call)}))
 
 
 def _tools_among(steps: Iterable[Step]) -> Iterator[_Candidate]:
@@ -103,19 +106,19 @@ def _tools_among(steps: Iterable[Step]) -> Iterator[_Candidate]:
         call = step.call
         if call.program in HOOK_RUNNERS:
             return  # What follows are hooks, which need to be told what to look at.
-        is_spelled_out = not re.search(r"[$\x01]|\{\w+(:.*)?\}", " ".join(call.args))
-        if checks.tool_name(call) and is_spelled_out and not checks.is_unfit(call):
-            yield _direct((call.program, *call.args), call.cwd)
+        if checks.tool_name(call) and all(map(is_spelled_out, call.args)) and not checks.is_unfit(call):
+            yield _direct((call.program, *call.args), step)
 
 
-def _hook_checks(tree: Tree, steps: list[Step]) -> Iterator[Words]:
-    # The steps show both of ruff's hooks as plain `ruff`.
-    ids = set(re.findall(r"\bid\W+(ruff[\w-]*)", "\n".join(text(tree, name) for name in CONFIGS)))
-    for step in steps:
-        if step.call.program != "ruff" or ids != {"ruff-format"}:
-            yield checks.hook_as_check(step.call)
-    if "ruff-format" in ids:
-        yield ("ruff", "format", "--check", ".")
+def _hook_checks(tree: Tree) -> Iterator[_Candidate]:
+    for command, folder in commit_hooks(tree):
+        for step in steps_of(tree, (*command.words, _FILES), command.cwd):
+            args = tuple(word for word in step.call.args if word not in (_FILES, "$@"))
+            place = "." if step.call.cwd else folder
+            given = place if folder and args != step.call.args else ""
+            words = checks.hook_as_check(step.call._replace(args=args), given)
+            if words and all(map(is_spelled_out, words)):
+                yield _direct(words, step)
 
 
 def _hook_candidates(tree: Tree) -> Iterator[_Candidate]:
@@ -124,7 +127,7 @@ def _hook_candidates(tree: Tree) -> Iterator[_Candidate]:
     steps = steps_of(tree, HOOKS, "")
     if _is_fit(tree, steps) and not any(step.runner for step in steps):
         yield _Candidate("pre-commit", Gate(HOOKS), _checks_in(steps) or frozenset({("pre-commit", "")}))
-    yield from (_direct(words, "") for words in _hook_checks(tree, steps) if words)
+    yield from _hook_checks(tree)
 
 
 def _is_check_target(tree: Tree, name: str, steps: list[Step]) -> bool:
@@ -217,8 +220,14 @@ def _with_working_runner(name: str, suite: Gate, fault_of: FaultFinder) -> Gate:
     return suite
 
 
+def _with_own_variables(tree: Tree, name: str, suite: Gate, fault_of: FaultFinder) -> Gate:
+    """Return the suite with the variables of the project's own script, unless it passes only without them."""
+    own = replace(suite, run=CommandLine(own_variables(tree, suite), suite.argv).words)
+    return suite if own != suite and fault_of(name, own) and not fault_of(name, suite) else own
+
+
 def _propose_suite(tree: Tree, name: str, suite: Gate, fault_of: FaultFinder) -> list[Proposal]:
-    own = _own_test_command(tree, suite)
+    own, suite = _own_test_command(tree, suite), _with_own_variables(tree, name, suite, fault_of)
     if own is None:
         return [Proposal(name, _with_working_runner(name, suite, fault_of))]
     if runs_whole_suite(tree, own, suite) or fault_of(name, suite):
@@ -233,10 +242,6 @@ def propose_suites(tree: Tree, detected: dict[str, Gate], fault_of: FaultFinder)
     return [item for name, suite in detected.items() for item in _propose_suite(tree, name, suite, fault_of)]
 
 
-def command_line(gate: Gate) -> str:
-    return (f"cd {shlex.quote(gate.cwd)} && " if gate.cwd else "") + shlex.join(gate.argv)
-
-
 def checks_not_run(tree: Tree, suites: dict[str, Gate]) -> list[str]:
     """Return the commands of the checks that these suites leave out. None is tried."""
-    return [command_line(proposal.gate) for proposal in propose_checks(tree, suites, lambda name, gate: "")]
+    return [proposal.gate.as_typed for proposal in propose_checks(tree, suites, lambda name, gate: "")]

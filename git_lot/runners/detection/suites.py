@@ -13,8 +13,12 @@ from git_lot.runners.ecosystems import ecosystems, runner_names, runners_with
 from git_lot.runners.gate_commands import GateCommands
 from git_lot.runners.javascript.needed_builds import Builds
 from git_lot.runners.javascript.packages import node_manager, node_workspace_members
-from git_lot.runners.javascript.wrappers import SCRIPT_MANAGERS, scripts_of
+from git_lot.runners.javascript.wrappers import scripts_of
 from git_lot.runners.manifests import join, subdirectories, table, upwards
+from git_lot.runners.packages import member_globs, workspace_directories
+from git_lot.runners.python import ECOSYSTEM as PYTHON
+from git_lot.runners.python import project
+from git_lot.runners.python.detection import tested_members
 from git_lot.runners.runner import Detects
 from git_lot.runners.wrappers.make import MAKEFILES
 
@@ -35,18 +39,14 @@ def _likely_runner(tree: Tree, package: str) -> str:
     return next((name for name in needed if name in ("jest", "vitest", "mocha")), "tap")
 
 
-def script_manager(tree: Tree, package: str) -> str:
-    manager = node_manager(tree, package).name
-    return manager if manager in SCRIPT_MANAGERS else "npm"
-
-
 def _test_script(tree: Tree, package: str) -> Found:
-    scripts, manager = scripts_of(tree, package), script_manager(tree, package)
+    scripts, manager = scripts_of(tree, package), node_manager(tree, package).name
     names = [name for name in TEST_SCRIPTS if not re.fullmatch(PLACEHOLDER, scripts.get(name, ""))]
     if not names:
         return {}
     name = next((name for name in names if not re.search(WATCHES, scripts[name])), names[0])
-    gate = Gate((manager, "test") if name == "test" else (manager, "run", name), cwd=package)
+    has_short_form = name == "test" and manager != "bun"  # `bun test` is a runner of its own.
+    gate = Gate((manager, "test") if has_short_form else (manager, "run", name), cwd=package)
     if not GateCommands(gate, tree).calls:
         gate = replace(gate, runner=_likely_runner(tree, package))
     return {(package, "npm"): gate}
@@ -64,13 +64,31 @@ def _test_scripts(tree: Tree, directory: str) -> Found:
     return {key: replace(gate, build=builds.commands_for(gate)) for key, gate in found.items()}
 
 
+def _detected_by(name: str, tree: Tree, directory: str) -> Found:
+    for runner in runners_with(Detects, [name]):
+        if gate := runner.detect(tree, directory):
+            return {(directory, name): replace(gate, cwd=join(directory, gate.cwd))}
+    return {}
+
+
+def _python_places(tree: Tree, directory: str) -> list[str]:
+    """Return the projects below the directory, if its Python tests are all theirs; or else the directory."""
+    globs = member_globs(tree, join(directory, "pyproject.toml"), "tool", "uv")
+    if not (globs or project.sample_tests(tree, directory)):
+        return [directory]
+    below = workspace_directories(tree, directory, globs) or _projects_below(tree, directory)
+    members = tested_members(tree, directory, below)
+    has_suites = all(any(_detected_by(name, tree, at) for name in PYTHON.runners) for at in members)
+    return members if members and has_suites else [directory]
+
+
 def _in_directory(tree: Tree, directory: str) -> Found:
-    found = _test_scripts(tree, directory)
+    found, python_places = _test_scripts(tree, directory), _python_places(tree, directory)
     reached = {name for gate in found.values() for name in (gate.runner, *GateCommands(gate, tree).calls)}
     for name in runner_names():
-        for runner in runners_with(Detects, {name} - reached):
-            if gate := runner.detect(tree, directory):
-                found[directory, name] = replace(gate, cwd=join(directory, gate.cwd))
+        if name not in reached:
+            for place in python_places if name in PYTHON.runners else [directory]:
+                found |= _detected_by(name, tree, place)
     if not found and any(name in tree.listing(directory) for name in MAKEFILES):
         gate = Gate(("make", "test"), cwd=directory)
         if GateCommands(gate, tree).calls:
@@ -100,8 +118,8 @@ def detect_gates(tree: Tree, package: str = "") -> dict[str, Gate]:
     package = join("", package)
     found = _in_directory(tree, package)
     if not found:
-        for project in _projects_below(tree, package):
-            found |= _in_directory(tree, project)
+        for directory in _projects_below(tree, package):
+            found |= _in_directory(tree, directory)
     if len(found) == 1:
         return {"test": next(iter(found.values()))}
     suites_in = Counter(directory for directory, _ in found)

@@ -7,6 +7,7 @@ import shlex
 from git_lot.rules.contract import Gate
 from git_lot.rules.trees import Tree
 from git_lot.runners.detection import checks
+from git_lot.runners.detection.own_variables import CHOOSE_TESTS, own_variables
 from git_lot.runners.gate_commands import GateCommands
 from git_lot.runners.manifests import is_directory, join, shallow_walk
 from git_lot.runners.python import project
@@ -21,7 +22,6 @@ NEUTRAL = r"""(?x)(?<!\S)(
   | --(tb|color|durations|maxfail|numprocesses|verbosity|junit-?xml)[= ]\S+
   | --cov(-report|-fail-under)?(=\S*|\ [^\s-]\S*)?
 )(?!\S)"""
-STEERING_VARIABLES = r"PYTEST_(ADDOPTS|PLUGINS)|NODE_OPTIONS|GOFLAGS"
 
 
 def _choosing_words(call: Call) -> set[str]:
@@ -64,7 +64,7 @@ def _is_plain(step: Step) -> bool:
 def _is_named_plainly(gate: Gate, steps: list[Step]) -> bool:
     """Return True if the gate's own words only name a runner or a target, and can't change what that does."""
     words = gate.argv
-    if words[0] in ("make", "npm", "pnpm", "yarn"):
+    if words[0] in ("make", "npm", "pnpm", "yarn", "bun"):
         return all(re.fullmatch(r"\w[\w:.-]*", word) for word in words)
     if words[:2] in (("uv", "run"), ("poetry", "run"), ("pdm", "run")):
         words = words[2:]
@@ -75,6 +75,8 @@ def _is_named_plainly(gate: Gate, steps: list[Step]) -> bool:
 
 def runs_whole_suite(tree: Tree, gate: Gate, suite: Gate) -> bool:
     """Return True if the gate's command runs every test that the suite's command does, as read from this tree."""
+    if gate.variables and not gate.variables.items() <= own_variables(tree, suite).items():
+        return False  # Any variable may switch tests off.
     if (gate.argv, gate.cwd, gate.runner) == (suite.argv, suite.cwd, suite.runner):
         return True
     steps, wanted = steps_of(tree, gate.argv, gate.cwd), steps_of(tree, suite.argv, suite.cwd)
@@ -83,7 +85,7 @@ def runs_whole_suite(tree: Tree, gate: Gate, suite: Gate) -> bool:
         return False
     if not all(step.command in own_commands or _is_plain(step) for step in steps):
         return False
-    if re.search(STEERING_VARIABLES, "\n".join(GateCommands(gate, tree).texts)):
+    if re.search(CHOOSE_TESTS, "\n".join(GateCommands(gate, tree).texts)):
         return False
     runs = [step for step in wanted if step.runner]
     return bool(runs) and all(any(_runs_as_much(tree, step, run) for step in steps) for run in runs)

@@ -16,7 +16,7 @@ from git_lot.runners.manifests import is_inside, join, shallow_walk, table, text
 from git_lot.runners.protecting import is_named_for_tests
 
 BUILD_SCRIPTS = ("build", "compile")
-DIRECTORY_OPTIONS = {"npm": "--prefix", "pnpm": "--dir", "yarn": "--cwd"}
+DIRECTORY_OPTIONS = {"npm": "--prefix", "pnpm": "--dir", "yarn": "--cwd", "bun": "--cwd"}
 RUNNER_CONFIG = r"(vite|vitest|jest)\.(config|workspace|shared)\..*|package\.json"
 SAMPLED_FILES, SEARCHED_DIRECTORIES = 8, 20
 
@@ -123,8 +123,9 @@ class Builds:
 
     def _command(self, package: str, cwd: str) -> Words:
         manager = node_manager(self.tree, package).name
-        manager = manager if manager in DIRECTORY_OPTIONS else "npm"
         place = (DIRECTORY_OPTIONS[manager], posixpath.relpath(package or ".", cwd or "."))
+        if manager == "bun" and package != cwd:  # Its manual has the option after `run`.
+            return (manager, "run", *place, _build_script(self.tree, package))
         return (manager, *(place if package != cwd else ()), "run", _build_script(self.tree, package))
 
     def _is_built_by(self, graph: GateCommands, package: str) -> bool:

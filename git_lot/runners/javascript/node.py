@@ -9,11 +9,12 @@ from git_lot.rules.trees import Tree
 from git_lot.runners.javascript import base
 from git_lot.runners.javascript.base import JavaScriptRunner
 from git_lot.runners.javascript.failing_tests import with_failing_tests
-from git_lot.runners.manifests import content, join
+from git_lot.runners.manifests import content, is_file, join, nearest, shallow_walk
 from git_lot.runners.protecting import is_named_for_tests
 from git_lot.runners.runner import Call, Detects
 
 TESTS = base.scripts("/test/**/*", "test", "test-*", "*-test", "*_test")
+_MOST_FOLDERS = 200
 TAKE_A_VALUE = (
     r"-r|-C|--(require|import|(experimental-)?loader|conditions|env-file)"
     r"|--test-(reporter|reporter-destination|timeout|concurrency)"
@@ -27,7 +28,11 @@ class NodeTest(JavaScriptRunner, Detects):
         return call.program == "borp" or call.has("--test")
 
     def detect(self, tree: Tree, directory: str) -> Gate | None:
-        for place in (directory, join(directory, "test")):
+        places = [directory, join(directory, "test")]
+        if is_file(tree, join(directory, "package.json")):  # Its tests may lie beside the code.
+            below = shallow_walk(tree, directory, _MOST_FOLDERS)
+            places += (at for at in below if nearest(tree, at, "package.json") == directory)
+        for place in places:
             files = [
                 join(place, name) for name in tree.listing(place) if name.endswith((".js", ".mjs", ".cjs"))
             ]

@@ -166,7 +166,14 @@ YARN = PackageManager(
     borrowed=(".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"),
     user_variables=("yarn_",),
 )
-BUN = PackageManager("bun", "node", _bun, lockfiles=("bun.lock",), install="install --frozen-lockfile")
+BUN = PackageManager(
+    "bun",
+    "node",
+    _bun,
+    lockfiles=("bun.lock",),
+    install="install --frozen-lockfile",
+    settings=("bunfig.toml",),
+)
 # Where nothing else decides between two lockfiles, the earlier manager is used.
 MANAGERS = (PNPM, NPM, YARN, BUN)
 
@@ -181,6 +188,8 @@ def node_manager(tree: Tree, package: str) -> PackageManager:
             return PNPM
         if lockfiles := lockfiles_in(tree, directory, MANAGERS):
             return lockfiles[0].manager
+        if "bun.lockb" in tree.listing(directory):  # It is binary, so we can't read it as a lockfile.
+            return BUN
     return NPM
 
 

@@ -1,4 +1,4 @@
-"""npm, pnpm and yarn, and the task runners over them: the scripts of package.json."""
+"""npm, pnpm, yarn and bun, and the task runners over them: the scripts of package.json."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from git_lot.rules.patterns import literal
 from git_lot.rules.trees import Tree
-from git_lot.runners.javascript.packages import NPM, PNPM, YARN, node_workspace_members
+from git_lot.runners.javascript.packages import MANAGERS, node_workspace_members
 from git_lot.runners.manifests import is_directory, join, nearest, setting, table, upwards
 from git_lot.runners.protecting import above, manifest_keys
 from git_lot.runners.runner import Call
@@ -14,14 +14,21 @@ from git_lot.runners.wrappers.expansion import Command, Expansion
 from git_lot.runners.wrappers.launchers import after_options
 from git_lot.runners.wrappers.shell import commands_in
 
-SCRIPT_MANAGERS = {manager.name: manager for manager in (NPM, PNPM, YARN)}
+SCRIPT_MANAGERS = {manager.name: manager for manager in MANAGERS}
 TASK_RUNNERS = ("turbo", "lerna", "nx")
 SEQUENCE_RUNNERS = ("run-s", "run-p", "npm-run-all", "npm-run-all2")
 # Those of every manager, since a task runner starts one that we don't see.
 SETTINGS = sorted({name for manager in SCRIPT_MANAGERS.values() for name in manager.settings})
 DIRECTORY_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
 MEMBER_OPTIONS = ("--workspace", "--filter", "-F", "--scope")
-OTHER_OPTIONS_WITH_VALUES = ("--loglevel", "--workspace-concurrency", "--from", "--include")
+OTHER_OPTIONS_WITH_VALUES = (
+    "--loglevel",
+    "--workspace-concurrency",
+    "--from",
+    "--include",
+    "--elide-lines",
+    "--env-file",
+)
 EVERY_MEMBER = ("--workspaces", "-ws", "--ws", "-r", "--recursive")
 ALIASES = {"t": "test", "tst": "test", "cit": "test", "it": "test"}
 RUN = ("run", "run-script")
@@ -119,7 +126,7 @@ def _run_command(tree: Tree, call: Call, packages: list[str], words: Words) -> E
     expansion = _run_scripts(
         tree, packages, _chosen_scripts(tree, packages, ALIASES.get(verb, words[0])), arguments
     )
-    # Where no script has that name, pnpm and yarn look for a program.
+    # Where no script has that name, all but npm look for a program.
     if verb in EXEC or (call.program != "npm" and not expansion.text):
         return expansion._replace(commands=[Command(words, at) for at in packages])
     return expansion
@@ -163,7 +170,7 @@ def _expand_node_run(tree: Tree, call: Call, package: str) -> Expansion:
 
 
 def expand_package_script(tree: Tree, call: Call) -> Expansion | None:
-    if call.program in SCRIPT_MANAGERS:
+    if call.program in SCRIPT_MANAGERS and (call.program, *call.args[:1]) != ("bun", "build"):
         expand = _expand_manager
     elif call.program in SEQUENCE_RUNNERS:
         expand = _expand_sequence

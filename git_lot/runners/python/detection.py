@@ -32,6 +32,21 @@ def _holds_tests(tree: Tree, directory: str) -> bool:
     return any(project.has_test_file(tree, at) for at in shallow_walk(tree, directory, project.SAMPLED_FILES))
 
 
+def tested_members(tree: Tree, root: str, projects: list[str]) -> list[str]:
+    """Return the projects that have tests. Return none if the root has tests too, or is set up to run theirs."""
+    members = [at for at in projects if project.is_project(tree, at)]
+    if not members or project.is_set_up_for_tests(tree, root):
+        return []
+    if any(step.runner and step.call.cwd == root for step in own_test_steps(tree, root)):
+        return []
+    tested = (at for at in shallow_walk(tree, root) if project.has_test_file(tree, at))
+    owners = sorted({next((above for above in upwards(at) if above in members), root) for at in tested})
+    is_left_to_root = project.names_pytest(tree, root) and not any(
+        project.names_pytest(tree, at) for at in owners
+    )
+    return [] if root in owners or is_left_to_root else owners
+
+
 def _own_arguments(tree: Tree, directory: str) -> list[str]:
     """Return what make, tox and the workflows give to pytest: one text for each call."""
     found = [" ".join(step.call.args) for step in own_test_steps(tree, directory) if step.runner == "pytest"]

@@ -9,7 +9,7 @@ from git_lot.runners.manifests import content, is_directory, is_file, join, shal
 from git_lot.runners.python.protection import PYTEST_FILES
 
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Pipfile", "noxfile.py")
-SAMPLED_FILES, SEARCHED_DIRECTORIES = 20, 60
+SAMPLED_FILES, SEARCHED_DIRECTORIES = 20, 500
 TEST_SOURCE = rb"def test|TestCase"
 
 
@@ -44,7 +44,7 @@ def sample_tests(tree: Tree, directory: str) -> list[str]:
     """Return some test files, from the first of the usual places that has any."""
     names = tree.listing(directory)
     places = [join(directory, name) for name in ("tests", "test") if name in names]
-    if any(name in MANIFESTS or name.endswith(".py") for name in names):
+    if any(name in (*MANIFESTS, *PYTEST_FILES, "requirements.txt") or name.endswith(".py") for name in names):
         places.append(directory)
     for place in places:
         if tests := _tests_below(tree, place):
@@ -68,6 +68,16 @@ def manifests_text(tree: Tree, directory: str, without: Collection[str] = ()) ->
 def has_pytest_files(tree: Tree, directory: str) -> bool:
     names = (*PYTEST_FILES, "conftest.py", "tests/conftest.py")
     return any(is_file(tree, join(directory, name)) for name in names)
+
+
+def is_project(tree: Tree, directory: str) -> bool:
+    """Return True if the directory declares a project, which a folder of tests with requirements does not."""
+    return any(is_file(tree, join(directory, name)) for name in ("pyproject.toml", "setup.py", "manage.py"))
+
+
+def is_set_up_for_tests(tree: Tree, directory: str) -> bool:
+    has_settings = re.search(r"\[(tool[.:])?pytest\b", manifests_text(tree, directory))
+    return bool(has_settings) or has_pytest_files(tree, directory)
 
 
 def names_pytest(tree: Tree, directory: str, without: Collection[str] = ()) -> bool:

@@ -9,6 +9,7 @@ from git_lot.rules.protection import ProtectedPart
 class Command(NamedTuple):
     words: tuple[str, ...]
     cwd: str
+    variables: tuple[str, ...] = ()  # the `NAME=value` that its wrapper sets for it
 
 
 class Expansion(NamedTuple):

@@ -69,8 +69,9 @@ def expand_launcher(tree: Tree, call: Call) -> Expansion | None:
     words = _launched(call)
     if words is None:
         return None
-    cwd = call.cwd
-    for path in without_last(call, words).values(*DIRECTORY_OPTIONS):
+    cwd, own = call.cwd, without_last(call, words)
+    assigned = tuple(word for word in own.args if re.match(r"\w+=", word))
+    for path in own.values(*DIRECTORY_OPTIONS):
         if is_directory(tree, join(call.cwd, path)):
             cwd = join(call.cwd, path)
     if words and words[0].endswith(".py"):
@@ -78,4 +79,4 @@ def expand_launcher(tree: Tree, call: Call) -> Expansion | None:
     elif words:
         without_version = re.sub(r"(?<=\w)@.*", "", words[0])
         words = (without_version, *words[1:])
-    return Expansion([Command(words, cwd)], " ".join(call.args))
+    return Expansion([Command(words, cwd, assigned)], " ".join(call.args))

@@ -29,6 +29,7 @@ class _Makefile:
         self.recipes: dict[str, list[str]] = defaultdict(list)
         self.sources: dict[str, str] = {}
         self.patterns: list[str] = []
+        self.exported: dict[str, list[str]] = defaultdict(list)  # `NAME=value` by target; under "" for all
 
     def _value(self, found: re.Match[str]) -> str:
         """Return what `$(NAME)` or `$(FUNCTION ARGUMENT)` stands for, as far as can be told without running it."""
@@ -72,12 +73,19 @@ class _Makefile:
                 defining, self.variables[found[1]] = found[1], ""
             elif found := re.match(r"\s*(?:(?:export|override)\s+)*([\w.-]+)\s*(:*|[?+])=\s*([^#]*)", line):
                 self._assign(*found.groups())
+                self._export([""], line)
             elif found := re.match(r"\s*[-s]?include\s+([^#]*)", line):
                 for name in self.expand(found[1]).split():
                     self.include(name)
             elif found := re.match(r"([^#:=]+)::?([^#;]*)(?:;(.*))?", line):
                 targets = self.expand(found[1]).split()
                 self._add_rule(targets, found[2], found[3])
+                self._export(targets, found[2])
+
+    def _export(self, targets: list[str], line: str) -> None:
+        if found := re.match(r"\s*export\s+(\w+)\s*[:?]*=([^#]*)", line):
+            for target in targets:
+                self.exported[target].append(f"{found[1]}={self.expand(found[2]).strip()}")
 
     def _add_rule(self, targets: list[str], needs: str, recipe: str | None) -> None:
         for target in targets:
@@ -106,14 +114,16 @@ class _Makefile:
 
     def commands(self, goals: list[str]) -> list[Command]:
         """Return the commands for these goals, in the order in which make runs them."""
-        commands = []
+        commands: list[Command] = []
         for goal in with_needs(goals or self._default_goals(), self._needs_of):
             for rule in self._rules_for(goal):
                 lines = [self.expand(line.replace("$@", goal)) for line in self.recipes.get(rule, ())]
                 if ".ONESHELL" in self.needs:
                     lines = ["\n".join(lines)]
+                exported = (*self.exported[""], *self.exported[rule])
                 for line in lines:
-                    commands += commands_in(self.tree, re.sub(r"(?m)^[\s@+-]+", "", line), self.directory)
+                    found = commands_in(self.tree, re.sub(r"(?m)^[\s@+-]+", "", line), self.directory)
+                    commands += (item._replace(variables=(*exported, *item.variables)) for item in found)
         return commands
 
 

@@ -53,7 +53,8 @@ def _hook_commands(tree: Tree, hook: dict[str, str]) -> list[Command]:
     name = _scalar(hook["id"])
     programs = [program for program in BY_PROGRAM if f"{name}-".startswith(f"{program}-")]
     programs += [HOOK_PROGRAMS[name]] if name in HOOK_PROGRAMS else []
-    return [Command((program, *args), "") for program in programs]
+    verb = ("format",) if name == "ruff-format" else ()
+    return [Command((program, *verb, *args), "") for program in programs]
 
 
 def _chosen(hooks: list[dict[str, str]], call: Call) -> list[dict[str, str]]:
@@ -61,6 +62,16 @@ def _chosen(hooks: list[dict[str, str]], call: Call) -> list[dict[str, str]]:
     named = [hook for hook in hooks if _scalar(hook["id"]) in call.args]
     stages = [stage.removeprefix("pre-") for stage in call.values("--hook-stage", "--stage")] or ["commit"]
     return named or [hook for hook in hooks if "stages" not in hook or stages[-1] in hook["stages"]]
+
+
+def commit_hooks(tree: Tree) -> Iterator[tuple[Command, str]]:
+    """Yield each command of a commit's hooks, and the folder whose files it is given; empty if it gets none."""
+    source = "\n".join(text(tree, path) for path in CONFIGS)
+    for hook in _chosen(list(_hooks(source)), Call("pre-commit", (), "")):
+        folder = re.match(r"\^([\w/-]+)/[^|]*$", _scalar(hook.get("files", "")))
+        takes_files = not re.match(r"(?i)false|no|off", hook.get("pass_filenames", ""))
+        for command in _hook_commands(tree, hook):
+            yield command, (folder[1] if folder else ".") if takes_files else ""
 
 
 def _apart_from_versions(data: bytes) -> tuple[list[str], list[str]]:

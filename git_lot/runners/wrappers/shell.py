@@ -51,13 +51,15 @@ def _from(cwd: str, word: str) -> str:
     return "../" * depth + "./" + word[1:].lstrip("/")
 
 
-def _command_words(raw: list[str], variables: dict[str, str], cwd: str) -> list[str]:
-    """Return the expanded words from the program on. Assignments before it go into `variables`."""
+def _command(raw: list[str], variables: dict[str, str], cwd: str) -> Command:
+    """Return the command with its words expanded. Assignments before the program also go into `variables`."""
     words = [part for word in raw for part in _expanded(word, variables)]
+    assigned = []
     while words and (words[0] in KEYWORDS or re.match(r"\w+=", words[0])):
-        name, _, value = words.pop(0).partition("=")
+        name, equals, value = words.pop(0).partition("=")
         variables[name] = value
-    return [_from(cwd, word) for word in words]
+        assigned += [f"{name}={_from(cwd, value)}"] if equals else []
+    return Command(tuple(_from(cwd, word) for word in words), cwd, tuple(assigned))
 
 
 def commands_in(tree: Tree, script: str, cwd: str, home: str = "") -> list[Command]:
@@ -68,19 +70,22 @@ def commands_in(tree: Tree, script: str, cwd: str, home: str = "") -> list[Comma
     script = re.sub(r"\$\((?:which|command -v) ([\w.-]+)[^()\n]*\)", r"\1", script)
     commands, outer, previous = [], [], cwd
     variables: dict[str, str] = {}
+    exported: tuple[str, ...] = ()
     for raw in _simple_commands(script):
         if raw == "(":
             outer.append(cwd)
         elif raw == ")" and outer:
             cwd = outer.pop()
         elif isinstance(raw, list):
-            words = _command_words(raw, variables, cwd)
-            if words[:1] == ["popd"] or words == ["cd", "-"]:
+            words, _, assigned = _command(raw, variables, cwd)
+            if raw[:1] == ["export"]:
+                exported += (*assigned, *(f"{name}={variables[name]}" for name in words if name in variables))
+            elif words[:1] == ("popd",) or words == ("cd", "-"):
                 cwd = previous
-            elif words[:1] in (["cd"], ["pushd"]):
+            elif words[:1] in (("cd",), ("pushd",)):
                 previous = cwd
                 if is_directory(tree, join(cwd, words[-1])):
                     cwd = join(cwd, words[-1])
             elif words:
-                commands.append(Command(tuple(words), cwd))
+                commands.append(Command(words, cwd, (*exported, *assigned)))
     return commands
