@@ -2,6 +2,7 @@
 
 from git_lot.commands.advice import split_advice, unrun_checks_notes
 from git_lot.commands.context import Context
+from git_lot.commands.guesses import name_guesses
 from git_lot.commands.upkeep import collect_if_due
 from git_lot.plans.verdicts import JudgeOptions, judge_workspace, open_workspace
 from git_lot.rules.problems import Code
@@ -30,4 +31,6 @@ def verify(context: Context, options: VerifyOptions) -> Judgement:
         result.notes += unrun_checks_notes(workspace) if result.detected else []
         result.notes += split_advice(workspace.policy, result)
         collect_if_due(context.repo, context.ledger)
+    if result.detected and result.problems:
+        name_guesses(result, workspace.policy.gates)
     return result

@@ -239,3 +239,56 @@ def test_a_contract_that_is_written_anew_replaces_the_first(project):
     assert project.write({CONTRACT_PATH: None}).passes("init")["notes"] == []
     assert project.passes("done", "-m", "Add the contract")["revised"] == ["a first contract"]
     project.passes("land")
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"scripts/test.sh": "export A='x y'\nB=2 uv run coverage run -m pytest\n"}, "A='x y' B=2 "),
+        ({"bin/test": "#!/bin/sh\nA=${A:-1}\nexport A\nOWN=2\nenv B=2 pytest\n"}, "A=1 B=2 "),
+        ({"Makefile": "export A := 1\ntest: export B=2\ntest:\n\tdocker start db\n\tpytest\n"}, "A=1 B=2 "),
+        ({"test.sh": "A=1 B=1 pytest unit\nA=1 B=2 pytest other\n"}, "A=1 "),
+        ({"test.sh": "A=$(pwd) true\nB=$HOME PATH=bin PYTEST_ADDOPTS=-kzero pytest\n"}, ""),
+        ({"test.sh": "A=1 ./migrate\npytest\n"}, ""),
+    ],
+)
+def test_variables_come_from_the_own_script(files, expected):
+    assert proposed(python(files)) == [f"{expected}python3 -m pytest"]
+
+
+def test_variables_that_break_the_suite_are_left_out():
+    files = python({"test.sh": "HOST=db pytest\n"})
+    assert proposed(files, failing=("HOST=db python3 -m pytest",)) == ["python3 -m pytest"]
+
+
+@pytest.mark.parametrize(("variable", "is_whole"), [("A=1", True), ("A=2", False), ("SKIP_SLOW=1", False)])
+def test_only_the_projects_own_variables_keep_the_suite_whole(variable, is_whole):
+    tree = Files(python({"test.sh": "A=1 pytest\n"}))
+    gate = gate_of(f"{variable} python3 -m pytest")
+    assert runs_whole_suite(tree, gate, detect_gates(tree)["test"]) == is_whole
+
+
+@pytest.mark.parametrize(
+    ("hook", "expected"),
+    [
+        ("entry: uv run mypy app\n    pass_filenames: false", "mypy app"),
+        ("entry: mypy .\n    pass_filenames: false", "mypy ."),
+        ("entry: mypy\n    pass_filenames: false", "mypy"),
+        ("entry: mypy", "mypy ."),
+        ("entry: mypy\n    files: ^tests/.*py$", "mypy tests"),
+        ("entry: bash -c 'cd tests && MYPYPATH=.. mypy unit'", "cd tests && MYPYPATH=.. mypy unit"),
+    ],
+)
+def test_a_hook_keeps_its_meaning(hook, expected):
+    config = f"repos:\n- repo: local\n  hooks:\n  - id: types\n    language: python\n    {hook}\n"
+    assert proposed(python({".pre-commit-config.yaml": config})) == ["python3 -m pytest", expected]
+
+
+def test_init_writes_the_variables_and_says_when_the_gate_fails_without_them(project):
+    needs = {"tests/conftest.py": 'import os\nos.environ["MODE"]\n', "test.sh": "MODE='a b' pytest\n"}
+    project.publish(python(needs))
+    (note,) = project.passes("init", "--test-command", "pytest")["notes"]
+    assert note.startswith("'test' is written, but it fails")
+    answer = project.write({CONTRACT_PATH: None}).passes("init")
+    assert "MODE='a b' python3 -m pytest" in answer["contract"] and not answer["notes"]
+    project.passes("verify")

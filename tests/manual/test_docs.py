@@ -1,7 +1,8 @@
 """The manual's `console` blocks are run, and must print what they show.
 
 The blocks of one page run in order, in one repository and without a terminal. A comment of the form
-`<!-- $ COMMAND -->` is a step that the page only describes, such as an edit.
+`<!-- $ COMMAND -->` is a step that the page only describes, such as an edit. The block after
+`<!-- file: PATH -->` is saved there.
 `LOT_REWRITE_DOCS=1 pytest tests/manual/test_docs.py` writes the real output into the pages.
 """
 
@@ -10,10 +11,15 @@ import re
 import subprocess
 
 import pytest
-from support import ROOT
+from support import ROOT, processes_with
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-STEP = re.compile(r"^<!-- \$ (?P<hidden>.*?) -->$|^```console\n(?P<shown>.*?)^```$", re.MULTILINE | re.DOTALL)
+STEP = re.compile(
+    r"^<!-- \$ (?P<hidden>.*?) -->$|^```console\n(?P<shown>.*?)^```$"
+    r"|^<!-- file: (?P<path>\S+) -->\n```\w*\n(?P<text>.*?)^```$",
+    re.MULTILINE | re.DOTALL,
+)
+POSTGRESQL = pytest.mark.needs("psql", "/usr/lib/postgresql")
 MONEY = {
     ".gitignore": "__pycache__/\n.pytest_cache/\n",
     "README.md": "# Money\n",
@@ -43,13 +49,21 @@ def stable(text):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if STEP.search(page.read_text("utf-8"))], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[POSTGRESQL] if page.name == "database.md" else [])
+        for page in PAGES
+        if STEP.search(page.read_text("utf-8"))
+    ],
 )
 @pytest.mark.slow
 def test_the_output_is_real(project, page):
     project.publish(MONEY)
 
     def run(step):
+        if step["path"]:
+            project.write({step["path"]: step["text"]})
+            return step[0]
         if step["hidden"]:
             output_of(project, step["hidden"], check=True)
             return step[0]
@@ -71,3 +85,35 @@ def test_links_lead_somewhere():
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
                 assert anchor in anchors, f"{page.name}: {path}#{anchor}"
+
+
+DATABASE_TEST = """\
+import os, subprocess, time
+
+def test_price():
+    url = os.environ["DATABASE_URL"]
+    with open({log!r}, "a") as log:
+        print(url.partition("host=")[2], file=log)
+    subprocess.run(["psql", url, "-c", "insert into prices (cents) values (3)"], check=True)
+    time.sleep(3)
+"""
+
+
+@pytest.mark.slow
+@POSTGRESQL
+def test_parts_have_a_database_each_and_none_is_left(project, sandbox, tmp_path):
+    steps = STEP.finditer((ROOT / "docs/database.md").read_text("utf-8"))
+    files = {step["path"]: step["text"] for step in steps if step["path"]}
+    log = tmp_path / "servers"
+    tests = {f"tests/test_{name}.py": DATABASE_TEST.format(log=str(log)) for name in "ab"}
+    project.publish(MONEY | files | tests | {"migrations/1.sql": "create table prices (cents integer);"})
+    project.write({"migrations/2.sql": "alter table prices add currency text;"}).passes("verify")
+    seen = log.read_text().split()
+
+    project.write({"migrations/2.sql": "alter table prices add note text;"}).passes("verify")
+    parts = log.read_text().split()[len(seen) :]
+    assert len(parts) == len(set(parts)) == 2
+
+    project.write({"migrations/2.sql": "alter table prices drop cents;"}).stops("test-failed", "verify")
+    for folder in log.read_text().split():
+        assert not os.path.exists(folder) and not processes_with(folder)

@@ -17,9 +17,10 @@ def command(
     """Write a first contract.
 
     Writes .lot/contract.toml with the project's test suite, and with the lint, type and format checks of its
-    Makefile, package scripts, tox, nox and pre-commit. It runs those once, and comments out any that does not
-    pass here. You may edit the file until 'git lot done' commits it. If it then no longer runs the detected
-    suite, landing it takes --accept-revisions. In a monorepo, each package gets a gate of its own.
+    Makefile, package scripts, tox, nox and pre-commit. It runs each once, comments out a check that does not
+    pass here, and says if the suite fails. You may edit the file until 'git lot done' commits it. If it then
+    no longer runs the detected suite, landing it takes --accept-revisions. In a monorepo, each package gets a
+    gate of its own.
     """
     return run(
         as_json, lambda context: init(context, test_command, at_terminal=at_terminal()), _show, Revised

@@ -54,3 +54,12 @@ def test_its_own_report_is_still_written_and_bail_leaves_no_test_out(project):
     answer = project.write({"lib/calc.ts": BROKEN["calc.ts"]}).stops("test-failed", "verify")
     assert failed_tests(answer) == ["lib/calc.test.ts::a > b > add"]
     assert answer["gates"][0]["tests"]["passed"] == 1
+
+
+def test_a_workspace_is_tested_through_its_filter(project):
+    member = {f"web/{path}": text for path, text in (FILES | package("bun test", name="web")).items()}
+    root = package("bun run --filter '*' test", workspaces=["web"], packageManager="bun@1.2.0")
+    project.publish(root | member)
+    assert project.write({"notes": "x"}).passes("verify")["detected"] == {"test": "bun run test"}
+    project.write({"web/calc.ts": BROKEN["calc.ts"]})
+    assert failed_tests(project.stops("test-failed", "verify")) == ["web/calc.test.ts::a > b > add"]

@@ -221,3 +221,50 @@ def root(**scripts):
 def test_builds(files, expected):
     (gate,) = detect_gates(Files(files)).values()
     assert [" ".join(command) for command in gate.build_commands] == expected
+
+
+UV_ROOT = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["api", "libs/*"]\n'}
+MEMBER = {"pyproject.toml": '[project]\ndependencies = ["pytest"]\n', "tests/test_a.py": PLAIN}
+
+
+@pytest.mark.parametrize(
+    ("files", "places"),
+    [
+        (UV_ROOT, ["api"]),
+        (UV_ROOT | inside("libs/a", MEMBER) | {"libs/b/pyproject.toml": ""}, ["api", "libs/a"]),
+        ({"pyproject.toml": "[tool.ruff]\n"}, ["api"]),
+        (UV_ROOT | {"other/deep/test_b.py": PLAIN}, [""]),
+        (UV_ROOT | {"pytest.ini": ""}, [""]),
+        (UV_ROOT | {"Makefile": "test:\n\tpytest\n"}, [""]),
+    ],
+)
+def test_python_tests_run_in_the_member_that_has_them(files, places):
+    found = detected(inside("api", MEMBER) | files)
+    assert list(found.values()) == [f"{place}: python3 -m pytest: pytest" for place in places]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"requirements.txt": "", "app/views/test_a.py": PLAIN}, "python3 -m pytest: pytest"),
+        ({"package.json": "{}", "src/a/a.test.js": "require('node:test')"}, "node --test: node"),
+        (package("vitest run") | {"bun.lock": ""}, "bun run test: vitest"),
+        (package("bun test") | {"bun.lockb": "", "a.test.ts": "'bun:test'"}, "bun run test: bun"),
+        (package("jest", packageManager="bun@1.2.0"), "bun run test: jest"),
+    ],
+)
+def test_suites_beside_the_code_and_under_bun(files, expected):
+    assert detected(files) == {"test": f": {expected}"}
+
+
+@pytest.mark.parametrize("script", ["bun run --filter web test", "bun -F ./web test", "bun --cwd web test"])
+def test_bun_reaches_the_script_of_a_member(script):
+    files = package(script, workspaces=["web", "api"]) | {"bun.lock": ""}
+    files |= inside("web", package("vitest run", name="web")) | inside("api", package("jest"))
+    assert detected(files) == {"test": ": bun run test: vitest"}
+
+
+def test_an_error_says_what_was_guessed_and_where(project):
+    project.publish(UV_ROOT | inside("api", MEMBER | {"tests/conftest.py": "import absent\n"}))
+    problem = project.write({"notes": "x"}).stops("tests-incomplete", "verify")["problems"][0]
+    assert "'python3 -m pytest' in 'api'" in problem["message"]
