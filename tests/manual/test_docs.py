@@ -13,6 +13,8 @@ import subprocess
 import pytest
 from support import ROOT, processes_with
 
+from git_lot.scheduling.cores import usable_cores
+
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 STEP = re.compile(
     r"^<!-- \$ (?P<hidden>.*?) -->$|^```console\n(?P<shown>.*?)^```$"
@@ -101,6 +103,7 @@ def test_price():
 
 @pytest.mark.slow
 @POSTGRESQL
+@pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
 def test_parts_have_a_database_each_and_none_is_left(project, sandbox, tmp_path):
     steps = STEP.finditer((ROOT / "docs/database.md").read_text("utf-8"))
     files = {step["path"]: step["text"] for step in steps if step["path"]}

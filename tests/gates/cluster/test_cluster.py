@@ -263,3 +263,12 @@ def test_only_the_users_own_config_names_a_cluster_and_only_that_needs_dask(proj
     assert f"pip --python {sys.prefix}/bin/python" in problem["hint"]
     project.stops("cluster-failed", "verify")
     project.passes("verify", "--cluster=")
+
+
+def test_a_worker_sets_the_variables_of_the_command(project, cluster, monkeypatch):
+    monkeypatch.setenv("MODE", "client")
+    contract = '[gates.check]\nrun = "MODE=own ./check"\nenv = ["MODE"]\n'
+    project.publish({"check": '#!/bin/sh\n[ "$MODE" = own ]\n', ".lot/contract.toml": contract})
+    assert only_gate(project.write({"a.txt": "two\n"}).passes("verify", "--cluster", cluster.address))[
+        "worker"
+    ]
