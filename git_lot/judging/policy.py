@@ -202,6 +202,7 @@ class Policy:
         return {name: self._suite(gate) for name, gate in self.gates.items()}
 
     def _suite(self, gate: Gate, started: Sequence[StartedRunner] = ()) -> Suite:
+        """Return the gate's suite as read from the originals, so that the work can't choose what is protected."""
         originals = self._objects.tree(self.originals)
         if self.base_tree != EMPTY_TREE and originals.entry(gate.cwd):
             return suite_for(gate, originals, started, [change.path for change in self.changes])
@@ -309,7 +310,7 @@ class Policy:
     def tests_changed(self) -> list[str]:
         return sorted({change.path for change in self.protected_changes(self.base_tree) if change.is_edit})
 
-    def is_contract_path(self, path: str) -> bool:
+    def is_frozen_or_protected(self, path: str) -> bool:
         return self.contract.is_frozen(path) or any(paths.holds(path) for paths in self.protected.values())
 
     def revision_problems(self) -> list[Problem]:

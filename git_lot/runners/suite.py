@@ -54,13 +54,13 @@ class Suite(Struct, frozen=True):
     @property
     def can_stop(self) -> bool:
         """Whether a run can be ended early. Not with a runner that is only observed, whose report would not show it."""
-        return not self.observed_only and self.has(Feature.STOPS)
+        return not self.observed_only and self.any_runner_has(Feature.STOPS)
 
-    def can(self, feature: Feature) -> bool:
+    def all_runners_have(self, feature: Feature) -> bool:
         """Return True if it has runners, and all of them have this feature."""
         return bool(self.runners) and all(feature in runner_named(name).features for name in self.runners)
 
-    def has(self, feature: Feature) -> bool:
+    def any_runner_has(self, feature: Feature) -> bool:
         """Return True if any of its runners has this feature."""
         return any(feature in runner_named(name).features for name in self.runners)
 
@@ -82,10 +82,14 @@ class Suite(Struct, frozen=True):
             loads.instrument(launch, self.linters)
 
     def started(self, launch: Launch) -> tuple[StartedRunner, ...]:
+        """Return the runners that the run was seen to start, if the command does not show them all."""
         return noticing.read(launch) if self.is_unread else ()
 
     def read(self, launch: Launch, log: Path, exit_code: int) -> Report | None:
-        """None only without runners. What can't be read is an incomplete report, never an exception."""
+        """Return the runners' results as one report, or None if there are no runners.
+
+        What can't be read is an incomplete report, never an exception.
+        """
         if not self.runners:
             return None
         reports = []
@@ -117,6 +121,7 @@ class Suite(Struct, frozen=True):
         )
 
     def observe(self, launch: Launch) -> Footprint:
+        """Return the files that the runners and linters loaded in the run."""
         try:
             reached = [name for name, _ in self.observed_only if launch.result_files(name, "*")]
             footprints = [
@@ -130,7 +135,7 @@ class Suite(Struct, frozen=True):
 
 
 def _reporting_calls(gate: Gate, graph: GateCommands) -> dict[str, list[Call]]:
-    """The calls whose results are read, by runner. What the contract says wins over what was found."""
+    """Return the calls whose results are read, by runner. What the contract says wins over what was found."""
     if gate.runner:
         name = gate.runner
     elif gate.report:
@@ -150,7 +155,7 @@ def _is_script(tree: Tree, path: str) -> bool:
 
 
 def may_start_runner(tree: Tree, path: str) -> bool:
-    """Whether a file is a script, or names a runner and is no prose."""
+    """Return True if the file is a script, or names a runner and is no prose."""
     source = "" if path.endswith((".md", ".rst")) else text(tree, path)
     is_launcher = starts_programs(source) and is_check_script(tree, path, "")
     return is_launcher or _is_script(tree, path) or bool(re.search(NAMES_RUNNER, source))
@@ -159,7 +164,10 @@ def may_start_runner(tree: Tree, path: str) -> bool:
 def suite_for(
     gate: Gate, tree: Tree, started: Sequence[StartedRunner] = (), changed: Sequence[str] = ()
 ) -> Suite:
-    """`started` are runners that the command does not show. `changed` are the paths that the work changes."""
+    """Follow the gate's command through the tree, and return its runners and the paths that they protect.
+
+    `started` are runners that the command does not show. `changed` are the paths that the work changes.
+    """
     graph = guessed = GateCommands(gate, tree)
     is_unread = graph.is_unread or bool(graph.uncertain_calls)
     if is_unread:
