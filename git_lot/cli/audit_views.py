@@ -41,7 +41,7 @@ def show_text(context: Context, result: Audit, out: Output) -> None:
             out.line((f"    {label + ':':<10} ", "dim"), fact)
     if result.commits or not result.problems:
         out.line(_summary(result))
-    show_failures(context, result.gates, result.problems, out)
+    show_failures(context, result, out)
 
 
 def show_markdown(_context: Context, result: Audit, out: Output) -> None:

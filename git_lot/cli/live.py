@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from git_lot.cli.output import Output, plain
 from git_lot.repo.locks import report_waits_to
 from git_lot.rules.progress import Progress
+from git_lot.rules.stacks import split_stack
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
 
 
 class LiveProgress(Progress):
-    def __init__(self, output: Output, pasteable: Callable[[str], str] = str) -> None:
-        self._output, self._pasteable = output, pasteable
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._failures: dict[str, str] = {}
         self._states: dict[str, str] = {}
         # Quick work shows nothing, and so never pays for rich.
         self._delay = 0.3 if output.is_terminal else 3
@@ -33,13 +35,19 @@ class LiveProgress(Progress):
                 self._said.add(text)
                 self._output.notes([text])
 
-    def failure(self, heading: str, detail: str, hint: str) -> None:
+    def failure(self, what: str, detail: str) -> None:
+        """Name the failure. Only the live rows, which vanish, give a detail that the verdict will give too."""
+        heading, reason = f"✗ '{what[:300]}' failed", split_stack(detail)[0].partition("\n")[0]
+        if self._output.is_terminal:
+            self._failures[heading] = reason
+        else:
+            self._say_once(heading)
+
+    def _say_once(self, line: str) -> None:
         with self._lock:
-            self._output.line(("✗ ", "red"), heading[:300])
-            if detail:
-                self._output.line("    ", detail.partition("\n")[0][:200])
-            if hint:
-                self._output.hint(self._pasteable(hint))
+            if line not in self._said:
+                self._said.add(line)
+                self._output.line(line)
 
     def state(self, activity: str, text: str) -> None:
         self._states[activity] = text
@@ -66,7 +74,7 @@ class LiveProgress(Progress):
             if key not in self._active or self._live:
                 return
             if not self._output.is_terminal:
-                self._output.line(f"... {self._active[key][0]}")
+                self._say_once(f"... {self._active[key][0]}")
                 return
             from rich.live import Live
 
@@ -89,7 +97,8 @@ class LiveProgress(Progress):
             f"  {frame} {plain(text)}  {now - began:.0f}s  {self._states.get(text, '')}".rstrip()
             for text, began in list(self._active.values())
         ]
-        return Text("\n".join(rows), no_wrap=True, overflow="ellipsis")
+        failures = [plain(f"  {heading}  {reason}") for heading, reason in list(self._failures.items())]
+        return Text("\n".join(failures + rows), no_wrap=True, overflow="ellipsis")
 
     def close(self) -> None:
         with self._lock:

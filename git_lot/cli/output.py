@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import msgspec
 
+from git_lot.rules.judge import doctor_hint, log_hint
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.results import Result
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 USAGE_EXIT = 2
-_SHOWN_OF_A_KIND = 5
+_SHOWN_OF_A_KIND, _ENOUGH_HINTS = 5, 2
 _ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
@@ -103,17 +104,21 @@ class Output:
         names_commits = len({problem.commit for problem in problems}) > 1
         prefix = (f"{label}: ", "bold red")
         hints: dict[str, None] = {}
-        for (code, gate, commit, _), alike in kinds.items():
-            for message, problem in list(alike.items())[:_SHOWN_OF_A_KIND]:
-                if commit and names_commits and commit[:10] not in message:
-                    message = f"{commit[:10]}: {message}"
-                self.line(prefix, message, (f" [{code}]", "dim"))
-                hints[problem.hint] = None
+        spare: list[str] = []
+        for (code, gate, commit, fails_on_base), alike in kinds.items():
+            shown = list(alike.values())[:_SHOWN_OF_A_KIND]
+            for problem in shown:
+                is_unnamed = commit and names_commits and commit[:10] not in problem.message
+                of_commit = f"{commit[:10]}: " if commit and is_unnamed else ""
+                self.line(prefix, of_commit + problem.message, (f" [{code}]", "dim"))
             if len(alike) > _SHOWN_OF_A_KIND:
                 self.line(prefix, f"and {len(alike) - _SHOWN_OF_A_KIND} more like these; --json lists them")
-            if code in (Code.ORIGINAL_TEST_FAILED, Code.TEST_FAILED) and gate:
-                hints[f"full log: git lot show --log {gate}"] = None
-        for hint in hints:
+            # How to repeat one failed test shows how to repeat the others.
+            hints |= {problem.hint: None for problem in (shown[:1] if code is Code.TEST_FAILED else shown)}
+            if gate and code in (Code.ORIGINAL_TEST_FAILED, Code.TEST_FAILED, Code.TESTS_INCOMPLETE):
+                spare.append(doctor_hint(gate) if fails_on_base and not commit else log_hint(gate))
+        room = max(0, _ENOUGH_HINTS - len(hints))
+        for hint in [*hints, *[hint for hint in dict.fromkeys(spare) if hint not in hints][:room]]:
             self.hint(hint)
 
 

@@ -1,6 +1,7 @@
 """Asking the user at a terminal."""
 
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from git_lot.cli.output import Output
@@ -34,4 +35,14 @@ def confirm_revision(draft: "Draft") -> bool:
         err.line(("fewer tests run: ", "red"), f"{number} in '{gate}'")
     if draft.revision.test_command:
         err.line(f"the suite becomes: {draft.revision.test_command}")
-    return agrees("Accept this as the lot's rules?")
+    return agrees(f"Accept {' and '.join(_subjects(draft))}?")
+
+
+def _subjects(draft: "Draft") -> Iterator[str]:
+    revision = draft.revision
+    if paths := [item.path for item in revision.paths]:
+        yield f"the change to '{paths[0]}'" if len(paths) == 1 else f"the changes to these {len(paths)} files"
+    if lost := len(draft.lost) + sum(revision.fewer.values()):
+        yield "that a test no longer runs" if lost == 1 else f"that {lost:,} tests no longer run"
+    if revision.test_command:
+        yield "the new test command"

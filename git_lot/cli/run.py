@@ -51,7 +51,7 @@ def in_repository(
     work: Callable[[Context], R], show: Show[R], out: Output | None, *, keeps_ledger: bool = True
 ) -> R:
     """Open the repository and its ledger, do the work, and show its result on `out`, if there is one."""
-    progress = LiveProgress(Output(sys.stderr), pasteable)
+    progress = LiveProgress(Output(sys.stderr))
     with (
         closing(Repository()) as repo,
         closing(Ledger.of(repo, progress, in_memory=not keeps_ledger)) as ledger,

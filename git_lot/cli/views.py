@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from git_lot.cli.output import Output, Piece
 from git_lot.commands.context import Context
-from git_lot.ledger.excerpts import excerpts
-from git_lot.rules.problems import Problem
 from git_lot.rules.receipts import FlakyTest
-from git_lot.rules.results import GateResult, Judgement, label
+from git_lot.rules.results import GateResult, Judgement, Result, label
 
 MARKS: dict[str, Piece] = {"pass": ("✓", "green"), "fail": ("✗", "red"), "not-run": ("-", "dim")}
-_EXCERPTS, _EXCERPT_LINES, _LISTED = 3, 12, 5
+_LISTED = 5
 
 
 def counted(number: int, thing: str) -> str:
@@ -97,27 +95,18 @@ def show_facts(result: Judgement, out: Output) -> None:
             out.line((f"  {heading}: ", "dim"), listed(items))
 
 
-def show_failures(
-    context: Context, gates: Sequence[GateResult], problems: Sequence[Problem], out: Output
-) -> None:
-    """Show the output of the first few failures."""
-    if not problems:
-        return
-    found = excerpts(context.ledger.runs, gates, problems)
-    for excerpt in found[:_EXCERPTS]:
-        out.line()
-        out.line((excerpt.heading[:300], "bold"))
-        for line in excerpt.text.splitlines()[:_EXCERPT_LINES]:
-            out.line(f"    {line[:200]}".rstrip())
-    if found:
-        out.line()
+def show_failures(context: Context, result: Result, out: Output) -> None:
+    if result.problems:
+        from git_lot.cli.failures import show_causes  # Work that passes need not load it.
+
+        show_causes(context, result, out)
 
 
 def show_judgement(context: Context, result: Judgement, out: Output) -> None:
     show_heading(result, out)
     show_gates(result.gates, out, expects_red=result.expect == "red")
     show_facts(result, out)
-    show_failures(context, result.gates, result.problems, out)
+    show_failures(context, result, out)
 
 
 def show_commit(context: Context, result: Judgement, out: Output) -> None:

@@ -1,26 +1,32 @@
 """Notes by which `verify` tells how a project could be checked better."""
 
+from collections.abc import Iterator
+
 from git_lot.judging.policy import Policy
 from git_lot.judging.workspace import Workspace
 from git_lot.ledger.memos import Memo
 from git_lot.rules.results import GateResult, Judgement
 
-_HAS_ADVISED = Memo("advised to split", bool)
 _UNRUN_CHECKS = Memo("unrun checks", list[str])
 _WORTH_SPLITTING = 5  # seconds of a whole run
 _MOST_NAMED = 4
 
 
-def split_advice(policy: Policy, result: Judgement) -> list[str]:
-    """Return a note for each gate whose long suite left cores idle, once in the life of a clone."""
-    notes = []
+def advice(workspace: Workspace, result: Judgement) -> list[str]:
+    """Return the notes that have not been shown yet. They wait until the work passes."""
+    if result.problems:
+        return []
+    unrun = _unrun_checks_notes(workspace) if result.detected else []
+    return workspace.ledger.unsaid([*unrun, *_split_notes(workspace.policy, result)])
+
+
+def _split_notes(policy: Policy, result: Judgement) -> Iterator[str]:
+    """Yield a note for each gate whose long suite left cores idle."""
     for line in result.gates:
         is_long = line.on == "candidate" and line.seconds >= _WORTH_SPLITTING and not result.partial
-        if is_long and not policy.ledger.recall(_HAS_ADVISED, line.name) and _may_gain(policy, line):
-            policy.ledger.remember(_HAS_ADVISED, line.name, True)
+        if is_long and not line.cached and _may_gain(policy, line):
             how = "give it 'split = true'" if policy.has_contract else "'git lot init' will try 'split'"
-            notes.append(f"'{line.name}' left cores idle; if its tests can run side by side, {how}")
-    return notes
+            yield f"'{line.name}' left cores idle; if its tests can run side by side, {how}"
 
 
 def _may_gain(policy: Policy, line: GateResult) -> bool:
@@ -37,7 +43,7 @@ def _may_gain(policy: Policy, line: GateResult) -> bool:
     return line.seconds / 2 < sum(seconds) <= line.seconds and max(seconds) < 0.8 * line.seconds
 
 
-def unrun_checks_notes(workspace: Workspace) -> list[str]:
+def _unrun_checks_notes(workspace: Workspace) -> list[str]:
     """Return a note on the project's own checks that are no gates, if it has any."""
     gates, tree = workspace.policy.gates, workspace.base_tree
 

@@ -1,6 +1,6 @@
 """`verify`: judge the exact tree that would be committed."""
 
-from git_lot.commands.advice import split_advice, unrun_checks_notes
+from git_lot.commands.advice import advice
 from git_lot.commands.context import Context
 from git_lot.commands.upkeep import collect_if_due
 from git_lot.plans.verdicts import JudgeOptions, judge_workspace, open_workspace
@@ -27,7 +27,6 @@ def verify(context: Context, options: VerifyOptions) -> Judgement:
             result.notes.append(f"'git lot done' will need --squash, for {number} commit(s) since the base")
         if options.staged and result.tree == context.repo.objects.tree_of(workspace.head):
             result.notes.append("nothing is staged, so this is the tree of HEAD")
-        result.notes += unrun_checks_notes(workspace) if result.detected else []
-        result.notes += split_advice(workspace.policy, result)
+        result.notes += advice(workspace, result)
         collect_if_due(context.repo, context.ledger)
     return result

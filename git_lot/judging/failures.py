@@ -1,13 +1,16 @@
 """Explains a gate that failed: which failures the base shares, what it may lack, and how to repeat it."""
 
-from collections.abc import Iterator
+import os
+import shlex
 
 from msgspec.structs import replace
 
+from git_lot.gates import variables
 from git_lot.judging.base_tests import is_replay_of_base
 from git_lot.judging.policy import Policy
 from git_lot.judging.waivers import why_not_waivable
 from git_lot.judging.withheld import what_was_not_given
+from git_lot.ledger.excerpts import end_of_log
 from git_lot.rules import judge
 from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.reports import BAD, Ending, Outcome, selections_for
@@ -41,10 +44,10 @@ def explain_failure(
         found.add_early_failure(name, [_compared(policy, item, Outcome.PASSED) for item in own])
     elif work.ending in (Ending.EXITED, Ending.STOPPED) and not work.altered:
         base = _base_to_compare(policy, scheduler, work, may_run=not (is_advice and scheduler.past.is_long))
-        found.notes += _notes(policy, scheduler, work, base)
         before = {case.id: case.outcome for case in (*base.cases, *base.failures)} if base else {}
-        compared = (_compared(policy, problem, before.get(problem.test or "")) for problem in problems)
-        found.add(*sorted(compared, key=lambda problem: problem.fails_on_base))
+        problems = [_compared(policy, problem, before.get(problem.test or "")) for problem in problems]
+        problems = _with_surroundings(policy, scheduler, work, base, problems, found)
+        found.add(*sorted(problems, key=lambda problem: problem.fails_on_base))
     else:
         found.add(*problems)
 
@@ -84,23 +87,39 @@ def _base_to_compare(policy: Policy, scheduler: Scheduler, work: Trial, *, may_r
         return None
 
 
-def _notes(policy: Policy, scheduler: Scheduler, run: Trial, base: Trial | None) -> Iterator[str]:
-    """Yield hints for a failure that may lie in the gate's surroundings, and not in the work."""
-    name, failing = scheduler.name, run.failed_ids
-    is_shared = bool(base and _is_shared(run, base))
-    if is_shared and not failing:
-        yield f"'{name}' fails on the base too"
-    is_broken_by_work = base and not is_shared and failing <= base.ids
+def _with_surroundings(
+    policy: Policy,
+    scheduler: Scheduler,
+    run: Trial,
+    base: Trial | None,
+    problems: list[Problem],
+    found: Judgement,
+) -> list[Problem]:
+    """Return the problems, with what helps if the failure may lie in the gate's surroundings, and not in the work."""
+    name, is_shared = scheduler.name, bool(base and _is_shared(run, base))
+    if is_shared and not run.failures:
+        problems = [replace(problem, message=f"{problem.message}, on the base too") for problem in problems]
+    is_broken_by_work = base and not is_shared and run.failed_ids <= base.ids
     if not scheduler.conditions.is_workspace or is_broken_by_work:
-        return
-    if missing := what_was_not_given(policy, run):
+        return problems
+    log = "" if run.cases else end_of_log(policy.ledger.runs, run.result().log)
+    hint = judge.doctor_hint(name)
+    if missing := what_was_not_given(policy, run, log):
         more = f" and {len(missing) - _NAMED} more" if len(missing) > _NAMED else ""
-        yield f"'{name}' asked for {', '.join(missing[:_NAMED])}{more}, which you have and gates don't get"
-    if missing or is_shared:
-        yield f"if it passes by hand, find what it lacks: git lot doctor {name}"
-    if is_shared and not policy.has_contract:
+        found.notes.append(
+            f"'{name}' asked for {', '.join(missing[:_NAMED])}{more}, which you have and gates don't get"
+        )
+        if len(missing) == 1 and missing[0] in os.environ and not variables.steers_a_runner(missing[0]):
+            hint = f"to let it in: git config --global --add lot.env {shlex.quote(missing[0])}"
+    elif not is_shared:
+        return problems
+    if is_shared and not (missing or policy.has_contract or run.passed_ids):
         tox = " ".join(tox_command(policy.repo.objects.tree(policy.tree), policy.gates[name]))
-        yield f'if you run the tests in another way: git lot init --test-command "{tox or "<command>"}"'
+        note = f'if you run the tests in another way: git lot init --test-command "{tox or "<command>"}"'
+        found.notes += policy.ledger.unsaid([note])
+    # A test that the work broke keeps its hint, and so does one that can only be fixed or waived.
+    keeps = (base.passed_ids if base else set()) if missing else run.failed_ids
+    return [problem if problem.test in keeps else replace(problem, hint=hint) for problem in problems]
 
 
 def _is_shared(run: Trial, base: Trial) -> bool:

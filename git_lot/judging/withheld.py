@@ -69,11 +69,11 @@ def _withheld_problem(gate: str, skips: list[Skip]) -> Problem:
     return Problem(Code.VARIABLE_WITHHELD, message, hint, gate, test, file or None)
 
 
-def what_was_not_given(policy: Policy, run: Results) -> list[str]:
+def what_was_not_given(policy: Policy, run: Results, log: str = "") -> list[str]:
     """Return the variables, then the ignored paths, that a failed run may have asked for and that the user has."""
     from git_lot.runners.skip_causes import names_asked_for
 
-    asked = names_asked_for(policy.repo.objects.tree(policy.tree), run)
+    asked = names_asked_for(policy.repo.objects.tree(policy.tree), run, log)
     withheld = {name for gate in policy.gates.values() for name in asked & _withheld(policy, gate)}
     return [*sorted(withheld), *_ignored_among(policy, set(filter(is_inside, asked)))]
 

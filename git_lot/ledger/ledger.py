@@ -20,6 +20,7 @@ from git_lot.rules.results import Judgement
 from git_lot.rules.revisions import Approval, Revision
 
 T = TypeVar("T")
+_SAID = Memo("note that was shown", bool)
 
 
 class Ledger:
@@ -206,6 +207,13 @@ class Ledger:
 
     def remember(self, memo: Memo[T], subject: object, value: T | None) -> None:
         self.database.insert("memos", key=memo.key(subject), value=encode(value), at=time.time())
+
+    def unsaid(self, notes: Collection[str]) -> list[str]:
+        """Return the notes that this clone has not shown yet, and count them as shown."""
+        new = [note for note in dict.fromkeys(notes) if not self.recall(_SAID, note)]
+        for note in new:
+            self.remember(_SAID, note, True)
+        return new
 
     def recall_or_find(self, memo: Memo[T], subject: object, find: Callable[[], T]) -> T:
         """Return a fact about a subject that never changes, finding it only the first time."""

@@ -10,6 +10,7 @@ from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import BAD, RAN, Case, Ending, Outcome, Report, Results
 
 NAMED_AT_MOST = 1000  # tests per kind of problem; the log and `git lot show` have the rest
+_EXPLAIN_THE_STATUS = (Code.TEST_FAILED, Code.TESTS_INCOMPLETE, Code.NO_TESTS)
 REVISE = 'git lot revise -m "<why>"'
 
 
@@ -24,8 +25,12 @@ def counts(report: Report) -> dict[str, int]:
     return {item.value: found[item] for item in Outcome if found[item] or item not in rare}
 
 
-def _log_hint(name: str) -> str:
+def log_hint(name: str) -> str:
     return f"full log: git lot show --log {name}"
+
+
+def doctor_hint(name: str) -> str:
+    return f"if it passes by hand, find what it lacks: git lot doctor {name}"
 
 
 def _first_and_more(paths: Sequence[str]) -> str:
@@ -59,14 +64,14 @@ def _failed_test_problems(name: str, run: Results) -> list[Problem]:
     problems = []
     for case in innermost_failures(run)[:NAMED_AT_MOST]:
         message = f"'{case.id}' {'failed' if case.outcome is Outcome.FAILED else 'ended in an error'}"
-        problems.append(problem_with(case, Code.TEST_FAILED, message, _log_hint(name), name))
+        problems.append(problem_with(case, Code.TEST_FAILED, message, log_hint(name), name))
     return problems
 
 
 def run_problems(name: str, gate: Gate, run: Results) -> list[Problem]:
     """Return the reasons why a run failed. The list is empty exactly when it succeeded."""
     problems = list(_process_problems(name, gate, run))
-    hint = _log_hint(name)
+    hint = log_hint(name)
     if run.ending is Ending.STOPPED:
         stopped = Problem(Code.TESTS_INCOMPLETE, f"'{name}' was stopped early", hint, name)
         return problems + (_failed_test_problems(name, run) or [stopped])
@@ -81,12 +86,17 @@ def run_problems(name: str, gate: Gate, run: Results) -> list[Problem]:
         elif report.errors:
             problems.append(Problem(Code.TEST_FAILED, f"'{name}' had an error outside any test", hint, name))
         elif report.incomplete:
-            message = f"'{name}' gave no proof of a complete run: {report.incomplete}"
+            ending = (
+                f"ended with exit status {run.exit_code}"
+                if run.exit_code
+                else "gave no proof of a complete run"
+            )
+            message = f"'{name}' {ending}: {report.incomplete}"
             problems.append(Problem(Code.TESTS_INCOMPLETE, message, hint, name))
         elif not ran(report):
             message = f"'{name}' {'skipped every test' if report.cases else 'ran no test'}"
             problems.append(Problem(Code.NO_TESTS, message, hint, name))
-    if run.exit_code and not any(problem.code is Code.TEST_FAILED for problem in problems):
+    if run.exit_code and not any(problem.code in _EXPLAIN_THE_STATUS for problem in problems):
         message = f"'{name}' ended with exit status {run.exit_code}"
         problems.append(Problem(Code.EXIT_STATUS, message, hint, name))
     return problems
@@ -180,7 +190,7 @@ def red_problems(
         return [], problems
     if not run.is_complete:
         message = f"'{name}' fails on an import, compile or set-up error, not on an assertion"
-        hint = f"add stubs so that the tests load; {_log_hint(name)}"
+        hint = f"add stubs so that the tests load; {log_hint(name)}"
         return [], [*problems, Problem(Code.WRONG_RED, message, hint, name)]
     if run.exit_code and not run.failures:
         return [], run_problems(name, gate, run)
@@ -201,10 +211,10 @@ def _sort_failures(
         # Some runners do not tell a test's file; then any changed test may be the one.
         if case.id in known and case.file and case.file not in changed:
             message = f"'{case.id}' was not changed, and now fails"
-            problems.append(problem_with(case, Code.TEST_FAILED, message, _log_hint(name), name))
+            problems.append(problem_with(case, Code.TEST_FAILED, message, log_hint(name), name))
         elif case.outcome is Outcome.ERRORED:
             message = f"'{case.id}' ends in an error, not in a failed assertion"
-            hint = f"make it assert; {_log_hint(name)}"
+            hint = f"make it assert; {log_hint(name)}"
             problems.append(problem_with(case, Code.WRONG_RED, message, hint, name))
         else:
             red_tests.append(case)

@@ -8,8 +8,8 @@ class Progress:
     def note(self, text: str) -> None:
         """Tell the user something that they should know now."""
 
-    def failure(self, heading: str, detail: str, hint: str) -> None:
-        """Tell that a test has failed, while its gate runs on."""
+    def failure(self, what: str, detail: str) -> None:
+        """Tell that a test or a gate has failed, while others run on. The verdict will say the rest."""
 
     def state(self, activity: str, text: str) -> None:
         """Tell how far the activity of that name has come."""

@@ -25,7 +25,7 @@ class Case(Struct, frozen=True, array_like=True, gc=False):
     id: str  # the same in every checkout; duplicates are legal
     outcome: Outcome
     file: str = ""  # relative to the repository's root, where the runner tells
-    detail: str = ""  # a few lines on why it failed, beginning with `FILE:LINE: ` where that is known
+    detail: str = ""  # why it failed: `FILE:LINE: ` where that is known, a message, and a stack (stacks.py)
 
 
 class Unloaded(Struct, frozen=True):

@@ -91,12 +91,14 @@ def variables_in(line: str) -> set[str]:
     return set(names)
 
 
-def names_asked_for(tree: Tree, run: Results) -> set[str]:
-    """Return the variables and paths that a failed run tried, or that its failures and their files name."""
+def names_asked_for(tree: Tree, run: Results, log: str = "") -> set[str]:
+    """Return the variables and paths that a failed run tried, or that its failures, their files or `log` name."""
     messages = [*(case.detail for case in run.failures), *(run.report.errors if run.report else ())]
     sources = [text(tree, file) for file in {case.file for case in run.failures} if file]
-    words = "\n".join(messages + sources)
+    words = "\n".join([*messages, log, *sources])
     names = {name for line in words.split("\n") for name in variables_in(line)}
+    # As in "set DATABASE_URL", or a field of settings that is named after its variable.
+    names.update(re.findall(r"\b[A-Z]+_\w+", "\n".join([*messages, log]).upper()))
     names.update(re.findall(r"""["'](?:\./)?([\w./-]*\w)["']""", words), run.requests.readers)
     return {name for name in names if not re.fullmatch(_TERMINAL, name)}
 

@@ -96,9 +96,8 @@ class Suite(Struct, frozen=True):
                 reports.append(Report(incomplete=f"the {name} results can't be read: {error}"))
         # A script need not take every branch; tests that one runner no longer reports are missed by id.
         if not reports:
-            ending = f"failed with status {exit_code}" if exit_code else "ended"
             advice = "" if exit_code else '; if this gate runs no tests, give it runner = "none"'
-            why = f"the gate {ending} before {' or '.join(self.runners)} had begun to report{advice}"
+            why = f"{' or '.join(self.runners)} had not begun to report{advice}"
             return Report(incomplete=why)
         report = steady(merged(reports), launch)
         if not (exit_code or report.unloaded):

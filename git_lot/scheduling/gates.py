@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from git_lot.gates.engine import Engine
 from git_lot.gates.job import Job
-from git_lot.ledger.excerpts import excerpts
 from git_lot.rules.contract import Gate
 from git_lot.rules.results import GateResult, Judgement, collecting
 from git_lot.scheduling.cores import usable_cores
@@ -47,8 +46,7 @@ def judge_side_by_side(
     def report(name: str) -> None:
         own = found[name]
         if own.problems and not conditions.has_company:
-            problem, shown = own.problems[0], excerpts(engine.ledger.runs, own.gates, own.problems)
-            engine.progress.failure(problem.message, shown[0].text if shown else "", problem.hint)
+            engine.progress.failure(name, own.problems[0].message)
 
     with Pool(max(_AT_LEAST, usable_cores()), engine.cancellation) as pool:
         left_out = _in_order(jobs, lambda job: pool.start(partial(passes, job)), report)

@@ -8,7 +8,6 @@ from git_lot.gates.job import Job
 from git_lot.rules.progress import Progress
 from git_lot.rules.reports import BAD, Case, Results
 from git_lot.rules.results import label
-from git_lot.rules.trees import Tree
 
 _SHOWN_AFTER = 1  # seconds; a failure that the verdict follows sooner is shown only with that
 _SHOWN_AT_MOST = 3
@@ -17,17 +16,9 @@ _SHOWN_AT_MOST = 3
 class ProgressListener:
     """A `Listener` for the work's run, or for all the parts of it, which call it from their own threads."""
 
-    def __init__(
-        self,
-        progress: Progress,
-        job: Job,
-        last: Results | None,
-        workspace: Tree | None,
-        *,
-        shows_failures: bool,
-    ) -> None:
-        """Estimate by `last`, an earlier run of the same tests. With the tree of a `workspace`, give hints."""
-        self._progress, self._job, self._last, self._workspace = progress, job, last, workspace
+    def __init__(self, progress: Progress, job: Job, last: Results | None, *, shows_failures: bool) -> None:
+        """Estimate by `last`, an earlier run of the same tests."""
+        self._progress, self._job, self._last = progress, job, last
         self._lock, self._began, self._ended = Lock(), 0.0, 0
         self._room = _SHOWN_AT_MOST if shows_failures else 0
         self._unshown: list[tuple[float, Case]] = []
@@ -40,7 +31,8 @@ class ProgressListener:
             self._unshown += [(now, case) for case in cases if case.outcome in BAD]
             while self._room and self._unshown and now - self._unshown[0][0] >= _SHOWN_AFTER:
                 self._room -= 1
-                self._show(self._unshown.pop(0)[1])
+                _, case = self._unshown.pop(0)
+                self._progress.failure(case.id, case.detail)
         return False
 
     def _state(self, age: float) -> str:
@@ -51,10 +43,3 @@ class ProgressListener:
         if left >= 1:
             state.append(f"about {left:.0f}s left")
         return ", ".join(state)
-
-    def _show(self, case: Case) -> None:
-        from git_lot.runners.arguments import repeat_hint
-
-        job, tree = self._job, self._workspace
-        hint = repeat_hint(job.name, job.gate, job.suite, tree, case) if tree else ""
-        self._progress.failure(f"'{case.id}' failed", case.detail.partition("\n")[0], hint)

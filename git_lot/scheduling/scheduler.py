@@ -189,9 +189,8 @@ class Scheduler:
 
     def _listener(self, job: Job) -> ProgressListener:
         last = None if job.task.only else self.past.latest
-        tree = self._objects.tree(job.tree) if self.conditions.is_workspace else None
         is_telling = not (job.may_overlap or self.conditions.has_company or job.task.ignores_failures)
-        return ProgressListener(self._engine.progress, job, last, tree, shows_failures=is_telling)
+        return ProgressListener(self._engine.progress, job, last, shows_failures=is_telling)
 
     def _remembered(self, trial: Trial) -> Trial:
         """Remember a trial of the work for later verdicts."""

@@ -103,7 +103,7 @@ def _show(context: Context, result: Landed, out: Output) -> None:
     if result.url:
         what = f"pull request #{result.pull_request}" if result.pull_request else "open a pull request"
         out.line(f"  {what}: {result.url}")
-    show_failures(context, result.gates, result.problems, out)
+    show_failures(context, result, out)
 
 
 def _described(revision: Revision) -> str:

@@ -20,7 +20,7 @@ def command(
     to: str | None = TO,
     as_json: bool = JSON,
 ) -> int:
-    """Accept changed tests, harness or frozen files as this lot's rules.
+    """Accept changed tests, harness or frozen files in place of the originals.
 
     For behaviour that changes on purpose. It runs the suite to see which tests are lost, shows the difference
     and asks. The revision covers those files as they stand and no later edit, and appears in the receipt and

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from stat import S_ISREG
 from threading import Lock
 from typing import TypeVar
 from zlib import crc32
@@ -74,7 +75,7 @@ class Scanner:
         if item.kind is Kind.METADATA:  # every editable install writes it again, mostly as it was
             return item.source.read_bytes().hex()
         status = item.source.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return status.st_ino, _file_state(item.source, status, item.kind).decode()
 
     def memo_file(self, key: object) -> Path:
         """Return the file in the cache for what is known under this key."""
@@ -115,15 +116,15 @@ def _recorded(record: Path, moment: int) -> Scan | None:
         return None
 
 
-def _file_row(entry: os.DirEntry[bytes], kind: Kind) -> bytes:
-    status = entry.stat(follow_symlinks=False)
-    row = b"%s/%d/%d/" % (entry.name, status.st_size, status.st_mtime_ns)
-    # uv and pnpm link one file into many environments, and each new link gives it a new change time.
-    if status.st_nlink > 1 and kind in (Kind.PYTHON, Kind.NODE) and entry.is_file(follow_symlinks=False):
-        with suppress(PermissionError), open(entry, "rb", buffering=0) as file:
+def _file_state(path: Path | os.DirEntry[bytes], status: os.stat_result, kind: Kind) -> bytes:
+    state = b"%d/%d/" % (status.st_size, status.st_mtime_ns)
+    # uv, pnpm and DVC link one file into many places, and each new link gives it a new change time.
+    is_compared = status.st_size <= _BYTES_COMPARED or kind in (Kind.PYTHON, Kind.NODE)
+    if status.st_nlink > 1 and is_compared and S_ISREG(status.st_mode):
+        with suppress(PermissionError), open(path, "rb", buffering=0) as file:
             checksum = crc32(file.read(min(status.st_size, _BYTES_COMPARED)))
-            return row + b"%o/%d/%d" % (status.st_mode, status.st_ino, checksum)
-    return row + b"%d" % status.st_ctime_ns
+            return state + b"%o/%d/%d" % (status.st_mode, status.st_ino, checksum)
+    return state + b"%d" % status.st_ctime_ns
 
 
 def _listing(root: bytes, directory: bytes, kind: Kind) -> tuple[bytes, list[bytes], int]:
@@ -140,7 +141,9 @@ def _listing(root: bytes, directory: bytes, kind: Kind) -> tuple[bytes, list[byt
                     rows.append(b"%s/%d" % (entry.name, entry.inode()))
                     below.append(directory + b"/" + entry.name)
                 else:
-                    rows.append(_file_row(entry, kind))
+                    rows.append(
+                        entry.name + b"/" + _file_state(entry, entry.stat(follow_symlinks=False), kind)
+                    )
     except OSError as error:
         rows.append(b"/%d" % (error.errno or 0))
     return sha256(b"\0".join(sorted(rows))).digest()[:16], below, len(rows)

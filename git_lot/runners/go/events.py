@@ -90,8 +90,13 @@ class _PackageRun:
 
     def _first_frame(self, output: str) -> Place | None:
         # With `-trimpath`, a frame begins with its module's name.
-        frames = [(in_modules(self.modules, path) or path, line) for path, line in re.findall(_FRAME, output)]
-        return first_own(self.launch, frames)
+        for goroutine in output.split("\n\ngoroutine "):
+            frames = [
+                (in_modules(self.modules, at) or at, line) for at, line in re.findall(_FRAME, goroutine)
+            ]
+            if place := first_own(self.launch, frames):
+                return place
+        return None
 
     def _detail(self, test: str, output: str) -> str:
         """Return why a test failed, headed by the likeliest place."""

@@ -146,7 +146,9 @@ class Build:
         # What fails after the tests, such as a coverage threshold, is left to the exit status.
         if planned - ran or not planned:
             failures = (why for step, why in self.events["failed"] if step not in ran)
-            yield Report(errors=tuple(located(named_in(self.launch, why), why) for why in failures))
+            yield Report(
+                errors=tuple(located(named_in(self.launch, why, is_stack=False), why) for why in failures)
+            )
         for step in sorted(planned - ran):
             yield Report(incomplete=f"the tests of '{in_repository(self.launch, step) or '.'}' never ran")
 

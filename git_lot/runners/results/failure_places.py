@@ -1,4 +1,4 @@
-"""Beginning a failure's message with the place in the repository where it arose."""
+"""Beginning a failure's message with the place in the repository where it arose, and adding its stack."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from git_lot.rules.stacks import encode_stack
 from git_lot.runners.launch import Launch
 from git_lot.runners.manifests import decode, is_inside, join
 from git_lot.runners.results.reading import in_repository
@@ -19,6 +20,7 @@ _NAMED_PLACE = r"""(?<![^\s(\["':])([^\s(\["':]{1,300}\.\w{1,9})(?::\[?|", line 
 class Place(NamedTuple):
     file: str
     line: int
+    stack: tuple[str, ...] = ()  # all the frames that it was found among
 
 
 def own_file(launch: Launch, path: str, directories: Sequence[str] = ("",)) -> str:
@@ -37,11 +39,10 @@ def own_file(launch: Launch, path: str, directories: Sequence[str] = ("",)) -> s
 def first_own(
     launch: Launch, frames: Iterable[tuple[str, str]], directories: Sequence[str] = ("",)
 ) -> Place | None:
-    """Return the first of these (path, line) that is in the project's own files."""
-    for path, line in frames:
-        if file := own_file(launch, path, directories):
-            return Place(file, int(line))
-    return None
+    """Return the first of these (path, line) that is in the project's own files. The deepest comes first."""
+    places = [Place(own_file(launch, path, directories), int(line)) for path, line in frames]
+    stack = tuple(place.file and f"{place.file}:{place.line}" for place in places)
+    return next((place._replace(stack=stack) for place in places if place.file), None)
 
 
 def frames_in(launch: Launch, text: str, pattern: str) -> list[tuple[str, str]]:
@@ -53,11 +54,14 @@ def frames_in(launch: Launch, text: str, pattern: str) -> list[tuple[str, str]]:
     return [(path.replace("\0", f"{launch.root}/"), line) for path, line in frames]
 
 
-def named_in(launch: Launch, text: str, directories: Sequence[str] = ("",)) -> Place | None:
+def named_in(
+    launch: Launch, text: str, directories: Sequence[str] = ("",), *, is_stack: bool = True
+) -> Place | None:
     """Return the deepest of the project's own places in a stack trace or a compiler's message."""
     frames = frames_in(launch, text, _NAMED_PLACE)
     is_python = any(path.endswith(".py") for path, _ in frames)
-    return first_own(launch, frames[::-1] if is_python else frames, directories)
+    place = first_own(launch, frames[::-1] if is_python else frames, directories)
+    return place._replace(stack=()) if place and not is_stack else place
 
 
 def declared_at(launch: Launch, files: Iterable[str], pattern: str) -> Place | None:
@@ -70,7 +74,8 @@ def declared_at(launch: Launch, files: Iterable[str], pattern: str) -> Place | N
 
 
 def located(place: Place | None, message: str) -> str:
-    """Return the message, headed by its place if that is known."""
+    """Return the message, headed by its place and followed by its stack, if they are known."""
     if place is None:
         return message
-    return f"{place.file}:{place.line}: {message.strip() or 'it failed without a message'}"
+    message = message.strip() or "it failed without a message"
+    return f"{place.file}:{place.line}: {message}{encode_stack(place.stack)}"

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 SUITES = ("testsuites", "testsuite")
 LONGEST_MESSAGE = 400_000
 # Many tools write <failure> for any exception, so the text decides.
+_FRAME_LINE = r"(?m)\n(?:[ \t]+at .*|/.*:\d+)$"
 EXCEPTION = r"\b\w*(?:Error|Exception)\b|[Tt]ime(?:d ?)?out|SystemExit|panic|hookFailed|cancelled"
 ASSERTION = r"(?i)assert|expect|comparison|DID NOT RAISE|Failed: "
 
@@ -119,6 +120,7 @@ class _Reader:
     def _placed(self, said: str, case: "Element", file: str) -> str:
         """Return a failure's message, headed by its place and then its type, if the report gives one."""
         place = named_in(self.launch, said, (self.launch.gate.cwd, ""))
+        said = re.sub(_FRAME_LINE, "", said) if place else said
         place = place or first_own(self.launch, [(file, str(_count(case, "line") or 1))])
         own_name = f"{case.get('class')}::{case.get('name')}"  # PHPUnit repeats it in the message.
         lines = [line for line in said.split("\n") if not line.startswith(own_name)]

@@ -10,12 +10,14 @@ from msgspec.structs import replace
 
 from git_lot.rules import limits
 from git_lot.rules.reports import BAD, Case, Outcome, Report
+from git_lot.rules.stacks import encode_stack, split_stack
 from git_lot.runners.launch import Launch
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-DETAIL_LINES, DETAIL_CHARACTERS = 12, 1500
+DETAIL_LINES, DETAIL_CHARACTERS = 40, 4000
+_CUT = "... cut here; the log has the rest"
 VOLATILE = (
     (
         r"(?<![\w.>])(?:/private)?(?:/tmp|/var/tmp|/var/folders/[\w+-]+/[\w+-]+/T)/[\w.-]+(?:/pytest-\d+)?",
@@ -105,7 +107,7 @@ def merged(reports: Iterable[Report]) -> Report:
 
 
 def steady(report: Report, launch: Launch) -> Report:
-    """Return the report without what differs from run to run, and with long messages cut."""
+    """Return the report without what differs from run to run, with long messages cut and stacks last."""
     places = dict.fromkeys(launch.roots, "<root>") | {str(launch.scratch): "<tmp>"}
     places[launch.env.get("TMPDIR", "/tmp")] = "/tmp"
     volatile = re.compile("|".join(f"({pattern})" for pattern, _ in VOLATILE))
@@ -115,9 +117,12 @@ def steady(report: Report, launch: Launch) -> Report:
             words = words.replace(place, places[place])
         return words if words.isascii() else words.encode(errors="backslashreplace").decode()
 
-    def brief(message: str) -> str:
-        lines = without_colour(message[: DETAIL_CHARACTERS * 2]).strip().split("\n")[:DETAIL_LINES]
-        return placeless("\n".join(lines)).replace("<root>/", "")[:DETAIL_CHARACTERS]
+    def brief(text: str) -> str:
+        message, frames = split_stack(text)
+        whole = placeless(without_colour(message)).replace("<root>/", "").strip()
+        kept = "\n".join(whole[:DETAIL_CHARACTERS].split("\n")[:DETAIL_LINES])
+        stack = placeless(encode_stack(frames)).replace("<root>/", "") if any(frames) else ""
+        return "\n".join(filter(None, (kept, _CUT if kept != whole else "", stack)))
 
     def name(test: str) -> str:
         return volatile.sub(lambda found: VOLATILE[(found.lastindex or 1) - 1][1], placeless(test))

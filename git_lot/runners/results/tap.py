@@ -21,6 +21,7 @@ PLACE = (
     r"([^\s('\"]+):(\d{1,9}):\d+\b|\bin (?:test )?file (.+?), line (\d{1,9})"
     r"|\bfile(?:Name)?: (.+)\nline(?:Number)?: (\d{1,9})"
 )
+_FRAME_LINE = r"(?m)\n.*(?::\d+:\d+\)?|\(<anonymous>\))$"
 NO_TAP = (
     "no per-test results were found; in .lot/contract.toml give this gate a command that prints TAP "
     '(runner = "tap") or writes JUnit XML (runner = "junit", report = "..."), '
@@ -171,8 +172,11 @@ def _report(point: _Point, prefix: str) -> Report:
 def _with_place(case: Case, launch: Launch) -> Case:
     """Return the case with its detail headed by the first place that it names in the repository."""
     # A stack is nearer to the fault than the place of the test or assertion, which comes before it.
-    before, _, stack = case.detail.partition("\nstack:")
-    place = first_own(launch, frames_in(launch, f"{stack}\n{before}", PLACE), [launch.gate.cwd])
+    before, _, after = case.detail.partition("\nstack:")
+    frames = frames_in(launch, "".join(re.findall(_FRAME_LINE, after)), PLACE)
+    if place := first_own(launch, frames, [launch.gate.cwd]):
+        return replace(case, detail=located(place, before + re.sub(_FRAME_LINE, "", after)))
+    place = first_own(launch, frames_in(launch, case.detail, PLACE), [launch.gate.cwd])
     return replace(case, detail=located(place, case.detail))
 
 

@@ -23,6 +23,7 @@ _RESULT = (
     r"(?:.*finished in (\d{1,9}\.\d+)s)?"
 )
 _NOT_FAILED = r"test .* \.\.\. (ok|ignored)"
+_FRAME = r"(?m)^ +at (.+):(\d{1,9}):\d+$"
 _PANIC = r"(?m)^(?:thread .*)?panicked at (.+):(\d{1,9}):(\d{1,9}):\n(?=(assertion)?)"
 
 
@@ -93,6 +94,7 @@ def _declaration(name: str, root: str, launch: Launch) -> Place | None:
 
 def failed_case(case: Case, name: str, output: str, launch: Launch, workspace: str) -> Case:
     """Return the case with the kind of its failure and its detail, given the test's name and what it printed."""
+    frames = re.findall(_FRAME, output)  # There are some only with RUST_BACKTRACE.
     output = re.sub(r"(?m)^(?:note: .*RUST_BACKTRACE.*|stack backtrace:(?:\n .*)*)\n?", "", output)
     outcome, place, file = Outcome.ERRORED, None, case.file
     if panic := re.search(_PANIC, output):
@@ -109,6 +111,8 @@ def failed_case(case: Case, name: str, output: str, launch: Launch, workspace: s
     # A panic in an example has the line of a program that rustdoc made from it.
     if example := re.match(r"(.+?) - .*\(line (\d{1,9})\)", name):
         place = first_own(launch, [(example[1], example[2])], [workspace])
+    elif traced := first_own(launch, frames, [*upwards(posixpath.dirname(file))]):
+        place = (place or traced)._replace(stack=traced.stack)
     return Case(case.id, outcome, file, located(place or _declaration(name, case.file, launch), output))
 
 

@@ -1,4 +1,4 @@
-// Says where a test failed and why, as `FILE:LINE: MESSAGE`.
+// Says where a test failed and why, as `FILE:LINE: MESSAGE`, with its stack in the format of `rules/stacks.py`.
 "use strict";
 const { SourceMap } = require("module");
 const path = require("path");
@@ -18,7 +18,7 @@ const FRAMES = [
 const FRAME = new RegExp(FRAMES.map((each) => each.source).join("|"), "gm");
 // A page that would crowd out the syntax error after it.
 const JEST_ADVICE = /^Jest encountered an unexpected token[^]*?\nDetails:/;
-const MOST_CHARACTERS = 3000;
+const MOST_CHARACTERS = 20000;
 
 // Returns the place in the source, for compiled code whose stack no source map was applied to.
 function inSource({ file, line, column = 1 }) {
@@ -58,19 +58,25 @@ function messageOf(error) {
   return [error.name, error.message].filter(Boolean).join(": ") + (error.diff ? `\n${error.diff}` : "");
 }
 
+const isOwn = (frame) => frame?.line && isInTree(frame.file) && isFile(frame.file);
+
+// Returns `FILE:LINE` from the root, or nothing for a place outside the tree.
+function placeOf(frame) {
+  const { file, line } = (frame.line && attempt(inSource, frame)) || frame;
+  return isInTree(file) ? [file.slice(root.length + 1), line].filter(Boolean).join(":") : "";
+}
+
 // `error` is what was thrown, or its stack. If that has no frame in the tree, as for a time-out, the place is
 // `declared`, or else that of `titles` in `file`. `during` says what failed, if that is not a test.
 function describeFailure(error, { file = "", titles = [], declared, during }) {
   const stack = String(error?.stack ?? (typeof error === "string" ? error : ""));
   // Vitest gives `stacks`, with source maps applied, and `loc` for what it can't compile.
   const { loc } = error?.__vitest_rollup_error__ ?? error ?? {};
-  const frames = [loc, ...(error?.stacks ?? []), ...framesIn(stack), declared];
-  const frame = frames.find((each) => each?.line && isInTree(each.file) && isFile(each.file));
-  const found = frame ?? placeOfTexts(file, titles);
-  const { file: source, line } = (found.line && attempt(inSource, found)) || found;
-  const place = isInTree(source) && [source.slice(root.length + 1), line].filter(Boolean).join(":");
+  const frames = [[loc], error?.stacks ?? [], framesIn(stack), [declared]].find((each) => each.some(isOwn)) ?? [];
+  const place = placeOf(frames.find(isOwn) ?? placeOfTexts(file, titles));
   const message = stripVTControlCharacters(messageOf(error)).replace(JEST_ADVICE, "").trim();
-  return [place, during, message].filter(Boolean).join(": ").slice(0, MOST_CHARACTERS);
+  const calls = frames.map((frame) => `\x02${isOwn(frame) ? placeOf(frame) : ""}\x03`).join("");
+  return [place, during, message].filter(Boolean).join(": ").slice(0, MOST_CHARACTERS) + calls;
 }
 
 module.exports = { describeFailure };

@@ -1,4 +1,4 @@
-"""Finds the line of the tree at which a test failed."""
+"""Finds the line of the tree at which a test failed, and its stack. `rules/stacks.py` gives the format."""
 
 import re
 
@@ -27,7 +27,10 @@ def _frames(traceback: "TracebackType | None") -> "list[tuple[str, int | None]]"
 
 
 def _deepest(frames: "list[tuple[str, int | None]]") -> str:
-    return next(filter(None, (place(*frame) for frame in reversed(frames))), "")
+    """Return the deepest place in the tree, followed by the stack; or nothing if no frame is in the tree."""
+    places = [place(*frame) for frame in reversed(frames)]
+    stack = "".join([f"\x02{each[:-2]}\x03" for each in places])
+    return next(filter(None, places)) + stack if any(places) else ""
 
 
 def place_of(error: BaseException, traceback: "TracebackType | None" = None) -> str:

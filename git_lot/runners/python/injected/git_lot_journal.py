@@ -13,6 +13,7 @@ __builtins__ = BUILTINS
 GRAVITY = ("listed", "passed", "skipped", "todo", "failed", "errored")
 BAD = ("failed", "errored")
 SECONDS_BETWEEN_WRITES = 0.1
+MOST_CHARACTERS = 100_000  # room for the stack of an endless recursion, and then its message
 
 
 class Journal:
@@ -42,7 +43,7 @@ class Journal:
 
     def record(self, test: "tuple[str, str]", outcome: str, detail: str = "") -> None:
         if test not in self.outcomes or GRAVITY.index(outcome) > GRAVITY.index(self.outcomes[test][0]):
-            self.outcomes[test] = (outcome, detail[:4000])
+            self.outcomes[test] = (outcome, detail[:MOST_CHARACTERS])
 
     def finish(self, test: "tuple[str, str]") -> None:
         """Count one run of this test, and write its outcome after the last."""

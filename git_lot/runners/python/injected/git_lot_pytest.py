@@ -107,7 +107,8 @@ def _place(call: Any, report: Any) -> str:
 def _explanation(report: Any) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash is not None:
-        return str(crash.message)
+        causes = [cause for _, cause, _ in getattr(report.longrepr, "chain", [])[-2::-1] if cause]
+        return "\ncaused by ".join([str(crash.message), *map(str, causes)])
     lines = str(report.longrepr).splitlines()
     for number, line in enumerate(lines):
         if line.startswith(("Expected", "Differences (", "UNEXPECTED EXCEPTION")):  # a doctest

@@ -123,11 +123,14 @@ module GitLotRSpec
       error.class.ancestors.any? { |ancestor| ASSERTIONS.include?(ancestor.name) }
     end
 
-    # Such as `/checkout/lib/calc.rb:2:`. A syntax error has its place in its message.
+    # Such as `/checkout/lib/calc.rb:2:`, with the stack in the format of `rules/stacks.py`.
+    # A syntax error has its place in its message.
     def place_of(error)
       frames = [*(error.message if error.is_a?(SyntaxError)), *error.backtrace].map(&:b)
-      own = frames.find { |line| line.start_with?("#{@root}/") && !line[@root.size..-1].include?("/vendor/") }
-      own && own[/\A.*?:\d+:/]
+      places = frames.map do |line|
+        line[/\A.*?:\d+(?=:)/] if line.start_with?("#{@root}/") && !line[@root.size..-1].include?("/vendor/")
+      end
+      "#{places.compact.first}:#{places.map { |place| "\x02#{place}\x03" }.join}" if places.any?
     end
 
     def detail(place, error)
