@@ -34,7 +34,7 @@ def confirm_revision(draft: "Draft") -> bool:
     for gate, number in draft.revision.fewer.items():
         err.line(("fewer tests run: ", "red"), f"{number} in '{gate}'")
     if draft.revision.test_command:
-        err.line(f"the suite becomes: {draft.revision.test_command}")
+        err.line(f"the test command becomes: {draft.revision.test_command}")
     return agrees(f"Accept {' and '.join(_subjects(draft))}?")
 
 

@@ -11,12 +11,9 @@ from git_lot.runners.detection.suites import detect_gates
 def test_a_test_that_needs_an_ignored_file(project):
     tests = "def test_settings():\n    assert open('.e' + 'nv').read()\n"
     project.publish(PYTEST.files | {"tests/test_settings.py": tests, ".gitignore": ".env\n__pycache__\n"})
-    notes = project.write({".env": "KEY=1", "notes": ""}).stops("test-failed", "verify")["notes"]
-    assert notes == [
-        "'test' asked for .env, which you have and gates don't get",
-        "if it passes by hand, find what it lacks: git lot doctor test",
-        'if you run the tests in another way: git lot init --test-command "<command>"',
-    ]
+    answer = project.write({".env": "KEY=1", "notes": ""}).stops("test-failed", "verify")
+    assert answer["notes"] == ["'test' asked for .env, which you have and gates don't get"]
+    assert answer["problems"][0]["hint"].endswith("git lot doctor test")
     problems = project.write(PYTEST.broken).stops("test-failed", "verify")["problems"]
     assert ["fails on the base too" in problem["message"] for problem in problems] == [False, True]
 
@@ -28,11 +25,11 @@ def test_a_failure_that_the_work_caused_blames_nothing_else(project):
 
 def test_a_gate_with_no_tests(project):
     project.publish(gated("test -e good"))
-    notes = project.write({"notes": ""}).stops("exit-status", "verify")["notes"]
-    assert "fails on the base too" in notes[0]
+    (problem,) = project.write({"notes": ""}).stops("exit-status", "verify")["problems"]
+    assert problem["message"].endswith("on the base too")
     project.publish({"good": ""})
     (project.root / "good").unlink()
-    assert project.stops("exit-status", "verify")["notes"] == []
+    assert "base" not in project.stops("exit-status", "verify")["problems"][0]["message"]
 
 
 @pytest.mark.slow

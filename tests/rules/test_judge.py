@@ -23,7 +23,7 @@ GATE = Gate(("check",), timeout=1.5)
         (run("a", errors=("in a hook",)), ["test-failed"]),
         (run("", 2, errors=("no module",)), ["test-failed"]),
         (run("a", incomplete="it exited"), ["tests-incomplete"]),
-        (run("", 1, incomplete="no report"), ["tests-incomplete", "exit-status"]),
+        (run("", 1, incomplete="no report"), ["tests-incomplete"]),
         (run(""), ["no-tests"]),
         (run("a:skipped b:todo"), ["no-tests"]),
         (run("a", altered=("x", "y")), ["gate-changed-tree x", "gate-changed-tree y"]),

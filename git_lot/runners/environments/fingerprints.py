@@ -11,6 +11,7 @@ from git_lot.runners.environments.scanning import Scanner
 
 States = dict[bytes, bytes]  # by the path of a file, or of a directory for its own entries
 _PREPARED = b""
+_SOURCE = b"\0source"  # after a borrowed path: the state is where it is borrowed from
 
 
 def fingerprint(scanner: Scanner, needed: Dependencies) -> str:
@@ -27,6 +28,7 @@ def _states(scanner: Scanner, needed: Dependencies) -> States:
         states |= {bytes(site / name): b"" for name in pythons.distributions(site)}
     for part in (part for item in needed.borrowed for part in item.parts):
         top = os.fsencode(part.path)
+        states[top + _SOURCE] = bytes(part.source)
         if part.source.is_dir():
             states |= {top + path[1:]: listing for path, listing in scanner.scan(part).listings.items()}
         else:
@@ -50,6 +52,9 @@ def describe_change(scanner: Scanner, needed: Dependencies, earlier_fingerprint:
     before, now = scanner.memo(earlier_fingerprint, States, dict), _states(scanner, needed)
     if before.get(_PREPARED) != now[_PREPARED] and needed.installs:
         return "its dependencies were prepared anew"
+    for path, source in now.items():
+        if path.endswith(_SOURCE) and before.get(path, source) != source:
+            return f"it now borrows '{os.fsdecode(source)}', not '{os.fsdecode(before[path])}'"
     if added_or_removed := before.keys() ^ now.keys():
         # A package's metadata says most, and a new path more than one that is gone.
         path = min(
@@ -63,4 +68,5 @@ def describe_change(scanner: Scanner, needed: Dependencies, earlier_fingerprint:
     folder, then = root / changed, memo.stat().st_mtime_ns
     files = [name for name in names_in(folder) if not is_directory(folder / name)]
     newer = [name for name in files if (folder / name).lstat().st_ctime_ns > then]
+    newer.sort(key=lambda name: (folder / name).lstat().st_nlink > 1)  # That may only have got another link.
     return f"'{os.path.join(changed, *newer[:1])}' changed"

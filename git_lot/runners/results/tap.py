@@ -175,7 +175,7 @@ def _with_place(case: Case, launch: Launch) -> Case:
     before, _, after = case.detail.partition("\nstack:")
     frames = frames_in(launch, "".join(re.findall(_FRAME_LINE, after)), PLACE)
     if place := first_own(launch, frames, [launch.gate.cwd]):
-        return replace(case, detail=located(place, before + re.sub(_FRAME_LINE, "", after)))
+        return replace(case, detail=located(place, before + re.sub(_FRAME_LINE, "", after).lstrip(" |-")))
     place = first_own(launch, frames_in(launch, case.detail, PLACE), [launch.gate.cwd])
     return replace(case, detail=located(place, case.detail))
 

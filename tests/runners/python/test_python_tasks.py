@@ -7,6 +7,7 @@ import pytest
 from runners.direct import observed_run, outcomes, run
 
 from git_lot.rules.reports import Case, Outcome, Part, Task
+from git_lot.rules.stacks import split_stack
 from git_lot.runners.ecosystems import runner_named
 from git_lot.runners.runner import Call
 from git_lot.scheduling.parts import shares
@@ -56,7 +57,9 @@ def test_failures_say_where_and_can_be_ignored(tmp_path, command):
     files = {"calc.py": CALC, "test_a.py": FAILING}
     went_on, report = goes_on(tmp_path, files, command, Task(ignores_failures=True))
     assert went_on
-    details = {case.id.replace("::", ".").rpartition(".")[2]: case.detail for case in report.cases}
+    details = {
+        case.id.replace("::", ".").rpartition(".")[2]: split_stack(case.detail)[0] for case in report.cases
+    }
     assert details["test_raises"] == "calc.py:3: KeyError: 2"
     assert details["test_in_library"].startswith("calc.py:9: ")
     assert details["test_asserts"] == "test_a.py:5: AssertionError: 1 != 2"
