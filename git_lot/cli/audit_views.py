@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from git_lot.cli.output import Output
-from git_lot.cli.views import MARKS, counted, listed, show_failures
+from git_lot.cli.output import Output, counted
+from git_lot.cli.views import MARKS, listed, show_failures
 from git_lot.commands.context import Context
 from git_lot.rules import markdown
 from git_lot.rules.audits import Audit, Audited, ChangedSetting, ReportedRevision

@@ -7,8 +7,7 @@ from itertools import dropwhile, groupby
 
 from msgspec.structs import replace
 
-from git_lot.cli.output import Output, Piece
-from git_lot.cli.views import counted
+from git_lot.cli.output import Output, Piece, counted
 from git_lot.commands.context import Context
 from git_lot.ledger.excerpts import Excerpt, excerpts
 from git_lot.rules.ids import CommitId, TreeId

@@ -28,6 +28,10 @@ Piece = str | tuple[str, str]  # text, or text and a rich style
 _write_errors: list[str] = []
 
 
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
 def plain(text: str) -> str:
     """Return the text without terminal escapes, and with other control characters spelled out."""
     if text.isprintable():

@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 
-from git_lot.cli.output import Output, Piece
+from git_lot.cli.output import Output, Piece, counted
 from git_lot.commands.context import Context
 from git_lot.rules.receipts import FlakyTest
 from git_lot.rules.results import GateResult, Judgement, Result, label
 
 MARKS: dict[str, Piece] = {"pass": ("✓", "green"), "fail": ("✗", "red"), "not-run": ("-", "dim")}
 _LISTED = 5
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
 def listed(items: Sequence[str], most: int = _LISTED) -> str:

@@ -13,11 +13,9 @@ _MOST_NAMED = 4
 
 
 def advice(workspace: Workspace, result: Judgement) -> list[str]:
-    """Return the notes that have not been shown yet. They wait until the work passes."""
-    if result.problems:
-        return []
+    """Return the notes for work that has passed."""
     unrun = _unrun_checks_notes(workspace) if result.detected else []
-    return workspace.ledger.unsaid([*unrun, *_split_notes(workspace.policy, result)])
+    return [*unrun, *_split_notes(workspace.policy, result)]
 
 
 def _split_notes(policy: Policy, result: Judgement) -> Iterator[str]:

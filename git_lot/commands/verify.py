@@ -20,6 +20,8 @@ def verify(context: Context, options: VerifyOptions) -> Judgement:
         workspace = open_workspace(*context, options.to, staged=options.staged)
         may_fail_early = options.reuse and not options.quick
         judge_workspace(workspace, context.progress, result, options, may_fail_early=may_fail_early)
+        if not (result.problems or options.quick):
+            result.notes = context.ledger.unsaid([*result.notes, *advice(workspace, result)])
         if options.quick and not (result.problems or options.is_outdated):
             result.notes.append("this is advice; 'git lot done' runs every test")
         if workspace.commits and not any(problem.code is Code.PRIOR_COMMIT for problem in result.problems):
@@ -27,6 +29,5 @@ def verify(context: Context, options: VerifyOptions) -> Judgement:
             result.notes.append(f"'git lot done' will need --squash, for {number} commit(s) since the base")
         if options.staged and result.tree == context.repo.objects.tree_of(workspace.head):
             result.notes.append("nothing is staged, so this is the tree of HEAD")
-        result.notes += advice(workspace, result)
         collect_if_due(context.repo, context.ledger)
     return result

@@ -98,13 +98,9 @@ def _judge_gates(engine: Engine, policy: Policy, names: list[str], request: Requ
 
 
 def _note_environments(engine: Engine, jobs: list[Job], into: Judgement) -> None:
-    """Say why dependencies were prepared, and where borrowed ones differ from the lockfile.
-
-    That is said once, and again whenever it may explain a failure.
-    """
+    """Say why dependencies were prepared, and where borrowed ones differ from the lockfile."""
     is_base_red = any(problem.code is Code.TARGET_RED for problem in into.problems)
     for job in jobs:
         with suppress(LotError):  # The gate's own run has reported it.
             notes = engine.environment_notes(job, is_base_red=is_base_red)
-            notes = notes if into.problems else engine.ledger.unsaid(notes)
             into.notes += [note for note in notes if note not in into.notes]

@@ -227,7 +227,7 @@ def test_go_vet_still_fails_beside_the_tests(tmp_path):
         "calc/f.go": unsound,
         "Makefile": "all:\n\tgo vet ./...\n\tgo test ./...\n",
     }
-    assert "failed with status 2" in run(tmp_path, files, "make").incomplete
+    assert "had not begun" in run(tmp_path, files, "make").incomplete
 
 
 def test_go_packages_without_tests_are_complete_under_coverage(tmp_path):
@@ -266,5 +266,6 @@ def test_cargo_ends_though_a_test_left_a_process_behind(tmp_path):
 
 def test_a_pytest_config_error_is_no_result(tmp_path):
     assert (
-        "status 4" in run(tmp_path, PYTEST.files | {"conftest.py": "import missing\n"}, "pytest").incomplete
+        "had not begun"
+        in run(tmp_path, PYTEST.files | {"conftest.py": "import missing\n"}, "pytest").incomplete
     )

@@ -41,7 +41,7 @@ complete -c git-lot -n '__git_lot_at' -a run -d 'run a gate on your terminal, to
 complete -c git-lot -n '__git_lot_at' -a start -d 'start a lot: record its base and rules, and take its claim'
 complete -c git-lot -n '__git_lot_at' -a next -d 'close the open dispatch, follow the flow, and brief the next worker'
 complete -c git-lot -n '__git_lot_at' -a approve -d 'approve a lot for a time'
-complete -c git-lot -n '__git_lot_at' -a revise -d 'accept changed tests, harness or frozen files as this lot\'s rules'
+complete -c git-lot -n '__git_lot_at' -a revise -d 'accept changed tests, harness or frozen files in place of the originals'
 complete -c git-lot -n '__git_lot_at' -a abandon -d 'give a lot up, and free its claim'
 complete -c git-lot -n '__git_lot_at' -a snapshot -d 'print the id of the workspace\'s tree'
 complete -c git-lot -n '__git_lot_at' -a audit -d 'check that commits went in by the rules, and report on them'

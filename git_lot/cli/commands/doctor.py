@@ -3,10 +3,10 @@ import sys
 from collections.abc import Sequence
 
 from git_lot.cli.options import JSON, TO, argument
-from git_lot.cli.output import Output
+from git_lot.cli.output import Output, counted
 from git_lot.cli.questions import agrees, at_terminal
 from git_lot.cli.run import run
-from git_lot.cli.views import MARKS, counted, listed
+from git_lot.cli.views import MARKS, listed
 from git_lot.commands.context import Context
 from git_lot.commands.doctor import doctor
 from git_lot.gates.experiments import Difference, names

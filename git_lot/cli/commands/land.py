@@ -1,9 +1,9 @@
 import typer
 
 from git_lot.cli.options import ACCEPT_REVISIONS, CLUSTER, JSON, TO, argument, option, switch
-from git_lot.cli.output import Output
+from git_lot.cli.output import Output, counted
 from git_lot.cli.run import run, usage
-from git_lot.cli.views import MARKS, counted, flaky_summary, listed, show_failures, show_gates
+from git_lot.cli.views import MARKS, flaky_summary, listed, show_failures, show_gates
 from git_lot.commands.context import Context
 from git_lot.commands.land import land
 from git_lot.landing.offers import Options

@@ -1,9 +1,9 @@
 from msgspec.structs import replace
 
 from git_lot.cli.options import JSON, STAGED, TO, switch
-from git_lot.cli.output import Output, Piece
+from git_lot.cli.output import Output, Piece, counted
 from git_lot.cli.run import pasteable, run
-from git_lot.cli.views import counted, listed, show_facts, show_gates, show_heading
+from git_lot.cli.views import listed, show_facts, show_gates, show_heading
 from git_lot.commands.context import Context
 from git_lot.commands.status import status
 from git_lot.rules.problems import Verdict

@@ -1,10 +1,10 @@
 import sys
 
 from git_lot.cli.options import AMEND, JSON, PREVIOUS, REQUIRED, STAGED, TO, TREE, argument, option
-from git_lot.cli.output import Output
+from git_lot.cli.output import Output, counted
 from git_lot.cli.questions import agrees, at_terminal
 from git_lot.cli.run import run
-from git_lot.cli.views import counted, listed
+from git_lot.cli.views import listed
 from git_lot.commands.context import Context
 from git_lot.commands.waive import WaiveOptions, waive
 from git_lot.rules.results import Revised
