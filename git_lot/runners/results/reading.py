@@ -132,7 +132,8 @@ def steady(report: Report, launch: Launch) -> Report:
         for case in report.cases
     )
     errors = tuple(map(brief, report.errors))
-    return replace(report, cases=tuple(cases), errors=errors, incomplete=brief(report.incomplete))
+    incomplete, _ = split_stack(brief(report.incomplete))
+    return replace(report, cases=tuple(cases), errors=errors, incomplete=incomplete)
 
 
 def _report_paths(launch: Launch) -> list[Path]:
