@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from git_lot.cli.output import Output
-from git_lot.cli.views import MARKS, counted, listed, show_failures
+from git_lot.cli.output import Output, counted
+from git_lot.cli.views import MARKS, listed, show_failures
 from git_lot.commands.context import Context
 from git_lot.rules import markdown
 from git_lot.rules.audits import Audit, Audited, ChangedSetting, ReportedRevision
@@ -41,7 +41,7 @@ def show_text(context: Context, result: Audit, out: Output) -> None:
             out.line((f"    {label + ':':<10} ", "dim"), fact)
     if result.commits or not result.problems:
         out.line(_summary(result))
-    show_failures(context, result.gates, result.problems, out)
+    show_failures(context, result, out)
 
 
 def show_markdown(_context: Context, result: Audit, out: Output) -> None:

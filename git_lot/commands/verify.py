@@ -1,6 +1,6 @@
 """`verify`: judge the exact tree that would be committed."""
 
-from git_lot.commands.advice import split_advice, unrun_checks_notes
+from git_lot.commands.advice import advice
 from git_lot.commands.context import Context
 from git_lot.commands.guesses import name_guesses
 from git_lot.commands.upkeep import collect_if_due
@@ -21,6 +21,8 @@ def verify(context: Context, options: VerifyOptions) -> Judgement:
         workspace = open_workspace(*context, options.to, staged=options.staged)
         may_fail_early = options.reuse and not options.quick
         judge_workspace(workspace, context.progress, result, options, may_fail_early=may_fail_early)
+        if not (result.problems or options.quick):
+            result.notes = context.ledger.unsaid([*result.notes, *advice(workspace, result)])
         if options.quick and not (result.problems or options.is_outdated):
             result.notes.append("this is advice; 'git lot done' runs every test")
         if workspace.commits and not any(problem.code is Code.PRIOR_COMMIT for problem in result.problems):
@@ -28,8 +30,6 @@ def verify(context: Context, options: VerifyOptions) -> Judgement:
             result.notes.append(f"'git lot done' will need --squash, for {number} commit(s) since the base")
         if options.staged and result.tree == context.repo.objects.tree_of(workspace.head):
             result.notes.append("nothing is staged, so this is the tree of HEAD")
-        result.notes += unrun_checks_notes(workspace) if result.detected else []
-        result.notes += split_advice(workspace.policy, result)
         collect_if_due(context.repo, context.ledger)
     if result.detected and result.problems:
         name_guesses(result, workspace.policy.gates)
