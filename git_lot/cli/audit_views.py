@@ -10,6 +10,7 @@ from git_lot.rules import markdown
 from git_lot.rules.audits import Audit, Audited, ChangedSetting, ReportedRevision
 from git_lot.rules.commits import one_line
 from git_lot.rules.problems import Verdict
+from git_lot.rules.results import by_heading
 
 _ACCEPTED = {
     "terminal": "at a terminal",
@@ -102,6 +103,9 @@ def _changes(commit: Audited, style: _Style) -> Iterator[tuple[str, str]]:
         if test.change == "edited":
             names = f" ({style.names(test.tests)})" if test.tests else ""
             yield "tests", f"edited {style.code(test.path)}{names}"
+    for heading, places in by_heading(commit.suppressions).items():
+        if places:
+            yield "code", f"{heading}: {style.names(places)}"
     for setting in commit.contract:
         yield "contract", _setting(setting, style)
 

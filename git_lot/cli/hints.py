@@ -1,4 +1,4 @@
-"""Keeping the user's options in the commands that hints name, so that pasting one does what the user set out to do."""
+"""Fitting hints to their reader: a pasted command keeps the user's options, and an agent is sent to a person."""
 
 import re
 import shlex
@@ -21,6 +21,14 @@ _REPLACED = {
 }
 # A command in quotes is only mentioned. One that is meant to be pasted ends at a bracket or a stop.
 _HINTED = r"""(?<!')git lot (\w+)((?: (?:'[^']*'|"[^"]*"|[^\s'"(),;&|])+)*)"""
+# How a hint that leads round a gate is reworded. What would work without a terminal is not spelled out.
+_LEFT_TO_A_PERSON = {
+    r"(then|and): (?=git lot revise )": r"\1 ask a person to run this at a terminal: ",
+    r"(?<!terminal): (?=git lot (?:revise|waive) )": ", ask a person to run this at a terminal: ",
+    r"git lot (?:approve|done(?: --squash)? --revise) .*": "ask a person",
+    r"run this again with --accept-revisions": "ask a person to accept it",
+    r"--accept-revisions": "a person's acceptance",
+}
 
 
 class _Line(NamedTuple):
@@ -78,3 +86,10 @@ def with_options(text: str, given: Sequence[str]) -> str:
 
     has_options = any(word != "--json" for word in given[1:])
     return re.sub(_HINTED, completed, text) if has_options and given[0] in COMMANDS else text
+
+
+def left_to_a_person(text: str) -> str:
+    """Return the text for a reader with no terminal, who may be an agent and must not change the rules alone."""
+    for pattern, replacement in _LEFT_TO_A_PERSON.items():
+        text = re.sub(pattern, replacement, text)
+    return text

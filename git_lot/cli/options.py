@@ -29,6 +29,6 @@ ACCEPT_REVISIONS = switch(
     "--accept-revisions",
     "Accept revisions that were not confirmed here. A contract with approvers ignores it.",
 )
-PREVIOUS = option("--previous", "BINDING", "Without a terminal: 'binding' from 'git lot status --json'.")
-TREE = option("--tree", "TREE", "Without a terminal: 'tree' from the same.")
+PREVIOUS = option("--previous", "BINDING", "For scripts: the rules that a person has seen.")
+TREE = option("--tree", "TREE", "For scripts: the work that a person has seen.")
 AMEND = switch("--amend", "Revise the last sealed commit's rules, for 'done --amend'.")

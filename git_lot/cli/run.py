@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from git_lot.cli.live import LiveProgress
 from git_lot.cli.output import USAGE_EXIT, Output
+from git_lot.cli.questions import at_terminal
 from git_lot.commands.context import Context
 from git_lot.ledger.ledger import Ledger
 from git_lot.repo.repository import Repository
@@ -94,12 +95,12 @@ def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[
 
 
 def pasteable(text: str) -> str:
-    """Return the text with the user's options put into each command that it names."""
-    if "git lot " not in text:
+    """Return the text with the user's options in each command that it names, and no way round a gate for an agent."""
+    if "git lot " not in text and "--accept" not in text:
         return text
-    from git_lot.cli.hints import with_options  # Few runs need it.
+    from git_lot.cli.hints import left_to_a_person, with_options  # Few runs need it.
 
-    return with_options(text, sys.argv[1:])
+    return with_options(text if at_terminal() else left_to_a_person(text), sys.argv[1:])
 
 
 def make_pasteable(result: Result) -> None:

@@ -7,7 +7,7 @@ from git_lot.commands.context import Context
 from git_lot.ledger.excerpts import excerpts
 from git_lot.rules.problems import Problem
 from git_lot.rules.receipts import FlakyTest
-from git_lot.rules.results import GateResult, Judgement, label
+from git_lot.rules.results import GateResult, Judgement, by_heading, label
 
 MARKS: dict[str, Piece] = {"pass": ("✓", "green"), "fail": ("✗", "red"), "not-run": ("-", "dim")}
 _EXCERPTS, _EXCERPT_LINES, _LISTED = 3, 12, 5
@@ -83,6 +83,7 @@ def show_facts(result: Judgement, out: Output) -> None:
     """Show what a verdict rests on besides its runs, such as revisions and waivers."""
     facts = {
         "protected files edited": result.tests_changed,
+        **by_heading(result.suppressions),
         "revised": result.revised,
         "waived": result.waived,
         "flaky": [flaky_summary(test) for test in result.flaky],

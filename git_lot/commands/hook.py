@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 from git_lot.repo.files import content_of
-from git_lot.rules.hosts import PROTOCOLS, Hooked, Host, Settings, with_hook, without_hook
+from git_lot.rules.hosts import PROTOCOLS, Hooked, Host, Settings, with_hook, with_rules, without_hook
 from git_lot.rules.limits import CONFIG_BYTES
 from git_lot.rules.problems import Code, LotError
 
@@ -18,7 +18,7 @@ _BOM = "\ufeff"
 
 
 def set_hook(host: Host, project: Path | None, command: str | None) -> Hooked:
-    """Put our hook into the project's settings, or else the user's. With no `command`, take it out."""
+    """Put our hook and rules into the project's settings, or else the user's. With no `command`, take them out."""
     protocol = PROTOCOLS[host]
     path = _directory(host, project) / protocol.file
     result = Hooked(path=str(path), command=command)
@@ -26,27 +26,38 @@ def set_hook(host: Host, project: Path | None, command: str | None) -> Hooked:
         text = _read(path)
         before = _parse(text)
         after = with_hook(before, protocol, command) if command else without_hook(before, protocol)
+        after = with_rules(after, protocol, wanted=bool(command))
         content = _laid_out_like(text, after)
     except (ValueError, RecursionError) as error:
         hint = "make it plain JSON in UTF-8, with no comments"
         hint += f", or add this to its '{protocol.events[0]}' hooks yourself: {command}" if command else ""
         message = f"'{path}' can't be edited, and is left as it is: {error}"
         raise LotError.of(Code.SETTINGS_INVALID, message, hint, path=str(path)) from None
-    if after == before:
-        return result
-    result.changed = True
-    if after or path.is_symlink():
-        _replace(Path(os.path.realpath(path)), content)
-    else:
-        path.unlink()
-        with suppress(OSError):
-            path.parent.rmdir()
-    if command and project:
-        note = "other worktrees get this file once it has landed; --user covers them all at once"
-        result.notes.append(note)
-    if command and protocol.advice:
+    result.rules_path = str(path) if protocol.ask else None
+    if protocol.rules_file:
+        name, rules = protocol.rules_file
+        result.rules_path, wanted = str(path.parent / name), rules.encode() if command else None
+        if content_of(path.parent / name) != wanted:
+            result.changed = True
+            _store(path.parent / name, wanted)
+    if after != before:
+        result.changed = True
+        _store(path, content if after or path.is_symlink() else None)
+    if command and result.changed and project:
+        result.notes.append("other worktrees get this once it has landed; --user covers them all at once")
+    if command and result.changed and protocol.advice:
         result.notes.append(protocol.advice)
     return result
+
+
+def _store(path: Path, content: bytes | None) -> None:
+    """Write the file. With no content, remove it, and its folder if that holds nothing else."""
+    if content is not None:
+        _replace(Path(os.path.realpath(path)), content)
+        return
+    path.unlink()
+    with suppress(OSError):
+        path.parent.rmdir()
 
 
 def _directory(host: Host, project: Path | None) -> Path:

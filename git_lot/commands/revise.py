@@ -29,7 +29,7 @@ def revise(context: Context, options: ReviseOptions, confirm: Callable[[Draft], 
         draft = draft_revision(workspace, context.progress, options)
         result.lost, result.notes = draft.lost, draft.notes
         if draft.is_empty:
-            hint = 'the contract is revised only by name: git lot revise -m "<why>" .lot/'
+            hint = 'if you changed the contract: git lot revise -m "<why>" .lot/'
             message = "no protected file was changed, and no test was lost"
             raise LotError.of(Code.NOTHING_TO_REVISE, message, hint)
         ask = confirm if options.previous is None else None

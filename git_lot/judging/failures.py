@@ -60,7 +60,7 @@ def _compared(policy: Policy, problem: Problem, on_base: Outcome | None) -> Prob
     problem = replace(problem, message=f"'{problem.test}' fails on the base too", fails_on_base=True)
     if why_not_waivable(policy, problem.gate or ""):
         return problem
-    return replace(problem, hint='fix it, or accept what fails on the base too: git lot waive -m "<why>"')
+    return replace(problem, hint='fix it, or to accept what fails on the base too: git lot waive -m "<why>"')
 
 
 def _base_to_compare(policy: Policy, scheduler: Scheduler, work: Trial, *, may_run: bool) -> Trial | None:

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,7 +27,7 @@ from git_lot.rules.problems import Code, LotError, Problem
 from git_lot.rules.protection import ProtectedPaths
 from git_lot.rules.receipts import Receipt
 from git_lot.rules.reports import Footprint, Results, StartedRunner
-from git_lot.rules.results import Judgement
+from git_lot.rules.results import Judgement, Suppression
 from git_lot.rules.revisions import Revision, revisions_in_force
 from git_lot.rules.trees import EMPTY_TREE, LINK, Entry
 from git_lot.runners.detection.monorepos import monorepos_around
@@ -36,9 +36,11 @@ from git_lot.runners.ecosystems import runner_names, runners_with
 from git_lot.runners.environments.installed_commands import as_installed
 from git_lot.runners.runner import HasTestsInCode
 from git_lot.runners.suite import Suite, suite_for
+from git_lot.runners.suppressions import new_suppressions
 
 _DETECTED_GATES = Memo("detected gates", dict[str, Gate])
 _LINKS = Memo("links of a tree", list[str])
+_SUPPRESSIONS = Memo("new suppressions", list[Suppression])
 _DELIBERATE = ("revise", "waive")
 
 
@@ -310,6 +312,12 @@ class Policy:
     def tests_changed(self) -> list[str]:
         return sorted({change.path for change in self.protected_changes(self.base_tree) if change.is_edit})
 
+    def suppressions(self, since: TreeId) -> list[Suppression]:
+        """Return the suppressions that the work has gained since that tree."""
+        changes = self._objects.diff(since, self.tree)
+        find = partial(new_suppressions, self._objects, changes, self.is_contract_path)
+        return self.ledger.recall_or_find(_SUPPRESSIONS, [since, self.tree], find) if changes else []
+
     def is_contract_path(self, path: str) -> bool:
         return self.contract.is_frozen(path) or any(paths.holds(path) for paths in self.protected.values())
 
@@ -343,7 +351,7 @@ class Policy:
 
     def describe(self, into: Judgement) -> None:
         into.tree, into.binding, into.changed = self.tree, self.binding, len(self.changes)
-        into.tests_changed = self.tests_changed()
+        into.tests_changed, into.suppressions = self.tests_changed(), self.suppressions(self.base_tree)
         into.revised = [revision.reason for revision in self.revisions]
         if not self.has_contract:
             into.detected = {name: _command_line(gate) for name, gate in self.gates.items()}

@@ -40,7 +40,7 @@ def why_not_accepted(
     noun, command = ("waiver", "waive") if waived else ("revision", "revise")
     subject = f"the {noun} '{revision.reason}' by {revision.by} ({what})"
     if approvers:
-        hint = f'have an approver make it: git lot {command} -m "<why>"'
+        hint = f'have an approver make it (git lot {command} -m "<why>")'
         return Problem(Code.REVISION_UNACCEPTED, f"{subject} is not signed by an approver", hint)
     hint = "read it (git lot show <commit>), then run this again with --accept-revisions"
     return Problem(Code.REVISION_UNACCEPTED, f"{subject} was not confirmed at a terminal in this clone", hint)

@@ -89,7 +89,7 @@ class RedTarget:
         message += first.message + (f", and {others} more" if others else "")
         hint = f"see why (git lot show --log {shlex.quote(first.gate or '')}), and land a lot that fixes it"
         if first.test:
-            hint += ', or one that waives its failing tests (git lot waive -m "<why>")'
+            hint += '; or to waive its failing tests: git lot waive -m "<why>"'
         return Problem(Code.TARGET_RED, message, hint, first.gate)
 
 

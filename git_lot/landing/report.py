@@ -29,6 +29,7 @@ from git_lot.rules.receipts import Evidence, Review
 from git_lot.rules.revisions import Revision
 from git_lot.rules.test_edits import replaced_tests
 from git_lot.rules.trees import SUBMODULE, Change, Entry
+from git_lot.runners.suppressions import new_suppressions
 
 T = TypeVar("T")
 
@@ -90,7 +91,8 @@ def _row(
         if change.path == CONTRACT_PATH:
             row.contract = _changed_settings(repo, change)
         elif role(change.path) or change.path in edited:
-            row.tests.append(_changed_test(repo, change, role(change.path)))
+            row.tests.append(changed_test(repo, change, role(change.path)))
+    row.suppressions = new_suppressions(repo.objects, changes, role)
     return row
 
 
@@ -122,7 +124,8 @@ def _remove_repeats(whole: Audited, part: Audited) -> None:
         for same in (*whole.revisions, *whole.waivers):
             if replace(same, accepted=revision.accepted) == revision:
                 revision.accepted = same.accepted
-    for name in ("plans", "reverts", "tests", "contract", "revisions", "waivers", "flaky", "reviews"):
+    of_files = ("tests", "suppressions", "contract")
+    for name in ("plans", "reverts", *of_files, "revisions", "waivers", "flaky", "reviews"):
         setattr(whole, name, [item for item in getattr(whole, name) if item not in getattr(part, name)])
 
 
@@ -145,7 +148,8 @@ def _reported(revision: Revision, evidence: list[Evidence], approvers: tuple[str
     )
 
 
-def _changed_test(repo: Repository, change: Change, role: Role | None) -> ChangedTest:
+def changed_test(repo: Repository, change: Change, role: Role | None) -> ChangedTest:
+    """Return what the change does to a protected file, and to which of its tests."""
     path, old, new = change
     if old is None:
         return ChangedTest(path, "added")

@@ -9,7 +9,7 @@ from git_lot.rules.landings import covered_by
 from git_lot.rules.markdown import code, listed, table, text
 from git_lot.rules.problems import Problem, Verdict
 from git_lot.rules.receipts import FlakyTest
-from git_lot.rules.results import GateResult, Judgement, label
+from git_lot.rules.results import GateResult, Judgement, by_heading, label
 from git_lot.rules.revisions import Revision
 
 _BEGIN, _END = "<!-- git-lot: summary, after review ", "<!-- git-lot: end -->"
@@ -39,6 +39,10 @@ def summary_of(policy: Policy, judgement: Judgement, head: CommitId, flaky: Sequ
         "Waivers: tests that fail on the base too": listed(list(waivers), 100),
         "Gates": _gates(judgement.gates),
         "Tests edited": listed([code(path) for path in judgement.tests_changed]),
+        **{
+            heading.capitalize(): listed(list(map(code, places)))
+            for heading, places in by_heading(judgement.suppressions).items()
+        },
         "Tests added": listed([code(name) for name in _tests_added(policy, judgement.gates)]),
         "Flaky tests": listed(list(dict.fromkeys(map(_flaky_line, flaky)))),
     }

@@ -18,6 +18,11 @@ SELECT dispatches.id, lot, name, expect FROM dispatches JOIN lots ON lots.id = l
 WHERE dispatches.worktree = ? AND result IS NULL AND gated_by = 'worker' AND expect != 'opinion'
 AND NOT EXISTS (SELECT 1 FROM verdicts WHERE dispatch = dispatches.id)
 """
+_MAY_HAVE_NEWS = """
+SELECT 1 FROM revisions WHERE key = '' AND worktree = ?1 UNION ALL SELECT 1 FROM waived_tests
+UNION ALL SELECT 1 FROM (SELECT body FROM verdicts WHERE worktree = ?1 ORDER BY id DESC LIMIT 20)
+WHERE instr(body, '"tests_changed":["') OR instr(body, '"revised":["') OR instr(body, '"suppressions":[{')
+"""
 _STAMP = "INSERT INTO verdicts (worktree, lot, dispatch, is_final, at, body) VALUES (?, ?, ?, 0, ?, ?)"
 
 
@@ -45,22 +50,21 @@ def _git_dirs(directory: str) -> tuple[str, str] | None:
             return None
 
 
-def check_presence(directory: str, *, stamp: bool = True) -> None:
-    """Record an error for each dispatch whose worker stopped with no verdict.
+def check_presence(directory: str, *, stamp: bool = True) -> bool:
+    """Record an error for each dispatch whose worker stopped with no verdict, if `stamp` is set.
 
-    Raise if the ledger can't be written. Without `stamp`, only check for that.
+    Return True if the ledger shows something that the person may need to be told. Raise if it can't be written.
     """
     if (found := _git_dirs(directory)) is None:
-        return
+        return False
     own, common = found
-    if stamp and not os.path.exists(f"{own}/{CLAIM_MARK}"):
-        return
+    stamp = stamp and os.path.exists(f"{own}/{CLAIM_MARK}")
     import sqlite3
 
     from git_lot.ledger import schema
 
     if not os.path.isfile(file := f"{common}/lot/{schema.FILE_NAME}"):
-        return
+        return False
     worktree = "" if own == common else os.path.basename(own).encode(errors="backslashreplace").decode()
     ledger = sqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)
     try:
@@ -73,5 +77,6 @@ def check_presence(directory: str, *, stamp: bool = True) -> None:
             body = {"verdict": "error", "lot": name, "expect": expect, "problems": [problem]}
             ledger.execute(_STAMP, (worktree, lot, dispatch, time.time(), json.dumps(body)))
         ledger.execute("COMMIT")
+        return ledger.execute(_MAY_HAVE_NEWS, (worktree,)).fetchone() is not None
     finally:
         ledger.close()

@@ -45,11 +45,12 @@ def require_right_to_revise(workspace: Workspace, reason: str, usage: str) -> No
 
 def require_current_values(workspace: Workspace, options: RevisionOptions, *, at_terminal: bool) -> None:
     """Raise unless the user can be asked, or the options name the rules and the tree as they are now."""
-    hint = "take --previous and --tree from 'binding' and 'tree' of: git lot status --json"
     given = (options.previous, options.tree)
-    if None in given and (any(given) or not at_terminal):
-        message = "without a terminal, revising needs --previous and --tree"
+    if given == (None, None) and not at_terminal:
+        message = "this needs a person's confirmation, and there is no terminal"
+        hint = "fix the code, or ask a person to run this command at a terminal"
         raise LotError.of(Code.REVISION_STALE, message, hint)
-    if any(given) and given != (workspace.binding, workspace.tree):
-        message = "the rules or the work have changed since those values were read"
+    if given not in ((None, None), (workspace.binding, workspace.tree)):
+        message = "--previous and --tree do not name the rules and the work as they are now"
+        hint = "ask a person to run this command at a terminal, without them"
         raise LotError.of(Code.REVISION_STALE, message, hint)

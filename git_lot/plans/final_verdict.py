@@ -37,7 +37,7 @@ def judge_for_commit(
     )
     if revising is None or _is_refused_anyway(workspace, revising):
         judge(result)
-        if revising is None and _needs_revision(result):
+        if revising is None and confirm and _needs_revision(result):
             note = 'to accept changed tests and commit in one step: git lot done --revise "<why>"'
             result.notes.append(note)
         return None

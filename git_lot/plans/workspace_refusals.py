@@ -63,7 +63,7 @@ def _conversions(workspace: Workspace) -> Iterator[Problem]:
             message = f"'{path}' has the attribute '{foreign[0]}', so what is stored may not be what you see"
             hint = f"remove that from .gitattributes or .git/info/attributes (git check-attr -a {shlex.quote(path)})"
             if path in fixtures:
-                hint += '; or accept a tracked attribute: git lot revise -m "<why>" .gitattributes'
+                hint += '; or to accept a tracked attribute: git lot revise -m "<why>" .gitattributes'
             yield Problem(Code.FILTER_ATTRIBUTE, message, hint, path=path)
 
 

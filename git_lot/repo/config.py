@@ -1,4 +1,4 @@
-"""The user's git config, read once."""
+"""The user's git config, which is read once."""
 
 from collections.abc import Iterator
 
@@ -46,6 +46,10 @@ class Config:
         """Return each X for which `section.X.name` is set."""
         keys = (key[len(section) + 1 :] for key, _ in self.below(f"{section}."))
         return [key[: -len(name) - 1] for key in keys if key.endswith(f".{name}")]
+
+
+def set_local(git: Git, key: str, value: str) -> None:
+    git.run("config", "--local", "--replace-all", key, value)
 
 
 def _truth(value: str) -> bool:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from git_lot.rules.problems import Verdict
 from git_lot.rules.receipts import FlakyTest, Review
-from git_lot.rules.results import Result
+from git_lot.rules.results import Result, Suppression
 
 How = Literal["receipt", "verifier", "rerun"]
 # Where no trailer binds the receipt: it is of the same two trees, or of the same change on another base.
@@ -59,6 +59,7 @@ class Audited(Struct):
     reverts: list[str] = []
     picked_from: list[str] = []
     tests: list[ChangedTest] = []
+    suppressions: list[Suppression] = []
     contract: list[ChangedSetting] = []
     revisions: list[ReportedRevision] = []
     waivers: list[ReportedRevision] = []

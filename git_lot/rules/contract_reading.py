@@ -32,7 +32,7 @@ _LONGEST_COMMAND = 20_000  # shlex takes time in the square of a word's length
 
 
 def _invalid(key: str, message: str) -> Problem:
-    hint = f'correct it; if the base has a contract, accept the correction: git lot revise -m "<why>" {CONTRACT_PATH}'
+    hint = f'correct it; if the base has a contract: git lot revise -m "<why>" {CONTRACT_PATH}'
     where = f"'{_shortened(key)}' in {CONTRACT_PATH}" if key else CONTRACT_PATH
     return Problem(Code.CONTRACT_INVALID, f"{where}: {_shortened(message)}", hint, path=CONTRACT_PATH)
 

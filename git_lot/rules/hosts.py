@@ -1,4 +1,4 @@
-"""Agents' hosts: where each keeps its hooks, and how ours is written among the user's own."""
+"""Agents' hosts: where each keeps its hooks and rules, and how ours are written among the user's own."""
 
 import re
 import shlex
@@ -12,7 +12,32 @@ from git_lot.rules.results import Result
 Settings = dict[str, Any]
 
 _TIMEOUT = 60  # seconds; a nudge may have to take a first snapshot
-_OURS = r"""(env PATH="\$PATH":([^\s'";&|]|'[^']*'|"'")+ )?git[- ]lot[- ]hook stop( --nudge)?"""
+DIRECTORY_SETTING = "lot.hookPath"
+# A shared file names no machine's path. The default keeps an empty entry, which means ".", out of PATH.
+_DIRECTORY_HERE = f'"$(git config --default ~/.local/bin {DIRECTORY_SETTING})"'
+_DIRECTORY = rf"""{re.escape(_DIRECTORY_HERE)}|([^\s'";&|]|'[^']*'|"'")+"""
+_OURS = rf'(env PATH="\$PATH":({_DIRECTORY}) )?git[- ]lot[- ]hook stop( --nudge)?'
+
+ASKED_ABOUT = "revise, waive, approve, --revise and --accept-revisions"
+_CLAUDE_RULES = (
+    *(f"Bash(*git*lot{gap}{name} *)" for name in ("revise", "waive", "approve") for gap in " -"),
+    *(f"Bash(*git*lot* {flag}*)" for flag in ("--revise", "--accept-revisions", "--accept")),
+)
+_CODEX_RULES = """\
+# Written by 'git lot hook install'.
+prefix_rule(pattern = ["git", "lot", ["revise", "waive", "approve"]], decision = "prompt")
+prefix_rule(pattern = ["git-lot", ["revise", "waive", "approve"]], decision = "prompt")
+prefix_rule(pattern = ["git", "lot", "done", "--revise"], decision = "prompt")
+prefix_rule(pattern = ["git", "lot", ["land", "verify"], ["--accept-revisions", "--accept"]], decision = "prompt")
+"""
+_GEMINI_RULES = """\
+# Written by 'git lot hook install'.
+[[rule]]
+toolName = "run_shell_command"
+commandRegex = '.*git.*lot([ -](revise|waive|approve) |.* --(revise|accept-revisions|accept))'
+decision = "ask_user"
+priority = 900
+"""
 
 
 class Host(StrEnum):
@@ -23,7 +48,7 @@ class Host(StrEnum):
 
 
 class Protocol(Struct, frozen=True):
-    """How one host's settings file holds hooks."""
+    """How one host's settings file holds hooks, and where its rules go that make the agent ask."""
 
     file: str  # in `.<host>/`
     events: tuple[str, ...]
@@ -32,20 +57,36 @@ class Protocol(Struct, frozen=True):
     ticks: int = 1  # per second, in a timeout
     is_grouped: bool = True  # whether an event lists groups of hooks
     header: Settings = {}
+    ask: tuple[str, ...] = ()  # rules for the settings' `permissions.ask`
+    rules_file: tuple[str, str] | None = None  # or else a file of our own in `.<host>/`, and its text
     advice: str = ""
 
 
 PROTOCOLS = {
-    Host.CLAUDE: Protocol("settings.json", ("Stop", "SubagentStop"), "CLAUDE_CONFIG_DIR"),
+    Host.CLAUDE: Protocol("settings.json", ("Stop", "SubagentStop"), "CLAUDE_CONFIG_DIR", ask=_CLAUDE_RULES),
     Host.CODEX: Protocol(
         "hooks.json",
         ("Stop", "SubagentStop"),
         "CODEX_HOME",
-        advice="Codex runs it once you have trusted it there",
+        rules_file=("rules/git-lot.rules", _CODEX_RULES),
+        advice="Codex runs the hook once you have trusted it; its rules see an option only if that comes first",
     ),
-    Host.GEMINI: Protocol("settings.json", ("AfterAgent",), "GEMINI_CLI_HOME", names_parent=True, ticks=1000),
+    Host.GEMINI: Protocol(
+        "settings.json",
+        ("AfterAgent",),
+        "GEMINI_CLI_HOME",
+        names_parent=True,
+        ticks=1000,
+        rules_file=("policies/git-lot.toml", _GEMINI_RULES),
+        advice="Gemini may ignore a project's rules; it reads those that --user writes",
+    ),
     Host.CURSOR: Protocol(
-        "hooks.json", ("stop", "subagentStop"), "CURSOR_CONFIG_DIR", is_grouped=False, header={"version": 1}
+        "hooks.json",
+        ("stop", "subagentStop"),
+        "CURSOR_CONFIG_DIR",
+        is_grouped=False,
+        header={"version": 1},
+        advice=f"Cursor has no rules that make the agent ask; keep {ASKED_ABOUT} off its allowlist",
     ),
 }
 
@@ -56,14 +97,16 @@ class Hooked(Result, kw_only=True):
     path: str | None = None
     command: str | None = None
     changed: bool = False
+    rules_path: str | None = None  # the file with the rules that make the agent ask
 
 
-def stop_command(directory: str, *, nudge: bool) -> str:
-    """Return the hook's command line, which adds our directory to the end of PATH.
+def stop_command(directory: str | None, *, nudge: bool) -> str:
+    """Return the hook's command line, which adds our directory to the end of PATH, since a host may lack it.
 
-    A host may lack it on its PATH, and another machine that shares the file may lack the directory.
+    With no `directory`, it asks the clone's git config.
     """
-    return f'env PATH="$PATH":{shlex.quote(directory)} git-lot hook stop' + (" --nudge" if nudge else "")
+    where = shlex.quote(directory) if directory else _DIRECTORY_HERE
+    return f'env PATH="$PATH":{where} git-lot hook stop' + (" --nudge" if nudge else "")
 
 
 def _hooks_of(settings: Settings, protocol: Protocol) -> dict[str, Any]:
@@ -111,5 +154,26 @@ def without_hook(settings: Settings, protocol: Protocol) -> Settings:
                 del hooks[event]
     if hooks == before:
         return settings
-    rest = {key: value for key, value in (settings | {"hooks": hooks}).items() if hooks or key != "hooks"}
+    rest = _with_key(settings, "hooks", hooks)
     return {} if rest == protocol.header else rest
+
+
+def with_rules(settings: Settings, protocol: Protocol, *, wanted: bool) -> Settings:
+    """Return the settings with our rules that ask, or without them. Raise ValueError if they have no place."""
+    if not protocol.ask:
+        return settings
+    permissions = settings.get("permissions", {})
+    if not isinstance(permissions, dict) or not isinstance(present := permissions.get("ask", []), list):
+        raise ValueError("'permissions.ask' is no list")
+    if wanted:
+        ask = present + [rule for rule in protocol.ask if rule not in present]
+    else:
+        ask = [rule for rule in present if rule not in protocol.ask]
+    return (
+        settings if ask == present else _with_key(settings, "permissions", _with_key(permissions, "ask", ask))
+    )
+
+
+def _with_key(settings: Settings, key: str, value: object) -> Settings:
+    """Return the settings with this value, or without the key if the value is empty."""
+    return {name: item for name, item in (settings | {key: value}).items() if value or name != key}

@@ -42,6 +42,24 @@ class GateResult(Struct):
         return self.parts or [self.run]
 
 
+class Suppression(Struct, frozen=True):
+    """A new line that silences a check, or that asks whether it is under test. It fails nothing."""
+
+    path: str
+    line: int
+    kind: Literal["suppression", "under-test"]
+    mark: str  # such as `nolint`
+
+
+def by_heading(found: list[Suppression]) -> dict[str, list[str]]:
+    """Return the place and the mark of each, under the heading of its kind."""
+    headings = {"new suppressions": "suppression", "asks whether it is under test": "under-test"}
+    return {
+        heading: [f"{item.path}:{item.line} ({item.mark})" for item in found if item.kind == kind]
+        for heading, kind in headings.items()
+    }
+
+
 class Result(Struct, kw_only=True):
     schema: Literal[1] = 1
     verdict: Verdict = Verdict.PASS
@@ -78,6 +96,7 @@ class Judgement(Result, kw_only=True):
     changed: int = 0
     detected: dict[str, str] = {}  # gate -> command, where there is no contract
     tests_changed: list[str] = []
+    suppressions: list[Suppression] = []
     revised: list[str] = []  # the reasons
     skipped: list[str] = []
     waived: list[str] = []  # tests that fail, and may

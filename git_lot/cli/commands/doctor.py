@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from git_lot.cli.options import JSON, TO, argument
 from git_lot.cli.output import Output
 from git_lot.cli.questions import agrees, at_terminal
-from git_lot.cli.run import run
+from git_lot.cli.run import pasteable, run
 from git_lot.cli.views import MARKS, counted, listed
 from git_lot.commands.context import Context
 from git_lot.commands.doctor import doctor
@@ -87,4 +87,4 @@ def _show_lines(found: Diagnosis, has_contract: bool, out: Output) -> None:
     places = {"borrow": "at the top", "env": f"in the table of the gate '{found.gate}'"}
     for key, line in found.contract_lines.items():
         out.line("    ", (line, "cyan"), (f"  # {places[key]}", "dim"))
-    out.line('  and then: git lot revise -m "Give the gate what it needs" .lot/')
+    out.line(pasteable('  and then: git lot revise -m "Give the gate what it needs" .lot/'))

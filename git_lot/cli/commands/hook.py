@@ -9,8 +9,9 @@ from git_lot.cli.output import Output
 from git_lot.cli.run import run_anywhere
 from git_lot.cli.stop import answer_stop_event
 from git_lot.commands.hook import set_hook
+from git_lot.repo.config import set_local
 from git_lot.repo.repository import Repository
-from git_lot.rules.hosts import Hooked, Host, stop_command
+from git_lot.rules.hosts import ASKED_ABOUT, DIRECTORY_SETTING, Hooked, Host, stop_command
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -37,28 +38,32 @@ NUDGE = switch("--nudge", "Send the agent back, up to 3 times, while its changes
 def stop(nudge: bool = NUDGE) -> int:
     """Answer an agent's stop event, read from standard input.
 
-    A stage whose worker stopped without running 'git lot verify' is recorded as an error, gate-skipped. It runs
-    no gate, always prints one JSON object, and always exits 0.
+    A stage whose worker stopped without running 'git lot verify' is recorded as an error, gate-skipped. You are
+    told of edited tests, and of revisions and waivers that nobody confirmed. It runs no gate, and always exits 0.
     """
     return answer_stop_event(nudges=nudge)
 
 
 @app.command()
 def install(host: Host = HOST, nudge: bool = NUDGE, user: bool = USER, as_json: bool = JSON) -> int:
-    """Add the stop hook to a host's settings.
+    """Add the stop hook to a host's settings, and rules that make the agent ask.
 
     All other settings stay. Running it again replaces the hook, and never adds a second.
     """
-    return _set(host, user, stop_command(os.path.dirname(os.path.abspath(sys.argv[0])), nudge=nudge), as_json)
+    return _set(host, user, stop_command(_own_directory() if user else None, nudge=nudge), as_json)
 
 
 @app.command()
 def uninstall(host: Host = HOST, user: bool = USER, as_json: bool = JSON) -> int:
-    """Take the stop hook out of a host's settings.
+    """Take the stop hook and its rules out of a host's settings.
 
     All other settings stay. A file that held nothing else is removed.
     """
     return _set(host, user, None, as_json)
+
+
+def _own_directory() -> str:
+    return os.path.dirname(os.path.abspath(sys.argv[0]))
 
 
 def _set(host: Host, user: bool, command: str | None, as_json: bool) -> int:
@@ -68,8 +73,15 @@ def _set(host: Host, user: bool, command: str | None, as_json: bool) -> int:
         else:
             with closing(Repository()) as repo:
                 result = set_hook(host, repo.workspace, command)
+                if command:
+                    set_local(repo.git, DIRECTORY_SETTING, _own_directory())
         if out:
             out.line(f"{_OUTCOMES[bool(command), result.changed]} {result.path}")
+            if result.changed and result.rules_path:
+                verb = "added" if command else "removed"
+                out.line(f"{verb} the rules that ask before {ASKED_ABOUT}: {result.rules_path}")
+            if command and not user:
+                out.line(f"it finds git-lot by {DIRECTORY_SETTING}, now set in this clone's git config")
         return result
 
     return run_anywhere(as_json, work, Hooked)

@@ -2,7 +2,7 @@ import time
 
 from git_lot.cli.options import JSON, argument, option, switch
 from git_lot.cli.output import Output, plain
-from git_lot.cli.run import run
+from git_lot.cli.run import make_pasteable, run
 from git_lot.cli.views import MARKS, flaky_summary, listed, outcome_counts, show_judgement
 from git_lot.commands.context import Context
 from git_lot.commands.show import flaky_tests, show
@@ -28,7 +28,14 @@ def command(
     """
     if flaky:
         return run(as_json, flaky_tests, _show_flaky, Shown)
-    return run(as_json, lambda context: show(context, subject, log=log, tests=tests), _show, Shown)
+
+    def work(context: Context) -> Shown:
+        result = show(context, subject, log=log, tests=tests)
+        for verdict in filter(None, (result.recorded, *result.verdicts)):
+            make_pasteable(verdict)
+        return result
+
+    return run(as_json, work, _show, Shown)
 
 
 def _show_flaky(_context: Context, result: Shown, out: Output) -> None:
