@@ -21,10 +21,12 @@ _REPLACED = {
 }
 # A command in quotes is only mentioned. One that is meant to be pasted ends at a bracket or a stop.
 _HINTED = r"""(?<!')git lot (\w+)((?: (?:'[^']*'|"[^"]*"|[^\s'"(),;&|])+)*)"""
-# How a hint that leads round a gate is reworded. What would work without a terminal is not spelled out.
+_ASK = "ask a person to run this at a terminal: "
+# How a hint that leads round a gate is reworded. What accepts a change with no question is not spelled out.
 _LEFT_TO_A_PERSON = {
-    r"(then|and): (?=git lot revise )": r"\1 ask a person to run this at a terminal: ",
-    r"(?<!terminal): (?=git lot (?:revise|waive) )": ", ask a person to run this at a terminal: ",
+    r"(then|and): (?=git lot (?:revise|waive) )": rf"\1 {_ASK}",
+    r"(?<!terminal): (?=git lot (?:revise|waive) )": f", {_ASK}",
+    r"(?<=another way): (?=git lot init )": f", {_ASK}",
     r"git lot (?:approve|done(?: --squash)? --revise) .*": "ask a person",
     r"run this again with --accept-revisions": "ask a person to accept it",
     r"--accept-revisions": "a person's acceptance",

@@ -104,7 +104,11 @@ def _news(workspace: Workspace, agent: Agent) -> str:
     lines = [f"- {one_line(fact)}" for fact in dict.fromkeys(facts) if fact not in told]
     if lines[_LINES:]:
         lines[_LINES:] = [f"- and {len(lines) - _LINES:,} more"]
-    return "\n".join(["git lot: this work changes how it is checked:", *lines]) if lines else ""
+    if not lines:
+        return ""
+    return "\n".join(
+        filter(None, ["git lot: this work changes how it is checked:", *lines, _complaint(workspace)])
+    )
 
 
 def _unconfirmed(workspace: Workspace) -> Iterator[str]:

@@ -77,6 +77,7 @@ def check_presence(directory: str, *, stamp: bool = True) -> bool:
             body = {"verdict": "error", "lot": name, "expect": expect, "problems": [problem]}
             ledger.execute(_STAMP, (worktree, lot, dispatch, time.time(), json.dumps(body)))
         ledger.execute("COMMIT")
-        return ledger.execute(_MAY_HAVE_NEWS, (worktree,)).fetchone() is not None
+        is_older = version < len(schema.MIGRATIONS)
+        return is_older or ledger.execute(_MAY_HAVE_NEWS, (worktree,)).fetchone() is not None
     finally:
         ledger.close()

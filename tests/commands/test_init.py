@@ -235,7 +235,7 @@ def test_a_contract_that_is_written_anew_replaces_the_first(project):
     project.passes("init", "--test-command", "true")
     project.stops("not-actionable", "init")
     again = project.write({CONTRACT_PATH: None}).passes("init", "--test-command", "echo")
-    assert "--accept-revisions" in again["notes"][0]
+    assert "not confirmed" in again["notes"][0]
     assert project.write({CONTRACT_PATH: None}).passes("init")["notes"] == []
     assert project.passes("done", "-m", "Add the contract")["revised"] == ["a first contract"]
     project.passes("land")

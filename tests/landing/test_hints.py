@@ -1,23 +1,24 @@
 """A hint that is pasted does what the user set out to do."""
 
 import ast
+import os
 import re
 import shlex
 
 import pytest
 from landing.releasing import lot_on, move_target, plain_on, tip
-from support import ROOT, gated
+from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT, ROOT, drained, gated
 
 from git_lot.cli.app import build
-from git_lot.cli.hints import with_options
+from git_lot.cli.hints import left_to_a_person, with_options
 from git_lot.cli.words import COMMANDS
 
 COMMAND = r"""(?<!')git lot ((?:\w+)(?: (?:'[^']*'|"[^"]*"|[^\s'"(),;&|])+)*)"""
 
 
-def texts_in_source():
+def texts_in_source(folder=""):
     """Every string of the product, with a word in place of each value that is filled in."""
-    for file in (ROOT / "git_lot").rglob("*.py"):
+    for file in (ROOT / "git_lot" / folder).rglob("*.py"):
         tree = ast.parse(file.read_text())
         skipped = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
         for node in ast.walk(tree):
@@ -104,3 +105,26 @@ def test_the_hint_of_done_keeps_its_message_and_target(project):
     hints = project.run("git", "lot", "done", "-m", "It's $HOME", "--to", "release", check=False).stderr
     project.run("sh", "-c", "git lot " + re.findall(COMMAND, hints)[0])
     assert project.git("log", "--format=%s", "origin/release..") == "It's $HOME"
+
+
+def test_no_hint_leads_an_agent_round_a_gate():
+    folders = ("commands", "landing", "plans", "judging", "scheduling", "gates", "runners", "repo")
+    hints = [text for folder in folders for text in texts_in_source(folder) if " " in text]
+    hints = [text for text in hints if re.search(r"git lot |run this again|landing it", text)]
+    spelled_out = r"--revise|--accept|--previous|git lot approve|(?<!terminal): git lot (revise|waive)"
+    assert sum(bool(re.search(spelled_out, hint)) for hint in hints) > 8
+    assert [hint for hint in map(left_to_a_person, hints) if re.search(spelled_out, hint)] == []
+
+
+def test_only_a_person_is_told_to_revise(project):
+    project.publish(PYTEST_PROJECT)
+    project.write({"calc.py": BROKEN_CALC, "tests/test_calc.py": CALC_TESTS.replace("== 3", "!= 0")})
+    done = project.stops("original-test-failed", "done", "-m", "Work")
+    for result in (done, project.passes("show")["recorded"], project.lot("revise", "-m", "Why")):
+        assert re.match("fix the code, or .*ask a person", result["problems"][0]["hint"])
+        assert not re.search("--revise|--previous", str(result))
+    ours, theirs = os.openpty()
+    with project.spawn("done", "-m", "Work", stdin=theirs, stderr=theirs):
+        os.close(theirs)
+        said = drained(ours)
+    assert "intended: git lot revise" in said

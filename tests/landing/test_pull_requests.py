@@ -34,6 +34,7 @@ def test_a_branch_gets_one_pull_request_whose_summary_follows_it(gitea, local, h
     (home / ".config/tea").mkdir(parents=True)
     (home / ".config/tea/config.yml").write_text(login)
     project.write({"calc.py": BROKEN_CALC, "tests/test_calc.py": CALC_TESTS.replace("== 3", "== -1")})
+    project.write({"quiet.py": "import os  # noqa\n"})
     assert project.revise("-m", REASON).exit_code == 0
     second = project.commit()
     project.git("push", "-q", "origin", "topic")
@@ -43,6 +44,7 @@ def test_a_branch_gets_one_pull_request_whose_summary_follows_it(gitea, local, h
     body = hosted.pull(1)["body"]
     assert (body[:6], body[-5:], body.count("### git lot"), hosted.comments(1)) == ("Before", "After", 1, [])
     assert second[:10] in body
+    assert "**New suppressions**\n\n- `quiet.py:1 (noqa)`" in body
     assert "**Tests edited**\n\n- `tests/test_calc.py`" in body
     page = gitea.page(pull["html_url"])
     (line,) = re.findall(r"<li>.*@reviewer.*</li>", page)

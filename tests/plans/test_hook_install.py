@@ -2,12 +2,21 @@
 
 import json
 import os
+import re
+import sys
+import tomllib
+from fnmatch import fnmatchcase
 
 import pytest
 from plans.planning import plan
 
 THEIRS = {"type": "command", "command": "say done && git lot hook stop"}
-SETTINGS = {"model": "é\ud83d", "ratio": 1.0, "hooks": {"Stop": [{"hooks": [THEIRS]}], "Other": []}}
+SETTINGS = {
+    "model": "é\ud83d",
+    "ratio": 1.0,
+    "permissions": {"ask": ["Read"], "deny": []},
+    "hooks": {"Stop": [{"hooks": [THEIRS]}], "Other": []},
+}
 
 
 @pytest.mark.slow
@@ -25,6 +34,8 @@ def test_each_host_gets_a_command_that_it_can_run(project, host, file, events, t
     project.git("lot", "hook", "install", host)
     project.git("lot", "hook", "install", host, "--nudge", cwd=project / "src")
     settings = json.loads((project / file).read_text())
+    assert os.path.dirname(sys.executable) not in json.dumps(settings)
+    assert bool(settings.pop("permissions", None)) == (host == "claude")
     (entry,) = settings["hooks"][events[0]]
     command = (entry if host == "cursor" else entry["hooks"][0])["command"]
     handler = {"command": command, "timeout": timeout}
@@ -71,6 +82,7 @@ def test_other_settings_stay_through_a_link_and_come_back_byte_for_byte(local, h
         b"[]",
         b'{"hooks": []}',
         b'{"hooks": {"Stop": 1}}',
+        b'{"permissions": {"ask": "all"}}',
         b'{"a": 1, "a": 2}',
         b"\xff\xfe{\0",
     ],
@@ -106,3 +118,52 @@ def test_a_users_hook_goes_to_the_hosts_own_home_and_needs_no_repository(
     monkeypatch.setenv(variable, str(home / "elsewhere"))
     local.run("git", "lot", "hook", "install", host, "--user", cwd=home)
     assert "hook stop" in (home / "elsewhere" / file).read_text()
+
+
+ASKED = [
+    "git lot revise -m why",
+    "git lot waive -m why",
+    "git-lot approve a",
+    "git lot done --revise why",
+    "git lot land --accept-revisions",
+    "git lot land --accept a",
+]
+SPELLED_OTHERWISE = [
+    "git -C x lot revise -m why",
+    "bin/git-lot-waive -m why",
+    "git lot done -m x --revise=why",
+]
+UNASKED = ["git lot verify", "git lot done -m x", "git lot land", "git status"]
+
+
+def claude_asks(text, line):
+    rules = json.loads(text)["permissions"]["ask"]
+    return any(fnmatchcase(f"Bash({line})", rule) for rule in rules)
+
+
+def gemini_asks(text, line):
+    (rule,) = tomllib.loads(text)["rule"]
+    return rule["decision"] == "ask_user" and bool(re.match(rule["commandRegex"], line))
+
+
+def codex_asks(text, line):
+    rules, words = [], line.split()
+    exec(text, {"prefix_rule": lambda pattern, decision: rules.append((pattern, decision))})
+    choices = [[[x] if isinstance(x, str) else x for x in rule] for rule, how in rules if how == "prompt"]
+    return any(len(words) >= len(rule) and all(map(list.__contains__, rule, words)) for rule in choices)
+
+
+@pytest.mark.parametrize(
+    ("host", "file", "asks", "lines"),
+    [
+        ("claude", ".claude/settings.json", claude_asks, ASKED + SPELLED_OTHERWISE),
+        ("gemini", ".gemini/policies/git-lot.toml", gemini_asks, ASKED + SPELLED_OTHERWISE),
+        ("codex", ".codex/rules/git-lot.rules", codex_asks, ASKED),
+    ],
+)
+def test_the_hosts_rules_ask_before_a_way_round_a_gate(local, host, file, asks, lines):
+    said = local.git("lot", "hook", "install", host)
+    assert f"--revise and --accept-revisions: {local / file}" in said
+    text = (local / file).read_text()
+    assert [line for line in lines + UNASKED if asks(text, line)] == lines
+    assert "added" not in local.git("lot", "hook", "install", host)

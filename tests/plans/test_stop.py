@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 from plans.planning import plan, route, staged, start_in_worktree
+from support import BROKEN_CALC, CALC_TESTS, PYTEST_PROJECT
 
 from git_lot.cli.stop import EVENT_BYTES
 
@@ -161,3 +162,47 @@ def test_a_nudge_keeps_its_own_bound_and_then_stamps(project, worker):
 def test_there_is_no_nudge_where_verify_could_not_help(project):
     project.publish({"README": ""})
     assert stop(project.write({"README": "more"}), {}, "--nudge") == {}
+
+
+def task(kind, status="running"):
+    return {"background_tasks": [{"id": "1", "type": kind, "status": status}]}
+
+
+def test_neither_an_internal_agent_nor_a_pause_is_the_workers_stop(project, worker):
+    subagent = {"hook_event_name": "SubagentStop", "agent_type": "worker"}
+    for event in (subagent | {"agent_type": ""}, task("shell"), task("subagent"), subagent | task("shell")):
+        assert stop(worker, event, "--nudge") == stop(worker, event) == {}
+    assert take_verdicts(project) == []
+    for event in (task("shell", "completed"), subagent | task("subagent"), {"background_tasks": 1}):
+        assert stop(worker, event) == {}
+        assert take_verdicts(project) == ["error"]
+
+
+def test_the_person_is_told_once_of_an_unconfirmed_revision_and_an_edited_test(project):
+    project.publish(PYTEST_PROJECT)
+    project.write({"tests/test_calc.py": CALC_TESTS + "\n\ndef test_more():\n    pass\n"}).passes("verify")
+    assert stop(project, {}, "--nudge") == {}
+    project.write({"calc.py": BROKEN_CALC, "tests/test_calc.py": CALC_TESTS.replace("== 3", "!= 0")})
+    project.revise()
+    news = stop(project, {"session_id": "one"})["systemMessage"]
+    assert "the revision 'On purpose'" in news
+    assert "edited tests/test_calc.py: test_add" in news
+    assert "has not been verified" in news
+    assert stop(project, {"session_id": "one"}) == {}
+    project.passes("done", "-m", "Work")
+    cursor = {"conversation_id": "two", "hook_event_name": "stop", "status": "completed"}
+    assert "the revision 'On purpose'" in stop(project, cursor, "--nudge")["followup_message"]
+    assert stop(project, cursor, "--nudge") == {}
+    assert "test_add" in stop(project, {"session_id": "three"} | task("shell"))["systemMessage"]
+    project.passes("land", "--accept-revisions")
+    assert stop(project, {"session_id": "four"}) == {}
+
+
+def test_the_person_is_told_of_a_waiver_until_it_is_accepted(project):
+    project.publish(PYTEST_PROJECT | {"calc.py": BROKEN_CALC})
+    status = project.write({"notes": ""}).lot("status")
+    project.passes("waive", "-m", "Old", "--previous", status["binding"], "--tree", status["tree"])
+    assert "the waiver 'Old'" in stop(project, {"session_id": "one"})["systemMessage"]
+    project.passes("done", "-m", "Work")
+    project.passes("land", "--accept-revisions")
+    assert stop(project, {"session_id": "two"}) == {}
