@@ -205,6 +205,7 @@ class Policy:
         return {name: self._suite(gate) for name, gate in self.gates.items()}
 
     def _suite(self, gate: Gate, started: Sequence[StartedRunner] = ()) -> Suite:
+        """Return the gate's suite as read from the originals, so that the work can't choose what is protected."""
         originals = self._objects.tree(self.originals)
         if self.base_tree != EMPTY_TREE and originals.entry(gate.cwd):
             return suite_for(gate, originals, started, [change.path for change in self.changes])
@@ -315,10 +316,10 @@ class Policy:
     def suppressions(self, since: TreeId) -> list[Suppression]:
         """Return the suppressions that the work has gained since that tree."""
         changes = self._objects.diff(since, self.tree)
-        find = partial(new_suppressions, self._objects, changes, self.is_contract_path)
+        find = partial(new_suppressions, self._objects, changes, self.is_frozen_or_protected)
         return self.ledger.recall_or_find(_SUPPRESSIONS, [since, self.tree], find) if changes else []
 
-    def is_contract_path(self, path: str) -> bool:
+    def is_frozen_or_protected(self, path: str) -> bool:
         return self.contract.is_frozen(path) or any(paths.holds(path) for paths in self.protected.values())
 
     def revision_problems(self) -> list[Problem]:
