@@ -94,9 +94,9 @@ def _changed_paths(workspace: Workspace, options: ReviseOptions) -> set[str]:
     # The contract first, since it says what the other contract paths are.
     own = {path for path, _, _ in diff(workspace.base_tree, workspace.tree) if is_always_frozen(path)}
     own = set(filter(options.takes, own))
-    policy = workspace.policy
-    if own:
-        policy = workspace.policy_with(Revision("revise", "", "", 0, _revised(workspace, own)))
+    # The base's own contract may be invalid, so it is not read if the work's replaces it.
+    of_contract = [Revision("revise", "", "", 0, _revised(workspace, own))] if own else []
+    policy = workspace.policy_with(*of_contract)
     found = {
         path
         for baseline in policy.baselines

@@ -26,14 +26,15 @@ _ASKS = r"""
     PYTEST_(?:CURRENT_TEST|VERSION|XDIST_WORKER) | JEST_WORKER_ID | NODE_TEST_CONTEXT | PHPUNIT_COMPOSER_INSTALL
   | ["'](?:_?pytest|unittest|test)["']\ (?:not\ )?in\ (?:sys\.)?(?:modules|argv)
   | modules(?:\.get\(|\[)["'](?:_?pytest|unittest)["'][])]
-  | \bVITEST\w* | import\.meta\.vitest | typeof\ (?:jest|vi|describe)\b
+  | \bVITEST\w* | typeof\ (?:jest|vi|describe)\b
   | (?:\b[A-Z_]*ENV|\bMODE)["'\])]*\ ?[!=]==?\ ?["']test(?:ing)?["']
   | ["']test["']\ ?[!=]==?\ ?process\.env\.\w+
   | \btesting\.Testing\(\) | Lookup\("test\.\w+"\) | cfg!\((?:not\()?test\)+ | cfg\(not\(test\)\)
   | \benv\.test\? | defined\?\((?:RSpec|Minitest)\) | runningUnitTests\(\) | environment\(["']testing["']\)
 """
 _NO_CODE = (".md", ".rst", ".txt", ".json", ".lock", ".map", ".min.js", ".snap", ".svg", ".csv")
-_FILE_BYTES, _LINE_BYTES, _COMPARED = 1_000_000, 1000, 20
+_FILES, _FILE_BYTES = 2000, 1_000_000  # More than that is imported or generated code.
+_COMPARED = 20  # removed lines, with each added one
 
 
 class _Marked(NamedTuple):
@@ -48,7 +49,7 @@ def new_suppressions(
     objects: Objects, changes: Sequence[Change], is_test: Callable[[str], object]
 ) -> list[Suppression]:
     """Return the marks on the lines that the changes add. One that was moved, or whose line was edited, is not new."""
-    changes = [change for change in changes if not change.path.endswith(_NO_CODE)]
+    changes = [change for change in changes if not change.path.endswith(_NO_CODE)][:_FILES]
     blobs = objects.read_all({entry.oid for _, *ends in changes for entry in ends if entry}, _FILE_BYTES)
     added: list[_Marked] = []
     removed: list[_Marked] = []
@@ -65,7 +66,7 @@ def new_suppressions(
 
 
 def _lines(content: bytes) -> list[bytes]:
-    return [] if b"\0" in content else [line.strip()[:_LINE_BYTES] for line in content.splitlines()]
+    return [] if b"\0" in content else [line.strip() for line in content.splitlines()]
 
 
 def _marked(path: str, lines: list[bytes], others: list[bytes]) -> Iterator[_Marked]:

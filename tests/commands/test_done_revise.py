@@ -49,8 +49,7 @@ def test_it_releases_an_older_version(project):
     project.publish(PYTEST_PROJECT)
     project.done({TESTS: CALC_TESTS.replace("== 3", "!= 0")})
     project.passes("land")
-    refused = project.write({"calc.py": BROKEN_CALC}).stops("original-test-failed", "done", "-m", "Subtract")
-    assert any('-m Subtract --revise "<why>"' in note for note in refused["notes"])
+    project.write({"calc.py": BROKEN_CALC}).stops("original-test-failed", "done", "-m", "Subtract")
     assert at_terminal(project, b"y\n", "done", "-m", "Subtract", "--revise", "On purpose")[0] == 0
     project.passes("land")
 

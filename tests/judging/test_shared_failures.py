@@ -15,7 +15,8 @@ def test_a_test_that_needs_an_ignored_file(project):
     assert notes == [
         "'test' asked for .env, which you have and gates don't get",
         "if it passes by hand, find what it lacks: git lot doctor test",
-        'if you run the tests in another way, ask a person to run this at a terminal: git lot init --test-command "<command>"',
+        "if you run the tests in another way, ask a person to run this at a terminal: "
+        'git lot init --test-command "<command>"',
     ]
     problems = project.write(PYTEST.broken).stops("test-failed", "verify")["problems"]
     assert ["fails on the base too" in problem["message"] for problem in problems] == [False, True]

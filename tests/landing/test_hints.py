@@ -128,3 +128,4 @@ def test_only_a_person_is_told_to_revise(project):
         os.close(theirs)
         said = drained(ours)
     assert "intended: git lot revise" in said
+    assert '-m Work --revise "<why>"' in said

@@ -18,7 +18,7 @@ def approval(project):
 def test_no_gate_runs_without_an_approval_and_the_flow_goes_on_with_one(project):
     project.publish(plan(LOT))
     a = start_in_worktree(project, "a").write({"a.txt": "two\n"})
-    assert "approve a" in a.passes("next")["notes"][0]
+    assert "have it approved: ask a person" in a.passes("next")["notes"][0]
     assert a.stops("approval-stale", "verify")["gates"] == []
     assert route(a) == ("error", "approval-stale", "blocked")
     project.passes("approve", "a")
