@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from git_lot.cli.output import Output, Piece, counted
 from git_lot.commands.context import Context
 from git_lot.rules.receipts import FlakyTest
-from git_lot.rules.results import GateResult, Judgement, Result, label
+from git_lot.rules.results import GateResult, Judgement, Result, by_heading, label
 
 MARKS: dict[str, Piece] = {"pass": ("✓", "green"), "fail": ("✗", "red"), "not-run": ("-", "dim")}
 _LISTED = 5
@@ -77,6 +77,7 @@ def show_facts(result: Judgement, out: Output) -> None:
     """Show what a verdict rests on besides its runs, such as revisions and waivers."""
     facts = {
         "protected files edited": result.tests_changed,
+        **by_heading(result.suppressions),
         "revised": result.revised,
         "waived": result.waived,
         "flaky": [flaky_summary(test) for test in result.flaky],
