@@ -42,7 +42,9 @@ class Excerpt(Struct, frozen=True):
     def likeness(self) -> tuple[str, ...]:
         """Return a key that is equal for failures of one cause: the same thing, said at the same place."""
         said = self.message if self.test else self.cause or self.message
-        place = next(filter(None, self.frames), "")
+        # What a library raises has one cause, whoever called it. Its assertions are each their caller's own.
+        is_from_library = self.frames[:1] == [""] and re.match(r"(?!Assert)[\w.]+(Error|Exception): .", said)
+        place = "" if is_from_library else next(filter(None, self.frames), "")
         return self.gate.name, place, re.sub(r"0x[0-9a-f]{6,}", "", said) or self.test or ""
 
     @property

@@ -109,6 +109,13 @@ def test_db(db, n): pass
     assert len(starting(verify(project.write({"calc.py": BROKEN_CALC})), "error:")) == 2
 
 
+def test_what_a_library_raises_is_one_error_whichever_test_called_it(project):
+    tests = "import json\n" + "".join(f"def test_{name}():\n    json.loads('')\n" for name in "abc")
+    project.publish(PYTEST.files | {"tests/test_json.py": tests})
+    (error,) = starting(verify(project.write({"notes": ""})), "error:")
+    assert "like 2 other tests" in error
+
+
 def test_advice_waits_for_a_pass_and_is_given_once(project):
     project.publish(PYTEST.files | {"Makefile": "lint:\n\truff check .\n"})
     said = [verify(project.write(files)) for files in (PYTEST.broken, PYTEST.files | {"notes": ""}, {})]
