@@ -83,7 +83,7 @@ def test_every_key_code_and_limit_has_its_text():
 
 def test_every_setting_has_its_text():
     keys = {key.split(".")[1].lower() for key in SETTINGS_TEXT.config}
-    assert keys == {key.lower() for key in found_in_code(r'"lot\.([a-zA-Z]+)(?:"\)|\.\{)')}
+    assert keys == {key.lower() for key in found_in_code(r'"lot\.([a-zA-Z]+)(?:"[)\n]|\.\{)')}
     ours = {name for name in SETTINGS_TEXT.environment if name.startswith("GIT_LOT_")}
     assert ours == found_in_code(r"GIT_LOT_[A-Z_]+", INNER_VARIABLES)
 

@@ -66,9 +66,12 @@ def test_a_failed_gate_is_reported_while_another_still_runs(project):
         {".lot/contract.toml": contract, "lint.sh": script("! grep bad a"), "slow.sh": slow, "a": ""}
     )
     running = project.write({"a": "a bad line\n"}).spawn("verify")
-    assert "'lint' ended with exit status 1" in read_until(running, "a bad line")
-    mark("go").touch()
-    running.communicate()
+    try:
+        early = read_until(running, "✗")
+    finally:
+        mark("go").touch()
+    assert "'lint' failed" in early
+    assert "".join(filter(None, running.communicate())).count("a bad line") == 1
     assert running.returncode == 1
 
 
