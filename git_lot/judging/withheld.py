@@ -1,6 +1,7 @@
 """Finds what a gate's result owes to things that it was not given, or was given by this machine alone."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from git_lot.gates import commands, variables
@@ -16,6 +17,7 @@ from git_lot.runners.environments.undeclared import ImportCheck
 from git_lot.runners.manifests import is_inside, upwards
 
 Skip = tuple[str, str, str]  # variable, test, file
+_LEFT_BY_TOOLS = r"(^|/)(\.\w+_cache|[^/]*\.egg-info)/?$"
 _SKIPS = Memo("skips for want of a variable", list[Skip])
 
 
@@ -91,6 +93,4 @@ def _ignored_among(policy: Policy, missing: set[str]) -> list[str]:
         return []
     ignored = {path.rstrip("/"): path for path in ignored_paths(workspace)}
     found = {ignored[above] for path in present for above in upwards(path) if above in ignored}
-    return sorted(
-        path for path in found if not (is_litter(path) or path.rstrip("/").endswith(("_cache", ".egg-info")))
-    )
+    return sorted(path for path in found if not (is_litter(path) or re.search(_LEFT_BY_TOOLS, path)))

@@ -18,6 +18,13 @@ def test_a_test_that_needs_an_ignored_file(project):
     assert ["fails on the base too" in problem["message"] for problem in problems] == [False, True]
 
 
+def test_an_ignored_folder_that_is_only_named_like_a_cache(project):
+    tests = "def test_data():\n    assert open('data_' + 'cache/a').read()\n"
+    project.publish(PYTEST.files | {"tests/test_data.py": tests, ".gitignore": "data_cache/\n__pycache__\n"})
+    answer = project.write({"data_cache/a": "1", "notes": ""}).stops("test-failed", "verify")
+    assert answer["notes"] == ["'test' asked for data_cache/, which you have and gates don't get"]
+
+
 def test_a_failure_that_the_work_caused_blames_nothing_else(project):
     project.publish(PYTEST.files)
     assert project.write(PYTEST.broken).stops("test-failed", "verify")["notes"] == []
