@@ -10,7 +10,7 @@ from manual import reference
 from manual.document import Block, Heading, Listing, Page, Table
 from manual.parsing import blocks_of
 from manual.sources import COMMAND_TEXTS, CONTRACT_TEXT, SETTINGS_TEXT, TOPIC_TEXTS, CommandText
-from manual.topics import topics
+from manual.topics import filled_blocks, topics
 
 _COMMON_EXITS = {"2": "The command line is wrong.", "4": "It could not be judged or carried out."}
 _LINE_WIDTH = 70  # of 80 columns, less man's margins
@@ -21,7 +21,7 @@ def pages(root: Command) -> list[Page]:
 
 
 def commands_document(root: Command) -> Iterator[Block]:
-    """The commands' man pages as one page of Markdown."""
+    """The commands' man pages, and the settings that they share, as one page of Markdown."""
     yield "These are the man pages, such as `git help lot-verify`. The [glossary](glossary.md) explains their terms."
     for name, command in root.commands.items():
         yield from (Heading(command.name), command.summary)
@@ -30,7 +30,8 @@ def commands_document(root: Command) -> Iterator[Block]:
             yield from form.paragraphs
             rows = [(f"`{term.replace('`', '')}`", text) for term, text in _parameters(form).rows]
             yield Table(("Option", "Meaning"), rows)
-        yield from blocks_of(COMMAND_TEXTS[name].more)
+        yield from filled_blocks(COMMAND_TEXTS[name].more)
+    yield from reference.settings()
 
 
 def _topic_pages() -> Iterator[Page]:
@@ -93,7 +94,7 @@ def _opening(command: Command, text: CommandText, forms: list[Command]) -> list[
         Heading("Description"),
         command.summary,
         *command.paragraphs,
-        *blocks_of(text.more),
+        *filled_blocks(text.more),
         Heading("Options"),
         _parameters(command),
     ]

@@ -44,8 +44,8 @@ def _kind(rule: dict[str, Any]) -> str:
         return " or ".join(map(_kind, rule["anyOf"]))
     if "enum" in rule:
         return "one of " + ", ".join(f"`{choice}`" for choice in rule["enum"])
-    kind = {"array": "list of strings", "object": "table"}.get(rule.get("type", "object")) or rule["type"]
-    return f"{kind} up to {rule['maximum']:,}" if "maximum" in rule else str(kind)
+    kind: str = rule.get("type", "object")
+    return {"array": "list", "object": "table"}.get(kind, kind)
 
 
 def contract_programs() -> list[Block]:
@@ -59,8 +59,6 @@ def settings() -> list[Block]:
         terms("Key", SETTINGS_TEXT.config),
         Heading("Environment"),
         terms("Variable", SETTINGS_TEXT.environment),
-        "A gate gets `CI=true`, `PATH`, and the variables for the user, locale, toolchains and certificates, "
-        "such as `HOME`, `LANG` and `CARGO_HOME`. Any other must be named in its `env`, or in `lot.env`.",
     ]
 
 
@@ -72,8 +70,8 @@ _CONTRACT_LIMITS = (
 
 
 def size_limits() -> list[Block]:
-    rows = [(f"{getattr(limits, name):,} bytes", text) for name, text in SETTINGS_TEXT.limits.items()]
-    return [Heading("Limits"), Table(("At most", "Input"), rows), _CONTRACT_LIMITS]
+    rows = [(f"{getattr(limits, name) / 1e6:g} MB", text) for name, text in SETTINGS_TEXT.limits.items()]
+    return [Heading("Limits"), "Larger input is refused.", Table(("At most", "Input"), rows), _CONTRACT_LIMITS]
 
 
 def exit_status(code: Code) -> int:
@@ -92,12 +90,11 @@ def contract_document() -> list[Block]:
     return [
         *blocks_of(CONTRACT_TEXT.introduction),
         Listing(CONTRACT_TEXT.example, "toml"),
-        "[`contract.schema.json`](../schemas/contract.schema.json) lets an editor check keys and types. Only "
-        "`git lot` checks what relates keys to each other, such as a cycle in `needs`.",
+        "[`contract.schema.json`](../schemas/contract.schema.json) has each key's range, and lets an editor check "
+        "the file. Your own machine's settings are in [git config](commands.md#configuration).",
         Heading("Keys"),
         *contract_keys(),
         *contract_programs(),
-        *settings(),
         *size_limits(),
     ]
 

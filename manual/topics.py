@@ -13,7 +13,15 @@ from manual.sources import TOPIC_TEXTS
 
 
 def topics() -> Iterator[tuple[str, str, list[Block]]]:
-    """The name, title and blocks of each. A paragraph such as `@LOCKFILES@` stands for what the code says."""
+    """The name, title and blocks of each."""
+    for name, text in TOPIC_TEXTS.items():
+        title, *blocks = filled_blocks(text)
+        assert isinstance(title, Heading), name
+        yield name, title.title, blocks
+
+
+def filled_blocks(text: str) -> list[Block]:
+    """Return the text's blocks. A paragraph such as `@LOCKFILES@` stands for what the code says."""
     from_code: dict[str, Block] = {
         "@ABILITIES@": _abilities(),
         "@LOCKFILES@": _lockfiles(),
@@ -21,11 +29,7 @@ def topics() -> Iterator[tuple[str, str, list[Block]]]:
         "@VARIABLES@": _variables(),
         "@STEERING@": _listed(variables.STEERING),
     }
-    for name, text in TOPIC_TEXTS.items():
-        title, *blocks = blocks_of(text)
-        assert isinstance(title, Heading), name
-        filled = [from_code.get(block, block) if isinstance(block, str) else block for block in blocks]
-        yield name, title.title, filled
+    return [from_code.get(block, block) if isinstance(block, str) else block for block in blocks_of(text)]
 
 
 def _listed(words: Iterable[str]) -> str:
@@ -33,22 +37,23 @@ def _listed(words: Iterable[str]) -> str:
 
 
 def _abilities() -> Table:
-    rows = []
+    """Return a table in which the runners that can do the same share a row."""
+    alike: dict[tuple[str, ...], list[str]] = {}
     for name in runner_names():
         features = runner_named(name).features
-        abilities = (
-            Feature.READS_ARE_KNOWN in features,
-            Feature.LISTS_TESTS in features,
-            runners_with(TracksReach, [name]),
-            runners_with(Follows, [name]),
-            Feature.STOPS in features,
-            Feature.SPLITS in features,
-            Feature.IGNORES_FAILURES in features,
-        )
-        rows.append((f"`{name}`", *("yes" if is_able else "no" for is_able in abilities)))
-    return Table(
-        ("Runner", "Reuse", "List", "Choose", "Follow", "Stop", "Split", "Waive"), rows, is_labelled=True
-    )
+        abilities = {
+            "reuse": Feature.READS_ARE_KNOWN in features,
+            "list": Feature.LISTS_TESTS in features,
+            "choose": runners_with(TracksReach, [name]),
+            "follow": runners_with(Follows, [name]),
+            "stop": Feature.STOPS in features,
+            "split": Feature.SPLITS in features,
+            "waive": Feature.IGNORES_FAILURES in features,
+        }
+        alike.setdefault(tuple(word for word, is_able in abilities.items() if is_able), []).append(name)
+    most_able_first = sorted(alike, key=len, reverse=True)
+    rows = [(_listed(alike[words]), ", ".join(words) or "none of these") for words in most_able_first]
+    return Table(("Runner", "Can"), rows)
 
 
 def _lockfiles() -> Table:
