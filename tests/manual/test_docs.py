@@ -1,24 +1,27 @@
 """The manual's `console` blocks are run, and must print what they show.
 
-The blocks of one page run in order, in one repository and without a terminal. A comment of the form
-`<!-- $ COMMAND -->` is a step that the page only describes, such as an edit. The block after
-`<!-- file: PATH -->` is saved there.
+The blocks of one page run in order, in one repository: the README's at a terminal, the others without one.
+A comment of the form `<!-- $ COMMAND -->` is a step that the page only describes, such as an edit. The block after
+`<!-- file: PATH -->` is saved there, and the one after `<!-- output: COMMAND -->` is what that prints.
 `LOT_REWRITE_DOCS=1 pytest tests/manual/test_docs.py` writes the real output into the pages.
 """
 
 import os
 import re
+import shlex
+import signal
 import subprocess
 
 import pytest
-from support import ROOT, processes_with
+from support import ROOT, drained, processes_with
 
 from git_lot.scheduling.cores import usable_cores
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 STEP = re.compile(
     r"^<!-- \$ (?P<hidden>.*?) -->$|^```console\n(?P<shown>.*?)^```$"
-    r"|^<!-- file: (?P<path>\S+) -->\n```\w*\n(?P<text>.*?)^```$",
+    r"|^<!-- file: (?P<path>\S+) -->\n```\w*\n(?P<text>.*?)^```$"
+    r"|^(?P<opening><!-- output: (?P<printer>.*?) -->\n```text\n).*?^```$",
     re.MULTILINE | re.DOTALL,
 )
 POSTGRESQL = pytest.mark.needs("psql", "/usr/lib/postgresql")
@@ -44,6 +47,25 @@ def output_of(project, command, *, check=False):
     return done.stdout.replace(str(project.root), "/work/money")
 
 
+def output_at_terminal(project, command):
+    """Return what the command prints at a terminal with no colour. `--watch` is ended once it waits."""
+    ours, theirs = os.openpty()
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    env = os.environ | {"TERM": "dumb"}
+    with subprocess.Popen(shlex.split(command), cwd=project.root, env=env, process_group=0, **streams) as process:
+        os.close(theirs)
+        if "--watch" not in command:
+            return drained(ours).replace("\r\n", "\n")
+        seen = b""
+        try:
+            while not re.search(rb"waiting for a save.*\n", seen):
+                seen += os.read(ours, 4096)
+        finally:
+            os.killpg(process.pid, signal.SIGINT)
+            drained(ours)
+    return seen.decode().replace("\r\n", "\n")
+
+
 def stable(text):
     """Remove ids, addresses and times, and what depends on a gate's speed: its further runs, and progress."""
     text = re.sub(r"(?m)^ +[✓✗·] test, .*\n|^\.\.\. .*\n| \([+-]\d+\)", "", text)
@@ -61,6 +83,7 @@ def stable(text):
 @pytest.mark.slow
 def test_the_output_is_real(project, page):
     project.publish(MONEY)
+    shown_by = output_at_terminal if page.name == "README.md" else output_of
 
     def run(step):
         if step["path"]:
@@ -69,8 +92,10 @@ def test_the_output_is_real(project, page):
         if step["hidden"]:
             output_of(project, step["hidden"], check=True)
             return step[0]
+        if step["printer"]:
+            return f"{step['opening']}{output_of(project, step['printer'], check=True)}```"
         commands = re.findall(r"^\$ (.*)", step["shown"], re.MULTILINE)
-        return "```console\n" + "".join(f"$ {line}\n{output_of(project, line)}" for line in commands) + "```"
+        return "```console\n" + "".join(f"$ {line}\n{shown_by(project, line)}" for line in commands) + "```"
 
     real = STEP.sub(run, page.read_text("utf-8"))
     if os.environ.get("LOT_REWRITE_DOCS"):
