@@ -1,4 +1,7 @@
-"""Checks that a changed harness can still report a failure, by adding tests that must fail to a test file."""
+"""Checks that a changed harness can still report a failure, by adding tests that must fail to a test file.
+
+No such tests can be added for CTest, nor on the JVM to a file that is not Java.
+"""
 
 import posixpath
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,7 @@
-"""`bun test`, through a shim that asks for its JUnit report."""
+"""`bun test`, through a shim that asks for its JUnit report.
+
+Bun does not tell what a test imports, so helpers are protected only in test folders.
+"""
 
 import re
 from collections.abc import Sequence

@@ -2,6 +2,8 @@
 
 A statement is one command, or a whole block such as `if() ... endif()`. A test program keeps the project's own
 sources and libraries that the work gives it, since those have to follow the code.
+
+So work can point a test program at a copy of the code, and renaming a library that tests link takes a revision.
 """
 
 import re

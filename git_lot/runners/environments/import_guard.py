@@ -1,4 +1,7 @@
-"""Sets up the start-up module that keeps a gate's Pythons on the checkout's code."""
+"""Sets up the start-up module that keeps a gate's Pythons on the checkout's code.
+
+In a Python that is not borrowed, `-I`, `-E` or a reset PYTHONPATH turns it off.
+"""
 
 import os
 from pathlib import Path

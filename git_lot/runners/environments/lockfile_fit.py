@@ -1,4 +1,8 @@
-"""Compares what is installed with what a lockfile pins."""
+"""Compares what is installed with what a lockfile pins.
+
+A move between two versions that both stay locked is missed if yarn.lock's ranges stay, or if pnpm makes it for an
+indirect dependency. A removed pin is not held against what is installed, since pip never removes a package.
+"""
 
 import re
 from collections import defaultdict

@@ -74,6 +74,7 @@ class _PackageRun:
     def _finish(self, test: str, outcome: Outcome) -> Case:
         del self.running[test]
         inner, output = self.subtests.pop(test, None), "".join(self.output.pop(test, ()))
+        # Go has no assertions, so any failure but a panic counts as one.
         if outcome is Outcome.FAILED and re.search(r"(?m)^panic: ", output):
             outcome = Outcome.ERRORED
         elif outcome is Outcome.PASSED and inner == {Outcome.SKIPPED}:

@@ -1,4 +1,7 @@
-"""The footprint of a JavaScript runner: what it loaded, less the project's own code."""
+"""The footprint of a JavaScript runner: what it loaded, less the project's own code.
+
+Computed imports and Babel 8's config are not seen, nor is a Vitest that is read by a report named in its config.
+"""
 
 import posixpath
 import re

@@ -1,4 +1,7 @@
-"""Keeping Jest's cache for runs that only advise."""
+"""Keeping Jest's cache for runs that only advise.
+
+tsc and ESLint keep none: tsc would not write its output again, and ESLint's misses a change in another file.
+"""
 
 from git_lot.rules.contract import Gate
 from git_lot.runners.suite import Suite

@@ -1,4 +1,7 @@
-"""Gradle, through an init script that a `java` shim adds to its arguments."""
+"""Gradle, through an init script that a `java` shim adds to its arguments.
+
+A recipe that sets its own JAVA_HOME misses the shim. A test that passes only on a retry counts as failed.
+"""
 
 import re
 import shlex

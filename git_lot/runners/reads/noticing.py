@@ -1,6 +1,9 @@
 """Notices which runners a gate starts, where its command can't be read.
 
 Injected code appends to `notice/PID.started`: a directory, a newline, words that each end in NUL, and `\\x1e`.
+
+One that gets none of the gate's variables is missed. So are `./gradlew`, `./mvnw`, and a shimmed program that is
+called by its path.
 """
 
 import os

@@ -1,4 +1,8 @@
-"""What cargo compiled only for tests, from its JSON messages and from rustc's lists of what each crate read."""
+"""What cargo compiled only for tests, from its JSON messages and from rustc's lists of what each crate read.
+
+It misses vendored crates, tests that `build.rs` writes, a macro's tables in another file, and dev-dependencies that
+are redirected through `workspace.dependencies`.
+"""
 
 import os
 import posixpath
