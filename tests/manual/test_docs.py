@@ -48,7 +48,7 @@ def output_of(project, command, *, check=False):
 
 
 def output_at_terminal(project, command):
-    """Return what the command prints at a terminal with no colour. `--watch` is ended once it waits."""
+    """Return what the command prints at a terminal with no colour. Of `--watch`, that is its last screen."""
     ours, theirs = os.openpty()
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     env = os.environ | {"TERM": "dumb"}
@@ -63,7 +63,8 @@ def output_at_terminal(project, command):
         finally:
             os.killpg(process.pid, signal.SIGINT)
             drained(ours)
-    return seen.decode().replace("\r\n", "\n")
+    *_, last_screen, _ = re.split(r"(?<=Ctrl-C ends it\n)", seen.decode().replace("\r\n", "\n"))
+    return last_screen
 
 
 def stable(text):
