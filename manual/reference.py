@@ -71,7 +71,12 @@ _CONTRACT_LIMITS = (
 
 def size_limits() -> list[Block]:
     rows = [(f"{getattr(limits, name) / 1e6:g} MB", text) for name, text in SETTINGS_TEXT.limits.items()]
-    return [Heading("Limits"), "Larger input is refused.", Table(("At most", "Input"), rows), _CONTRACT_LIMITS]
+    return [
+        Heading("Limits"),
+        "Larger input is refused.",
+        Table(("At most", "Input"), rows),
+        _CONTRACT_LIMITS,
+    ]
 
 
 def exit_status(code: Code) -> int:

@@ -52,7 +52,9 @@ def output_at_terminal(project, command):
     ours, theirs = os.openpty()
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     env = os.environ | {"TERM": "dumb"}
-    with subprocess.Popen(shlex.split(command), cwd=project.root, env=env, process_group=0, **streams) as process:
+    with subprocess.Popen(
+        shlex.split(command), cwd=project.root, env=env, process_group=0, **streams
+    ) as process:
         os.close(theirs)
         if "--watch" not in command:
             return drained(ours).replace("\r\n", "\n")
