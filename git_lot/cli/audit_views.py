@@ -1,4 +1,4 @@
-"""An audit's report, as text and as Markdown. Both say the same things in the same words."""
+"""An audit's report, as text and as Markdown. The text leaves out the commits with nothing to report."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -57,11 +57,17 @@ def show_markdown(_context: Context, result: Audit, out: Output) -> None:
         lines += ["", *problems[None]]
     for commit in result.commits:
         facts = [f"- **{label}:** {fact}" for label, fact in _facts(commit, style)]
-        if facts := problems.get(commit.commit, []) + facts:
-            heading = f"### {code(commit.commit[:10])} {text(commit.subject)}"
-            lines += ["", heading, "", f"- **author:** {text(commit.author)}", *facts]
+        heading = f"### {code(commit.commit[:10])} {text(commit.subject)}"
+        lines += ["", heading, "", f"- **author:** {text(commit.author)}"]
+        lines += [*_pull_request(commit), *problems.get(commit.commit, []), *facts]
     for line in lines:
         out.line(line)
+
+
+def _pull_request(commit: Audited) -> list[str]:
+    approvers = ", ".join(map(markdown.text, commit.pull_request_approvers))
+    approved = f", approved by {approvers}" if approvers else ""
+    return [f"- **pull request:** #{commit.pull_request}{approved}"] if commit.pull_request else []
 
 
 def _summary(result: Audit) -> str:
@@ -106,6 +112,8 @@ def _changes(commit: Audited, style: _Style) -> Iterator[tuple[str, str]]:
     for heading, places in by_heading(commit.suppressions).items():
         if places:
             yield "code", f"{heading}: {style.names(places)}"
+    if commit.dependencies:
+        yield "dependencies", f"changed {style.names(commit.dependencies)}"
     for setting in commit.contract:
         yield "contract", _setting(setting, style)
 

@@ -1,6 +1,6 @@
 """`land`: put lots on the target, judged again if it moved."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from git_lot.commands.context import Context
@@ -22,7 +22,7 @@ from git_lot.repo.worktrees import has_uncommitted_changes
 from git_lot.rules.ids import CommitId
 from git_lot.rules.landings import Landed
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.results import Judgement, collecting
+from git_lot.rules.results import Judgement, Result, collecting
 
 _MAY_BE_A_RACE = (Code.RACE_LOST, Code.PUSH_REJECTED, Code.REMOTE_FAILED, Code.TARGET_CHECKED_OUT)
 
@@ -31,10 +31,12 @@ def land(
     context: Context,
     revisions: Sequence[str],
     options: Options,
+    show_failure: Callable[[Result], str],
     *,
     to: str | None = None,
     remote: str | None = None,
 ) -> Landed:
+    """Land, push for review or make a pass of the queue. `show_failure` words a failure for a pull request."""
     repo, ledger = context.repo, context.ledger
     result = Landed(dry_run=options.dry_run)
     with (
@@ -51,7 +53,7 @@ def land(
         if tip is None:
             _require_empty_remote(repo, target, to)
         if options.queue:
-            _merge_pull_requests(engine, target, tip, options, result)
+            _merge_pull_requests(engine, target, tip, options, result, show_failure)
         elif options.review:
             from git_lot.landing.review import push_for_review  # A plain landing starts sooner without it.
 
@@ -90,16 +92,21 @@ def _require_empty_remote(repo: Repository, target: Target, to: str | None) -> N
 
 
 def _merge_pull_requests(
-    engine: Engine, target: Target, tip: CommitId | None, options: Options, result: Landed
+    engine: Engine,
+    target: Target,
+    tip: CommitId | None,
+    options: Options,
+    result: Landed,
+    show_failure: Callable[[Result], str],
 ) -> None:
     from git_lot.landing.forges.address import address_of
     from git_lot.landing.forges.logins import require_forge
 
     forge = require_forge(address_of(engine.repo, target.remote))
-    from git_lot.landing.pull_queue import Pass  # Only now is the extra known to be there.
+    from git_lot.landing.merge_queue.passes import Pass  # Only now is the extra known to be there.
 
     if tip:
-        Pass(engine, forge, target, options, result).run(tip)
+        Pass(engine, forge, target, options, result, show_failure).run(tip)
 
 
 def _land(

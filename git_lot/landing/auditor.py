@@ -20,7 +20,7 @@ from git_lot.rules.contract import CONTRACT_PATH
 from git_lot.rules.digests import digest
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.receipts import Receipt
+from git_lot.rules.receipts import MergedPull, Receipt
 from git_lot.rules.results import Judgement, collecting
 
 Rerun = Callable[[Policy, CommitCheck, Judgement], None]
@@ -40,6 +40,7 @@ class Checked(Struct):
     inner: list[Receipt] = []  # those of the sealed lots in its branch
     parts: list[Commit] = []  # the other commits of the change that it ends
     whole: "Checked | None" = None  # the commit that answers for it, if it is such a part
+    pull_request: MergedPull | None = None
 
 
 class Auditor:
@@ -72,6 +73,7 @@ class Auditor:
                     message = "this shallow clone hides its parent"
                     raise LotError.of(Code.NOT_FOUND, message, "get the history: git fetch --unshallow")
                 self._check_commit(item, commit.oid in sealed, by_change.get(commit.oid), starts, checked)
+                item.pull_request = self._receipts.pull_request_of(objects.tree_of(item.base), commit.tree)
         self._report(list(checked.values()), result)
         return list(checked.values())
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from git_lot.judging.policy import Policy
 from git_lot.judging.target import Target
-from git_lot.landing.forges.address import address_of
-from git_lot.landing.forges.forge import Forge, PullRequest
+from git_lot.landing.forges.address import Address, address_of
+from git_lot.landing.forges.forge import AUTHORS_STATUS, Forge, PullRequest
 from git_lot.landing.forges.logins import connect, how_to_log_in
 from git_lot.landing.offers import Offer
 from git_lot.landing.summary import revisions_to_accept, shown_since, summary_of, with_summary
@@ -26,8 +26,8 @@ def open_pull_request(
     upstream, source = address_of(policy.repo, target.remote), address_of(policy.repo, own.remote, push=True)
     if not (upstream and source and (source.is_on(upstream.site) or upstream.is_on(source.site))):
         return
-    head, has_passed = upstream.head_name(source, own.branch), not result.problems
-    result.url = upstream.link_to_open(target.branch, head) if has_passed else None
+    has_passed = not result.problems
+    result.url = upstream.link_to_open(target.branch, source, own.branch) if has_passed else None
     if (forge := connect(upstream)) is None:
         if has_passed:
             result.notes.append(f"with a token this opens the pull request; {how_to_log_in(upstream)}")
@@ -35,10 +35,10 @@ def open_pull_request(
     commit = stack[-1].commit
     earlier_flaky = [test for offer in stack if offer.receipt for test in offer.receipt.evidence.flaky]
     summary = summary_of(policy, judgement, commit.oid, [*judgement.flaky, *earlier_flaky])
-    pull = forge.find_pull(target.branch, head)
+    pull = forge.find_pull(target.branch, source, own.branch)
     if pull is None and has_passed:
         title = one_line(commit.subject if len(stack) == 1 else "") or one_line(own.branch)
-        pull = _create(forge, target.branch, head, title[:_LONGEST_TITLE], summary)
+        pull = _create(forge, target.branch, source, own.branch, title[:_LONGEST_TITLE], summary)
     if pull and (has_passed or pull.head.sha == commit.oid):
         result.pull_request, result.url = pull.number, pull.html_url
         _update_summary(forge, pull, summary, revisions_to_accept(policy, judgement))
@@ -54,15 +54,15 @@ def _update_summary(forge: Forge, pull: PullRequest, summary: str, revisions: Se
     if last_review is None:
         last_review = max((review.id for review in forge.reviews(pull)), default=0)
     if (body := with_summary(pull.body or "", summary, last_review)) != pull.body:
-        forge.set_body(pull, body)
+        forge.edit(pull, body=body)
 
 
 def _set_status(forge: Forge, pull: PullRequest, commit: CommitId, result: Landed) -> None:
     try:
         if result.problems:
-            forge.set_status(commit, "failure", "did not pass on its author's machine")
+            forge.set_status(commit, AUTHORS_STATUS, "failure", "did not pass on its author's machine")
         else:
-            forge.set_status(commit, "success", "passed on its author's machine")
+            forge.set_status(commit, AUTHORS_STATUS, "success", "passed on its author's machine")
     except LotError:
         if not pull.is_from_fork:
             raise
@@ -70,11 +70,11 @@ def _set_status(forge: Forge, pull: PullRequest, commit: CommitId, result: Lande
         result.notes.append(f"its status is not set, which takes the right to push to {name}")
 
 
-def _create(forge: Forge, base: str, head: str, title: str, summary: str) -> PullRequest:
+def _create(forge: Forge, base: str, source: Address, branch: str, title: str, summary: str) -> PullRequest:
     try:
-        return forge.create_pull(base, head, title, with_summary("", summary))
+        return forge.create_pull(base, source, branch, title, with_summary("", summary))
     except LotError:
         # Another process was quicker, or only the answer was lost.
-        if pull := forge.find_pull(base, head):
+        if pull := forge.find_pull(base, source, branch):
             return pull
         raise

@@ -18,7 +18,7 @@ from git_lot.ledger.ledger import Ledger
 from git_lot.repo.remote import cut_off
 from git_lot.repo.repository import Repository
 from git_lot.rules.audits import Accepted, Audited, ChangedSetting, ChangedTest, ReportedRevision
-from git_lot.rules.commits import mentioned, picked_from, reverted_in
+from git_lot.rules.commits import mentioned, picked_from, pull_request_in, reverted_in
 from git_lot.rules.contract import CONTRACT_PATH
 from git_lot.rules.digests import digest
 from git_lot.rules.limits import CONFIG_BYTES
@@ -29,9 +29,11 @@ from git_lot.rules.receipts import Evidence, Review
 from git_lot.rules.revisions import Revision
 from git_lot.rules.test_edits import replaced_tests
 from git_lot.rules.trees import SUBMODULE, Change, Entry
+from git_lot.runners.ecosystems import declares_dependencies
 from git_lot.runners.suppressions import new_suppressions
 
 T = TypeVar("T")
+_READ_AHEAD, _SMALL_BYTES = 10_000, 5_000
 
 
 def report(repo: Repository, progress: Progress, checked: Sequence[Checked]) -> list[Audited]:
@@ -45,15 +47,23 @@ def report(repo: Repository, progress: Progress, checked: Sequence[Checked]) -> 
     }
     objects.load_diffs(trees.values())
     role = _roles(repo, progress, checked)
+    small_files = _small_files(repo, [change for pair in trees.values() for change in objects.diff(*pair)])
     rows: dict[str, Audited] = {}
     for item in checked:
         changes = objects.diff(*trees[item.commit.oid]) if item.commit.oid in trees else []
         rows[item.commit.oid] = row = _row(repo, item, changes, role)
+        row.suppressions = new_suppressions(objects, changes, role, small_files)
         with suppress(LotError):  # The audit has said what is wrong with its base's contract.
             _add_evidence(repo, item, row)
         for part in item.parts:
             _remove_repeats(row, rows[part.oid])
     return list(rows.values())
+
+
+def _small_files(repo: Repository, changes: Sequence[Change]) -> dict[str, bytes]:
+    """Read the small changed files at once, since asking for each takes longer than searching it."""
+    oids = {entry.oid for _, *ends in changes[:_READ_AHEAD] for entry in ends if entry}
+    return repo.objects.read_all(oids, _SMALL_BYTES)
 
 
 def _roles(repo: Repository, progress: Progress, checked: Sequence[Checked]) -> Callable[[str], Role | None]:
@@ -83,6 +93,11 @@ def _row(
     row.part_of = item.whole.commit.oid if item.whole else None
     row.author, row.committer = (person.rsplit(" ", 2)[0] for person in (commit.author, commit.committer))
     row.reverts, row.picked_from = reverted_in(commit.message), picked_from(commit.message)
+    if merged := judged.pull_request:
+        row.pull_request, row.pull_request_approvers = merged.number, list(merged.approvers)
+    else:
+        row.pull_request = pull_request_in(judged.commit.subject)
+    row.dependencies = [change.path for change in changes if declares_dependencies(change.path)]
     row.plans = mentioned(commit.message, "Lot-Plan")
     reviewers = re.findall(r"^Reviewed-by: *(.+)", commit.message, re.MULTILINE | re.IGNORECASE)
     row.reviews = [Review("", person.strip(), "pass", "") for person in reviewers]
@@ -92,7 +107,6 @@ def _row(
             row.contract = _changed_settings(repo, change)
         elif role(change.path) or change.path in edited:
             row.tests.append(changed_test(repo, change, role(change.path)))
-    row.suppressions = new_suppressions(repo.objects, changes, role)
     return row
 
 
@@ -124,7 +138,7 @@ def _remove_repeats(whole: Audited, part: Audited) -> None:
         for same in (*whole.revisions, *whole.waivers):
             if replace(same, accepted=revision.accepted) == revision:
                 revision.accepted = same.accepted
-    of_files = ("tests", "suppressions", "contract")
+    of_files = ("tests", "suppressions", "dependencies", "contract")
     for name in ("plans", "reverts", *of_files, "revisions", "waivers", "flaky", "reviews"):
         setattr(whole, name, [item for item in getattr(whole, name) if item not in getattr(part, name)])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from git_lot.judging.policy import Policy
 from git_lot.rules.ids import CommitId
 from git_lot.rules.landings import covered_by
-from git_lot.rules.markdown import code, listed, table, text
+from git_lot.rules.markdown import block, code, listed, table, text
 from git_lot.rules.problems import Problem, Verdict
 from git_lot.rules.receipts import FlakyTest
 from git_lot.rules.results import GateResult, Judgement, by_heading, label
@@ -72,9 +72,15 @@ def shown_since(description: str, revisions: Iterable[Revision]) -> int | None:
     return int(found[1]) if found else 0
 
 
-def rejection(head: CommitId, problems: Sequence[Problem], advice: str) -> str:
+def rejection(head: CommitId, problems: Sequence[Problem], failure: str, advice: str) -> str:
     reasons = listed(list(dict.fromkeys(map(_problem_line, problems))))
-    return _cut(f"The queue of git-lot did not merge {head[:10]}:\n\n{reasons}\n\n{advice}")
+    parts = [
+        f"The queue of git-lot did not merge {head[:10]}:",
+        reasons,
+        block(failure[: _LONGEST // 2]),
+        advice,
+    ]
+    return _cut("\n\n".join(filter(None, parts)))
 
 
 def _revision_line(revision: Revision) -> str:

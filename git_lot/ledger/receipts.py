@@ -7,15 +7,16 @@ from functools import cached_property
 from hashlib import sha256
 
 from git_lot.repo.changes import paths_part
+from git_lot.repo.git import decode
 from git_lot.repo.history import remote_branches_with
 from git_lot.repo.refs import notes_on
 from git_lot.repo.remote import NOTES, fetch, fetch_missing_blobs, fetched_notes
 from git_lot.repo.repository import Repository
 from git_lot.rules.commits import Commit, mentioned, one_line
-from git_lot.rules.ids import CommitId
+from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.limits import RECEIPT_BYTES
 from git_lot.rules.problems import Code, LotError, Problem
-from git_lot.rules.receipts import Receipt, parse_receipt
+from git_lot.rules.receipts import MergedPull, Receipt, parse_receipt
 
 # Thousands of notes are searched sooner than they are parsed.
 _TREE = rb'"gitTree": ?"(\w{40})"'
@@ -49,7 +50,14 @@ class Receipts:
         """Search these notes commits as well, such as those that a fetch has brought."""
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
         self._found = {commit: blobs for commit, blobs in self._found.items() if blobs}
-        for cached in ("_all_blobs", "_by_digest", "_by_subject", "changed_paths"):
+        for cached in (
+            "_listed",
+            "_all_blobs",
+            "_by_digest",
+            "_by_subject",
+            "_of_pull_requests",
+            "changed_paths",
+        ):
             vars(self).pop(cached, None)
 
     def has_note(self, commit: Commit) -> bool:
@@ -133,12 +141,34 @@ class Receipts:
                 blobs.setdefault(key.decode(), []).append(oid)
         return blobs
 
+    def pull_request_of(self, base_tree: TreeId, tree: TreeId) -> MergedPull | None:
+        """Return the pull request as which the queue had the change between these trees merged."""
+        found = (receipt.evidence for receipt in self._parsed(self._of_pull_requests.get(tree, ())))
+        return next((evidence.pull_request for evidence in found if evidence.base_tree == base_tree), None)
+
     @cached_property
-    def _all_blobs(self) -> list[str]:
+    def _of_pull_requests(self) -> dict[str, list[str]]:
+        """Return the receipts that name a pull request, by their trees. Each is a note on itself."""
+        oids = {oid for subject, oid in self._listed if subject == oid}
+        self._load(oids)
+        blobs: dict[str, list[str]] = {}
+        for oid in sorted(oids):
+            if b'"pull_request"' in (content := self._content(oid)):
+                for tree in re.findall(_TREE, content):
+                    blobs.setdefault(tree.decode(), []).append(oid)
+        return blobs
+
+    @cached_property
+    def _listed(self) -> list[tuple[str, str]]:
+        """Return what each note is on, and its blob."""
         objects = self._repo.objects
         listings = (objects.files(objects.tree_of(notes)).split(b"\0")[1:-1] for notes in self.notes)
-        records = (record.split() for listing in listings for record in listing)
-        oids = {words[2].decode() for words in records if words[1] == b"blob"}
+        records = (decode(record).split(maxsplit=3) for listing in listings for record in listing)
+        return [(words[-1].replace("/", ""), words[2]) for words in records if words[1] == "blob"]
+
+    @cached_property
+    def _all_blobs(self) -> list[str]:
+        oids = {oid for _, oid in self._listed}
         self._load(oids)
         return sorted(oids)
 

@@ -20,7 +20,7 @@ from git_lot.rules.commits import Commit
 from git_lot.rules.ids import CommitId, TreeId
 from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, LotError
-from git_lot.rules.trees import EXECUTABLE, FILE
+from git_lot.rules.trees import EMPTY_TREE, EXECUTABLE, FILE
 
 _POINTER_BYTES = range(100, 1024)
 _FILTER = ("process=git-lfs filter-process", "required=true")
@@ -67,8 +67,8 @@ def _git_lfs(repo: Repository, rules_from: CommitId | None) -> Iterator[Git]:
         yield git
 
 
-def _fetch(repo: Repository, git: Git, commit: CommitId, include: str = "") -> None:
-    for remote in repo.remotes:
+def _fetch(repo: Repository, git: Git, commit: CommitId, include: str = "", url: str | None = None) -> None:
+    for remote in filter(None, (*repo.remotes, url)):
         reply = git.attempt("lfs", "fetch", f"--include={include}", "--exclude=", remote, commit)
         if not reply.status:
             return
@@ -98,6 +98,24 @@ def fetched_object(repo: Repository, tree: TreeId, pointer: Pointer) -> Path:
         with _git_lfs(repo, commit) as git:
             _fetch(repo, git, commit)
     return _checked_object(repo, pointer)
+
+
+def copy_objects(repo: Repository, base: CommitId, tree: TreeId, store: Path, url: str | None) -> None:
+    """Put the content of both trees' pointers in another store. Only the base's `.lfsconfig` is trusted.
+
+    `url` is a further repository that may have some.
+    """
+    for wanted in (repo.objects.tree_of(base), tree):
+        if b".gitattributes\0" not in repo.objects.files(wanted):
+            continue
+        pointers = new_pointers(repo, EMPTY_TREE, wanted)
+        if not all(_is_here(repo, pointer.oid) for pointer in pointers):
+            with _git_lfs(repo, base) as git:
+                _fetch(repo, git, repo.git.as_stand_in().commit_tree(wanted, None, "LFS content"), url=url)
+        for pointer in pointers:
+            if not (copy := object_file(store, pointer.oid)).exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(_checked_object(repo, pointer), copy)
 
 
 def pointers_in(repo: Repository, commits: Iterable[Commit]) -> list[Pointer]:

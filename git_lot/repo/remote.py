@@ -1,7 +1,8 @@
 """Fetching and pushing."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 
 from git_lot.repo.files import is_full
 from git_lot.repo.git import NO_SPACE, Reply, decode, line_joined, without_credentials
@@ -69,20 +70,21 @@ def fetch(repo: Repository, remote: str, branch: str | None, *options: str) -> C
     raise _failure(remote, reply)
 
 
-def fetch_commit(repo: Repository, remote: str, ref: str, commit: CommitId) -> bool:
-    """Fetch one of the remote's refs into no ref of ours, if it is at that commit."""
-    if refs_there(repo, remote, ref) != {ref: commit}:
-        return False
-    if not repo.objects.info(commit):
-        _output(remote, repo.git.attempt(*_FETCH, "--refmap=", remote, ref))
-    return bool(repo.objects.info(commit))
+def fetch_commits(repo: Repository, remote: str, commits: Mapping[str, CommitId]) -> bool:
+    """Fetch those of the commits that are not here, into no ref of ours. Return True if all are here then.
+
+    Each is asked for by its key: a ref of the remote, or its own id.
+    """
+    if lacking := [name for name, commit in commits.items() if not repo.objects.info(commit)]:
+        repo.git.attempt(*_FETCH, "--refmap=", remote, *lacking)
+    return all(map(repo.objects.info, commits.values()))
 
 
-def refs_there(repo: Repository, remote: str, *refs: str) -> dict[str, CommitId]:
-    """Return those of these refs that the remote has now."""
-    output = _output(remote, repo.git.attempt("ls-remote", remote, *refs))
+def refs_there(repo: Repository, remote: str, *patterns: str) -> dict[str, CommitId]:
+    """Return the refs that the remote has now with these full names, in which `*` is any text."""
+    output = _output(remote, repo.git.attempt("ls-remote", remote, *patterns))
     lines = (line.split("\t") for line in output.split("\n")[:-1])
-    return {ref: CommitId(oid) for oid, ref in lines if ref in refs}
+    return {ref: CommitId(oid) for oid, ref in lines if any(fnmatchcase(ref, one) for one in patterns)}
 
 
 def urls_of(repo: Repository, remote: str, *, push: bool) -> list[str]:

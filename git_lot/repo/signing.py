@@ -56,8 +56,9 @@ def write_commit(
     original: Commit | None,
     *,
     sign: bool = True,
+    merged: CommitId | None = None,
 ) -> CommitId:
-    """Write a commit with the author of `original`, or with the user as its author."""
+    """Write a commit with the author of `original`, or with the user as its author. `merged` is a second parent."""
     git = repo.git
     if original and (author := re.fullmatch(r"(.*?) ?<(.*)> (\d+ [+-]\d+)", original.author)):
         git = git.using(
@@ -67,7 +68,7 @@ def write_commit(
         git = git.configured(f"i18n.commitEncoding={original.encoding}")
     # commit-tree does not read commit.gpgSign.
     signing = ["-S"] if sign and repo.config.enabled("commit.gpgsign") else []
-    parents = ["-p", parent] if parent else []
+    parents = [word for oid in (parent, merged) if oid for word in ("-p", oid)]
     reply = git.attempt("commit-tree", tree, *parents, *signing, input=os.fsencode(message))
     if reply.status:
         identity(repo)

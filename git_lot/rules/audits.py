@@ -55,11 +55,14 @@ class Audited(Struct):
     part_of: str | None = None  # the commit with which it was judged as one change; its own tree was not
     author: str = ""
     committer: str = ""
+    pull_request: int | None = None
+    pull_request_approvers: list[str] = []  # their logins, if the queue merged it
     plans: list[str] = []
     reverts: list[str] = []
     picked_from: list[str] = []
     tests: list[ChangedTest] = []
     suppressions: list[Suppression] = []
+    dependencies: list[str] = []  # the changed files that declare or lock them
     contract: list[ChangedSetting] = []
     revisions: list[ReportedRevision] = []
     waivers: list[ReportedRevision] = []

@@ -86,6 +86,12 @@ def picked_from(message: str) -> list[str]:
     return re.findall(r"^[ \t]*\(cherry picked from commit ([0-9a-f]{40})\)", message, re.MULTILINE)
 
 
+def pull_request_in(subject: str) -> int | None:
+    """Return the number of the pull request that a subject names, in the words of a forge's squash or merge."""
+    found = re.search(r"^Merge pull request #(\d{1,9}) |\(#(\d{1,9})\)(?: from \S+ into \S+)?$", subject)
+    return int(found[1] or found[2]) if found else None
+
+
 def without_ours(message: str) -> str:
     """Return the message without our trailers."""
     return re.sub(rf"^{_OURS}: .*\n?", "", message, flags=re.MULTILINE).strip()

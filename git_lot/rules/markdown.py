@@ -19,6 +19,12 @@ def code(value: str) -> str:
     return f"{fence} {line} {fence}" if "`" in line else f"{fence}{line}{fence}"
 
 
+def block(value: str) -> str:
+    """Return the lines as a block of code, or nothing if they are blank."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", value)), default=0))
+    return f"{fence}text\n{value.rstrip()}\n{fence}" if value.strip() else ""
+
+
 def text(value: str) -> str:
     """Return the text on one line, with no markup, HTML, link, mention or reference. A long one is cut short."""
     line = one_line(value)

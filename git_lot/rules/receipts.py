@@ -56,6 +56,13 @@ class Review(Struct, frozen=True):
     reason: str
 
 
+class MergedPull(Struct, frozen=True):
+    """The pull request as which the queue had the change merged."""
+
+    number: int
+    approvers: tuple[str, ...]  # their logins
+
+
 class Evidence(Struct, frozen=True, omit_defaults=True, kw_only=True):
     version: int
     tool: str
@@ -80,6 +87,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True, kw_only=True):
     change: str = ""  # a digest that stays the same on another base
     commits: dict[str, str] = {}  # of a branch that was judged as one change: id -> digest of its own change
     reverts: tuple[str, ...] = ()  # commit ids
+    pull_request: MergedPull | None = None
 
 
 class Resource(Struct, frozen=True):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
@@ -22,6 +22,7 @@ class Ecosystem(NamedTuple):
     programs: str  # that a gate may start without the user's consent
     noticed_programs: str = ""  # that get a shim, to show a runner behind a command that we can't read
     manifests: str = ""  # files that show a project, when we look for suites below the root
+    dependency_files: str = ""  # patterns for the names of files that declare or lock dependencies
     suffixes: str = ""  # of the source files that its `layout.py` and `imports.py` read
     variables: str = ""  # where its tools are, and which version to use; gates get these
     download_variables: str = ""  # how to reach a registry; gates get these, and they don't end reuse
@@ -44,6 +45,16 @@ def _has_name(path: str, patterns: Iterable[str]) -> bool:
 def is_litter(path: str) -> bool:
     """Return True if the path's last name is that of a cache that some tool leaves behind."""
     return _has_name(path, [".DS_Store", *(ecosystem.litter for ecosystem in ecosystems().values())])
+
+
+def declares_dependencies(path: str) -> bool:
+    return _dependency_file().match(os.path.basename(path)) is not None
+
+
+@cache
+def _dependency_file() -> re.Pattern[str]:
+    patterns = " ".join(ecosystem.dependency_files for ecosystem in ecosystems().values())
+    return re.compile("|".join(map(translate, patterns.split())))
 
 
 def is_installed(path: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from git_lot.repo.objects import Objects
@@ -46,17 +46,27 @@ class _Marked(NamedTuple):
 
 
 def new_suppressions(
-    objects: Objects, changes: Sequence[Change], is_test: Callable[[str], object]
+    objects: Objects,
+    changes: Sequence[Change],
+    is_test: Callable[[str], object],
+    known: Mapping[str, bytes] = {},
 ) -> list[Suppression]:
-    """Return the marks on the lines that the changes add. One that was moved, or whose line was edited, is not new."""
+    """Return the marks on the lines that the changes add. One that was moved, or whose line was edited, is not new.
+
+    `known` has the content of blobs that were read already.
+    """
     changes = [change for change in changes if not change.path.endswith(_NO_CODE)][:_FILES]
-    blobs = objects.read_all({entry.oid for _, *ends in changes for entry in ends if entry}, _FILE_BYTES)
+    oids = {entry.oid for _, *ends in changes for entry in ends if entry}
+    blobs = {oid: known[oid] for oid in oids if oid in known}
+    blobs |= objects.read_all(oids - blobs.keys(), _FILE_BYTES)
     added: list[_Marked] = []
     removed: list[_Marked] = []
     for path, *ends in changes:
         old, new = (_lines(blobs.get(entry.oid, b"") if entry else b"") for entry in ends)
         added += _marked(path, new, old)
         removed += _marked(path, old, new)
+    if not added:
+        return []
     added, removed = _not_moved(added, removed), _not_moved(removed, added)
     before = defaultdict(list)
     for line in removed:

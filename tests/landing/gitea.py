@@ -7,17 +7,27 @@ import pwd
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import urllib.error
 import urllib.request
 from contextlib import contextmanager, suppress
+from itertools import count, takewhile
 from pathlib import Path
 
+from landing.releasing import plain_on
 from support import ROOT, wait_for
 
 PASSWORD = "not-a-secret-1"
 # The owner, an author and a reviewer who may write, and a stranger who may only read.
 USERS = ("owner", "author", "reviewer", "stranger")
+STYLES = {
+    "squash": "allow_squash_merge",
+    "merge": "allow_merge_commits",
+    "rebase": "allow_rebase",
+    "rebase-merge": "allow_rebase_explicit",
+    "fast-forward-only": "allow_fast_forward_only_merge",
+}
 SETTINGS = """\
 RUN_USER = {user}
 WORK_PATH = {place}
@@ -26,6 +36,7 @@ HTTP_ADDR = 127.0.0.1
 HTTP_PORT = {port}
 ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
+LFS_START_SERVER = true
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3
@@ -146,8 +157,49 @@ class Hosted:
             for item in self.call("GET", f"/commits/{commit}/status")["statuses"] or ()
         ]
 
-    def open(self, head, user="author"):
-        return self.call("POST", "/pulls", user, base="main", head=head, title=head)["number"]
+    def queue_says(self, number):
+        """The text of the queue's status on its head."""
+        listed = self.call("GET", f"/commits/{self.pull(number)['head']['sha']}/status")["statuses"] or ()
+        return "".join(item["description"] for item in listed if item["context"] == "git-lot/queue")
+
+    def statuses_posted(self, number):
+        return self.all_of(f"/statuses/{self.pull(number)['head']['sha']}?")
+
+    def open_numbers(self):
+        return [item["number"] for item in self.all_of("/issues?type=pulls&state=open")]
+
+    def all_of(self, path):
+        pages = takewhile(bool, (self.call("GET", f"{path}&page={page}") for page in count(1)))
+        return [item for page in pages for item in page]
+
+    def check(self, number, state):
+        """Another CI reports on its head."""
+        self.call("POST", f"/statuses/{self.pull(number)['head']['sha']}", context="ci", state=state)
+
+    def allow(self, style):
+        settings = {setting: name == style for name, setting in STYLES.items()}
+        self.call("PATCH", "", has_pull_requests=True, default_merge_style=style, **settings)
+
+    def protect(self, checks=(), **settings):
+        required = {"enable_status_check": bool(checks), "status_check_contexts": list(checks)}
+        self.call("PATCH", "/branch_protections/main", **required, **settings)
+
+    def route_through(self, url, machine):
+        """Have the clone reach the forge at another address. Gives its queue's environment."""
+        login = url.replace("//", f"//owner:{self.gitea.tokens['owner']}@")
+        machine.git("remote", "set-url", "origin", self.url.replace(self.gitea.url, login))
+        machine.git("config", "credential.helper", "")
+        return self.env("owner") | {"GITEA_SERVER_URL": url}
+
+    def open(self, head, user="author", base="main", title=None):
+        return self.call("POST", "/pulls", user, base=base, head=head, title=title or head)["number"]
+
+    def offer(self, branch, files=None, start="origin/main", title=None):
+        """Push the branch, made of these files if any are given, and put it in the queue."""
+        if files:
+            plain_on(self.project, branch, files, start)
+        self.project.git("push", "-q", "origin", branch)
+        return self.enqueue(self.open(branch, title=title))
 
     def approve(self, number, user="reviewer", event="APPROVED"):
         head = self.pull(number)["head"]["sha"]
@@ -157,3 +209,11 @@ class Hosted:
         self.approve(number, approver)
         self.call("POST", f"/issues/{number}/labels", labels=[self.label])
         return number
+
+
+def impatient_queue(machine, *args, env):
+    """Start `land --queue` with a lock that lasts 12 seconds, so that tests need not wait a minute."""
+    code = "from git_lot.landing.merge_queue import lock; lock.LEASE = 12; from git_lot.cli.entry import main; main()"
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    argv = [sys.executable, "-c", code, "land", "--queue", *args]
+    return subprocess.Popen(argv, cwd=machine.root, env=env, text=True, **pipes)

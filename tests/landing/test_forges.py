@@ -12,11 +12,12 @@ from landing.releasing import plain_on, refs, tip
 from support import gated, script
 
 from git_lot.judging.target import Target
-from git_lot.landing import merge_lock
 from git_lot.landing.forges import client, logins
 from git_lot.landing.forges.address import Address, Login, parse_address
+from git_lot.landing.forges.forge import MergeRules
 from git_lot.landing.forges.gitea import Gitea
 from git_lot.landing.forges.github import GitHub, api_of
+from git_lot.landing.merge_queue import lock as merge_lock
 from git_lot.landing.summary import with_summary
 from git_lot.repo.repository import Repository
 from git_lot.rules.problems import LotError
@@ -153,9 +154,12 @@ def test_github_is_read_page_by_page_and_merges_only_the_head(server):
         server.answers["GET", f"/collaborators/{login}/permission", 1] = (200, {"permission": "write"}, {})
     forge = logins.connect(server.address)
     assert isinstance(forge, GitHub)
-    assert [forge.find_pull("main", head).number for head in ("topic", "Fork:topic")] == [1, 2]
-    own = forge.open_pulls("main")[0]
-    assert forge.reviewers(own) == ({"writer": 1}, ["changed"])
+    sources = [server.address, Address(server.address.site, "Fork", "r")]
+    assert [forge.find_pull("main", source, "topic").number for source in sources] == [1, 2]
+    own = forge.open_pulls()[0]
+    approvals, objectors = forge.opinions(own)
+    approved = {login: review.commit_id for login, review in approvals.items()}
+    assert (approved, objectors) == ({"writer": HEAD, "stale": None}, ["changed"])
     forge.merge(own, "squash", "Title", "Text")
     fields = {"sha": HEAD, "merge_method": "squash", "commit_title": "Title", "commit_message": "Text"}
     assert server.requests[-1] == ("PUT", f"{ROOT}/pulls/1/merge", {}, fields, f"token {TOKEN}")
@@ -179,6 +183,18 @@ def test_github_is_read_page_by_page_and_merges_only_the_head(server):
             {},
             "Failed; No commits",
         ),
+        (
+            403,
+            {"message": "Resource not accessible by integration"},
+            {"X-Accepted-GitHub-Permissions": "pull_requests=write"},
+            "the permission pull_requests=write",
+        ),
+        (
+            403,
+            {"message": "No stacks"},
+            {"X-Accepted-GitHub-Permissions": "contents=write"},
+            "as the forge says",
+        ),
         (307, {}, {"Location": "/moved"}, "git remote set-url"),
         (301, {}, {"Location": "http://localhost:{port}/moved"}, "redirected from host"),
         (502, "<html>", {}, "answered 502"),
@@ -188,7 +204,7 @@ def test_github_is_read_page_by_page_and_merges_only_the_head(server):
 def test_githubs_errors_are_named_and_no_write_is_repeated(server, status, content, headers, said):
     server.answers["POST", "/pulls", 1] = (status, content, headers)
     with pytest.raises(LotError) as raised:
-        logins.connect(server.address).create_pull("main", "topic", "Title", "")
+        logins.connect(server.address).create_pull("main", server.address, "topic", "Title", "")
     shown = f"{raised.value} {raised.value.hint}"
     assert (raised.value.code, said in shown, TOKEN in shown) == ("forge-failed", True, False), shown
     assert [request[0] for request in server.requests] == ["GET", "POST"]
@@ -200,7 +216,42 @@ def test_githubs_errors_are_named_and_no_write_is_repeated(server, status, conte
 def test_only_github_is_taken_to_allow_a_merge_style_that_it_does_not_list(server, forge, api, styles):
     settings = {"allow_squash_merge": True, "allow_merge_commit": False, "allow_merge_commits": False}
     server.answers["GET", api, 1] = (200, settings, {})
-    assert forge(server.address, Login(server.address.site, TOKEN, "a login")).merge_styles() == styles
+    server.answers["GET", f"{api}/branches/main", 1] = (200, {}, {})
+    assert forge(server.address, Login(server.address.site, TOKEN, "a login")).rules("main").styles == styles
+
+
+def test_githubs_rulesets_add_to_the_branchs_protection(server):
+    required = {"required_status_checks": [{"context": "lint"}], "strict_required_status_checks_policy": True}
+    reviews = {"allowed_merge_methods": ["merge", "rebase"], "required_approving_review_count": 2}
+    rules = [
+        {"type": "pull_request", "parameters": reviews},
+        {"type": "required_status_checks", "parameters": required},
+        {"type": "required_linear_history"},
+        {"type": "merge_queue", "parameters": {"merge_method": "SQUASH"}},
+    ]
+    protection = {"required_status_checks": {"contexts": ["ci"]}}
+    runs = [{"name": "ci", "conclusion": None}, {"name": "ci", "conclusion": "failure"}]
+    server.answers = {
+        ("GET", "", 1): (200, {}, {}),
+        ("GET", "/branches/main", 1): (200, {"protected": True, "protection": protection}, {}),
+        ("GET", "/rules/branches/main", 1): (200, rules, {}),
+        ("GET", f"/commits/{HEAD}/check-runs", 1): (200, {"check_runs": runs}, {}),
+    }
+    forge = logins.connect(server.address)
+    refusal = "'main' takes merges only from GitHub's own queue"
+    assert forge.rules("main") == MergeRules({"rebase"}, ["ci", "lint"], 2, True, True, refusal)
+    assert (forge.other_checks(HEAD)["ci"].state, forge.other_checks("2" * 40)) == ("pending", None)
+
+
+def test_a_fork_of_the_same_owner_is_named_and_told_from_the_repository(server):
+    fork, from_fork = Address(server.address.site, "o", "fork"), pull(2)
+    from_fork["head"]["repo"] |= {"id": 7, "name": "fork"}
+    server.answers["GET", "/pulls", 1] = (200, [pull(1), from_fork], {})
+    server.answers["POST", "/pulls", 1] = (201, from_fork, {})
+    forge = logins.connect(server.address)
+    assert [forge.find_pull("other", source, "topic").number for source in (server.address, fork)] == [1, 2]
+    forge.create_pull("main", fork, "topic", "Title", "")
+    assert server.requests[-1][3].items() >= {"head": "o:topic", "head_repo": "o/fork"}.items()
 
 
 def test_a_gitea_token_goes_to_no_other_kind_of_server(server, monkeypatch):
@@ -225,7 +276,7 @@ def test_a_gitea_token_is_withheld_until_its_server_is_named(server, monkeypatch
     assert logins.connect(server.address) is None
     assert [request[-1] for request in server.requests] == [None]
     monkeypatch.setenv(site_variable, server.address.site)
-    logins.connect(server.address).open_pulls("main")
+    logins.connect(server.address).open_pulls()
     assert server.requests[-1][-1] == f"token {TOKEN}"
 
 
@@ -294,7 +345,15 @@ def test_the_lock_of_a_dead_pass_is_waited_out(project, base, monkeypatch, hidde
     with merge_lock.turn_to_merge(repo, Progress(), target, base) as is_ours:
         assert (is_ours, refs(project.remote) != left) == (True, True)
     assert "merging/" not in refs(project.remote)
-    project.publish({"b": ""})
+    with pytest.raises(ValueError, match="refused"), merge_lock.turn_to_merge(repo, Progress(), target, base):
+        raise ValueError("refused")
+    assert "merging/" not in refs(project.remote)
+    with pytest.raises(KeyboardInterrupt), merge_lock.turn_to_merge(repo, Progress(), target, base):
+        raise KeyboardInterrupt
+    merge_lock.remove_old_locks(repo, target, base)
+    assert "merging/" in refs(project.remote)
+    merge_lock.remove_old_locks(repo, target, project.publish({"b": ""}))
+    assert "merging/" not in refs(project.remote)
     with merge_lock.turn_to_merge(repo, Progress(), target, base) as is_ours:
         assert (is_ours, tip(project.remote) != base) == (False, True)
     repo.close()

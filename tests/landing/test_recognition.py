@@ -1,7 +1,19 @@
 """Pull requests and forks, and what counts as landed."""
 
 import pytest
-from landing.releasing import NOTES, faults, files_in, hook, lot_on, move_target, receipt, refs, states, tip
+from landing.releasing import (
+    NOTES,
+    faults,
+    files_in,
+    hook,
+    lot_on,
+    move_target,
+    plain_on,
+    receipt,
+    refs,
+    states,
+    tip,
+)
 from support import Project
 
 
@@ -46,6 +58,16 @@ def test_a_key_on_the_target_without_the_change_is_no_landing(project, base, con
     project.git("push", "-q", "origin", "HEAD:main")
     assert states(project.passes("land", "topic")) == ["landed"]
     assert {"b", "c"} <= files_in(project.remote)
+
+
+def test_a_branch_does_not_bring_back_the_reverted_work_that_it_builds_on(project, base):
+    plain_on(project, "topic", {"b": "1"})
+    project.commit({"b": "2"})
+    project.commit({"c": ""})
+    move_target(project, {"b": "2"})
+    move_target(project, {"b": None})
+    assert states(project.passes("land", "--adopt")) == ["already-landed", "already-landed", "landed"]
+    assert files_in(project.remote) == {"c"}
 
 
 def test_work_amended_after_its_landing_is_new_work(project, base):

@@ -1,3 +1,6 @@
+from functools import partial
+from io import BytesIO, TextIOWrapper
+
 import typer
 
 from git_lot.cli.options import ACCEPT_REVISIONS, CLUSTER, JSON, TO, argument, option, switch
@@ -8,6 +11,7 @@ from git_lot.commands.context import Context
 from git_lot.commands.land import land
 from git_lot.landing.offers import Options
 from git_lot.rules.landings import Landed, Landing, covered_by
+from git_lot.rules.results import Result
 from git_lot.rules.revisions import Revision
 
 _STATES = {
@@ -72,7 +76,7 @@ def command(
             jobs=jobs,
             cluster=cluster,
         )
-        return land(context, revisions or (), options, to=to, remote=remote)
+        return land(context, revisions or (), options, partial(_failure_text, context), to=to, remote=remote)
 
     return run(as_json, work, _show, Landed)
 
@@ -104,6 +108,15 @@ def _show(context: Context, result: Landed, out: Output) -> None:
         what = f"pull request #{result.pull_request}" if result.pull_request else "open a pull request"
         out.line(f"  {what}: {result.url}")
     show_failures(context, result, out)
+
+
+def _failure_text(context: Context, result: Result) -> str:
+    """Return the runs and their failures, as `verify` shows them in a pipe."""
+    written = BytesIO()
+    out = Output(TextIOWrapper(written, "utf-8"))
+    show_gates(result.gates, out)
+    show_failures(context, result, out)
+    return written.getvalue().decode()
 
 
 def _described(revision: Revision) -> str:

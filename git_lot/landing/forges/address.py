@@ -28,12 +28,20 @@ class Address(Struct, frozen=True):
             return ours.hostname == theirs.hostname
         return (ours.netloc, ours.path) == (theirs.netloc.lower(), theirs.path)
 
+    def is_same_as(self, other: "Address") -> bool:
+        return self.full_name.lower() == other.full_name.lower()
+
     def head_name(self, source: "Address", branch: str) -> str:
         """Return the name that a pull request to this repository gives the branch of `source`."""
-        return branch if source.full_name.lower() == self.full_name.lower() else f"{source.owner}:{branch}"
+        if self.is_same_as(source):
+            return branch
+        if source.owner.lower() != self.owner.lower():
+            return f"{source.owner}:{branch}"
+        return f"{source.owner}{':' if self.site == GITHUB else '/'}{source.name}:{branch}"
 
-    def link_to_open(self, base: str, head: str) -> str:
-        return f"{self.site}/{self.full_name}/compare/{quote(base)}...{quote(head, safe='/:')}?expand=1"
+    def link_to_open(self, base: str, source: "Address", branch: str) -> str:
+        head = quote(self.head_name(source, branch), safe="/:")
+        return f"{self.site}/{self.full_name}/compare/{quote(base)}...{head}?expand=1"
 
 
 class Login(Struct, frozen=True):

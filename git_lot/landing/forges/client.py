@@ -21,12 +21,27 @@ from git_lot.rules.problems import Code, LotError, Problem
 T = TypeVar("T")
 _TIMEOUT = 20  # seconds
 _RUN_AGAIN = "check that the forge is up, then run the command again"
+_GIVE = "give the token in"
 
 
 class ForgeError(LotError):
     def __init__(self, message: str, hint: str = _RUN_AGAIN, status: int = 0, said: str = "") -> None:
         super().__init__(Problem(Code.FORGE_FAILED, message, hint))
-        self.status, self.said = status, said  # the forge's answer, if it refused the request itself
+        self.status, self.said = status, said  # the forge's answer, if it gave one
+
+    @property
+    def names_permission(self) -> bool:
+        return self.hint.startswith(_GIVE)
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Return True if the forge may have carried out the request, or may still do so."""
+        return self.status in (0, 502, 503, 504)
+
+    @property
+    def affects_all_requests(self) -> bool:
+        """Return True for a token that is not valid, and for a rate limit."""
+        return self.status in (401, 429)
 
 
 class Reply(NamedTuple):
@@ -116,14 +131,15 @@ class Client:
         message = f"the forge answered {reply.status} to {request}: {said}"
         is_used_up = reply.status == 403 and headers.get("x-ratelimit-remaining") == "0"
         if is_used_up or reply.status == 429 or (reply.status == 403 and "rate limit" in said.lower()):
-            return ForgeError(
-                message, f"that is its rate limit; run the command again {_when_limit_ends(headers)}"
-            )
+            hint = f"that is its rate limit; run the command again {_when_limit_ends(headers)}"
+            return ForgeError(message, hint, 429, said)
         hint = _RUN_AGAIN
         if reply.status < 400:
             hint = "if the repository has moved, give the remote its new URL: git remote set-url <name> <url>"
-        elif reply.status in (401, 403, 404) and self._login:
-            hint = f"check that the token in {self._login.source} is current, and may write to pull requests"
+        elif self._login and (permission := _lacking_permission(said, headers)):
+            hint = f"{_GIVE} {self._login.source} the permission {permission}"
+        elif self._login and reply.status in (401, 404):
+            hint = f"check that the token in {self._login.source} is current, and is for this repository"
         elif reply.status < 500:
             hint = "do as the forge says, then run the command again"
         return ForgeError(message, hint, reply.status, said)
@@ -166,6 +182,15 @@ def _message_in(text: str) -> str:
         return "no reason was given"
     details = [item.get("message") if isinstance(item, dict) else item for item in answer.get("errors") or ()]
     return "; ".join(str(part) for part in (answer.get("message"), *details) if part)
+
+
+def _lacking_permission(said: str, headers: Mapping[str, str]) -> str:
+    """Return the permission for want of which the forge refused, if it names one."""
+    if scopes := re.search(r"required scope.*?\[(.+?)\]", said):  # Gitea
+        return scopes[1]
+    if "not accessible" in said:  # GitHub sends these headers with every answer.
+        return headers.get("x-accepted-github-permissions") or headers.get("x-accepted-oauth-scopes", "")
+    return ""
 
 
 def _when_limit_ends(headers: Mapping[str, str]) -> str:

@@ -7,6 +7,7 @@ ECOSYSTEM = Ecosystem(
     programs="go gofmt golangci-lint staticcheck",
     noticed_programs="go",
     manifests="go.mod",
+    dependency_files="go.mod go.sum go.work",
     suffixes=".go",
     variables="GOROOT GOPATH GOCACHE GOMODCACHE GOTOOLCHAIN CGO_ENABLED",
     download_variables="GOPROXY GOPRIVATE GONOPROXY GOSUMDB GONOSUMDB GOINSECURE",

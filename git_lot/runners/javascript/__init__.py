@@ -13,6 +13,10 @@ ECOSYSTEM = Ecosystem(
     programs="node npm npx pnpm yarn bun deno corepack jest vitest mocha tsc eslint prettier biome",
     noticed_programs="bats",
     manifests="package.json",
+    dependency_files="""
+        package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock
+        bun.lock*
+    """,
     suffixes=".js .cjs .mjs .jsx .ts .cts .mts .tsx .vue .svelte",
     variables="VOLTA_HOME NVM_DIR COREPACK_HOME PNPM_HOME npm_config_cache PLAYWRIGHT_BROWSERS_PATH",
     download_variables="""

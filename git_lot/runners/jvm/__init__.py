@@ -7,6 +7,7 @@ ECOSYSTEM = Ecosystem(
     programs="java mvn gradle",
     noticed_programs="mvn gradle",
     manifests="pom.xml build.gradle build.gradle.kts",
+    dependency_files="pom.xml build.gradle* gradle.lockfile *.versions.toml",
     variables="""
         JAVA_HOME GRADLE_HOME GRADLE_USER_HOME MAVEN_HOME MAVEN_USER_HOME M2_HOME ANDROID_HOME
         ANDROID_SDK_ROOT

@@ -9,6 +9,10 @@ ECOSYSTEM = Ecosystem(
         black isort flake8 pylint sphinx-build mkdocs codespell
     """,
     manifests="pyproject.toml setup.py setup.cfg requirements.txt manage.py",
+    dependency_files="""
+        pyproject.toml setup.py setup.cfg *requirements*.txt requirements*.in constraints*.txt Pipfile*
+        uv.lock poetry.lock pdm.lock pylock*.toml
+    """,
     suffixes=".py",
     variables="CONDA_PREFIX PYENV_ROOT PYENV_VERSION UV_CACHE_DIR UV_PYTHON_INSTALL_DIR",
     download_variables="""

@@ -7,6 +7,7 @@ ECOSYSTEM = Ecosystem(
     programs="ruby bundle bundler rake rspec",
     noticed_programs="rspec bundle",
     manifests="Gemfile",
+    dependency_files="Gemfile Gemfile.lock gems.rb gems.locked *.gemspec",
     variables="""
         GEM_HOME GEM_PATH BUNDLE_PATH BUNDLE_APP_CONFIG BUNDLE_USER_HOME RBENV_ROOT RBENV_VERSION
     """,

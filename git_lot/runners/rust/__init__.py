@@ -7,6 +7,7 @@ ECOSYSTEM = Ecosystem(
     programs="cargo cargo-nextest rustc rustfmt",
     noticed_programs="cargo",
     manifests="Cargo.toml",
+    dependency_files="Cargo.toml Cargo.lock",
     suffixes=".rs",
     variables="CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN",
     download_variables="""

@@ -24,7 +24,7 @@ _PLACES = ("refs/lots/merging/", "refs/heads/lot-merging/")  # Some remotes take
 def turn_to_merge(repo: Repository, progress: Progress, target: Target, tip: CommitId) -> Iterator[bool]:
     """Hold the lock and yield True, or yield False if the target has left `tip`.
 
-    After an error the lock stays, since the forge may still be merging.
+    After an interruption the lock stays, since the forge may still be merging.
     """
     remote = target.remote or ""
     ours = repo.git.as_stand_in().commit_tree(EMPTY_TREE, None, f"git lot is merging {os.urandom(8).hex()}")
@@ -35,9 +35,22 @@ def turn_to_merge(repo: Repository, progress: Progress, target: Target, tip: Com
         except LotError as error:
             if error.code is not Code.PUSH_REJECTED or ref.startswith(_PLACES[-1]):
                 raise
-    yield is_ours
+    try:
+        yield is_ours
+    except Exception:
+        remotes.push(repo, remote, ref, None, ours)
+        raise
     if is_ours:
         remotes.push(repo, remote, ref, None, ours)
+
+
+def remove_old_locks(repo: Repository, target: Target, tip: CommitId) -> None:
+    """Remove the locks that killed passes left on commits which the target has passed."""
+    remote = target.remote or ""
+    for ref, holder in remotes.refs_there(repo, remote, *(f"{place}*" for place in _PLACES)).items():
+        commit = repo.ref(f"{ref[-40:]}^{{commit}}")
+        if commit and commit != tip and repo.is_ancestor(commit, tip):
+            remotes.push(repo, remote, ref, None, holder)
 
 
 def _take(

@@ -59,7 +59,10 @@ def test_the_approved_merge_in_order_and_the_rejected_are_told(gitea, local):
     assert tip(machine, "origin/main~3") == lot
     (comment,) = hosted.comments(2)
     assert "exit-status" in comment
-    assert (hosted.pull(2)["labels"], hosted.status(tip(local, "clash"))) == ([], [("git-lot", "failure")])
+    assert (hosted.pull(2)["labels"], hosted.status(tip(local, "clash"))) == (
+        [],
+        [("git-lot/queue", "failure")],
+    )
     assert machine.git("ls-remote", "origin", "refs/lots/*") == ""
     local.clone("auditor").passes("audit", f"{hosted.base}..origin/main")
 

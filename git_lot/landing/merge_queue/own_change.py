@@ -1,0 +1,97 @@
+"""A pull request's own change: what is left without the commits that have landed in another form."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from git_lot.gates.engine import Engine
+from git_lot.judging.target import Target
+from git_lot.landing.already_landed import RecentChanges
+from git_lot.landing.offers import Offer, Options, Source, offers_of
+from git_lot.repo import remote as remotes
+from git_lot.repo.merge import apply_change
+from git_lot.repo.repository import Repository
+from git_lot.rules.commits import Commit, pull_request_in, without_ours
+from git_lot.rules.ids import CommitId, TreeId
+from git_lot.rules.problems import Code, LotError
+
+
+class OwnChange(NamedTuple):
+    landed: list[Offer]  # the branch's first commits, as those of a pull request that it was stacked on
+    rest: list[Offer]
+    base: CommitId | None  # its merge base with the target
+    before: TreeId
+    after: TreeId
+
+    def applied_on(self, repo: Repository, tip: CommitId) -> TreeId | list[str]:
+        """Return the tip's tree with the change, or the paths in conflict."""
+        return apply_change(repo, self.before, self.after, repo.objects.tree_of(tip))
+
+    @property
+    def commits(self) -> list[Commit]:
+        """Return its commits, without the merges."""
+        return [offer.commit for offer in self.rest if len(offer.commit.parents) < 2]
+
+    def is_part_of(self, other: "OwnChange") -> bool:
+        """Return True if each of its commits has the message of one of the other's, as after a rebase."""
+        messages = {without_ours(commit.message) for commit in other.commits}
+        return all(without_ours(commit.message) in messages for commit in self.commits)
+
+
+def own_change(engine: Engine, source: Source, target: Target, tip: CommitId) -> OwnChange:
+    repo, head = engine.repo, source.commit
+    stack = offers_of(repo, engine.ledger, [source], target, tip, Options(adopt=True))[source]
+    _mark_squashed_parents(repo, target.remote or "", [offer for offer in stack if not offer.landed_as], tip)
+    landed = list(takewhile(lambda offer: offer.landed_as, stack))
+    base = repo.merge_base(tip, head.oid)
+    before, after = repo.objects.tree_of(base), head.tree
+    if landed and base:
+        before, after = _without(repo, landed[-1], base, head)
+    return OwnChange(landed, stack[len(landed) :], base, before, after)
+
+
+def merged_by_git(repo: Repository, head: CommitId, tip: CommitId) -> TreeId | list[str]:
+    """Return the tree that a forge's merge or squash gives, or the paths in conflict."""
+    trees = map(repo.objects.tree_of, (repo.merge_base(tip, head), head, tip))
+    return apply_change(repo, *trees)
+
+
+def _without(repo: Repository, last_landed: Offer, base: CommitId, head: Commit) -> tuple[TreeId, TreeId]:
+    """Return the two trees between which lies what `head` adds to `base` and to the landed commits."""
+    base_tree = repo.objects.tree_of(base)
+    before = merged_by_git(repo, last_landed.commit.oid, base)
+    if isinstance(before, list):
+        return base_tree, head.tree  # Whoever merged the target into the branch has settled that.
+    # The branch has merged their landing, and perhaps their revert. It may or may not hold them still.
+    if last_landed.landed_as and repo.is_ancestor(last_landed.landed_as, base):
+        after = apply_change(repo, before, head.tree, base_tree)
+        if not isinstance(after, list):
+            return base_tree, after
+    return before, head.tree
+
+
+def _mark_squashed_parents(repo: Repository, remote: str, offers: Sequence[Offer], tip: CommitId) -> None:
+    """Mark the offers that a squashed pull request had among others, so that no commit holds just their change."""
+    if len(offers) < 2:
+        return
+    first = offers[0].commit
+    paths = {change.path for change in repo.objects.diff(repo.objects.tree_of(first.parent), first.tree)}
+    squashes = {
+        f"refs/pull/{number}/head": commit
+        for commit, changes in RecentChanges(repo, first.parent, tip).changes.items()
+        if (number := pull_request_in(commit.subject)) and any(change.path in paths for change in changes)
+    }
+    heads = remotes.refs_there(repo, remote, *squashes) if squashes else {}
+    if not remotes.fetch_commits(repo, remote, heads):
+        message = "the pull requests that it may build on could not be fetched"
+        raise LotError.of(Code.REMOTE_FAILED, message, "run the command again")
+    for ref, head in heads.items():
+        squash = squashes[ref]
+        if not squash.parent:
+            continue
+        theirs = set(repo.commits_between(squash.parent, head))
+        shared = [offer for offer in offers if offer.commit in theirs]
+        # A subject can name any number, so the trees must agree.
+        if shared and merged_by_git(repo, head, squash.parent) == squash.tree:
+            for offer in shared:
+                offer.landed_as = squash.oid
