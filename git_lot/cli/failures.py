@@ -23,6 +23,7 @@ def show_causes(context: Context, result: Result, out: Output) -> None:
     Those problems may quote a gate's output, which the ledger's verdicts and `--json` never do.
     """
     found = excerpts(context.ledger.runs, result.gates, result.problems)
+    result.problems = list(_one_for_each_cause(result.problems, found))
     causes: dict[object, list[Excerpt]] = {}
     for excerpt in found:
         causes.setdefault(excerpt.likeness, []).append(excerpt)
@@ -33,13 +34,19 @@ def show_causes(context: Context, result: Result, out: Output) -> None:
         out.line((_cut(heading), "bold"), (f" and {others:,} more" if others else "", "dim"))
         for row in _stack_rows(context, first, result.base):
             out.line("    ", *row)
-        for line in first.message.splitlines():
+        for line in _lines_to_show(first, result.problems):
             out.line(_cut(f"    {line}".rstrip()))
     if len(causes) > _MOST_CAUSES:
         out.line(("\n... and " + counted(len(causes) - _MOST_CAUSES, "other failure"), "dim"))
     if found:
         out.line()
-    result.problems = list(_one_for_each_cause(result.problems, found))
+
+
+def _lines_to_show(excerpt: Excerpt, problems: Sequence[Problem]) -> list[str]:
+    """Return the lines of the excerpt's message. A log's cause is left out if an error is about to say it."""
+    lines, cause = excerpt.message.splitlines(), excerpt.cause
+    is_said = excerpt.is_log and cause and any(item.message.endswith(cause) for item in problems)
+    return [line for line in lines if not (is_said and line.rstrip().endswith(cause))]
 
 
 def _cut(line: str) -> str:

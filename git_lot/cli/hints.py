@@ -27,6 +27,7 @@ _LEFT_TO_A_PERSON = {
     r"(then|and): (?=git lot (?:revise|waive) )": rf"\1 {_ASK}",
     r"(?<!terminal): (?=git lot (?:revise|waive) )": f", {_ASK}",
     r"(?<=another way): (?=git lot init )": f", {_ASK}",
+    r"(?<=to your gates): (?=git config )": f", {_ASK}",
     r"git lot (?:approve|done(?: --squash)? --revise) .*": "ask a person",
     r"run this again with --accept-revisions": "ask a person to accept it",
     r"--accept-revisions": "a person's acceptance",

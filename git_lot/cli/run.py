@@ -97,7 +97,7 @@ def run_anywhere(as_json: bool, work: Callable[[Output | None], R], blank: type[
 
 def pasteable(text: str) -> str:
     """Return the text with the user's options in each command that it names, and no way round a gate for an agent."""
-    if "git lot " not in text and "--accept" not in text:
+    if not any(words in text for words in ("git lot ", "--accept", "lot.borrow")):
         return text
     from git_lot.cli.hints import left_to_a_person, with_options  # Few runs need it.
 

@@ -14,7 +14,7 @@ _MOST_NAMED = 4
 
 def advice(workspace: Workspace, result: Judgement) -> list[str]:
     """Return the notes for work that has passed."""
-    unrun = _unrun_checks_notes(workspace) if result.detected else []
+    unrun = _unrun_checks_notes(workspace, result) if result.detected and not result.partial else []
     return [*unrun, *_split_notes(workspace.policy, result)]
 
 
@@ -41,14 +41,18 @@ def _may_gain(policy: Policy, line: GateResult) -> bool:
     return line.seconds / 2 < sum(seconds) <= line.seconds and max(seconds) < 0.8 * line.seconds
 
 
-def _unrun_checks_notes(workspace: Workspace) -> list[str]:
-    """Return a note on the project's own checks that are no gates, if it has any."""
+def _unrun_checks_notes(workspace: Workspace, result: Judgement) -> list[str]:
+    """Return a note on the project's own suites and checks that are no gates, if it has any."""
     gates, tree = workspace.policy.gates, workspace.base_tree
 
     def find() -> list[str]:
         from git_lot.runners.detection.proposals import checks_not_run
+        from git_lot.runners.detection.suites import suites_left_out
 
-        return checks_not_run(workspace.repo.objects.tree(tree), gates)
+        stored = workspace.repo.objects.tree(tree)
+        runs = filter(None, (workspace.ledger.runs.get(line.run) for line in result.gates))
+        suites = suites_left_out(stored, gates, {case.file for run in runs for case in run.cases})
+        return [*(gate.as_typed for gate in suites.values()), *checks_not_run(stored, gates)]
 
     found = workspace.ledger.recall_or_find(_UNRUN_CHECKS, [tree, gates], find)
     if not found:

@@ -29,7 +29,7 @@ from git_lot.rules.reports import Run
 from git_lot.rules.results import Revised, collecting
 from git_lot.rules.revisions import RevisedPath, Revision
 from git_lot.runners.detection.proposals import Proposal, propose_checks, propose_suites
-from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.detection.suites import detect_gates, suites_left_out
 from git_lot.runners.environments.installed_commands import as_installed
 from git_lot.scheduling.splitting import gains_by_splitting
 
@@ -95,6 +95,7 @@ def _propose(tester: "_GateTester", test_command: str) -> list[Proposal]:
     if not suites:
         hint = 'name it: git lot init --test-command "<command>"'
         raise LotError.of(Code.NO_GATES, "no test suite was found", hint)
+    suites += tester.left_out({item.name: item.gate for item in suites})
     suites = [tester.split_if_better(item) for item in suites]
     in_force = {item.name: item.gate for item in suites if not item.fault}
     return suites + propose_checks(tree, in_force, tester.fault)
@@ -128,6 +129,15 @@ class _GateTester(NamedTuple):
                 fault = str(error)
             if fault:
                 yield f"'{name}' is written, but {fault}; to see why: git lot verify --gate {name}"
+
+    def left_out(self, suites: dict[str, Gate]) -> list[Proposal]:
+        """Propose the suites that these leave out. Only one that passes is put in force."""
+        tree, tested = self.workspace.repo.objects.tree(self.tree), set[str]()
+        for name, gate in suites.items():
+            with suppress(LotError):  # `verify` says why it can't run.
+                tested.update(case.file for case in self.run(name, gate).cases)
+        proposals = propose_suites(tree, suites_left_out(tree, suites, tested), self.fault)
+        return [Proposal(name, gate, fault or self.fault(name, gate)) for name, gate, fault in proposals]
 
     def split_if_better(self, proposal: Proposal) -> Proposal:
         name, gate, fault = proposal

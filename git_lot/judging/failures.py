@@ -1,15 +1,13 @@
 """Explains a gate that failed: which failures the base shares, what it may lack, and how to repeat it."""
 
 import os
-import shlex
 
 from msgspec.structs import replace
 
-from git_lot.gates import variables
 from git_lot.judging.base_tests import is_replay_of_base
 from git_lot.judging.policy import Policy
 from git_lot.judging.waivers import why_not_waivable
-from git_lot.judging.withheld import what_was_not_given
+from git_lot.judging.withheld import hint_to_give, what_was_not_given
 from git_lot.ledger.excerpts import end_of_log
 from git_lot.rules import judge
 from git_lot.rules.problems import Code, LotError, Problem
@@ -109,17 +107,28 @@ def _with_surroundings(
         found.notes.append(
             f"'{name}' asked for {', '.join(missing[:_NAMED])}{more}, which you have and gates don't get"
         )
-        if len(missing) == 1 and missing[0] in os.environ and not variables.steers_a_runner(missing[0]):
-            hint = f"to let it in: git config --global --add lot.env {shlex.quote(missing[0])}"
+        # A file may hold secrets, so a test that only the work has can't ask for it.
+        if len(missing) == 1 and (is_shared or missing[0] in os.environ):
+            hint = hint_to_give(missing[0]) or hint
     elif not is_shared:
         return problems
-    if is_shared and not (missing or policy.has_contract or run.passed_ids):
+    elif missing := _set_by_own_script(policy, name):
+        hint = f"the project's own script sets {', '.join(missing)}; to set that in the gate: git lot init"
+    elif not (policy.has_contract or run.passed_ids):
         tox = " ".join(tox_command(policy.repo.objects.tree(policy.tree), policy.gates[name]))
         note = f'if you run the tests in another way: git lot init --test-command "{tox or "<command>"}"'
         found.notes += policy.ledger.unsaid([note])
     # A test that the work broke keeps its hint, and so does one that can only be fixed or waived.
     keeps = (base.passed_ids if base else set()) if missing else run.failed_ids
     return [problem if problem.test in keeps else replace(problem, hint=hint) for problem in problems]
+
+
+def _set_by_own_script(policy: Policy, name: str) -> list[str]:
+    """Return the variables that a detected gate lacks, and that `init` would give it."""
+    from git_lot.runners.detection.own_variables import own_variables
+
+    tree = policy.repo.objects.tree(policy.base_tree)
+    return [] if policy.has_contract else list(own_variables(tree, policy.gates[name]))
 
 
 def _is_shared(run: Trial, base: Trial) -> bool:

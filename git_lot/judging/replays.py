@@ -69,8 +69,6 @@ class Replays:
         changes = [ProtectedChange(path, old(originals).entry(path)) for path in paths]
         protected = policy.protected_changes(originals, [name])
         tree = policy.with_originals([*protected, *changes])
-        note = f"'{paths[0]}' changed, and only tests read it, so its original must pass too"
-        self._found.notes.append(note)
         if policy.as_seen_by(name, tree) == policy.as_seen_by(name, originals):
             return
         replay = self._run(policy, tree, [*paths, *(item.path for item in protected if item.is_edit)])
@@ -79,7 +77,10 @@ class Replays:
         base = self._whole_base() if self._base and not replay.succeeded else None
         if base and not (base.succeeded or comparison.broken_tests(base, replay)):
             return
-        self._report(replay, judge.replay_problems(name, policy.gates[name], replay, paths))
+        if problems := judge.replay_problems(name, policy.gates[name], replay, paths):
+            note = f"'{paths[0]}' changed, and only tests read it, so its original must pass too"
+            self._found.notes.append(note)
+        self._report(replay, problems)
 
     def _undo(self, policy: Policy, changes: list[ProtectedChange]) -> Trial | None:
         """Run the work with these changes undone. Return that replay if it put a file back."""

@@ -2,13 +2,16 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 
 from git_lot.gates import commands, variables
 from git_lot.judging.policy import Policy
 from git_lot.ledger.memos import Memo
 from git_lot.repo.repository import ignored_paths
 from git_lot.rules.contract import Gate
+from git_lot.rules.patterns import literal
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.reports import Outcome, Results
 from git_lot.rules.trees import EMPTY_TREE
@@ -18,6 +21,7 @@ from git_lot.runners.manifests import is_inside, upwards
 
 Skip = tuple[str, str, str]  # variable, test, file
 _LEFT_BY_TOOLS = r"(^|/)(\.\w+_cache|[^/]*\.egg-info)/?$"
+_LOCAL_SETTINGS = r"(^|/)\.(env|flaskenv)(\.(test|testing|local))*$"  # and not `.env.production`
 _SKIPS = Memo("skips for want of a variable", list[Skip])
 
 
@@ -78,7 +82,30 @@ def what_was_not_given(policy: Policy, run: Results, log: str = "") -> list[str]
 
     asked = names_asked_for(policy.repo.objects.tree(policy.tree), run, log)
     withheld = {name for gate in policy.gates.values() for name in asked & _withheld(policy, gate)}
-    return [*sorted(withheld), *_ignored_among(policy, set(filter(is_inside, asked)))]
+    found = [*sorted(withheld), *_ignored_among(policy, set(filter(is_inside, asked)))]
+    return found or list(_settings_files_with(policy, asked))
+
+
+def hint_to_give(missing: str) -> str | None:
+    """Return the hint that lets the user's gates have this variable or ignored path, if a setting can."""
+    if missing not in os.environ:
+        return (
+            f"to lend it to your gates: git config --global --add lot.borrow {shlex.quote(literal(missing))}"
+        )
+    if variables.steers_a_runner(missing):
+        return None
+    return f"to let it in: git config --global --add lot.env {shlex.quote(missing)}"
+
+
+def _settings_files_with(policy: Policy, names: set[str]) -> Iterator[str]:
+    """Yield the ignored files, such as `.env`, that set one of these variables. A loader may only test for them."""
+    if workspace := policy.repo.worktree:
+        for path in sorted(ignored_paths(workspace)):
+            if re.search(_LOCAL_SETTINGS, path) and (workspace / path).is_file():
+                with suppress(OSError):
+                    text = (workspace / path).read_text(errors="replace")
+                    if not names.isdisjoint(re.findall(r"(?m)^(?:export +)?(\w+) *=", text)):
+                        yield path
 
 
 def _ignored_among(policy: Policy, missing: set[str]) -> list[str]:

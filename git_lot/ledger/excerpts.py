@@ -14,12 +14,17 @@ from git_lot.rules.reports import Run
 from git_lot.rules.results import GateResult
 from git_lot.rules.stacks import split_stack
 
-_LOG_BYTES, _LOG_LINES = 6000, 30
+_LOG_BYTES, _LOG_LINES = 20_000, 30
+_LIBRARY = r"(?:/site-packages/|/lib/python\d|<frozen |node_modules/|\bnode:)"
+# A frame in a library. In Python's two forms, its source follows, further indented.
+_LIBRARY_FRAME = rf"""(?mx) ^\ \ File\ "[^"\n]*{_LIBRARY}.*\n (?:\ {{4}}.*\n)*
+    | ^\S*{_LIBRARY}\S*\ in\ .*\n (?:\ {{4}}.*\n)*
+    | ^\ +at\ .*{_LIBRARY}.*\n"""
 _PLACE = r"([^:\n]+:\d{1,9}): "
 # The name and message of an exception; failing that, any line that speaks of an error.
 _CAUSES = (
     r"(?m)(?:^|^E +|: )((?:\w+(?:\.|::))+[A-Z]\w+: .+|\w*(?:Error|Exception)(?: \[\w+\])?: .+)",
-    r"(?im)^.*\b(?:error|fatal|panic|refused|not set)\b.*",
+    r"(?im)^.*\b(?:error|fatal|panic|refused|not set|not found)\b.*",
 )
 
 
@@ -79,9 +84,15 @@ def _of_failure(gate: GateResult, test: str | None, detail: str) -> Excerpt:
 
 
 def end_of_log(runs: Runs, digest: str) -> str:
-    """Return the last lines of a log, after a mark if it has more."""
+    """Return the last lines of a log, after a mark if it has more. The frames of libraries are folded."""
     with suppress(FileNotFoundError), runs.log(digest).open("rb") as log:
         start = log.seek(max(0, log.seek(0, 2) - _LOG_BYTES))
-        lines = log.read().decode(errors="replace").strip("\n").splitlines()
+        text = re.sub(_LIBRARY_FRAME, "\0", log.read().decode(errors="replace").replace("\0", ""))
+        lines = re.sub("\0+", _folded, text).strip("\n").splitlines()
         return "\n".join(["...", *lines[-_LOG_LINES:]] if start or lines[_LOG_LINES:] else lines)
     return ""
+
+
+def _folded(frames: re.Match[str]) -> str:
+    number = len(frames[0])
+    return f"... {number} library frame{'s' * (number > 1)}\n"

@@ -25,7 +25,7 @@ LOOKED_AT = (
 )
 # A framework opens these for the code, with only the test on the stack.
 _FRAMEWORK_FOLDER = r"(^|/)(templates|views|static|public|locales?|migrations|src/main)/"
-_DEFINES_CODE = rb"\b(def|class|function|lambda|fn)\b|\) *=>|\w=>"
+_DEFINES_CODE = rb"\b(def|class|function|lambda|fn)\b|\) *(=>|\{)|\w=>|[=(] *(async )?\w+ +=>|\): [^=\n]+=>"
 _QUOTE = "[\"'`]"
 
 

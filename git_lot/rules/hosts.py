@@ -18,15 +18,19 @@ _DIRECTORY_HERE = f'"$(git config --default ~/.local/bin {DIRECTORY_SETTING})"'
 _DIRECTORY = rf"""{re.escape(_DIRECTORY_HERE)}|([^\s'";&|]|'[^']*'|"'")+"""
 _OURS = rf'(env PATH="\$PATH":({_DIRECTORY}) )?git[- ]lot[- ]hook stop( --nudge)?'
 
-ASKED_ABOUT = "revise, waive, approve, --revise and --accept-revisions"
+ASKED_ABOUT = "revise, waive, approve, --test-command, --revise and --accept-revisions"
 _CLAUDE_RULES = (
     *(f"Bash(*git*lot{gap}{name} *)" for name in ("revise", "waive", "approve") for gap in " -"),
-    *(f"Bash(*git*lot* {flag}*)" for flag in ("--revise", "--accept-revisions", "--accept")),
+    *(
+        f"Bash(*git*lot* {flag}*)"
+        for flag in ("--test-command", "--revise", "--accept-revisions", "--accept")
+    ),
 )
 _CODEX_RULES = """\
 # Written by 'git lot hook install'.
 prefix_rule(pattern = ["git", "lot", ["revise", "waive", "approve"]], decision = "prompt")
 prefix_rule(pattern = ["git-lot", ["revise", "waive", "approve"]], decision = "prompt")
+prefix_rule(pattern = ["git", "lot", ["init", "start"], "--test-command"], decision = "prompt")
 prefix_rule(pattern = ["git", "lot", "done", "--revise"], decision = "prompt")
 prefix_rule(pattern = ["git", "lot", ["land", "verify"], ["--accept-revisions", "--accept"]], decision = "prompt")
 """
@@ -34,7 +38,7 @@ _GEMINI_RULES = """\
 # Written by 'git lot hook install'.
 [[rule]]
 toolName = "run_shell_command"
-commandRegex = '.*git.*lot([ -](revise|waive|approve) |.* --(revise|accept-revisions|accept))'
+commandRegex = '.*git.*lot([ -](revise|waive|approve) |.* --(test-command|revise|accept-revisions|accept))'
 decision = "ask_user"
 priority = 900
 """

@@ -1,6 +1,7 @@
 """A failure shows the project's own frames, and each cause is said once."""
 
 import os
+import re
 
 import pytest
 from runners.projects import PYTEST
@@ -142,3 +143,22 @@ def test_landing_from_another_worktree_says_whose_files_it_borrows(project, tmp_
     project.write({"deps/a": "other"})
     type(project)(tmp_path / "two").done({"deps/a": "", "notes": ""})
     assert f"it now borrows '{project.root}/deps" in project.run("git", "lot", "land", "two").stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "code"),
+    [
+        ("python3 -m pytest", "conftest.py", "import json\njson.loads('')\n"),
+        ("python3 -m pytest -p early", "early.py", "import json\njson.loads('')\n"),
+        pytest.param(
+            "node -r ./early.js --test", "early.js", "\nJSON.parse('');\n", marks=pytest.mark.needs("node")
+        ),
+    ],
+)
+def test_the_log_of_a_runner_that_died_is_folded_and_its_exception_said_once(project, command, file, code):
+    project.publish(PYTEST.files | {".lot/contract.toml": f'[gates.test]\nrun = "{command}"\n', file: code})
+    said = verify(project.write({"notes": ""}))
+    assert re.search(rf"{file}\D+2\b", said) and " library frames" in said
+    assert "decoder.py" not in said and "node:internal" not in said
+    cause = r"JSONDecodeError: Expecting|SyntaxError: Unexpected"
+    assert re.findall(f"(?m)^(.{{6}}).*(?:{cause})", said) == ["error:"]

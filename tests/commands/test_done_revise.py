@@ -37,6 +37,18 @@ def test_it_asks_once_and_the_work_lands(project, tmp_path, kind):
     assert "Lot-Revised: On purpose" in message
 
 
+@pytest.mark.parametrize(
+    ("change", "question"),
+    [
+        (NEW_BEHAVIOUR, f"Accept the change to '{TESTS}'? [y/N]"),
+        (CHANGES["deleted test"][1], "that a test no longer runs? [y/N]"),
+    ],
+)
+def test_the_question_is_about_the_changed_test(project, change, question):
+    project.publish(PYTEST_PROJECT)
+    assert question in at_terminal(project.write(change), b"n\n", "done", "--revise", "On purpose")[1]
+
+
 def test_added_tests_need_no_revision(project):
     project.publish(PYTEST_PROJECT)
     project.write({TESTS: CALC_TESTS + "\n\ndef test_two():\n    assert add(1, 1) == 2\n"})

@@ -2,7 +2,10 @@
 
 import pytest
 from runners.conftest import node_programs  # noqa: F401
+from runners.direct import Files
 from runners.projects import EXAMPLES, PYTEST
+
+from git_lot.rules.expected_values import may_hold_expected_values
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +56,27 @@ def test_the_work_cannot_release_a_file_by_ceasing_to_read_it(project):
 def test_a_module_of_constants_that_only_tests_import(project):
     project.publish(reading("SUM", "from answers import SUM\n") | {"answers.py": "SUM = 3\n"})
     stops_naming(project.write(PYTEST.broken | {"answers.py": "SUM = -1\n"}), "answers.py")
+
+
+def test_the_note_is_only_for_an_original_that_fails(project):
+    project.publish(reading("SUM", "from answers import SUM\n") | {"answers.py": "SUM = 3\n"})
+    assert "only tests read it" not in str(project.write({"answers.py": "SUM = 1 + 2\n"}).passes("verify"))
+    project.write(PYTEST.broken | {"answers.py": "SUM = -1\n"})
+    assert "only tests read it" in str(project.stops("original-test-failed", "verify")["notes"])
+
+
+@pytest.mark.parametrize(
+    ("text", "is_code"),
+    [
+        ("export const double = n => n * 2", True),
+        ("export const double = (n: number): number => n * 2", True),
+        ("module.exports = { add(a, b) { return a + b } }", True),
+        ("export const SUMS = { one: 1 }", False),
+        ("SUMS = { 'one' => 1, two => 2 }", False),
+    ],
+)
+def test_a_short_function_is_no_constant(text, is_code):
+    assert may_hold_expected_values(Files({"calc.ts": text}), "calc.ts") != is_code
 
 
 CASES = """\

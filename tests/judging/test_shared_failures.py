@@ -13,9 +13,38 @@ def test_a_test_that_needs_an_ignored_file(project):
     project.publish(PYTEST.files | {"tests/test_settings.py": tests, ".gitignore": ".env\n__pycache__\n"})
     answer = project.write({".env": "KEY=1", "notes": ""}).stops("test-failed", "verify")
     assert answer["notes"] == ["'test' asked for .env, which you have and gates don't get"]
-    assert answer["problems"][0]["hint"].endswith("git lot doctor test")
+    assert answer["problems"][0]["hint"].endswith("git config --global --add lot.borrow /.env")
     problems = project.write(PYTEST.broken).stops("test-failed", "verify")["problems"]
     assert ["fails on the base too" in problem["message"] for problem in problems] == [False, True]
+
+
+def test_one_pasted_hint_lends_the_file_that_sets_a_missing_variable(project):
+    conftest = "import os\nif not os.path.isfile('app/.e' + 'nv'):\n    raise KeyError('no SHOP_KEY')\n"
+    project.publish(PYTEST.files | {"conftest.py": conftest, ".gitignore": ".env*\n__pycache__\n"})
+    settings = {"app/.env": "export SHOP_KEY=hush\n", ".env": "OTHER=1", ".env.production": "SHOP_KEY=hush"}
+    answer = project.write(settings | {"notes": ""}).stops("tests-incomplete", "verify")
+    hint = answer["problems"][0]["hint"]
+    assert "ask a person" in hint and "hush" not in str(answer)
+    project.stops("tests-incomplete", "verify")
+    project.run("sh", "-c", hint[hint.index("git config") :])
+    project.passes("verify")
+
+
+def test_a_test_that_only_the_work_has_is_not_offered_an_ignored_file(project):
+    project.publish(PYTEST.files | {".gitignore": ".env\n__pycache__\n"})
+    project.write({".env": "KEY=1", "tests/test_new.py": "def test_new():\n    open('.env')\n"})
+    assert "lot.borrow" not in str(project.stops("test-failed", "verify"))
+
+
+def test_one_pasted_hint_sets_the_variables_of_the_projects_own_script(project):
+    makefile = "test:\n\tSHOP_MODE=test python3 -m pytest\n"
+    project.publish(
+        PYTEST.files | {"Makefile": makefile, "conftest.py": "import os\nos.environ['SHOP_MODE']\n"}
+    )
+    hint = project.write({"notes": ""}).stops("tests-incomplete", "verify")["problems"][0]["hint"]
+    assert hint == "the project's own script sets SHOP_MODE; to set that in the gate: git lot init"
+    project.passes("init")
+    project.passes("verify")
 
 
 def test_an_ignored_folder_that_is_only_named_like_a_cache(project):

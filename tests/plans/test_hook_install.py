@@ -127,13 +127,15 @@ ASKED = [
     "git lot done --revise why",
     "git lot land --accept-revisions",
     "git lot land --accept a",
+    "git lot init --test-command true",
 ]
 SPELLED_OTHERWISE = [
     "git -C x lot revise -m why",
     "bin/git-lot-waive -m why",
     "git lot done -m x --revise=why",
+    "git lot init --json --test-command=true",
 ]
-UNASKED = ["git lot verify", "git lot done -m x", "git lot land", "git status"]
+UNASKED = ["git lot verify", "git lot done -m x", "git lot land", "git lot init", "git status"]
 
 
 def claude_asks(text, line):

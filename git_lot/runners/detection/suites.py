@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Collection, Container, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -14,12 +14,13 @@ from git_lot.runners.gate_commands import GateCommands
 from git_lot.runners.javascript.needed_builds import Builds
 from git_lot.runners.javascript.packages import node_manager, node_workspace_members
 from git_lot.runners.javascript.wrappers import scripts_of
-from git_lot.runners.manifests import join, subdirectories, table, upwards
+from git_lot.runners.manifests import join, subdirectories, table, text, upwards
 from git_lot.runners.packages import member_globs, workspace_directories
 from git_lot.runners.python import ECOSYSTEM as PYTHON
 from git_lot.runners.python import project
 from git_lot.runners.python.detection import tested_members
 from git_lot.runners.runner import Detects
+from git_lot.runners.steps import steps_of
 from git_lot.runners.wrappers.make import MAKEFILES
 
 GROUPS = ("packages", "apps", "services", "libs", "crates", "modules", "projects")
@@ -27,6 +28,10 @@ NOT_PROJECTS = ("docs", "doc", "example", "examples", "samples", "vendor", "thir
 PLACEHOLDER = r"""\s*(?:(?:echo\b(?:"[^"]*"|'[^']*'|[^&;|])*+|exit(?: \d+)?|true|:)\s*(?:&&|;)?\s*)*+"""
 TEST_SCRIPTS = ("test", "test:ci", "test:run", "test:unit", "tests")
 WATCHES = r"--watch(All)?(\s|$)(?!false)|\bvitest (watch|dev)\b"
+BARE_RUNNERS = {"vitest": ("vitest", "run"), "jest": ("jest",)}
+BROWSER_RUNNERS = ("playwright", "cypress")
+TEST_FILE = r"(\.(test|spec)|/__tests__/.*)\.[cm]?[jt]sx?$"
+OTHER_RUNNERS = r"\b(bun|node):test\b|@playwright/test"
 
 Found = dict[tuple[str, str], Gate]  # by directory and kind
 
@@ -52,12 +57,34 @@ def _test_script(tree: Tree, package: str) -> Found:
     return {(package, "npm"): gate}
 
 
+def _has_tests_without_script(tree: Tree, directory: str) -> bool:
+    """Return True if a test lies here or below, that no package's script and no other runner is meant for."""
+    if _test_script(tree, directory):
+        return False
+    files = (join(directory, name) for name in tree.listing(directory))
+    tests = (file for file in files if re.search(TEST_FILE, f"/{file}"))
+    has_test = any(not re.search(OTHER_RUNNERS, text(tree, file)) for file in tests)
+    return has_test or any(_has_tests_without_script(tree, at) for at in subdirectories(tree, directory))
+
+
+def _bare_runner(tree: Tree, package: str) -> Found:
+    """Return the runner that a package depends on, if it has tests and no script for them."""
+    needed = table(tree, join(package, "package.json"), "devDependencies")
+    words = next((words for name, words in BARE_RUNNERS.items() if name in needed), None)
+    if not (words and _has_tests_without_script(tree, package)):
+        return {}
+    manager = node_manager(tree, package).name
+    launcher = {"npm": ("npx", "--no-install"), "pnpm": ("pnpm", "exec")}.get(manager, (manager, "run"))
+    return {(package, "npm"): Gate((*launcher, *words), cwd=package)}
+
+
 def _test_scripts(tree: Tree, directory: str) -> Found:
-    """Return the package's own test script, or else those of its workspace's members."""
+    """Return the package's own test script, or else the suites of its workspace's members, or else its runner."""
     found = _test_script(tree, directory)
     if not found:
         for member in node_workspace_members(tree, directory):
-            found |= _test_script(tree, member)
+            found |= _test_script(tree, member) or _bare_runner(tree, member)
+    found = found or _bare_runner(tree, directory)
     if not found:
         return {}
     builds = Builds(tree, directory)
@@ -103,6 +130,12 @@ def _projects_below(tree: Tree, directory: str) -> list[str]:
     return [at for at in children if any(tree.entry(join(at, name)) for name in manifests)]
 
 
+def _needs_browser(tree: Tree, gate: Gate) -> bool:
+    """Return True if the suite only drives a browser. It needs the application running, and we can't read it."""
+    steps = steps_of(tree, gate.argv, gate.cwd) if gate.runner else []
+    return any(step.call.program in BROWSER_RUNNERS for step in steps)
+
+
 def free_name(words: str, taken: Container[str]) -> str:
     """Return a valid gate name that is not yet taken, whatever characters the words hold."""
     wanted = re.sub(r"\W+", "-", words)[:90].strip("-")
@@ -117,9 +150,10 @@ def detect_gates(tree: Tree, package: str = "") -> dict[str, Gate]:
     """Return the suites of a repository with no contract, or of one package in it, in normal form."""
     package = join("", package)
     found = _in_directory(tree, package)
-    if not found:
+    if all(_needs_browser(tree, gate) for gate in found.values()):
         for directory in _projects_below(tree, package):
             found |= _in_directory(tree, directory)
+    found = {key: gate for key, gate in found.items() if not _needs_browser(tree, gate)} or found
     if len(found) == 1:
         return {"test": next(iter(found.values()))}
     suites_in = Counter(directory for directory, _ in found)
@@ -128,3 +162,20 @@ def detect_gates(tree: Tree, package: str = "") -> dict[str, Gate]:
         suffix = kind if suites_in[directory] > 1 else ""
         gates[free_name(f"test {directory.removeprefix(package)[-80:]} {suffix}", gates)] = gate
     return gates
+
+
+def _places(tree: Tree, gates: Iterable[Gate]) -> set[str]:
+    return {step.call.cwd for gate in gates for step in steps_of(tree, gate.argv, gate.cwd)}
+
+
+def suites_left_out(tree: Tree, gates: Mapping[str, Gate], tested: Collection[str]) -> dict[str, Gate]:
+    """Return the suites that these gates leave out, given the files whose tests they ran."""
+    in_root = _in_directory(tree, "").values()
+    left = [gate for gate in in_root if gate not in gates.values() and _needs_browser(tree, gate)]
+    reached = _places(tree, [*gates.values(), *left]) | {at for file in tested for at in upwards(file)}
+    for directory in _projects_below(tree, ""):
+        left += [gate for gate in _in_directory(tree, directory).values() if gate.cwd not in reached]
+    named: dict[str, Gate] = {}
+    for gate in dict.fromkeys(left):
+        named[free_name(f"test {gate.cwd[-80:] or 'browser'}", {*gates, *named})] = gate
+    return named

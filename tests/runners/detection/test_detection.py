@@ -8,7 +8,7 @@ from runners.projects import EXAMPLES, UNITTEST, package
 
 from git_lot.rules.contract_faults import is_name
 from git_lot.rules.contract_reading import normal_gate
-from git_lot.runners.detection.suites import detect_gates
+from git_lot.runners.detection.suites import detect_gates, suites_left_out
 from git_lot.runners.ecosystems import runner_names
 from git_lot.runners.suite import suite_for
 
@@ -57,6 +57,49 @@ def test_one_suite(files, expected):
 )
 def test_no_suite(files):
     assert detected(files) == {}
+
+
+def unscripted(runner, **more):
+    return {"package.json": json.dumps({"devDependencies": {runner: "*"}} | more)}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (unscripted("vitest"), ": npx --no-install vitest run: vitest"),
+        (unscripted("jest") | {"pnpm-workspace.yaml": ""}, ": pnpm exec jest: jest"),
+        (unscripted("jest") | {"yarn.lock": ""}, ": yarn run jest: jest"),
+        (unscripted("vitest", packageManager="bun@1.2.0"), ": bun run vitest run: vitest"),
+        (unscripted("vitest") | inside("web", package("jest")), "web: npm test: jest"),
+        (unscripted("jest") | {"web/a.test.ts": "import 'bun:test'"}, ": bun test: bun"),
+    ],
+)
+def test_a_runner_that_has_no_script(files, expected):
+    assert detected({"web/a.test.ts": ""} | files) == {"test": expected}
+    assert detected(unscripted("vitest")) == {}
+
+
+def test_a_suite_for_a_browser_is_left_out_if_there_is_another():
+    files = package("playwright test") | inside("api", EXAMPLES["go"].files)
+    assert detected(files) == {"test": "api: go test ./...: go"}
+    left = suites_left_out(Files(files), detect_gates(Files(files)), [])
+    assert {name: gate.as_typed for name, gate in left.items()} == {"test-browser": "npm test"}
+    assert detected(package("playwright test")) == {"test": ": npm test: tap"}
+
+
+@pytest.mark.needs("node")
+@pytest.mark.parametrize("testpaths", ["tests", "tests api"])
+def test_a_suite_that_the_roots_hides_is_named_and_init_makes_it_a_gate(project, testpaths):
+    api = {"pyproject.toml": "[tool.pytest.ini_options]\n", "test_api.py": PLAIN}
+    web = package("node --test") | {"a.test.js": "require('node:test').it('a', () => {})"}
+    root = {"pytest.ini": f"[pytest]\ntestpaths = {testpaths}\n", "tests/test_a.py": PLAIN}
+    project.publish(root | inside("api", api) | inside("web", web) | {".gitignore": "__pycache__\n"})
+    (note,) = project.write({"notes": ""}).passes("verify")["notes"]
+    is_hidden = "api" not in testpaths
+    assert "'cd web && npm test'" in note and ("'cd api && python3 -m pytest'" in note) == is_hidden
+    project.passes("init")
+    names = {gate["name"] for gate in project.passes("verify")["gates"]}
+    assert names == {"test", "test-web", *["test-api"] * is_hidden}
 
 
 def test_polyglot_root():
