@@ -5,6 +5,7 @@ import pty
 from pathlib import Path
 
 import pytest
+from commands.test_revise import at_terminal
 from support import PYTEST_PROJECT, drained, gated
 
 from git_lot.commands.doctor import minimal
@@ -124,3 +125,11 @@ def test_at_a_terminal_no_secret_is_given_without_a_yes(local):
     running.communicate()
     assert (running.returncode, "SHOP_KEY" in said, SECRET in said) == (3, True, False)
     assert (Path.home() / "seen").read_text() == "\n"
+
+
+@pytest.mark.parametrize(("reply", "verdict"), [(b"y\n", "pass"), (b"\n", "fail")])
+def test_at_a_terminal_a_second_yes_lends_what_was_found(local, reply, verdict):
+    local.commit(gated('test -f "my env"') | {".gitignore": "my env\n"})
+    status, said = at_terminal(local.write({"my env": "", "notes": ""}), b"y\n" + reply, "doctor")
+    assert (status, "have my env from now on" in said) == (0, True)
+    assert local.lot("verify")["verdict"] == verdict

@@ -30,8 +30,8 @@ def command(
     """Find out why a gate fails that passes by hand.
 
     Runs the gate in a checkout with the variables and ignored files that it is usually not given, narrows them
-    down, and prints the line to add. It asks first, since the gate's code gets your secrets. No value is
-    printed or stored.
+    down, and prints the line to add, or adds it to your git config if you agree. It asks first, since the gate's
+    code gets your secrets. No value is printed or stored.
     """
     return run(
         as_json,
@@ -52,7 +52,7 @@ def _confirm(gate: str, differences: Sequence[Difference]) -> bool:
     return agrees("These may hold your secrets. Go on?")
 
 
-def _show(_context: Context, result: Diagnosed, out: Output) -> None:
+def _show(context: Context, result: Diagnosed, out: Output) -> None:
     for found in result.diagnoses:
         mark = MARKS["pass" if found.finding == "passes" else "fail"]
         runs = (f" ({counted(found.runs, 'run')})", "dim")
@@ -60,6 +60,8 @@ def _show(_context: Context, result: Diagnosed, out: Output) -> None:
         _show_causes(found, out)
         if found.contract_lines:
             _show_lines(found, result.has_contract, out)
+        if found.commands and at_terminal():
+            _offer_commands(context, found)
         if found.finding in ("partly-fixed", "unexplained", "flaky"):
             out.hint(f"to see its output, or debug it: git lot run {shlex.quote(found.gate)}")
 
@@ -88,3 +90,10 @@ def _show_lines(found: Diagnosis, has_contract: bool, out: Output) -> None:
     for key, line in found.contract_lines.items():
         out.line("    ", (line, "cyan"), (f"  # {places[key]}", "dim"))
     out.line(pasteable('  and then: git lot revise -m "Give the gate what it needs" .lot/'))
+
+
+def _offer_commands(context: Context, found: Diagnosis) -> None:
+    needed = ", ".join([*found.variables, *found.paths])
+    if agrees(f"Let your gates have {needed} from now on, in all your repositories?"):
+        for line in found.commands:
+            context.repo.git.run(*shlex.split(line)[1:])
