@@ -73,7 +73,9 @@ class Auditor:
                     message = "this shallow clone hides its parent"
                     raise LotError.of(Code.NOT_FOUND, message, "get the history: git fetch --unshallow")
                 self._check_commit(item, commit.oid in sealed, by_change.get(commit.oid), starts, checked)
-                item.pull_request = self._receipts.pull_request_of(objects.tree_of(item.base), commit.tree)
+                if pull := self._receipts.pull_request_of(objects.tree_of(item.base), commit.tree):
+                    for merged in (commit, *item.parts):
+                        checked[merged.oid].pull_request = pull
         self._report(list(checked.values()), result)
         return list(checked.values())
 

@@ -93,7 +93,7 @@ def _row(
     row.part_of = item.whole.commit.oid if item.whole else None
     row.author, row.committer = (person.rsplit(" ", 2)[0] for person in (commit.author, commit.committer))
     row.reverts, row.picked_from = reverted_in(commit.message), picked_from(commit.message)
-    if merged := judged.pull_request:
+    if merged := item.pull_request:
         row.pull_request, row.pull_request_approvers = merged.number, list(merged.approvers)
     else:
         row.pull_request = pull_request_in(judged.commit.subject)

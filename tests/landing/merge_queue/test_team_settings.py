@@ -173,6 +173,7 @@ def test_a_fork_with_lfs_files_is_judged_and_updated(gitea, local):
     machine = local.clone("machine")
     hosted.call("POST", "/forks", "stranger")
     hosted.offer("first", {"b": ""})
+    machine.passes("land", "--queue", env=hosted.env("reviewer"))
     hosted.log_git_in("stranger")
     local.git("remote", "rename", "origin", "upstream")
     local.git("remote", "add", "origin", f"{gitea.url}/stranger/{hosted.name}.git")
@@ -180,8 +181,8 @@ def test_a_fork_with_lfs_files_is_judged_and_updated(gitea, local):
     number = hosted.enqueue(local.passes("land", "--review", env=hosted.env("stranger"))["pull_request"])
     hosted.call("PATCH", f"/pulls/{number}", "stranger", allow_maintainer_edit=False)
     hosted.log_git_in("owner")
-    machine.stops("push-rejected", "land", "--queue", env=hosted.env("owner"))
+    machine.stops("push-rejected", "land", "--queue", env=hosted.env("reviewer"))
     assert "allow edits by maintainers" in hosted.comments(number)[0]
     hosted.call("PATCH", f"/pulls/{number}", "stranger", allow_maintainer_edit=True)
-    assert states(machine.passes("land", "--queue", env=hosted.env("owner"))) == ["landed"]
+    assert states(machine.passes("land", "--queue", env=hosted.env("reviewer"))) == ["landed"]
     assert (machine.clone("reader") / "new.bin").read_text() == "new"
