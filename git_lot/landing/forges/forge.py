@@ -1,5 +1,6 @@
 """One repository's pull requests, as far as GitHub and Gitea are alike."""
 
+import re
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from datetime import datetime
@@ -199,7 +200,8 @@ class Forge(ABC):
 
     def set_status(self, commit: CommitId, context: str, state: str, text: str) -> None:
         """Set the status, unless it says so already: GitHub takes only 1,000 for one commit."""
-        text, standing = text[:140].strip(), self.statuses(commit).get(context, Status())
+        text = re.sub("[^\\0-\\uffff]", "?", text[:140].strip())  # GitHub refuses emoji.
+        standing = self.statuses(commit).get(context, Status())
         if (standing.state, standing.text) != (state, text):
             fields = {"state": state, "context": context, "description": text}
             self._client.send("POST", f"{self._root}/statuses/{commit}", fields)

@@ -76,7 +76,7 @@ class Merger:
                 if error.is_unanswered or error.affects_all_requests:
                     raise
                 self._require_unchanged(judged.queued, tip)
-                if not self._learn_from(error.said, style):
+                if not self._learn_from(error.said, judged.queued, style):
                     raise self._explained(error) from None
 
     def add_receipt(self, judged: JudgedPull, merged: Commit) -> None:
@@ -85,10 +85,12 @@ class Merger:
         if merged.trailers == expected.trailers and self._repo.is_sealed(merged):
             self._send({merged.oid: judged.sealed[-1].receipt})
 
-    def _learn_from(self, said: str, style: MergeStyle) -> bool:
+    def _learn_from(self, said: str, queued: QueuedPull, style: MergeStyle) -> bool:
         """Take in a rule that the forge shows only by refusing. Return False if the refusal shows no new one."""
         rules = self._rules
-        if _BEHIND.search(said) and not rules.needs_up_to_date:
+        # GitHub says of a branch that is behind only that its checks are missing.
+        is_behind = _BEHIND.search(said) or self._forge.pull(queued.pull.number).mergeable_state == "behind"
+        if is_behind and not rules.needs_up_to_date:
             rules.needs_up_to_date = True
         elif QUEUES_STATUS in said and not rules.requires(QUEUES_STATUS):
             rules.checks.append(QUEUES_STATUS)

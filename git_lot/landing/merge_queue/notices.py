@@ -40,7 +40,8 @@ class Notices:
     def place(self, queued: QueuedPull, place: int, ahead: int | None) -> None:
         """Show its place in the queue, unless its status has a verdict that is likely to come again."""
         standing = queued.status
-        if standing.state in ("", "pending") and not standing.text.startswith((HELD, NEXT)):
+        is_outdated = standing.state == "success" and ahead is not None  # A killed pass has left it.
+        if is_outdated or (standing.state in ("", "pending") and not standing.text.startswith((HELD, NEXT))):
             behind = f", behind #{ahead}" if ahead else ""
             self._status(queued.pull, "pending", f"{WAITS}it is at place {place} in the queue{behind}")
 
@@ -69,7 +70,7 @@ class Notices:
             self._comment(queued.pull, f"{said} If that was reverted, it stays out.")
 
     def landed_already(self, queued: QueuedPull, holder: CommitId) -> None:
-        if pull := self._still_open(queued.pull):
+        if pull := self._still_queued(queued.pull):
             said = f"its change has landed already, and {holder[:10]} has it"
             advice = "Close it. If that has been reverted since, revert the revert in a new pull request."
             self._comment(pull, f"The queue of git-lot did not merge {pull.head.sha[:10]}: {said}. {advice}")
@@ -82,7 +83,7 @@ class Notices:
         """Report the problems, and tell the pull request. Only one that failed its gates loses the label."""
         problems = [self._for_author(problem, pull.head.sha) for problem in problems]
         self._result.add(*(replace(item, message=f"#{pull.number}: {item.message}") for item in problems))
-        if not (now := self._still_open(pull)):
+        if not (now := self._still_queued(pull)):
             return
         verdict, first = verdict_of(problems), problems[0]
         has_failed = verdict is not Verdict.ERROR and any(
@@ -130,11 +131,12 @@ class Notices:
         advice.append(f"Add the label {code(self._options.label)} again when it is put right.")
         return " ".join(advice)
 
-    def _still_open(self, pull: PullRequest) -> PullRequest | None:
-        """Return the pull request as it is now, unless it has been closed or pushed to."""
+    def _still_queued(self, pull: PullRequest) -> PullRequest | None:
+        """Return the pull request as it is now, unless it has been closed, pushed to or taken out of the queue."""
         with self._reporting(pull):
             now = self._forge.pull(pull.number)
-            return now if now.state == "open" and now.head.sha == pull.head.sha else None
+            if now.state == "open" and now.head.sha == pull.head.sha and now.label(self._options.label):
+                return now
         return None
 
     def _status(self, pull: PullRequest, state: str, said: str) -> None:

@@ -61,7 +61,7 @@ class Team:
             project.git("push", "-q", "origin", name)
         elif kind == "lots":
             lot_on(project, name, {f"{name}-a": name}, {f"{name}-b": name})
-            project.git("push", "-q", "origin", "refs/notes/lot")
+            project.passes("land", "--review")
             self.expect(self.open(name), {f"{name}-a": name, f"{name}-b": name})
         else:
             self.add_good(name, {name: "parent"})
