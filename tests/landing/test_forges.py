@@ -1,14 +1,10 @@
 """Which host gets which token, and the calls to GitHub, made to a stand-in on loopback."""
 
-import json
 import os
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from landing.releasing import plain_on, refs, tip
+from landing.stand_in import ROOT, TOKEN, stand_in
 from support import gated, script
 
 from git_lot.judging.target import Target
@@ -24,7 +20,7 @@ from git_lot.rules.problems import LotError
 from git_lot.rules.progress import Progress
 from git_lot.rules.tokens import GITEA_TOKENS
 
-TOKEN, HEAD, ROOT = "a-token-for-tests", "1" * 40, "/api/v3/repos/o/r"
+HEAD = "1" * 40
 
 
 @pytest.mark.parametrize(
@@ -84,45 +80,6 @@ def test_a_token_is_meant_for_one_host(monkeypatch, home, url, variables, found)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert [(login.site, login.token) for login in logins._logins(parse_address(url))] == found
-
-
-class StandIn(BaseHTTPRequestHandler):
-    def answer(self):
-        url, size = urlsplit(self.path), int(self.headers["Content-Length"] or 0)
-        query, body = dict(parse_qsl(url.query)), json.loads(self.rfile.read(size) or "null")
-        self.server.requests.append((self.command, url.path, query, body, self.headers["Authorization"]))
-        key = (self.command, url.path.removeprefix(ROOT), int(query.get("page", 1)))
-        status, content, headers = self.server.answers.get(key, (404, {"message": "Not Found"}, {}))
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value.format(port=self.server.server_port))
-        self.end_headers()
-        self.wfile.write(json.dumps(content).encode())
-
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
-
-    def log_message(self, *_):
-        pass
-
-
-@contextmanager
-def stand_in():
-    with HTTPServer(("127.0.0.1", 0), StandIn) as server:
-        server.requests, server.answers = [], {}
-        server.address = Address(f"http://127.0.0.1:{server.server_port}", "o", "r")
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with stand_in() as server:
-        monkeypatch.setenv("GH_HOST", f"127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("GH_ENTERPRISE_TOKEN", TOKEN)
-        yield server
 
 
 def pull(number, owner="o"):
