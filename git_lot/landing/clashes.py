@@ -1,6 +1,5 @@
 """Finding the other lot, when one conflicts with those before it or fails only on top of them."""
 
-from bisect import bisect_left
 from collections.abc import Mapping
 from itertools import islice
 
@@ -74,13 +73,19 @@ class ClashSearch:
             self._without_others = self._evaluations.confirmed(self._without_others)
         if not (self._without_others and self._without_others.passes()):
             return None
-        # It passes on none of the others and fails on all, so only the counts between are tried.
-        fewest = bisect_left(range(len(self._others)), True, lo=1, key=self._fails_on)
-        return self._before[self._others[fewest - 1]]
-
-    def _fails_on(self, count: int) -> bool:
-        evaluation = self._start(count, has_company=False)
-        return evaluation is None or not evaluation.passes()
+        passing, failing = 0, len(self._others)  # On how many of the others it is known to pass, and to fail.
+        jobs = 1 if self._evaluations.disturbed else self._evaluations.pool.size
+        while (gap := failing - passing) > 1:
+            counts = sorted({passing + gap * part // (jobs + 1) for part in range(1, jobs + 1)} - {passing})
+            started = [self._start(count, has_company=jobs > 1) for count in counts]
+            for count, evaluation in zip(counts, started, strict=True):
+                if not (evaluation and evaluation.passes()):
+                    failing = count
+                    break
+                passing = count
+            for evaluation in filter(None, started):
+                evaluation.started.drop()
+        return self._before[self._others[failing - 1]]
 
     def _start(self, count: int, *, has_company: bool) -> Evaluation | None:
         """Judge the lot on the first `count` others and on what it builds on. Return None if it doesn't apply."""

@@ -134,13 +134,14 @@ def test_a_red_target_hides_no_other_failure(project):
     assert states(project.passes("land", "--adopt", "b", "fix")) == ["landed", "landed"]
 
 
-def test_both_lots_of_a_clash_are_named(project, base):
+@pytest.mark.parametrize("jobs", ["-j1", "-j3"])
+def test_both_lots_of_a_clash_are_named(project, base, jobs):
     commits = offered(project, "b", "left", "c", "d", "bad")
     commits["edit"] = plain_on(project, "edit", {"a.txt": "mine\n"})
     commits["rival"] = plain_on(project, "rival", {"a.txt": "theirs\n"})
     plain_on(project, "right", {"e": ""})
     commits["right"] = project.commit({"right": ""}, "On the right")
-    answer = project.lot("land", "--adopt", "-j3", *commits)
+    answer = project.lot("land", "--adopt", jobs, *commits)
     clashes = {
         item["source"]: item["clashes_with"] for item in answer["landings"] if item["state"] == "failed"
     }
