@@ -135,6 +135,12 @@ class Admission:
         return not isinstance(tree, list) and tree == earlier.applied_on(repo, tip)
 
     def _require_parents_landed(self, pull: PullRequest, change: OwnChange) -> None:
+        if change.outdated:
+            rebase = f"git rebase --onto {self._target.branch} {change.outdated[:10]}"
+            message = (
+                f"it builds on {change.outdated[:10]}, which was amended before it landed; run: {rebase}"
+            )
+            raise LotError.of(Code.NOT_ACTIONABLE, message, "have its author do so")
         earlier = {offer.commit.oid for offer in change.rest[:-1]}
         for other in self.open_pulls:
             # A stranger could hold up any pull request, by opening one for its first commit.

@@ -22,6 +22,7 @@ class OwnChange(NamedTuple):
     base: CommitId | None  # its merge base with the target
     before: TreeId
     after: TreeId
+    outdated: CommitId | None  # the last of its further commits that has landed only in an amended form
 
     def applied_on(self, repo: Repository, tip: CommitId) -> TreeId | list[str]:
         """Return the tip's tree with the change, or the paths in conflict."""
@@ -41,13 +42,20 @@ class OwnChange(NamedTuple):
 def own_change(engine: Engine, source: Source, target: Target, tip: CommitId) -> OwnChange:
     repo, head = engine.repo, source.commit
     stack = offers_of(repo, engine.ledger, [source], target, tip, Options(adopt=True))[source]
-    _mark_squashed_parents(repo, target.remote or "", [offer for offer in stack if not offer.landed_as], tip)
+    waiting = [offer for offer in stack if not offer.landed_as]
+    landed_commits = _mark_squashed_parents(repo, target.remote or "", waiting, tip) if waiting[1:] else []
     landed = list(takewhile(lambda offer: offer.landed_as, stack))
     base = repo.merge_base(tip, head.oid)
     before, after = repo.objects.tree_of(base), head.tree
     if landed and base:
         before, after = _without(repo, landed[-1], base, head)
-    return OwnChange(landed, stack[len(landed) :], base, before, after)
+    rest = stack[len(landed) :]
+    # An amendment keeps the author's date, and mostly the subject.
+    versions = {(commit.author, commit.subject) for commit in landed_commits}
+    amended = list(
+        takewhile(lambda offer: (offer.commit.author, offer.commit.subject) in versions, rest[:-1])
+    )
+    return OwnChange(landed, rest, base, before, after, amended[-1].commit.oid if amended else None)
 
 
 def merged_by_git(repo: Repository, head: CommitId, tip: CommitId) -> TreeId | list[str]:
@@ -70,28 +78,35 @@ def _without(repo: Repository, last_landed: Offer, base: CommitId, head: Commit)
     return before, head.tree
 
 
-def _mark_squashed_parents(repo: Repository, remote: str, offers: Sequence[Offer], tip: CommitId) -> None:
-    """Mark the offers that a squashed pull request had among others, so that no commit holds just their change."""
-    if len(offers) < 2:
-        return
+def _mark_squashed_parents(
+    repo: Repository, remote: str, offers: Sequence[Offer], tip: CommitId
+) -> list[Commit]:
+    """Mark as landed the offers that a squashed pull request had, even if it got further commits after them.
+
+    Return the commits that may be the first offer's own: the target's on its paths, and those that they squash.
+    """
     first = offers[0].commit
     paths = {change.path for change in repo.objects.diff(repo.objects.tree_of(first.parent), first.tree)}
+    recent = RecentChanges(repo, first.parent, tip).changes
+    found = [commit for commit, changes in recent.items() if any(change.path in paths for change in changes)]
     squashes = {
-        f"refs/pull/{number}/head": commit
-        for commit, changes in RecentChanges(repo, first.parent, tip).changes.items()
-        if (number := pull_request_in(commit.subject)) and any(change.path in paths for change in changes)
+        f"refs/pull/{number}/head": commit for commit in found if (number := pull_request_in(commit.subject))
     }
     heads = remotes.refs_there(repo, remote, *squashes) if squashes else {}
     if not remotes.fetch_commits(repo, remote, heads):
         message = "the pull requests that it may build on could not be fetched"
         raise LotError.of(Code.REMOTE_FAILED, message, "run the command again")
+    authors = {offer.commit.author for offer in offers}
     for ref, head in heads.items():
         squash = squashes[ref]
         if not squash.parent:
             continue
-        theirs = set(repo.commits_between(squash.parent, head))
-        shared = [offer for offer in offers if offer.commit in theirs]
+        theirs = repo.commits_between(squash.parent, head)
         # A subject can name any number, so the trees must agree.
-        if shared and merged_by_git(repo, head, squash.parent) == squash.tree:
-            for offer in shared:
-                offer.landed_as = squash.oid
+        is_related = not authors.isdisjoint(commit.author for commit in theirs)
+        if is_related and merged_by_git(repo, head, squash.parent) == squash.tree:
+            found += theirs
+            for offer in offers:
+                if offer.commit in theirs:
+                    offer.landed_as = squash.oid
+    return found

@@ -79,3 +79,22 @@ def test_a_pull_request_for_a_protected_branch_stays_there_after_that_was_merged
     hosted.enqueue(hosted.open("topic", base="develop"))
     assert states(local.clone("machine").passes("land", "--queue", env=hosted.env("owner"))) == ["landed"]
     assert (hosted.pull(2)["base"]["ref"], hosted.queue_says(2)) == ("develop", "")
+
+
+@pytest.mark.parametrize("style", ["squash", "rebase"])
+def test_a_child_does_not_bring_what_was_amended_out_of_its_parent(gitea, local, style):
+    hosted = Hosted(gitea, local, picky())
+    hosted.allow(style)
+    old = plain_on(local, "parent", {"b": "", "unwanted": ""})
+    plain_on(local, "child", {"c": ""}, "parent")
+    local.git("push", "-q", "origin", "parent", "child")
+    hosted.enqueue(hosted.open("child", base="parent"))
+    local.git("switch", "-q", "parent")
+    local.git("rm", "-q", "unwanted")
+    local.git("commit", "-q", "--amend", "--no-edit")
+    local.git("push", "-qf", "origin", "parent")
+    hosted.offer("parent")
+    machine = local.clone("machine")
+    machine.stops("not-actionable", "land", "--queue", env=hosted.env("owner"))
+    assert files_in(machine, "origin/main") == {"b"}
+    assert f"git rebase --onto main {old[:10]}" in hosted.comments(1)[0]
