@@ -110,12 +110,14 @@ class Dependence:
         # A socket in the checkout is the run's own, whatever lies at that path in the worktree.
         addresses = {address for address in addresses if not address.startswith(f"{self._root}/")}
         if others := servers.in_use(addresses):
+            self._record.has_server = True
             self._add_doubt(f"{verb} the server at '{others[0]}'")
         for address in filter(servers.has_fixed_port, addresses):
             self._record.states[outside.SERVER + address] = outside.ABSENT
 
     def _add_clients(self, clients: Collection[str]) -> None:
         if clients:
+            self._record.has_server = True
             self._add_doubt(f"it may have called a server through '{min(clients)}'")
 
     def _add_doubt(self, why: str) -> None:

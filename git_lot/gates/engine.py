@@ -84,6 +84,11 @@ class Engine:
         record = self._stored.record(key)
         return record.reads if record else None
 
+    def has_server(self, key: str) -> bool:
+        """Return True if that stored run may have called a server that it did not start."""
+        record = self._stored.record(key)
+        return bool(record and record.has_server)
+
     def recall(self, job: Job) -> Finished | None:
         """Return the stored run that stands for this job, passed or failed, if there is one."""
         return self._recall(self._resolve(job))

@@ -12,4 +12,5 @@ class Record(Struct, kw_only=True):
     states: dict[str, str] = {}  # of things outside the tree, by the names that `outside.state_for` takes
     written: set[str] = set()  # the files among those that the run changed
     doubt: str = ""  # why no later command may reuse the run
+    has_server: bool = False  # whether it may have called one that it did not start
     worker: str = ""  # that made the run, if a cluster did

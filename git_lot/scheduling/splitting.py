@@ -103,5 +103,7 @@ def gains_by_splitting(engine: Engine, job: Job) -> bool:
     whole = runs.once(job)
     if not (whole.succeeded and whole.report and len(whole.report.seconds) > 1):
         return False
+    if engine.has_server(whole.result().run):  # The parts would share it, which only the user may allow.
+        return False
     parts = Splitter(engine, runs, past, whole).run(job, None, (), lambda _: whole)
     return whole.seconds - parts.seconds > max(0.5, 0.15 * whole.seconds)

@@ -1,5 +1,6 @@
 """What `verify` need not run, and what it runs first. Each test of these projects notes that it ran."""
 
+import socket
 from pathlib import Path
 
 import pytest
@@ -150,6 +151,13 @@ def test_the_parts_of_a_candidate_are_reused_after_its_replay(project):
 def test_init_splits_a_suite_that_gains_by_it(project):
     project.publish(suite(a=waiting("a"), b=waiting("b")))
     assert ("split = true" in project.passes("init")["contract"]) == (usable_cores() > 1)
+
+
+def test_init_does_not_try_the_parts_of_a_suite_that_calls_a_server(project):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        call = f"import socket\nsocket.create_connection({server.getsockname()}).close()\n"
+        project.publish(suite(a=call + waiting("a"), b=waiting("b")))
+        assert "split" not in project.passes("init")["contract"]
 
 
 def test_a_renamed_function_is_one_problem(project):

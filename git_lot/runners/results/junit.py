@@ -50,7 +50,9 @@ def _said(case: "Element", tag: str) -> str | None:
     marks = list(case.iter(tag))
     if not marks:
         return None
-    return _heading(marks[0]) + "".join(text for mark in marks for text in mark.itertext())[:LONGEST_MESSAGE]
+    text = "".join(text for mark in marks for text in mark.itertext())
+    repeated = f"{marks[0].get('type')}: {marks[0].get('message')}"
+    return _heading(marks[0]) + text.removeprefix(repeated)[:LONGEST_MESSAGE]
 
 
 def _outcome(case: "Element") -> tuple[Outcome, str]:

@@ -20,6 +20,7 @@ def test_a_project_with_no_script_is_detected_and_a_failure_is_named(project):
     project.publish(FILES)
     project.write(BROKEN)
     assert failed_tests(project.stops("test-failed", "verify")) == ["calc.test.ts::a > b > add"]
+    assert project.run("git", "lot", "verify", check=False).stdout.count("Received: -1") == 1
 
 
 @pytest.mark.slow
