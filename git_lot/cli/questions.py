@@ -42,7 +42,7 @@ def _subjects(draft: "Draft") -> Iterator[str]:
     revision = draft.revision
     if paths := [item.path for item in revision.paths]:
         yield f"the change to '{paths[0]}'" if len(paths) == 1 else f"the changes to these {len(paths)} files"
-    if lost := len(draft.lost) + sum(revision.fewer.values()):
+    if lost := max(len(draft.lost), sum(revision.fewer.values())):  # A lost test counts in both.
         yield "that a test no longer runs" if lost == 1 else f"that {lost:,} tests no longer run"
     if revision.test_command:
         yield "the new test command"
