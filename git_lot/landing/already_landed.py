@@ -58,19 +58,20 @@ def landed_as(
         # A squash names several. The key alone proves nothing: it outlives an amendment that drops half the work.
         named = set(mentioned(message, "Lot-Key"))
         lots = [commit for commit in stack if keys[commit.oid] in named]
-        if lots and is_line(lots) and _holds_change(repo, lots, repo.objects.commit(holder)):
+        if lots and _is_line(lots) and _holds_change(repo, lots, repo.objects.commit(holder)):
             found |= {commit.oid: holder for commit in lots}
     recent = RecentChanges(repo, fork_point, tip)
     waiting = [commit for commit in stack if commit.oid not in found]
     if waiting and (squash := _squash_of(repo, waiting, stack[-1], tip, recent)):
         return found | {commit.oid: squash for commit in waiting}
     # What the stack builds on stays out even if it has been reverted since.
-    first = 0
-    for last, commit in enumerate(stack[:-1][:_COMMITS_READ] if waiting else ()):
-        part = stack[first : last + 1]
-        if is_line(part) and (copy := recent.copy_of(part[0].parent, commit)):
-            found = {item.oid: copy for item in part} | found
-            first = last + 1
+    lines: dict[CommitId | None, list[Commit]] = {}  # a commit -> those up to it that have not landed
+    for commit in stack[:-1][:_COMMITS_READ] if waiting else ():
+        line = [*lines.get(commit.parent, ()), commit]
+        if _is_line(line) and (copy := recent.copy_of(line[0].parent, commit)):
+            found = {item.oid: copy for item in line} | found
+        elif commit.oid not in found and len(commit.parents) < 2:
+            lines[commit.oid] = line
     return found
 
 
@@ -78,7 +79,7 @@ def _squash_of(
     repo: Repository, waiting: Sequence[Commit], last: Commit, tip: CommitId, recent: RecentChanges
 ) -> CommitId | None:
     """Return a commit of the target that holds the whole stack's change, as a squash without messages does."""
-    if is_line(waiting):
+    if _is_line(waiting):
         start = waiting[0].parent
     elif waiting[-1] is last:
         start = repo.merge_base(tip, last.oid)
@@ -98,7 +99,7 @@ def recent_commits(repo: Repository, since: CommitId | None, tip: CommitId | Non
     return [commit for commit in commits if not commit.parent or repo.objects.info(commit.parent)]
 
 
-def is_line(commits: Sequence[Commit]) -> bool:
+def _is_line(commits: Sequence[Commit]) -> bool:
     """Return True if each commit is the only parent of the next, and none is a merge."""
     links = pairwise(commits)
     return len(commits[0].parents) < 2 and all(child.parents == (parent.oid,) for parent, child in links)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from git_lot.judging.policy import Policy
 from git_lot.judging.target import Target
 from git_lot.landing.forges.address import Address, address_of
+from git_lot.landing.forges.client import ForgeError
 from git_lot.landing.forges.forge import AUTHORS_STATUS, Forge, PullRequest
+from git_lot.landing.forges.gitea import Gitea
 from git_lot.landing.forges.logins import connect, how_to_log_in
 from git_lot.landing.offers import Offer
 from git_lot.landing.summary import revisions_to_accept, shown_since, summary_of, with_summary
@@ -39,6 +41,10 @@ def open_pull_request(
     if pull is None and has_passed:
         title = one_line(commit.subject if len(stack) == 1 else "") or one_line(own.branch)
         pull = _create(forge, target.branch, source, own.branch, title[:_LONGEST_TITLE], summary)
+        if pull is None:
+            result.notes.append(
+                "this forge's API takes no fork of the same owner; open it by the link, and run this again"
+            )
     if pull and (has_passed or pull.head.sha == commit.oid):
         result.pull_request, result.url = pull.number, pull.html_url
         _update_summary(forge, pull, summary, revisions_to_accept(policy, judgement))
@@ -70,11 +76,16 @@ def _set_status(forge: Forge, pull: PullRequest, commit: CommitId, result: Lande
         result.notes.append(f"its status is not set, which takes the right to push to {name}")
 
 
-def _create(forge: Forge, base: str, source: Address, branch: str, title: str, summary: str) -> PullRequest:
+def _create(
+    forge: Forge, base: str, source: Address, branch: str, title: str, summary: str
+) -> PullRequest | None:
+    """Open the pull request. Return None for a fork of the same owner, which Gitea 1.25 can't be told."""
     try:
         return forge.create_pull(base, source, branch, title, with_summary("", summary))
-    except LotError:
+    except ForgeError as error:
         # Another process was quicker, or only the answer was lost.
         if pull := forge.find_pull(base, source, branch):
             return pull
+        if error.status == 404 and "/" in forge.address.head_name(source, "") and isinstance(forge, Gitea):
+            return None
         raise

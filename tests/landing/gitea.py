@@ -38,6 +38,8 @@ ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
 LFS_START_SERVER = true
 OFFLINE_MODE = true
+[repository]
+ALLOW_FORK_INTO_SAME_OWNER = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL

@@ -78,7 +78,9 @@ class Gitea(Forge):
 
     def statuses(self, commit: CommitId) -> dict[str, Status]:
         listed = self._client.pages(list[_Status], f"{self._root}/statuses/{commit}", self.PAGE_SIZE)
-        return {status.context: status for status in sorted(listed, key=lambda status: status.id)}
+        latest = {status.context: status for status in sorted(listed, key=lambda status: status.id)}
+        passed = [name for name, status in latest.items() if status.state in ("skipped", "warning")]
+        return dict[str, Status](latest) | {name: Status(name, "success") for name in passed}
 
     def remove_label(self, pull: PullRequest, label: Label) -> None:
         self._client.send("DELETE", f"{self._root}/issues/{pull.number}/labels/{label.id}")

@@ -1,5 +1,6 @@
 """GitHub, and GitHub Enterprise."""
 
+from itertools import count
 from urllib.parse import quote, urlsplit
 
 from msgspec import Struct
@@ -61,6 +62,7 @@ class _CheckRun(Struct):
 
 class _CheckRuns(Struct):
     check_runs: list[_CheckRun] = []
+    total_count: int = 0
 
 
 def api_of(site: str) -> str:
@@ -113,16 +115,21 @@ class GitHub(Forge):
         return {status.context: status for status in shown.statuses}
 
     def other_checks(self, commit: CommitId) -> dict[str, Status] | None:
-        if (shown := self._if_shown(_CheckRuns, f"commits/{commit}/check-runs")) is None:
-            return None
+        runs: list[_CheckRun] = []
+        for page in count(1):
+            if (shown := self._if_shown(_CheckRuns, f"commits/{commit}/check-runs", page)) is None:
+                return None
+            runs += shown.check_runs
+            if not shown.check_runs or len(runs) >= shown.total_count:
+                break
         states = {None: "pending", "neutral": "success", "skipped": "success"}
-        runs = reversed(shown.check_runs)  # The newest comes first.
+        runs.reverse()  # The newest came first.
         return {run.name: Status(run.name, states.get(run.conclusion, str(run.conclusion))) for run in runs}
 
-    def _if_shown(self, kind: type[T], path: str) -> T | None:
-        """Return the first page at that path, or None if the server or the token is not shown it."""
+    def _if_shown(self, kind: type[T], path: str, page: int = 1) -> T | None:
+        """Return one page at that path, or None if the server or the token is not shown it."""
         try:
-            reply = self._client.send("GET", f"{self._root}/{path}", query=self.PAGE_SIZE)
+            reply = self._client.send("GET", f"{self._root}/{path}", query=self.PAGE_SIZE | {"page": page})
         except ForgeError as error:
             if error.status not in (403, 404):
                 raise

@@ -8,7 +8,7 @@ from git_lot.gates.engine import Engine
 from git_lot.judging.target import Target
 from git_lot.landing.forges.forge import QUEUES_STATUS, Forge, PullRequest, Review, Status, is_named_by
 from git_lot.landing.merge_queue.own_change import OwnChange, own_change
-from git_lot.landing.merge_queue.pulls import QueuedPull, offers_for
+from git_lot.landing.merge_queue.pulls import QueuedPull, offers_for, titled
 from git_lot.landing.offers import Source
 from git_lot.landing.summary import shown_since
 from git_lot.repo import remote as remotes
@@ -18,6 +18,7 @@ from git_lot.rules.problems import Code, LotError
 # How the queue's status begins. Each pass reads these, so they are all that it remembers.
 WAITS, HELD, NEXT = "waits: ", "held: ", "is next: "
 REFUSED = "the forge would not merge it: "
+FORGE_SAYS = "the forge says: "
 _BLOCKED = "the forge's own rules block it"
 
 
@@ -40,7 +41,7 @@ class WaitsForCheck(Waits):
 
 
 class Held(Waits):
-    """It was judged, and waits for a reason that only judging it again can clear."""
+    """It waits for a reason that shows only in its turn, so its place does not replace that in its status."""
 
     prefix = HELD
 
@@ -55,8 +56,12 @@ def refusal(reason: str) -> LotError:
     return LotError.of(Code.PUSH_REJECTED, REFUSED + reason, "do as the forge says; a later pass tries again")
 
 
-def _an_hour_ago() -> datetime:
-    return datetime.now(UTC) - timedelta(hours=1)
+def _ref_of(pull: PullRequest) -> str:
+    return f"refs/pull/{pull.number}/head" if pull.is_from_fork else f"refs/heads/{pull.head.ref}"
+
+
+def _minutes_ago(minutes: int) -> datetime:
+    return datetime.now(UTC) - timedelta(minutes=minutes)
 
 
 class Admission:
@@ -65,12 +70,12 @@ class Admission:
         self._target, self._remote, self._label = target, target.remote or "", label
         self.rules = forge.rules(target.branch)
         self.open_pulls: Sequence[PullRequest] = ()
+        self._commits: dict[CommitId, set[CommitId]] = {}  # by the head of an open pull request
 
     def admit(self, pull: PullRequest, tip: CommitId) -> QueuedPull:
         """Fetch the pull request and make its offers. Raise `PassedOver` if it is not to be judged now."""
         approvals = self._approvals(pull)
-        ref = f"refs/pull/{pull.number}/head" if pull.is_from_fork else f"refs/heads/{pull.head.ref}"
-        if not remotes.fetch_commits(self._repo, self._remote, {ref: pull.head.sha}):
+        if not remotes.fetch_commits(self._repo, self._remote, {_ref_of(pull): pull.head.sha}):
             raise PassedOver("its branch has just moved, or can't be fetched")
         # Not by its branch's name: what this clone has pending for a branch of that name is not part of it.
         source = Source(self._repo.objects.commit(pull.head.sha), f"refs/pull/{pull.number}/head")
@@ -78,14 +83,14 @@ class Admission:
         approvers = {
             login: review.id
             for login, review in approvals.items()
-            if review.commit_id == pull.head.sha or self._is_update_of(review, source, change, tip)
+            if review.commit_id == pull.head.sha or self._is_update_of(review, pull, source, change, tip)
         }
         if not approvers:
             raise Waits(f"nobody with write access has approved its head, {pull.head.sha[:10]}")
         statuses = self._forge.statuses(pull.head.sha)
         standing = statuses.get(QUEUES_STATUS, Status())
         if change.rest:
-            self._require_parents_landed(pull, change)
+            self._require_parents_landed(pull, change, tip)
             self._require_checks(pull, statuses, standing, is_up_to_date=change.base == tip)
             self._require_no_refusal(pull, len(approvals), standing)
         offers = offers_for(self._repo, pull, change, self.rules.styles)
@@ -119,7 +124,9 @@ class Admission:
             raise Waits(f"nobody with write access has approved its head, {pull.head.sha[:10]}")
         return approvals
 
-    def _is_update_of(self, review: Review, source: Source, change: OwnChange, tip: CommitId) -> bool:
+    def _is_update_of(
+        self, review: Review, pull: PullRequest, source: Source, change: OwnChange, tip: CommitId
+    ) -> bool:
         """Return True if nothing but the target has come into the branch since that review."""
         repo, approved = self._repo, CommitId(review.commit_id or "")
         if not re.fullmatch("[0-9a-f]{40}", approved):
@@ -129,12 +136,12 @@ class Admission:
         earlier = own_change(
             self._engine, Source(repo.objects.commit(approved), source.ref), self._target, tip
         )
-        if not change.is_part_of(earlier):
+        if not change.is_part_of(earlier, titled(pull)):
             return False
         tree = change.applied_on(repo, tip)
         return not isinstance(tree, list) and tree == earlier.applied_on(repo, tip)
 
-    def _require_parents_landed(self, pull: PullRequest, change: OwnChange) -> None:
+    def _require_parents_landed(self, pull: PullRequest, change: OwnChange, tip: CommitId) -> None:
         if change.outdated:
             rebase = f"git rebase --onto {self._target.branch} {change.outdated[:10]}"
             message = (
@@ -142,12 +149,25 @@ class Admission:
             )
             raise LotError.of(Code.NOT_ACTIONABLE, message, "have its author do so")
         earlier = {offer.commit.oid for offer in change.rest[:-1]}
-        for other in self.open_pulls:
-            # A stranger could hold up any pull request, by opening one for its first commit.
-            if other.head.sha not in earlier or (other.is_from_fork and other.user != pull.user):
-                continue
-            if other.number != pull.number and other.base.ref == self._target.branch:
+        # A stranger could hold up any pull request, by opening one for its first commit.
+        others = [
+            other
+            for other in self.open_pulls
+            if earlier and other.number != pull.number and other.base.ref == self._target.branch
+            if not other.is_from_fork or other.user == pull.user
+        ]
+        older = [other for other in others if other.number < pull.number]
+        remotes.fetch_commits(self._repo, self._remote, {_ref_of(other): other.head.sha for other in older})
+        for other in others:
+            # An older one may have got further commits since this one was branched off it.
+            theirs = self._commits_of(other.head.sha, tip) if other in older else set()
+            if other.head.sha in earlier or (theirs & earlier and pull.head.sha not in theirs):
                 raise WaitsForParent(f"it builds on #{other.number}, which has not landed")
+
+    def _commits_of(self, head: CommitId, tip: CommitId) -> set[CommitId]:
+        if head not in self._commits and self._repo.objects.info(head):
+            self._commits[head] = {commit.oid for commit in self._repo.commits_between(tip, head)}
+        return self._commits.get(head, set())
 
     def _require_checks(
         self, pull: PullRequest, statuses: dict[str, Status], standing: Status, *, is_up_to_date: bool
@@ -155,6 +175,12 @@ class Admission:
         """Raise unless the other checks that the forge requires have passed."""
         patterns = [pattern for pattern in self.rules.checks if pattern != QUEUES_STATUS]
         others = self._forge.other_checks(pull.head.sha) if patterns else {}
+        # With checks that we may not read, only a try shows whether they have passed.
+        is_recent = standing.text.startswith(HELD + FORGE_SAYS) and not standing.is_older_than(
+            _minutes_ago(10)
+        )
+        if others is None and is_recent:
+            raise PassedOver(standing.text.removeprefix(HELD))
         states = {name: status.state for name, status in ((others or {}) | statuses).items()}
         states[QUEUES_STATUS] = "success"
         unfinished = []
@@ -167,7 +193,7 @@ class Admission:
             unfinished += [name for name, state in named.items() if state == "pending"]
         if unfinished:
             is_next = is_up_to_date and standing.text.startswith(NEXT)
-            kind = IsNext if is_next and not standing.is_older_than(_an_hour_ago()) else WaitsForCheck
+            kind = IsNext if is_next and not standing.is_older_than(_minutes_ago(60)) else WaitsForCheck
             raise kind(f"the required check '{unfinished[0]}' has not finished")
 
     def _require_no_refusal(self, pull: PullRequest, approvals: int, standing: Status) -> None:
@@ -178,11 +204,13 @@ class Admission:
             raise Waits(f"it has {approvals} of the {rules.approvals} approvals that the forge asks for")
         if rules.requires(QUEUES_STATUS):
             # Each try takes two statuses then, of which GitHub allows 1,000.
-            changed = datetime.fromisoformat(pull.updated_at) if pull.updated_at else _an_hour_ago()
-            if standing.text.startswith(REFUSED) and not standing.is_older_than(max(changed, _an_hour_ago())):
+            changed = datetime.fromisoformat(pull.updated_at) if pull.updated_at else _minutes_ago(60)
+            if standing.text.startswith(REFUSED) and not standing.is_older_than(
+                max(changed, _minutes_ago(60))
+            ):
                 raise PassedOver(f"{standing.text}; it is tried again when it changes, or after an hour")
         elif pull.mergeable_state == "blocked":
             # GitHub says this also to an account that may merge all the same, so it is tried in the end.
-            has_waited = standing.text == WAITS + _BLOCKED and standing.is_older_than(_an_hour_ago())
-            if not has_waited:
-                raise Waits(_BLOCKED)
+            is_known = standing.text == HELD + _BLOCKED and standing.created_at
+            if not (is_known and standing.is_older_than(_minutes_ago(60))):
+                raise Held(_BLOCKED)

@@ -12,7 +12,15 @@ from git_lot.judging.target import Target, no_target
 from git_lot.landing.forges.client import ForgeError
 from git_lot.landing.forges.forge import QUEUES_STATUS, Forge, MergeStyle
 from git_lot.landing.merge_queue import lock
-from git_lot.landing.merge_queue.admission import Admission, Held, IsNext, Waits, WaitsForCheck, refusal
+from git_lot.landing.merge_queue.admission import (
+    FORGE_SAYS,
+    Admission,
+    Held,
+    IsNext,
+    Waits,
+    WaitsForCheck,
+    refusal,
+)
 from git_lot.landing.merge_queue.notices import PASSED, Notices
 from git_lot.landing.merge_queue.pulls import LINEAR_STYLES, JudgedPull, QueuedPull, text_below_title, titled
 from git_lot.landing.merge_queue.updating import REBASING_STYLES, merged_by_forge, write_update
@@ -37,8 +45,12 @@ class Changed(Exception):
     """The target or the pull request has changed since it was judged."""
 
 
-class MergedUnjudged(LotError):
-    """The forge has merged the pull request, but into another tree than was judged."""
+class MergedUnchecked(LotError):
+    """The forge has merged the pull request, but the target does not show the tree that was judged."""
+
+
+class OutcomeUnknown(LotError):
+    """The forge was asked to merge, and could not be reached since."""
 
 
 def _tries_until(deadline: float) -> Iterator[None]:
@@ -102,7 +114,7 @@ class Merger:
 
     def _explained(self, error: ForgeError) -> Exception:
         if _FOR_CHECKS.search(error.said):
-            return Held(f"the forge says: {error.said}")
+            return Held(FORGE_SAYS + error.said)
         if error.names_permission:
             return error
         return refusal(error.said or f"it answered {error.status}")
@@ -132,9 +144,12 @@ class Merger:
         if pull.is_from_fork:
             self._update_fork(judged.queued, style, tip)
         else:
+            self._send({blob: blob for _, blob in judged.sealed})  # A rebased lot names its new receipt.
             new = write_update(repo, judged, style, tip, self._target.branch)
             if error := remotes.push(repo, self._remote, f"refs/heads/{pull.head.ref}", new, pull.head.sha):
                 raise Changed if error.code is Code.RACE_LOST else refusal(f"it needs an update, but {error}")
+            if repo.objects.commit(new).parents == (tip,) and judged.queued.change.commits[1:]:
+                self._notices.folded(pull)
         self._notices.left_out(judged.queued)
         with self._progress.activity(f"waiting for the checks of #{pull.number}"):
             judged.queued = self._admitted_again(judged.queued, style, tip)
@@ -238,11 +253,21 @@ class Merger:
             raise Changed
 
     def _is_merged(self, queued: QueuedPull, expected: Commit, tip: CommitId, deadline: float) -> bool:
+        has_looked = False
         for _ in _tries_until(deadline):
             with suppress(LotError):
-                if self._commit_with_tree_of(expected, tip) or self._forge.pull(queued.pull.number).merged_at:
+                if self._commit_with_tree_of(expected, tip):
                     return True
-        return False
+                has_looked = True
+            with suppress(LotError):
+                if self._forge.pull(queued.pull.number).merged_at:
+                    return True
+        if has_looked:
+            return False
+        message = (
+            f"it is not known whether #{queued.pull.number} was merged, since the forge can't be reached"
+        )
+        raise OutcomeUnknown.of(Code.FORGE_FAILED, message, "run the command again when it is up")
 
     def _commit_with_tree_of(self, expected: Commit, old_tip: CommitId) -> Commit | None:
         new = commits_in(self._repo, [self.fetch_tip(), f"^{old_tip}"], "--first-parent")
@@ -250,11 +275,12 @@ class Merger:
 
     def _merged_as(self, queued: QueuedPull, expected: Commit, tip: CommitId) -> Commit:
         """Return the target's new commit that has the expected tree, and raise if there is none."""
+        name = self._target.name
+        code, fault = Code.REMOTE_FAILED, f"'{name}' can't be fetched to check its tree"
         for _ in _tries_until(time.monotonic() + 10):  # The forge's git may lag behind its API.
             with suppress(LotError):
                 if merged := self._commit_with_tree_of(expected, tip):
                     return merged
-        number, name = queued.pull.number, self._target.name
-        message = f"the forge merged #{number}, but '{name}' does not show the tree that was judged"
+                code, fault = Code.EVIDENCE_MISMATCH, f"'{name}' never had the tree that was judged"
         hint = f"judge what went in: git lot audit --rerun {tip[:12]}..{name}"
-        raise MergedUnjudged.of(Code.EVIDENCE_MISMATCH, message, hint)
+        raise MergedUnchecked.of(code, f"the forge merged #{queued.pull.number}, but {fault}", hint)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from git_lot.gates.variables import BASIC
 from git_lot.landing.forges.client import ForgeError
-from git_lot.landing.forges.forge import QUEUES_STATUS, Forge, PullRequest
+from git_lot.landing.forges.forge import QUEUES_STATUS, Forge, PullRequest, Status
 from git_lot.landing.merge_queue.admission import HELD, NEXT, WAITS, PassedOver, Waits
 from git_lot.landing.merge_queue.forks import FORK_ADVICE
 from git_lot.landing.merge_queue.pulls import QueuedPull
@@ -23,7 +23,7 @@ from git_lot.rules.problems import Code, Problem, Verdict, verdict_of
 from git_lot.rules.results import GateResult, Result
 
 PASSED = "passed in the queue"
-_SHORTEST_SECRET = 8
+_SHORTEST_SECRET, _LONGEST_LINE = 8, 300
 # Returns the runs and the failures of a result as `verify` shows them, and leaves it one problem for each cause.
 ShowFailure = Callable[[Result], str]
 
@@ -32,18 +32,21 @@ class Notices:
     def __init__(self, forge: Forge, options: Options, result: Landed, show_failure: ShowFailure) -> None:
         self._forge, self._options, self._result, self._show_failure = forge, options, result, show_failure
         self.passed_over: dict[int, str] = {}
-        self.real_ids: dict[str, CommitId] = {}  # of the commits that only this clone has
+        self.real_ids: dict[CommitId, CommitId] = {}  # of the commits that only this clone has
 
     def note(self, *notes: str) -> None:
         self._result.notes += [note for note in notes if note not in self._result.notes]
 
-    def place(self, queued: QueuedPull, place: int, ahead: int | None) -> None:
+    def place(self, pull: PullRequest, place: int, ahead: int | None) -> None:
         """Show its place in the queue, unless its status has a verdict that is likely to come again."""
-        standing = queued.status
-        is_outdated = standing.state == "success" and ahead is not None  # A killed pass has left it.
-        if is_outdated or (standing.state in ("", "pending") and not standing.text.startswith((HELD, NEXT))):
-            behind = f", behind #{ahead}" if ahead else ""
-            self._status(queued.pull, "pending", f"{WAITS}it is at place {place} in the queue{behind}")
+        with self._reporting(pull):
+            # Read anew, since another pass may have given its verdict meanwhile.
+            standing = self._forge.statuses(pull.head.sha).get(QUEUES_STATUS, Status())
+            is_open = standing.state in ("", "pending") and not standing.text.startswith((HELD, NEXT))
+            was_left_by_a_kill = standing.state == "success" and ahead and self._still_queued(pull)
+            if is_open or was_left_by_a_kill:
+                behind = f", behind #{ahead}" if ahead else ""
+                self._status(pull, "pending", f"{WAITS}it is at place {place} in the queue{behind}")
 
     def waits(self, pull: PullRequest, reason: PassedOver) -> None:
         self.passed_over[pull.number] = str(reason)
@@ -59,6 +62,10 @@ class Notices:
 
     def merged(self, pull: PullRequest) -> None:
         self._status(pull, "success", PASSED)
+
+    def folded(self, pull: PullRequest) -> None:
+        said = "Its commits could not be rebased one by one, so the queue has folded them into one."
+        self._comment(pull, f"{said} They ended at {pull.head.sha}.")
 
     def left_out(self, queued: QueuedPull) -> None:
         """Say which of its commits an update has left out, if any."""
@@ -177,9 +184,13 @@ class Notices:
 
 def _masked(output: str) -> str:
     """Return a gate's output without the values of this machine's variables, since a comment may be public."""
-    values = {value.strip() for name, value in os.environ.items() if name not in BASIC}
-    for value in sorted(values, key=len, reverse=True):
-        for line in value.splitlines():
-            if len(line) >= _SHORTEST_SECRET and not os.path.isdir(line):
-                output = output.replace(line, "***")
+    values = [value for name, value in os.environ.items() if name not in BASIC]
+    lines = {line.strip() for value in values for line in value.splitlines()}
+    for secret in sorted(lines, key=len, reverse=True):
+        if len(secret) < _SHORTEST_SECRET or os.path.isdir(secret):
+            continue
+        output = output.replace(secret, "***")
+        # We cut long lines, and runners cut long values.
+        for size in range(min(len(secret), _LONGEST_LINE), _SHORTEST_SECRET - 1, -1):
+            output = output.replace(f"{secret[:size]}...", "***...").replace(f"...{secret[-size:]}", "...***")
     return without_credentials(output)

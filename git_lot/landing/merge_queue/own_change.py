@@ -17,7 +17,7 @@ from git_lot.rules.problems import Code, LotError
 
 
 class OwnChange(NamedTuple):
-    landed: list[Offer]  # the branch's first commits, as those of a pull request that it was stacked on
+    landed: list[Offer]  # the commits that it builds on, such as those of a pull request below it
     rest: list[Offer]
     base: CommitId | None  # its merge base with the target
     before: TreeId
@@ -33,8 +33,10 @@ class OwnChange(NamedTuple):
         """Return its commits, without the merges."""
         return [offer.commit for offer in self.rest if len(offer.commit.parents) < 2]
 
-    def is_part_of(self, other: "OwnChange") -> bool:
-        """Return True if each of its commits has the message of one of the other's, as after a rebase."""
+    def is_part_of(self, other: "OwnChange", squash_subject: str) -> bool:
+        """Return True if its commits have the other's messages, as after a rebase, or it is the queue's squash."""
+        if [commit.subject for commit in self.commits] == [squash_subject]:
+            return True
         messages = {without_ours(commit.message) for commit in other.commits}
         return all(without_ours(commit.message) in messages for commit in self.commits)
 
@@ -44,12 +46,15 @@ def own_change(engine: Engine, source: Source, target: Target, tip: CommitId) ->
     stack = offers_of(repo, engine.ledger, [source], target, tip, Options(adopt=True))[source]
     waiting = [offer for offer in stack if not offer.landed_as]
     landed_commits = _mark_squashed_parents(repo, target.remote or "", waiting, tip) if waiting[1:] else []
-    landed = list(takewhile(lambda offer: offer.landed_as, stack))
+    landed: list[Offer] = []
+    rest: list[Offer] = []
+    for offer in stack:
+        builds_on_own = any(other.commit.oid in offer.commit.parents for other in rest)
+        (landed if offer.landed_as and not builds_on_own else rest).append(offer)
     base = repo.merge_base(tip, head.oid)
     before, after = repo.objects.tree_of(base), head.tree
     if landed and base:
-        before, after = _without(repo, landed[-1], base, head)
-    rest = stack[len(landed) :]
+        before, after = _without(repo, landed, base, head)
     # An amendment keeps the author's date, and mostly the subject.
     versions = {(commit.author, commit.subject) for commit in landed_commits}
     amended = list(
@@ -64,14 +69,24 @@ def merged_by_git(repo: Repository, head: CommitId, tip: CommitId) -> TreeId | l
     return apply_change(repo, *trees)
 
 
-def _without(repo: Repository, last_landed: Offer, base: CommitId, head: Commit) -> tuple[TreeId, TreeId]:
+def _without(
+    repo: Repository, landed: Sequence[Offer], base: CommitId, head: Commit
+) -> tuple[TreeId, TreeId]:
     """Return the two trees between which lies what `head` adds to `base` and to the landed commits."""
-    base_tree = repo.objects.tree_of(base)
-    before = merged_by_git(repo, last_landed.commit.oid, base)
-    if isinstance(before, list):
-        return base_tree, head.tree  # Whoever merged the target into the branch has settled that.
+    before = base_tree = repo.objects.tree_of(base)
+    parents = {parent for offer in landed for parent in offer.commit.parents}
+    ends = [offer for offer in landed if offer.commit.oid not in parents]
+    for end in ends:
+        fork_point = repo.objects.tree_of(repo.merge_base(base, end.commit.oid))
+        merged = apply_change(repo, fork_point, end.commit.tree, before)
+        if isinstance(merged, list):
+            return base_tree, head.tree  # Whoever merged the target into the branch has settled that.
+        before = merged
     # The branch has merged their landing, and perhaps their revert. It may or may not hold them still.
-    if last_landed.landed_as and repo.is_ancestor(last_landed.landed_as, base):
+    if all(end.landed_as and repo.is_ancestor(end.landed_as, base) for end in ends):
+        # First by whole files, since git could take one that is gone for renamed.
+        now, brought = repo.objects.tree(head.tree), repo.objects.diff(base_tree, before)
+        before = repo.objects.edit(before, {path: old for path, old, _ in brought if now.entry(path) == old})
         after = apply_change(repo, before, head.tree, base_tree)
         if not isinstance(after, list):
             return base_tree, after
@@ -83,11 +98,12 @@ def _mark_squashed_parents(
 ) -> list[Commit]:
     """Mark as landed the offers that a squashed pull request had, even if it got further commits after them.
 
-    Return the commits that may be the first offer's own: the target's on its paths, and those that they squash.
+    Return what may be other versions of the offers: the target's commits on their paths, and what those squash.
     """
-    first = offers[0].commit
-    paths = {change.path for change in repo.objects.diff(repo.objects.tree_of(first.parent), first.tree)}
-    recent = RecentChanges(repo, first.parent, tip).changes
+    objects, commits = repo.objects, [offer.commit for offer in offers if len(offer.commit.parents) < 2]
+    pairs = [(objects.tree_of(commit.parent), commit.tree) for commit in commits]
+    paths = {change.path for pair in pairs for change in objects.diff(*pair)}
+    recent = RecentChanges(repo, offers[0].commit.parent, tip).changes
     found = [commit for commit, changes in recent.items() if any(change.path in paths for change in changes)]
     squashes = {
         f"refs/pull/{number}/head": commit for commit in found if (number := pull_request_in(commit.subject))

@@ -19,7 +19,7 @@ from git_lot.landing.merge_queue.admission import (
 )
 from git_lot.landing.merge_queue.forks import judge_fork
 from git_lot.landing.merge_queue.lock import remove_old_locks
-from git_lot.landing.merge_queue.merging import Changed, MergedUnjudged, Merger
+from git_lot.landing.merge_queue.merging import Changed, MergedUnchecked, Merger, OutcomeUnknown
 from git_lot.landing.merge_queue.notices import Notices, ShowFailure
 from git_lot.landing.merge_queue.pulls import JudgedPull, QueuedPull
 from git_lot.landing.merge_queue.stacks import landed_parent
@@ -80,7 +80,7 @@ class Pass:
         numbers = [*filter(None, [self._next]), *(queued.pull.number for queued in ready)]
         for queued in ready:
             before = numbers.index(queued.pull.number)
-            self._notices.place(queued, before + 1, numbers[before - 1] if before else None)
+            self._notices.place(queued.pull, before + 1, numbers[before - 1] if before else None)
         return deque(queued.pull.number for queued in ready)
 
     def _with_stacks_moved(self, pulls: Sequence[PullRequest]) -> list[PullRequest]:
@@ -199,9 +199,8 @@ class Pass:
             landing.flaky += part.flaky
             accepted += part.accepted
             landing.held |= part.held
-            landing.clashes_with = landing.clashes_with or real_ids.get(
-                part.clashes_with or "", part.clashes_with
-            )
+            if part.clashes_with and not landing.clashes_with:
+                landing.clashes_with = real_ids.get(part.clashes_with, part.clashes_with)
         sealed = [item for item in queue.sealed if queue.passed[item.commit].commit.oid in oids]
         onto = objects.commit(sealed[0].commit).parent if sealed else queue.tip
         problems = [problem for problem in queue.problems if problem.commit in oids]
@@ -224,7 +223,10 @@ class Pass:
         except PassedOver as reason:
             self._result.landings.pop()
             self._tell(judged.queued.pull, reason)
-        except MergedUnjudged:
+        except OutcomeUnknown:
+            self._result.landings.pop()
+            raise
+        except MergedUnchecked:
             landing.state = "landed"
             raise
         except LotError as error:
@@ -249,11 +251,8 @@ class Pass:
             landing.state, self._tip = "would-land", judged.sealed[-1].commit
         else:
             merged = self._merger.merge(judged, self._tip)
-            landing.state, landing.commit, landing.rebuilt = (
-                "landed",
-                merged.oid,
-                merged.oid != landing.source,
-            )
+            landing.state, landing.commit = "landed", merged.oid
+            landing.rebuilt = merged.oid != landing.source
             self._tip = self._result.commit = merged.oid
             self._result.tree = merged.tree
             self._merged.append(judged.queued.pull)

@@ -16,9 +16,7 @@ class Hub:
         project.git("config", "remote.origin.url", url)
         self.set("GET", "", lambda _: {})
         self.set("GET", "/collaborators/writer/permission", lambda _: {"permission": "write"})
-        self.set(
-            "GET", "/pulls", lambda _: [self.shown(n) for n in (1, 2) if self.pulls[n]["state"] == "open"]
-        )
+        self.set("GET", "/pulls", lambda _: self.listed())
         for number in (1, 2):
             self.add(number, plain_on(project, f"pr{number}", {f"file{number}": ""}))
         project.git("push", "-q", "origin", "pr1", "pr2")
@@ -38,6 +36,11 @@ class Hub:
         self.set("GET", f"/commits/{head}/status", lambda _: {"statuses": statuses[-1:]})
         self.set("POST", f"/statuses/{head}", statuses.append)
         self.server.answers["PUT", f"/pulls/{number}/merge", 1] = lambda body: self.merge(number, body)
+
+    def listed(self):
+        """GitHub's list lacks `mergeable_state`."""
+        pulls = [self.shown(number) | {"mergeable_state": None} for number in self.pulls]
+        return [pull for pull in pulls if pull["state"] == "open"]
 
     def shown(self, number):
         head, base = ({"ref": ref, "sha": tip(self.remote, ref)} for ref in (f"pr{number}", "main"))
@@ -105,4 +108,6 @@ def test_no_gate_runs_for_what_is_blocked_and_one_that_is_behind_is_updated(hub,
     moved = project.publish({"b": ""})
     answer = project.lot("land", "--queue")
     assert ([item["pull_request"] for item in answer["landings"]], len(answer.ran)) == ([2], 1)
+    posted = hub.sent("POST", "")
+    assert (project.passes("land", "--queue")["gates"], hub.sent("POST", "")) == ([], posted)
     assert (tip(hub.remote, "pr2^2"), files_in(hub.remote)) == (moved, {"b", "file2"})

@@ -71,10 +71,12 @@ class Team:
             self.to_revert.append(name)
 
     def is_done(self):
-        open_ones = set(self.hosted.open_numbers())
-        return open_ones.isdisjoint(self.good) and all(
-            why in self.hosted.queue_says(number) for number, why in self.told.items()
-        )
+        if not set(self.hosted.open_numbers()).isdisjoint(self.good):
+            return False
+        said = {
+            number: [self.hosted.queue_says(number), *self.hosted.comments(number)] for number in self.told
+        }
+        return all(why in " ".join(said[number]) for number, why in self.told.items())
 
 
 def run_until(is_done, machine, env, chance, counts):

@@ -16,7 +16,9 @@ def revert(hosted, machine, files):
 
 
 @pytest.mark.parametrize("style", ["squash", "rebase"])
-@pytest.mark.parametrize("how", ["queue", "button", "with a later commit", "target merged in"])
+@pytest.mark.parametrize(
+    "how", ["queue", "button", "with a later commit", "target merged in", "parent merged in"]
+)
 def test_reverted_work_stays_out(gitea, local, style, how):
     hosted = Hosted(gitea, local, picky())
     hosted.allow(style)
@@ -24,11 +26,14 @@ def test_reverted_work_stays_out(gitea, local, style, how):
     hosted.offer("first", {"first": ""})
     machine.passes("land", "--queue", env=env)
     plain_on(local, "parent", {"b": "1"})
-    local.commit({"b": "2", "c": ""})
-    plain_on(local, "child", {"d": ""}, "parent")
-    if how == "with a later commit":
+    local.commit({"b": "2", "c": "alike"})
+    plain_on(local, "child", {"d": "alike"}, "parent")
+    if how in ("with a later commit", "parent merged in"):
         local.git("switch", "-q", "parent")
         local.commit({"b": "3"})
+    if how == "parent merged in":
+        local.git("switch", "-q", "child")
+        local.git("merge", "-q", "--no-edit", "parent")
     number = hosted.offer("parent")
     if how == "button":
         wait_for(lambda: hosted.pull(number)["mergeable"])
@@ -98,3 +103,14 @@ def test_a_child_does_not_bring_what_was_amended_out_of_its_parent(gitea, local,
     machine.stops("not-actionable", "land", "--queue", env=hosted.env("owner"))
     assert files_in(machine, "origin/main") == {"b"}
     assert f"git rebase --onto main {old[:10]}" in hosted.comments(1)[0]
+
+
+def test_a_child_waits_for_a_parent_that_has_gone_on_without_it(gitea, local):
+    hosted = Hosted(gitea, local, picky())
+    first = plain_on(local, "parent", {"b": ""})
+    local.commit({"b": "more"})
+    local.git("push", "-q", "origin", "parent")
+    hosted.open("parent")
+    hosted.offer("child", {"c": ""}, first)
+    assert local.clone("machine").passes("land", "--queue", env=hosted.env("owner"))["landings"] == []
+    assert "it builds on #1" in hosted.queue_says(2)

@@ -66,7 +66,7 @@ def test_an_update_keeps_its_approval_and_its_turn_while_another_check_runs(gite
     posted = [hosted.statuses_posted(number) for number in (1, 3, 4)]
     one_pass(hosted, other)
     assert [hosted.statuses_posted(number) for number in (1, 3, 4)] == posted
-    hosted.check(3, "success")
+    hosted.check(3, "skipped")
     hosted.check(1, "failure")
     one_pass(hosted, other)
     assert (hosted.pull(3)["merged"], hosted.comments(1)) == (True, [])
@@ -149,7 +149,7 @@ def test_a_rejection_shows_the_failure_and_real_commits_but_no_variable(gitea, l
     hosted.offer("good", {"calc.py": BROKEN_CALC.replace("a - b", "b + a")}, title="Swap the terms")
     hosted.offer("conflicting", {"calc.py": BROKEN_CALC})
     hosted.offer("twin", {"calc.py": BROKEN_CALC.replace("a - b", "b + a")})
-    machine, env = local.clone("machine"), hosted.env("owner") | {"DATABASE_PASSWORD": "correct-horse"}
+    machine, env = local.clone("machine"), hosted.env("owner") | {"DATABASE_PASSWORD": "correct-horse" * 30}
     answer = machine.lot("land", "--queue", "--jobs=4", env=env)
     assert (subjects(machine, "origin/main^!"), "correct-horse" in json.dumps(answer)) == (
         ["Swap the terms (#2)"],
@@ -157,7 +157,7 @@ def test_a_rejection_shows_the_failure_and_real_commits_but_no_variable(gitea, l
     )
     (failing,), (conflicting,), (twin,) = map(hosted.comments, (1, 3, 4))
     assert "raise KeyError('``` ' + os.environ['DATABASE_PASSWORD'])   (changed)" in failing
-    assert ("KeyError: '``` ***'" in failing, "correct-horse" in failing) == (True, False)
+    assert ("KeyError: '``` ***" in failing, "correct-horse" in failing) == (True, False)
     assert f"{tip(local, 'conflicting')[:10]} 'conflicting (#3)'" in conflicting
     assert f"conflicts with {tip(local, 'good')[:10]}" in conflicting
     assert ("has landed already" in twin, hosted.pull(4)["labels"]) == (True, [])
@@ -186,3 +186,50 @@ def test_a_fork_with_lfs_files_is_judged_and_updated(gitea, local):
     hosted.call("PATCH", f"/pulls/{number}", "stranger", allow_maintainer_edit=True)
     assert states(machine.passes("land", "--queue", env=hosted.env("reviewer"))) == ["landed"]
     assert (machine.clone("reader") / "new.bin").read_text() == "new"
+
+
+def test_commits_that_cannot_be_rebased_are_folded_and_keep_their_approval(gitea, local):
+    hosted = Hosted(gitea, local, picky())
+    hosted.allow("rebase")
+    machine, env = local.clone("machine"), hosted.env("owner")
+    hosted.offer("first", {"a.txt": "theirs\n"})
+    machine.passes("land", "--queue", env=env)
+    plain_on(local, "topic", {"a.txt": "mine\n"})
+    local.commit({"b": ""})
+    local.git("pull", "-q", "--no-rebase", "--no-edit", "-Xours", "origin", "main")
+    hosted.offer("topic")
+    assert states(machine.passes("land", "--queue", env=env)) == ["landed"]
+    assert (machine.git("show", "origin/main:a.txt"), tip(local, "topic") in hosted.comments(2)[0]) == (
+        "mine",
+        True,
+    )
+
+
+def test_a_rebased_lot_keeps_its_revision_until_a_later_pass(gitea, local):
+    hosted = Hosted(gitea, local, picky())
+    hosted.allow("fast-forward-only")
+    hosted.protect(checks=["ci"])
+    hosted.check(hosted.offer("first", {"b": ""}), "success")
+    local.git("switch", "-q", "--no-track", "-c", "topic", "origin/main")
+    local.write({".lot/notes": "x"}).revise(".lot/")
+    local.done({})
+    hosted.check(
+        hosted.enqueue(local.passes("land", "--review", env=hosted.env("author"))["pull_request"]), "success"
+    )
+    assert states(one_pass(hosted, local.clone("one"))) == ["landed"]
+    hosted.check(2, "success")
+    assert states(one_pass(hosted, local.clone("two"))) == ["landed"]
+
+
+def test_a_fork_of_the_same_owner_gets_the_link_that_opens_its_pull_request(gitea, local):
+    hosted = Hosted(gitea, local, picky())
+    hosted.call("POST", "/forks", name=f"{hosted.name}-fork")
+    hosted.log_git_in("owner")
+    local.git("remote", "rename", "origin", "upstream")
+    local.git("remote", "add", "origin", f"{gitea.url}/owner/{hosted.name}-fork.git")
+    plain_on(local, "topic", {"only-in-the-fork": ""}, "upstream/main")
+    answer = local.passes("land", "--review", env=hosted.env("owner"))
+    assert ("by the link" in answer["notes"][-1], "only-in-the-fork" in gitea.page(answer["url"])) == (
+        True,
+        True,
+    )
