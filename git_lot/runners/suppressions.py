@@ -33,7 +33,7 @@ _ASKS = r"""
   | \benv\.test\? | defined\?\((?:RSpec|Minitest)\) | runningUnitTests\(\) | environment\(["']testing["']\)
 """
 _NO_CODE = (".md", ".rst", ".txt", ".json", ".lock", ".map", ".min.js", ".snap", ".svg", ".csv")
-_FILES, _FILE_BYTES = 500, 1_000_000  # More than that is imported or generated code, and slow to read.
+_FILES, _FILE_BYTES = 2000, 1_000_000  # More than that is imported or generated code.
 _COMPARED = 20  # removed lines, with each added one
 
 
