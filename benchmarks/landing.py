@@ -146,13 +146,13 @@ def mixed(place, rounds):
         "--batch --jobs 4": lambda: lots.ours(10, "--batch", "--jobs=4"),
         "--jobs 4": lambda: lots.ours(10, "--jobs=4"),
     }
-    return compared("12 mixed lots", rounds, 0.5, sides)
+    return compared("12 mixed lots", rounds, 0.33, sides)
 
 
 def good(place, rounds):
     lots = Lots(place, 9)
     sides = {"mergetrain": lambda: lots.mergetrain(9), "--batch": lambda: lots.ours(9, "--batch")}
-    return compared("9 good lots", rounds, 1, sides)
+    return compared("9 good lots", rounds, 0.5, sides)
 
 
 def unmoved(place, rounds):

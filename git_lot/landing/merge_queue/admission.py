@@ -176,10 +176,8 @@ class Admission:
         patterns = [pattern for pattern in self.rules.checks if pattern != QUEUES_STATUS]
         others = self._forge.other_checks(pull.head.sha) if patterns else {}
         # With checks that we may not read, only a try shows whether they have passed.
-        is_recent = standing.text.startswith(HELD + FORGE_SAYS) and not standing.is_older_than(
-            _minutes_ago(10)
-        )
-        if others is None and is_recent:
+        was_tried = others is None and standing.text.startswith(HELD + FORGE_SAYS)
+        if was_tried and not standing.is_older_than(_minutes_ago(10)):
             raise PassedOver(standing.text.removeprefix(HELD))
         states = {name: status.state for name, status in ((others or {}) | statuses).items()}
         states[QUEUES_STATUS] = "success"
@@ -205,9 +203,8 @@ class Admission:
         if rules.requires(QUEUES_STATUS):
             # Each try takes two statuses then, of which GitHub allows 1,000.
             changed = datetime.fromisoformat(pull.updated_at) if pull.updated_at else _minutes_ago(60)
-            if standing.text.startswith(REFUSED) and not standing.is_older_than(
-                max(changed, _minutes_ago(60))
-            ):
+            is_due = standing.is_older_than(max(changed, _minutes_ago(60)))
+            if standing.text.startswith(REFUSED) and not is_due:
                 raise PassedOver(f"{standing.text}; it is tried again when it changes, or after an hour")
         elif pull.mergeable_state == "blocked":
             # GitHub says this also to an account that may merge all the same, so it is tried in the end.

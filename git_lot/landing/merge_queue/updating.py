@@ -19,11 +19,13 @@ def merged_by_forge(repo: Repository, queued: QueuedPull, style: MergeStyle, tip
     head, commits = queued.source.commit, [commit for commit in queued.commits if len(commit.parents) < 2]
     if style == "fast-forward-only":
         return head.tree if queued.change.base == tip else None
-    if style in REBASING_STYLES:
-        steps = _replayed(repo, commits, tip)
-        return steps[-1][1] if steps else None
     tree = merged_by_git(repo, head.oid, tip)
-    return None if isinstance(tree, list) else tree
+    if isinstance(tree, list):
+        return None  # A forge tries a plain merge first, also before a rebase.
+    if style not in REBASING_STYLES:
+        return tree
+    steps = _replayed(repo, commits, tip)
+    return steps[-1][1] if steps else None
 
 
 def write_update(

@@ -51,8 +51,11 @@ def test_reverted_work_stays_out(gitea, local, style, how):
     local.clone("auditor").passes("audit", "origin/main^!")
 
 
-def test_children_follow_their_parents_whatever_their_order_and_target(gitea, local):
+@pytest.mark.parametrize("style", ["squash", "rebase"])
+def test_children_follow_their_parents_whatever_their_order_and_target(gitea, local, style):
     hosted = Hosted(gitea, local, picky())
+    hosted.allow(style)
+    hosted.offer("first", {"first": ""})
     plain_on(local, "parent", {"b": "1\n", "gone": ""})
     plain_on(local, "child", {"b": "2\n", "gone": None}, "parent")
     plain_on(local, "grandchild", {"b": "3\n"}, "child")
@@ -61,17 +64,17 @@ def test_children_follow_their_parents_whatever_their_order_and_target(gitea, lo
     hosted.enqueue(hosted.open("child"))
     parent = hosted.open("parent")
     machine, env = local.clone("machine"), hosted.env("owner")
-    assert machine.passes("land", "--queue", env=env)["landings"] == []
-    assert "it targets the branch of #2" in hosted.queue_says(1)
-    assert "it builds on #3" in hosted.queue_says(2)
-    assert local.passes("land", "--review", env=hosted.env("author"))["pull_request"] == 1
+    assert machine.passes("land", "--queue", env=env)["landings"][1:] == []
+    assert "it targets the branch of #3" in hosted.queue_says(2)
+    assert "it builds on #4" in hosted.queue_says(3)
+    assert local.passes("land", "--review", env=hosted.env("author"))["pull_request"] == 2
 
     hosted.enqueue(parent)
     answer = machine.passes("land", "--queue", env=env)
     assert [(item["pull_request"], item["state"]) for item in answer["landings"]] == [
-        (number, "landed") for number in (3, 2, 1)
+        (number, "landed") for number in (4, 3, 2)
     ]
-    assert (files_in(machine, "origin/main"), machine.git("show", "origin/main:b")) == ({"b"}, "3")
+    assert (files_in(machine, "origin/main"), machine.git("show", "origin/main:b")) == ({"first", "b"}, "3")
     assert [note for note in answer["notes"] if "passed over" in note] == []
 
 
