@@ -191,8 +191,9 @@ def test_a_closed_pipe_is_quiet_and_stops_no_work(installed, project, flags):
 
     quietly("revert", "HEAD")
     project.git("reset", "-q", "--hard", "HEAD~")
-    failing = "def test_old():\n    assert False\n"
-    project.publish({".lot/contract.toml": 'gates.test.run = "python3 -B -m pytest"', "test_old.py": failing})
+    failing = "import unittest\nclass Old(unittest.TestCase):\n    def test_old(self): self.fail()\n"
+    contract = 'gates.test.run = "python3 -B -m unittest"'
+    project.publish({".lot/contract.toml": contract, "test_old.py": failing})
     status = project.lot("status")
     quietly("waive", "-m", "Why", "--previous", status["binding"], "--tree", status["tree"])
 

@@ -1,6 +1,7 @@
 """Whatever a run or anyone else does to a kept checkout, the next run finds it as new."""
 
 import os
+import resource
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -80,6 +81,9 @@ def test_folders_beyond_the_longest_path_are_swept(repo):
 @pytest.mark.slow
 def test_a_tree_that_is_deeper_than_pythons_stack(project):
     deep = "n/" * 1100
+    # Git keeps each folder of a path open.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
     project.publish(gated(f"test ! -e n || grep -q good {deep}file"))
     try:
         project.passes("verify")

@@ -235,7 +235,7 @@ def test_composers_vendor_must_fit(project, tmp_path):
 def test_bundlers_gems_must_fit(project):
     def depend_on(version):
         spec = f"Gem::Specification.new('dep', '{version}') {{ _1.summary = _1.author = 'x' }}"
-        gem = Project(project.root.parent / "gem").write({"dep.gemspec": spec})
+        gem = Project(Path.home() / "gem").write({"dep.gemspec": spec})
         gem.run("gem", "build", "dep.gemspec")
         files = {f"vendor/cache/dep-{version}.gem": (gem / f"dep-{version}.gem").read_bytes()}
         project.write(files | {"Gemfile": f"source 'file://{gem.root}'\ngem 'dep', '{version}'\n"})

@@ -1,6 +1,6 @@
-import ensurepip
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -122,7 +122,7 @@ def test_a_python_that_is_no_virtualenv(project, flags):
 def test_pip_leaves_a_python_that_is_no_virtualenv_alone(project, tmp_path):
     python, site = user_site(project)
     project.run("uv", "pip", "install", "-q", "--target", str(site), wheel(tmp_path, "extra", 1))
-    pip = next(Path(ensurepip.__file__).parent.glob("*/pip-*.whl")) / "pip"
+    pip = Path(find_spec("pip").origin).with_name("__pip-runner__.py")
     body = f"""
         set -e
         {python} {pip} install --no-index {wheel(tmp_path, "extra", 2)}
