@@ -67,10 +67,12 @@ def landed_as(
     # What the stack builds on stays out even if it has been reverted since.
     lines: dict[CommitId | None, list[Commit]] = {}  # a commit -> those up to it that have not landed
     for commit in stack[:-1][:_COMMITS_READ] if waiting else ():
+        if len(commit.parents) > 1:
+            continue
         line = [*lines.get(commit.parent, ()), commit]
-        if _is_line(line) and (copy := recent.copy_of(line[0].parent, commit)):
+        if copy := recent.copy_of(line[0].parent, commit):
             found = {item.oid: copy for item in line} | found
-        elif commit.oid not in found and len(commit.parents) < 2:
+        elif commit.oid not in found:
             lines[commit.oid] = line
     return found
 

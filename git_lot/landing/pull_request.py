@@ -86,6 +86,6 @@ def _create(
         # Another process was quicker, or only the answer was lost.
         if pull := forge.find_pull(base, source, branch):
             return pull
-        if error.status == 404 and "/" in forge.address.head_name(source, "") and isinstance(forge, Gitea):
+        if error.status == 404 and forge.address.is_sibling_of(source) and isinstance(forge, Gitea):
             return None
         raise

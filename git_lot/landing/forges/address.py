@@ -31,11 +31,15 @@ class Address(Struct, frozen=True):
     def is_same_as(self, other: "Address") -> bool:
         return self.full_name.lower() == other.full_name.lower()
 
+    def is_sibling_of(self, other: "Address") -> bool:
+        """Return True for another repository of the same owner."""
+        return self.owner.lower() == other.owner.lower() and not self.is_same_as(other)
+
     def head_name(self, source: "Address", branch: str) -> str:
         """Return the name that a pull request to this repository gives the branch of `source`."""
         if self.is_same_as(source):
             return branch
-        if source.owner.lower() != self.owner.lower():
+        if not self.is_sibling_of(source):
             return f"{source.owner}:{branch}"
         return f"{source.owner}{':' if self.site == GITHUB else '/'}{source.name}:{branch}"
 

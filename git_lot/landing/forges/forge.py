@@ -198,10 +198,14 @@ class Forge(ABC):
     def edit(self, pull: PullRequest, **fields: str) -> None:
         self._client.send("PATCH", f"{self._root}/pulls/{pull.number}", fields)
 
+    def status(self, commit: CommitId, context: str) -> Status:
+        """Return the commit's latest status of that name, or a blank one."""
+        return self.statuses(commit).get(context, Status())
+
     def set_status(self, commit: CommitId, context: str, state: str, text: str) -> None:
         """Set the status, unless it says so already: GitHub takes only 1,000 for one commit."""
         text = re.sub("[^\\0-\\uffff]", "?", text[:140].strip())  # GitHub refuses emoji.
-        standing = self.statuses(commit).get(context, Status())
+        standing = self.status(commit, context)
         if (standing.state, standing.text) != (state, text):
             fields = {"state": state, "context": context, "description": text}
             self._client.send("POST", f"{self._root}/statuses/{commit}", fields)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from git_lot.gates.variables import BASIC
 from git_lot.landing.forges.client import ForgeError
-from git_lot.landing.forges.forge import QUEUES_STATUS, Forge, PullRequest, Status
+from git_lot.landing.forges.forge import QUEUES_STATUS, Forge, PullRequest
 from git_lot.landing.merge_queue.admission import HELD, NEXT, WAITS, PassedOver, Waits
 from git_lot.landing.merge_queue.forks import FORK_ADVICE
 from git_lot.landing.merge_queue.pulls import QueuedPull
@@ -41,7 +41,7 @@ class Notices:
         """Show its place in the queue, unless its status has a verdict that is likely to come again."""
         with self._reporting(pull):
             # Read anew, since another pass may have given its verdict meanwhile.
-            standing = self._forge.statuses(pull.head.sha).get(QUEUES_STATUS, Status())
+            standing = self._forge.status(pull.head.sha, QUEUES_STATUS)
             is_open = standing.state in ("", "pending") and not standing.text.startswith((HELD, NEXT))
             was_left_by_a_kill = standing.state == "success" and ahead and self._still_queued(pull)
             if is_open or was_left_by_a_kill:
@@ -56,8 +56,8 @@ class Notices:
     def withdraw(self, pull: PullRequest) -> None:
         """Take back the success of one that did not merge after all, so that nobody merges it on another tip."""
         with self._reporting(pull):
-            standing = self._forge.statuses(pull.head.sha).get(QUEUES_STATUS)
-            if standing and standing.state == "success" and not self._forge.pull(pull.number).merged_at:
+            standing = self._forge.status(pull.head.sha, QUEUES_STATUS)
+            if standing.state == "success" and not self._forge.pull(pull.number).merged_at:
                 self._status(pull, "pending", f"{WAITS}it has to be judged again")
 
     def merged(self, pull: PullRequest) -> None:

@@ -14,10 +14,8 @@ from git_lot.rules.landings import Landing
 from git_lot.rules.problems import Code, Problem
 from git_lot.rules.revisions import Revision
 
-LINEAR_STYLES: tuple[MergeStyle, ...] = (
-    "rebase",
-    "fast-forward-only",
-)  # These put each commit on the target.
+# These put each commit on the target.
+LINEAR_STYLES: tuple[MergeStyle, ...] = ("rebase", "fast-forward-only")
 
 
 class QueuedPull(Struct):
